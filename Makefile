@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+VENV := .venv/installed
+AS_ROOT := tests/lab/as-root
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo lab lab-down test test-fast lint unit sanity integration molecule
+
+demo: $(VENV)
+	@$(AS_ROOT) python -m lab demo
+
+lab: $(VENV)
+	@$(AS_ROOT) python -m lab up
+
+lab-down: $(VENV)
+	@$(AS_ROOT) python -m lab down
+
+test: test-fast sanity integration molecule
+
+# Needs neither root nor the lab.
+test-fast: lint unit
+
+lint: $(VENV)
+	ruff check .
+	ruff format --check .
+	tests/with-collection mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache plugins roles
+	mypy tests/lab
+	tests/with-collection ansible-lint --offline
+
+unit: $(VENV)
+	pytest tests/unit
+
+sanity: $(VENV)
+	tests/with-collection ansible-test sanity --local --python 3.11
+
+integration: $(VENV)
+	$(AS_ROOT) pytest -p no:cacheprovider tests/integration
+
+molecule: $(VENV)
+	$(AS_ROOT) python -m lab.scenarios
+
+$(VENV): tests/requirements.txt
+	@tests/make-venv $(PYTHON)
+	@touch $@

@@ -1,0 +1,1 @@
+"""Real Kubernetes nodes on one machine. Only `vendor` is simulated."""

@@ -1,0 +1,55 @@
+"""The lab's commands. `tests/lab/run` and the Makefile call these."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+
+from .fleet import DEMO_FLEET, Lab
+from .host import LabError, say
+
+NEXT_STEPS = """
+Three nodes are verified. Their Ascend parts are simulated; everything else is real. Try next:
+
+  tests/lab/run kubectl get nodes -L npuops.ascend/runtime
+  tests/lab/run ansible-playbook npuops.ascend.site              # changes nothing this time
+  tests/lab/run ansible npu-2 -b -m npuops.ascend.npu_info
+  tests/lab/run ansible npu-1 -b -a 'lab-hardware fault health 5 Critical'
+  tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip
+  make lab-down
+"""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="lab")
+    parser.add_argument("action", choices=("up", "down", "demo", "run"))
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
+    os.umask(0o022)
+    lab = Lab()
+    if arguments.action == "down":
+        lab.down()
+        say("nothing is running")
+    elif arguments.action == "run":
+        if not arguments.command:
+            raise LabError("usage: tests/lab/run COMMAND [ARGUMENT...]")
+        if not lab.is_up():
+            raise LabError("The lab is not running. Start it with `make lab` or `make demo`.")
+        os.execvpe("nsenter", lab.on_bastion(*arguments.command), lab.environment())
+    else:
+        lab.up(DEMO_FLEET)
+        say("three bare nodes are Ready; converge them with `tests/lab/run ansible-playbook npuops.ascend.site`")
+    if arguments.action == "demo":
+        if status := subprocess.call(lab.on_bastion("ansible-playbook", "npuops.ascend.site"), env=lab.environment()):
+            return status
+        print(NEXT_STEPS)
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(f"lab: {error}")

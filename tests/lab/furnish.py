@@ -1,0 +1,124 @@
+"""The files that turn a Debian root into a Kubernetes node, written before its first boot."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from pathlib import Path
+
+from . import network
+from .host import SOURCES, write
+from .spec import KERNEL, NodeSpec
+from .vendor import launcher
+from .vendor.kmod import COMMANDS as KMOD_COMMANDS
+
+# A node must not see or change the host's debugfs, sysctls, clock, devices or binfmt.
+MASKED_UNITS = (
+    "apt-daily-upgrade.timer",
+    "apt-daily.timer",
+    "e2scrub_all.timer",
+    "e2scrub_reap.service",
+    "fstrim.timer",
+    "proc-sys-fs-binfmt_misc.automount",
+    "proc-sys-fs-binfmt_misc.mount",
+    "sys-kernel-config.mount",
+    "sys-kernel-debug.mount",
+    "sys-kernel-tracing.mount",
+    "systemd-binfmt.service",
+    "systemd-modules-load.service",
+    "systemd-sysctl.service",
+    "systemd-timesyncd.service",
+    "systemd-udev-trigger.service",
+    "systemd-udevd-control.socket",
+    "systemd-udevd-kernel.socket",
+    "systemd-udevd.service",
+)
+USER = "ops"
+
+
+def furnish(root: Path, spec: NodeSpec, number: int, public_key: str, kubeconfig: str) -> None:
+    _system(root, spec, number)
+    _logins(root, public_key)
+    _simulated_hardware(root, spec)
+    _kubernetes(root, spec, number, kubeconfig)
+
+
+def _file(name: str) -> str:
+    return (SOURCES / "files" / name).read_text()
+
+
+def _service(root: Path, name: str, unit: str, service: str, target: str = "multi-user") -> None:
+    units = root / "etc/systemd/system"
+    write(units / f"{name}.service", f"[Unit]\n{unit}\n[Service]\n{service}\n")
+    (units / f"{target}.target.wants").mkdir(exist_ok=True)
+    (units / f"{target}.target.wants/{name}.service").symlink_to(f"/etc/systemd/system/{name}.service")
+
+
+def _system(root: Path, spec: NodeSpec, number: int) -> None:
+    write(root / "etc/hostname", f"{spec.name}\n")
+    write(root / "etc/machine-id", secrets.token_hex(16) + "\n")
+    # Look-ups that time out would add about 20 s to a boot.
+    write(root / "etc/hosts", f"127.0.0.1 localhost\n{network.node_address(number)} {spec.name}\n")
+    write(root / "etc/resolv.conf", "")
+    # Otherwise a reboot waits 90 s for containers.
+    write(root / "etc/systemd/system.conf.d/fast-stop.conf", "[Manager]\nDefaultTimeoutStopSec=2s\n")
+    write(root / "etc/apt/sources.list", "" if spec.immutable else "deb [trusted=yes] file:/srv/repository/deb ./\n")
+    write(root / "etc/lab/prepare", _file("node-prepare"), 0o755)
+    _service(
+        root,
+        "lab-prepare",
+        "DefaultDependencies=no\nAfter=local-fs.target\nBefore=sysinit.target",
+        "Type=oneshot\nRemainAfterExit=yes\nExecStart=/etc/lab/prepare",
+        "sysinit",
+    )
+    for unit in MASKED_UNITS:
+        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    if spec.immutable:
+        write(root / "etc/lab/immutable", "")
+
+
+def _logins(root: Path, public_key: str) -> None:
+    write(root / "etc/ssh/lab_keys", public_key)
+    write(root / "etc/ssh/sshd_config.d/lab.conf", "AuthorizedKeysFile /etc/ssh/lab_keys\n")
+    write(root / "etc/sudoers.d/lab", f"{USER} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+    _service(
+        root,
+        "lab-user",
+        f"Before=ssh.service\nConditionPathExists=!/home/{USER}",
+        f"Type=oneshot\nExecStart=/usr/sbin/useradd --create-home --uid 2000 --password * {USER}",
+    )
+
+
+def _simulated_hardware(root: Path, spec: NodeSpec) -> None:
+    write(root / "etc/lab/hardware", spec.hardware)
+    write(root / "etc/lab/kernel", KERNEL)
+    write(root / f"boot/vmlinuz-{KERNEL}", "")
+    (root / "usr/lib/modules" / KERNEL).mkdir(parents=True)
+    write(root / "usr/sbin/lab-hardware", launcher("control"), 0o755)
+    for command in KMOD_COMMANDS:
+        write(root / "usr/sbin" / command, launcher("kmod"), 0o755)
+    if spec.device_plugin:
+        _service(
+            root,
+            "lab-device-plugin",
+            "After=kubelet.service\nStartLimitIntervalSec=0",
+            "Restart=always\nRestartSec=1\nEnvironment=ASCEND_DOCKER_RUNTIME=True\nExecStart=/etc/lab/device-plugin",
+        )
+        write(root / "etc/lab/device-plugin", launcher("device_plugin"), 0o755)
+
+
+def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str) -> None:
+    write(root / "etc/containerd/config.toml", _file(f"containerd-{spec.containerd[0]}.toml"))
+    addresses = {"type": "host-local", "subnet": network.pod_subnet(number), "routes": [{"dst": "0.0.0.0/0"}]}
+    pods = {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
+    write(root / "etc/cni/net.d/10-pods.conflist", json.dumps(pods))
+    if spec.kubelet:
+        write(root / "etc/kubernetes/kubeconfig", kubeconfig, 0o600)
+        write(root / "etc/kubernetes/kubelet.yaml", _file("kubelet.yaml"))
+        _service(
+            root,
+            "kubelet",
+            "After=containerd.service\nStartLimitIntervalSec=0",
+            "Restart=always\nRestartSec=1\nExecStart=/opt/kubernetes/kubelet --kubeconfig=/etc/kubernetes/kubeconfig"
+            " --config=/etc/kubernetes/kubelet.yaml --container-runtime-endpoint=unix:///run/containerd/containerd.sock",
+        )

@@ -1,0 +1,25 @@
+"""What a lab node is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+KERNEL = "6.1.0-30-lab"
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str
+    # A key of vendor.hardware.MODELS.
+    hardware: str = "910b"
+    containerd: str = "1.7"
+    # The version of a driver that someone installed by hand before we came.
+    preinstalled: str = ""
+    # Read-only /usr, noexec /run, no package repository.
+    immutable: bool = False
+    package_manager: str = "apt"
+    kubelet: bool = True
+    # Run the simulated device plugin as a service, as if someone else had deployed one.
+    device_plugin: bool = True
+    variables: dict[str, Any] = field(default_factory=dict)
