@@ -1,0 +1,19 @@
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..plugin_utils import _quota
+from ..plugin_utils._objects import Objects, connect
+from ..plugin_utils._action import Action, documented_options
+from ..plugin_utils._data import Json
+from ..plugin_utils._host import Host
+
+
+class ActionModule(Action):
+    OPTIONS = documented_options("npu_quota")
+
+    def perform(self, host: Host, options: Json) -> Json:
+        present = options["state"] == "present"
+        quota = _quota.parse(options["namespace"], options["requests"], counted=present)
+        return _quota.converge_one(Objects(host, connect(host, options)), quota, present)

@@ -1,0 +1,20 @@
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..plugin_utils import _runtime_class
+from ..plugin_utils._objects import Objects, connect
+from ..plugin_utils._action import Action, documented_options
+from ..plugin_utils._data import Json
+from ..plugin_utils._host import Host
+
+
+class ActionModule(Action):
+    OPTIONS = documented_options("runtime_class")
+
+    def perform(self, host: Host, options: Json) -> Json:
+        objects, name = Objects(host, connect(host, options)), options["name"]
+        return _runtime_class.converge(
+            objects, name, options["handler"] or name, options["state"] == "present", options["replace"]
+        )

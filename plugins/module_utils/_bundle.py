@@ -1,0 +1,134 @@
+"""Driver bundles: a tar.gz with manifest.json first, then the driver's tree with its built modules in host/."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import os
+import re
+import tarfile
+from dataclasses import asdict, dataclass
+
+from . import _archive, _driver_tree, _files, _versions
+from ._errors import AscendError, some
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST = 16 << 20
+PREFIX = "ascend-driver-bundle_"
+# The modules' sources and the installer's scripts are of no use to a node that compiles nothing.
+LEFT_OUT = ("kernel", "script", "host")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    driver_version: str
+    family: str
+    kernel: str
+    arch: str
+    checksums: dict[str, str]
+
+    @property
+    def file_name(self) -> str:
+        return f"{PREFIX}{self.driver_version}_{self.family}_{self.kernel}_{self.arch}.tar.gz"
+
+
+def parse_manifest(content: bytes, label: str) -> Manifest:
+    damaged = AscendError(
+        f"{label} is not a driver bundle: its manifest cannot be read.", "Make it again with npuops.ascend.bundle."
+    )
+    try:
+        fields = json.loads(content)
+        version = fields["format"]
+        if version != FORMAT:
+            raise AscendError(
+                f"{label} has format {str(version)[:20]}; this release reads {FORMAT}.", "Update the collection."
+            )
+        manifest = Manifest(*(fields[key] for key in ("driver_version", "family", "kernel", "arch", "checksums")))
+        # These become parts of paths.
+        plain = all(
+            re.fullmatch(r"[A-Za-z0-9][\w.+~-]{0,99}", text, re.ASCII)
+            for text in (manifest.family, manifest.kernel, manifest.arch)
+        )
+        if not plain or not _versions.is_version(manifest.driver_version) or not isinstance(manifest.checksums, dict):
+            raise damaged
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged from error
+    return manifest
+
+
+def read_manifest(path: str) -> Manifest:
+    label = os.path.basename(path)
+    with open(path, "rb") as stream, _archive.opened(stream, label) as archive:
+        first = archive.next()
+        is_manifest = first and os.path.normpath(first.name) == MANIFEST
+        return parse_manifest(_archive.content(archive, first, MAX_MANIFEST) if first and is_manifest else b"", label)
+
+
+def verify(path: str) -> Manifest:
+    label, manifest = os.path.basename(path), read_manifest(path)
+    found = {}
+    with open(path, "rb") as stream, _archive.opened(stream, label) as archive:
+        for name, member in _archive.members(archive, label):
+            if member.islnk():
+                found[name] = found.get(os.path.normpath(member.linkname), "")
+            elif member.isfile() and name != MANIFEST:
+                found[name] = hashlib.sha256(_archive.content(archive, member, member.size)).hexdigest()
+    wrong = sorted(name for name in {*found, *manifest.checksums} if found.get(name) != manifest.checksums.get(name))
+    if wrong:
+        raise AscendError(f"{label} is corrupt: {some(wrong, 3)} does not match its manifest.", _archive.COPY_AGAIN)
+    _check_contents(list(found), label)
+    return manifest
+
+
+def _check_contents(names: list[str], label: str) -> None:
+    needs = {
+        "version.info": r"version\.info",
+        "tools/npu-smi": r"tools/npu-smi",
+        "lib64/driver": r"lib64/driver/.+",
+        "the chips' boot images in device/": r"device/.+",
+        "the module drv_pcie_host in host/": rf"host/({'|'.join(_driver_tree.MAIN_MODULES)})\.ko.*",
+    }
+    lacking = [
+        what for what, pattern in needs.items() if not any(re.fullmatch(f"driver/{pattern}", name) for name in names)
+    ]
+    if lacking:
+        raise AscendError(f"{label} lacks {some(lacking)}.", "A bundle needs a whole driver with its modules built.")
+
+
+def contents_of(tree: str, modules: list[str], npu_smi: str = "") -> dict[str, str]:
+    """Each name in the bundle, with the file that it comes from."""
+    sources = {}
+    for folder, folders, names in os.walk(tree):
+        if folder == tree:
+            folders[:] = [name for name in folders if name not in LEFT_OUT]
+        for name in names:
+            sources[f"driver/{os.path.relpath(os.path.join(folder, name), tree)}"] = os.path.join(folder, name)
+    sources.update({f"driver/host/{os.path.basename(path)}": path for path in modules})
+    if npu_smi:
+        sources.setdefault("driver/tools/npu-smi", npu_smi)
+    # A link is packed as the file that it names, since older runtimes refuse to mount a folder with links in it.
+    return {name: os.path.realpath(path) for name, path in sorted(sources.items()) if os.path.isfile(path)}
+
+
+def pack(sources: dict[str, str], version: str, family: str, kernel: str, arch: str, folder: str) -> str:
+    _check_contents(list(sources), "The driver")
+    manifest = Manifest(version, family, kernel, arch, {name: _files.sha256(path) for name, path in sources.items()})
+    text = json.dumps({"format": FORMAT, **asdict(manifest)}, indent=1).encode()
+    output = os.path.join(folder, parse_manifest(text, "The driver").file_name)
+    scratch = _files.scratch_name(output)
+    try:
+        with tarfile.open(scratch, "w:gz", compresslevel=6) as archive:
+            entry = tarfile.TarInfo(MANIFEST)
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text))
+            for name, path in sources.items():
+                entry = tarfile.TarInfo(name)
+                entry.size, entry.mode = os.path.getsize(path), 0o755 if os.stat(path).st_mode & 0o100 else 0o644
+                with open(path, "rb") as source:
+                    archive.addfile(entry, source)
+        os.replace(scratch, output)
+    finally:
+        _files.remove(scratch)
+    return output

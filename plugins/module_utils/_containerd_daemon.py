@@ -1,0 +1,106 @@
+"""Find the containerd that the kubelet really uses. A node may have several."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import struct
+import time
+from dataclasses import dataclass
+
+from . import _files, _procfs
+from ._errors import AscendError
+
+DEFAULT_SOCKET = "/run/containerd/containerd.sock"
+DEFAULT_CONFIG = "/etc/containerd/config.toml"
+RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
+DOCKERSHIM_SOCKET = "/var/run/dockershim.sock"
+OTHER_ENGINES = {"crio": "CRI-O", "docker": "Docker", "isula": "iSulad"}
+
+
+@dataclass(frozen=True)
+class Kubelet:
+    socket: str = ""
+    cgroup_driver: str = ""
+
+
+@dataclass(frozen=True)
+class Daemon:
+    pid: int
+    socket: str
+    binary: str
+    config: str
+    unit: str
+    folder: str
+    kubelet_cgroup_driver: str
+
+    def identity(self) -> str:
+        return f"{_procfs.boot_id()} {self.pid} {_procfs.start_ticks(self.pid)}"
+
+    def started_at(self) -> float:
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - _procfs.start_ticks(self.pid) / os.sysconf("SC_CLK_TCK")
+        return time.time() - age
+
+
+def kubelet_from(argv: list[str]) -> Kubelet:
+    folder = _procfs.option(argv, "--config-dir")
+    drop_ins = [f"{folder}/{name}" for name in _files.list_folder(folder) if name.endswith(".conf")]
+    config = "\n".join(_files.read_text(path) for path in (_procfs.option(argv, "--config"), *drop_ins))
+
+    def setting(flag: str, key: str) -> str:
+        values = re.findall(rf"""(?:^|[{{,])\s*"?{key}"?\s*:\s*["']?([^\s"',}}]+)""", config, re.MULTILINE)
+        return _procfs.option(argv, flag) or (values[-1] if values else "")
+
+    endpoint = setting("--container-runtime-endpoint", "containerRuntimeEndpoint")
+    return Kubelet(endpoint.replace("unix://", "", 1), setting("--cgroup-driver", "cgroupDriver"))
+
+
+def _listener(path: str) -> int | None:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(5)
+        try:
+            connection.connect(path)
+        except PermissionError as error:
+            raise AscendError(f"Cannot open {path}: permission denied.", "Run this with become: true.") from error
+        except OSError:
+            return None
+        pid: int = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        return pid
+
+
+def find() -> Daemon:
+    process = _procfs.host_process("kubelet", "k3s-server", "k3s-agent", "k3s", "kubelite")
+    kubelet = kubelet_from(_procfs.arguments(process)) if process else Kubelet()
+    if kubelet.socket:
+        sockets = [kubelet.socket]
+    else:
+        sockets = [*([DOCKERSHIM_SOCKET] if process else []), RANCHER_SOCKET, DEFAULT_SOCKET]
+    for path in sockets:
+        pid = _listener(path)
+        engine = next((name for word, name in OTHER_ENGINES.items() if word in os.path.basename(path)), None)
+        if engine and (pid or kubelet.socket):
+            raise AscendError(f"The kubelet uses {engine} ({path}), not containerd.", "Only containerd is supported.")
+        if pid:
+            return _describe(pid, path, kubelet)
+    raise AscendError(
+        f"containerd is not running: nothing listens on {' or '.join(sockets)}.",
+        "Start it. To edit a config file with no daemon, use containerd_handler with restart: false.",
+    )
+
+
+def _describe(pid: int, path: str, kubelet: Kubelet) -> Daemon:
+    binary = re.sub(r" \(deleted\)$", "", _procfs.link(f"/proc/{pid}/exe"))
+    folder = _procfs.link(f"/proc/{pid}/cwd") or "/"
+    config = _procfs.option(_procfs.arguments(pid), "--config", "-config", "-c")
+    rancher = re.match(r"(.*/(?:k3s|rke2))/data/", binary)
+    if rancher:
+        # k3s is one program under many names, and hides its containerd's arguments.
+        binary = os.path.join(os.path.dirname(binary), "containerd")
+        config = config or f"{rancher.group(1)}/agent/etc/containerd/config.toml"
+    if "containerd" not in os.path.basename(binary):
+        raise AscendError(
+            f"{path} is served by {binary or 'an unknown program'}, not containerd.", "Only containerd is supported."
+        )
+    config = os.path.join(folder, config or DEFAULT_CONFIG)
+    return Daemon(pid, path, binary, config, _procfs.service_of(pid), folder, kubelet.cgroup_driver)

@@ -1,0 +1,100 @@
+"""Is the right driver running, and will it be after a reboot?"""
+
+from __future__ import annotations
+
+from . import _versions
+from ._check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
+from ._driver_state import NONE, OS_MANAGED, PRECOMPILED, STAGE_UNIT, DriverState
+
+RUN_SITE = "Run npuops.ascend.site."
+RUN_UPGRADE = "Run npuops.ascend.upgrade, or correct the inventory."
+REBOOT = "Reboot the node, or run npuops.ascend.site with ascend_allow_reboot=true."
+
+
+def loaded(driver: DriverState, kernel: str) -> Check:
+    ours = driver.mode in (OS_MANAGED, PRECOMPILED)
+    if driver.mode == NONE:
+        return Check("driver.loaded", FAIL, "No driver is installed.", RUN_SITE)
+    if not driver.complete:
+        return Check("driver.loaded", FAIL, f"The install of driver {driver.version} did not finish.", RUN_SITE)
+    if driver.reboot_pending:
+        return Check(
+            "driver.loaded", FAIL, f"Driver {driver.version} or its firmware needs a reboot to take effect.", REBOOT
+        )
+    if not driver.loaded:
+        why = "is not loaded" if kernel in driver.kernels else f"has no module for the running kernel, {kernel}"
+        fix = RUN_SITE if ours else "Someone else installed it, so it is not repaired: reinstall it for this kernel."
+        return Check("driver.loaded", FAIL, f"Driver {driver.version} {why}.", fix)
+    return Check("driver.loaded", PASS, f"Driver {driver.version} is loaded ({driver.mode}).")
+
+
+def drift(driver: DriverState, mode: str, version: str, minimum: str) -> str:
+    """How the node's driver differs from the wanted one; empty if it does not."""
+    if mode not in ("auto", driver.mode):
+        return f"The driver is {driver.mode} {driver.version}, and the inventory wants {mode}."
+    if version and not _versions.same(driver.version, version):
+        return f"The driver is {driver.version or 'of an unknown version'}, and the inventory wants {version}."
+    if minimum and not _versions.at_least(driver.version, minimum):
+        return f"The driver is {driver.version or 'of an unknown version'}, older than the minimum, {minimum}."
+    return ""
+
+
+def version_check(driver: DriverState, running: str | None, mode: str, version: str, minimum: str) -> Check:
+    if running and driver.version and not driver.reboot_pending and not _versions.same(running, driver.version):
+        fix = "Reboot. If that does not help, old modules are in the initramfs: rebuild it (dracut --force, update-initramfs -u)."
+        return Check("driver.version", FAIL, f"Driver {driver.version} is on disk, but {running} is running.", fix)
+    difference = drift(driver, mode, version, minimum)
+    return (
+        Check("driver.version", FAIL, difference, RUN_UPGRADE)
+        if difference
+        else Check("driver.version", PASS, driver.version)
+    )
+
+
+def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
+    if driver.owned_by_operator:
+        return Check("driver.next_boot", SKIPPED, "An operator loads this driver at each boot.")
+    if driver.mode == PRECOMPILED and not driver.stage_program:
+        return Check("driver.next_boot", FAIL, f"{STAGE_UNIT} is not enabled, so a reboot leaves no driver.", RUN_SITE)
+    if not kernel:
+        return Check("driver.next_boot", WARN, "/boot does not tell which kernel boots next.")
+    if kernel in driver.kernels:
+        return Check("driver.next_boot", PASS, f"The next kernel, {kernel}, has the driver.")
+    if driver.mode == PRECOMPILED:
+        fix = "Add a bundle for that kernel to the packages folder and run npuops.ascend.site, or boot the old kernel."
+        return Check("driver.next_boot", FAIL, f"The node will boot {kernel}, for which it has no bundle.", fix)
+    if rebuilds:
+        return Check(
+            "driver.next_boot",
+            WARN,
+            f"The node will boot {kernel}; DKMS has yet to build its module.",
+            f"dkms autoinstall -k {kernel}",
+        )
+    after = "run npuops.ascend.site" if driver.mode == OS_MANAGED else "reinstall the driver"
+    return Check(
+        "driver.next_boot",
+        FAIL,
+        f"The node will boot {kernel}, which has no NPU module.",
+        f"Boot the old kernel, or {after} after the reboot.",
+    )
+
+
+def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
+    if is_virtual:
+        return Check("firmware.version", SKIPPED, "A virtual machine's firmware is its host's business.")
+    if not all(version and version != "NA" for version in running.values()):
+        return Check(
+            "firmware.version",
+            UNKNOWN,
+            "npu-smi does not tell every card's firmware version.",
+            "See npu-smi info -t board.",
+        )
+    others = sorted({version for version in running.values() if not _versions.same(version, wanted)})
+    if others:
+        return Check(
+            "firmware.version",
+            FAIL,
+            f"The firmware is {', '.join(others)}, and the inventory wants {wanted}.",
+            RUN_UPGRADE,
+        )
+    return Check("firmware.version", PASS, wanted)

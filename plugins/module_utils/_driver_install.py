@@ -1,0 +1,139 @@
+"""The os_managed mode: install, repair or replace the driver with the vendor's package, and flash firmware."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from . import (
+    _accounts,
+    _driver_stage,
+    _driver_state,
+    _driver_tree,
+    _files,
+    _hccn,
+    _os_packages,
+    _procfs,
+    _records,
+    _vendor_installer,
+    _versions,
+)
+from ._accounts import Account
+from ._driver_readiness import DKMS_STATE, UNFINISHED_CHECK
+from ._driver_state import OS_MANAGED, PRECOMPILED, DriverState, note
+from ._errors import AscendError
+from ._smi import NpuSmi
+
+START_SECONDS = 120
+
+
+def keep(packages: list[dict[str, str]]) -> dict[str, Any]:
+    for package in packages:
+        _vendor_installer.check_intact(_records.keep_package(package))
+    return {}
+
+
+def prepare(os_packages: list[str], os_files: list[dict[str, str]], really: bool) -> dict[str, Any]:
+    _os_packages.install(os_packages, [_records.keep_package(package) for package in os_files], really)
+    for package in os_files:
+        _records.drop_package(package["sha256"])
+    return {}
+
+
+def _flags(found: DriverState, account: Account, for_all: bool) -> list[str]:
+    if found.mode != PRECOMPILED and _driver_tree.version_in(found.root):
+        # It keeps the account, the path and the permissions, and refuses to be told them.
+        return ["--upgrade"]
+    flags = ["--full", f"--install-username={account.user}", f"--install-usergroup={account.group}"]
+    # A staged driver is never unloaded; --force leaves that to the reboot.
+    return flags + ["--install-for-all"] * for_all + ["--force"] * (found.mode == PRECOMPILED and found.loaded)
+
+
+def install(
+    wanted: dict[str, Any], package: dict[str, str], os_files: list[dict[str, str]], replace: bool
+) -> dict[str, Any]:
+    """Only an upgrade passes `replace`; without it a live driver is left alone."""
+    found, version, account = _driver_state.read(), wanted["version"], Account(**wanted["account"])
+    is_this = found.mode == OS_MANAGED and _versions.same(found.version, version)
+    if is_this and found.complete and (found.loaded or found.reboot_pending):
+        return {}
+    if not replace and not is_this and found.mode != _driver_state.NONE:
+        raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
+    if not replace and found.loaded and any(holder.chips for holder in _procfs.holders()):
+        raise AscendError("The half-installed driver is running work.", "Run again when the chips are idle.")
+    keep([package])
+    path = _records.package_path(package)
+    prepare(sorted({*_os_packages.missing(), *wanted["extra_packages"]}), os_files, really=True)
+    flags = _flags(found, account, wanted["for_all"])
+    if "--upgrade" not in flags:
+        _accounts.ensure(account)
+
+    before = _records.load(_driver_state.RECORD)
+    addresses = _files.read_text(_hccn.CONFIG) if _hccn.configured() else before.get("hccn", "")
+    if found.mode == PRECOMPILED:
+        _driver_stage.take_down()
+    record = note(
+        mode=OS_MANAGED,
+        version=version,
+        phase="installing",
+        replaces=found.version,
+        package={"name": package["name"], "sha256": package["sha256"]},
+        uninstall=_vendor_installer.os_package(path),
+        hccn=addresses,
+        firmware_owed=wanted["firmware"],
+    )
+    if "--upgrade" not in flags or not found.complete:
+        _files.remove(UNFINISHED_CHECK)
+    if "--upgrade" not in flags:
+        _files.remove(DKMS_STATE)
+    try:
+        reboot = _vendor_installer.install(path, flags, "The driver is not usable; the next run repairs what is left.")
+    finally:
+        _hccn.restore(record["hccn"])
+    on_disk = _driver_tree.version_in(_driver_tree.find())
+    if not _versions.same(on_disk, version):
+        raise AscendError(
+            f"{package['name']} ended well but left {on_disk or 'no driver'} on the node.", "Check the package.", ""
+        )
+    reboot = reboot or not _driver_tree.is_loaded() or not _runs(version)
+    note(phase="installed", replaces="", hccn="", **({"reboot_after": _procfs.boot_id()} if reboot else {}))
+    return {}
+
+
+def _runs(version: str) -> bool:
+    """Chips take a while to start after their driver does."""
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return _versions.same(NpuSmi().info().driver_version or version, version)
+        except AscendError:
+            time.sleep(2)
+    return False
+
+
+def flash(package: dict[str, str]) -> dict[str, Any]:
+    keep([package])
+    flags = ["--upgrade" if _driver_state.read().firmware else "--full"]
+    _vendor_installer.install(_records.package_path(package), flags, "The chips still run their old firmware.")
+    note(firmware_owed="", reboot_after=_procfs.boot_id())
+    return {}
+
+
+def remove() -> dict[str, Any]:
+    found, record = _driver_state.read(), _records.load(_driver_state.RECORD)
+    if found.mode == OS_MANAGED:
+        addresses = _files.read_text(_hccn.CONFIG)
+        _vendor_installer.uninstall(record, keep_loaded=False)
+        _hccn.restore(addresses)
+        _files.remove(DKMS_STATE)
+    elif found.mode == PRECOMPILED:
+        _driver_stage.take_down()
+    _files.remove(_driver_state.BUNDLES)
+    _files.remove(_records.PACKAGES)
+    if found.mode in (OS_MANAGED, PRECOMPILED) and _driver_tree.is_loaded():
+        _records.save(
+            _driver_state.RECORD, {"phase": "removed", "version": found.version, "reboot_after": _procfs.boot_id()}
+        )
+    elif not found.removed_version:
+        _records.forget(_driver_state.RECORD)
+    return {"still_loaded": bool(_driver_state.read().removed_version)}

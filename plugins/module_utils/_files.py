@@ -1,0 +1,127 @@
+"""Read and write a node's files. A write is atomic, and keeps the owner, mode and label of what it replaces."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import stat
+
+
+def read_text(path: str) -> str:
+    """The empty string for anything that cannot be read."""
+    try:
+        with open(path, encoding="utf-8", errors="replace", newline="") as source:
+            return source.read()
+    except OSError:
+        return ""
+
+
+def read_bytes(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as source:
+            return source.read()
+    except FileNotFoundError:
+        return None
+
+
+def list_folder(path: str) -> list[str]:
+    try:
+        return sorted(os.listdir(path))
+    except OSError:
+        return []
+
+
+def key_values(text: str) -> dict[str, str]:
+    pairs = (line.split("=", 1) for line in text.splitlines() if "=" in line and not line.lstrip().startswith("#"))
+    return {key.strip(): value.strip().strip('"') for key, value in pairs}
+
+
+def sha256(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as source:
+        for block in iter(lambda: source.read(1 << 20), b""):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def digest_of(content: bytes | None) -> str:
+    return "absent" if content is None else hashlib.sha256(content).hexdigest()
+
+
+def make_folder(path: str, mode: int = 0o755) -> None:
+    """Whatever the umask: the runtime refuses a folder that others can write to."""
+    if not os.path.isdir(path):
+        make_folder(os.path.dirname(path))
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(path, mode)
+            os.chmod(path, mode)
+
+
+def scratch_name(path: str) -> str:
+    """Always the same, so that the next run reuses what a killed one left."""
+    return os.path.join(os.path.dirname(path), f".{os.path.basename(path)}.npuops-new")
+
+
+def write(path: str, content: bytes, mode: int = 0o644) -> None:
+    """`mode` is for a new file. A symlink stays one."""
+    path = os.path.realpath(path)
+    make_folder(os.path.dirname(path))
+    scratch = scratch_name(path)
+    remove(scratch)
+    try:
+        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as output:
+            output.write(content)
+            output.flush()
+            os.fsync(output.fileno())
+        if os.path.exists(path):
+            _copy_attributes(path, scratch)
+        else:
+            os.chmod(scratch, mode)
+        os.replace(scratch, path)
+    finally:
+        remove(scratch)
+
+
+def _copy_attributes(source: str, target: str) -> None:
+    found = os.stat(source)
+    os.chown(target, found.st_uid, found.st_gid)
+    os.chmod(target, stat.S_IMODE(found.st_mode))
+    with contextlib.suppress(OSError):
+        for name in os.listxattr(source):
+            os.setxattr(target, name, os.getxattr(source, name))
+
+
+def write_if_different(path: str, text: str, mode: int = 0o644) -> bool:
+    if read_bytes(path) == text.encode():
+        return False
+    write(path, text.encode(), mode)
+    return True
+
+
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def remove_if_empty(*folders: str) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
+def nearest_existing(path: str) -> str:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def free_mb(path: str) -> int:
+    return shutil.disk_usage(nearest_existing(path)).free >> 20
+
+
+def is_read_only(path: str) -> bool:
+    return bool(os.statvfs(nearest_existing(path)).f_flag & os.ST_RDONLY)

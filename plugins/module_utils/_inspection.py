@@ -1,0 +1,127 @@
+"""The one look at a node from which every role plans."""
+
+from __future__ import annotations
+
+import os
+import socket
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from . import (
+    _boot,
+    _containerd_daemon,
+    _containerd_state,
+    _cri,
+    _driver_readiness,
+    _driver_state,
+    _files,
+    _os_packages,
+    _pci,
+    _procfs,
+    _records,
+    _runtime_state,
+)
+from ._accounts import Account
+from ._containerd_state import Containerd, ContainerdState
+from ._driver_readiness import Readiness
+from ._driver_state import DriverState
+from ._errors import AscendError
+from ._grpc import NoAnswer
+from ._pci import Function
+from ._runtime_state import RuntimeState
+
+KNOWN_CHIPS = "chips"
+UPGRADE = "upgrade"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What ties a host to its Node object, whatever the inventory calls it."""
+
+    hostname: str
+    boot_id: str
+    machine_id: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    identity: Identity
+    arch: str
+    platform: str
+    kernel: str
+    installed_kernels: list[str]
+    pci: list[Function]
+    # The most PCI functions that the node has been seen with, so that a card that leaves the bus is missed.
+    known_addresses: list[str]
+    driver: DriverState
+    readiness: Readiness
+    runtime: RuntimeState
+    containerd: ContainerdState | None
+    containerd_problem: list[str]
+    containerd_pending: bool
+    # The id of each image that was asked about, or the empty string.
+    images: dict[str, str]
+    kept_packages: list[str]
+    upgrade: dict[str, Any]
+
+    @property
+    def family(self) -> str:
+        return self.pci[0].family if self.pci else ""
+
+
+def identity() -> Identity:
+    return Identity(socket.gethostname(), _procfs.boot_id(), _files.read_text("/etc/machine-id").strip())
+
+
+def open_containerd(handler: str) -> tuple[Containerd | None, list[str]]:
+    try:
+        return Containerd(handler), []
+    except AscendError as error:
+        return None, [error.detail, error.fix]
+
+
+def inspect(
+    handler: str, account: dict[str, Any], runtime_folder: str, extra_mounts: list[str], images: list[str]
+) -> dict[str, Any]:
+    if os.geteuid():
+        raise AscendError("Inspecting a node needs root.", "Run this with become: true.")
+    containerd, problem = open_containerd(handler)
+    daemon = containerd.daemon if containerd else None
+    return asdict(
+        Inspection(
+            identity=identity(),
+            arch=os.uname().machine,
+            platform=_os_packages.platform(),
+            kernel=_procfs.kernel(),
+            installed_kernels=_boot.installed_kernels(),
+            pci=_pci.scan(),
+            known_addresses=_records.load(KNOWN_CHIPS).get("addresses", []),
+            driver=_driver_state.read(),
+            readiness=_driver_readiness.read(Account(**account)),
+            runtime=_runtime_state.read(containerd, runtime_folder, tuple(extra_mounts)),
+            containerd=containerd.state() if containerd else None,
+            containerd_problem=problem,
+            containerd_pending=_containerd_state.is_pending(),
+            images={name: _cri.image_id(daemon.socket, name) for name in images} if daemon else {},
+            kept_packages=_records.kept_packages(),
+            upgrade=_records.load(UPGRADE),
+        )
+    )
+
+
+def activity() -> dict[str, Any]:
+    """What is running here, whatever the API server says."""
+    try:
+        sandboxes = _cri.sandboxes(_containerd_daemon.find().socket)
+    except (AscendError, NoAnswer):
+        sandboxes = []
+    return {
+        "boot_id": _procfs.boot_id(),
+        "holders": [asdict(holder) for holder in _procfs.holders()],
+        "sandboxes": [asdict(sandbox) for sandbox in sandboxes],
+    }
+
+
+def remember_chips() -> dict[str, Any]:
+    _records.save(KNOWN_CHIPS, {"addresses": [function.address for function in _pci.scan()]})
+    return {}

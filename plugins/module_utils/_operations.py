@@ -1,0 +1,62 @@
+"""What the bastion can ask of a node. Each operation imports only its own code, which keeps a quiet run short."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Dict
+
+from . import _exclusive
+from ._errors import AscendError
+
+Operation = Callable[..., Dict[str, Any]]
+
+
+def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
+    """The operations of an area: those that only read, and those that change the node."""
+    if area == "node":
+        from . import _inspection
+
+        return {"inspect": _inspection.inspect, "activity": _inspection.activity}, {
+            "remember_chips": _inspection.remember_chips
+        }
+    if area == "containerd":
+        from . import _containerd_change as containerd
+
+        return {"read": containerd.read, "trial": containerd.trial}, {
+            "commit": containerd.commit,
+            "finish": containerd.finish_pending,
+        }
+    if area == "runtime":
+        from . import _runtime_install as runtime
+
+        return {}, {"install": runtime.install, "import_images": runtime.import_images, "remove": runtime.remove}
+    if area == "driver":
+        from . import _driver_install as driver
+        from . import _driver_stage as staging
+
+        changes: dict[str, Operation] = {
+            "keep": driver.keep,
+            "prepare": driver.prepare,
+            "install": driver.install,
+            "flash": driver.flash,
+            "stage": staging.stage,
+            "remove": driver.remove,
+        }
+        return {
+            "try_packages": functools.partial(driver.prepare, os_files=[], really=False),
+            "pack": staging.pack,
+        }, changes
+    return {}, {}
+
+
+def perform(operation: str, arguments: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    area, _dot, name = operation.partition(".")
+    reads, changes = _find(area)
+    if name in reads:
+        with _exclusive.locked(shared=True):
+            return {"answer": reads[name](**arguments)}
+    if name not in changes or check_mode:
+        raise AscendError(
+            f"{operation} is no operation" + (" for check mode." if check_mode else "."), "Please report this as a bug."
+        )
+    return {"changed": True, "answer": _exclusive.run(functools.partial(changes[name], **arguments))}

@@ -1,0 +1,136 @@
+"""Build tools and the running kernel's headers, through apt or dnf. The kernel itself is never touched."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+from typing import Iterator
+
+from . import _files, _process, _procfs
+from ._errors import AscendError, some
+
+TOOLS = {
+    "gcc": "gcc",
+    "make": "make",
+    "ifconfig": "net-tools",
+    "lspci": "pciutils",
+    "chattr": "e2fsprogs",
+    "which": "which",
+}
+RPM_KERNELS = "kernel,kernel-core,kernel-modules*"
+APT = ["apt-get", "--yes", "--quiet", "--option=DPkg::Lock::Timeout=300"]
+QUIET = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_MODE": "l"}
+TIMEOUT = 1800
+
+
+def manager() -> str:
+    """Probed, because distributions' names mislead. Where both are installed, the one with a filled database counts."""
+    rpm_tool = next((name for name in ("dnf", "yum") if _process.which(name)), "")
+    has_debs = os.path.isfile("/var/lib/dpkg/status") and os.path.getsize("/var/lib/dpkg/status") > 0
+    return "apt" if has_debs and _process.which("apt-get") else rpm_tool
+
+
+def headers_package(tool: str, kernel: str) -> str:
+    return f"linux-headers-{kernel}" if tool == "apt" else f"kernel-devel-{kernel}"
+
+
+def missing() -> list[str]:
+    tool, kernel = manager(), _procfs.kernel()
+    packages = [package for program, package in TOOLS.items() if not _process.which(program)]
+    if not os.path.isdir(f"/lib/modules/{kernel}/build"):
+        packages.append(headers_package(tool, kernel))
+        if tool != "apt" and not os.path.exists("/usr/include/libelf.h"):
+            packages.append("elfutils-libelf-devel")
+    return packages
+
+
+@contextlib.contextmanager
+def _apt(files: list[str], fresh_lists: bool) -> Iterator[list[str]]:
+    """apt-get with lists of its own, from these files or from the node's repositories."""
+    if not files and not fresh_lists:
+        yield APT
+        return
+    with tempfile.TemporaryDirectory(prefix="npuops-") as folder:
+        os.makedirs(f"{folder}/lists/partial")
+        options = [
+            f"Dir::State::Lists={folder}/lists",
+            "Dir::Cache::pkgcache=",
+            "Dir::Cache::srcpkgcache=",
+            "APT::Sandbox::User=root",
+        ]
+        if files:
+            entries = []
+            for number, path in enumerate(files):
+                os.symlink(path, f"{folder}/{number}.deb")
+                control = _process.must_run(["dpkg-deb", "--field", path]).rstrip()
+                entries.append(
+                    f"{control}\nFilename: ./{number}.deb\nSize: {os.path.getsize(path)}\nSHA256: {_files.sha256(path)}\n"
+                )
+            _files.write(f"{folder}/Packages", "\n".join(entries).encode())
+            _files.write(f"{folder}/sources.list", f"deb [trusted=yes] file:{folder} ./\n".encode())
+            options += [f"Dir::Etc::SourceList={folder}/sources.list", f"Dir::Etc::SourceParts={folder}/none"]
+        command = [*APT, *(f"--option={option}" for option in options)]
+        _process.run([*command, "update"], 300)
+        yield command
+
+
+def _with_apt(packages: list[str], files: list[str], really: bool) -> _process.Finished:
+    for fresh_lists in (True,) if files else (False, True):
+        with _apt(files, fresh_lists) as apt:
+            command = [*apt, "install", "--no-install-recommends", "--no-remove", "--", *packages]
+            done = _process.run([apt[0], "--simulate", *command[1:]], 300)
+            kernels = re.findall(r"^Inst (linux-image\S*)", done.stdout, re.MULTILINE)
+            if kernels:
+                raise AscendError(
+                    f"Installing {some(packages)} would also install {some(kernels)}.", "Install them yourself."
+                )
+            if done.status == 0 and really:
+                done = _process.run(command, TIMEOUT, QUIET)
+        if done.status == 0:
+            break
+    return done
+
+
+def _with_rpm(tool: str, packages: list[str], files: list[str], really: bool) -> _process.Finished:
+    wanted = ["--disablerepo=*", *files] if files else packages
+    options = [
+        f"--exclude={RPM_KERNELS}",
+        "--setopt=install_weak_deps=False",
+        "--setopt=skip_missing_names_on_install=False",
+    ]
+    done = _process.run([tool, "install", "--assumeyes" if really else "--assumeno", *options, *wanted], TIMEOUT)
+    # Declining a transaction that could be resolved also exits with 1.
+    resolved = not really and "Transaction Summary" in done.stdout
+    return _process.Finished(0, done.stdout, "") if resolved else done
+
+
+def install(packages: list[str], files: list[str], really: bool = True) -> None:
+    """From `files` if there are any, else from the node's repositories. Unless `really`, only see that it would work."""
+    if not packages:
+        return
+    tool = manager()
+    if not tool:
+        raise AscendError(
+            f"The node lacks {some(packages)} and has neither apt nor dnf.", "Use npu_driver_mode: precompiled."
+        )
+    done = _with_apt(packages, files, really) if tool == "apt" else _with_rpm(tool, packages, files, really)
+    lacking = missing() if really and not done.status else []
+    if done.status or lacking:
+        raise AscendError(
+            f"{tool} cannot install {some(lacking or packages)} from {'the packages folder' if files else 'its repositories'}: "
+            + _process.tail(done.stderr or done.stdout, 4),
+            f"Put them and what they depend on in os/{platform()}/ in the packages folder, or use a precompiled bundle. "
+            "The kernel is never changed to fit other headers.",
+            "The driver was not touched.",
+        )
+
+
+def platform() -> str:
+    release = _files.key_values(_files.read_text("/etc/os-release"))
+    return re.sub(
+        r"[^a-z0-9._-]",
+        "_",
+        f"{release.get('ID', 'linux')}-{release.get('VERSION_ID', '')}-{os.uname().machine}".lower(),
+    )

@@ -1,0 +1,94 @@
+"""Can a Pod start under the handler, and will it get the driver?"""
+
+from __future__ import annotations
+
+import os
+
+from . import _versions
+from ._check import FAIL, PASS, WARN, Check
+from ._containerd_state import ContainerdState
+from ._driver_checks import RUN_SITE
+from ._errors import some
+from ._runtime_state import MOUNT_LIST, NEEDED_MOUNTS, RuntimeState
+
+RUNC_V2 = "io.containerd.runc.v2"
+TAKEOVER = "The vendor's old installer has pointed the runc handler at ascend-docker-runtime, so any image can reach the chips."
+OPEN_DEFAULT = "The {name} handler is containerd's default, so any image that sets ASCEND_VISIBLE_DEVICES reaches the chips past scheduler and quota."
+
+
+def files(runtime: RuntimeState, wanted: str) -> Check:
+    if not runtime.version:
+        return Check("runtime.files", FAIL, "ascend-docker-runtime is not installed.", RUN_SITE)
+    if not runtime.intact:
+        return Check("runtime.files", FAIL, f"A program in {runtime.folder} is missing or damaged.", RUN_SITE)
+    if wanted and not _versions.same(runtime.version, wanted):
+        return Check(
+            "runtime.files", FAIL, f"The runtime is {runtime.version}, and the inventory wants {wanted}.", RUN_SITE
+        )
+    return Check("runtime.files", PASS, runtime.version)
+
+
+def paths(runtime: RuntimeState) -> Check:
+    found = [finding for finding in runtime.findings if finding.applies_to(runtime.version)][:5]
+    if found:
+        return Check(
+            "runtime.paths", FAIL, " ".join(f.detail for f in found), "; ".join(dict.fromkeys(f.fix for f in found))
+        )
+    return Check("runtime.paths", PASS, "The runtime's path rules hold.")
+
+
+def mounts(runtime: RuntimeState) -> Check:
+    """A Pod starts even when nothing on the list exists, and then has devices but no driver."""
+    lines = (runtime.mount_list or "").splitlines()
+    unlisted = [path for path in NEEDED_MOUNTS if path not in lines]
+    absent = [
+        path
+        for path in NEEDED_MOUNTS
+        if not (os.path.isfile(path) if "npu-smi" in path else os.path.isdir(path) and os.listdir(path))
+    ]
+    if unlisted:
+        return Check("runtime.mounts", FAIL, f"{MOUNT_LIST} lacks {some(unlisted)}.", RUN_SITE)
+    if "" in lines:
+        return Check(
+            "runtime.mounts", FAIL, f"{MOUNT_LIST} has a blank line, which stops every Pod with a chip.", RUN_SITE
+        )
+    if absent:
+        fix = "Copy npu-smi there if it is only in /usr/local/sbin or the driver's tools; otherwise run npuops.ascend.site."
+        return Check("runtime.mounts", FAIL, f"{some(absent)} is not on the node, so Pods would start without it.", fix)
+    return Check("runtime.mounts", PASS, f"{len(lines)} paths are listed.")
+
+
+def handler(containerd: ContainerdState, name: str, binary: str) -> list[Check]:
+    served, on_disk = containerd.served, containerd.on_disk
+    if not served or name not in served.runtimes:
+        checks = [Check("containerd.handler", FAIL, f"The running containerd has no {name} handler.", RUN_SITE)]
+    elif served.outline(name)[:2] != [RUNC_V2, binary]:
+        checks = [
+            Check(
+                "containerd.handler",
+                FAIL,
+                f"The {name} handler runs {served.binary(name) or 'runc'}, not {binary}.",
+                RUN_SITE,
+            )
+        ]
+    else:
+        checks = [Check("containerd.handler", PASS, f"containerd {containerd.version} serves {name}.")]
+    if on_disk.outline(name)[:2] == [RUNC_V2, binary]:
+        checks.append(Check("containerd.config", PASS, f"{containerd.config} has the handler."))
+    else:
+        fix = f"{RUN_SITE} If kubespray or the like rewrites the file, add the handler there: see docs/containerd.md."
+        checks.append(
+            Check("containerd.config", FAIL, f"{containerd.config} lacks the handler, so a restart would drop it.", fix)
+        )
+    if containerd.taken_over:
+        checks.append(
+            Check(
+                "containerd.default",
+                WARN,
+                TAKEOVER,
+                "Give runc its own binary back once NPU Pods use the RuntimeClass.",
+            )
+        )
+    elif on_disk.default == name:
+        checks.append(Check("containerd.default", WARN, OPEN_DEFAULT.format(name=name), "Make runc the default."))
+    return checks

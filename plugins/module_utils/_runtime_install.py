@@ -1,0 +1,167 @@
+"""Put ascend-docker-runtime's files in place, or take them off, without running its installer."""
+
+from __future__ import annotations
+
+import ctypes
+import gzip
+import os
+import shutil
+from typing import Any
+
+from . import _archive, _containerd_daemon, _cri, _driver_tree, _files, _makeself, _process, _records, _systemd
+from ._containerd_state import VENDOR_BINARY, Containerd
+from ._errors import AscendError, some
+from ._runtime_state import INFO_FILE, MOUNT_LIST, PROGRAMS, RECORD
+
+DRIVER_MOUNT = "usr-local-Ascend-driver.mount"
+DRIVER_MOUNT_UNIT = f"""\
+# Written by npuops.ascend: the runtime gives Pods a driver only from its usual path.
+[Unit]
+DefaultDependencies=no
+After=local-fs.target
+Before=containerd.service kubelet.service
+
+[Mount]
+What={{tree}}
+Where={_driver_tree.USUAL}
+Type=none
+Options=bind,ro
+
+[Install]
+WantedBy=multi-user.target
+"""
+AT_WORKING_DIRECTORY, RENAME_EXCHANGE = -100, 2
+
+
+def _fill(folder: str, payload: str, final: str, version: str) -> None:
+    """Lay the files out as the vendor's installer does."""
+    for name in os.listdir(payload):
+        if name.startswith("ascend-docker-") or name == "README.md":
+            os.replace(f"{payload}/{name}", f"{folder}/{name}")
+            os.chmod(f"{folder}/{name}", 0o640 if name == "README.md" else 0o550)
+    arch = os.uname().machine
+    info = {
+        "version": f"v{version}",
+        "arch": arch,
+        "os": "linux",
+        "path": final,
+        "build": f"Ascend-docker-runtime_{version}-{arch}",
+    }
+    info.update(dict.fromkeys(("a500", "a500a2", "a200", "a200isoc", "a200ia2"), "n"))
+    info.update({"install-scene": "containerd", "config-file-path": ""})
+    _files.write(f"{folder}/{INFO_FILE}", "".join(f"{key}={value}\n" for key, value in info.items()).encode(), 0o640)
+
+
+def _swap(new: str, folder: str) -> None:
+    """A container that starts meanwhile finds a whole set of programs, old or new."""
+    if not os.path.exists(folder):
+        os.rename(new, folder)
+        return
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None)
+    if not exchange or exchange(
+        AT_WORKING_DIRECTORY, os.fsencode(new), AT_WORKING_DIRECTORY, os.fsencode(folder), RENAME_EXCHANGE
+    ):
+        # Without that call each file is still replaced in one step, and the version is written last.
+        for name in sorted(os.listdir(new), key=lambda name: name == INFO_FILE):
+            if os.path.isfile(f"{new}/{name}"):
+                os.replace(f"{new}/{name}", f"{folder}/{name}")
+
+
+def _deploy(package: dict[str, str], folder: str, version: str) -> None:
+    path = _records.keep_package(package)
+    scratch = _files.scratch_name(folder)
+    _files.remove(scratch)
+    try:
+        with _makeself.payload(path) as stream:
+            _archive.unpack(stream, package["name"], f"{scratch}/payload")
+        if os.path.isdir(folder):
+            shutil.copytree(folder, f"{scratch}/new", symlinks=True)
+        _files.make_folder(f"{scratch}/new", 0o750)
+        _fill(f"{scratch}/new", f"{scratch}/payload", folder, version)
+        sizes = {name: os.path.getsize(f"{scratch}/new/{name}") for name in PROGRAMS}
+        record = _records.load(RECORD)
+        was_there = record.get("was_there", os.path.exists(f"{folder}/{VENDOR_BINARY}"))
+        _records.save(RECORD, {**record, "folder": folder, "version": version, "sizes": sizes, "was_there": was_there})
+        _swap(f"{scratch}/new", folder)
+    finally:
+        _files.remove(scratch)
+    _records.drop_package(package["sha256"])
+
+
+def install(
+    folder: str, version: str, package: dict[str, str] | None, mounts: dict[str, Any], driver_tree: str
+) -> dict[str, Any]:
+    current = _files.read_text(MOUNT_LIST) if os.path.isfile(MOUNT_LIST) else None
+    if current not in (mounts["before"], mounts["text"]):
+        raise AscendError(f"{MOUNT_LIST} changed on the node during this run.", "Run again.")
+    if driver_tree:
+        _systemd.install(DRIVER_MOUNT, DRIVER_MOUNT_UNIT.format(tree=driver_tree.replace("%", "%%")))
+        _process.must_run(["systemctl", "restart", DRIVER_MOUNT])
+    record = _records.load(RECORD)
+    record.setdefault("list_was_there", current is not None)
+    _records.save(RECORD, {**record, "package_mounts": mounts["package"], "extra_mounts": mounts["extra"]})
+    # The list comes first: it suits both versions, and no Pod with a chip starts without one.
+    _files.make_folder(os.path.dirname(MOUNT_LIST), 0o750)
+    _files.write_if_different(MOUNT_LIST, mounts["text"], 0o440)
+    if package:
+        _deploy(package, folder, version)
+    _files.remove(_files.scratch_name(folder))
+    return {}
+
+
+def import_images(archives: list[dict[str, str]]) -> dict[str, Any]:
+    daemon = _containerd_daemon.find()
+    beside = os.path.join(os.path.dirname(daemon.binary), "ctr")
+    ctr = [beside if os.path.exists(beside) else "ctr", "--address", daemon.socket, "--namespace", "k8s.io"]
+    for archive in archives:
+        path = _records.keep_package(archive)
+        if not path.endswith(".tar"):
+            # Older releases of ctr read only plain archives.
+            with gzip.open(path) as packed, open(f"{path}.tar", "wb") as plain:
+                shutil.copyfileobj(packed, plain)
+            path += ".tar"
+        _process.must_run([*ctr, "images", "import", path], 1800)
+        _records.drop_package(archive["sha256"])
+    return {}
+
+
+def users(names: list[str]) -> list[_cri.Sandbox]:
+    return [sandbox for sandbox in _cri.sandboxes(_containerd_daemon.find().socket) if sandbox.handler in names]
+
+
+def remove(handler: str) -> dict[str, Any]:
+    record = _records.load(RECORD)
+    if record.get("folder") and not record["was_there"]:
+        _refuse_while_in_use(record["folder"], handler)
+        _files.remove(record["folder"])
+        _files.remove_if_empty(os.path.dirname(record["folder"]))
+    if record:
+        ours = record["extra_mounts"] + ([] if record["list_was_there"] else record["package_mounts"])
+        others = [line for line in _files.read_text(MOUNT_LIST).splitlines() if line not in ours]
+        if others:
+            _files.write_if_different(MOUNT_LIST, "\n".join(others))
+        else:
+            _files.remove(MOUNT_LIST)
+            _files.remove_if_empty(os.path.dirname(MOUNT_LIST))
+    _systemd.uninstall(DRIVER_MOUNT)
+    _records.forget(RECORD)
+    return {}
+
+
+def _refuse_while_in_use(folder: str, handler: str) -> None:
+    handlers = Containerd(handler).dump.handlers
+    pointing = [name for name in handlers.runtimes if os.path.dirname(handlers.binary(name)) == folder]
+    left = "The runtime's files were left in place."
+    if pointing:
+        raise AscendError(
+            f"containerd's handler {some(pointing)} still runs the runtime in {folder}.",
+            "Remove that handler first.",
+            left,
+        )
+    pods = [f"{sandbox.namespace}/{sandbox.name}" for sandbox in users([handler])]
+    if pods:
+        raise AscendError(
+            f"{some(pods)} still runs under the {handler} handler; without its binary the workload would be orphaned.",
+            "Delete those Pods and run again.",
+            left,
+        )

@@ -1,0 +1,94 @@
+"""What ascend-docker-runtime a node has."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from . import _driver_tree, _files, _process, _procfs, _records, _runtime_rules
+from ._containerd_state import VENDOR_BINARY, Containerd
+from ._runtime_rules import Finding
+
+RECORD = "runtime"
+USUAL_FOLDER = "/usr/local/Ascend/Ascend-Docker-Runtime"
+FOLDER_WHEN_READ_ONLY = "/opt/Ascend/Ascend-Docker-Runtime"
+INFO_FILE = "ascend_docker_runtime_install.info"
+PROGRAMS = (VENDOR_BINARY, "ascend-docker-hook", "ascend-docker-cli")
+MOUNT_LIST = "/etc/ascend-docker-runtime.d/base.list"
+LOGS = "/var/log/ascend-docker-runtime"
+NEEDED_MOUNTS = (f"{_driver_tree.USUAL}/lib64", _driver_tree.NPU_SMI_PATHS[0])
+STANDARD_MOUNTS = (NEEDED_MOUNTS[0], f"{_driver_tree.USUAL}/include", "/usr/local/dcmi", NEEDED_MOUNTS[1])
+
+
+@dataclass(frozen=True)
+class RuntimeState:
+    folder: str
+    # Empty where none is installed, and "unknown" where its info file is missing.
+    version: str
+    intact: bool
+    mount_list: str | None
+    # The lines of the list that we put there: the package's, and the user's extra ones.
+    package_mounts: list[str]
+    extra_mounts: list[str]
+    existing_mounts: list[str]
+    findings: list[Finding]
+    has_driver_at_usual_path: bool
+
+    @property
+    def binary(self) -> str:
+        return f"{self.folder}/{VENDOR_BINARY}"
+
+
+def _folder(containerd: Containerd | None) -> str:
+    handlers = containerd.dump.handlers if containerd else None
+    in_use = [os.path.dirname(handlers.binary(name)) for name in handlers.runtimes] if handlers else []
+    known = [_records.load(RECORD).get("folder"), *in_use, USUAL_FOLDER, FOLDER_WHEN_READ_ONLY]
+    existing = (folder for folder in known if folder and os.path.isfile(f"{folder}/{VENDOR_BINARY}"))
+    return str(
+        next(existing, known[0] or (FOLDER_WHEN_READ_ONLY if _files.is_read_only("/usr/local") else USUAL_FOLDER))
+    )
+
+
+def findings(folder: str, mounts: list[str], containerd: Containerd | None) -> list[Finding]:
+    environment = _procfs.environment(containerd.daemon.pid) if containerd and containerd.daemon else {}
+    found = _runtime_rules.of_runc(environment.get("PATH", _process.SYSTEM_PATH))
+    for program in PROGRAMS:
+        found += _runtime_rules.of_trusted(f"{folder}/{program}", "its own programs")
+    found += _runtime_rules.of_trusted(MOUNT_LIST, "its mount list")
+    if containerd:
+        found += _runtime_rules.of_trusted(os.path.realpath(containerd.dump.settings["state"]), "containerd's bundles")
+    for path in mounts:
+        found += _runtime_rules.of_mounted(path)
+    if _driver_tree.is_loaded() and _driver_tree.find():
+        found += _runtime_rules.of_libdcmi(environment.get("LD_LIBRARY_PATH", ""))
+    if os.path.islink(LOGS):
+        found.append(Finding(f"{LOGS} is a symlink, so the runtime exits at once.", "Make it a folder."))
+    # One bad folder is on the way to many things; its cure is named once.
+    return list({(finding.detail.partition(",")[0], finding.fix): finding for finding in reversed(found)}.values())[
+        ::-1
+    ]
+
+
+def read(containerd: Containerd | None, wanted_folder: str = "", extra_mounts: tuple[str, ...] = ()) -> RuntimeState:
+    folder = wanted_folder or _folder(containerd)
+    record = _records.load(RECORD)
+    info = _files.key_values(_files.read_text(f"{folder}/{INFO_FILE}"))
+    sizes = (
+        record.get("sizes", {})
+        if record.get("folder") == folder and record.get("version") == info.get("version", "v")[1:]
+        else {}
+    )
+    present = {name: os.path.getsize(f"{folder}/{name}") for name in PROGRAMS if os.access(f"{folder}/{name}", os.X_OK)}
+    listed = _files.read_text(MOUNT_LIST) if os.path.isfile(MOUNT_LIST) else None
+    entries = [line for line in (*STANDARD_MOUNTS, *(listed or "").splitlines(), *extra_mounts) if line.startswith("/")]
+    return RuntimeState(
+        folder=folder,
+        version=info.get("version", "").lstrip("v") or ("unknown" if present else ""),
+        intact=all(name in present and present[name] == sizes.get(name, present[name]) for name in PROGRAMS),
+        mount_list=listed,
+        package_mounts=record.get("package_mounts", []),
+        extra_mounts=record.get("extra_mounts", []),
+        existing_mounts=[entry for entry in entries if os.path.exists(entry)],
+        findings=findings(folder, [os.path.normpath(entry) for entry in dict.fromkeys(entries)], containerd),
+        has_driver_at_usual_path=os.path.isdir(NEEDED_MOUNTS[0]),
+    )

@@ -1,0 +1,44 @@
+"""Units of our own, and questions about other people's."""
+
+from __future__ import annotations
+
+import os
+
+from . import _files, _process
+
+UNITS = "/etc/systemd/system"
+
+
+def show(unit: str, *properties: str) -> dict[str, str]:
+    return _files.key_values(_process.must_run(["systemctl", "show", f"--property={','.join(properties)}", "--", unit]))
+
+
+def _link(unit: str) -> str:
+    return f"{UNITS}/multi-user.target.wants/{unit}"
+
+
+def is_installed(unit: str, text: str | None = None) -> bool:
+    """Whether the unit is enabled and, if `text` is given, reads so."""
+    return os.path.exists(_link(unit)) and text in (None, _files.read_text(f"{UNITS}/{unit}"))
+
+
+def install(unit: str, text: str) -> None:
+    # A reload can cost running containers their devices, so it happens only for a changed unit.
+    if not is_installed(unit, text):
+        _files.write(f"{UNITS}/{unit}", text.encode())
+        _process.must_run(["systemctl", "enable", unit])
+
+
+def uninstall(unit: str) -> None:
+    if os.path.exists(f"{UNITS}/{unit}"):
+        _process.run(["systemctl", "stop", unit])
+        _process.run(["systemctl", "reset-failed", unit])
+        _files.remove(_link(unit))
+        _files.remove(f"{UNITS}/{unit}")
+        _process.must_run(["systemctl", "daemon-reload"])
+
+
+def journal(unit: str, since: float) -> list[str]:
+    _process.run(["journalctl", "--sync"], 10)
+    argv = ["journalctl", "--quiet", "--output=cat", "--lines=400", f"--since=@{since:.6f}", f"--unit={unit}"]
+    return _process.run(argv).stdout.splitlines()

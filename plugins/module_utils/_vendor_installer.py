@@ -1,0 +1,115 @@
+"""Run the vendor's driver and firmware packages, and make sense of how they end."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import Any
+
+from . import _driver_tree, _files, _process, _procfs, _records
+from ._driver_readiness import DKMS_STATE
+from ._errors import AscendError, some
+
+TIMEOUT = 3000
+INSTALL_LOG = "/var/log/ascend_seclog/ascend_install.log"
+BUILD_LOG = f"{DKMS_STATE}/1.0/build/make.log"
+REBOOT_NEEDED = 2
+BUSY = "davinci nodes are occupied"
+BUSY_ATTEMPTS = 3
+ADVICE = {
+    BUSY: "Stop what holds the chips, monitoring agents included, and run again.",
+    "Version check does not match": "This board needs a newer driver; choose the version that the installer names.",
+    "is not match, please check": "The package is for another chip, whatever its name says.",
+    "Arch mismatch": "The package is for another architecture, whatever its name says.",
+    "none of the chips are up": "Firmware can be flashed only under a running driver; reboot and run again.",
+    "install failed": "This driver may not support this kernel. Choose another version, or a precompiled bundle.",
+}
+
+
+def _run(argv: list[str]) -> _process.Finished:
+    # A .run file unpacks itself here and runs from there; /tmp is often small or noexec.
+    scratch = f"{_records.FOLDER}/unpacked"
+    _files.remove(scratch)
+    _files.make_folder(scratch)
+    try:
+        for attempt in range(BUSY_ATTEMPTS):
+            time.sleep(attempt)
+            done = _process.run(argv, TIMEOUT, {"TMPDIR": scratch, "DEBIAN_FRONTEND": "noninteractive"})
+            # A monitoring agent may hold a chip for just a moment.
+            if BUSY not in done.output:
+                break
+        return done
+    finally:
+        _files.remove(scratch)
+
+
+def _failure(what: str, done: _process.Finished, left: str) -> AscendError:
+    errors = re.findall(r"\[ERROR\](.*)", done.output)
+    said = " ".join(error.strip() for error in errors[-3:]) or _process.tail(done.output)
+    detail = f"{what} exited with {done.status}: {said}"
+    if BUSY in said:
+        detail += f" (held by {some([str(holder) for holder in _procfs.holders()]) or 'an unknown process'})"
+    elif re.search(r"(?i)dkms|ko_install", said):
+        log = BUILD_LOG if os.path.exists(BUILD_LOG) else INSTALL_LOG
+        detail += f"\nThe end of {log}:\n{_process.tail(_files.read_text(log), 15)}\n"
+    return AscendError(
+        detail, next((advice for sign, advice in ADVICE.items() if sign in said), f"See {INSTALL_LOG}."), left
+    )
+
+
+def check_intact(path: str) -> None:
+    """The bastion has checked a .run file; these two formats need the node's own tools."""
+    tools = {".deb": ["dpkg-deb", "--contents"], ".rpm": ["rpm", "--checksig", "--nosignature"]}
+    command = tools.get(os.path.splitext(path)[1])
+    done = _process.run([*command, path], 600) if command else None
+    if done and done.status:
+        raise AscendError(
+            f"{os.path.basename(path)} is corrupt: {_process.tail(done.output, 2)}",
+            "Copy it to the packages folder again.",
+        )
+
+
+def os_package(path: str) -> list[str]:
+    """The command that takes a .deb or .rpm off again; empty for a .run file."""
+    if path.endswith(".deb"):
+        return ["dpkg", "--purge", _process.must_run(["dpkg-deb", "--field", path, "Package"]).strip()]
+    if path.endswith(".rpm"):
+        return [
+            "rpm",
+            "--erase",
+            _process.must_run(["rpm", "--query", "--package", "--queryformat=%{NAME}", path]).strip(),
+        ]
+    return []
+
+
+def install(path: str, flags: list[str], left: str) -> bool:
+    """Whether the package asks for a reboot. Without --quiet its questions would repeat for ever."""
+    commands = {
+        ".deb": ["dpkg", "--install", path],
+        ".rpm": ["rpm", "--upgrade", "--oldpackage", "--replacepkgs", path],
+    }
+    argv = commands.get(os.path.splitext(path)[1])
+    done = _run(argv or ["bash", path, *flags, "--quiet"])
+    if done.status not in ((0,) if argv else (0, REBOOT_NEEDED)):
+        raise _failure(os.path.basename(path), done, left)
+    return done.status == REBOOT_NEEDED or "Reboot needed" in done.output
+
+
+def uninstall(record: dict[str, Any], keep_loaded: bool) -> None:
+    script = f"{_driver_tree.find()}/script/uninstall.sh"
+    # --quiet is an error here.
+    force = ["--force"] if keep_loaded else []
+    if record.get("uninstall"):
+        argv = record["uninstall"]
+    elif os.path.isfile(script):
+        argv = [script, *force]
+    elif record.get("package", {}).get("name", "").endswith(".run") and _driver_tree.install_info().get(
+        "Driver_Install_Type"
+    ):
+        argv = ["bash", _records.package_path(record["package"]), "--uninstall", *force]
+    else:
+        return
+    done = _run(argv)
+    if done.status:
+        raise _failure("The driver's uninstaller", done, "The driver is still installed.")

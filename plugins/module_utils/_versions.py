@@ -1,0 +1,32 @@
+"""Versions in the vendor's order: 24.1.rc3 < 24.1.rc3.1 < 24.1.0 < 24.1.0.1, whatever the case."""
+
+from __future__ import annotations
+
+import re
+
+PATTERN = r"\d{1,9}(?:[.-][A-Za-z]*\d{1,9}|[.-][A-Za-z]+)+"
+_PRERELEASES = {"t": -3, "beta": -2, "rc": -1}
+
+
+def is_version(text: str) -> bool:
+    return re.fullmatch(PATTERN, text, re.ASCII) is not None
+
+
+def key(version: str) -> tuple[tuple[int, int], ...]:
+    """A further field is a later patch, except after a dash or `beta`: 6.0.0-RC3 comes before 6.0.0."""
+    fields = []
+    for separator, word, number in re.findall(r"(^v?|[.-])([a-z]*)([0-9]{0,9})", version.lower()):
+        before_release = word == "beta" or (separator == "-" and word == "rc")
+        fields.append(
+            (-10 + _PRERELEASES[word] if before_release else _PRERELEASES.get(word, len(word)), int(number or 0))
+        )
+    return (*fields, (-5, 0))
+
+
+def same(one: str, other: str) -> bool:
+    return one.lower().lstrip("v") == other.lower().lstrip("v")
+
+
+def at_least(version: str, floor: str) -> bool:
+    """A floor of 23.0 admits 23.0.rc1."""
+    return key(version) >= key(floor)

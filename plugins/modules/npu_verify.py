@@ -1,0 +1,111 @@
+#!/usr/bin/python
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_verify
+short_description: Check a node's chips, driver, runtime and containerd handler
+version_added: 0.1.0
+description:
+  - Makes every check that needs no cluster. The role of the same name adds those that do, with the probe Pod.
+  - A failed check does not fail the task; look at RV(status).
+author: npuops.ascend contributors (@npuops)
+extends_documentation_fragment: npuops.ascend.attributes.read_only
+options:
+  handler:
+    description: The containerd handler that should run ascend-docker-runtime.
+    type: str
+    default: ascend
+  driver_mode:
+    description: The mode that the driver should be in. V(auto) accepts any.
+    type: str
+    choices: [auto, preinstalled, os_managed, precompiled]
+    default: auto
+  driver_version:
+    description: The exact version that the driver should have.
+    type: str
+  driver_min_version:
+    description: The oldest driver that passes.
+    type: str
+    default: "23.0"
+  firmware_version:
+    description: The firmware that every card should run.
+    type: str
+  runtime_version:
+    description: The version that ascend-docker-runtime should have.
+    type: str
+  chips:
+    description: How many chips the PCI bus should have. By default, as many as C(site) has ever seen on this node.
+    type: int
+  timeout:
+    description: Seconds after which npu-smi counts as hung.
+    type: float
+    default: 60
+"""
+
+EXAMPLES = r"""
+- name: Insist on a sound node
+  npuops.ascend.npu_verify:
+    driver_version: 25.2.0
+    chips: 8
+  become: true
+  register: node
+  failed_when: node.status != 'pass'
+"""
+
+RETURN = r"""
+status:
+  description: V(pass), V(fail) or V(unknown).
+  type: str
+  returned: success
+checks:
+  description: Each has C(id), C(status), C(detail) and C(fix). A status may also be V(warn) or V(skipped), which fail nothing.
+  type: list
+  elements: dict
+  returned: success
+chips:
+  description: As M(npuops.ascend.npu_info) returns them; empty if npu-smi did not answer.
+  type: list
+  elements: dict
+  returned: success
+versions:
+  description: C(driver), C(driver_mode), C(firmware), C(runtime), C(containerd) and C(kernel).
+  type: dict
+  returned: success
+node:
+  description: What ties the host to its Node object and to a remembered probe, such as C(boot_id).
+  type: dict
+  returned: success
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._module import report
+from ..module_utils._verification import Wanted, verify
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "handler": {"type": "str", "default": "ascend"},
+            "driver_mode": {
+                "type": "str",
+                "choices": ["auto", "preinstalled", "os_managed", "precompiled"],
+                "default": "auto",
+            },
+            "driver_version": {"type": "str"},
+            "driver_min_version": {"type": "str", "default": "23.0"},
+            "firmware_version": {"type": "str"},
+            "runtime_version": {"type": "str"},
+            "chips": {"type": "int"},
+            "timeout": {"type": "float", "default": 60},
+        },
+        supports_check_mode=True,
+    )
+    report(module, lambda: verify(Wanted(**module.params)))
+
+
+if __name__ == "__main__":
+    main()

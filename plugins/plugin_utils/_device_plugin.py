@@ -1,0 +1,170 @@
+"""Huawei's device plugin, from an image that the user names. One that is there already is left alone."""
+
+from __future__ import annotations
+
+import re
+
+from ..module_utils import _versions
+from ..module_utils._errors import AscendError
+from . import _nodes, _resources
+from ._data import Json, dig
+from ._kube import DAEMON_SET, OURS, Cluster, Kind, is_ours
+from ._nodes import FAMILY_LABEL, READY, Nodes
+from ._objects import Objects
+from ._settings import Settings
+
+NAME = "npuops-ascend-device-plugin"
+NAMESPACE = "kube-system"
+ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles")
+BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings")
+ONE_MANIFEST_FROM = "26.1.0.beta.0"
+ACCELERATORS = {
+    "310": "Ascend310",
+    "310b": "Ascend310",
+    "310p": "Ascend310P",
+    "910": "Ascend910",
+    "910b": "Ascend910",
+    "a3": "Ascend910",
+    "950": "npu",
+}
+WORKER = {"workerselector": "dls-worker-node"}
+HEALTH_PORT = 11251
+LOGS = "/var/log/mindx-dl/devicePlugin"
+PERMISSIONS = {
+    "pods": "get list watch update patch",
+    "nodes": "get patch",
+    "nodes/status": "get patch update",
+    "nodes/proxy": "get",
+    "configmaps": "get list watch create update",
+    "events": "create",
+}
+
+
+def version(settings: Settings) -> str:
+    image = settings["npu_cluster_device_plugin_image"]
+    tagged = re.search(r":v?(\d+\.\d+(?:\.(?:RC)?\d+)?)[^/]*$", image.partition("@")[0], re.IGNORECASE)
+    found = settings["npu_cluster_device_plugin_version"] or (tagged[1] if tagged else "")
+    if image and not found:
+        raise AscendError(
+            f"The tag of {image} does not tell the plugin's version, on which its flags depend.",
+            "Set npu_cluster_device_plugin_version.",
+        )
+    return str(found)
+
+
+def is_plugin(daemon_set: Json) -> bool:
+    images = [container["image"] for container in daemon_set["spec"]["template"]["spec"]["containers"]]
+    return any(
+        re.search(r"(?i)(ascend|npu).*device-?plugin", text) for text in (daemon_set["metadata"]["name"], *images)
+    )
+
+
+def existing(cluster: Cluster) -> list[Json]:
+    return [found for found in cluster.each(DAEMON_SET) if is_plugin(found)]
+
+
+def host_paths(paths: dict[str, str]) -> tuple[list[Json], list[Json]]:
+    """Volumes and their mounts, each at the same path as on the node."""
+    names = {path: re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")[-63:] for path in paths}
+    volumes = [
+        {
+            "name": names[path],
+            "hostPath": {"path": path, "type": "DirectoryOrCreate" if mode == "create" else "Directory"},
+        }
+        for path, mode in paths.items()
+    ]
+    return volumes, [{"name": names[path], "mountPath": path, "readOnly": mode == "ro"} for path, mode in paths.items()]
+
+
+def _daemon_set(name: str, selector: dict[str, str], settings: Settings, is_new: bool) -> Json:
+    kubelet = {f"/var/lib/kubelet/{folder}": "rw" for folder in ("device-plugins", "pod-resources")}
+    created = dict.fromkeys((LOGS, "/var/log/lingqu", "/user/cluster-info/datatrace-config"), "create")
+    volumes, mounts = host_paths({**kubelet, "/usr/local/Ascend/driver": "ro", "/tmp": "rw", **created})
+    flags = [f"-logFile={LOGS}/devicePlugin.log", "-logLevel=0"]
+    flags += ["--enable-healthz=true", f"--healthz-address={HEALTH_PORT}"] if is_new else ["-useAscendDocker=true"]
+    flags += ["-volcanoType=true", "-presetVirtualDevice=true"] * settings["npu_cluster_device_plugin_volcano"]
+    fields = {"NODE_NAME": "spec.nodeName", "HOST_IP": "status.hostIP"}
+    share = {"cpu": "500m", "memory": "500Mi"}
+    container: Json = {
+        "name": "device-plugin",
+        "image": settings["npu_cluster_device_plugin_image"],
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["device-plugin", *flags],
+        "env": [{"name": key, "valueFrom": {"fieldRef": {"fieldPath": path}}} for key, path in fields.items()],
+        "resources": {"requests": share, "limits": share},
+        "securityContext": {"privileged": True, "readOnlyRootFilesystem": True},
+        "volumeMounts": mounts,
+    }
+    if is_new:
+        container["env"].append({"name": "MOUNT_BY_RUNTIME_FOR_DP", "value": "true"})
+        container["livenessProbe"] = {
+            "httpGet": {"path": "/", "port": HEALTH_PORT},
+            "initialDelaySeconds": 30,
+            "periodSeconds": 15,
+            "timeoutSeconds": 5,
+        }
+    pod = {
+        # Only under the Ascend runtime does the plugin hand chips out in the way that mounts the driver.
+        "runtimeClassName": settings["ascend_runtime_class"],
+        "nodeSelector": READY | selector,
+        "serviceAccountName": NAME,
+        "priorityClassName": "system-node-critical",
+        "hostPID": is_new,
+        "tolerations": [
+            {"key": key, "operator": "Exists"}
+            for key in ("CriticalAddonsOnly", *(f"huawei.com/{chip}" for chip in sorted(set(ACCELERATORS.values()))))
+        ],
+        "containers": [container],
+        "volumes": volumes,
+    }
+    identity = {"app.kubernetes.io/name": name}
+    template = {"metadata": {"labels": {**OURS, **identity, "name": "ascend-device-plugin-ds"}}, "spec": pod}
+    return DAEMON_SET.new(name, NAMESPACE, spec={"selector": {"matchLabels": identity}, "template": template})
+
+
+def converge(objects: Objects, nodes: Nodes) -> bool:
+    """Whether it changed, so that nodes will take a while to report their chips."""
+    settings = objects.host.settings
+    if not settings["npu_cluster_device_plugin_image"]:
+        return False
+    is_new = _versions.at_least(version(settings), ONE_MANIFEST_FROM)
+    found = existing(objects.cluster)
+    foreign = [_resources.title(entry) for entry in found if not is_ours(entry)]
+    has_account = objects.cluster.get(ACCOUNT, NAME, NAMESPACE) is not None
+    if foreign or (not has_account and any(any(_resources.offered(node).values()) for node in nodes.by_name.values())):
+        objects.host.warn(
+            f"A device plugin is running already ({', '.join(foreign) or 'nodes report NPUs'}), so ours is not deployed."
+        )
+        return False
+
+    selectors = {}
+    for node in nodes.by_name.values():
+        chip = ACCELERATORS.get(_nodes.labels(node).get(FAMILY_LABEL, ""))
+        if chip and _nodes.is_labelled(node):
+            name, selector = (
+                (NAME, WORKER)
+                if is_new
+                else (f"{NAME}-{chip.lower().removeprefix('ascend')}", {"accelerator": f"huawei-{chip}"})
+            )
+            selectors[name] = selector
+            nodes.label(objects, node, dict(selector))
+    rules = [
+        {"apiGroups": [""], "resources": [resource], "verbs": verbs.split()} for resource, verbs in PERMISSIONS.items()
+    ]
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": NAME}
+    objects.ensure(ACCOUNT, ACCOUNT.new(NAME, NAMESPACE))
+    objects.ensure(ROLE, ROLE.new(NAME, rules=rules))
+    objects.ensure(
+        BINDING,
+        BINDING.new(NAME, roleRef=role, subjects=[{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}]),
+    )
+    for entry in found:
+        # Two plugins on one node would fight over its socket.
+        if (dig(entry, "metadata", "name") == NAME) != is_new:
+            objects.delete(DAEMON_SET, entry)
+    changed = [
+        objects.ensure(DAEMON_SET, _daemon_set(name, selector, settings, is_new))
+        for name, selector in selectors.items()
+    ]
+    return any(changed)

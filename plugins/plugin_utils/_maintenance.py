@@ -1,0 +1,135 @@
+"""Reboot a node without harming work: only when allowed, cordoned, empty, and control-plane nodes one at a time."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ..module_utils._errors import AscendError, some
+from . import _eviction, _node_steps, _nodes, _resources
+from ._data import Json, dig
+from ._host import Host
+from ._kube import NODE, POD, PREFIX, ApiError, Cluster, NoKubeconfig, is_ours, wait_until
+from ._node_plan import recalled
+from ._nodes import Nodes
+from ._objects import Objects, connect
+
+# Says that a cordon is ours, and why. Without it, a cordon is someone else's and stays.
+CORDON = f"{PREFIX}cordon"
+READY_SECONDS = 900
+
+
+def is_daemon(pod: Json) -> bool:
+    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences") or [])
+
+
+def is_work(pod: Json) -> bool:
+    """A DaemonSet's Pod and a static one come back with the node, and our own do no one's work."""
+    is_static = "kubernetes.io/config.mirror" in dig(pod, "metadata", "annotations", default={})
+    return not (is_daemon(pod) or is_static or is_ours(pod) or _resources.is_finished(pod))
+
+
+def pods_on(cluster: Cluster, node: str) -> list[Json]:
+    return list(cluster.each(POD, fields=f"spec.nodeName={node},{_resources.UNFINISHED_SELECTOR}"))
+
+
+def cordon_patch(node: Json, reason: str) -> Json:
+    if dig(node, "spec", "unschedulable"):
+        return {"metadata": {"annotations": {}}, "spec": {}}
+    return {"metadata": {"annotations": {CORDON: reason}}, "spec": {"unschedulable": True}}
+
+
+def uncordon_patch(node: Json, reason: str) -> Json:
+    if dig(node, "metadata", "annotations", CORDON) != reason:
+        return {"metadata": {"annotations": {}}, "spec": {}}
+    return {"metadata": {"annotations": {CORDON: None}}, "spec": {"unschedulable": None}}
+
+
+def lift_reboot_cordon(objects: Objects, node: Json) -> None:
+    patch = uncordon_patch(node, "reboot")
+    if patch["spec"]:
+        if not objects.host.check_mode:
+            objects.cluster.merge(NODE, _nodes.name_of(node), patch)
+        objects.host.show_change(f"Node {_nodes.name_of(node)}", "cordoned for a reboot", "schedulable")
+
+
+def await_return(cluster: Cluster, name: str, old_boot: str) -> None:
+    def is_back() -> bool:
+        # The API server may have been on that very node.
+        with contextlib.suppress(ApiError):
+            node = cluster.get(NODE, name) or {}
+            return _nodes.is_ready(node) and dig(node, "status", "nodeInfo", "bootID") != old_boot
+        return False
+
+    if not wait_until(is_back, READY_SECONDS):
+        raise AscendError(
+            f"The Node is not Ready {READY_SECONDS} s after its reboot.", "See the kubelet's log.", "It stays cordoned."
+        )
+
+
+def _reboot_until_settled(host: Host, cluster: Cluster | None, name: str) -> None:
+    # A driver that needs a reboot to start, then its firmware, make two.
+    for _attempt in range(2):
+        old_boot = host.call("node.activity")["boot_id"]
+        host.say("rebooting")
+        host.reboot()
+        if cluster:
+            await_return(cluster, name, old_boot)
+        if not _node_steps.continue_after_reboot(host):
+            return
+
+
+def _in_cluster(objects: Objects, node: Json) -> str:
+    """Why the reboot is deferred; empty if it was done."""
+    host, cluster, name = objects.host, objects.cluster, _nodes.name_of(node)
+    work = list(filter(is_work, pods_on(cluster, name)))
+    if work and not host.settings["ascend_allow_eviction"]:
+        return f"it runs {some([_resources.title(pod) for pod in work])}. Set ascend_allow_eviction to evict them"
+    if host.check_mode:
+        return ""
+    node = cluster.merge(NODE, name, cordon_patch(cluster.get(NODE, name) or node, "reboot"))
+    work = list(filter(is_work, pods_on(cluster, name)))
+    obstacle = "a Pod arrived meanwhile" if work else ""
+    if work and host.settings["ascend_allow_eviction"]:
+        for loss in _eviction.losses(work):
+            host.warn(loss)
+        obstacle = _eviction.drain(cluster, work, host.settings["ascend_eviction_timeout"])
+    if not obstacle:
+        _reboot_until_settled(host, cluster, name)
+    cluster.merge(NODE, name, uncordon_patch(node, "reboot"))
+    return obstacle
+
+
+def _outside_cluster(host: Host) -> str:
+    if host.call("node.activity")["sandboxes"]:
+        return "it runs Pods, and without its cluster's kubeconfig it cannot be cordoned"
+    if not host.check_mode:
+        _reboot_until_settled(host, None, "")
+    return ""
+
+
+def reboot(host: Host) -> Json:
+    if not host.settings["ascend_allow_reboot"]:
+        host.warn(
+            f"{host.name} needs a reboot, and does not pass until it has had one. ascend_allow_reboot lets site do it."
+        )
+        return {}
+    if failed := host.store.get("reboot-failed"):
+        host.warn(f"{host.name} is not rebooted, because the reboot of {failed} failed.")
+        return {}
+    identity = {**vars(recalled(host).node.identity), "name": host.settings["ascend_node_name"]}
+    node = None
+    with contextlib.suppress(NoKubeconfig):
+        objects = Objects(host, connect(host))
+        node = Nodes(objects.cluster).find(host.name, identity)
+    try:
+        with host.store.lock("reboot", "control-plane" if node and _nodes.is_control_plane(node) else host.name):
+            obstacle = _in_cluster(objects, node) if node else _outside_cluster(host)
+    except Exception:
+        host.store.put("reboot-failed", value=host.name)
+        raise
+    if obstacle:
+        host.warn(f"The reboot of {host.name} is deferred: {obstacle.rstrip('.')}.")
+    else:
+        host.show_change("boot", "waiting for a reboot", "rebooted")
+        host.remember("changed", True)
+    return {}

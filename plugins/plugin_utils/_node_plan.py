@@ -1,0 +1,123 @@
+"""Inspect a node once, and work out all that the roles would change on it, before any of them does."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from ..module_utils._errors import AscendError
+from ..module_utils._inspection import Inspection
+from . import _handler, _handler_edit, _images, _runtime_plan
+from ._data import load
+from ._driver_plan import DriverPlan, Planner, account
+from ._handler_edit import Wanted
+from ._host import Host
+from ._packages import Catalog, Package
+from ._problems import Problems
+from ._runtime_plan import RuntimePlan
+
+
+@dataclass
+class NodePlan:
+    node: Inspection
+    driver: DriverPlan | None = None
+    runtime: RuntimePlan | None = None
+    handler: bool = False
+    image_names: list[str] = field(default_factory=list)
+    images: list[Package] = field(default_factory=list)
+
+    @property
+    def sees_new_chips(self) -> bool:
+        return len(self.node.pci) > len(self.node.known_addresses)
+
+    @property
+    def changes(self) -> bool:
+        return bool((self.driver and self.driver.changes) or (self.runtime and self.runtime.changes) or self.handler)
+
+
+def catalog(host: Host) -> Catalog:
+    return Catalog(host.store, host.settings["ascend_packages_dir"], host.settings["npu_driver_ca_file"])
+
+
+def inspect(host: Host) -> Inspection:
+    settings = host.settings
+    answer = host.call(
+        "node.inspect",
+        handler=settings["ascend_runtime_class"],
+        account=asdict(account(settings)),
+        runtime_folder=settings["npu_runtime_dir"].rstrip("/"),
+        extra_mounts=settings["npu_runtime_extra_mounts"],
+        images=_images.wanted(settings),
+    )
+    return load(Inspection, answer)
+
+
+def wanted_handler(host: Host, node: Inspection) -> Wanted:
+    return Wanted(host.settings["ascend_runtime_class"], node.runtime.binary, host.settings["npu_runtime_default"])
+
+
+def restart_method(host: Host) -> _handler.Method:
+    return _handler.Method(force_restart=host.settings["npu_runtime_force_restart"])
+
+
+def check_hardware(node: Inspection, problems: Problems) -> None:
+    families = sorted({function.family for function in node.pci})
+    if not families:
+        problems.add(
+            "No Ascend NPU is on this node's PCI bus.",
+            "Take the node out of ascend_nodes, or check its cards (lspci -d 19e5:).",
+        )
+    elif len(families) > 1:
+        problems.add(
+            f"The node mixes chips ({', '.join(families)}), and one driver serves one family.",
+            "Keep one kind in a node.",
+        )
+    problems.refuse_if_any()
+
+
+def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
+    packages = sorted({*node.readiness.missing_packages, *host.settings["npu_driver_extra_packages"]})
+    if driver.installer and packages and not driver.os_files:
+        host.call("driver.try_packages", os_packages=packages)
+
+
+def plan_runtime(host: Host, plan: NodePlan, problems: Problems) -> None:
+    node = plan.node
+    plan.runtime = _runtime_plan.plan(node, host.settings, catalog(host), problems)
+    wanted, state = wanted_handler(host, node), node.containerd
+    plan.handler = node.containerd_pending or not (
+        state and _handler_edit.is_written(state, wanted) and _handler_edit.is_served(state, wanted.name)
+    )
+    if node.containerd_problem and not node.containerd_pending:
+        problems.add(*node.containerd_problem)
+    elif plan.handler:
+        with problems.gathered():
+            _handler.rehearse(host, wanted, restart_method(host))
+    with problems.gathered():
+        images = _images.to_import(catalog(host), node.images, node.arch)
+        plan.image_names, plan.images = (
+            list(images),
+            list({package.path: package for package in images.values()}.values()),
+        )
+
+
+def make(host: Host, roles: list[str], problems: Problems) -> NodePlan:
+    plan = NodePlan(inspect(host))
+    if plan.node.upgrade:
+        raise AscendError(
+            "The node is in mid-upgrade, so it is left alone.", "Run npuops.ascend.upgrade again to finish it."
+        )
+    check_hardware(plan.node, problems)
+    if "npu_driver" in roles:
+        with problems.gathered():
+            plan.driver = Planner(plan.node, host.settings, catalog(host), problems).for_site()
+            try_build_tools(host, plan.node, plan.driver)
+    if "npu_runtime" in roles:
+        plan_runtime(host, plan, problems)
+    return plan
+
+
+def recalled(host: Host) -> NodePlan:
+    stored = host.recall("plan")
+    if stored is None:
+        raise AscendError("This step has no plan to follow.", "Use the role's main entry point.")
+    return load(NodePlan, stored)

@@ -1,0 +1,206 @@
+"""The steps that the roles take on each node."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ..module_utils._driver_state import NONE
+from ..module_utils._errors import AscendError
+from ..module_utils._inspection import Inspection
+from ..module_utils._runtime_state import MOUNT_LIST
+from . import _device_plugin, _handler, _node_plan, _quota
+from ._data import Json
+from ._driver_plan import STAGE_PROGRAM, DriverPlan, Planner, account
+from ._host import Host
+from ._node_plan import NodePlan
+from ._problems import Problems
+from ._settings import misspellings
+
+
+def check_variables(host: Host, roles: list[str]) -> None:
+    for message in misspellings(host.variable_names()):
+        host.warn(message)
+    problems = Problems()
+    problems.errors += host.settings.problems(roles)
+    if "npu_cluster" in roles:
+        with problems.gathered():
+            _quota.from_inventory(host.settings["npu_cluster_quotas"])
+        with problems.gathered():
+            _device_plugin.version(host.settings)
+    problems.refuse_if_any()
+
+
+def plan(host: Host, roles: list[str]) -> Json:
+    check_variables(host, roles)
+    problems = Problems()
+    made = _node_plan.make(host, roles, problems)
+    problems.refuse_if_any()
+    host.remember("plan", asdict(made))
+    return {}
+
+
+def _described(mode: str, version: str, firmware: str) -> str:
+    return "" if mode == NONE else f"{mode} {version}\n" + (f"firmware {firmware}\n" if firmware else "")
+
+
+def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool = False) -> None:
+    settings, kept = host.settings, node.kept_packages
+    wanted = {
+        "version": driver.version,
+        "account": asdict(account(settings)),
+        "for_all": settings["npu_driver_install_for_all"],
+        "extra_packages": settings["npu_driver_extra_packages"],
+        "firmware": driver.firmware.label.version if driver.firmware and not replace else "",
+    }
+    if driver.installer:
+        os_files = [host.send(package, kept) for package in driver.os_files]
+        host.call(
+            "driver.install",
+            wanted=wanted,
+            package=host.send(driver.installer, kept),
+            os_files=os_files,
+            replace=replace,
+        )
+    elif driver.stage:
+        bundles = [host.send(package, kept) for package in driver.bundles]
+        host.call("driver.stage", wanted=wanted, bundles=bundles, program=STAGE_PROGRAM, replace=replace)
+
+
+def converge_driver(host: Host, node: Inspection, driver: DriverPlan) -> bool:
+    """Whether the node now needs a reboot. On a first install the driver comes first, then the firmware."""
+    if driver.installer or driver.stage:
+        put_driver(host, node, driver)
+        node = _node_plan.inspect(host)
+    if driver.firmware and not node.driver.reboot_pending:
+        host.call("driver.flash", package=host.send(driver.firmware, node.kept_packages))
+        return True
+    return node.driver.reboot_pending
+
+
+def driver(host: Host) -> Json:
+    made = _node_plan.recalled(host)
+    node, wanted = made.node, made.driver
+    if wanted is None or not wanted.changes:
+        return {"reboot_needed": node.driver.reboot_pending}
+    reboot_needed = bool(wanted.firmware) if host.check_mode else converge_driver(host, node, wanted)
+    sources = [package.name for package in (wanted.installer, *wanted.bundles, wanted.firmware) if package]
+    tools = node.readiness.missing_packages if wanted.installer else []
+    after = _described(
+        wanted.mode, wanted.version, wanted.firmware.label.version if wanted.firmware else node.driver.firmware
+    )
+    after += (
+        "".join(f"from {name}\n" for name in sources)
+        + (f"with {' '.join(tools)}\n" if tools else "")
+        + "staged at each boot\n" * wanted.stage
+    )
+    host.show_change("NPU driver", _described(node.driver.mode, node.driver.version, node.driver.firmware), after)
+    host.remember("changed", True)
+    return {"reboot_needed": reboot_needed}
+
+
+def continue_after_reboot(host: Host) -> bool:
+    """Firmware waits for a driver that needed a reboot to start. Whether another is needed."""
+    node, problems = _node_plan.inspect(host), Problems()
+    wanted = Planner(node, host.settings, _node_plan.catalog(host), problems).for_site()
+    problems.refuse_if_any()
+    return converge_driver(host, node, DriverPlan(wanted.mode, wanted.version, firmware=wanted.firmware))
+
+
+def put_runtime(host: Host, made: NodePlan) -> None:
+    node, wanted = made.node, made.runtime
+    if wanted is None or not wanted.changes:
+        return
+    if not host.check_mode:
+        host.call(
+            "runtime.install",
+            folder=wanted.folder,
+            version=wanted.version,
+            package=host.send(wanted.package, node.kept_packages) if wanted.package else None,
+            mounts={
+                "before": node.runtime.mount_list,
+                "text": wanted.mount_list,
+                "package": wanted.package_mounts,
+                "extra": wanted.extra_mounts,
+            },
+            driver_tree=wanted.driver_tree,
+        )
+    if wanted.package:
+        host.show_change(wanted.folder, node.runtime.version, f"{wanted.version} from {wanted.package.name}")
+    if wanted.mount_list != node.runtime.mount_list:
+        host.show_change(MOUNT_LIST, node.runtime.mount_list or "", wanted.mount_list)
+    if wanted.driver_tree:
+        host.show_change("/usr/local/Ascend/driver", "", f"a read-only bind mount of {wanted.driver_tree}")
+    host.remember("changed", True)
+
+
+def put_images(host: Host, made: NodePlan) -> None:
+    if made.images:
+        if not host.check_mode:
+            host.call(
+                "runtime.import_images",
+                archives=[host.send(package, made.node.kept_packages) for package in made.images],
+            )
+        host.show_change("containerd's images", "", "\n".join(made.image_names))
+
+
+def runtime(host: Host) -> Json:
+    made = _node_plan.recalled(host)
+    put_runtime(host, made)
+    if made.sees_new_chips:
+        if not host.check_mode:
+            host.call("node.remember_chips")
+        host.show_change(
+            "PCI devices that verify expects",
+            "\n".join(made.node.known_addresses),
+            "\n".join(f.address for f in made.node.pci),
+        )
+    if not made.node.containerd_pending:
+        put_images(host, made)
+    return {"handler_needed": made.handler}
+
+
+def put_handler(host: Host, made: NodePlan) -> Json:
+    result = _handler.converge(host, _node_plan.wanted_handler(host, made.node), _node_plan.restart_method(host))
+    if made.node.containerd_pending and not host.check_mode:
+        # Until now containerd may have been unable to say which images it has.
+        later = NodePlan(_node_plan.inspect(host))
+        _node_plan.plan_runtime(host, later, Problems())
+        put_images(host, later)
+    host.remember("changed", True)
+    return result
+
+
+def handler(host: Host) -> Json:
+    return put_handler(host, _node_plan.recalled(host))
+
+
+def check_node(host: Host, **overrides: str | None) -> Json:
+    settings = host.settings
+    wanted = {
+        "handler": settings["ascend_runtime_class"],
+        "driver_mode": settings["npu_driver_mode"],
+        "driver_version": settings["npu_driver_version"],
+        "driver_min_version": settings["npu_driver_min_version"],
+        "firmware_version": settings["npu_driver_firmware_version"],
+        "runtime_version": settings["npu_runtime_version"],
+        "chips": settings["npu_verify_chips"],
+        "timeout": settings["npu_verify_timeout"],
+    }
+    result = host.module("npu_verify", {key: value for key, value in (wanted | overrides).items() if value})
+    result["node"]["name"] = settings["ascend_node_name"]
+    return result
+
+
+def verify(host: Host) -> Json:
+    if host.check_mode and host.recall("changed"):
+        made = _node_plan.recalled(host)
+        identity = {**asdict(made.node.identity), "name": host.settings["ascend_node_name"]}
+        host.remember(
+            "planned", {**identity, "family": made.node.family, "handler": host.settings["ascend_runtime_class"]}
+        )
+        return {"skipped": True, "msg": "The node cannot be verified before the planned changes are made."}
+    if problems := host.settings.problems(["npu_verify"]):
+        raise AscendError(problems[0].detail, problems[0].fix)
+    result = check_node(host)
+    host.remember("verified", result)
+    return {"status": result["status"]}

@@ -1,0 +1,55 @@
+"""What a vendor's file is, by its name."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ..module_utils import _versions
+
+PRODUCTS = {
+    **{f"ascend-hdk-{chip}": chip for chip in ("310", "310b", "310p", "910", "910b")},
+    "atlas-a3-hdk": "a3",
+    "ascend-hdk-a3": "a3",
+    "ascend-hdk-910_93": "a3",
+    "atlas-a5-hdk": "950",
+    "ascend-hdk-950": "950",
+    "a300-3000": "310",
+    "a300-3010": "310",
+    "a300-3000-3010": "310",
+    "a300t-9000": "910",
+    "a800-9000": "910",
+    "a800-9010": "910",
+}
+_PRODUCT = rf"(?P<product>{'|'.join(PRODUCTS)})(?:-npu)?"
+_VERSION = r"v?(?P<version>\d[a-z0-9.]*?(?:-rc\d+(?:\.\d+)?)?)"
+_ARCH = r"(?P<arch>aarch64|x86[-_]64)"
+_FORMS = (
+    ("driver", rf"{_PRODUCT}-driver[_-]{_VERSION}_[a-z0-9.]+-{_ARCH}(?:-custom)?\.(?P<format>run|deb)"),
+    ("driver", rf"{_PRODUCT}-driver-{_VERSION}-[a-z0-9.]+?\.{_ARCH}\.(?P<format>rpm)"),
+    ("driver", rf"{_PRODUCT}_{_VERSION}_linux-{_ARCH}\.(?P<format>zip)"),
+    ("firmware", rf"{_PRODUCT}-firmware_{_VERSION}\.(?P<format>run|deb)"),
+    ("firmware", rf"{_PRODUCT}-firmware-{_VERSION}-[a-z0-9.]+?\.noarch\.(?P<format>rpm)"),
+    ("runtime", rf"ascend-docker-runtime_{_VERSION}_linux-{_ARCH}\.(?P<format>run)"),
+)
+
+
+@dataclass(frozen=True)
+class Label:
+    kind: str
+    version: str
+    format: str
+    # Empty where any will do.
+    family: str = ""
+    arch: str = ""
+    kernel: str = ""
+
+
+def parse(name: str) -> Label | None:
+    for kind, form in _FORMS:
+        match = re.fullmatch(form, name, re.IGNORECASE | re.ASCII) if len(name) < 256 else None
+        if match and _versions.is_version(match["version"]):
+            parts = {key: text.lower() for key, text in match.groupdict().items()}
+            family = PRODUCTS.get(parts.get("product", ""), "")
+            return Label(kind, match["version"], parts["format"], family, parts.get("arch", "").replace("-", "_"))
+    return None

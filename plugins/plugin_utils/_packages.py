@@ -1,0 +1,197 @@
+"""The bastion's folder of packages. Each is chosen by its name, and checked once for a run, when a node needs it."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from ..module_utils import _archive, _bundle, _files, _makeself, _versions
+from ..module_utils._errors import AscendError, some
+from ..module_utils._runtime_state import PROGRAMS
+from . import _package_names, _package_sources
+from ._data import Json, load
+from ._package_names import Label
+from ._run_store import RunStore
+
+ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
+MAGIC = {"deb": b"!<arch>\n", "rpm": b"\xed\xab\xee\xdb"}
+NOUNS = {
+    "driver": "driver package",
+    "bundle": "driver bundle",
+    "firmware": "firmware package",
+    "runtime": "ascend-docker-runtime package",
+}
+
+
+@dataclass(frozen=True)
+class Package:
+    path: str
+    label: Label
+    # These are known once it has been checked.
+    sha256: str = ""
+    mounts: list[str] = field(default_factory=list)
+    has_licence: bool = False
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+
+class Catalog:
+    def __init__(self, store: RunStore, folder: str, ca_file: str = "") -> None:
+        self.store = store
+        self.folder = os.path.abspath(folder) if folder else ""
+        self.ca_file = ca_file
+
+    def files(self) -> list[str]:
+        if not self.folder:
+            raise AscendError("ascend_packages_dir is not set.", "Set it to the bastion's folder of vendor packages.")
+        if not os.path.isdir(self.folder):
+            raise AscendError(
+                f"ascend_packages_dir, {self.folder}, is not a folder on the bastion.", "Correct it in the inventory."
+            )
+        paths: list[str] = self.store.once(
+            "files", self.folder, work=lambda: sorted(str(p) for p in Path(self.folder).rglob("*") if p.is_file())
+        )
+        return paths
+
+    def all(self, kind: str) -> list[Package]:
+        def labelled() -> list[Json]:
+            labels = {path: self._label(path) for path in self.files()}
+            return [asdict(Package(path, label)) for path, label in labels.items() if label]
+
+        return [
+            package
+            for entry in self.store.once("labels", self.folder, work=labelled)
+            if (package := load(Package, entry)).label.kind == kind
+        ]
+
+    @staticmethod
+    def _label(path: str) -> Label | None:
+        name = os.path.basename(path)
+        if not (name.startswith(_bundle.PREFIX) and name.endswith(".tar.gz")):
+            return _package_names.parse(name)
+        try:
+            manifest = _bundle.read_manifest(path)
+        except AscendError:
+            # Its name still says which nodes it is for; those get the error, and the others carry on.
+            named = re.fullmatch(r"([^_]+)_([^_]+)_(.+)_(x86_64|aarch64)\.tar\.gz", name.removeprefix(_bundle.PREFIX))
+            return Label("bundle", named[1], "bundle", named[2], named[4], named[3]) if named else None
+        return Label("bundle", manifest.driver_version, "bundle", manifest.family, manifest.arch, manifest.kernel)
+
+    def matching(self, kind: str, version: str, family: str, arch: str, kernel: str = "") -> list[Package]:
+        return [package for package in self.all(kind) if fits(package.label, version, family, arch, kernel)]
+
+    def none_fits(self, kind: str, version: str, *wanted: str) -> AscendError:
+        others = [package.name for package in self.all(kind)]
+        unread = [
+            name
+            for name in map(os.path.basename, self.files())
+            if name.endswith(".run") and not _package_names.parse(name)
+        ]
+        return AscendError(
+            f"{self.folder} has no {NOUNS[kind]} {version + ' ' if version else ''}for {', '.join(wanted)}. It has: {some(others) or 'none'}."
+            + (f" Names that were not understood: {some(unread)}." if unread else ""),
+            "Make one with npuops.ascend.bundle on a node with this kernel."
+            if kind == "bundle"
+            else "Copy it there under the vendor's own file name.",
+        )
+
+    def checked(self, package: Package) -> Package:
+        return load(Package, self.store.once("checked", package.path, work=lambda: asdict(_check(package))))
+
+    def unzipped(self, package: Package) -> list[Package]:
+        """The .run files inside a vendor's .zip, after its signature has been checked if there is a CA file."""
+        folder = self.store.path("unzipped", package.path, self.ca_file).with_suffix(".d")
+        paths = self.store.once(
+            "unzipped",
+            package.path,
+            self.ca_file,
+            work=lambda: _package_sources.unzip(package.path, folder, self.ca_file),
+        )
+        return [Package(path, label) for path in paths if (label := _package_names.parse(os.path.basename(path)))]
+
+    def downloaded(self, url: str, checksum: str) -> Package:
+        path = self.store.once("download", url, checksum, work=lambda: _package_sources.download(url, checksum))
+        label = _package_names.parse(os.path.basename(path))
+        if label is None:
+            raise AscendError(
+                f"npu_driver_url ends in {os.path.basename(path)}, which is no driver package's name.",
+                "Keep the vendor's file name.",
+            )
+        return Package(path, label)
+
+    def plain_file(self, path: str) -> Package:
+        return self.checked(Package(path, Label("file", "", "file")))
+
+    def os_files(self, platform: str, suffix: str) -> list[str]:
+        folder = os.path.join(self.folder, "os", platform, "")
+        return (
+            [path for path in self.files() if path.startswith(folder) and path.endswith(suffix)] if self.folder else []
+        )
+
+
+def fits(label: Label, version: str, family: str, arch: str, kernel: str = "") -> bool:
+    right_version = not version or _versions.same(label.version, version)
+    return (
+        right_version
+        and label.family in ("", family)
+        and label.arch in ("", arch)
+        and (not kernel or label.kernel == kernel)
+    )
+
+
+def only_version(packages: list[Package], variable: str) -> None:
+    """Taking the newest would make a fleet's version depend on when each node was added."""
+    versions = sorted({package.label.version.lower() for package in packages}, key=_versions.key)
+    if len(versions) > 1:
+        raise AscendError(
+            f"The packages folder has several versions for this node: {some(versions)}.", f"Choose one with {variable}."
+        )
+
+
+def _check(package: Package) -> Package:
+    label = package.label
+    if label.format == "run":
+        package = replace(package, sha256=_makeself.verify(package.path))
+        return _look_inside(package) if label.kind != "firmware" else package
+    if label.format == "bundle":
+        _bundle.verify(package.path)
+    with open(package.path, "rb") as source:
+        if not source.read(8).startswith(MAGIC.get(label.format, b"")):
+            raise AscendError(f"{package.name} is corrupt: it is no .{label.format} file.", _archive.COPY_AGAIN)
+    return replace(package, sha256=_files.sha256(package.path))
+
+
+def _look_inside(package: Package) -> Package:
+    """A file can be renamed; what is in it cannot."""
+    label = package.label
+    wanted = (*PROGRAMS, "base.list", "agreement.txt", "driver/scene.info", "driver/version.info")
+    with _makeself.payload(package.path) as stream, _archive.opened(stream, package.name) as archive:
+        members = _archive.members(archive, package.name, confined=label.kind == "runtime")
+        inside = {name: _archive.content(archive, member, 1 << 16) for name, member in members if name in wanted}
+    facts = _files.key_values(b"\n".join(inside.get(name, b"") for name in wanted[-2:]).decode(errors="replace"))
+    program = inside.get(PROGRAMS[0], b"")
+    is_elf = program.startswith(b"\x7fELF") and len(program) >= 20
+    arch = (
+        ELF_MACHINES.get(struct.unpack_from("<H", program, 18)[0], "another CPU")
+        if is_elf
+        else facts.get("arch", label.arch).replace("-", "_")
+    )
+    version = facts.get("Version", label.version)
+    if arch != label.arch or not _versions.same(version, label.version):
+        raise AscendError(
+            f"{package.name} holds version {version} for {arch}, which is not what its name says.",
+            "Give it back its own name.",
+        )
+    lacking = [name for name in (*PROGRAMS, "base.list") if name not in inside]
+    if label.kind == "runtime" and lacking:
+        raise AscendError(f"{package.name} lacks {some(lacking)}.", "Use the vendor's own package.")
+    return replace(
+        package,
+        mounts=inside.get("base.list", b"").decode(errors="replace").split(),
+        has_licence="agreement.txt" in inside,
+    )

@@ -1,0 +1,90 @@
+"""Gather a run's checks into the report, and decide who fails."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from ..module_utils import _files
+from ..module_utils._check import FAIL, SKIPPED, UNKNOWN, Check, overall
+from . import _summary
+from ._data import Json
+from ._host import Host, printable
+
+FORMAT = 1
+NOT_REACHED = {
+    "id": "node.run",
+    "status": UNKNOWN,
+    "detail": "The run did not get as far as verifying this node.",
+    "fix": "See the errors above.",
+}
+PLANNED = {
+    "id": "node.run",
+    "status": SKIPPED,
+    "detail": "Changes are planned; the node is verified once they are made.",
+    "fix": "",
+}
+
+
+def _status(checks: list[Json]) -> str:
+    return overall(Check(**check) for check in checks)
+
+
+def _node(host: Host, name: str) -> Json:
+    def stored(key: str) -> Json:
+        found: Json = host.store.get("host", name, key) or {}
+        return found
+
+    verified = stored("verified")
+    checks = [*stored("stopped"), *verified.get("checks", []), *stored("kae_checks"), *stored("cluster_checks")]
+    is_planned = not checks and (stored("planned") or stored("kae_planned"))
+    checks = checks or [PLANNED if is_planned else NOT_REACHED]
+    return {
+        "status": _status(checks),
+        "checks": checks,
+        "chips": stored("chips") or verified.get("chips", []),
+        "versions": verified.get("versions", {}),
+    }
+
+
+def build(host: Host) -> Json:
+    checks = (host.store.get("cluster_errors") or []) + (host.store.get("cluster_checks") or [])
+    return {
+        "format": FORMAT,
+        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "nodes": {name: _node(host, name) for name in host.play_hosts()},
+        "cluster": {"status": _status(checks), "checks": checks},
+    }
+
+
+def _complaint(entry: Json, excused: tuple[str, ...]) -> str:
+    bad = [
+        check
+        for check in entry["checks"]
+        if check["status"] == FAIL or (check["status"] == UNKNOWN and check["id"] not in excused)
+    ]
+    return " ".join(f"{check['id']}: {check['detail']}" for check in bad)
+
+
+def write(host: Host) -> Json:
+    report = build(host)
+    folder = os.path.abspath(host.settings["ascend_report_dir"])
+    lines = _summary.lines(report)
+    if not host.check_mode:
+        _files.write(f"{folder}/report.json", json.dumps(report, indent=1).encode())
+        lines.append(f"Report: {folder}/report.json")
+    # site may be asked to do the hosts' side alone; verify passes nothing that it has not seen.
+    host_side_only = host.store.get("no-kubeconfig") and host.store.get("reporting") == "site"
+    excused = ("cluster.api", "node.ready", "node.resources", "probe.pod", "kae.pods") if host_side_only else ()
+    complaints = {name: _complaint(entry, excused) for name, entry in report["nodes"].items()}
+    if not any(complaints.values()):
+        complaints = dict.fromkeys(complaints, _complaint(report["cluster"], excused))
+    for name, complaint in complaints.items():
+        host.store.put("host", name, "complaint", value=complaint)
+    return {"summary": lines, "any_failed": any(complaints.values())}
+
+
+def verdict(host: Host) -> Json:
+    complaint = host.recall("complaint")
+    return {"failed": True, "msg": printable(complaint)} if complaint else {}

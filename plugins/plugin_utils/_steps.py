@@ -1,0 +1,97 @@
+"""Every step of the roles and playbooks, and how a failure of one reaches the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..module_utils._check import FAIL, UNKNOWN, Check
+from ..module_utils._errors import AscendError, explained
+from . import _cluster_steps, _maintenance, _node_steps, _report
+from ._data import Json
+from ._host import Host
+from ._problems import Refused
+
+Step = Callable[[Host], Json]
+# Each is for one host, and is skipped once an earlier one has stopped that host.
+NODE_STEPS: dict[str, Step] = {
+    "driver": _node_steps.driver,
+    "reboot": _maintenance.reboot,
+    "runtime": _node_steps.runtime,
+    "handler": _node_steps.handler,
+    "verify": _node_steps.verify,
+}
+# These begin afresh, so they are never skipped.
+FIRST_STEPS: dict[str, Callable[[Host, list[str]], Json]] = {
+    "plan": _node_steps.plan,
+    "check": lambda host, _roles: _node_steps.verify(host),
+}
+BASTION_STEPS: dict[str, Step] = {
+    "cluster": _cluster_steps.converge,
+    "report": lambda host: _cluster_steps.verify(host) | _report.write(host),
+    "verdict": _report.verdict,
+}
+HOST_KEYS = (
+    "stopped",
+    "plan",
+    "planned",
+    "verified",
+    "changed",
+    "cluster_checks",
+    "chips",
+    "kae_checks",
+    "kae_planned",
+)
+
+
+def _checks(check: str, status: str, caught: AscendError | OSError) -> list[Json]:
+    error = explained(caught)
+    errors = error.errors if isinstance(error, Refused) else [error]
+    return [asdict(Check(check, status, entry.detail, entry.fix)) for entry in errors]
+
+
+def _on_node(host: Host, step: str, work: Callable[[], Json]) -> Json:
+    try:
+        return work()
+    except (AscendError, OSError) as error:
+        is_reading = step in ("verify", "check")
+        host.remember(
+            "stopped",
+            _checks("node.preflight" if step == "plan" else "node.run", UNKNOWN if is_reading else FAIL, error),
+        )
+        raise
+    except AnsibleError as error:
+        what = "cannot be reached" if isinstance(error, AnsibleConnectionFailure) else "cannot be used"
+        host.remember(
+            "stopped",
+            [
+                asdict(
+                    Check(
+                        "node.reachable", UNKNOWN, f"The node {what}: {str(error).strip()[:300]}", "Check SSH and sudo."
+                    )
+                )
+            ],
+        )
+        raise
+
+
+def take(host: Host, step: str, roles: list[str], playbook: str) -> Json:
+    if playbook:
+        host.store.put("reporting", value=playbook)
+    if step in FIRST_STEPS:
+        for key in HOST_KEYS:
+            host.store.forget("host", host.name, key)
+        return _on_node(host, step, lambda: FIRST_STEPS[step](host, roles))
+    if step in NODE_STEPS:
+        if host.recall("stopped"):
+            return {"skipped": True, "msg": "An earlier step stopped this node."}
+        return _on_node(host, step, lambda: NODE_STEPS[step](host))
+    if step == "cluster":
+        host.store.forget("cluster_errors")
+    try:
+        return BASTION_STEPS[step](host)
+    except AscendError as error:
+        host.store.put("cluster_errors", value=_checks("cluster.setup", FAIL, error))
+        raise

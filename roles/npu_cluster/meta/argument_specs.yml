@@ -1,0 +1,73 @@
+---
+argument_specs:
+  main:
+    short_description: Label verified nodes, and apply the RuntimeClass, device plugin, admission and quotas
+    options:
+      npu_cluster_replace_runtime_class:
+        description: Delete and create anew a class that has another handler.
+        type: bool
+        default: false
+      npu_cluster_admission:
+        description: How NPU Pods get the class. auto takes a policy where the cluster offers one, and otherwise the
+          webhook.
+        type: str
+        choices:
+          - auto
+          - policy
+          - webhook
+          - none
+        default: auto
+      npu_cluster_webhook_image:
+        description: Any image with python3, 3.7 or later, to run the webhook.
+        type: str
+      npu_cluster_guard:
+        description: Refuse Pods whose spec sets ASCEND_VISIBLE_DEVICES.
+        type: bool
+        default: false
+      npu_cluster_guard_exempt_namespaces:
+        description: Namespaces that the guard leaves alone.
+        type: list
+        elements: str
+        default:
+          - kube-system
+      npu_cluster_quotas:
+        description: Each has a namespace, and requests that map resource keys to counts.
+        type: list
+        elements: dict
+        options:
+          namespace:
+            description: The namespace.
+            type: str
+            required: true
+          requests:
+            description: Resource keys with their counts.
+            type: dict
+            required: true
+        default: []
+      npu_cluster_prune_quotas:
+        description: Remove the quotas that this list once set and no longer has.
+        type: bool
+        default: false
+      npu_cluster_device_plugin_image:
+        description: Deploy Huawei's device plugin from this image, unless one is running already.
+        type: str
+      npu_cluster_device_plugin_version:
+        description: Its version, if the image's tag does not tell.
+        type: str
+      npu_cluster_device_plugin_volcano:
+        description: Run it for the Volcano scheduler.
+        type: bool
+        default: false
+      ascend_runtime_class:
+        description: The name of both the RuntimeClass and containerd's handler.
+        type: str
+        default: ascend
+      ascend_kubeconfig:
+        description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
+        type: path
+      ascend_context:
+        description: The kubeconfig's context. By default, the current one.
+        type: str
+      ascend_node_name:
+        description: This host's Node object. By default it is found by boot id.
+        type: str

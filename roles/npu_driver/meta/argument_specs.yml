@@ -1,0 +1,84 @@
+---
+argument_specs:
+  main:
+    short_description: Detect, install or stage the Ascend driver
+    options:
+      npu_driver_mode:
+        description: auto keeps a node's mode; on a bare node it takes a matching bundle, or else the installer.
+        type: str
+        choices:
+          - auto
+          - preinstalled
+          - os_managed
+          - precompiled
+        default: auto
+      npu_driver_version:
+        description: The driver that nodes should have. It may be left out while the packages folder has only one.
+        type: str
+      npu_driver_min_version:
+        description: The oldest driver that is accepted. Finding Pods by device needs 23.0.
+        type: str
+        default: "23.0"
+      npu_driver_firmware_version:
+        description: The firmware to flash with a first install or an upgrade. By default none is.
+        type: str
+      npu_driver_user:
+        description: The account that owns the device nodes. It is created if missing.
+        type: str
+        default: HwHiAiUser
+      npu_driver_group:
+        description: Its group.
+        type: str
+        default: HwHiAiUser
+      npu_driver_uid:
+        description: A fixed uid for a new account. An existing one is never renumbered.
+        type: int
+      npu_driver_gid:
+        description: A fixed gid for a new group.
+        type: int
+      npu_driver_install_for_all:
+        description: Let every user open the device nodes (mode 666, not 660).
+        type: bool
+        default: false
+      npu_driver_extra_packages:
+        description: OS packages to install with the build tools, such as dkms.
+        type: list
+        elements: str
+        default: []
+      npu_driver_url:
+        description: A mirror's address of the driver package. The bastion downloads it, once.
+        type: str
+      npu_driver_checksum:
+        description: The SHA-256 of that download.
+        type: str
+      npu_driver_ca_file:
+        description: The vendor's root certificate. With it, only a .zip whose signature verifies is installed.
+        type: path
+      npu_driver_reboot_batch:
+        description: How many nodes may reboot at once.
+        type: int
+        default: 1
+      ascend_packages_dir:
+        description: The bastion's folder of vendor packages, bundles, OS packages (os/) and image archives (images/).
+        type: path
+      ascend_allow_reboot:
+        description: Reboot a node when its driver or firmware needs that.
+        type: bool
+        default: false
+      ascend_allow_eviction:
+        description: Evict a node's Pods for a reboot or an upgrade, honouring disruption budgets.
+        type: bool
+        default: false
+      ascend_eviction_timeout:
+        description: Seconds to wait for evicted Pods to go.
+        type: int
+        default: 300
+      ascend_kubeconfig:
+        description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
+        type: path
+      ascend_context:
+        description: The kubeconfig's context. By default, the current one.
+        type: str
+      ascend_node_name:
+        description: This host's Node object. By default it is found by boot id.
+        type: str

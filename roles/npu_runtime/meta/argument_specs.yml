@@ -1,0 +1,41 @@
+---
+argument_specs:
+  main:
+    short_description: Deploy ascend-docker-runtime and register its containerd handler
+    options:
+      npu_runtime_version:
+        description: The runtime that nodes should have. By default an installed one stays, and a bare node gets the
+          folder's only one.
+        type: str
+      npu_runtime_accept_eula:
+        description: You accept the licence agreement in the package, as 26.1 and later demand.
+        type: bool
+        default: false
+      npu_runtime_dir:
+        description: Where its programs go. By default where they are, else under /usr/local/Ascend, or /opt/Ascend
+          if that is read-only.
+        type: str
+      npu_runtime_extra_mounts:
+        description: More host paths for every Pod with a chip to see.
+        type: list
+        elements: str
+        default: []
+      npu_runtime_default:
+        description: Make the handler containerd's default, which lets any image reach the chips.
+        type: bool
+        default: false
+      npu_runtime_force_restart:
+        description: Restart containerd even if that loads someone else's pending change, or kills containers.
+        type: bool
+        default: false
+      npu_runtime_restart_batch:
+        description: How many nodes may restart containerd at once, after the first has done so alone.
+        type: int
+        default: 10
+      ascend_packages_dir:
+        description: The bastion's folder of vendor packages, bundles, OS packages (os/) and image archives (images/).
+        type: path
+      ascend_runtime_class:
+        description: The name of both the RuntimeClass and containerd's handler.
+        type: str
+        default: ascend

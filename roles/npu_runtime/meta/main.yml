@@ -1,0 +1,6 @@
+---
+galaxy_info:
+  author: npuops.ascend contributors
+  description: Deploy ascend-docker-runtime and register its containerd handler
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.16"

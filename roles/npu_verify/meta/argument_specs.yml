@@ -1,0 +1,53 @@
+---
+argument_specs:
+  main:
+    short_description: Prove that nodes work, and write the report
+    options:
+      npu_verify_probe_image:
+        description: The probe Pod's image. It needs /bin/sh and, for the real npu-smi, glibc. Without one the probe
+          is skipped.
+        type: str
+      npu_verify_probe_namespace:
+        description: Where probe Pods and dry runs go.
+        type: str
+        default: kube-system
+      npu_verify_probe_scheduler:
+        description: The probe's scheduler; volcano if the device plugin runs for Volcano.
+        type: str
+        default: default-scheduler
+      npu_verify_probe_timeout:
+        description: Seconds that a probe Pod may take.
+        type: int
+        default: 120
+      npu_verify_probe_again:
+        description: Start a probe Pod wherever a chip is free, even if a remembered pass stands.
+        type: bool
+        default: false
+      npu_verify_plugin_wait:
+        description: Seconds to wait for a node that this run changed to report its chips.
+        type: int
+        default: 120
+      npu_verify_chips:
+        description: How many chips the node should have. By default, as many as site has ever seen on it.
+        type: int
+      npu_verify_timeout:
+        description: Seconds after which npu-smi counts as hung.
+        type: int
+        default: 60
+      ascend_runtime_class:
+        description: The name of both the RuntimeClass and containerd's handler.
+        type: str
+        default: ascend
+      ascend_report_dir:
+        description: Where the report is written on the bastion.
+        type: path
+        default: ascend-report
+      ascend_kubeconfig:
+        description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
+        type: path
+      ascend_context:
+        description: The kubeconfig's context. By default, the current one.
+        type: str
+      ascend_node_name:
+        description: This host's Node object. By default it is found by boot id.
+        type: str
