@@ -24,17 +24,17 @@ lint: $(VENV)
 	ruff check .
 	ruff format --check .
 	tests/with-collection mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache plugins roles
-	mypy tests/lab
+	MYPYPATH=tests mypy --package lab
 	tests/with-collection ansible-lint --offline
 
 unit: $(VENV)
 	pytest tests/unit
 
 sanity: $(VENV)
-	tests/with-collection ansible-test sanity --local --python 3.11
+	tests/with-collection ansible-test sanity --python $$(python -c "import platform; print(platform.python_version().rpartition(\".\")[0])")
 
 integration: $(VENV)
-	$(AS_ROOT) pytest -p no:cacheprovider tests/integration
+	$(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile tests/integration
 
 molecule: $(VENV)
 	$(AS_ROOT) python -m lab.scenarios

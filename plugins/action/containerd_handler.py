@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from ..plugin_utils import _handler
-from ..plugin_utils._handler_edit import Wanted
 from ..plugin_utils._action import Action, documented_options
 from ..plugin_utils._data import Json
+from ..plugin_utils._handler_edit import Wanted
 from ..plugin_utils._host import Host
 
 

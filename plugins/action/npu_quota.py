@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 from ..plugin_utils import _quota
-from ..plugin_utils._objects import Objects, connect
 from ..plugin_utils._action import Action, documented_options
 from ..plugin_utils._data import Json
 from ..plugin_utils._host import Host
+from ..plugin_utils._objects import Objects, connect
 
 
 class ActionModule(Action):

@@ -132,3 +132,9 @@ def pack(sources: dict[str, str], version: str, family: str, kernel: str, arch: 
     finally:
         _files.remove(scratch)
     return output
+
+
+def elf_architecture(image: bytes) -> str:
+    """Empty for what is no ELF program or module."""
+    is_elf = image.startswith(b"\x7fELF") and image[4:5] in (b"\1", b"\2")
+    return {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}.get(image[18:20], "another CPU") if is_elf else ""

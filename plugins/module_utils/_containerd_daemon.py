@@ -69,8 +69,12 @@ def _listener(path: str) -> int | None:
         return pid
 
 
+def kubelet_process() -> int | None:
+    return _procfs.host_process("kubelet", "k3s-server", "k3s-agent", "k3s", "kubelite")
+
+
 def find() -> Daemon:
-    process = _procfs.host_process("kubelet", "k3s-server", "k3s-agent", "k3s", "kubelite")
+    process = kubelet_process()
     kubelet = kubelet_from(_procfs.arguments(process)) if process else Kubelet()
     if kubelet.socket:
         sockets = [kubelet.socket]

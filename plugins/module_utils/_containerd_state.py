@@ -41,7 +41,7 @@ class Containerd:
         self.live: dict[str, Any] = {}
         if needs_daemon:
             self.daemon = _containerd_daemon.find()
-        else:
+        elif not (config and binary) or _containerd_daemon.kubelet_process():
             with contextlib.suppress(AscendError):
                 self.daemon = _containerd_daemon.find()
         path = (

@@ -10,6 +10,7 @@ from typing import Any
 from . import _grpc
 from ._grpc import Message, NoAnswer
 
+SANDBOX_READY = 0
 VERBOSE = b"\x08\x01"
 
 
@@ -48,14 +49,31 @@ def plugin_failure(socket: str) -> str:
     return ""
 
 
-def sandboxes(socket: str) -> list[Sandbox]:
-    """Stopped ones too: deleting a Pod still needs its handler's binary."""
-    items = _ask(socket, "ListPodSandbox").each(1)
-    return [Sandbox(item.one(2).text(3), item.one(2).text(1), item.one(2).text(2), item.text(7)) for item in items]
-
-
 def image_id(socket: str, name: str) -> str:
     """Empty if the node does not have the image."""
     with contextlib.suppress(NoAnswer):
         return _ask(socket, "ImageStatus", _grpc.field(1, _grpc.field(1, name.encode())), "ImageService").one(1).text(1)
     return ""
+
+
+def _sandboxes(socket: str) -> dict[str, Sandbox]:
+    """The running ones, by id."""
+    return {
+        item.text(1): Sandbox(item.one(2).text(3), item.one(2).text(1), item.one(2).text(2), item.text(7))
+        for item in _ask(socket, "ListPodSandbox").each(1)
+        if item.number(3) == SANDBOX_READY
+    }
+
+
+def sandboxes(socket: str) -> list[Sandbox]:
+    return list(_sandboxes(socket).values())
+
+
+def pods_of_containers(socket: str) -> dict[str, str]:
+    """The Pod's UID for each container's id."""
+    boxes = _sandboxes(socket)
+    return {
+        item.text(1): boxes[item.text(2)].uid
+        for item in _ask(socket, "ListContainers").each(1)
+        if item.text(2) in boxes
+    }

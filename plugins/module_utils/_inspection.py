@@ -9,7 +9,6 @@ from typing import Any
 
 from . import (
     _boot,
-    _containerd_daemon,
     _containerd_state,
     _cri,
     _driver_readiness,
@@ -26,7 +25,6 @@ from ._containerd_state import Containerd, ContainerdState
 from ._driver_readiness import Readiness
 from ._driver_state import DriverState
 from ._errors import AscendError
-from ._grpc import NoAnswer
 from ._pci import Function
 from ._runtime_state import RuntimeState
 
@@ -62,6 +60,7 @@ class Inspection:
     # The id of each image that was asked about, or the empty string.
     images: dict[str, str]
     kept_packages: list[str]
+    records: list[str]
     upgrade: dict[str, Any]
 
     @property
@@ -104,24 +103,18 @@ def inspect(
             containerd_pending=_containerd_state.is_pending(),
             images={name: _cri.image_id(daemon.socket, name) for name in images} if daemon else {},
             kept_packages=_records.kept_packages(),
+            records=[name[:-5] for name in _files.list_folder(_records.FOLDER) if name.endswith(".json")],
             upgrade=_records.load(UPGRADE),
         )
     )
 
 
-def activity() -> dict[str, Any]:
-    """What is running here, whatever the API server says."""
-    try:
-        sandboxes = _cri.sandboxes(_containerd_daemon.find().socket)
-    except (AscendError, NoAnswer):
-        sandboxes = []
-    return {
-        "boot_id": _procfs.boot_id(),
-        "holders": [asdict(holder) for holder in _procfs.holders()],
-        "sandboxes": [asdict(sandbox) for sandbox in sandboxes],
-    }
-
-
 def remember_chips() -> dict[str, Any]:
     _records.save(KNOWN_CHIPS, {"addresses": [function.address for function in _pci.scan()]})
+    return {}
+
+
+def forget_chips() -> dict[str, Any]:
+    _records.forget(KNOWN_CHIPS)
+    _files.remove_if_empty(_records.PACKAGES, _records.FOLDER, os.path.dirname(_records.FOLDER))
     return {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any, Callable, Dict
 
@@ -16,9 +17,14 @@ def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
     if area == "node":
         from . import _inspection
 
-        return {"inspect": _inspection.inspect, "activity": _inspection.activity}, {
-            "remember_chips": _inspection.remember_chips
+        return {"inspect": _inspection.inspect}, {
+            "remember_chips": _inspection.remember_chips,
+            "forget_chips": _inspection.forget_chips,
         }
+    if area == "devices":
+        from . import _devices
+
+        return {"activity": _devices.activity, "look": _devices.look}, {}
     if area == "containerd":
         from . import _containerd_change as containerd
 
@@ -53,7 +59,8 @@ def perform(operation: str, arguments: dict[str, Any], check_mode: bool) -> dict
     area, _dot, name = operation.partition(".")
     reads, changes = _find(area)
     if name in reads:
-        with _exclusive.locked(shared=True):
+        # Who holds a device is asked in emergencies, and cannot wait for an install to end.
+        with contextlib.nullcontext() if area == "devices" else _exclusive.locked(shared=True):
             return {"answer": reads[name](**arguments)}
     if name not in changes or check_mode:
         raise AscendError(

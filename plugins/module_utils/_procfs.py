@@ -66,10 +66,10 @@ def option(argv: list[str], *flags: str) -> str:
     return found
 
 
-def host_process(*prefixes: str) -> int | None:
+def host_process(*names: str) -> int | None:
     """A process of the node itself: Pods may run kubelets of their own."""
     ours = link("/proc/self/ns/pid")
-    return next((pid for pid in pids() if name(pid) in prefixes and link(f"/proc/{pid}/ns/pid") == ours), None)
+    return next((pid for pid in pids() if name(pid) in names and link(f"/proc/{pid}/ns/pid") == ours), None)
 
 
 def start_ticks(pid: int) -> int:

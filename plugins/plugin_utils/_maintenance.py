@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 
 from ..module_utils._errors import AscendError, some
-from . import _eviction, _node_steps, _nodes, _resources
+from . import _activity, _eviction, _node_steps, _nodes, _resources
+from ._activity import is_work, pods_on
 from ._data import Json, dig
 from ._host import Host
-from ._kube import NODE, POD, PREFIX, ApiError, Cluster, NoKubeconfig, is_ours, wait_until
+from ._kube import NODE, PREFIX, ApiError, Cluster, NoKubeconfig, wait_until
 from ._node_plan import recalled
 from ._nodes import Nodes
 from ._objects import Objects, connect
@@ -16,20 +17,6 @@ from ._objects import Objects, connect
 # Says that a cordon is ours, and why. Without it, a cordon is someone else's and stays.
 CORDON = f"{PREFIX}cordon"
 READY_SECONDS = 900
-
-
-def is_daemon(pod: Json) -> bool:
-    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences") or [])
-
-
-def is_work(pod: Json) -> bool:
-    """A DaemonSet's Pod and a static one come back with the node, and our own do no one's work."""
-    is_static = "kubernetes.io/config.mirror" in dig(pod, "metadata", "annotations", default={})
-    return not (is_daemon(pod) or is_static or is_ours(pod) or _resources.is_finished(pod))
-
-
-def pods_on(cluster: Cluster, node: str) -> list[Json]:
-    return list(cluster.each(POD, fields=f"spec.nodeName={node},{_resources.UNFINISHED_SELECTOR}"))
 
 
 def cordon_patch(node: Json, reason: str) -> Json:
@@ -69,7 +56,7 @@ def await_return(cluster: Cluster, name: str, old_boot: str) -> None:
 def _reboot_until_settled(host: Host, cluster: Cluster | None, name: str) -> None:
     # A driver that needs a reboot to start, then its firmware, make two.
     for _attempt in range(2):
-        old_boot = host.call("node.activity")["boot_id"]
+        old_boot = _activity.of(host).boot_id
         host.say("rebooting")
         host.reboot()
         if cluster:
@@ -100,7 +87,7 @@ def _in_cluster(objects: Objects, node: Json) -> str:
 
 
 def _outside_cluster(host: Host) -> str:
-    if host.call("node.activity")["sandboxes"]:
+    if _activity.of(host).sandboxes:
         return "it runs Pods, and without its cluster's kubeconfig it cannot be cordoned"
     if not host.check_mode:
         _reboot_until_settled(host, None, "")

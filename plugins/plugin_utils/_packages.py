@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import struct
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from ._data import Json, load
 from ._package_names import Label
 from ._run_store import RunStore
 
-ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
 MAGIC = {"deb": b"!<arch>\n", "rpm": b"\xed\xab\xee\xdb"}
 NOUNS = {
     "driver": "driver package",
@@ -174,13 +172,7 @@ def _look_inside(package: Package) -> Package:
         members = _archive.members(archive, package.name, confined=label.kind == "runtime")
         inside = {name: _archive.content(archive, member, 1 << 16) for name, member in members if name in wanted}
     facts = _files.key_values(b"\n".join(inside.get(name, b"") for name in wanted[-2:]).decode(errors="replace"))
-    program = inside.get(PROGRAMS[0], b"")
-    is_elf = program.startswith(b"\x7fELF") and len(program) >= 20
-    arch = (
-        ELF_MACHINES.get(struct.unpack_from("<H", program, 18)[0], "another CPU")
-        if is_elf
-        else facts.get("arch", label.arch).replace("-", "_")
-    )
+    arch = _bundle.elf_architecture(inside.get(PROGRAMS[0], b"")) or facts.get("arch", label.arch).replace("-", "_")
     version = facts.get("Version", label.version)
     if arch != label.arch or not _versions.same(version, label.version):
         raise AscendError(

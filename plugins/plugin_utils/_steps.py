@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._check import FAIL, UNKNOWN, Check
 from ..module_utils._errors import AscendError, explained
-from . import _cluster_steps, _maintenance, _node_steps, _report
+from . import _bundling, _cluster_steps, _maintenance, _node_steps, _removal, _report
 from ._data import Json
 from ._host import Host
 from ._problems import Refused
@@ -26,6 +26,8 @@ NODE_STEPS: dict[str, Step] = {
 # These begin afresh, so they are never skipped.
 FIRST_STEPS: dict[str, Callable[[Host, list[str]], Json]] = {
     "plan": _node_steps.plan,
+    "bundle": lambda host, _roles: _bundling.bundle(host),
+    "remove": lambda host, _roles: _removal.remove(host),
     "check": lambda host, _roles: _node_steps.verify(host),
 }
 BASTION_STEPS: dict[str, Step] = {

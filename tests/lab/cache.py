@@ -92,3 +92,9 @@ def kubernetes(version: str) -> Path:
 
 def python(version: str) -> Path:
     return conda(f"python-{version}", f"python={version}")
+
+
+def simulator_sources() -> str:
+    """A recipe that changes whenever the simulator or its packaging does."""
+    paths = (*sorted((SOURCES / "vendor").glob("*.*")), SOURCES / "packages.py", SOURCES / "images.py")
+    return "".join(path.read_text() for path in paths)

@@ -68,6 +68,8 @@ class Lab:
         self.folder.mkdir(parents=True, mode=0o700)
         write(self.folder / "kubernetes-version", kubernetes)
         shutil.copytree(packages.vendor_packages(), self.packages)
+        (self.packages / "images").mkdir()
+        (self.packages / "images/python-and-plugins.tar").symlink_to(images.python())
         shutil.copytree(SOURCES / "vendor", self.folder / "simulator/vendor")
         run("chmod", "-R", "a+rX", self.folder / "simulator")
         self._set_up_bastion()
@@ -134,6 +136,8 @@ class Lab:
                 "npu_verify_probe_image": images.BUSYBOX,
             },
         }
+        if not any(node.spec.plugin_service or not node.spec.kubelet for node in self.nodes.values()):
+            group["vars"]["npu_cluster_device_plugin_image"] = images.PLUGIN
         write(self.inventory, yaml.safe_dump({"ascend_nodes": group}, sort_keys=False))
 
     def _close_ssh_masters(self) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import secrets
+import stat
 from pathlib import Path
 
 from . import network
@@ -38,6 +40,8 @@ USER = "ops"
 
 def furnish(root: Path, spec: NodeSpec, number: int, public_key: str, kubeconfig: str) -> None:
     _system(root, spec, number)
+    if spec.package_manager == "dnf":
+        _as_open_euler(root)
     _logins(root, public_key)
     _simulated_hardware(root, spec)
     _kubernetes(root, spec, number, kubeconfig)
@@ -77,6 +81,18 @@ def _system(root: Path, spec: NodeSpec, number: int) -> None:
         write(root / "etc/lab/immutable", "")
 
 
+def _as_open_euler(root: Path) -> None:
+    """Real dnf and rpm, and no apt or dpkg."""
+    write(
+        root / "usr/lib/os-release", 'ID="openEuler"\nVERSION_ID="22.03"\nPRETTY_NAME="Debian, dressed as openEuler"\n'
+    )
+    write(root / "etc/dnf/vars/releasever", "22.03\n")
+    write(root / "etc/yum.repos.d/lab.repo", "[lab]\nname=lab\nbaseurl=file:///srv/repository/rpm\ngpgcheck=0\n")
+    (root / "usr/bin").mkdir(exist_ok=True)
+    for program in ("apt", "apt-get", "dpkg", "dpkg-deb"):
+        os.mknod(root / "usr/bin" / program, stat.S_IFCHR, 0)  # an overlay's way of deleting a file
+
+
 def _logins(root: Path, public_key: str) -> None:
     write(root / "etc/ssh/lab_keys", public_key)
     write(root / "etc/ssh/sshd_config.d/lab.conf", "AuthorizedKeysFile /etc/ssh/lab_keys\n")
@@ -97,14 +113,15 @@ def _simulated_hardware(root: Path, spec: NodeSpec) -> None:
     write(root / "usr/sbin/lab-hardware", launcher("control"), 0o755)
     for command in KMOD_COMMANDS:
         write(root / "usr/sbin" / command, launcher("kmod"), 0o755)
-    if spec.device_plugin:
+    write(root / "usr/sbin/systemd-detect-virt", "#!/bin/sh\ntest -e /etc/lab/faults/virtual-machine\n", 0o755)
+    if spec.plugin_service:
         _service(
             root,
             "lab-device-plugin",
             "After=kubelet.service\nStartLimitIntervalSec=0",
             "Restart=always\nRestartSec=1\nEnvironment=ASCEND_DOCKER_RUNTIME=True\nExecStart=/etc/lab/device-plugin",
         )
-        write(root / "etc/lab/device-plugin", launcher("device_plugin"), 0o755)
+        write(root / "etc/lab/device-plugin", launcher("device_plugin", "7.3.0"), 0o755)
 
 
 def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str) -> None:

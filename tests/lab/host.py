@@ -22,6 +22,7 @@ PACKAGES = (
     "binutils",
     "busybox-static",
     "ca-certificates",
+    "createrepo-c",
     "debian-archive-keyring",
     "iproute2",
     "makeself",

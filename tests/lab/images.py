@@ -4,32 +4,42 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
 from . import cache
-from .host import run, write
+from .host import SOURCES, run, write
+from .vendor import launcher
 
 BUSYBOX = "lab.invalid/busybox:1"
+PYTHON = "lab.invalid/python:3"
+PLUGIN = "lab.invalid/ascend-k8sdeviceplugin:v7.3.0"
+NEW_PLUGIN = "lab.invalid/ascend-k8sdeviceplugin:v26.1.0-openeuler24.03"
+KAE_PLUGIN = "lab.invalid/kae-device-plugin:1"
 
 
-def archive(root: Path, tag: str, command: list[str], output: Path) -> None:
-    """Pack a folder as a one-layer image in the `docker save` format."""
-    parts = root.with_name(root.name + ".parts")
+def archive(root: Path, tags: dict[str, str], output: Path) -> None:
+    """Pack a folder, in the `docker save` format, as images that share one layer and differ in $VERSION."""
+    parts = root.with_name("parts")
     parts.mkdir()
     run("tar", "-C", root, "-cf", parts / "layer.tar", ".")
     with open(parts / "layer.tar", "rb") as layer:
         digest = hashlib.file_digest(layer, "sha256").hexdigest()
-    config = {
-        "architecture": run("dpkg", "--print-architecture").strip(),
-        "os": "linux",
-        "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": command},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
-    }
-    write(parts / "config.json", json.dumps(config))
-    write(parts / "manifest.json", json.dumps([{"Config": "config.json", "RepoTags": [tag], "Layers": ["layer.tar"]}]))
-    run("tar", "-C", parts, "-cf", output, "manifest.json", "config.json", "layer.tar")
+    manifest = []
+    for number, (tag, version) in enumerate(tags.items()):
+        config = {
+            "architecture": run("dpkg", "--print-architecture").strip(),
+            "os": "linux",
+            "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin", f"VERSION={version}"], "Cmd": ["sleep", "9999999"]},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
+        }
+        write(parts / f"{number}.json", json.dumps(config))
+        manifest.append({"Config": f"{number}.json", "RepoTags": [tag], "Layers": ["layer.tar"]})
+    write(parts / "manifest.json", json.dumps(manifest))
+    run("tar", "-C", parts, "-cf", output, *sorted(path.name for path in parts.iterdir()))
     shutil.rmtree(parts)
+    shutil.rmtree(root)
 
 
 def add_busybox(root: Path) -> None:
@@ -45,7 +55,35 @@ def busybox() -> Path:
 
     def build(target: Path) -> None:
         add_busybox(target / "root")
-        archive(target / "root", BUSYBOX, ["sleep", "9999999"], target / "image.tar")
-        shutil.rmtree(target / "root")
+        archive(target / "root", {BUSYBOX: "1"}, target / "image.tar")
 
     return cache.cached("busybox-image", BUSYBOX, build) / "image.tar"
+
+
+def _add_python(root: Path) -> None:
+    """The nodes' own Python and grpcio, with the libraries that they load."""
+    source = cache.node_root()
+    wanted = ["usr/bin/python3", "usr/bin/python3.11", "usr/lib/python3.11"]
+    wanted += [f"usr/lib/python3/dist-packages/{name}" for name in ("grpc", "six.py")]
+    programs = [source / wanted[1], *(path for folder in wanted[2:4] for path in (source / folder).rglob("*.so"))]
+    linked = run("chroot", source, "ldd", *(f"/{path.relative_to(source)}" for path in programs))
+    root.mkdir()
+    run("cp", "--archive", "--parents", *wanted, root, cwd=source)
+    for library in set(re.findall(r"/(lib\S+) \(0x", linked)):
+        (root / library).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source / run("chroot", source, "realpath", f"/{library}").strip()[1:], root / library)
+
+
+def python() -> Path:
+    """An archive with a plain Python image, for the webhook, and the simulated device plugins."""
+
+    def build(target: Path) -> None:
+        root = target / "root"
+        _add_python(root)
+        add_busybox(root)
+        shutil.copytree(SOURCES / "vendor", root / "opt/lab/vendor")
+        write(root / "usr/local/bin/device-plugin", launcher("device_plugin"), 0o755)
+        write(root / "usr/local/bin/kae-plugin", launcher("kae_plugin"), 0o755)
+        archive(root, {PYTHON: "3", PLUGIN: "7.3.0", NEW_PLUGIN: "26.1.0", KAE_PLUGIN: "1"}, target / "image.tar")
+
+    return cache.cached("python-image", cache.simulator_sources(), build) / "image.tar"

@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from . import cache
-from .host import SOURCES, run, write
+from .host import run, write
 from .spec import KERNEL
-from .vendor import archives
+from .vendor import archives, system_packages
 from .vendor.archives import ARCH, driver_name
 
 __all__ = ["bundle", "driver_name", "repository", "vendor_packages"]
@@ -20,11 +20,6 @@ RUNTIME = "7.3.0"
 NEXT_KERNEL = "6.1.0-31-lab"
 # Real apt and dnf install these, but they are empty shells: the simulated installer only looks for them.
 TOOLS = {"gcc": "gcc", "make": "make", "dkms": "dkms", "net-tools": "ifconfig", "pciutils": "lspci"}
-
-
-def _sources() -> str:
-    """Changes whenever the simulator does, so that packages built from an older one are not used."""
-    return "".join(path.read_text() for path in (*sorted((SOURCES / "vendor").glob("*.*")), Path(__file__)))
 
 
 def bundle(folder: Path, family: str, version: str, kernel: str = KERNEL) -> Path:
@@ -51,29 +46,25 @@ def vendor_packages() -> Path:
             for family in ("910b", "310p", "a3"):
                 archives.driver(folder, family, version)
 
-    return cache.cached("vendor-packages", _sources(), build)
-
-
-def _deb(folder: Path, name: str, path: str) -> str:
-    """Build a package with one file, and give its entry for the repository's index."""
-    control = f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: npuops.ascend\nDescription: stand-in\n"
-    output = folder / f"{name}_1_all.deb"
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch).chmod(0o755)
-        write(Path(scratch, "DEBIAN/control"), control)
-        write(Path(scratch, path), "#!/bin/sh\n", 0o755)
-        run("dpkg-deb", "--build", scratch, output)
-    digest = hashlib.sha256(output.read_bytes()).hexdigest()
-    return f"{control}Filename: ./{output.name}\nSize: {output.stat().st_size}\nSHA256: {digest}\n"
+    return cache.cached("vendor-packages", cache.simulator_sources(), build)
 
 
 def repository() -> Path:
     def build(folder: Path) -> None:
-        (folder / "deb").mkdir()
-        files = {name: f"usr/bin/{program}" for name, program in TOOLS.items()}
-        files |= {
-            f"linux-headers-{kernel}": f"usr/lib/modules/{kernel}/build/Makefile" for kernel in (KERNEL, NEXT_KERNEL)
-        }
-        write(folder / "deb/Packages", "\n".join(_deb(folder / "deb", name, path) for name, path in files.items()))
+        tools = {name: f"usr/bin/{program}" for name, program in TOOLS.items()}
+        builds = {kernel: f"usr/lib/modules/{kernel}/build/Makefile" for kernel in (KERNEL, NEXT_KERNEL)}
+        debs = tools | {f"linux-headers-{kernel}": path for kernel, path in builds.items()}
+        rpms = tools | {f"kernel-devel-{kernel}": path for kernel, path in builds.items()}
+        rpms["elfutils-libelf-devel"] = "usr/include/libelf.h"
+        for kind, files in (("deb", debs), ("rpm", rpms)):
+            for name, path in files.items():
+                system_packages.stand_in(folder / kind, kind, name, path)
+        entries = [
+            f"{run('dpkg-deb', '--field', path)}Filename: ./{path.name}\nSize: {path.stat().st_size}\n"
+            f"SHA256: {hashlib.sha256(path.read_bytes()).hexdigest()}\n"
+            for path in sorted(folder.glob("deb/*.deb"))
+        ]
+        write(folder / "deb/Packages", "\n".join(entries))
+        run("createrepo_c", folder / "rpm")
 
-    return cache.cached("repository", _sources(), build)
+    return cache.cached("repository", Path(__file__).read_text() + Path(system_packages.__file__).read_text(), build)

@@ -21,5 +21,5 @@ class NodeSpec:
     package_manager: str = "apt"
     kubelet: bool = True
     # Run the simulated device plugin as a service, as if someone else had deployed one.
-    device_plugin: bool = True
+    plugin_service: bool = False
     variables: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,15 @@
+---
+- name: Pack installed drivers for the precompiled mode
+  hosts: ascend_nodes
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Pack one bundle for each kind of node
+      npuops.ascend.role_step:
+        step: bundle
+      register: __ascend_bundle
+
+    - name: Bundle
+      ansible.builtin.debug:
+        msg: "{{ __ascend_bundle.path }}"
+      when: __ascend_bundle.path is defined

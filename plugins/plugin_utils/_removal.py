@@ -1,0 +1,104 @@
+"""Take our changes off a node. What others put there, and what the cluster shares, stays."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..module_utils._driver_state import OS_MANAGED, PRECOMPILED
+from ..module_utils._errors import AscendError, some
+from ..module_utils._inspection import Inspection
+from . import _activity, _handler, _node_plan, _nodes, _resources
+from ._data import Json
+from ._host import Host
+from ._kube import NODE, POD, PREFIX, NoKubeconfig, wait_until
+from ._nodes import Nodes
+from ._objects import Objects, connect
+from ._problems import Problems
+
+GONE_SECONDS = 120
+
+
+def _refuse_while_held(host: Host, node: Inspection, pods: list[Json], leaving: list[Json], problems: Problems) -> None:
+    """`leaving` are the DaemonSets' Pods that go with the label."""
+    activity, handler = _activity.of(host), host.settings["ascend_runtime_class"]
+    excused = {pod["metadata"]["uid"] for pod in leaving}
+    users = [
+        _resources.title(pod) for pod in pods if _resources.requested(pod) and pod["metadata"]["uid"] not in excused
+    ]
+    users += [
+        f"{box['namespace']}/{box['name']}"
+        for box in activity.sandboxes
+        if box["handler"] == handler and box["uid"] not in excused
+    ]
+    for holder in activity.holders:
+        # The vendor's uninstaller also minds a process that holds only the manager's device.
+        if holder.pod_uid not in excused and (holder.chips or node.driver.mode == OS_MANAGED):
+            pod = _activity.pod_of(holder, pods)
+            users.append(_resources.title(pod) if pod else str(holder))
+    if users:
+        problems.add(
+            f"The chips or the handler are in use by {some(list(dict.fromkeys(users)))}.",
+            "Let that end, and run again.",
+        )
+
+
+def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[Json]) -> None:
+    host = objects.host
+    nodes.label(objects, member, dict.fromkeys(key for key in _nodes.labels(member) if key.startswith(PREFIX)))
+    if host.check_mode:
+        return
+    if _nodes.note(member, "probe"):
+        objects.cluster.merge(NODE, _nodes.name_of(member), {"metadata": {"annotations": _nodes.noted("probe", None)}})
+    for pod in leaving:
+        objects.cluster.delete(POD, pod)
+    uids = {pod["metadata"]["uid"] for pod in leaving}
+    if uids and not wait_until(lambda: not uids & {box["uid"] for box in _activity.of(host).sandboxes}, GONE_SECONDS):
+        raise AscendError(
+            f"{some([_resources.title(pod) for pod in leaving])} did not end.",
+            "Run again.",
+            "Only the label was removed.",
+        )
+
+
+def _step(host: Host, operation: str, what: str, before: str, **arguments: str) -> Json:
+    answer = {} if host.check_mode else host.call(operation, **arguments)
+    host.show_change(what, before, "")
+    return answer
+
+
+def remove(host: Host) -> Json:
+    if not host.variable("ansible_limit"):
+        raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
+    node, problems = _node_plan.inspect(host), Problems()
+    if node.upgrade:
+        problems.add("The node is in mid-upgrade.", "Run npuops.ascend.upgrade again to finish it.")
+    member, pods = None, []
+    try:
+        objects = Objects(host, connect(host))
+        nodes = Nodes(objects.cluster)
+        member = nodes.find(host.name, {**vars(node.identity), "name": host.settings["ascend_node_name"]})
+        pods = _activity.pods_on(objects.cluster, _nodes.name_of(member)) if member else []
+    except NoKubeconfig:
+        host.warn(
+            f"Without a kubeconfig, the label {_nodes.READY_LABEL} stays on the Node of {host.name}: remove it yourself."
+        )
+    wanted, method = replace(_node_plan.wanted_handler(host, node), present=False), _node_plan.restart_method(host)
+    leaving = [pod for pod in pods if _activity.is_daemon(pod) and pod["spec"].get("runtimeClassName") == wanted.name]
+    _refuse_while_held(host, node, pods, leaving, problems)
+    with problems.gathered():
+        _handler.rehearse(host, wanted, method)
+    problems.refuse_if_any()
+
+    if member:
+        _leave_cluster(objects, nodes, member, leaving)
+    _handler.converge(host, wanted, method)
+    if "runtime" in node.records:
+        _step(host, "runtime.remove", node.runtime.folder, node.runtime.version, handler=wanted.name)
+    if node.driver.mode in (OS_MANAGED, PRECOMPILED):
+        if _step(host, "driver.remove", "NPU driver", f"{node.driver.mode} {node.driver.version}").get("still_loaded"):
+            host.warn(
+                f"{host.name}: the driver's modules stay loaded until the next reboot, since unloading them can wedge the chips."
+            )
+    if node.known_addresses:
+        _step(host, "node.forget_chips", "PCI devices that verify expects", "\n".join(node.known_addresses))
+    return {}
