@@ -12,7 +12,7 @@ notes:
   - The cluster is reached from the bastion, whichever host the task is for.
 options:
   kubeconfig:
-    description: The kubeconfig on the bastion. By default E(KUBECONFIG), then C(~/.kube/config), then a Pod's own account.
+    description: The kubeconfig on the bastion. By default E(KUBECONFIG), then C(~/.kube/config).
     type: path
   context:
     description: The context to use. By default, the current one.

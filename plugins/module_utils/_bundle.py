@@ -68,7 +68,7 @@ def read_manifest(path: str) -> Manifest:
 
 def verify(path: str) -> Manifest:
     label, manifest = os.path.basename(path), read_manifest(path)
-    found = {}
+    found: dict[str, str] = {}
     with open(path, "rb") as stream, _archive.opened(stream, label) as archive:
         for name, member in _archive.members(archive, label):
             if member.islnk():

@@ -205,14 +205,8 @@ class Cluster:
         """A page at a time, so that the caller keeps only what it needs."""
         token = ""
         while True:
-            page = self.request(
-                "GET",
-                kind.path("", namespace),
-                limit=str(PAGE),
-                labelSelector=labels,
-                fieldSelector=fields,
-                **{"continue": token},
-            )
+            query: Json = {"limit": str(PAGE), "labelSelector": labels, "fieldSelector": fields, "continue": token}
+            page = self.request("GET", kind.path("", namespace), **query)
             yield from page.get("items") or []
             if not (token := page["metadata"].get("continue")):
                 return

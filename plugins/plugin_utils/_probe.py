@@ -85,7 +85,7 @@ def manifest(target: Target, settings: Settings) -> Json:
 def judge(pod: Json, age: float) -> Check | None:
     """None while it is too early to say."""
     status = pod.get("status", {})
-    state = next(iter(status.get("containerStatuses", [])), {}).get("state", {})
+    state = (status.get("containerStatuses") or [{}])[0].get("state", {})
     if ended := state.get("terminated"):
         return _judge_output(ended)
     if dig(state, "waiting", "reason") in IMAGE_TROUBLE:

@@ -95,7 +95,8 @@ def remove(host: Host) -> Json:
     if "runtime" in node.records:
         _step(host, "runtime.remove", node.runtime.folder, node.runtime.version, handler=wanted.name)
     if node.driver.mode in (OS_MANAGED, PRECOMPILED):
-        if _step(host, "driver.remove", "NPU driver", f"{node.driver.mode} {node.driver.version}").get("still_loaded"):
+        answer = _step(host, "driver.remove", "NPU driver", f"{node.driver.mode} {node.driver.version}")
+        if answer.get("still_loaded"):
             host.warn(
                 f"{host.name}: the driver's modules stay loaded until the next reboot, since unloading them can wedge the chips."
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from typing import Any
 
 from ..module_utils import _files
 from ..module_utils._check import FAIL, SKIPPED, UNKNOWN, Check, overall
@@ -32,9 +33,8 @@ def _status(checks: list[Json]) -> str:
 
 
 def _node(host: Host, name: str) -> Json:
-    def stored(key: str) -> Json:
-        found: Json = host.store.get("host", name, key) or {}
-        return found
+    def stored(key: str) -> Any:
+        return host.store.get("host", name, key) or {}
 
     verified = stored("verified")
     checks = [*stored("stopped"), *verified.get("checks", []), *stored("kae_checks"), *stored("cluster_checks")]

@@ -13,7 +13,7 @@ from .host import CACHE, SOURCES, run, say
 
 NODE_PACKAGES = (
     "systemd,systemd-sysv,dbus,udev,openssh-server,sudo,procps,iproute2,iptables,e2fsprogs,"
-    "python3,python3-grpcio,containerd,runc,containernetworking-plugins"
+    "python3,python3-fusepy,python3-grpcio,containerd,runc,containernetworking-plugins"
 )
 CONTAINERD_SUITES = {"1.6": "bookworm", "1.7": "trixie", "2": "forky"}
 SLIM = ("--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/locale/*")

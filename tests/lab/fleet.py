@@ -53,7 +53,7 @@ class Lab:
     def is_up(self) -> bool:
         return self.inventory.exists() and bool(processes.running(self.cluster.folder / "etcd.pid"))
 
-    def up(self, specs: tuple[NodeSpec, ...] = (), kubernetes: str = "1.34") -> None:
+    def up(self, specs: tuple[NodeSpec, ...] = (), kubernetes: str = "1.34", cluster: bool = True) -> None:
         host.prepare()
         self.down()
         with ThreadPoolExecutor(2) as pool:
@@ -73,8 +73,9 @@ class Lab:
         shutil.copytree(SOURCES / "vendor", self.folder / "simulator/vendor")
         run("chmod", "-R", "a+rX", self.folder / "simulator")
         self._set_up_bastion()
-        say(f"starting the control plane (Kubernetes {kubernetes})")
-        self.cluster.start()
+        if cluster:
+            say(f"starting the control plane (Kubernetes {kubernetes})")
+            self.cluster.start()
         self.add(*specs)
 
     def _set_up_bastion(self) -> None:
@@ -136,7 +137,7 @@ class Lab:
                 "npu_verify_probe_image": images.BUSYBOX,
             },
         }
-        if not any(node.spec.plugin_service or not node.spec.kubelet for node in self.nodes.values()):
+        if any(node.spec.kubelet and not node.spec.plugin_service for node in self.nodes.values()):
             group["vars"]["npu_cluster_device_plugin_image"] = images.PLUGIN
         write(self.inventory, yaml.safe_dump({"ascend_nodes": group}, sort_keys=False))
 
@@ -149,8 +150,9 @@ class Lab:
 
     def down(self) -> None:
         self._close_ssh_masters()
-        for node in self.nodes.values():
-            node.destroy()
+        for record in self.folder.glob("nodes/*/spec.json"):
+            # By name and number alone, so that a lab which another checkout started can be taken down too.
+            Node(self, NodeSpec(record.parent.name), json.loads(record.read_text() or "{}").get("number", 0)).destroy()
         self.cluster.stop()
         network.remove(self.namespace)
         run("rm", "-rf", "--one-file-system", self.folder)

@@ -41,7 +41,7 @@ class LabError(Exception):
 
 
 def say(message: str) -> None:
-    print(f"lab: {message}", file=sys.stderr, flush=True)
+    print(f"lab: {message}\n", end="", file=sys.stderr, flush=True)  # in one piece, among threads
 
 
 def run(*argv: object, timeout: float = 900, stdin: str = "", cwd: Path | None = None) -> str:

@@ -64,7 +64,7 @@ def _add_python(root: Path) -> None:
     """The nodes' own Python and grpcio, with the libraries that they load."""
     source = cache.node_root()
     wanted = ["usr/bin/python3", "usr/bin/python3.11", "usr/lib/python3.11"]
-    wanted += [f"usr/lib/python3/dist-packages/{name}" for name in ("grpc", "six.py")]
+    wanted.append("usr/lib/python3/dist-packages/grpc")
     programs = [source / wanted[1], *(path for folder in wanted[2:4] for path in (source / folder).rglob("*.so"))]
     linked = run("chroot", source, "ldd", *(f"/{path.relative_to(source)}" for path in programs))
     root.mkdir()

@@ -33,7 +33,8 @@ class Node:
         for name in ("upper", "work", "root", "containerd", "kubelet"):
             (self.folder / name).mkdir()
         public_key = self.lab.ssh_key.with_suffix(".pub").read_text()
-        furnish(self.folder / "upper", self.spec, self.number, public_key, self.lab.cluster.kubeconfig.read_text())
+        kubeconfig = self.lab.cluster.kubeconfig.read_text() if self.spec.kubelet else ""
+        furnish(self.folder / "upper", self.spec, self.number, public_key, kubeconfig)
         write(self.folder / "boot.json", json.dumps(self._boot_plan()))
         network.add_node(self.lab.namespace, self.machine, self.number)
         processes.spawn(
@@ -85,7 +86,7 @@ class Node:
             node = self.lab.cluster.get("node", self.name)
             conditions = {entry["type"]: entry["status"] for entry in node["status"]["conditions"]}
             this_boot = node["status"]["nodeInfo"]["bootID"] == self.boot_id()
-            return this_boot and conditions["Ready"] == "True"
+            return bool(this_boot and conditions["Ready"] == "True")
 
         wait_for(f"{self.name} to be Ready", ready, 120)
 

@@ -1,0 +1,3 @@
+---
+- name: Remove
+  ansible.builtin.import_playbook: npuops.ascend.remove

@@ -1,0 +1,133 @@
+"""The cluster side on Kubernetes 1.34, with the modules and the device plugin."""
+
+import json
+
+import pytest
+from lab import images
+from lab.host import run, wait_for
+from support import cluster_story
+from support.admission_cases import CASES
+from support.workloads import KEY_910, pod
+
+FLEET = cluster_story.FLEET
+
+
+class TestWithPolicy(cluster_story.ClusterStory):
+    way = "policy"
+
+    def test_the_webhook_works_here_too_and_moving_back_cleans_up(self, lab, bastion, workloads, wanted):
+        def kinds():
+            found = lab.cluster.get("mutatingadmissionpolicies,mutatingwebhookconfigurations,deployments,secrets", "-A")
+            return {entry["kind"] for entry in found["items"]}
+
+        bastion.must_play("site", **wanted, npu_cluster_admission="webhook")
+        assert kinds() == {"MutatingWebhookConfiguration", "Deployment", "Secret"}
+        assert {name: cluster_story.admitted(workloads, case[0]) for name, case in CASES.items()} == {
+            name: case[1] for name, case in CASES.items()
+        }
+        bastion.must_play("site", **wanted)
+        assert kinds() == {"MutatingAdmissionPolicy"}
+
+    def test_our_plugin_gets_the_labels_and_flags_of_its_version(self, lab, bastion, nodes, workloads, wanted):
+        nodes["second"].ssh("systemctl disable --now lab-device-plugin")
+        wait_for("its chips to go", lambda: lab.cluster.get("node", "second")["status"]["allocatable"][KEY_910] == "0")
+        for image, label in (
+            (images.PLUGIN, "accelerator=huawei-Ascend910"),
+            (images.NEW_PLUGIN, "workerselector=dls-worker-node"),
+        ):
+            run = bastion.must_play("site", **wanted, npu_cluster_device_plugin_image=image)
+            assert run.said("first", "node.resources").startswith(f"pass: 8 {KEY_910}")
+            (plugin,) = lab.cluster.get("daemonsets", "-n", "kube-system")["items"]
+            assert len(lab.cluster.get("nodes", "-l", label)["items"]) == 2
+            lab.cluster.kubectl("rollout", "status", "daemonset", plugin["metadata"]["name"], "-n", "kube-system")
+
+    def test_only_quotas_from_the_inventory_are_pruned(self, lab, bastion, wanted):
+        bastion.module("localhost", "npu_quota", namespace="vision", requests={"huawei.com/npu": 1})
+        same = {**wanted, "npu_cluster_device_plugin_image": images.NEW_PLUGIN}
+        bastion.must_play("site", **same | {"npu_cluster_quotas": [], "npu_cluster_prune_quotas": True})
+        assert lab.cluster.get("quota", "npuops-ascend", "-n", "vision")["spec"]["hard"] == {
+            "requests.huawei.com/npu": "1"
+        }
+
+
+def test_a_quota_leaves_other_peoples_entries_and_says_what_is_odd(lab, bastion, work):
+    lab.cluster.kubectl("create", "quota", "npuops-ascend", "--hard=pods=50")
+    work.run(pod("user", {KEY_910: 3}))
+    wanted = {"namespace": "default", "requests": {KEY_910: 2, "huawei.com/Ascend910B": "1"}}
+    planned = bastion.module("localhost", "npu_quota", "--check", "--diff", **wanted)
+    assert f"+ requests.{KEY_910}: '2'" in planned["output"]
+    assert lab.cluster.get("quota", "npuops-ascend")["spec"]["hard"] == {"pods": "50"}
+    result = bastion.module("localhost", "npu_quota", **wanted)
+    assert f"The nearest real key is {KEY_910}." in result["output"]
+    assert f"already uses 3 of {KEY_910}" in result["output"]
+    assert not bastion.module("localhost", "npu_quota", **wanted)["changed"]
+    assert bastion.module("localhost", "npu_quota", namespace="default", state="absent")["changed"]
+    assert lab.cluster.get("quota", "npuops-ascend")["spec"]["hard"] == {"pods": "50"}
+    assert "does not exist" in bastion.module("localhost", "npu_quota", **wanted | {"namespace": "nowhere"})["msg"]
+
+
+def test_someone_elses_class_is_checked_and_replaced_only_on_request(lab, bastion):
+    before = lab.cluster.get("runtimeclass", "theirs")
+    assert not bastion.module("localhost", "runtime_class", name="theirs", handler="runc")["changed"]
+    assert "has the handler runc, not theirs" in bastion.module("localhost", "runtime_class", name="theirs")["msg"]
+    assert not bastion.module("localhost", "runtime_class", name="theirs", state="absent")["changed"]
+    assert lab.cluster.get("runtimeclass", "theirs") == before
+    assert bastion.module("localhost", "runtime_class", name="theirs", replace=True)["changed"]
+    assert lab.cluster.get("runtimeclass", "theirs")["scheduling"] == {
+        "nodeSelector": {"npuops.ascend/runtime": "ready"}
+    }
+
+
+def credentials(lab, form, folder):
+    token = json.loads(lab.cluster.kubeconfig.read_text())["users"][0]["user"]["token"]
+    if form == "certificate":
+        issuer = ("-CA", lab.cluster.folder / "server.crt", "-CAkey", lab.cluster.folder / "server.key")
+        files = ("-keyout", folder / "key", "-out", folder / "crt")
+        run(
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-subj",
+            "/O=system:masters/CN=me",
+            *issuer,
+            *files,
+        )
+    (folder / "token").write_text(token)
+    answer = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}}
+    return {
+        "certificate": {"client-certificate": "crt", "client-key": "key"},
+        "token-file": {"tokenFile": str(folder / "token")},
+        "program": {"exec": {"apiVersion": answer["apiVersion"], "command": "echo", "args": [json.dumps(answer)]}},
+        "expired": {"token": "hunter2"},
+        "powerless": {"token": lab.cluster.kubectl("create", "token", "default").strip()},
+    }[form]
+
+
+@pytest.mark.parametrize(
+    ("form", "complaint"),
+    [
+        ("certificate", ""),
+        ("token-file", ""),
+        ("program", ""),
+        ("expired", "rejects the kubeconfig's credentials (401)"),
+        ("powerless", 'cannot get resource "runtimeclasses"'),
+    ],
+)
+def test_kubeconfig_forms(lab, bastion, tmp_path, form, complaint):
+    config = lab.cluster.kubeconfig_for(credentials(lab, form, tmp_path)) | {"current-context": "elsewhere"}
+    (tmp_path / "config").write_text(json.dumps(config))
+    result = bastion.module("localhost", "runtime_class", kubeconfig=str(tmp_path / "config"), context="lab")
+    assert (result["failed"], result["changed"]) == (bool(complaint), False)
+    assert complaint in result.get("msg", "")
+    assert "hunter2" not in result["output"]
+
+
+def test_an_api_server_that_is_down_is_named(lab, bastion):
+    lab.cluster.stop_api_server()
+    run = bastion.play("verify")
+    assert run.status != 0
+    assert run.statuses == {"first": "unknown", "second": "unknown"}
+    assert "cannot be reached" in run.said("cluster", "cluster.api")

@@ -1,0 +1,152 @@
+"""The main job, on the demo's fleet, as a user with sudo."""
+
+import pytest
+from lab.fleet import DEMO_FLEET
+from lab.host import wait_for
+from support import fingerprints
+from support.workloads import KEY_310P, pod
+
+FLEET = DEMO_FLEET
+NAMES = ("npu-1", "npu-2", "npu-3")
+
+
+def everything(lab):
+    return [fingerprints.of_node(node) for node in lab.nodes.values()], fingerprints.of_cluster(lab.cluster)
+
+
+def test_check_mode_shows_the_plan_for_bare_nodes_and_changes_nothing(lab, bastion):
+    before = everything(lab)
+    run = bastion.must_play("site", "--check", "--diff")
+    for planned in (
+        "+os_managed 24.1.0",
+        "+precompiled 24.1.0",
+        "runtimes.ascend",
+        "+npuops.ascend/runtime=ready",
+        "+handler: ascend",
+    ):
+        assert planned in run.output
+    assert everything(lab) == before
+    assert not (run.folder / "ascend-report").exists()
+
+
+def test_without_a_kubeconfig_a_limited_run_does_the_host_side_of_its_node_alone(bastion, nodes):
+    before = fingerprints.of_node(nodes["npu-1"])
+    run = bastion.play("site", "--limit", "npu-2", env={"KUBECONFIG": "/nonexistent"})
+    assert run.status == 0
+    assert run.statuses == {"npu-2": "unknown"}
+    assert run.check("npu-2", "containerd.handler")["status"] == "pass"
+    assert run.check("npu-2", "probe.pod")["status"] == run.report["cluster"]["status"] == "unknown"
+    assert fingerprints.of_node(nodes["npu-1"]) == before
+
+
+def test_without_a_device_plugin_the_probe_is_skipped_with_the_reason(bastion):
+    run = bastion.must_play("site", "--limit", "npu-2", npu_cluster_device_plugin_image="", npu_verify_plugin_wait=0)
+    assert run.said("npu-2", "probe.pod").startswith("skipped: No device plugin")
+
+
+def test_bare_nodes_end_with_a_pod_that_saw_its_chip(bastion, nodes, workloads):
+    run = bastion.must_play("site")
+    assert run.statuses == dict.fromkeys(NAMES, "pass")
+    assert run.report["format"] == 1
+    assert run.report["cluster"]["status"] == "pass"
+    assert [len(run.report["nodes"][name]["chips"]) for name in NAMES] == [8, 4, 16]
+    assert [run.report["nodes"][name]["versions"]["containerd"][:3] for name in NAMES[:2]] == ["1.6", "1.7"]
+    for name in NAMES:
+        assert run.said(name, "probe.pod").startswith("pass: A Pod saw /dev/davinci")
+        assert nodes[name].ssh("ls /var/log/lab-runtime-installer-ran 2>/dev/null; true") == ""
+    assert workloads.all("-l", "npuops.ascend/probe") == []
+    assert "Nodes - 3 pass. Cluster - pass." in run.text
+
+
+def test_a_second_run_changes_restarts_and_sends_nothing(lab, bastion, nodes):
+    before = everything(lab)
+    run = bastion.must_play("site", "-vvv", ascend_packages_dir="/nonexistent")
+    assert run.changed == dict.fromkeys(NAMES, 0)
+    assert everything(lab) == before
+    assert [run.executions(node.address) for node in nodes.values()] == [2, 2, 2]
+    assert "> PUT " not in run.output
+
+
+def test_verify_runs_one_module_on_each_node(bastion, nodes):
+    run = bastion.must_play("verify", "-vvv")
+    assert [run.executions(node.address) for node in nodes.values()] == [1, 1, 1]
+
+
+def test_npu_info_keeps_the_ids_apart_in_every_mode(bastion):
+    results = bastion.modules("all", "npu_info")
+    ids = {
+        name: [(c["npu_id"], c["chip_id"], c["logic_id"], c["physical_id"]) for c in result["chips"]]
+        for name, result in results.items()
+    }
+    assert ids["npu-1"][7] == (7, 0, 7, None)
+    assert ids["npu-2"] == [(2944, 0, 0, None), (2944, 1, 1, None), (32896, 0, 2, None), (32896, 1, 3, None)]
+    assert ids["npu-3"][15] == (7, 1, 15, 15)
+
+
+def test_a_busy_node_passes_on_its_remembered_probe_and_is_skipped_without_one(lab, bastion, work):
+    work.run(pod("training", {KEY_310P: 4}))
+    life = work.life("training")
+    assert "in this boot" in bastion.must_play("verify", "--limit", "npu-2").said("npu-2", "probe.pod")
+    lab.cluster.kubectl("annotate", "node", "npu-2", "npuops.ascend/probe-")
+    assert (
+        bastion.must_play("site", "--limit", "npu-2").said("npu-2", "probe.pod").startswith("skipped: No chip is free")
+    )
+    assert work.life("training") == life
+
+
+def test_a_missing_image_skips_the_probe(bastion, workloads):
+    run = bastion.must_play("verify", "--limit", "npu-2", npu_verify_probe_image="localhost:1/absent:1")
+    assert run.said("npu-2", "probe.pod").startswith("skipped: The node cannot get the image")
+    assert workloads.all("-l", "npuops.ascend/probe") == []
+
+
+def test_the_probe_tolerates_a_cordon_and_leaves_it(lab, bastion):
+    lab.cluster.kubectl("cordon", "npu-2")
+    run = bastion.must_play("site", "--limit", "npu-2")
+    assert run.said("npu-2", "probe.pod").startswith("pass: A Pod saw")
+    assert lab.cluster.get("node", "npu-2")["spec"]["unschedulable"]
+    lab.cluster.kubectl("uncordon", "npu-2")
+
+
+def test_a_pod_that_runs_without_the_driver_fails_the_probe(bastion, nodes):
+    """The hook mounts nothing and says nothing, so every check on the node still passes."""
+    hook = "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-hook"
+    nodes["npu-1"].ssh(f"cp -p {hook} /root/hook && sed -i 's/^import sys$/exit(0)   /' {hook}")
+    run = bastion.play("verify", "--limit", "npu-1", npu_verify_probe_again=True)
+    nodes["npu-1"].ssh(f"cp -p /root/hook {hook}")
+    assert run.status != 0
+    assert "fail: The Pod failed: The Pod lacks /usr/local/bin/npu-smi" in run.said("npu-1", "probe.pod")
+
+
+@pytest.fixture
+def healed(nodes):
+    yield
+    for node in nodes.values():
+        node.set_link("up")
+        node.ssh("lab-hardware heal")
+
+
+def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed):
+    nodes["npu-1"].ssh("lab-hardware fault health 5 Critical")
+    nodes["npu-2"].ssh("lab-hardware fault silent 3")
+    nodes["npu-3"].ssh("lab-hardware fault off-bus 7")
+    wait_for(
+        "the plugin", lambda: lab.cluster.get("node", "npu-1")["status"]["allocatable"]["huawei.com/Ascend910"] == "7"
+    )
+    run = bastion.play("verify", npu_verify_probe_image="")
+    assert run.status != 0
+    assert run.statuses == dict.fromkeys(NAMES, "fail")
+    assert "NPU 5 chip 0 (0000:02:00.0) is Critical, code 80E01801" in run.said("npu-1", "chips.health")
+    assert "8 chips are present, and the Node offers 7" in run.said("npu-1", "node.resources")
+    assert "shows 3 chips and the PCI bus has 4. Not answering: 0000:0c:00.0" in run.said("npu-2", "chips.visible")
+    assert "Missing: 0000:3e:00.0" in run.said("npu-3", "chips.bus")
+
+
+def test_verify_names_drift_and_a_hang_and_counts_an_unreachable_node_as_unknown(bastion, nodes, healed):
+    nodes["npu-1"].set_link("down")
+    nodes["npu-2"].ssh("lab-hardware fault hang")
+    run = bastion.play("verify", npu_verify_timeout=2, npu_driver_version="24.1.0", npu_verify_probe_image="")
+    assert run.status != 0
+    assert run.statuses == {"npu-1": "unknown", "npu-2": "fail", "npu-3": "fail"}
+    assert "timed out" in run.said("npu-2", "chips.visible")
+    assert "is 25.2.0, and the inventory wants 24.1.0" in run.said("npu-3", "driver.version")

@@ -1,0 +1,153 @@
+"""Run Ansible on a lab's bastion, as a user would, and read what it printed and wrote."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from lab.fleet import Lab
+from lab.host import wait_for
+
+
+@dataclass(repr=False)
+class Run:
+    status: int
+    output: str
+    folder: Path
+
+    def __repr__(self):
+        return f"<exit {self.status}>"
+
+    @property
+    def text(self):
+        """The output as one line, without the quotes and wrapping of Ansible's lists and warnings."""
+        return " ".join(re.sub(r'",\n\s*"|\\n', " ", self.output).replace('\\"', '"').split())
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "ascend-report/report.json").read_text())
+
+    @property
+    def changed(self):
+        return {host: int(count) for host, count in re.findall(r"(?m)^(\S+) +: ok=\d+ +changed=(\d+)", self.output)}
+
+    @property
+    def statuses(self):
+        return {name: entry["status"] for name, entry in self.report["nodes"].items()}
+
+    def checks(self, node, check_id):
+        entry = self.report["cluster"] if node == "cluster" else self.report["nodes"][node]
+        return [check for check in entry["checks"] if check["id"] == check_id]
+
+    def check(self, node, check_id):
+        (only,) = self.checks(node, check_id)
+        return only
+
+    def said(self, node, check_id):
+        """Status, detail and fix of every check with this id, as one text."""
+        return " ".join(f"{c['status']}: {c['detail']} {c['fix']}" for c in self.checks(node, check_id))
+
+    def executions(self, host):
+        """How many modules ran on the host. It needs -vvv."""
+        return len(re.findall(rf"(?m)^<{re.escape(host)}> SSH: EXEC .*/python3?[\d.]*['\" ]", self.output))
+
+
+class Started:
+    """A command that runs in the background, in a process group of its own."""
+
+    def __init__(self, lab, argv, env):
+        self.folder = Path(tempfile.mkdtemp(prefix="run-", dir=lab.folder))
+        self.log = self.folder / "output"
+        self.argv = argv
+        # A killed Ansible cannot delete its own folder.
+        environment = lab.environment() | {"ANSIBLE_LOCAL_TEMP": str(self.folder / "tmp")} | (env or {})
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                lab.on_bastion(*argv),
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def wait(self):
+        try:
+            self.process.wait(600)
+        finally:
+            self.kill()
+        output = self.log.read_text()
+        print(f"$ {' '.join(map(str, self.argv))}\n{output[-9000:]}")
+        assert "Traceback (most recent" not in output
+        assert "Unexpected Exception" not in output
+        return Run(self.process.returncode, output, self.folder)
+
+    def await_text(self, text):
+        wait_for(f"{text!r} in {self.log}", lambda: text in self.log.read_text() or self.process.poll() is not None)
+        assert text in self.log.read_text(), self.log.read_text()
+
+    def kill(self):
+        """As when the bastion loses power. Ansible's workers each start a session of their own."""
+        if self.process.poll() is None:
+            for pid in _frozen_tree(self.process.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            self.process.wait()
+
+
+def _frozen_tree(pid):
+    with contextlib.suppress(OSError):
+        os.kill(pid, signal.SIGSTOP)
+        children = [
+            int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+        ]
+        return [pid, *(below for child in children for below in _frozen_tree(child))]
+    return [pid]
+
+
+class Bastion:
+    def __init__(self, lab: Lab):
+        self.lab = lab
+
+    def start(self, playbook, *arguments, env=None, **variables):
+        name = playbook if str(playbook).endswith(".yml") else f"npuops.ascend.{playbook}"
+        return Started(self.lab, ["ansible-playbook", name, *arguments, "--extra-vars", json.dumps(variables)], env)
+
+    def play(self, playbook, *arguments, env=None, **variables):
+        return self.start(playbook, *arguments, env=env, **variables).wait()
+
+    def must_play(self, playbook, *arguments, **variables):
+        run = self.play(playbook, *arguments, **variables)
+        assert run.status == 0, run.output[-6000:]
+        return run
+
+    def role(self, name):
+        """A user's own playbook that has only this role."""
+        path = self.lab.folder / f"{name}.yml"
+        play = {"hosts": "all", "gather_facts": False, "become": True, "roles": [f"npuops.ascend.{name}"]}
+        path.write_text(yaml.safe_dump([play]))
+        return path
+
+    def command(self, *argv, env=None):
+        return Started(self.lab, argv, env).wait()
+
+    def modules(self, hosts, module, *arguments, env=None, **options):
+        """Each host's result, with all that was printed under `output`."""
+        become = [] if hosts == "localhost" else ["--become"]
+        argv = ["ansible", hosts, *become, "-m", f"npuops.ascend.{module}", "-a", json.dumps(options), *arguments]
+        run = self.command(*argv, env=env)
+        return {
+            match[1]: {"failed": match[2] in ("FAILED", "UNREACHABLE"), "output": run.text}
+            | json.JSONDecoder().raw_decode(run.output, match.end())[0]
+            for match in re.finditer(r"(?m)^(\S+) \| ([A-Z]+)!? => ", run.output)
+        }
+
+    def module(self, host, module, /, *arguments, **options):
+        return self.modules(host, module, *arguments, **options)[host]

@@ -1,0 +1,99 @@
+"""The cluster side from first node to quota. Two test files run it: with admission policies, and with the webhook."""
+
+import json
+import re
+
+import pytest
+import yaml
+from lab import images
+from lab.host import CHECKOUT, LabError, wait_for
+from lab.spec import NodeSpec
+
+from support import fingerprints
+from support.admission_cases import CASES, DENIED
+from support.workloads import KEY_910, pod
+
+FLEET = (NodeSpec("first", preinstalled="25.2.0"), NodeSpec("second", preinstalled="25.2.0", plugin_service=True))
+QUOTAS = [{"namespace": "vision", "requests": {KEY_910: "2"}}]
+
+
+def admitted(workloads, manifest):
+    try:
+        return json.loads(workloads.create(manifest, dry_run=True))["spec"].get("runtimeClassName")
+    except LabError as error:
+        if "past the scheduler and quota" not in str(error):
+            raise
+        return DENIED
+
+
+def least_kubeconfig(lab, workloads):
+    """An account that has only the role which the manual gives."""
+    (role,) = re.findall(r"(?s)```yaml\n(apiVersion: rbac.*?)```", (CHECKOUT / "docs/cluster.md").read_text())
+    workloads.create(*yaml.safe_load_all(role))
+    lab.cluster.kubectl("create", "serviceaccount", "bastion")
+    lab.cluster.kubectl(
+        "create", "clusterrolebinding", "bastion", "--clusterrole=npuops-bastion", "--serviceaccount=default:bastion"
+    )
+    path = lab.folder / "least.kubeconfig"
+    path.write_text(
+        json.dumps(lab.cluster.kubeconfig_for({"token": lab.cluster.kubectl("create", "token", "bastion").strip()}))
+    )
+    return str(path)
+
+
+class ClusterStory:
+    way = ""
+
+    @pytest.fixture(scope="class")
+    def wanted(self, lab, workloads):
+        workloads.namespace("vision")
+        workloads.create(
+            {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "theirs"}, "handler": "runc"}
+        )
+        wait_for("the other plugin", lambda: KEY_910 in lab.cluster.get("node", "second")["status"]["allocatable"])
+        return {
+            "ascend_kubeconfig": least_kubeconfig(lab, workloads),
+            "npu_cluster_webhook_image": images.PYTHON,
+            "npu_cluster_quotas": QUOTAS,
+            "npu_cluster_guard": True,
+        }
+
+    def test_admission_waits_for_a_node_that_offers_npus_and_someone_elses_plugin_stays(
+        self, lab, bastion, workloads, wanted
+    ):
+        run = bastion.must_play("site", "--limit", "first", **wanted, npu_verify_plugin_wait=0)
+        assert "Admission stays off until these nodes with NPUs have been through site too: second." in run.text
+        assert "A device plugin is running already" in run.text
+        assert admitted(workloads, CASES["910"][0]) is None
+        assert lab.cluster.get("daemonsets", "--all-namespaces")["items"] == []
+
+    def test_npu_pods_avoid_an_unverified_node(self, work):
+        work.create(pod("waiting", {KEY_910: 1}, runtimeClassName="ascend"))
+        conditions = wait_for("the scheduler", lambda: work.get("waiting")["status"].get("conditions"))
+        assert "didn't match Pod's node affinity/selector" in conditions[0]["message"]
+
+    def test_a_pod_with_only_a_request_runs_and_sees_its_chip(self, bastion, work, wanted):
+        run = bastion.must_play("site", **wanted, npu_verify_plugin_wait=0)
+        assert f"pass: Dry runs show that admission works ({self.way})" in run.said("cluster", "cluster.admission")
+        with_chip, plain = work.run(pod("with-chip", {KEY_910: 1}), pod("plain"))
+        assert with_chip["spec"]["runtimeClassName"] == "ascend"
+        assert "910B3" in work.execute(
+            "with-chip", "LD_LIBRARY_PATH=$(echo /usr/local/Ascend/driver/lib64/* | tr ' ' :) npu-smi info"
+        )
+        assert len(work.execute("with-chip", "ls /dev/davinci[0-9]*").split()) == 1
+        assert not {"runtimeClassName", "nodeSelector"} & set(plain["spec"])
+
+    def test_the_table_of_cases(self, workloads):
+        assert {name: admitted(workloads, case[0]) for name, case in CASES.items()} == {
+            name: case[1] for name, case in CASES.items()
+        }
+
+    def test_a_pod_over_quota_is_refused(self, workloads):
+        assert admitted(workloads, pod("within", {KEY_910: 2}, namespace="vision")) == "ascend"
+        with pytest.raises(LabError, match="exceeded quota: npuops-ascend"):
+            workloads.create(pod("beyond", {KEY_910: 3}, namespace="vision"))
+
+    def test_a_second_run_changes_nothing(self, lab, bastion, wanted):
+        before = fingerprints.of_cluster(lab.cluster)
+        assert bastion.must_play("site", **wanted).changed == {"first": 0, "second": 0}
+        assert fingerprints.of_cluster(lab.cluster) == before

@@ -1,0 +1,129 @@
+"""Real containerd binaries on config files, and the handler's logic run against them without Ansible in between."""
+
+import json
+import subprocess
+import tempfile
+import tomllib
+from pathlib import Path
+
+from ansible_collections.npuops.ascend.plugins.module_utils import _containerd_change, _cri, _grpc
+from ansible_collections.npuops.ascend.plugins.plugin_utils import _handler
+from ansible_collections.npuops.ascend.plugins.plugin_utils._handler_edit import Wanted
+from lab import cache
+from lab.host import wait_for
+
+BINARY = "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime"
+OPERATIONS = {
+    "containerd.read": _containerd_change.read,
+    "containerd.trial": _containerd_change.trial,
+    "containerd.commit": _containerd_change.commit,
+}
+# The daemon makes folders of its own under these, so it gets private ones.
+SANDBOX = """
+set -e
+mount -t tmpfs none /run; mount -t tmpfs none /opt; mkdir /run/upper /run/work; ip link set lo up
+mount -t overlay overlay -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work /etc
+mkdir -p /etc/containerd
+for name in cri-base base-runtime-spec; do echo '{"process": {}, "linux": {}}' >/etc/containerd/$name.json; done
+mount --bind "$(dirname "$1")" /opt; mount -t tmpfs none /var/lib; shift
+exec /opt/containerd "$@"
+"""
+
+
+class Containerd:
+    """Stands where the product has a host."""
+
+    name = "local"
+    store = None
+
+    def __init__(self, generation, config):
+        self.generation = generation
+        self.binary = cache.containerd(generation) / "usr/bin/containerd"
+        self.config = Path(config)
+        self.check_mode = self.changed = False
+        self.said = ""
+        self.before_commit = lambda: None
+
+    def call(self, operation, **arguments):
+        if operation == "containerd.commit":
+            self.before_commit()
+        return json.loads(json.dumps(OPERATIONS[operation](**json.loads(json.dumps(arguments)))))
+
+    def warn(self, message):
+        self.said += message
+
+    def show_change(self, what, before, after):
+        self.changed = True
+        self.said += what + before + after
+
+    def converge(self, **wanted):
+        """Whether it changed anything."""
+        self.changed = False
+        method = _handler.Method(str(self.config), str(self.binary), restart=False)
+        _handler.converge(self, Wanted(**{"name": "ascend", "binary": BINARY} | wanted), method)
+        return self.changed
+
+    def dump(self):
+        """Read without the product. None if this containerd does not accept the file."""
+        path = self.config if self.config.exists() else "/dev/null"
+        done = subprocess.run(
+            [self.binary, "--config", path, "config", "dump"], capture_output=True, cwd="/", check=False
+        )
+        return None if done.returncode else tomllib.loads(done.stdout.decode()) | {"imports": None}
+
+    def served(self):
+        """The handlers of a daemon that is started on the file. None if its CRI plugin does not come up."""
+        with tempfile.TemporaryDirectory() as folder:
+            socket = f"{folder}/containerd.sock"
+            flags = [
+                "--config",
+                self.config,
+                "--address",
+                socket,
+                "--root",
+                f"{folder}/root",
+                "--state",
+                f"{folder}/state",
+            ]
+            isolated = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", SANDBOX, "sh"]
+            with subprocess.Popen([*isolated, self.binary, *flags], cwd="/", stdin=subprocess.DEVNULL) as daemon:
+
+                def ask():
+                    try:
+                        return [_cri.live_config(socket)["containerd"]["runtimes"]]
+                    except _grpc.NoAnswer:
+                        return [None] if daemon.poll() is not None or _cri.plugin_failure(socket) else []
+
+                try:
+                    return wait_for("containerd", ask, 60)[0]
+                finally:
+                    daemon.kill()
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.config.parent.rglob("*") if path.is_file()}
+
+
+def handlers_in(dump):
+    name = "io.containerd.cri.v1.runtime" if dump["version"] > 2 else "io.containerd.grpc.v1.cri"
+    return dump["plugins"][name]["containerd"]
+
+
+def assert_promise(containerd):
+    """Add the handler, add it again, and take it off."""
+    files, before = containerd.files(), containerd.dump()
+    containerd.check_mode = True
+    assert containerd.converge()
+    assert containerd.files() == files
+    containerd.check_mode = False
+    assert containerd.converge()
+    after = containerd.dump()
+    ours = handlers_in(after)["runtimes"].pop("ascend")
+    assert after == before
+    default = handlers_in(before)["runtimes"][handlers_in(before)["default_runtime_name"]]
+    assert (ours["runtime_type"], ours["options"]["BinaryName"]) == ("io.containerd.runc.v2", BINARY)
+    assert ours["options"]["SystemdCgroup"] == default.get("options", {}).get("SystemdCgroup", False)
+    assert ours["base_runtime_spec"] == default["base_runtime_spec"]
+    assert not containerd.converge()
+    assert containerd.converge(present=False)
+    assert containerd.files() == files
+    assert not containerd.converge(present=False)

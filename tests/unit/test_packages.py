@@ -1,0 +1,147 @@
+"""Versions, package names, makeself archives and bundles."""
+
+import hashlib
+import io
+import itertools
+import json
+import os
+import tarfile
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils import _archive, _bundle, _makeself, _versions
+from ansible_collections.npuops.ascend.plugins.module_utils._errors import AscendError
+from ansible_collections.npuops.ascend.plugins.plugin_utils import _package_names
+from ansible_collections.npuops.ascend.plugins.plugin_utils._package_names import Label
+from hypothesis import given
+from hypothesis import strategies as st
+
+NAMES = {
+    "Ascend-hdk-910b-npu-driver_24.1.rc3_linux-aarch64.run": Label("driver", "24.1.rc3", "run", "910b", "aarch64"),
+    "Ascend-hdk-310p-npu-driver_25.2.0_linux-x86-64.deb": Label("driver", "25.2.0", "deb", "310p", "x86_64"),
+    "Ascend-hdk-910-npu-driver-23.0.3-1.aarch64.rpm": Label("driver", "23.0.3", "rpm", "910", "aarch64"),
+    "Atlas-A3-hdk-npu_25.2.0_linux-aarch64.zip": Label("driver", "25.2.0", "zip", "a3", "aarch64"),
+    "Ascend-hdk-910b-npu-firmware_7.5.0.1.129.run": Label("firmware", "7.5.0.1.129", "run", "910b"),
+    "Ascend-docker-runtime_6.0.0-RC3_linux-x86_64.run": Label("runtime", "6.0.0-RC3", "run", "", "x86_64"),
+    "Ascend-cann-toolkit_8.0.0_linux-aarch64.run": None,
+    "Ascend-hdk-910b-npu-driver_24.1.0_linux-aarch64.run.part": None,
+}
+MANIFEST = {
+    "format": 1,
+    "driver_version": "25.2.0",
+    "family": "910b",
+    "kernel": "5.10.0",
+    "arch": "aarch64",
+    "checksums": {},
+}
+
+
+def test_versions_order_as_the_vendors_do():
+    ordered = [
+        "23.0.rc1",
+        "23.0.0",
+        "23.0.10",
+        "24.1.RC2",
+        "24.1.rc3",
+        "24.1.rc3.1",
+        "24.1.0",
+        "24.1.0.1",
+        "25.2.0",
+        "25.10.0",
+    ]
+    assert all(_versions.key(low) < _versions.key(high) for low, high in itertools.combinations(ordered, 2))
+    assert _versions.same("24.1.RC2", "24.1.rc2")
+    assert _versions.at_least("23.0.rc1", "23.0")
+    assert not _versions.at_least("6.0.0-RC3", "6.0.0")
+
+
+@pytest.mark.parametrize(("name", "label"), NAMES.items())
+def test_a_package_is_known_by_its_name(name, label):
+    assert _package_names.parse(name) == label
+
+
+@given(st.sampled_from(list(NAMES)), st.integers(0, 60), st.integers(0, 5), st.text(max_size=6))
+def test_any_name_is_a_package_with_a_version_or_none(name, at, length, text):
+    label = _package_names.parse(name[:at] + text + name[at + length :])
+    assert label is None or (_versions.is_version(label.version) and label.version.isascii())
+
+
+def tar(*members):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w:gz") as archive:
+        for name, kind, content in members:
+            entry = tarfile.TarInfo(name)
+            entry.type = kind
+            if kind == tarfile.REGTYPE:
+                entry.size = len(content)
+            else:
+                entry.linkname = content
+            archive.addfile(entry, io.BytesIO(content.encode()))
+    return stream.getvalue()
+
+
+def makeself(payload):
+    header = f'#!/bin/sh\nSHA="{hashlib.sha256(payload).hexdigest()}"\nfilesizes="{len(payload)}"\nskip="4"\n'
+    return header.encode() + payload
+
+
+@given(st.data())
+def test_a_damaged_makeself_file_is_refused_or_has_the_same_payload(tmp_path_factory, data):
+    payload = b"the payload\n" * 5
+    whole = makeself(payload)
+    at = data.draw(st.integers(0, len(whole)))
+    path = tmp_path_factory.getbasetemp() / "damaged.run"
+    path.write_bytes(whole[:at] + data.draw(st.binary(max_size=3)) + whole[at + data.draw(st.integers(0, 200)) :])
+    try:
+        _makeself.verify(str(path))
+    except AscendError:
+        assert path.read_bytes() != whole
+        return
+    with _makeself.payload(str(path)) as stream:
+        assert stream.read(len(payload)) == payload
+
+
+PATHS = st.lists(st.sampled_from(["a", "b", "..", ".", ""]), min_size=1, max_size=3).map("/".join)
+
+
+@given(
+    st.lists(st.tuples(PATHS, st.sampled_from([tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE]), PATHS), max_size=4)
+)
+def test_no_member_of_an_archive_reaches_outside(tmp_path_factory, members):
+    root = tmp_path_factory.mktemp("archive")
+    target = root / "1/2/3/target"
+    target.mkdir(parents=True)
+    try:
+        _archive.unpack(io.BytesIO(tar(*members)), "test", str(target))
+    except (AscendError, OSError):
+        assert members
+    made = [os.path.realpath(path) for path in root.rglob("*") if path not in target.parents]
+    assert all(path.startswith(str(target)) for path in made)
+
+
+JSON = st.recursive(st.none() | st.integers() | st.text(max_size=8) | st.just("../x"), st.lists)
+
+
+@given(st.sampled_from(list(MANIFEST)), JSON)
+def test_a_manifest_is_refused_or_gives_a_plain_file_name(key, value):
+    try:
+        manifest = _bundle.parse_manifest(json.dumps(MANIFEST | {key: value}).encode(), "test")
+    except AscendError:
+        return
+    assert "/" not in manifest.file_name
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": 2}, "has format 2; this release reads 1"),
+        ({"checksums": {"driver/version.info": "0"}}, "does not match its manifest"),
+    ],
+)
+def test_a_bundle_is_checked(changes, cause, tmp_path):
+    members = [
+        ("manifest.json", tarfile.REGTYPE, json.dumps(MANIFEST | changes)),
+        ("driver/version.info", tarfile.REGTYPE, "x"),
+    ]
+    (tmp_path / "bundle.tar.gz").write_bytes(tar(*members))
+    with pytest.raises(AscendError, match=cause):
+        _bundle.verify(str(tmp_path / "bundle.tar.gz"))

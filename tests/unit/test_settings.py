@@ -1,0 +1,74 @@
+import pytest
+import yaml
+from ansible_collections.npuops.ascend.plugins.module_utils._errors import AscendError
+from ansible_collections.npuops.ascend.plugins.plugin_utils import _quota, _settings
+from lab.host import CHECKOUT
+
+
+@pytest.mark.parametrize("role", sorted(CHECKOUT.glob("roles/*")), ids=lambda path: path.name)
+def test_defaults_agree_with_the_argument_spec(role):
+    options = {name: spec for name, spec in _settings.OPTIONS[role.name].items() if name.startswith(role.name)}
+    documented = {
+        name: spec.get("default", "") for name, spec in options.items() if "default" in spec or spec["type"] != "int"
+    }
+    assert yaml.safe_load((role / "defaults/main.yml").read_text()) == documented
+
+
+def test_a_shared_variable_means_the_same_in_every_role():
+    for options in _settings.OPTIONS.values():
+        assert _settings.validator_spec(options).items() <= _settings.SPEC.items()
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "meant"),
+    [
+        ("ascend_allow_reboot", "false", False),
+        ("ascend_allow_reboot", "Yes", True),
+        ("npu_driver_uid", "500", 500),
+        ("npu_driver_version", "24.1.RC2\r", "24.1.RC2"),
+        ("ascend_packages_dir", "/srv/my packages ", "/srv/my packages"),
+        ("npu_runtime_extra_mounts", "/etc/a,/etc/b", ["/etc/a", "/etc/b"]),
+        ("npu_driver_mode", None, "auto"),
+    ],
+)
+def test_variables_are_read_as_people_type_them(name, typed, meant):
+    assert _settings.checked(name, typed) == meant
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "cause"),
+    [
+        ("npu_driver_version", 25.10, "a number and not text"),
+        ("npu_driver_version", "latest", "no version"),
+        ("npu_driver_mode", "os-managed", "os_managed"),
+        ("npu_cluster_admission", False, "one of auto, policy, webhook, none"),
+        ("ascend_allow_reboot", "maybe", "not valid"),
+        ("ascend_runtime_class", "Ascend", "lower-case"),
+        ("npu_driver_user", "a; reboot", "an account's name"),
+        ("npu_runtime_extra_mounts", ["/a\n/b"], "an absolute path"),
+        ("npu_verify_chips", 0, "too small"),
+    ],
+)
+def test_a_bad_variable_is_refused_by_name(name, typed, cause):
+    with pytest.raises(AscendError, match=f"{name} is .*{cause}"):
+        _settings.checked(name, typed)
+
+
+def test_a_misspelt_variable_is_noticed():
+    assert _settings.misspellings(["npu_driver_verison", "npu_rack"]) == [
+        "npu_driver_verison is not a variable of npuops.ascend; did you mean npu_driver_version?"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("requests", "cause"),
+    [
+        ({"hauwei.com/Ascend910": 1}, "such as huawei.com/Ascend910"),
+        ({"Ascend910": 1}, "such as huawei.com/Ascend910"),
+        ({"huawei.com/Ascend910": -1}, "not negative"),
+        ({"huawei.com/Ascend910": 1.5}, "whole number"),
+    ],
+)
+def test_a_bad_quota_is_refused(requests, cause):
+    with pytest.raises(AscendError, match=cause):
+        _quota.parse("vision", requests)
