@@ -12,3 +12,45 @@ bundle:
       description: The chips that this tree is for.
       type: str
       choices: ["310", 310b, 310p, "910", 910b, a3, "950"]
+find_pods:
+  options:
+    ascend_node:
+      description: The node's name or address.
+      type: str
+    ascend_device:
+      description: The device, in any form that device_pods_info takes. By default, the node's whole map.
+      type: str
+    ascend_evict:
+      description: Evict the Pods that hold the named device, if the answer is sure.
+      type: bool
+      default: false
+explain:
+  options:
+    ascend_pod:
+      description: The Pod, as NAMESPACE/NAME.
+      type: str
+    ascend_namespace:
+      description: Explain all of this namespace's Pods that request a device, and those that were refused.
+      type: str
+upgrade:
+  options:
+    ascend_upgrade_max_unavailable:
+      description: The most NPU Nodes that may be cordoned, not Ready or in mid-upgrade at once; a number or a percentage.
+      type: str
+      default: "1"
+    ascend_upgrade_wait:
+      description: Cordon a busy node and wait this many seconds for its jobs to end.
+      type: int
+      default: 0
+    ascend_upgrade_evict:
+      description: Evict a busy node's Pods, after any wait, honouring disruption budgets.
+      type: bool
+      default: false
+    ascend_upgrade_without_rollback:
+      description: Go on where the package of the present driver or runtime is not to be had.
+      type: bool
+      default: false
+    ascend_upgrade_allow_deferred:
+      description: Exit with 0 even if busy nodes were deferred.
+      type: bool
+      default: false

@@ -1,10 +1,12 @@
 ---
 - name: Take our changes off the nodes named with --limit
-  hosts: ascend_nodes
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'ascend_nodes' }}"
   gather_facts: false
   become: true
   tasks:
-    - name: Remove the label, handler, runtime and our driver
+    - name: Remove the label, handler, runtime, units and our driver
       npuops.ascend.role_step:
         step: remove
+        roles_by_group:
+          ascend_nodes: [npu_runtime]
       throttle: "{{ npu_runtime_restart_batch | default(10) | int(1) }}"

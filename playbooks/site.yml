@@ -1,6 +1,7 @@
 ---
-- name: Converge Ascend nodes and their cluster, then verify
-  hosts: ascend_nodes
+- name: Converge the nodes and their cluster, then verify
+  # Naming a group that the inventory lacks would give a warning.
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'ascend_nodes' }}"
   gather_facts: false
   become: true
   # An unreachable node goes into the report as unknown, and fails the run at the end.
@@ -11,7 +12,9 @@
         - name: Inspect the node and check the plan
           npuops.ascend.role_step:
             step: plan
-            roles: [npu_driver, npu_runtime, npu_cluster, npu_verify]
+            roles_by_group:
+              ascend_nodes: [npu_driver, npu_runtime, npu_cluster, npu_verify]
+              kae_nodes: [kae]
             playbook: site
 
         - name: Driver
@@ -27,6 +30,12 @@
         - name: Check the node
           npuops.ascend.role_step:
             step: verify
+
+        - name: KAE
+          ansible.builtin.import_role:
+            name: npuops.ascend.kae
+            tasks_from: apply
+          when: "'kae_nodes' in group_names"
       rescue:
         - name: Leave the node's error to the report
           ansible.builtin.meta: noop

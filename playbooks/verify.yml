@@ -1,11 +1,23 @@
 ---
-- name: Verify Ascend nodes and their cluster
-  hosts: ascend_nodes
+- name: Verify the nodes and their cluster
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'ascend_nodes' }}"
   gather_facts: false
   become: true
   tasks:
-    - name: Verify
+    - name: Check each node
+      block:
+        - name: Check the node
+          npuops.ascend.role_step:
+            step: check
+            roles_by_group:
+              ascend_nodes: [npu_verify]
+              kae_nodes: [kae]
+          ignore_unreachable: true
+      rescue:
+        - name: Leave the node's error to the report
+          ansible.builtin.meta: noop
+
+    - name: Report
       ansible.builtin.import_role:
         name: npuops.ascend.npu_verify
-        # The step checks the variables itself, so that a bad one fails a node in the report and not the report.
-        rolespec_validate: false
+        tasks_from: report

@@ -13,4 +13,4 @@ class ActionModule(Action):
     OPTIONS = documented_options("role_step")
 
     def perform(self, host: Host, options: Json) -> Json:
-        return _steps.take(host, options["step"], options["roles"], options["playbook"])
+        return _steps.take(host, options)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
+import os
 import re
+import time
 from dataclasses import asdict, replace
 from typing import Any
 
-from . import _containerd_daemon, _cri, _driver_tree, _files, _procfs
+from . import _containerd_daemon, _cri, _driver_tree, _files, _inspection, _kae_devices, _pci, _procfs, _records
+from ._containerd_state import VENDOR_BINARY
 from ._errors import AscendError
 from ._grpc import Message, NoAnswer
 from ._procfs import Holder
@@ -18,10 +21,11 @@ from ._smi import NpuSmi
 from ._smi_table import Chip, Reading
 
 QUICK_SECONDS = 10
+LASTING = ("npu_id", "chip_id", "physical_id", "name", "bus_id")
 LOG_TAIL = 1 << 18
 
 
-def _from_containerd() -> tuple[list[_cri.Sandbox], dict[str, str]]:
+def from_containerd() -> tuple[list[_cri.Sandbox], dict[str, str]]:
     try:
         socket = _containerd_daemon.find().socket
         return _cri.sandboxes(socket), _cri.pods_of_containers(socket)
@@ -30,7 +34,7 @@ def _from_containerd() -> tuple[list[_cri.Sandbox], dict[str, str]]:
 
 
 def activity(more: tuple[Holder, ...] = ()) -> dict[str, Any]:
-    sandboxes, pods = _from_containerd()
+    sandboxes, pods = from_containerd()
     holders = [
         replace(holder, pod_uid=pods.get(holder.container_id, holder.pod_uid)) for holder in (*_procfs.holders(), *more)
     ]
@@ -83,8 +87,34 @@ def with_physical_ids(chips: list[Chip], nodes: list[int]) -> tuple[list[Chip], 
     return [replace(chip, physical_id=nodes[chip.logic_id or 0]) for chip in chips], nodes == list(range(len(nodes)))
 
 
+def remember_chips() -> dict[str, Any]:
+    """So that a chip is missed, and can still be named, once it has left the bus or npu-smi hangs."""
+    pci = _pci.scan()
+    record: dict[str, Any] = {"addresses": [function.address for function in pci]}
+    with contextlib.suppress(AscendError):
+        chips, certain = with_physical_ids(NpuSmi(timeout=QUICK_SECONDS).read().chips, _driver_tree.chip_nodes())
+        if len(chips) == sum(function.chips for function in pci):
+            record.update(chips=[{key: getattr(chip, key) for key in LASTING} for chip in chips], ids_certain=certain)
+    _records.save(_inspection.KNOWN_CHIPS, record)
+    return {}
+
+
+def _all_chips(reading: Reading | None) -> tuple[list[Chip], bool]:
+    """With those that no longer answer, whose absence also shifts the logic ids of the others."""
+    record, present = _records.load(_inspection.KNOWN_CHIPS), reading.chips if reading else []
+    answering = {(chip.bus_id, chip.chip_id): chip for chip in present}
+    known = {(entry["bus_id"], entry["chip_id"]): entry for entry in record.get("chips", [])}
+    if not set(answering) < set(known):
+        return with_physical_ids(present, _driver_tree.chip_nodes())
+    blank: dict[str, Any] = {**dict.fromkeys(Chip.__annotations__), "health": "Missing" if reading else "UNKNOWN"}
+    return [
+        replace(answering[place], physical_id=entry["physical_id"]) if place in answering else Chip(**{**blank, **entry})
+        for place, entry in known.items()
+    ], record["ids_certain"]
+
+
 def survey(reading: Reading | None) -> dict[str, Any]:
-    chips, certain = with_physical_ids(reading.chips, _driver_tree.chip_nodes()) if reading else ([], False)
+    chips, certain = _all_chips(reading)
     physical = {(chip.npu_id, chip.chip_id): chip.physical_id for chip in chips if certain}
     listed = tuple(
         _procfs.holder(process.pid, [number])
@@ -100,21 +130,54 @@ def survey(reading: Reading | None) -> dict[str, Any]:
     }
 
 
+def _with_error_codes() -> dict[str, Any]:
+    smi = NpuSmi(timeout=QUICK_SECONDS)
+    found = survey(smi.read())
+    for chip in found["chips"]:
+        if chip["health"] not in ("OK", "Missing"):
+            chip.update(error=smi.error_code(Chip(**chip)), serial=smi.board(chip["npu_id"]).get("Serial Number", ""))
+    return found
+
+
+def _ascend_handlers() -> list[str]:
+    """Those that run the vendor's runtime. A Pod with no class has the empty name."""
+    containerd, _problem = _inspection.open_containerd("ascend")
+    if containerd is None:
+        return ["ascend"]
+    state = containerd.state()
+    handlers = state.served or state.on_disk
+    names = [name for name in handlers.runtimes if VENDOR_BINARY in handlers.binary(name)] + state.taken_over
+    return names + [""] * (handlers.default in names)
+
+
 def look() -> dict[str, Any]:
+    if os.geteuid():
+        raise AscendError("Reading who holds a device needs root.", "Run this with become: true.")
     try:
-        return {**survey(NpuSmi(timeout=QUICK_SECONDS).read()), "smi_error": ""}
+        found = {**_with_error_codes(), "smi_error": ""}
     except AscendError as error:
-        return {**survey(None), "smi_error": error.detail}
+        found = {**survey(None), "smi_error": error.detail if _pci.scan() or _records.load(_inspection.KNOWN_CHIPS) else ""}
+    return {
+        **found,
+        "identity": asdict(_inspection.identity()),
+        "kae_functions": [function.address for function in _kae_devices.scan()],
+        "ascend_handlers": _ascend_handlers(),
+        "refusals": _runtime_log(),
+    }
 
 
-def refusals(log: str) -> list[str]:
-    """The runtime's last reasons. Its final line is usually cut before the cause, so the ones before it count too."""
-    errors = [line for line in log.splitlines() if "[ERROR]" in line and "valid image path is empty" not in line]
-    reasons = [re.sub(r"^.*?\.go:\d+\s+", "", line).strip() for line in errors[-4:]]
-    return list(dict.fromkeys(reversed(reasons)))[::-1]
+def refusals(log: str) -> list[dict[str, Any]]:
+    """The runtime's reasons, with their times. Its last line is usually cut before the cause, so all of them count."""
+    found = []
+    for stamp, text in re.findall(r"(?m)^\[ERROR\]\s+(\d{4}/\d\d/\d\d \d\d:\d\d:\d\d)\S*\s+(?:.*?\.go:\d+\s+)?(.*)", log):
+        # From 26.1 healthy starts log this too.
+        if "valid image path is empty" not in text:
+            with contextlib.suppress(ValueError):
+                found.append({"time": time.mktime(time.strptime(stamp, "%Y/%m/%d %H:%M:%S")), "text": text.strip()})
+    return found
 
 
-def runtime_log() -> list[str]:
+def _runtime_log() -> list[dict[str, Any]]:
     with contextlib.suppress(OSError), open(f"{LOGS}/runtime-run.log", "rb") as log:
         log.seek(max(0, log.seek(0, 2) - LOG_TAIL))
         return refusals(log.read().decode(errors="replace"))

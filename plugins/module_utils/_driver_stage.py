@@ -33,7 +33,7 @@ UNIT = """\
 [Unit]
 Description=Stage and load the precompiled Ascend driver
 RequiresMountsFor={folder}
-Before=containerd.service kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
+Before=containerd.service {kubelets}
 
 [Service]
 Type=oneshot
@@ -95,7 +95,7 @@ def stage(wanted: dict[str, Any], bundles: list[dict[str, str]], program: str, r
         uninstall=[],
     )
     _files.write_if_different(STAGE_PROGRAM, program)
-    _systemd.install(STAGE_UNIT, UNIT.format(folder=_records.FOLDER, python=sys.executable, program=STAGE_PROGRAM))
+    _systemd.install(STAGE_UNIT, UNIT.format(kubelets=_systemd.KUBELETS, folder=_records.FOLDER, python=sys.executable, program=STAGE_PROGRAM))
     if not waits and not (found.complete and found.loaded and found.root):
         since = time.time()
         if _process.run(["systemctl", "restart", STAGE_UNIT], 660).status:

@@ -48,9 +48,11 @@ class Inspection:
     platform: str
     kernel: str
     installed_kernels: list[str]
+    next_kernel: str
     pci: list[Function]
     # The most PCI functions that the node has been seen with, so that a card that leaves the bus is missed.
     known_addresses: list[str]
+    knows_chip_ids: bool
     driver: DriverState
     readiness: Readiness
     runtime: RuntimeState
@@ -93,8 +95,10 @@ def inspect(
             platform=_os_packages.platform(),
             kernel=_procfs.kernel(),
             installed_kernels=_boot.installed_kernels(),
+            next_kernel=_boot.next_kernel(),
             pci=_pci.scan(),
             known_addresses=_records.load(KNOWN_CHIPS).get("addresses", []),
+            knows_chip_ids="chips" in _records.load(KNOWN_CHIPS),
             driver=_driver_state.read(),
             readiness=_driver_readiness.read(Account(**account)),
             runtime=_runtime_state.read(containerd, runtime_folder, tuple(extra_mounts)),
@@ -107,11 +111,6 @@ def inspect(
             upgrade=_records.load(UPGRADE),
         )
     )
-
-
-def remember_chips() -> dict[str, Any]:
-    _records.save(KNOWN_CHIPS, {"addresses": [function.address for function in _pci.scan()]})
-    return {}
 
 
 def forget_chips() -> dict[str, Any]:

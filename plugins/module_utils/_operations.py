@@ -15,16 +15,20 @@ Operation = Callable[..., Dict[str, Any]]
 def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
     """The operations of an area: those that only read, and those that change the node."""
     if area == "node":
-        from . import _inspection
+        from . import _devices, _inspection
 
         return {"inspect": _inspection.inspect}, {
-            "remember_chips": _inspection.remember_chips,
+            "remember_chips": _devices.remember_chips,
             "forget_chips": _inspection.forget_chips,
         }
     if area == "devices":
         from . import _devices
 
         return {"activity": _devices.activity, "look": _devices.look}, {}
+    if area == "kae":
+        from . import _kae_node
+
+        return {"inspect": _kae_node.inspect}, {"apply": _kae_node.apply, "remove": _kae_node.remove}
     if area == "containerd":
         from . import _containerd_change as containerd
 

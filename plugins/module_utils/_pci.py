@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 
 from . import _files
@@ -28,6 +29,12 @@ class Function:
     address: str
     family: str
     chips: int
+
+
+def full_address(text: str) -> str:
+    """As sysfs spells it; empty for what is no PCI address."""
+    found = re.fullmatch(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([01]?[0-9a-f])\.([0-7])", text.strip().lower())
+    return "{:04x}:{:02x}:{:02x}.{}".format(*(int(part or "0", 16) for part in found.groups())) if found else ""
 
 
 def attribute(address: str, name: str, devices: str = DEVICES) -> str:

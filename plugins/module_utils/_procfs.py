@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from dataclasses import dataclass
+from typing import Iterator
 
 from . import _files
 
@@ -94,13 +94,16 @@ def holder(pid: int, chips: list[int]) -> Holder:
     return Holder(pid, name(pid), chips, *container_of(_files.read_text(f"/proc/{pid}/cgroup")))
 
 
+def open_files() -> Iterator[tuple[int, list[str]]]:
+    for pid in pids():
+        yield pid, [link(f"/proc/{pid}/fd/{number}") for number in _files.list_folder(f"/proc/{pid}/fd")]
+
+
 def holders() -> list[Holder]:
     """Needs no answer from the driver, so it works while npu-smi hangs."""
     found = []
-    for pid in pids():
-        with contextlib.suppress(OSError):
-            targets = [link(f"/proc/{pid}/fd/{number}") for number in os.listdir(f"/proc/{pid}/fd")]
-            nodes = [target for target in targets if re.match(r"/dev/(v?davinci|devmm_svm|hisi_hdc)", target)]
-            if nodes:
-                found.append(holder(pid, sorted({int(n) for n in re.findall(r"/dev/davinci(\d+)", " ".join(nodes))})))
+    for pid, targets in open_files():
+        nodes = [target for target in targets if re.match(r"/dev/(v?davinci|devmm_svm|hisi_hdc)", target)]
+        if nodes:
+            found.append(holder(pid, sorted({int(n) for n in re.findall(r"/dev/davinci(\d+)", " ".join(nodes))})))
     return found

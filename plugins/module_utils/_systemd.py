@@ -7,6 +7,7 @@ import os
 from . import _files, _process
 
 UNITS = "/etc/systemd/system"
+KUBELETS = "kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service"
 
 
 def show(unit: str, *properties: str) -> dict[str, str]:

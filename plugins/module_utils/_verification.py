@@ -9,6 +9,7 @@ from typing import Any
 from . import (
     _boot,
     _chip_checks,
+    _devices,
     _driver_checks,
     _driver_state,
     _driver_tree,
@@ -108,6 +109,7 @@ def verify(wanted: Wanted) -> dict[str, Any]:
         "status": overall(checks),
         "checks": [asdict(check) for check in checks],
         "chips": [asdict(chip) for chip in reading.chips] if reading else [],
+        "usage": _devices.survey(reading),
         "node": {
             **asdict(_inspection.identity()),
             "family": pci[0].family if pci else "",

@@ -70,6 +70,10 @@ chips:
   type: list
   elements: dict
   returned: success
+usage:
+  description: What the node knows of who holds its chips, for the report. Its layout may change.
+  type: dict
+  returned: success
 versions:
   description: C(driver), C(driver_mode), C(firmware), C(runtime), C(containerd) and C(kernel).
   type: dict

@@ -22,6 +22,10 @@ options:
     type: list
     elements: str
     default: []
+  roles_by_group:
+    description: More roles, for the hosts of each inventory group.
+    type: dict
+    default: {}
   playbook:
     description: The playbook that will report on this run, if one will.
     type: str

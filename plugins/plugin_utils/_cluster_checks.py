@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ..module_utils._check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
 from ..module_utils._driver_checks import RUN_SITE
-from ..module_utils._errors import some
+from ..module_utils._errors import AscendError, some
 from . import _device_plugin, _nodes, _resources, _runtime_class
 from ._data import Json, dig
 from ._host import Host
@@ -102,15 +103,17 @@ def _resource_check(member: Member, node: Json, has_plugin: bool) -> Check:
     return Check("node.resources", PASS, listing)
 
 
-def pods_by_node(cluster: Cluster, names: set[str]) -> dict[str, list[Json]]:
-    """The unfinished Pods that hold or may hold a device. One node's are asked for by name; a fleet's come in pages."""
+def _concerns_a_device(pod: Json) -> bool:
+    annotated = any(key.startswith(_resources.KAE_QOS) for key in dig(pod, "metadata", "annotations", default={}))
+    return bool(annotated or _resources.requested(pod))
+
+
+def pods_by_node(cluster: Cluster, names: set[str], keep: Callable[[Json], bool] = _concerns_a_device) -> dict[str, list[Json]]:
+    """Unfinished Pods. One node's are asked for by name; a fleet's come in pages."""
     only = f",spec.nodeName={next(iter(names))}" if len(names) == 1 else ""
     found: dict[str, list[Json]] = defaultdict(list)
     for pod in cluster.each(POD, fields=_resources.UNFINISHED_SELECTOR + only) if names else []:
-        annotated = any(key.startswith("qos.kae.") for key in dig(pod, "metadata", "annotations", default={}))
-        if pod["spec"].get("nodeName") in names and (
-            _resources.requested(pod) or _resources.requested(pod, "kae.") or annotated
-        ):
+        if pod["spec"].get("nodeName") in names and keep(pod):
             found[pod["spec"]["nodeName"]].append(_resources.slim(pod))
     return found
 
@@ -153,12 +156,12 @@ class NodeChecks:
             seconds = self.host.settings["npu_verify_plugin_wait"]
             wait_until(caught_up, seconds if _device_plugin.existing(self.cluster) else min(seconds, 10))
 
-    def run(self, has_class: bool) -> None:
+    def run(self, has_class: bool, pods_also_of: Iterable[str] = ()) -> None:
         self.await_chips()
         present = {_nodes.name_of(member.node): member for member in self.members if member.node}
-        if not self.host.check_mode:
+        if present and not self.host.check_mode:
             self.probes.clean_up(list(present))
-        self.pods = pods_by_node(self.cluster, set(present))
+        self.pods = pods_by_node(self.cluster, {*present, *pods_also_of})
         is_any_bare = any(not _resources.offered(member.node or {}) for member in present.values())
         has_plugin = is_any_bare and bool(_device_plugin.existing(self.cluster))
         targets = []
@@ -214,18 +217,10 @@ class NodeChecks:
         return Target(_nodes.name_of(node), free[0])
 
 
-def unknown(detail: str, fix: str) -> list[Check]:
-    return [Check(name, UNKNOWN, detail, fix) for name in ("node.ready", "node.resources", "probe.pod")]
-
-
-def strangers(members: list[Member], server: str) -> Check | None:
+def refuse_strangers(members: list[Member], server: str) -> None:
     """A kubeconfig that happens to lie about may be for some other cluster."""
     if members and not any(member.node for member in members):
-        fix = "Check ascend_kubeconfig and ascend_context, or join the nodes first."
-        return Check(
-            "cluster.api",
-            UNKNOWN,
+        raise AscendError(
             f"None of {some([member.host for member in members], 3)} is a Node of the cluster at {server}.",
-            fix,
+            "Check ascend_kubeconfig and ascend_context, or join the nodes first.",
         )
-    return None

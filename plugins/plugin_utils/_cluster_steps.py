@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from ..module_utils._check import FAIL, PASS, SKIPPED, UNKNOWN, Check
 from ..module_utils._errors import AscendError
-from . import _admission, _cluster_checks, _device_plugin, _maintenance, _nodes, _quota, _runtime_class
+from . import _admission, _cluster_checks, _device_plugin, _holdings, _kae_cluster, _maintenance, _nodes, _quota, _runtime_class
 from ._cluster_checks import Member, NodeChecks
 from ._data import Json
 from ._host import Host
@@ -14,6 +14,9 @@ from ._kube import NoKubeconfig
 from ._nodes import FAMILY_LABEL, READY, Nodes
 from ._objects import Objects, connect
 from ._problems import Problems
+
+
+NEED_THE_CLUSTER = ("node.ready", "node.resources", "probe.pod", "kae.pods")
 
 
 def members(host: Host) -> list[Member]:
@@ -46,26 +49,50 @@ def _label(objects: Objects, nodes: Nodes) -> bool:
     return bool(matched)
 
 
+def _has_npu_hosts(host: Host) -> bool:
+    return bool(host.store.get("npu-hosts"))
+
+
+def _asks_for_kae_plugin(host: Host) -> bool:
+    return bool(host.store.get("kae-plugin"))
+
+
+def converge_kae(host: Host) -> Json:
+    if _asks_for_kae_plugin(host):
+        objects = Objects(host, connect(host))
+        _kae_cluster.converge(objects, Nodes(objects.cluster))
+    return {}
+
+
 def converge(host: Host) -> Json:
-    settings = host.settings
-    if errors := settings.problems(["npu_cluster"]):
+    if errors := host.settings.problems(["npu_cluster"]):
         raise errors[0]
-    quotas = _quota.from_inventory(settings["npu_cluster_quotas"])
     try:
         objects = Objects(host, connect(host))
     except NoKubeconfig as error:
         if not host.store.get("reporting"):
             raise
         return {"skipped": True, "msg": str(error)}
-    nodes = Nodes(objects.cluster)
+    nodes, problems = Nodes(objects.cluster), Problems()
+    if _has_npu_hosts(host):
+        with problems.gathered():
+            _converge_npus(objects, nodes, problems)
+    if _asks_for_kae_plugin(host):
+        with problems.gathered():
+            _kae_cluster.converge(objects, nodes)
+    host.store.put("cluster-planned", value=host.check_mode and host.changed)
+    problems.refuse_if_any(left="The rest of the cluster's set-up was applied.")
+    return {}
+
+
+def _converge_npus(objects: Objects, nodes: Nodes, problems: Problems) -> None:
+    host, settings = objects.host, objects.host.settings
+    quotas = _quota.from_inventory(settings["npu_cluster_quotas"])
     if not _label(objects, nodes):
-        host.warn(
-            f"No host of this run is a Node at {objects.cluster.server} that serves the handler, so the cluster was left alone."
-        )
-        return {}
+        host.warn(f"No host of this run is a Node at {objects.cluster.server} that serves the handler, so the cluster was left alone.")
+        return
     name = settings["ascend_runtime_class"]
     _runtime_class.converge(objects, name, name, replace=settings["npu_cluster_replace_runtime_class"])
-    problems = Problems()
     with problems.gathered():
         if _device_plugin.converge(objects, nodes):
             for member in members(host):
@@ -76,37 +103,46 @@ def converge(host: Host) -> Json:
         _admission.converge(objects, nodes)
     with problems.gathered():
         _quota.converge(objects, nodes, quotas, settings["npu_cluster_prune_quotas"])
-    host.store.put("cluster-planned", value=host.check_mode and host.changed)
-    problems.refuse_if_any(left="The rest of the cluster's set-up was applied.")
-    return {}
+
+
+def _check_cluster(host: Host, found: list[Member], kae: dict[str, Json], checks: list[Check]) -> dict[str, list[Json]] | None:
+    """Adds to `checks`, to each member's and to each KAE host's as it goes. Gives each Node's Pods, if they were listed."""
+    cluster = connect(host)
+    nodes = Nodes(cluster)
+    node_checks = NodeChecks(host, cluster, nodes, found)
+    if host.store.get("cluster-planned"):
+        checks.append(Check("cluster.api", SKIPPED, "Changes are planned; the cluster is verified once they are made."))
+        return None
+    _cluster_checks.refuse_strangers(found, cluster.server)
+    checks.append(Check("cluster.api", PASS, f"{cluster.server} has {len(nodes.by_name)} Nodes."))
+    if _has_npu_hosts(host):
+        checks.append(_cluster_checks.runtime_class(cluster, host.settings["ascend_runtime_class"]))
+    has_class = _has_npu_hosts(host) and checks[-1].status != FAIL
+    kae_nodes = {name: nodes.find(name, entry["identity"]) for name, entry in kae.items()}
+    node_checks.run(has_class, [_nodes.name_of(node) for node in kae_nodes.values() if node])
+    for name, node in kae_nodes.items():
+        kae[name]["checks"] = _kae_cluster.checks(kae[name], node, node_checks.pods.get(_nodes.name_of(node), []) if node else [])
+    if has_class:
+        checks.append(_admission.check(host, cluster, nodes))
+    return node_checks.pods
 
 
 def verify(host: Host) -> Json:
-    found = members(host)
+    found, kae = members(host), _kae_cluster.members(host)
     checks: list[Check] = []
-    trouble: Check | None = None
+    pods, lacking = None, []
     try:
-        cluster = connect(host)
-        nodes = Nodes(cluster)
-        node_checks = NodeChecks(host, cluster, nodes, found)
-        trouble = _cluster_checks.strangers(found, cluster.server)
-        if host.store.get("cluster-planned"):
-            checks.append(
-                Check("cluster.api", SKIPPED, "Changes are planned; the cluster is verified once they are made.")
-            )
-        elif not trouble:
-            checks.append(Check("cluster.api", PASS, f"{cluster.server} has {len(nodes.by_name)} Nodes."))
-            checks.append(_cluster_checks.runtime_class(cluster, host.settings["ascend_runtime_class"]))
-            node_checks.run(has_class=checks[-1].status != FAIL)
-            if checks[-1].status != FAIL:
-                checks.append(_admission.check(host, cluster, nodes))
+        pods = _check_cluster(host, found, kae, checks)
     except AscendError as error:
-        trouble = Check("cluster.api", UNKNOWN, error.detail, error.fix)
+        checks = [*(check for check in checks if check.id != "cluster.api"), Check("cluster.api", UNKNOWN, error.detail, error.fix)]
+        lacking = [Check(name, UNKNOWN, "The cluster could not be asked.") for name in NEED_THE_CLUSTER]
         host.store.put("no-kubeconfig", value=isinstance(error, NoKubeconfig))
     for member in found:
-        lacking = _cluster_checks.unknown("The cluster could not be asked.", "") if trouble else []
-        member.checks += [check for check in lacking if all(check.id != done.id for done in member.checks)]
+        member.checks += [check for check in lacking[:-1] if all(check.id != done.id for done in member.checks)]
         host.store.put("host", member.host, "cluster_checks", value=[asdict(check) for check in member.checks])
-    checks = [check for check in checks if not (trouble and check.id == trouble.id)] + ([trouble] if trouble else [])
+        on_node = pods.get(_nodes.name_of(member.node), []) if pods is not None and member.node else None
+        host.store.put("host", member.host, "chips", value=_holdings.with_holders(member.verified["usage"], on_node))
+    for name, entry in kae.items():
+        host.store.put("host", name, "kae_cluster_checks", value=entry.get("checks", [asdict(check) for check in lacking[-1:]]))
     host.store.put("cluster_checks", value=[asdict(check) for check in checks])
     return {}

@@ -28,6 +28,10 @@ ACCELERATORS = {
     "a3": "Ascend910",
     "950": "npu",
 }
+TOLERATIONS = [
+    {"key": key, "operator": "Exists"}
+    for key in ("CriticalAddonsOnly", *(f"huawei.com/{chip}" for chip in sorted(set(ACCELERATORS.values()))))
+]
 WORKER = {"workerselector": "dls-worker-node"}
 HEALTH_PORT = 11251
 LOGS = "/var/log/mindx-dl/devicePlugin"
@@ -53,11 +57,11 @@ def version(settings: Settings) -> str:
     return str(found)
 
 
-def is_plugin(daemon_set: Json) -> bool:
-    images = [container["image"] for container in daemon_set["spec"]["template"]["spec"]["containers"]]
-    return any(
-        re.search(r"(?i)(ascend|npu).*device-?plugin", text) for text in (daemon_set["metadata"]["name"], *images)
-    )
+def is_plugin(found: Json, sign: str = r"(ascend|npu\b).*device-?plugin") -> bool:
+    """A DaemonSet or a Pod, by its name or its images."""
+    spec = dig(found, "spec", "template", "spec", default=found["spec"])
+    texts = (found["metadata"]["name"], *(container["image"] for container in spec["containers"]))
+    return any(re.search(sign, text, re.IGNORECASE) for text in texts)
 
 
 def existing(cluster: Cluster) -> list[Json]:
@@ -75,6 +79,16 @@ def host_paths(paths: dict[str, str]) -> tuple[list[Json], list[Json]]:
         for path, mode in paths.items()
     ]
     return volumes, [{"name": names[path], "mountPath": path, "readOnly": mode == "ro"} for path, mode in paths.items()]
+
+
+def grant(objects: Objects, name: str, permissions: dict[str, str]) -> None:
+    """A service account with these verbs on these core resources."""
+    rules = [{"apiGroups": [""], "resources": [resource], "verbs": verbs.split()} for resource, verbs in permissions.items()]
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+    subject = {"kind": "ServiceAccount", "name": name, "namespace": NAMESPACE}
+    objects.ensure(ACCOUNT, ACCOUNT.new(name, NAMESPACE))
+    objects.ensure(ROLE, ROLE.new(name, rules=rules))
+    objects.ensure(BINDING, BINDING.new(name, roleRef=role, subjects=[subject]))
 
 
 def _daemon_set(name: str, selector: dict[str, str], settings: Settings, is_new: bool) -> Json:
@@ -111,10 +125,7 @@ def _daemon_set(name: str, selector: dict[str, str], settings: Settings, is_new:
         "serviceAccountName": NAME,
         "priorityClassName": "system-node-critical",
         "hostPID": is_new,
-        "tolerations": [
-            {"key": key, "operator": "Exists"}
-            for key in ("CriticalAddonsOnly", *(f"huawei.com/{chip}" for chip in sorted(set(ACCELERATORS.values()))))
-        ],
+        "tolerations": TOLERATIONS,
         "containers": [container],
         "volumes": volumes,
     }
@@ -149,16 +160,7 @@ def converge(objects: Objects, nodes: Nodes) -> bool:
             )
             selectors[name] = selector
             nodes.label(objects, node, dict(selector))
-    rules = [
-        {"apiGroups": [""], "resources": [resource], "verbs": verbs.split()} for resource, verbs in PERMISSIONS.items()
-    ]
-    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": NAME}
-    objects.ensure(ACCOUNT, ACCOUNT.new(NAME, NAMESPACE))
-    objects.ensure(ROLE, ROLE.new(NAME, rules=rules))
-    objects.ensure(
-        BINDING,
-        BINDING.new(NAME, roleRef=role, subjects=[{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}]),
-    )
+    grant(objects, NAME, PERMISSIONS)
     for entry in found:
         # Two plugins on one node would fight over its socket.
         if (dig(entry, "metadata", "name") == NAME) != is_new:

@@ -44,8 +44,16 @@ class Host:
     def variable_names(self) -> list[str]:
         return list(self._variables)
 
-    def variable_of(self, host: str, name: str) -> Any:
-        return plain(self._variables["hostvars"][host].get(name))
+    def aliases_of(self, host: str) -> list[str]:
+        """The names that the inventory gives a host besides its own."""
+        known = self._variables["hostvars"][host]
+        values = (known.get(name) for name in ("ascend_node_name", "ansible_host"))
+        return [str(plain(value)) for value in values if value]
+
+    @property
+    def target(self) -> str:
+        """The host that modules run on."""
+        return str(plain(self._action._task.delegate_to or self.name))
 
     def group(self, name: str) -> list[str]:
         hosts: list[str] = plain(self._variables["groups"].get(name, []))

@@ -27,7 +27,9 @@ class NodePlan:
 
     @property
     def sees_new_chips(self) -> bool:
-        return len(self.node.pci) > len(self.node.known_addresses)
+        node, present = self.node, len(self.node.pci)
+        can_tell_ids = node.driver.loaded and not node.driver.reboot_pending and present == len(node.known_addresses)
+        return present > len(node.known_addresses) or (can_tell_ids and not node.knows_chip_ids)
 
     @property
     def changes(self) -> bool:

@@ -8,7 +8,7 @@ from ..module_utils._driver_state import NONE
 from ..module_utils._errors import AscendError
 from ..module_utils._inspection import Inspection
 from ..module_utils._runtime_state import MOUNT_LIST
-from . import _device_plugin, _handler, _node_plan, _quota
+from . import _device_plugin, _handler, _kae, _node_plan, _quota
 from ._data import Json
 from ._driver_plan import STAGE_PROGRAM, DriverPlan, Planner, account
 from ._host import Host
@@ -27,15 +27,21 @@ def check_variables(host: Host, roles: list[str]) -> None:
             _quota.from_inventory(host.settings["npu_cluster_quotas"])
         with problems.gathered():
             _device_plugin.version(host.settings)
+    if "kae" in roles:
+        with problems.gathered():
+            _kae.wanted(host.settings)
     problems.refuse_if_any()
 
 
 def plan(host: Host, roles: list[str]) -> Json:
     check_variables(host, roles)
     problems = Problems()
-    made = _node_plan.make(host, roles, problems)
+    if "kae" in roles:
+        with problems.gathered():
+            _kae.plan(host, problems)
+    if roles != ["kae"]:
+        host.remember("plan", asdict(_node_plan.make(host, roles, problems)))
     problems.refuse_if_any()
-    host.remember("plan", asdict(made))
     return {}
 
 
@@ -204,3 +210,9 @@ def verify(host: Host) -> Json:
     result = check_node(host)
     host.remember("verified", result)
     return {"status": result["status"]}
+
+
+def check(host: Host, roles: list[str]) -> Json:
+    if "kae" in roles:
+        _kae.verify(host)
+    return verify(host) if "npu_verify" in roles else {}

@@ -37,6 +37,10 @@ def is_ready(node: Json) -> bool:
     )
 
 
+def is_mid_upgrade(node: Json) -> bool:
+    return labels(node).get(UPGRADE_LABEL, "done") not in ("done", "rolled-back")
+
+
 def is_control_plane(node: Json) -> bool:
     return any(f"node-role.kubernetes.io/{role}" in labels(node) for role in ("control-plane", "master", "etcd"))
 

@@ -47,8 +47,8 @@ def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[J
     nodes.label(objects, member, dict.fromkeys(key for key in _nodes.labels(member) if key.startswith(PREFIX)))
     if host.check_mode:
         return
-    if _nodes.note(member, "probe"):
-        objects.cluster.merge(NODE, _nodes.name_of(member), {"metadata": {"annotations": _nodes.noted("probe", None)}})
+    if notes := [key for key in member["metadata"].get("annotations", {}) if key.startswith(PREFIX)]:
+        objects.cluster.merge(NODE, _nodes.name_of(member), {"metadata": {"annotations": dict.fromkeys(notes)}})
     for pod in leaving:
         objects.cluster.delete(POD, pod)
     uids = {pod["metadata"]["uid"] for pod in leaving}
@@ -66,7 +66,7 @@ def _step(host: Host, operation: str, what: str, before: str, **arguments: str) 
     return answer
 
 
-def remove(host: Host) -> Json:
+def remove(host: Host, roles: list[str]) -> Json:
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
     node, problems = _node_plan.inspect(host), Problems()
@@ -84,13 +84,21 @@ def remove(host: Host) -> Json:
         )
     wanted, method = replace(_node_plan.wanted_handler(host, node), present=False), _node_plan.restart_method(host)
     leaving = [pod for pod in pods if _activity.is_daemon(pod) and pod["spec"].get("runtimeClassName") == wanted.name]
-    _refuse_while_held(host, node, pods, leaving, problems)
-    with problems.gathered():
-        _handler.rehearse(host, wanted, method)
+    has_npus = "npu_runtime" in roles
+    if has_npus:
+        _refuse_while_held(host, node, pods, leaving, problems)
+        with problems.gathered():
+            _handler.rehearse(host, wanted, method)
+    if "kae" in node.records and (users := [_resources.title(pod) for pod in pods if _resources.requested(pod, "kae.")]):
+        problems.add(f"KAE VFs are in use by {some(users)}, which needs the plugin to end.", "Let that end, and run again.")
     problems.refuse_if_any()
 
     if member:
-        _leave_cluster(objects, nodes, member, leaving)
+        _leave_cluster(objects, nodes, member, leaving if has_npus else [])
+    if "kae" in node.records:
+        _step(host, "kae.remove", "KAE", "restored at boot")
+    if not has_npus:
+        return {}
     _handler.converge(host, wanted, method)
     if "runtime" in node.records:
         _step(host, "runtime.remove", node.runtime.folder, node.runtime.version, handler=wanted.name)

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..module_utils import _files
 from ..module_utils._check import FAIL, SKIPPED, UNKNOWN, Check, overall
-from . import _summary
+from . import _report_page, _summary
+from ._cluster_steps import NEED_THE_CLUSTER
 from ._data import Json
 from ._host import Host, printable
 
@@ -28,6 +29,22 @@ PLANNED = {
 }
 
 
+def _stamp() -> Json:
+    return {"format": FORMAT, "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+
+
+def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
+    """A playbook's answer, as a task's result and as a file."""
+    if not host.check_mode:
+        path = os.path.abspath(f"{host.settings['ascend_report_dir']}/{name}.json")
+        try:
+            _files.write(path, json.dumps(_stamp() | answer, indent=1).encode())
+            lines = [*lines, f"As data: {path}"]
+        except OSError as error:
+            host.warn(f"{path} could not be written: {error.strerror}.")
+    return answer | {"summary": [printable(line) for line in lines]}
+
+
 def _status(checks: list[Json]) -> str:
     return overall(Check(**check) for check in checks)
 
@@ -37,13 +54,12 @@ def _node(host: Host, name: str) -> Json:
         return host.store.get("host", name, key) or {}
 
     verified = stored("verified")
-    checks = [*stored("stopped"), *verified.get("checks", []), *stored("kae_checks"), *stored("cluster_checks")]
-    is_planned = not checks and (stored("planned") or stored("kae_planned"))
-    checks = checks or [PLANNED if is_planned else NOT_REACHED]
+    checks = [*stored("stopped"), *verified.get("checks", []), *stored("kae_checks"), *stored("cluster_checks"), *stored("kae_cluster_checks")]
+    checks += [PLANNED] if stored("planned") or stored("kae_planned") else [] if checks else [NOT_REACHED]
     return {
         "status": _status(checks),
         "checks": checks,
-        "chips": stored("chips") or verified.get("chips", []),
+        "chips": stored("chips") or [],
         "versions": verified.get("versions", {}),
     }
 
@@ -51,8 +67,7 @@ def _node(host: Host, name: str) -> Json:
 def build(host: Host) -> Json:
     checks = (host.store.get("cluster_errors") or []) + (host.store.get("cluster_checks") or [])
     return {
-        "format": FORMAT,
-        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        **_stamp(),
         "nodes": {name: _node(host, name) for name in host.play_hosts()},
         "cluster": {"status": _status(checks), "checks": checks},
     }
@@ -73,10 +88,11 @@ def write(host: Host) -> Json:
     lines = _summary.lines(report)
     if not host.check_mode:
         _files.write(f"{folder}/report.json", json.dumps(report, indent=1).encode())
-        lines.append(f"Report: {folder}/report.json")
+        _files.write(f"{folder}/report.html", _report_page.render(report).encode(errors="replace"))
+        lines.append(f"Report: {folder}/report.html and report.json")
     # site may be asked to do the hosts' side alone; verify passes nothing that it has not seen.
     host_side_only = host.store.get("no-kubeconfig") and host.store.get("reporting") == "site"
-    excused = ("cluster.api", "node.ready", "node.resources", "probe.pod", "kae.pods") if host_side_only else ()
+    excused = ("cluster.api", *NEED_THE_CLUSTER) if host_side_only else ()
     complaints = {name: _complaint(entry, excused) for name, entry in report["nodes"].items()}
     if not any(complaints.values()):
         complaints = dict.fromkeys(complaints, _complaint(report["cluster"], excused))

@@ -12,6 +12,7 @@ from ._data import Json, dig
 ASCEND_KEY = r"^huawei[.]com/([Aa]scend.*|npu|npu-core)$"
 # Slices of a chip, and the measures by which HAMi shares one.
 PART_OF_A_CHIP = r".*-([0-9]+c(\..*)?|memory|core)"
+KAE_QOS = "qos.kae"
 FINISHED = ("Succeeded", "Failed")
 KEPT_LABELS = ("pod-template-hash", "volcano.sh/job-name", "app.kubernetes.io/managed-by")
 UNFINISHED_SELECTOR = "status.phase!=Succeeded,status.phase!=Failed"

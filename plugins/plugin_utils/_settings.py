@@ -24,9 +24,10 @@ FORMS = {
     r"npu_driver_extra_packages": (r"[A-Za-z0-9][\w.+:=~-]*", "a package's name"),
     r"npu_driver_checksum": (r"(sha256:)?[0-9a-fA-F]{64}", "sha256: and 64 hexadecimal digits"),
     r"npu_runtime_(dir|extra_mounts)": (r"(/[A-Za-z0-9._~-]+)+/?", "an absolute path of letters, digits and ._~-"),
+    r"ascend_upgrade_max_unavailable": (r"[1-9][0-9]{0,3}|([1-9][0-9]?|100)%", "a number above 0, or a percentage"),
     r".*_image": (r"[A-Za-z0-9][\w./:@-]*", "an image's name"),
 }
-MAY_BE_ZERO = r".*_(uid|gid|wait|vfs)"
+MAY_BE_ZERO = r".*_(uid|gid|wait)"
 
 
 def validator_spec(options: Json) -> Json:

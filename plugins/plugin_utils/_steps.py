@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._check import FAIL, UNKNOWN, Check
 from ..module_utils._errors import AscendError, explained
-from . import _bundling, _cluster_steps, _maintenance, _node_steps, _removal, _report
+from . import _bundling, _cluster_steps, _explain, _find_pods, _inquiry, _kae, _maintenance, _node_steps, _removal, _report, _upgrade_node, _upgrade_rollout
 from ._data import Json
 from ._host import Host
 from ._problems import Refused
@@ -22,18 +22,34 @@ NODE_STEPS: dict[str, Step] = {
     "runtime": _node_steps.runtime,
     "handler": _node_steps.handler,
     "verify": _node_steps.verify,
+    "kae": _kae.converge,
 }
 # These begin afresh, so they are never skipped.
 FIRST_STEPS: dict[str, Callable[[Host, list[str]], Json]] = {
     "plan": _node_steps.plan,
     "bundle": lambda host, _roles: _bundling.bundle(host),
-    "remove": lambda host, _roles: _removal.remove(host),
-    "check": lambda host, _roles: _node_steps.verify(host),
+    "remove": _removal.remove,
+    "check": _node_steps.check,
 }
 BASTION_STEPS: dict[str, Step] = {
     "cluster": _cluster_steps.converge,
     "report": lambda host: _cluster_steps.verify(host) | _report.write(host),
+    "kae_plugin": _cluster_steps.converge_kae,
     "verdict": _report.verdict,
+}
+# These belong to playbooks that write no report.
+OTHER_STEPS: dict[str, Step] = {
+    "look": _inquiry.look,
+    "find_pods.locate": _find_pods.locate,
+    "find_pods.conclude": _find_pods.conclude,
+    "explain.locate": _explain.locate,
+    "explain.conclude": _explain.conclude,
+    "upgrade.survey": _upgrade_rollout.survey,
+    "upgrade.plan": _upgrade_rollout.plan,
+    "upgrade.stage": _upgrade_rollout.stage,
+    "upgrade.waves": _upgrade_rollout.waves,
+    "upgrade.node": _upgrade_node.upgrade,
+    "upgrade.summary": _upgrade_rollout.summary,
 }
 HOST_KEYS = (
     "stopped",
@@ -43,7 +59,10 @@ HOST_KEYS = (
     "changed",
     "cluster_checks",
     "chips",
+    "kae",
+    "kae_plan",
     "kae_checks",
+    "kae_cluster_checks",
     "kae_planned",
 )
 
@@ -79,16 +98,25 @@ def _on_node(host: Host, step: str, work: Callable[[], Json]) -> Json:
         raise
 
 
-def take(host: Host, step: str, roles: list[str], playbook: str) -> Json:
-    if playbook:
-        host.store.put("reporting", value=playbook)
+def take(host: Host, options: Json) -> Json:
+    step, groups = options["step"], host.variable("group_names") or []
+    roles = options["roles"] + [role for group, more in options["roles_by_group"].items() if group in groups for role in more]
+    if step in OTHER_STEPS:
+        return OTHER_STEPS[step](host)
+    if options["playbook"]:
+        host.store.put("reporting", value=options["playbook"])
+    if any(role.startswith("npu_") for role in roles):
+        host.store.put("npu-hosts", value=True)
     if step in FIRST_STEPS:
         for key in HOST_KEYS:
             host.store.forget("host", host.name, key)
+        host.remember("only_kae", roles == ["kae"])
         return _on_node(host, step, lambda: FIRST_STEPS[step](host, roles))
     if step in NODE_STEPS:
         if host.recall("stopped"):
             return {"skipped": True, "msg": "An earlier step stopped this node."}
+        if step != "kae" and not roles and host.recall("only_kae"):
+            return {"skipped": True, "msg": "The node has no NPU role."}
         return _on_node(host, step, lambda: NODE_STEPS[step](host))
     if step == "cluster":
         host.store.forget("cluster_errors")

@@ -14,7 +14,7 @@ ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
 VARIANTS_SHOWN = 4
 WIDTH = 110
 # Skipped on most nodes as a matter of course.
-ROUTINE_SKIPS = ("chips.network",)
+ROUTINE_SKIP = "chips.network"
 
 
 def causes(report: Json) -> list[tuple[str, str, dict[tuple[str, str], list[str]]]]:
@@ -22,7 +22,7 @@ def causes(report: Json) -> list[tuple[str, str, dict[tuple[str, str], list[str]
     groups: dict[tuple[str, str], dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, entry in (*report["nodes"].items(), ("the cluster", report["cluster"])):
         for check in entry["checks"]:
-            if check["status"] != PASS:
+            if check["status"] != PASS and (check["status"], check["id"]) != (SKIPPED, ROUTINE_SKIP):
                 groups[check["status"], check["id"]][check["detail"], check["fix"]].append(name)
     return [(*key, groups[key]) for key in sorted(groups, key=lambda key: (ORDER.index(key[0]), key[1]))]
 
@@ -62,8 +62,6 @@ def lines(report: Json) -> list[str]:
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
     for status, check, variants in causes(report):
-        if status == SKIPPED and check in ROUTINE_SKIPS:
-            continue
         result.append(f"{status.upper()} {check}")
         ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
         for (detail, _fix), names in ranked[:VARIANTS_SHOWN]:

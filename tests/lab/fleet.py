@@ -121,6 +121,7 @@ class Lab:
     def remove(self, *nodes: Node) -> None:
         for node in nodes:
             node.destroy()
+        for node in (node for node in nodes if node.spec.kubelet):
             self.cluster.kubectl("delete", "node", node.name, "--ignore-not-found")
             on_node = f"--field-selector=spec.nodeName={node.name}"
             self.cluster.kubectl("delete", "pods", "--all-namespaces", on_node, "--force", "--grace-period=0")

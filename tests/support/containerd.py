@@ -85,7 +85,7 @@ class Containerd:
                 "--state",
                 f"{folder}/state",
             ]
-            isolated = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", SANDBOX, "sh"]
+            isolated = ["unshare", "--mount-proc", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", SANDBOX, "sh"]
             with subprocess.Popen([*isolated, self.binary, *flags], cwd="/", stdin=subprocess.DEVNULL) as daemon:
 
                 def ask():
@@ -95,7 +95,7 @@ class Containerd:
                         return [None] if daemon.poll() is not None or _cri.plugin_failure(socket) else []
 
                 try:
-                    return wait_for("containerd", ask, 60)[0]
+                    return wait_for("containerd", ask, 30)[0]
                 finally:
                     daemon.kill()
 

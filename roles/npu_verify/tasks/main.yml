@@ -4,6 +4,7 @@
     - name: Check the node
       npuops.ascend.role_step:
         step: check
+        roles: [npu_verify]
       ignore_unreachable: true
   rescue:
     - name: Carry on to the report

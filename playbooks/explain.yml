@@ -1,0 +1,27 @@
+---
+- name: Explain why a Pod is Pending, refused, or sees no device
+  # The fleet's own variables apply, and with no inventory the API server alone answers.
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
+  gather_facts: false
+  become: true
+  run_once: true # noqa: run-once[play]
+  tasks:
+    - name: Ask the API server
+      npuops.ascend.role_step:
+        step: explain.locate
+      register: __ascend_located
+
+    - name: Ask the node
+      npuops.ascend.role_step:
+        step: look
+      delegate_to: "{{ item }}"
+      loop: "{{ __ascend_located.hosts }}"
+
+    - name: Find the cause
+      npuops.ascend.role_step:
+        step: explain.conclude
+      register: ascend_explanation
+
+    - name: Answer
+      ansible.builtin.debug:
+        msg: "{{ ascend_explanation.summary }}"

@@ -1,0 +1,32 @@
+---
+- name: Find the Pods that hold a device
+  # The fleet's own variables apply, and with no inventory the API server alone answers.
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
+  gather_facts: false
+  become: true
+  run_once: true # noqa: run-once[play]
+  tasks:
+    - name: Ask the API server
+      npuops.ascend.role_step:
+        step: find_pods.locate
+      register: __ascend_located
+
+    - name: Ask the node
+      npuops.ascend.role_step:
+        step: look
+      delegate_to: "{{ item }}"
+      loop: "{{ __ascend_located.hosts }}"
+
+    - name: Weigh the sources, and evict if asked
+      npuops.ascend.role_step:
+        step: find_pods.conclude
+      register: ascend_found_pods
+
+    - name: Answer
+      ansible.builtin.debug:
+        msg: "{{ ascend_found_pods.summary }}"
+
+    - name: Say why the eviction was refused
+      ansible.builtin.fail:
+        msg: "{{ ascend_found_pods.refusal }}"
+      when: ascend_found_pods.refusal | length > 0

@@ -1,0 +1,16 @@
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..plugin_utils import _find_pods
+from ..plugin_utils._action import Action, documented_options
+from ..plugin_utils._data import Json
+from ..plugin_utils._host import Host
+
+
+class ActionModule(Action):
+    OPTIONS = documented_options("device_pods_info")
+
+    def perform(self, host: Host, options: Json) -> Json:
+        return _find_pods.for_module(host, options)

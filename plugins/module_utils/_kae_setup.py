@@ -1,0 +1,164 @@
+"""Bring the engines' modules, VFs and QoS to what is wanted. The same code restores them at boot."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from dataclasses import dataclass
+from typing import Any, Callable
+
+from . import _files, _kae_devices, _kae_qos, _pci, _process, _records
+from ._errors import AscendError, explained, some
+from ._kae_devices import Function
+
+RECORD = "kae"
+NO_ENGINE = "Engines are missing from the bus without their licence (load it in the iBMC, then power-cycle), with old firmware and, for SEC, while TEE is on in the BIOS."
+
+
+@dataclass(frozen=True)
+class Step:
+    # The check that fails while this is not done.
+    check: str
+    what: str
+    before: str
+    after: str
+    act: Callable[[], None]
+
+
+class Setup:
+    """`wanted` has `engines` by name, `qos` by address, and `plugin_owns_vfs`. `pods` has the Pod that holds each VF."""
+
+    def __init__(self, wanted: dict[str, Any], pods: dict[str, str]) -> None:
+        self.wanted = wanted
+        self.pods = pods
+        self.problems: list[AscendError] = []
+        self.functions = _kae_devices.scan()
+        self.pfs = [function for function in self.functions if not function.is_vf]
+
+    def _of(self, engine: str, key: str) -> Any:
+        return self.wanted["engines"].get(engine, {}).get(key)
+
+    def _refuse(self, detail: str, fix: str) -> None:
+        if all(problem.detail != detail for problem in self.problems):
+            self.problems.append(AscendError(detail, fix))
+
+    def _refuse_if_used(self, functions: list[Function], action: str) -> None:
+        users = {**_kae_devices.users(functions), **self.pods}
+        used = [f"{function.address} by {users[function.address]}" for function in functions if function.address in users]
+        if used:
+            self._refuse(f"{action} would destroy functions that are in use: {some(used)}.", "Run again when they are free.")
+
+    def modules(self) -> list[Step]:
+        present = sorted({pf.engine for pf in self.pfs})
+        absent = sorted(set(self.wanted["engines"]) - set(present))
+        if absent or not present:
+            self._refuse(f"No {some(absent) or 'KAE'} engine is on the PCI bus.", NO_ENGINE)
+        return list(filter(None, map(self._module, present)))
+
+    def _module(self, engine: str) -> Step | None:
+        loaded, wanted = _kae_devices.parameters(engine), self._of(engine, "parameters") or {}
+        if loaded is not None and all(loaded.get(name, value) == value for name, value in wanted.items()):
+            return None
+        if loaded is not None:
+            self._refuse_if_used([function for function in self.functions if function.engine == engine], f"Reloading {engine} for its parameters")
+            if _files.read_text(f"/sys/module/{engine}/refcnt").strip() not in ("", "0"):
+                self._refuse(f"{engine} has other parameters, and is in use.", "Run again when it is free.")
+        if _process.run(["modinfo", engine]).status:
+            self._refuse(f"This kernel has no {engine} module.", "Install KAE's driver for it.")
+        words = [f"{name}={value}" for name, value in wanted.items()]
+
+        def load() -> None:
+            if loaded is not None:
+                _process.must_run(["modprobe", "-r", engine])
+            done = _process.run(["modprobe", engine, *words], 120)
+            if done.status:
+                back = loaded is not None and not _process.run(["modprobe", engine, *(f"{name}={loaded[name]}" for name in wanted if name in loaded)], 120).status
+                raise AscendError(f"{engine} does not load with {' '.join(words) or 'its defaults'}: {_process.tail(done.output, 1)}.", "See dmesg. Only KAE's own driver takes uacce_mode=2.", "It was loaded as before." * back)
+
+        was = "not loaded" if loaded is None else " ".join(f"{name}={loaded.get(name)}" for name in wanted)
+        return Step("kae.modules", f"module {engine}", was, " ".join(words) or "loaded", load)
+
+    def vfs(self) -> list[Step]:
+        return list(filter(None, map(self._vfs_of, self.pfs)))
+
+    def _vfs_of(self, pf: Function) -> Step | None:
+        wanted, now, most = self._of(pf.engine, "vfs"), _kae_devices.count(pf, "sriov_numvfs"), _kae_devices.count(pf, "sriov_totalvfs")
+        if wanted is None or wanted == now:
+            return None
+        if wanted > most:
+            self._refuse(f"{pf.address} has at most {most} VFs, not {wanted}.", "Lower vfs.")
+        self._refuse_if_used([function for function in self.functions if function.is_vf and function.pf == pf.address], f"Changing {pf.address} from {now} to {wanted} VFs")
+
+        def create() -> None:
+            try:
+                # The kernel changes one count to another only by way of zero.
+                for number in [0] * bool(now and wanted) + [wanted]:
+                    _set_vfs(pf, number)
+            except OSError as error:
+                with contextlib.suppress(OSError):
+                    _set_vfs(pf, now)
+                left = f"It has {_kae_devices.count(pf, 'sriov_numvfs')}."
+                raise AscendError(f"{pf.address} refuses {wanted} VFs: {error.strerror}.", "A VF may be in use, or pf_q_num may leave too few queues; see dmesg.", left) from error
+
+        return Step("kae.vfs", f"VFs of {pf.engine} {pf.address}", str(now), str(wanted), create)
+
+    def is_plugins(self, function: Function) -> bool:
+        """With -enable-qos the device plugin overwrites the value of each VF that it hands out."""
+        return bool(self.wanted["plugin_owns_vfs"] and function.is_vf and function.driver == function.engine)
+
+    def values(self) -> dict[Function, int]:
+        """Of all functions that have one, the plugin's too."""
+        found = {function: self.wanted["qos"].get(function.address) or self._of(function.engine, "vf_qos" if function.is_vf else "pf_qos") for function in self.functions}
+        return {function: value for function, value in found.items() if value}
+
+    def own_values(self) -> dict[Function, int]:
+        return {function: value for function, value in self.values().items() if not self.is_plugins(function)}
+
+    def _future_pf(self, address: str) -> Function | None:
+        """The PF that has this function, or will once its VFs exist. They follow it on its bus."""
+        index = int(address[-4:-2], 16) * 8 + int(address[-1])
+        on_bus = (pf for pf in self.pfs if pf.address[:-4] == address[:-4])
+        return next((pf for pf in on_bus if index <= (_kae_devices.count(pf, "sriov_numvfs") if self._of(pf.engine, "vfs") is None else self._of(pf.engine, "vfs"))), None)
+
+    def check_qos(self, for_plugin: bool) -> None:
+        named = {address: self._future_pf(address) for address in self.wanted["qos"]}
+        for address in (address for address, pf in named.items() if pf is None):
+            self._refuse(f"{address} is no KAE function, and will be none with the wanted VFs.", "Correct kae_qos.")
+        for pf in self.pfs:
+            if for_plugin or pf in named.values() or self._of(pf.engine, "vf_qos") or self._of(pf.engine, "pf_qos"):
+                try:
+                    _kae_qos.check_support(pf, needs_driver=False)
+                except AscendError as error:
+                    hang = " With kae_device_plugin_qos, its Pods would hang in Terminating." * for_plugin
+                    self._refuse(error.detail + hang, error.fix)
+
+
+def _set_vfs(pf: Function, number: int) -> None:
+    descriptor = os.open(f"{_pci.DEVICES}/{pf.address}/sriov_numvfs", os.O_WRONLY)
+    try:
+        os.write(descriptor, str(number).encode())
+    finally:
+        os.close(descriptor)
+
+
+def apply(wanted: dict[str, Any], pods: dict[str, str]) -> None:
+    """Each stage looks afresh, since the one before it makes and unmakes functions."""
+    for stage in (Setup.modules, Setup.vfs):
+        setup = Setup(wanted, pods)
+        steps = stage(setup)
+        if steps and setup.problems:
+            raise AscendError(setup.problems[0].detail, setup.problems[0].fix, "")
+        for step in steps:
+            step.act()
+    values = Setup(wanted, pods).own_values()
+    _kae_qos.converge(_kae_qos.resolve([{"device": function.address, "qos": value} for function, value in values.items()]))
+
+
+def restore() -> None:
+    try:
+        # An engine that has gone must not cost the others their set-up.
+        wanted, present = _records.load(RECORD)["wanted"], {function.engine for function in _kae_devices.scan()}
+        apply({**wanted, "engines": {name: entry for name, entry in wanted["engines"].items() if name in present}}, {})
+    except (AscendError, OSError) as error:
+        sys.exit(str(explained(error)))

@@ -1,0 +1,88 @@
+"""The steps of the find_pods playbook, and the eviction that it may be asked for."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ..module_utils._errors import AscendError
+from . import _device_pods, _device_query, _eviction, _inquiry, _nodes, _report, _resources
+from ._data import Json, dig
+from ._device_pods import Answer, Evidence
+from ._host import Host, printable
+from ._objects import connect
+
+NONE_EVICTED = "Nothing was evicted."
+
+
+def locate(host: Host) -> Json:
+    name, device = host.settings["ascend_node"], host.settings["ascend_device"]
+    if not name:
+        raise AscendError("ascend_node is not set.", "Give the node's name or address with -e ascend_node=NAME.")
+    if device:
+        _device_query.check_form(device)
+    if host.settings["ascend_evict"] and not device:
+        raise AscendError("ascend_evict needs a named device.", "Give one with -e ascend_device=Ascend910-3.", NONE_EVICTED)
+
+    def aliases() -> list[str]:
+        known = _inquiry.inventory_host(host, [name])
+        return [known, *host.aliases_of(known)] if known else []
+
+    evidence = _device_pods.gather(lambda: connect(host), name, aliases)
+    target = _inquiry.inventory_host(host, [name, *(_inquiry.names_of(evidence.node) if evidence.node else [])])
+    host.store.put("evidence", value={"evidence": asdict(evidence), "host": target})
+    return {"hosts": [target] if target else []}
+
+
+def _replacement(found: Answer, node: Json) -> str:
+    name = _nodes.name_of(node)
+    if dig(node, "spec", "unschedulable"):
+        return f"{name} is cordoned, which keeps a replacement off it."
+    withheld = sum(_resources.offered(node, "capacity").values()) - sum(_resources.offered(node).values())
+    if found.chips and withheld >= len(found.chips) and all(chip["health"] not in ("OK", "Warning") for chip in found.chips):
+        return "The device plugin withholds the unhealthy chip, which keeps a replacement off it."
+    return f"Nothing that we can see keeps a replacement off this chip. To be certain: kubectl cordon {name}"
+
+
+def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
+    if evidence.node is None or evidence.pods is None:
+        raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
+    if not all(pod["sure"] for pod in found.pods) or (found.unidentified and not found.pods):
+        raise AscendError("The answer is not sure; see its notes.", "Check those Pods, and evict them yourself.", NONE_EVICTED)
+    uids = {pod["uid"] for pod in found.pods}
+    pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
+    if blockers := list(filter(None, (_eviction.evict(cluster, pod, dry_run=True) for pod in pods))):
+        raise AscendError(f"The eviction is blocked for {' '.join(blockers)}.", "Wait for that budget, or change it.", NONE_EVICTED)
+    said: list[str] = []
+    for pod in pods:
+        if not host.check_mode and (blocker := _eviction.evict(cluster, pod)):
+            raise AscendError(f"The eviction is blocked for {blocker}.", "Run again when that budget allows.", " ".join(said) or NONE_EVICTED)
+        host.changed = True
+        said.append(f"{'Would evict' if host.check_mode else 'Evicted'} {_resources.title(pod)}.")
+    return [*said, *_eviction.losses(pods), _replacement(found, evidence.node)] if pods else [NONE_EVICTED]
+
+
+def conclude(host: Host) -> Json:
+    located = host.store.get("evidence")
+    evidence = Evidence(**located["evidence"])
+    asked = host.store.get("asked", located["host"]) or {"trouble": "no host of the inventory is this node"}
+    found = _device_pods.answer(evidence, asked, host.settings["ascend_device"])
+    lines, refusal = _device_pods.lines(found), ""
+    if host.settings["ascend_evict"]:
+        try:
+            lines += _evict(host, evidence, found)
+        except AscendError as error:
+            refusal = printable(str(error))
+    return _report.published(host, "find_pods", found.data() | {"refusal": refusal}, lines)
+
+
+def for_module(host: Host, options: Json) -> Json:
+    name, device = options["node"].strip(), (options["device"] or "").strip()
+    if not name:
+        raise AscendError("node is empty.", "Give the Node's name or address.")
+    if device:
+        _device_query.check_form(device)
+    evidence = _device_pods.gather(lambda: connect(host, options), name)
+    names = {entry.lower() for entry in (name, *(_inquiry.names_of(evidence.node) if evidence.node else []))}
+    is_here = host.target in host.group("all") and names & {entry.lower() for entry in (host.target, *host.aliases_of(host.target))}
+    asked = _inquiry.ask(host) if is_here else {"trouble": "the task's host is not that node"}
+    return _device_pods.answer(evidence, asked, device).data()
