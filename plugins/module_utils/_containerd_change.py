@@ -173,16 +173,9 @@ def _carry_out(journal: dict[str, Any]) -> None:
         _restart_or_roll_back(journal)
         with contextlib.suppress(AscendError):
             record["baseline"] = [_containerd_daemon.find().identity(), journal["digest"]]
-    _keep(journal["record_name"], record if journal["edit"] else {})
+    _records.restore(journal["record_name"], record if journal["edit"] else {})
     if journal["daemon"]:
         _records.forget(PENDING)
-
-
-def _keep(name: str, record: dict[str, Any]) -> None:
-    if record:
-        _records.save(name, record)
-    else:
-        _records.forget(name)
 
 
 def _restart_or_roll_back(journal: dict[str, Any]) -> None:
@@ -207,7 +200,7 @@ def _restart_or_roll_back(journal: dict[str, Any]) -> None:
 def _roll_back(journal: dict[str, Any], restart: bool) -> str:
     _put(journal["path"], journal["before"])
     trouble = _restart(Daemon(**journal["daemon"])) if restart else ""
-    _keep(journal["record_name"], journal["record"])
+    _records.restore(journal["record_name"], journal["record"])
     if journal["daemon"]:
         _records.forget(PENDING)
     return trouble

@@ -108,7 +108,9 @@ def _all_chips(reading: Reading | None) -> tuple[list[Chip], bool]:
         return with_physical_ids(present, _driver_tree.chip_nodes())
     blank: dict[str, Any] = {**dict.fromkeys(Chip.__annotations__), "health": "Missing" if reading else "UNKNOWN"}
     return [
-        replace(answering[place], physical_id=entry["physical_id"]) if place in answering else Chip(**{**blank, **entry})
+        replace(answering[place], physical_id=entry["physical_id"])
+        if place in answering
+        else Chip(**{**blank, **entry})
         for place, entry in known.items()
     ], record["ids_certain"]
 
@@ -156,7 +158,10 @@ def look() -> dict[str, Any]:
     try:
         found = {**_with_error_codes(), "smi_error": ""}
     except AscendError as error:
-        found = {**survey(None), "smi_error": error.detail if _pci.scan() or _records.load(_inspection.KNOWN_CHIPS) else ""}
+        found = {
+            **survey(None),
+            "smi_error": error.detail if _pci.scan() or _records.load(_inspection.KNOWN_CHIPS) else "",
+        }
     return {
         **found,
         "identity": asdict(_inspection.identity()),
@@ -169,7 +174,9 @@ def look() -> dict[str, Any]:
 def refusals(log: str) -> list[dict[str, Any]]:
     """The runtime's reasons, with their times. Its last line is usually cut before the cause, so all of them count."""
     found = []
-    for stamp, text in re.findall(r"(?m)^\[ERROR\]\s+(\d{4}/\d\d/\d\d \d\d:\d\d:\d\d)\S*\s+(?:.*?\.go:\d+\s+)?(.*)", log):
+    for stamp, text in re.findall(
+        r"(?m)^\[ERROR\]\s+(\d{4}/\d\d/\d\d \d\d:\d\d:\d\d)\S*\s+(?:.*?\.go:\d+\s+)?(.*)", log
+    ):
         # From 26.1 healthy starts log this too.
         if "valid image path is empty" not in text:
             with contextlib.suppress(ValueError):

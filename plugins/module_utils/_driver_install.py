@@ -88,6 +88,10 @@ def install(
         _files.remove(DKMS_STATE)
     try:
         reboot = _vendor_installer.install(path, flags, "The driver is not usable; the next run repairs what is left.")
+    except AscendError:
+        if _is_intact(found):
+            _records.restore(_driver_state.RECORD, before)
+        raise
     finally:
         _hccn.restore(record["hccn"])
     on_disk = _driver_tree.version_in(_driver_tree.find())
@@ -98,6 +102,13 @@ def install(
     reboot = reboot or not _driver_tree.is_loaded() or not _runs(version)
     note(phase="installed", replaces="", hccn="", **({"reboot_after": _procfs.boot_id()} if reboot else {}))
     return {}
+
+
+def _is_intact(old: DriverState) -> bool:
+    """An installer that refuses to start leaves the old driver as it was."""
+    is_complete = _driver_tree.install_info().get("Driver_Install_Status") == "complete"
+    is_there = _driver_tree.version_in(old.root) == old.version and _driver_tree.is_loaded()
+    return old.complete and old.mode != PRECOMPILED and is_complete and is_there
 
 
 def _runs(version: str) -> bool:
@@ -136,4 +147,5 @@ def remove() -> dict[str, Any]:
         )
     elif not found.removed_version:
         _records.forget(_driver_state.RECORD)
+    _records.remove_empty_folders()
     return {"still_loaded": bool(_driver_state.read().removed_version)}

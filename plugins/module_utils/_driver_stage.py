@@ -82,7 +82,8 @@ def stage(wanted: dict[str, Any], bundles: list[dict[str, str]], program: str, r
         _vendor_installer.uninstall(_records.load(_driver_state.RECORD), keep_loaded=True)
         _hccn.restore(addresses)
     other_is_loaded = found.loaded and not is_this and not _versions.same(found.removed_version, version)
-    waits = other_is_loaded or (is_this and found.reboot_pending)
+    # Even a driver that failed to start may have left some of its modules loaded.
+    waits = other_is_loaded or (found.reboot_pending if is_this else found.mode != NONE)
     note(
         mode=PRECOMPILED,
         version=version,
@@ -95,7 +96,10 @@ def stage(wanted: dict[str, Any], bundles: list[dict[str, str]], program: str, r
         uninstall=[],
     )
     _files.write_if_different(STAGE_PROGRAM, program)
-    _systemd.install(STAGE_UNIT, UNIT.format(kubelets=_systemd.KUBELETS, folder=_records.FOLDER, python=sys.executable, program=STAGE_PROGRAM))
+    _systemd.install(
+        STAGE_UNIT,
+        UNIT.format(kubelets=_systemd.KUBELETS, folder=_records.FOLDER, python=sys.executable, program=STAGE_PROGRAM),
+    )
     if not waits and not (found.complete and found.loaded and found.root):
         since = time.time()
         if _process.run(["systemctl", "restart", STAGE_UNIT], 660).status:

@@ -36,6 +36,8 @@ class DriverState:
     stage_program: str
     # The version that we took off in this boot, whose modules may still be loaded.
     removed_version: str
+    # The name and checksum of the package that we installed it from, which the node keeps.
+    installer: dict[str, str]
 
 
 def bundle_folder(version: str, kernel: str) -> str:
@@ -86,6 +88,7 @@ def read() -> DriverState:
         firmware_owed=record.get("firmware_owed", "") if ours else "",
         stage_program=_files.digest_of(_files.read_bytes(STAGE_PROGRAM)) if has_unit else "",
         removed_version=record["version"] if record.get("phase") == "removed" and this_boot else "",
+        installer=record.get("package", {}) if mode == OS_MANAGED else {},
     )
 
 

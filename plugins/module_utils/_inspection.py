@@ -115,5 +115,5 @@ def inspect(
 
 def forget_chips() -> dict[str, Any]:
     _records.forget(KNOWN_CHIPS)
-    _files.remove_if_empty(_records.PACKAGES, _records.FOLDER, os.path.dirname(_records.FOLDER))
+    _records.remove_empty_folders()
     return {}

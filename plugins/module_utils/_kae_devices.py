@@ -42,7 +42,14 @@ def describe(address: str) -> Function | None:
         return None
     pf = _linked(address, "physfn") or address
     uacce = _files.list_folder(f"{_pci.DEVICES}/{address}/uacce")
-    return Function(address, engine, pf, int(_pci.attribute(pf, "revision") or "0", 16), _linked(address, "driver"), "".join(uacce[:1]))
+    return Function(
+        address,
+        engine,
+        pf,
+        int(_pci.attribute(pf, "revision") or "0", 16),
+        _linked(address, "driver"),
+        "".join(uacce[:1]),
+    )
 
 
 def scan() -> list[Function]:
@@ -58,12 +65,17 @@ def parameters(engine: str) -> dict[str, str] | None:
     folder = f"/sys/module/{engine}"
     if not os.path.isdir(folder):
         return None
-    return {name: _files.read_text(f"{folder}/parameters/{name}").strip() for name in _files.list_folder(f"{folder}/parameters")}
+    return {
+        name: _files.read_text(f"{folder}/parameters/{name}").strip()
+        for name in _files.list_folder(f"{folder}/parameters")
+    }
 
 
 def users(functions: list[Function]) -> dict[str, str]:
     """What uses each function that a process has open or a virtual machine may have."""
-    found = {function.address: function.driver for function in functions if function.driver not in ("", function.engine)}
+    found = {
+        function.address: function.driver for function in functions if function.driver not in ("", function.engine)
+    }
     by_node = {f"/dev/{function.uacce}": function.address for function in functions if function.uacce}
     for pid, targets in _procfs.open_files() if by_node else []:
         found.update({by_node[target]: f"{_procfs.name(pid)} (pid {pid})" for target in targets if target in by_node})

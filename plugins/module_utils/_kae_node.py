@@ -39,7 +39,8 @@ def _plugin_sets_qos() -> bool:
     """Whoever deployed it."""
     commands = (_procfs.arguments(pid) for pid in _procfs.pids())
     return any(
-        any("kae-device-plugin" in word for word in argv) and any(re.fullmatch(r"--?enable-qos(=(1|t|T|true|TRUE|True))?", word) for word in argv)
+        any("kae-device-plugin" in word for word in argv)
+        and any(re.fullmatch(r"--?enable-qos(=(1|t|T|true|TRUE|True))?", word) for word in argv)
         for argv in commands
     )
 
@@ -47,7 +48,11 @@ def _plugin_sets_qos() -> bool:
 def _grants() -> list[dict[str, Any]]:
     """What the kubelet has given to the Pods that run now."""
     running = {box.uid: f"{box.namespace}/{box.name}" for box in _devices.from_containerd()[0]}
-    return [{**entry, "pod": running[entry["uid"]]} for entry in _devices.checkpoint() if entry["uid"] in running and entry["resource"].startswith("kae.")]
+    return [
+        {**entry, "pod": running[entry["uid"]]}
+        for entry in _devices.checkpoint()
+        if entry["uid"] in running and entry["resource"].startswith("kae.")
+    ]
 
 
 def _pods(grants: list[dict[str, Any]]) -> dict[str, str]:
@@ -72,7 +77,9 @@ def inspect(wanted: dict[str, Any], program_digest: str, images: list[str]) -> d
     changes = [[step.check, step.what, step.before, step.after] for step in (*setup.modules(), *setup.vfs())]
     setup.check_qos(for_plugin=wanted["plugin_owns_vfs"])
     values = setup.own_values()
-    readings = _kae_qos.read_all([function for function in setup.functions if function in values or function.address in setup.pods])
+    readings = _kae_qos.read_all(
+        [function for function in setup.functions if function in values or function.address in setup.pods]
+    )
     unreadable = [function.address for function in values if not _kae_qos.is_readable(function)]
     changes += [
         ["kae.qos", f"QoS of {function.address}", str(found.value or found.trouble), str(value)]
@@ -82,7 +89,14 @@ def inspect(wanted: dict[str, Any], program_digest: str, images: list[str]) -> d
     ]
     is_restored = _systemd.is_installed(UNIT_NAME, UNIT) and os.path.isfile(f"{PROGRAM}/__main__.py")
     if not is_restored or _records.load(RECORD) != {"wanted": wanted, "program": program_digest}:
-        changes.append(["kae.boot", UNIT_NAME, "restores another set-up" if is_restored else "not installed", "restores this set-up at boot"])
+        changes.append(
+            [
+                "kae.boot",
+                UNIT_NAME,
+                "restores another set-up" if is_restored else "not installed",
+                "restores this set-up at boot",
+            ]
+        )
     return {
         "identity": asdict(_inspection.identity()),
         "arch": os.uname().machine,
@@ -116,4 +130,5 @@ def remove() -> dict[str, Any]:
     _systemd.uninstall(UNIT_NAME)
     _files.remove(PROGRAM)
     _records.forget(RECORD)
+    _records.remove_empty_folders()
     return {}

@@ -18,7 +18,10 @@ T = TypeVar("T")
 DEBUGFS = "/sys/kernel/debug"
 FIRST_REVISION = 0x30
 DEFAULT_TIMEOUT = 10
-LOCKDOWN = ("The kernel is in lockdown, which forbids opening alg_qos.", "Boot without lockdown; Secure Boot usually turns it on.")
+LOCKDOWN = (
+    "The kernel is in lockdown, which forbids opening alg_qos.",
+    "Boot without lockdown; Secure Boot usually turns it on.",
+)
 CAUSES = {
     errno.EAGAIN: "the engine stayed busy or in reset (EAGAIN)",
     errno.ETIMEDOUT: "the PF did not answer its VF, or its hardware disagrees with the stored value (ETIMEDOUT)",
@@ -35,14 +38,19 @@ class Reading:
 
 def parse_value(given: object, device: str) -> int:
     if not re.fullmatch(r"\+?[0-9]{1,9}", str(given).strip()) or not 1 <= int(str(given)) <= 1000:
-        raise AscendError(f"The QoS for {device} is {given!r}, which is out of range.", "Give a whole number from 1 to 1000.")
+        raise AscendError(
+            f"The QoS for {device} is {given!r}, which is out of range.", "Give a whole number from 1 to 1000."
+        )
     return int(str(given))
 
 
 def parse_address(given: object) -> str:
     address = _pci.full_address(str(given))
     if not address:
-        raise AscendError(f"{given!r} is not a PCI address.", 'Write it like "0000:3a:00.1", in quotes: YAML reads some addresses as numbers.')
+        raise AscendError(
+            f"{given!r} is not a PCI address.",
+            'Write it like "0000:3a:00.1", in quotes: YAML reads some addresses as numbers.',
+        )
     return address
 
 
@@ -52,8 +60,12 @@ def find(address: str) -> Function:
         return function
     if os.path.exists(f"{_pci.DEVICES}/{address}"):
         ids = ":".join(_pci.attribute(address, name) for name in ("vendor", "device"))
-        raise AscendError(f"{address} is not a KAE device (it is {ids}).", "npuops.ascend.kae_info lists those that are.")
-    raise AscendError(f"There is no PCI device {address}.", "Create the VFs first; npuops.ascend.kae_info lists those that exist.")
+        raise AscendError(
+            f"{address} is not a KAE device (it is {ids}).", "npuops.ascend.kae_info lists those that are."
+        )
+    raise AscendError(
+        f"There is no PCI device {address}.", "Create the VFs first; npuops.ascend.kae_info lists those that exist."
+    )
 
 
 def _file(engine: str, address: str) -> str:
@@ -63,22 +75,36 @@ def _file(engine: str, address: str) -> str:
 def check_support(function: Function, needs_driver: bool = True) -> None:
     """Raise why no value can be set for this function."""
     if 0 < function.revision < FIRST_REVISION:
-        raise AscendError(f"{function.pf} has revision {function.revision:#x}, and this hardware has no QoS.", "QoS needs revision 0x30 or later.")
+        raise AscendError(
+            f"{function.pf} has revision {function.revision:#x}, and this hardware has no QoS.",
+            "QoS needs revision 0x30 or later.",
+        )
     path = _file(function.engine, function.pf)
     try:
         # Lockdown refuses this even for reading.
         os.close(os.open(path, os.O_RDONLY))
     except PermissionError as error:
-        raise AscendError(*(LOCKDOWN if error.errno == errno.EPERM else (f"Only root can open {path}.", "Run this with become: true."))) from error
+        raise AscendError(
+            *(
+                LOCKDOWN
+                if error.errno == errno.EPERM
+                else (f"Only root can open {path}.", "Run this with become: true.")
+            )
+        ) from error
     except FileNotFoundError as error:
         if not os.path.ismount(DEBUGFS) and not _files.list_folder(DEBUGFS):
             raise AscendError(f"debugfs is not mounted on {DEBUGFS}.", f"mount -t debugfs none {DEBUGFS}") from error
         if re.search(r"\[(integrity|confidentiality)\]", _files.read_text("/sys/kernel/security/lockdown")):
             raise AscendError(*LOCKDOWN) from error
         if os.path.isdir(os.path.dirname(path)):
-            raise AscendError(f"This {function.engine} driver or engine has no QoS: {path} is missing.", "QoS needs Linux 5.14, openEuler's 5.10, or KAE 2.") from error
+            raise AscendError(
+                f"This {function.engine} driver or engine has no QoS: {path} is missing.",
+                "QoS needs Linux 5.14, openEuler's 5.10, or KAE 2.",
+            ) from error
         if needs_driver:
-            raise AscendError(f"{function.pf} is not bound to {function.engine}.", f"modprobe {function.engine}") from error
+            raise AscendError(
+                f"{function.pf} is not bound to {function.engine}.", f"modprobe {function.engine}"
+            ) from error
 
 
 def _patiently(path: str, flags: int, act: Callable[[int], T], timeout: float) -> T:
@@ -108,15 +134,22 @@ def is_readable(function: Function) -> bool:
 def read(function: Function, timeout: float = DEFAULT_TIMEOUT) -> Reading:
     if not is_readable(function):
         bound = f"it is bound to {function.driver or 'no driver'}"
-        return Reading(None, f"not readable: {'it has no alg_qos file' if function.driver == function.engine else bound}")
+        return Reading(
+            None, f"not readable: {'it has no alg_qos file' if function.driver == function.engine else bound}"
+        )
     # A read does not wake a suspended function, so trying again is of no use.
     asleep = _pci.attribute(function.address, "power/runtime_status") == "suspended"
     try:
-        text = _patiently(_file(function.engine, function.address), os.O_RDONLY, lambda fd: os.read(fd, 256), 0 if asleep else timeout)
+        text = _patiently(
+            _file(function.engine, function.address), os.O_RDONLY, lambda fd: os.read(fd, 256), 0 if asleep else timeout
+        )
     except OSError as error:
         return Reading(None, "the function is suspended" if asleep else _cause(error))
     if not text.strip().isdigit() or not int(text):
-        return Reading(None, f"it reads {text.strip().decode(errors='replace')}, so the hardware timed out or disagrees with the stored value")
+        return Reading(
+            None,
+            f"it reads {text.strip().decode(errors='replace')}, so the hardware timed out or disagrees with the stored value",
+        )
     return Reading(int(text))
 
 
@@ -127,7 +160,11 @@ def read_all(functions: list[Function], timeout: float = DEFAULT_TIMEOUT) -> dic
         return {function.address: read(function, timeout) for function in functions if function.pf == pf}
 
     with ThreadPoolExecutor(16) as pool:
-        return {address: reading for card in pool.map(of_card, {function.pf for function in functions}) for address, reading in card.items()}
+        return {
+            address: reading
+            for card in pool.map(of_card, {function.pf for function in functions})
+            for address, reading in card.items()
+        }
 
 
 def _write(function: Function, value: int, timeout: float, done: list[str]) -> None:
@@ -136,7 +173,11 @@ def _write(function: Function, value: int, timeout: float, done: list[str]) -> N
     try:
         _patiently(_file(function.engine, function.pf), os.O_WRONLY, lambda fd: os.write(fd, line), timeout)
     except OSError as error:
-        raise AscendError(f"Cannot set {function.address} to {value}: {_cause(error)}.", "See dmesg.", f"{some(done)} was set." if done else UNTOUCHED) from error
+        raise AscendError(
+            f"Cannot set {function.address} to {value}: {_cause(error)}.",
+            "See dmesg.",
+            f"{some(done)} was set." if done else UNTOUCHED,
+        ) from error
 
 
 def resolve(entries: list[dict[str, Any]]) -> dict[Function, int]:
@@ -157,7 +198,9 @@ def resolve(entries: list[dict[str, Any]]) -> dict[Function, int]:
     return wanted
 
 
-def converge(wanted: dict[Function, int], check_mode: bool = False, timeout: float = DEFAULT_TIMEOUT) -> list[dict[str, Any]]:
+def converge(
+    wanted: dict[Function, int], check_mode: bool = False, timeout: float = DEFAULT_TIMEOUT
+) -> list[dict[str, Any]]:
     before = read_all(list(wanted), timeout)
     due = [function for function, value in wanted.items() if before[function.address].value != value]
     after = dict(before)
@@ -172,7 +215,9 @@ def converge(wanted: dict[Function, int], check_mode: bool = False, timeout: flo
             if found.value != wanted[function] and is_readable(function)
         ]
         if wrong:
-            raise AscendError(f"{some(wrong)}.", "See dmesg, and whether the device plugin sets it too.", "Every value was written.")
+            raise AscendError(
+                f"{some(wrong)}.", "See dmesg, and whether the device plugin sets it too.", "Every value was written."
+            )
     return [
         {
             "device": function.address,

@@ -45,9 +45,13 @@ class Setup:
 
     def _refuse_if_used(self, functions: list[Function], action: str) -> None:
         users = {**_kae_devices.users(functions), **self.pods}
-        used = [f"{function.address} by {users[function.address]}" for function in functions if function.address in users]
+        used = [
+            f"{function.address} by {users[function.address]}" for function in functions if function.address in users
+        ]
         if used:
-            self._refuse(f"{action} would destroy functions that are in use: {some(used)}.", "Run again when they are free.")
+            self._refuse(
+                f"{action} would destroy functions that are in use: {some(used)}.", "Run again when they are free."
+            )
 
     def modules(self) -> list[Step]:
         present = sorted({pf.engine for pf in self.pfs})
@@ -61,7 +65,10 @@ class Setup:
         if loaded is not None and all(loaded.get(name, value) == value for name, value in wanted.items()):
             return None
         if loaded is not None:
-            self._refuse_if_used([function for function in self.functions if function.engine == engine], f"Reloading {engine} for its parameters")
+            self._refuse_if_used(
+                [function for function in self.functions if function.engine == engine],
+                f"Reloading {engine} for its parameters",
+            )
             if _files.read_text(f"/sys/module/{engine}/refcnt").strip() not in ("", "0"):
                 self._refuse(f"{engine} has other parameters, and is in use.", "Run again when it is free.")
         if _process.run(["modinfo", engine]).status:
@@ -73,8 +80,17 @@ class Setup:
                 _process.must_run(["modprobe", "-r", engine])
             done = _process.run(["modprobe", engine, *words], 120)
             if done.status:
-                back = loaded is not None and not _process.run(["modprobe", engine, *(f"{name}={loaded[name]}" for name in wanted if name in loaded)], 120).status
-                raise AscendError(f"{engine} does not load with {' '.join(words) or 'its defaults'}: {_process.tail(done.output, 1)}.", "See dmesg. Only KAE's own driver takes uacce_mode=2.", "It was loaded as before." * back)
+                back = (
+                    loaded is not None
+                    and not _process.run(
+                        ["modprobe", engine, *(f"{name}={loaded[name]}" for name in wanted if name in loaded)], 120
+                    ).status
+                )
+                raise AscendError(
+                    f"{engine} does not load with {' '.join(words) or 'its defaults'}: {_process.tail(done.output, 1)}.",
+                    "See dmesg. Only KAE's own driver takes uacce_mode=2.",
+                    "It was loaded as before." * back,
+                )
 
         was = "not loaded" if loaded is None else " ".join(f"{name}={loaded.get(name)}" for name in wanted)
         return Step("kae.modules", f"module {engine}", was, " ".join(words) or "loaded", load)
@@ -83,12 +99,19 @@ class Setup:
         return list(filter(None, map(self._vfs_of, self.pfs)))
 
     def _vfs_of(self, pf: Function) -> Step | None:
-        wanted, now, most = self._of(pf.engine, "vfs"), _kae_devices.count(pf, "sriov_numvfs"), _kae_devices.count(pf, "sriov_totalvfs")
+        wanted, now, most = (
+            self._of(pf.engine, "vfs"),
+            _kae_devices.count(pf, "sriov_numvfs"),
+            _kae_devices.count(pf, "sriov_totalvfs"),
+        )
         if wanted is None or wanted == now:
             return None
         if wanted > most:
             self._refuse(f"{pf.address} has at most {most} VFs, not {wanted}.", "Lower vfs.")
-        self._refuse_if_used([function for function in self.functions if function.is_vf and function.pf == pf.address], f"Changing {pf.address} from {now} to {wanted} VFs")
+        self._refuse_if_used(
+            [function for function in self.functions if function.is_vf and function.pf == pf.address],
+            f"Changing {pf.address} from {now} to {wanted} VFs",
+        )
 
         def create() -> None:
             try:
@@ -99,7 +122,11 @@ class Setup:
                 with contextlib.suppress(OSError):
                     _set_vfs(pf, now)
                 left = f"It has {_kae_devices.count(pf, 'sriov_numvfs')}."
-                raise AscendError(f"{pf.address} refuses {wanted} VFs: {error.strerror}.", "A VF may be in use, or pf_q_num may leave too few queues; see dmesg.", left) from error
+                raise AscendError(
+                    f"{pf.address} refuses {wanted} VFs: {error.strerror}.",
+                    "A VF may be in use, or pf_q_num may leave too few queues; see dmesg.",
+                    left,
+                ) from error
 
         return Step("kae.vfs", f"VFs of {pf.engine} {pf.address}", str(now), str(wanted), create)
 
@@ -109,7 +136,11 @@ class Setup:
 
     def values(self) -> dict[Function, int]:
         """Of all functions that have one, the plugin's too."""
-        found = {function: self.wanted["qos"].get(function.address) or self._of(function.engine, "vf_qos" if function.is_vf else "pf_qos") for function in self.functions}
+        found = {
+            function: self.wanted["qos"].get(function.address)
+            or self._of(function.engine, "vf_qos" if function.is_vf else "pf_qos")
+            for function in self.functions
+        }
         return {function: value for function, value in found.items() if value}
 
     def own_values(self) -> dict[Function, int]:
@@ -119,7 +150,19 @@ class Setup:
         """The PF that has this function, or will once its VFs exist. They follow it on its bus."""
         index = int(address[-4:-2], 16) * 8 + int(address[-1])
         on_bus = (pf for pf in self.pfs if pf.address[:-4] == address[:-4])
-        return next((pf for pf in on_bus if index <= (_kae_devices.count(pf, "sriov_numvfs") if self._of(pf.engine, "vfs") is None else self._of(pf.engine, "vfs"))), None)
+        return next(
+            (
+                pf
+                for pf in on_bus
+                if index
+                <= (
+                    _kae_devices.count(pf, "sriov_numvfs")
+                    if self._of(pf.engine, "vfs") is None
+                    else self._of(pf.engine, "vfs")
+                )
+            ),
+            None,
+        )
 
     def check_qos(self, for_plugin: bool) -> None:
         named = {address: self._future_pf(address) for address in self.wanted["qos"]}
@@ -152,7 +195,9 @@ def apply(wanted: dict[str, Any], pods: dict[str, str]) -> None:
         for step in steps:
             step.act()
     values = Setup(wanted, pods).own_values()
-    _kae_qos.converge(_kae_qos.resolve([{"device": function.address, "qos": value} for function, value in values.items()]))
+    _kae_qos.converge(
+        _kae_qos.resolve([{"device": function.address, "qos": value} for function, value in values.items()])
+    )
 
 
 def restore() -> None:

@@ -29,6 +29,10 @@ def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
         from . import _kae_node
 
         return {"inspect": _kae_node.inspect}, {"apply": _kae_node.apply, "remove": _kae_node.remove}
+    if area == "upgrade":
+        from . import _upgrade_record
+
+        return {}, {"begin": _upgrade_record.begin, "end": _upgrade_record.end}
     if area == "containerd":
         from . import _containerd_change as containerd
 

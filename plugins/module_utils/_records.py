@@ -41,6 +41,18 @@ def forget(name: str) -> None:
     _files.remove(f"{FOLDER}/{name}.json")
 
 
+def restore(name: str, record: dict[str, Any]) -> None:
+    """To what `load` once gave, which may be nothing."""
+    if record:
+        save(name, record)
+    else:
+        forget(name)
+
+
+def remove_empty_folders() -> None:
+    _files.remove_if_empty(PACKAGES, FOLDER, os.path.dirname(FOLDER))
+
+
 def kept_packages() -> list[str]:
     """The checksums of the packages that are already on this node."""
     return [name for name in _files.list_folder(PACKAGES) if not name.startswith(".")]

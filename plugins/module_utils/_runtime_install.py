@@ -145,6 +145,7 @@ def remove(handler: str) -> dict[str, Any]:
             _files.remove_if_empty(os.path.dirname(MOUNT_LIST))
     _systemd.uninstall(DRIVER_MOUNT)
     _records.forget(RECORD)
+    _records.remove_empty_folders()
     return {}
 
 

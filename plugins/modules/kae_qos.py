@@ -97,12 +97,17 @@ def main() -> None:
         results = _kae_qos.converge(_kae_qos.resolve(entries), module.check_mode, options["timeout"])
         for result in results:
             if not result["readable"]:
-                module.warn(f"{result['device']} is not readable on the host, as on vfio-pci, so its value is not verified.")
+                module.warn(
+                    f"{result['device']} is not readable on the host, as on vfio-pci, so its value is not verified."
+                )
         return {
             "changed": any(result["changed"] for result in results),
             "devices": results,
             "verified": all(result["verified"] for result in results),
-            "diff": {side: "".join(f"{result['device']} {result[key] or 'not known'}\n" for result in results) for side, key in (("before", "before"), ("after", "qos"))},
+            "diff": {
+                side: "".join(f"{result['device']} {result[key] or 'not known'}\n" for result in results)
+                for side, key in (("before", "before"), ("after", "qos"))
+            },
         }
 
     report(module, converge)

@@ -29,6 +29,7 @@ class Member:
     host: str
     verified: Json
     just_changed: bool = False
+    is_ours_to_upgrade: bool = False
     node: Json | None = None
     checks: list[Check] = field(default_factory=list)
 
@@ -36,6 +37,11 @@ class Member:
     def serves_handler(self) -> bool:
         passed = {check["id"] for check in self.verified["checks"] if check["status"] == PASS}
         return passed.issuperset(FOR_LABEL)
+
+    @property
+    def is_being_upgraded(self) -> bool:
+        """By some other run, whose probe Pod must be left alone."""
+        return bool(self.node and _nodes.is_mid_upgrade(self.node) and not self.is_ours_to_upgrade)
 
     @property
     def fingerprint(self) -> Json:
@@ -75,6 +81,11 @@ def _registration(member: Member) -> Check:
     return Check("node.ready", PASS, f"Node {_nodes.name_of(member.node)} is Ready and labelled.")
 
 
+def _upgrade_check(node: Json) -> Check:
+    detail = f"The Node is in the upgrade's phase {_nodes.labels(node)[_nodes.UPGRADE_LABEL]}. {_nodes.note(node, 'upgrade').get('reason', '')}"
+    return Check("node.upgrade", UNKNOWN, detail.strip(), "Run npuops.ascend.upgrade again to finish it.")
+
+
 def _resource_check(member: Member, node: Json, has_plugin: bool) -> Check:
     offered, chips = _resources.offered(node), len(member.verified["chips"])
     whole = sum(_resources.whole_chips(offered).values())
@@ -108,7 +119,9 @@ def _concerns_a_device(pod: Json) -> bool:
     return bool(annotated or _resources.requested(pod))
 
 
-def pods_by_node(cluster: Cluster, names: set[str], keep: Callable[[Json], bool] = _concerns_a_device) -> dict[str, list[Json]]:
+def pods_by_node(
+    cluster: Cluster, names: set[str], keep: Callable[[Json], bool] = _concerns_a_device
+) -> dict[str, list[Json]]:
     """Unfinished Pods. One node's are asked for by name; a fleet's come in pages."""
     only = f",spec.nodeName={next(iter(names))}" if len(names) == 1 else ""
     found: dict[str, list[Json]] = defaultdict(list)
@@ -160,14 +173,16 @@ class NodeChecks:
         self.await_chips()
         present = {_nodes.name_of(member.node): member for member in self.members if member.node}
         if present and not self.host.check_mode:
-            self.probes.clean_up(list(present))
+            self.probes.clean_up([name for name, member in present.items() if not member.is_being_upgraded])
         self.pods = pods_by_node(self.cluster, {*present, *pods_also_of})
         is_any_bare = any(not _resources.offered(member.node or {}) for member in present.values())
         has_plugin = is_any_bare and bool(_device_plugin.existing(self.cluster))
         targets = []
         for member in self.members:
             member.checks.append(_registration(member))
-            if member.node:
+            if member.node and member.is_being_upgraded:
+                member.checks.append(_upgrade_check(member.node))
+            elif member.node:
                 member.checks.append(_resource_check(member, member.node, has_plugin))
                 outcome = self._without_probing(member, member.node, has_class)
                 if isinstance(outcome, Check):

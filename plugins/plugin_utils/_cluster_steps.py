@@ -6,7 +6,17 @@ from dataclasses import asdict
 
 from ..module_utils._check import FAIL, PASS, SKIPPED, UNKNOWN, Check
 from ..module_utils._errors import AscendError
-from . import _admission, _cluster_checks, _device_plugin, _holdings, _kae_cluster, _maintenance, _nodes, _quota, _runtime_class
+from . import (
+    _admission,
+    _cluster_checks,
+    _device_plugin,
+    _holdings,
+    _kae_cluster,
+    _maintenance,
+    _nodes,
+    _quota,
+    _runtime_class,
+)
 from ._cluster_checks import Member, NodeChecks
 from ._data import Json
 from ._host import Host
@@ -14,7 +24,6 @@ from ._kube import NoKubeconfig
 from ._nodes import FAMILY_LABEL, READY, Nodes
 from ._objects import Objects, connect
 from ._problems import Problems
-
 
 NEED_THE_CLUSTER = ("node.ready", "node.resources", "probe.pod", "kae.pods")
 
@@ -89,7 +98,9 @@ def _converge_npus(objects: Objects, nodes: Nodes, problems: Problems) -> None:
     host, settings = objects.host, objects.host.settings
     quotas = _quota.from_inventory(settings["npu_cluster_quotas"])
     if not _label(objects, nodes):
-        host.warn(f"No host of this run is a Node at {objects.cluster.server} that serves the handler, so the cluster was left alone.")
+        host.warn(
+            f"No host of this run is a Node at {objects.cluster.server} that serves the handler, so the cluster was left alone."
+        )
         return
     name = settings["ascend_runtime_class"]
     _runtime_class.converge(objects, name, name, replace=settings["npu_cluster_replace_runtime_class"])
@@ -105,7 +116,9 @@ def _converge_npus(objects: Objects, nodes: Nodes, problems: Problems) -> None:
         _quota.converge(objects, nodes, quotas, settings["npu_cluster_prune_quotas"])
 
 
-def _check_cluster(host: Host, found: list[Member], kae: dict[str, Json], checks: list[Check]) -> dict[str, list[Json]] | None:
+def _check_cluster(
+    host: Host, found: list[Member], kae: dict[str, Json], checks: list[Check]
+) -> dict[str, list[Json]] | None:
     """Adds to `checks`, to each member's and to each KAE host's as it goes. Gives each Node's Pods, if they were listed."""
     cluster = connect(host)
     nodes = Nodes(cluster)
@@ -121,7 +134,9 @@ def _check_cluster(host: Host, found: list[Member], kae: dict[str, Json], checks
     kae_nodes = {name: nodes.find(name, entry["identity"]) for name, entry in kae.items()}
     node_checks.run(has_class, [_nodes.name_of(node) for node in kae_nodes.values() if node])
     for name, node in kae_nodes.items():
-        kae[name]["checks"] = _kae_cluster.checks(kae[name], node, node_checks.pods.get(_nodes.name_of(node), []) if node else [])
+        kae[name]["checks"] = _kae_cluster.checks(
+            kae[name], node, node_checks.pods.get(_nodes.name_of(node), []) if node else []
+        )
     if has_class:
         checks.append(_admission.check(host, cluster, nodes))
     return node_checks.pods
@@ -134,7 +149,10 @@ def verify(host: Host) -> Json:
     try:
         pods = _check_cluster(host, found, kae, checks)
     except AscendError as error:
-        checks = [*(check for check in checks if check.id != "cluster.api"), Check("cluster.api", UNKNOWN, error.detail, error.fix)]
+        checks = [
+            *(check for check in checks if check.id != "cluster.api"),
+            Check("cluster.api", UNKNOWN, error.detail, error.fix),
+        ]
         lacking = [Check(name, UNKNOWN, "The cluster could not be asked.") for name in NEED_THE_CLUSTER]
         host.store.put("no-kubeconfig", value=isinstance(error, NoKubeconfig))
     for member in found:
@@ -143,6 +161,8 @@ def verify(host: Host) -> Json:
         on_node = pods.get(_nodes.name_of(member.node), []) if pods is not None and member.node else None
         host.store.put("host", member.host, "chips", value=_holdings.with_holders(member.verified["usage"], on_node))
     for name, entry in kae.items():
-        host.store.put("host", name, "kae_cluster_checks", value=entry.get("checks", [asdict(check) for check in lacking[-1:]]))
+        host.store.put(
+            "host", name, "kae_cluster_checks", value=entry.get("checks", [asdict(check) for check in lacking[-1:]])
+        )
     host.store.put("cluster_checks", value=[asdict(check) for check in checks])
     return {}

@@ -12,7 +12,9 @@ GPU = "nvidia"
 KINDS = {kind.lower(): kind for kind in ("Ascend310", "Ascend310B", "Ascend310P", "Ascend910", "npu", GPU)}
 # Between kind and chip may stand a mixed card's model, or a vNPU's template and number.
 _ASCEND = r"(?P<kind>Ascend\d{3}[A-Z0-9]{0,3})(?:-[VI](?:Pro)?)?(?:-\d+c[\w.]*-\d+)?-"
-_ID = re.compile(rf"(?<![\w.-])(?:{_ASCEND}|(?P<other>npu-|nvidia|davinci))(?P<number>\d{{1,4}})(?![\w-]|\.\w)", re.ASCII | re.I)
+_ID = re.compile(
+    rf"(?<![\w.-])(?:{_ASCEND}|(?P<other>npu-|nvidia|davinci))(?P<number>\d{{1,4}})(?![\w-]|\.\w)", re.ASCII | re.I
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -58,7 +60,11 @@ def as_json(text: str) -> Json | list[object] | None:
 def in_rank_table(text: str) -> set[Device]:
     table = as_json(text)
     entries = table.get("devices") if isinstance(table, dict) else None
-    numbers = [str(entry.get("device_id")) for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+    numbers = (
+        [str(entry.get("device_id")) for entry in entries if isinstance(entry, dict)]
+        if isinstance(entries, list)
+        else []
+    )
     return {Device(int(number)) for number in numbers if re.fullmatch(r"[0-9]{1,4}", number)}
 
 

@@ -83,7 +83,9 @@ def host_paths(paths: dict[str, str]) -> tuple[list[Json], list[Json]]:
 
 def grant(objects: Objects, name: str, permissions: dict[str, str]) -> None:
     """A service account with these verbs on these core resources."""
-    rules = [{"apiGroups": [""], "resources": [resource], "verbs": verbs.split()} for resource, verbs in permissions.items()]
+    rules = [
+        {"apiGroups": [""], "resources": [resource], "verbs": verbs.split()} for resource, verbs in permissions.items()
+    ]
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
     subject = {"kind": "ServiceAccount", "name": name, "namespace": NAMESPACE}
     objects.ensure(ACCOUNT, ACCOUNT.new(name, NAMESPACE))

@@ -50,7 +50,10 @@ def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) ->
         if wanted & {entry.lower() for entry in _inquiry.names_of(node)}:
             return node
         known.append(_nodes.name_of(node))
-    raise NoSuchNode(f"No Node has the name or address {name}. The nearest name is {_resources.nearest(name, known) or 'none'}.", "Correct it.")
+    raise NoSuchNode(
+        f"No Node has the name or address {name}. The nearest name is {_resources.nearest(name, known) or 'none'}.",
+        "Correct it.",
+    )
 
 
 def gather(connect: Callable[[], Cluster], name: str, aliases: Callable[[], list[str]] = list) -> Evidence:
@@ -73,7 +76,9 @@ def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> Json:
 def _doubts(entry: Holding, devices: list[Device]) -> list[str]:
     title = _resources.title(entry.pod)
     if entry.disagree:
-        claims = "; ".join(f"{claim.source} says {some([str(d) for d in sorted(claim.devices)], 16)}" for claim in entry.claims)
+        claims = "; ".join(
+            f"{claim.source} says {some([str(d) for d in sorted(claim.devices)], 16)}" for claim in entry.claims
+        )
         return [f"The sources disagree about {title}: {claims}."]
     if not all(map(entry.is_sure_of, devices)):
         return [f"For {title} there is only {entry.source_of(devices[0])}, which can name the wrong chip."]
@@ -94,7 +99,9 @@ def _misnamed(query: Query, found: list[Holding], node: Json | None, usage: Json
     notes = []
     for device in query.devices:
         if device.kind and kinds and device.kind not in kinds:
-            notes.append(f"This node has no {device}: its devices are named like {some([str(Device(0, kind)) for kind in sorted(kinds)])}.")
+            notes.append(
+                f"This node has no {device}: its devices are named like {some([str(Device(0, kind)) for kind in sorted(kinds)])}."
+            )
         elif device.kind != GPU and numbers and not {device.number, None} & numbers:
             notes.append(f"This node has no chip {device.number}: its physical ids are {some(sorted(numbers), 16)}.")
     return notes
@@ -151,8 +158,18 @@ def lines(found: Answer) -> list[str]:
         source = pod["source"] + ("" if pod["sure"] else ", NOT SURE")
         result.append(f"  {pod['namespace']}/{pod['name']}{owner} holds {some(pod['devices'], 16)} (from {source})")
     for chip in found.chips:
-        facts = [chip["bus_id"], chip["health"], *(f"{key} {chip[key]}" for key in ("error", "serial") if chip.get(key))]
-        held = f"held by {some(chip['holders'])}" if chip["holders"] else "no holder known" if found.unidentified else "free"
+        facts = [
+            chip["bus_id"],
+            chip["health"],
+            *(f"{key} {chip[key]}" for key in ("error", "serial") if chip.get(key)),
+        ]
+        held = (
+            f"held by {some(chip['holders'])}"
+            if chip["holders"]
+            else "no holder known"
+            if found.unidentified
+            else "free"
+        )
         place = f"davinci{'?' if chip['physical_id'] is None else chip['physical_id']} (NPU {chip['npu_id']} chip {chip['chip_id']})"
         result.append(f"  {place} - {', '.join(filter(None, facts))} - {held}")
     return result + [f"Note - {note}" for note in found.notes]

@@ -28,7 +28,9 @@ def _by_id(text: str) -> Device | None:
 
 
 def check_form(text: str) -> None:
-    if not (_by_id(text) or text.lower() == "unhealthy" or _pci.full_address(text) or re.fullmatch(CARD, text, re.I | re.A)):
+    if not (
+        _by_id(text) or text.lower() == "unhealthy" or _pci.full_address(text) or re.fullmatch(CARD, text, re.I | re.A)
+    ):
         raise AscendError(f"{text!r} is no device.", f"Give one of: {FORMS}.")
 
 
@@ -37,14 +39,24 @@ def resolve(text: str, usage: Json) -> Query:
     if device := _by_id(text):
         return Query([device])
     if not usage:
-        raise AscendError(f"Only the node itself knows which device is meant by {text!r}, and it was not reached.", "Give an id such as Ascend910-3.")
+        raise AscendError(
+            f"Only the node itself knows which device is meant by {text!r}, and it was not reached.",
+            "Give an id such as Ascend910-3.",
+        )
     address = _pci.full_address(text)
     if address in usage["kae_functions"]:
         return Query(kae_function=address)
     chips = _chips(text, address, usage)
     if any(chip["physical_id"] is None for chip in chips):
-        raise AscendError(f"npu-smi does not tell the physical id of {text}.", "Give an id such as Ascend910-3, or none for the whole map.")
-    doubt = "" if usage["ids_certain"] else "npu-smi does not tell this node's physical ids, so they were inferred from their order."
+        raise AscendError(
+            f"npu-smi does not tell the physical id of {text}.",
+            "Give an id such as Ascend910-3, or none for the whole map.",
+        )
+    doubt = (
+        ""
+        if usage["ids_certain"]
+        else "npu-smi does not tell this node's physical ids, so they were inferred from their order."
+    )
     if text.lower() == "unhealthy" and (mild := [chip["physical_id"] for chip in chips if chip["health"] == "Warning"]):
         doubt = f"Chip {some(mild)} has only a Warning."
     return Query([Device(chip["physical_id"]) for chip in chips], doubt=doubt)
@@ -54,7 +66,9 @@ def _chips(text: str, address: str, usage: Json) -> list[Json]:
     trouble = f" {usage['smi_error']}" if usage["smi_error"] else ""
     if text.lower() == "unhealthy":
         if trouble:
-            raise AscendError(f"The chips' health is not known.{trouble}", "Leave the device out for the node's whole map.")
+            raise AscendError(
+                f"The chips' health is not known.{trouble}", "Leave the device out for the node's whole map."
+            )
         return [chip for chip in usage["chips"] if chip["health"] != "OK"]
     if address:
         found = [chip for chip in usage["chips"] if (chip["bus_id"] or "").lower() == address]
@@ -63,5 +77,8 @@ def _chips(text: str, address: str, usage: Json) -> list[Json]:
         found = [chip for chip in usage["chips"] if [chip["npu_id"], chip["chip_id"]][: len(numbers)] == numbers]
     if not found:
         known = [f"{chip['npu_id']}:{chip['chip_id']} at {chip['bus_id']}" for chip in usage["chips"]]
-        raise AscendError(f"The node has no device {text}. Its chips are: {some(known, 16) or 'unknown'}.{trouble}", "Correct the device.")
+        raise AscendError(
+            f"The node has no device {text}. Its chips are: {some(known, 16) or 'unknown'}.{trouble}",
+            "Correct the device.",
+        )
     return found

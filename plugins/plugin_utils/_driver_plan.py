@@ -131,7 +131,7 @@ class Planner:
             bundles = self._bundles(version, kept)
             plan = DriverPlan(mode, bundles[0].label.version if bundles else version, stage=True, bundles=bundles)
         else:
-            installer = self._installer(version)
+            installer = self.installer(version)
             plan = DriverPlan(mode, installer.label.version, installer, self._os_files())
         minimum = self.settings["npu_driver_min_version"]
         if minimum and not _versions.at_least(plan.version, minimum):
@@ -217,7 +217,7 @@ class Planner:
         ]
         return sorted(found, key=lambda package: formats.index(package.label.format))
 
-    def _installer(self, version: str) -> Package:
+    def installer(self, version: str) -> Package:
         node, settings = self.node, self.settings
         found = self._sources(version)
         if not found:

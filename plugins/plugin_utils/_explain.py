@@ -24,7 +24,9 @@ def _subject(host: Host) -> tuple[str, str]:
     namespace, _slash, name = host.settings["ascend_pod"].rpartition("/")
     namespace = namespace or host.settings["ascend_namespace"]
     if not namespace:
-        raise AscendError("No namespace is named.", "Give -e ascend_pod=NAMESPACE/NAME, or -e ascend_namespace=NAMESPACE.")
+        raise AscendError(
+            "No namespace is named.", "Give -e ascend_pod=NAMESPACE/NAME, or -e ascend_namespace=NAMESPACE."
+        )
     return namespace, name
 
 
@@ -44,7 +46,9 @@ def locate(host: Host) -> Json:
         pods = list(filter(None, [cluster.get(POD, name, namespace)]))
     else:
         listed = cluster.each(POD, namespace, fields="status.phase!=Succeeded")
-        pods = sorted((pod for pod in listed if _placement.extended(pod) or pod["spec"].get("runtimeClassName")), key=_looks_well)
+        pods = sorted(
+            (pod for pod in listed if _placement.extended(pod) or pod["spec"].get("runtimeClassName")), key=_looks_well
+        )
     names = list(dict.fromkeys(filter(None, (pod["spec"].get("nodeName") for pod in pods))))[:MOST_NODES_ASKED]
     nodes = {name: node for name in names if (node := cluster.get(NODE, name))}
     hosts = {name: _inquiry.inventory_host(host, _inquiry.names_of(node)) for name, node in nodes.items()}
@@ -78,23 +82,49 @@ class Examination:
     def of_pod(self, pod: Json) -> list[Finding]:
         node, events = pod["spec"].get("nodeName"), self.events.get(pod["metadata"]["uid"], [])
         if not node:
-            said = [entry.get("message") for entry in dig(pod, "status", "conditions", default=[]) if entry["type"] == "PodScheduled"]
-            word = f"The scheduler says: {said[0]}" if said else f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it."
+            said = [
+                entry.get("message")
+                for entry in dig(pod, "status", "conditions", default=[])
+                if entry["type"] == "PodScheduled"
+            ]
+            word = (
+                f"The scheduler says: {said[0]}"
+                if said
+                else f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it."
+            )
             return _placement.diagnose(pod, *self.fleet) or [_unknown(word)]
         if pod["status"].get("phase") == "Succeeded":
             return []
         asked = self._asked(node)
         if _pod_trouble.is_running(pod):
-            neighbours = _activity.pods_on(self.cluster, node) if "trouble" in asked and node in self.located["nodes"] else []
+            neighbours = (
+                _activity.pods_on(self.cluster, node) if "trouble" in asked and node in self.located["nodes"] else []
+            )
             plugins = list(filter(_device_plugin.is_plugin, neighbours))
-            return list(filter(None, [_pod_trouble.without_device(pod, plugins, asked, self.host.settings["ascend_runtime_class"])]))
-        word = next((text for _time, text in _pod_trouble.complaints(pod, events)), f"it is {pod['status'].get('phase')}")
+            return list(
+                filter(
+                    None, [_pod_trouble.without_device(pod, plugins, asked, self.host.settings["ascend_runtime_class"])]
+                )
+            )
+        word = next(
+            (text for _time, text in _pod_trouble.complaints(pod, events)), f"it is {pod['status'].get('phase')}"
+        )
         return [_pod_trouble.not_starting(pod, events, asked) or _unknown(f"The kubelet says: {word}")]
 
     def _is_over(self, event: Json) -> bool:
         """An event stays for an hour after its cause has gone."""
-        owned = [pod for pod in self.located["pods"] if any(owner["uid"] == event["involvedObject"].get("uid") for owner in pod["metadata"].get("ownerReferences", []))]
-        if any(_pod_trouble.moment(pod["metadata"]["creationTimestamp"]) > _pod_trouble.event_time(event) + 1 for pod in owned):
+        owned = [
+            pod
+            for pod in self.located["pods"]
+            if any(
+                owner["uid"] == event["involvedObject"].get("uid")
+                for owner in pod["metadata"].get("ownerReferences", [])
+            )
+        ]
+        if any(
+            _pod_trouble.moment(pod["metadata"]["creationTimestamp"]) > _pod_trouble.event_time(event) + 1
+            for pod in owned
+        ):
             return True
         wanted = re.search(r'RuntimeClass "([^"]+)"', event.get("message", ""))
         return bool(wanted and self.cluster.get(RUNTIME_CLASS, wanted[1]))
@@ -105,8 +135,14 @@ class Examination:
         found = []
         for *_earlier, event in self.events.values():
             about = event["involvedObject"]
-            is_meant = event.get("reason") == "FailedCreate" and (name.startswith(about["name"]) or about["name"].startswith(name))
-            if is_meant and (finding := _pod_trouble.not_created(event.get("message", ""), quotas)) and not self._is_over(event):
+            is_meant = event.get("reason") == "FailedCreate" and (
+                name.startswith(about["name"]) or about["name"].startswith(name)
+            )
+            if (
+                is_meant
+                and (finding := _pod_trouble.not_created(event.get("message", ""), quotas))
+                and not self._is_over(event)
+            ):
                 found.append((f"{about['kind']} {self.namespace}/{about['name']}", finding))
         has_quota = any(finding.id == "quota" for _subject, finding in found)
         return found + [(self.namespace, finding) for finding in _pod_trouble.full_quotas(quotas) if not has_quota]
@@ -119,7 +155,10 @@ def conclude(host: Host) -> Json:
     if not (name and pods):
         found += examination.never_created(name)
     if name and not pods and not found:
-        raise AscendError(f"There is no Pod {namespace}/{name}, and no refusal of one is on record.", f"Correct the name, or try -e ascend_namespace={namespace}.")
+        raise AscendError(
+            f"There is no Pod {namespace}/{name}, and no refusal of one is on record.",
+            f"Correct the name, or try -e ascend_namespace={namespace}.",
+        )
     grouped: dict[Finding, list[str]] = defaultdict(list)
     for subject, finding in found:
         if name or finding.id != "no_request":
@@ -129,4 +168,6 @@ def conclude(host: Host) -> Json:
         lines += [f"{some(subjects, 5)} - {finding.cause}", f"  Fix - {finding.fix}"]
     examined = f"{namespace}/{name}" if name else f"the {len(pods)} Pods of {namespace} that request devices"
     findings = [{**asdict(finding), "subjects": subjects} for finding, subjects in grouped.items()]
-    return _report.published(host, "explain", {"findings": findings}, lines or [f"Nothing that we know of is wrong with {examined}."])
+    return _report.published(
+        host, "explain", {"findings": findings}, lines or [f"Nothing that we know of is wrong with {examined}."]
+    )

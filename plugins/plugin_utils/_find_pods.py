@@ -21,7 +21,9 @@ def locate(host: Host) -> Json:
     if device:
         _device_query.check_form(device)
     if host.settings["ascend_evict"] and not device:
-        raise AscendError("ascend_evict needs a named device.", "Give one with -e ascend_device=Ascend910-3.", NONE_EVICTED)
+        raise AscendError(
+            "ascend_evict needs a named device.", "Give one with -e ascend_device=Ascend910-3.", NONE_EVICTED
+        )
 
     def aliases() -> list[str]:
         known = _inquiry.inventory_host(host, [name])
@@ -38,7 +40,11 @@ def _replacement(found: Answer, node: Json) -> str:
     if dig(node, "spec", "unschedulable"):
         return f"{name} is cordoned, which keeps a replacement off it."
     withheld = sum(_resources.offered(node, "capacity").values()) - sum(_resources.offered(node).values())
-    if found.chips and withheld >= len(found.chips) and all(chip["health"] not in ("OK", "Warning") for chip in found.chips):
+    if (
+        found.chips
+        and withheld >= len(found.chips)
+        and all(chip["health"] not in ("OK", "Warning") for chip in found.chips)
+    ):
         return "The device plugin withholds the unhealthy chip, which keeps a replacement off it."
     return f"Nothing that we can see keeps a replacement off this chip. To be certain: kubectl cordon {name}"
 
@@ -47,15 +53,23 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
     if evidence.node is None or evidence.pods is None:
         raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
     if not all(pod["sure"] for pod in found.pods) or (found.unidentified and not found.pods):
-        raise AscendError("The answer is not sure; see its notes.", "Check those Pods, and evict them yourself.", NONE_EVICTED)
+        raise AscendError(
+            "The answer is not sure; see its notes.", "Check those Pods, and evict them yourself.", NONE_EVICTED
+        )
     uids = {pod["uid"] for pod in found.pods}
     pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
     if blockers := list(filter(None, (_eviction.evict(cluster, pod, dry_run=True) for pod in pods))):
-        raise AscendError(f"The eviction is blocked for {' '.join(blockers)}.", "Wait for that budget, or change it.", NONE_EVICTED)
+        raise AscendError(
+            f"The eviction is blocked for {' '.join(blockers)}.", "Wait for that budget, or change it.", NONE_EVICTED
+        )
     said: list[str] = []
     for pod in pods:
         if not host.check_mode and (blocker := _eviction.evict(cluster, pod)):
-            raise AscendError(f"The eviction is blocked for {blocker}.", "Run again when that budget allows.", " ".join(said) or NONE_EVICTED)
+            raise AscendError(
+                f"The eviction is blocked for {blocker}.",
+                "Run again when that budget allows.",
+                " ".join(said) or NONE_EVICTED,
+            )
         host.changed = True
         said.append(f"{'Would evict' if host.check_mode else 'Evicted'} {_resources.title(pod)}.")
     return [*said, *_eviction.losses(pods), _replacement(found, evidence.node)] if pods else [NONE_EVICTED]
@@ -83,6 +97,8 @@ def for_module(host: Host, options: Json) -> Json:
         _device_query.check_form(device)
     evidence = _device_pods.gather(lambda: connect(host, options), name)
     names = {entry.lower() for entry in (name, *(_inquiry.names_of(evidence.node) if evidence.node else []))}
-    is_here = host.target in host.group("all") and names & {entry.lower() for entry in (host.target, *host.aliases_of(host.target))}
+    is_here = host.target in host.group("all") and names & {
+        entry.lower() for entry in (host.target, *host.aliases_of(host.target))
+    }
     asked = _inquiry.ask(host) if is_here else {"trouble": "the task's host is not that node"}
     return _device_pods.answer(evidence, asked, device).data()

@@ -75,7 +75,7 @@ def _shortfall(found: Found, wanted: Wanted, after: Handlers, side_effects: list
     if not wanted.present:
         return ""
     if after.outline(wanted.name)[:2] != [RUNC_V2, wanted.binary]:
-        return f"containerd {found.state.version} ignores the handler there, as 2.x does all CRI settings in a file with no version"
+        return f"containerd {found.state.version} ignores the handler there"
     if wanted.default != (after.default == wanted.name) and (wanted.default or found.state.made_default):
         return "another file decides the default handler"
     return ""

@@ -250,6 +250,9 @@ def additions(found: Found, wanted: Wanted) -> Iterator[Edit]:
             if number != version and not declared[path]:
                 draft.set(("version",), number)
             yield _finished(draft, found, wanted, path, _table(number), is_1x)
+    if not is_1x and not declared[main]:
+        # Some 2.x releases read a file with no version as if it had their own.
+        yield _finished(_Draft(found.document(main)), found, wanted, main, _table(3), is_1x)
 
 
 def _finished(draft: _Draft, found: Found, wanted: Wanted, path: str, table: KeyPath, is_1x: bool) -> Edit:

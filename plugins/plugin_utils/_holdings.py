@@ -110,8 +110,14 @@ def _from_node(pod: Json, usage: Json) -> Iterator[Claim]:
             given |= {Device(int(number), _device_ids.kind_of(entry["resource"])) for number in answered} or picked
     if given:
         by_kubelet = dig(pod, "spec", "schedulerName", default="default-scheduler") == "default-scheduler"
-        yield Claim(CHECKPOINT, frozenset(given), by_kubelet and "predicate-time" not in dig(pod, "metadata", "annotations", default={}))
-    opened = {Device(chip) for holder in usage.get("holders", []) if holder["pod_uid"] == uid for chip in holder["chips"]}
+        yield Claim(
+            CHECKPOINT,
+            frozenset(given),
+            by_kubelet and "predicate-time" not in dig(pod, "metadata", "annotations", default={}),
+        )
+    opened = {
+        Device(chip) for holder in usage.get("holders", []) if holder["pod_uid"] == uid for chip in holder["chips"]
+    }
     if opened:
         yield Claim(PROCESSES, frozenset(opened), True)
 
@@ -120,7 +126,11 @@ def _weighed(pod: Json, usage: Json) -> Holding:
     kinds = {_device_ids.kind_of(key) for key in _resources.requested(pod)}
     kind = kinds.pop() if len(kinds) == 1 else ""
     claims = [
-        Claim(claim.source, frozenset(Device(device.number, device.kind or kind) for device in claim.devices), claim.reliable)
+        Claim(
+            claim.source,
+            frozenset(Device(device.number, device.kind or kind) for device in claim.devices),
+            claim.reliable,
+        )
         for claim in (*_from_annotations(pod), *_from_node(pod, usage))
     ]
     if claims and claims[0].source == REAL:
@@ -136,11 +146,24 @@ def holdings(pods: list[Json] | None, usage: Json) -> list[Holding]:
             for box in usage.get("sandboxes", [])
         ]
     weighed = [_weighed(pod, usage) for pod in pods if not _resources.is_finished(pod)]
-    return sorted((entry for entry in weighed if entry.claims or entry.has_unidentified), key=lambda entry: _resources.title(entry.pod))
+    return sorted(
+        (entry for entry in weighed if entry.claims or entry.has_unidentified),
+        key=lambda entry: _resources.title(entry.pod),
+    )
 
 
 def with_holders(usage: Json, pods: list[Json] | None) -> list[Json]:
     """The node's chips, each with the names of the Pods and other processes that hold it."""
-    held = [(_resources.title(entry.pod), [d.number for d in entry.devices if d.kind != GPU]) for entry in holdings(pods, usage)]
-    held += [(f"{holder['name']} (pid {holder['pid']})", holder["chips"]) for holder in usage["holders"] if not holder["pod_uid"]]
-    return [{**chip, "holders": list(dict.fromkeys(name for name, numbers in held if chip["physical_id"] in numbers))} for chip in usage["chips"]]
+    held = [
+        (_resources.title(entry.pod), [d.number for d in entry.devices if d.kind != GPU])
+        for entry in holdings(pods, usage)
+    ]
+    held += [
+        (f"{holder['name']} (pid {holder['pid']})", holder["chips"])
+        for holder in usage["holders"]
+        if not holder["pod_uid"]
+    ]
+    return [
+        {**chip, "holders": list(dict.fromkeys(name for name, numbers in held if chip["physical_id"] in numbers))}
+        for chip in usage["chips"]
+    ]

@@ -40,5 +40,8 @@ def look(host: Host) -> Json:
 def is_from(answer: Json, node: Json) -> bool:
     """A name in the inventory may be that of another machine."""
     identity, info = answer["identity"], node["status"].get("nodeInfo", {})
-    same_machine = (identity["hostname"].lower(), identity["machine_id"]) == (_nodes.name_of(node), info.get("machineID"))
+    same_machine = (identity["hostname"].lower(), identity["machine_id"]) == (
+        _nodes.name_of(node),
+        info.get("machineID"),
+    )
     return bool(identity["boot_id"] == info.get("bootID") or same_machine)

@@ -26,7 +26,10 @@ RUN_SITE = "Run npuops.ascend.site."
 
 
 def _engine(entry: Json) -> Json:
-    name, parameters = entry["name"], {str(key): str(value).strip() for key, value in (entry["parameters"] or {}).items()}
+    name, parameters = (
+        entry["name"],
+        {str(key): str(value).strip() for key, value in (entry["parameters"] or {}).items()},
+    )
     if not all(re.fullmatch(r"\w+=[\w,.-]+", f"{key}={value}", re.ASCII) for key, value in parameters.items()):
         raise AscendError(f"The parameters of {name} must be plain names and values.", "Correct kae_engines.")
     if not 0 <= (entry["vfs"] or 0) <= 63:
@@ -37,16 +40,25 @@ def _engine(entry: Json) -> Json:
 
 def wanted(settings: Settings) -> Json:
     engines = {entry["name"]: _engine(entry) for entry in settings["kae_engines"]}
-    values = {_kae_qos.parse_address(entry["device"]): _kae_qos.parse_value(entry["qos"], entry["device"]) for entry in settings["kae_qos"]}
+    values = {
+        _kae_qos.parse_address(entry["device"]): _kae_qos.parse_value(entry["qos"], entry["device"])
+        for entry in settings["kae_qos"]
+    }
     if len(engines) < len(settings["kae_engines"]) or len(values) < len(settings["kae_qos"]):
-        raise AscendError("kae_engines or kae_qos lists something twice.", "Give each engine and each device one entry.")
+        raise AscendError(
+            "kae_engines or kae_qos lists something twice.", "Give each engine and each device one entry."
+        )
     if settings["kae_device_plugin_qos"] and not settings["kae_device_plugin_image"]:
         raise AscendError("kae_device_plugin_qos is set, but no image is named.", "Set kae_device_plugin_image.")
     return {"engines": engines, "qos": values, "plugin_owns_vfs": settings["kae_device_plugin_qos"]}
 
 
 def _without_uacce(found: Json) -> list[str]:
-    return [f["address"] for f in found["functions"] if f["pf"] != f["address"] and f["driver"] == f["engine"] and not f["uacce"]]
+    return [
+        f["address"]
+        for f in found["functions"]
+        if f["pf"] != f["address"] and f["driver"] == f["engine"] and not f["uacce"]
+    ]
 
 
 def checks(found: Json) -> list[Check]:
@@ -58,21 +70,41 @@ def checks(found: Json) -> list[Check]:
     passed = {
         "kae.modules": ", ".join(f"{number} x {engine}" for engine, number in pfs.items()),
         "kae.vfs": f"{len(found['functions']) - sum(pfs.values())} VFs.",
-        "kae.qos": f"{verified} values read back as wanted." + " The device plugin owns the VFs' values." * found["plugin_sets_qos"],
+        "kae.qos": f"{verified} values read back as wanted."
+        + " The device plugin owns the VFs' values." * found["plugin_sets_qos"],
         "kae.boot": "The set-up is restored at boot.",
     }
     result = [Check("kae.setup", FAIL, *problem) for problem in found["problems"]]
-    result += [Check(name, FAIL, f"{some(due[name], 4)}.", RUN_SITE) if due[name] else Check(name, PASS, detail) for name, detail in passed.items() if pfs]
+    result += [
+        Check(name, FAIL, f"{some(due[name], 4)}.", RUN_SITE) if due[name] else Check(name, PASS, detail)
+        for name, detail in passed.items()
+        if pfs
+    ]
     if found["unreadable"]:
-        result.append(Check("kae.qos", WARN, f"{some(found['unreadable'])} is not readable on the host, so its value is not verified."))
+        result.append(
+            Check(
+                "kae.qos",
+                WARN,
+                f"{some(found['unreadable'])} is not readable on the host, so its value is not verified.",
+            )
+        )
     if found["plugin"] and (bare := _without_uacce(found)):
-        result.append(Check("kae.vfs", FAIL, f"{some(bare, 4)} has no uacce device, which ends the device plugin.", "Set the engine's uacce_mode parameter to 1 or 2."))
+        result.append(
+            Check(
+                "kae.vfs",
+                FAIL,
+                f"{some(bare, 4)} has no uacce device, which ends the device plugin.",
+                "Set the engine's uacce_mode parameter to 1 or 2.",
+            )
+        )
     return result
 
 
 def look(host: Host) -> Json:
     settings = host.settings
-    found = host.call("kae.inspect", wanted=wanted(settings), program_digest=DIGEST, images=_images.wanted(settings, IMAGE))
+    found = host.call(
+        "kae.inspect", wanted=wanted(settings), program_digest=DIGEST, images=_images.wanted(settings, IMAGE)
+    )
     found["identity"]["name"] = settings["ascend_node_name"]
     found["plugin"] = ("qos" if settings["kae_device_plugin_qos"] else "ready") if settings[IMAGE[0]] else ""
     found["plugin_image"] = settings[IMAGE[0]]
@@ -111,12 +143,17 @@ def converge(host: Host) -> Json:
         host.remember("kae_planned", found)
         return {}
     if images and not host.check_mode:
-        host.call("runtime.import_images", archives=[host.send(package, found["kept_packages"]) for package in images.values()])
+        host.call(
+            "runtime.import_images",
+            archives=[host.send(package, found["kept_packages"]) for package in images.values()],
+        )
     # A value that cannot be read may have been lost, and writing it again harms nothing.
     if (found["changes"] or found["unreadable"]) and not host.check_mode:
         host.call("kae.apply", wanted=wanted(host.settings), program_digest=DIGEST, sources=SOURCES)
         found = look(host) if found["changes"] else found
     if found["left_to_plugin"]:
-        host.warn(f"{host.name}: the device plugin sets QoS from Pods' annotations, so {some(found['left_to_plugin'], 3)} is left to it.")
+        host.warn(
+            f"{host.name}: the device plugin sets QoS from Pods' annotations, so {some(found['left_to_plugin'], 3)} is left to it."
+        )
     _conclude(host, found | {"just_changed": host.changed})
     return {}

@@ -114,7 +114,7 @@ class Cluster:
         self._pool = library("kubernetes.client.rest").RESTClientObject(self._configuration).pool_manager
         self.server = self._configuration.host.rstrip("/")
 
-    def _send(self, method: str, url: str, body: Json | None, content_type: str) -> tuple[int, Any, float]:
+    def _send(self, method: str, url: str, body: object, content_type: str) -> tuple[int, Any, float]:
         urllib3 = library("urllib3")
         headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": MANAGER}
         headers |= {
@@ -135,7 +135,7 @@ class Cluster:
         return answer.status, data, min(int(pause), 10) if pause.isdigit() else 0
 
     def request(
-        self, method: str, path: str, body: Json | None = None, content_type: str = "application/json", **query: str
+        self, method: str, path: str, body: object = None, content_type: str = "application/json", **query: str
     ) -> Json:
         url = (
             self.server
@@ -236,8 +236,10 @@ class Cluster:
             dryRun="All" * dry_run,
         )
 
-    def merge(self, kind: Kind, name: str, patch: Json) -> Json:
-        return self.request("PATCH", kind.path(name), patch, "application/merge-patch+json", fieldManager=MANAGER)
+    def merge(self, kind: Kind, name: str, patch: Json, namespace: str = "") -> Json:
+        return self.request(
+            "PATCH", kind.path(name, namespace), patch, "application/merge-patch+json", fieldManager=MANAGER
+        )
 
     def delete(self, kind: Kind, found: Json, **options: Any) -> None:
         """Only this very object, and not another that has since taken its name."""

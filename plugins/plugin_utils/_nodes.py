@@ -75,12 +75,13 @@ def _slim(node: Json) -> Json:
 
 
 class Nodes:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, only: str = "") -> None:
         self.cluster = cluster
+        self._selector = f"metadata.name={only}" if only else ""
         self.refresh()
 
     def refresh(self) -> None:
-        self.by_name = {name_of(node): _slim(node) for node in self.cluster.each(NODE)}
+        self.by_name = {name_of(node): _slim(node) for node in self.cluster.each(NODE, fields=self._selector)}
         self._by_id: dict[str, list[str]] = defaultdict(list)
         for name, node in self.by_name.items():
             for key in ("bootID", "machineID"):

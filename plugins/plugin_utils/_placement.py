@@ -10,12 +10,17 @@ from ..module_utils._errors import some
 from . import _nodes, _resources
 from ._data import Json, dig
 
-# The NPU Operator's label keys are not published, so any that speaks of an NPU's upgrade or recovery counts.
-OPERATOR_KEY = r"(?i)(npu|ascend|huawei).*(upgrad|recover|reboot|healing)"
-SETTLED = r"(?i)|false|no|none|idle|ready|normal|.*(done|complete|succe|skip).*"
+# The NPU Operator's labels, each with the values that mean "not now".
+OPERATOR_LABELS = {
+    "npu.openfuyao.com/driver-upgrade-state": ("", "upgrade-done"),
+    "npu.openfuyao.com/reboot-required": ("", "false"),
+}
 # In the order in which they are told, each with its cure.
 OBSTACLES = {
-    "upgrade": ("is in a driver upgrade or recovery", "Let it finish; if it is ours and has stopped, run npuops.ascend.upgrade again."),
+    "upgrade": (
+        "is in a driver upgrade or recovery",
+        "Let it finish; if it is ours and has stopped, run npuops.ascend.upgrade again.",
+    ),
     "not_ready": ("is not Ready", "See the kubelet's log there."),
     "cordon": ("is cordoned", "Find out why, then kubectl uncordon it."),
     "taint": ("has a taint that the Pod does not tolerate", "Add a toleration, or remove the taint."),
@@ -53,7 +58,9 @@ def _holds(rule: Json, values: dict[str, str]) -> bool:
         if not all(re.fullmatch(r"-?[0-9]+", text) for text in (value or "", *listed)):
             return False
         return int(value or 0) > int(listed[0]) if rule["operator"] == "Gt" else int(value or 0) < int(listed[0])
-    return {"In": value in listed, "NotIn": value not in listed, "Exists": value is not None}.get(rule["operator"], value is None)
+    return {"In": value in listed, "NotIn": value not in listed, "Exists": value is not None}.get(
+        rule["operator"], value is None
+    )
 
 
 def _mismatch(pod: Json, node: Json) -> str:
@@ -61,9 +68,24 @@ def _mismatch(pod: Json, node: Json) -> str:
     for key, value in pod["spec"].get("nodeSelector", {}).items():
         if key != _nodes.READY_LABEL and labels.get(key) != value:
             return f"the Pod wants {key}={value}, the node has {labels.get(key, 'none')}"
-    terms = dig(pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms", default=[])
+    terms = dig(
+        pod,
+        "spec",
+        "affinity",
+        "nodeAffinity",
+        "requiredDuringSchedulingIgnoredDuringExecution",
+        "nodeSelectorTerms",
+        default=[],
+    )
     values = labels | {"metadata.name": _nodes.name_of(node)}
-    broken = [[rule["key"] for rule in term.get("matchExpressions", []) + term.get("matchFields", []) if not _holds(rule, values)] for term in terms]
+    broken = [
+        [
+            rule["key"]
+            for rule in term.get("matchExpressions", []) + term.get("matchFields", [])
+            if not _holds(rule, values)
+        ]
+        for term in terms
+    ]
     return f"its affinity for {some(broken[0])}" if broken and all(broken) else ""
 
 
@@ -72,15 +94,18 @@ def _maintenance(node: Json) -> str:
     if _nodes.is_mid_upgrade(node):
         reason = _nodes.note(node, "upgrade").get("reason")
         return f"{_nodes.UPGRADE_LABEL}={labels[_nodes.UPGRADE_LABEL]}" + (f": {reason}" if reason else "")
-    theirs = (key for key in labels if key != _nodes.UPGRADE_LABEL and re.search(OPERATOR_KEY, key))
-    return next((f"{key}={labels[key]}" for key in theirs if not re.fullmatch(SETTLED, labels[key])), "")
+    return some([f"{key}={labels[key]}" for key, idle in OPERATOR_LABELS.items() if labels.get(key, "") not in idle])
 
 
 def _obstacle(pod: Json, node: Json, offers_chips: bool) -> tuple[str, str] | None:
     """The one that the operator should hear of first, with its particulars."""
     if mismatch := _mismatch(pod, node):
         return "selector", mismatch
-    taints = [taint for taint in dig(node, "spec", "taints", default=[]) if taint["effect"] != "PreferNoSchedule" and not _tolerates(pod, taint)]
+    taints = [
+        taint
+        for taint in dig(node, "spec", "taints", default=[])
+        if taint["effect"] != "PreferNoSchedule" and not _tolerates(pod, taint)
+    ]
     if (taints or not offers_chips) and (mark := _maintenance(node)):
         return "upgrade", mark
     if taints and not _nodes.is_ready(node):
@@ -107,18 +132,34 @@ def _reports(node: Json, key: str) -> bool:
 def _unreported(key: str, nodes: list[Json]) -> Finding:
     real = sorted({name for node in nodes for name, number in _amounts(node, "capacity").items() if number})
     if not real:
-        return Finding("resource_key", f"It requests {key}, and no node reports any device.", "Deploy the device plugin: set npu_cluster_device_plugin_image and run npuops.ascend.site.")
-    return Finding("resource_key", f"It requests {key}, which no node reports; nodes offer {some(real)}.", f"Request {_resources.nearest(key, real)}.")
+        return Finding(
+            "resource_key",
+            f"It requests {key}, and no node reports any device.",
+            "Deploy the device plugin: set npu_cluster_device_plugin_image and run npuops.ascend.site.",
+        )
+    return Finding(
+        "resource_key",
+        f"It requests {key}, which no node reports; nodes offer {some(real)}.",
+        f"Request {_resources.nearest(key, real)}.",
+    )
 
 
 def _shortage(key: str, need: int, free: dict[str, int], largest: int) -> Finding:
     if need > largest:
-        return Finding("too_many", f"It requests {need} of {key}, and the largest node that it may use has {largest}.", "Split the job into several Pods.")
+        return Finding(
+            "too_many",
+            f"It requests {need} of {key}, and the largest node that it may use has {largest}.",
+            "Split the job into several Pods.",
+        )
     total, best = sum(free.values()), max(free, key=free.__getitem__)
     if total >= need:
         cause = f"It needs {need} of {key} on one node; {total} are free in the fleet, but at most {free[best]} together, on {best}."
         return Finding("fragmented", cause, f"Wait, or move small jobs off {best}; npuops.ascend.find_pods lists them.")
-    return Finding("no_free_chips", f"It needs {need} of {key}, and {total} are free on the nodes that it may use.", "Wait for a job to end; npuops.ascend.verify shows chips that are out of service.")
+    return Finding(
+        "no_free_chips",
+        f"It needs {need} of {key}, and {total} are free on the nodes that it may use.",
+        "Wait for a job to end; npuops.ascend.verify shows chips that are out of service.",
+    )
 
 
 def _blockage(kind: str, nodes: dict[str, str]) -> Finding:
@@ -146,7 +187,12 @@ def diagnose(pod: Json, nodes: list[Json], used: dict[str, dict[str, int]]) -> l
         elif has_room or obstacle[0] == "upgrade":
             blocked[obstacle[0]][name] = obstacle[1]
     shortages = [
-        _shortage(key, need, {_nodes.name_of(node): free[key] for node, free in open_nodes}, max(_amounts(node, "capacity")[key] for node, _free in open_nodes))
+        _shortage(
+            key,
+            need,
+            {_nodes.name_of(node): free[key] for node, free in open_nodes},
+            max(_amounts(node, "capacity")[key] for node, _free in open_nodes),
+        )
         for key, need in needs.items()
         if open_nodes and all(free[key] < need for _node, free in open_nodes)
     ]

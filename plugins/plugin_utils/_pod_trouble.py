@@ -37,17 +37,26 @@ def is_running(pod: Json) -> bool:
 
 def complaints(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
     """What the kubelet has said against the Pod, the latest first."""
-    said = [(event_time(event), event.get("message", "")) for event in events if event.get("reason") != "FailedScheduling"]
+    said = [
+        (event_time(event), event.get("message", "")) for event in events if event.get("reason") != "FailedScheduling"
+    ]
     for kind in ("containerStatuses", "initContainerStatuses"):
         for status in dig(pod, "status", kind, default=[]):
             for state in (*status["state"].values(), *status.get("lastState", {}).values()):
                 if state.get("message") or state.get("exitCode"):
-                    said.append((moment(state.get("finishedAt")), state.get("message") or f"{status['name']} exited with {state['exitCode']}"))
+                    said.append(
+                        (
+                            moment(state.get("finishedAt")),
+                            state.get("message") or f"{status['name']} exited with {state['exitCode']}",
+                        )
+                    )
     return sorted(said, reverse=True)
 
 
 def _refusal(reason: str, where: str) -> Finding:
-    fix = next((fix for sign, fix in RUNTIME_FIXES.items() if re.search(sign, reason)), "Run npuops.ascend.verify on the node.")
+    fix = next(
+        (fix for sign, fix in RUNTIME_FIXES.items() if re.search(sign, reason)), "Run npuops.ascend.verify on the node."
+    )
     return Finding("runtime_refused", f"ascend-docker-runtime on {where} refused it: {reason.rstrip('.')}.", fix)
 
 
@@ -56,18 +65,32 @@ def _from_log(node: str, time: float, asked: Json) -> Finding:
     log = dig(asked, "answer", "refusals", default=[])
     closest = min((abs(entry["time"] - time) for entry in log), default=NEAR_SECONDS)
     if closest < NEAR_SECONDS:
-        return _refusal("; ".join(dict.fromkeys(entry["text"] for entry in log if abs(entry["time"] - time) == closest)), node)
+        return _refusal(
+            "; ".join(dict.fromkeys(entry["text"] for entry in log if abs(entry["time"] - time) == closest)), node
+        )
     why = asked.get("trouble", "").rstrip(".") or "its log has nothing from that time"
-    return Finding("runtime_refused", f"ascend-docker-runtime on {node} refused it, and the reason is not known: {why}.", "Read /var/log/ascend-docker-runtime/runtime-run.log there.")
+    return Finding(
+        "runtime_refused",
+        f"ascend-docker-runtime on {node} refused it, and the reason is not known: {why}.",
+        "Read /var/log/ascend-docker-runtime/runtime-run.log there.",
+    )
 
 
 def not_starting(pod: Json, events: list[Json], asked: Json) -> Finding | None:
     node, status = pod["spec"]["nodeName"], pod["status"]
     if status.get("reason", "").startswith(("UnexpectedAdmissionError", "OutOf")):
-        return Finding("kubelet_rejected", f"The kubelet on {node} rejected it after it was scheduled: {status.get('message', '')}", "Delete it and try again; if that repeats, see the device plugin's log.")
+        return Finding(
+            "kubelet_rejected",
+            f"The kubelet on {node} rejected it after it was scheduled: {status.get('message', '')}",
+            "Delete it and try again; if that repeats, see the device plugin's log.",
+        )
     for time, text in complaints(pod, events):
         if handler := re.search(r'no runtime for \\?"([^"\\]+)\\?" is configured', text):
-            return Finding("handler", f"containerd on {node} has no {handler[1]} handler.", f"Run npuops.ascend.site --limit {node}.")
+            return Finding(
+                "handler",
+                f"containerd on {node} has no {handler[1]} handler.",
+                f"Run npuops.ascend.site --limit {node}.",
+            )
         if missing := missing_class(text):
             return missing
         if hook := re.search(r"(?s)error running (?:prestart )?hook.*?stderr: *(.*?)\s*(?:: unknown)?$", text):
@@ -79,7 +102,11 @@ def not_starting(pod: Json, events: list[Json], asked: Json) -> Finding | None:
 
 def missing_class(text: str) -> Finding | None:
     if found := re.search(r'(?i)RuntimeClass(?:\.node\.k8s\.io)? "([^"]+)" not found', text):
-        return Finding("runtime_class", f"There is no RuntimeClass {found[1]}.", "Run npuops.ascend.site, or correct runtimeClassName.")
+        return Finding(
+            "runtime_class",
+            f"There is no RuntimeClass {found[1]}.",
+            "Run npuops.ascend.site, or correct runtimeClassName.",
+        )
     return None
 
 
@@ -87,7 +114,13 @@ def without_device(pod: Json, plugins: list[Json], asked: Json, runtime_class: s
     """`plugins` are the device plugin's Pods on the same node."""
     node, uid, answer = pod["spec"]["nodeName"], pod["metadata"]["uid"], asked.get("answer", {})
     if not _resources.requested(pod):
-        return None if extended(pod) else Finding("no_request", "It requests no NPU, so it is given none.", "Add the node's resource key to its limits.")
+        return (
+            None
+            if extended(pod)
+            else Finding(
+                "no_request", "It requests no NPU, so it is given none.", "Add the node's resource key to its limits."
+            )
+        )
     given = pod["spec"].get("runtimeClassName")
     handler = next((box["handler"] for box in answer.get("sandboxes", []) if box["uid"] == uid), None)
     if not given if handler is None else handler not in answer["ascend_handlers"]:
@@ -97,7 +130,11 @@ def without_device(pod: Json, plugins: list[Json], asked: Json, runtime_class: s
             f"It has {f'the class {given}' if given else 'no runtimeClassName'}, so it runs outside ascend-docker-runtime and sees no driver{unless}.",
             f"Create it again with runtimeClassName: {runtime_class}, or after npuops.ascend.site has turned admission on.",
         )
-    entries = [entry for entry in answer.get("checkpoint", []) if entry["uid"] == uid and _resources.is_ascend(entry["resource"])]
+    entries = [
+        entry
+        for entry in answer.get("checkpoint", [])
+        if entry["uid"] == uid and _resources.is_ascend(entry["resource"])
+    ]
     outside = [_resources.title(plugin) for plugin in plugins if not plugin["spec"].get("runtimeClassName")]
     if any(entry["visible"] is None for entry in entries) or outside:
         return Finding(
@@ -117,15 +154,23 @@ def not_created(message: str, quotas: list[Json]) -> Finding | None:
     if refusal := re.search(r"exceeded quota: ([^,]+), (requested: (\S+), used: .*)", message):
         asked = dict(entry.partition("=")[::2] for entry in refusal[3].split(","))
         quota = next((entry for entry in quotas if entry["metadata"]["name"] == refusal[1]), None)
-        if quota is None or all("/" in key and _room(quota, key) >= _resources.count(number) for key, number in asked.items()):
+        if quota is None or all(
+            "/" in key and _room(quota, key) >= _resources.count(number) for key, number in asked.items()
+        ):
             return None
         return Finding("quota", f"ResourceQuota {refusal[1]} refuses its Pods ({refusal[2]}).", RAISE_QUOTA)
-    return missing_class(message) or Finding("refused", f"Its Pods are refused: {message[:400]}", "Correct its template.")
+    return missing_class(message) or Finding(
+        "refused", f"Its Pods are refused: {message[:400]}", "Correct its template."
+    )
 
 
 def full_quotas(quotas: list[Json]) -> list[Finding]:
     return [
-        Finding("quota", f"ResourceQuota {quota['metadata']['name']} is used up ({key}={limit}), so a further Pod is refused.", RAISE_QUOTA)
+        Finding(
+            "quota",
+            f"ResourceQuota {quota['metadata']['name']} is used up ({key}={limit}), so a further Pod is refused.",
+            RAISE_QUOTA,
+        )
         for quota in quotas
         for key, limit in dig(quota, "status", "hard", default={}).items()
         if "/" in key and _room(quota, key) <= 0

@@ -89,8 +89,12 @@ def remove(host: Host, roles: list[str]) -> Json:
         _refuse_while_held(host, node, pods, leaving, problems)
         with problems.gathered():
             _handler.rehearse(host, wanted, method)
-    if "kae" in node.records and (users := [_resources.title(pod) for pod in pods if _resources.requested(pod, "kae.")]):
-        problems.add(f"KAE VFs are in use by {some(users)}, which needs the plugin to end.", "Let that end, and run again.")
+    if "kae" in node.records and (
+        users := [_resources.title(pod) for pod in pods if _resources.requested(pod, "kae.")]
+    ):
+        problems.add(
+            f"KAE VFs are in use by {some(users)}, which needs the plugin to end.", "Let that end, and run again."
+        )
     problems.refuse_if_any()
 
     if member:

@@ -54,7 +54,13 @@ def _node(host: Host, name: str) -> Json:
         return host.store.get("host", name, key) or {}
 
     verified = stored("verified")
-    checks = [*stored("stopped"), *verified.get("checks", []), *stored("kae_checks"), *stored("cluster_checks"), *stored("kae_cluster_checks")]
+    checks = [
+        *stored("stopped"),
+        *verified.get("checks", []),
+        *stored("kae_checks"),
+        *stored("cluster_checks"),
+        *stored("kae_cluster_checks"),
+    ]
     checks += [PLANNED] if stored("planned") or stored("kae_planned") else [] if checks else [NOT_REACHED]
     return {
         "status": _status(checks),

@@ -12,7 +12,13 @@ from ._data import Json
 from ._settings import COLLECTION
 
 # A sign as well as a colour, for print and for eyes that do not tell red from green.
-MARKS = {"OK": ("ok", "✓"), "Warning": ("warn", "!"), "Alarm": ("fail", "✕"), "Critical": ("fail", "✕"), "Missing": ("fail", "∅")}
+MARKS = {
+    "OK": ("ok", "✓"),
+    "Warning": ("warn", "!"),
+    "Alarm": ("fail", "✕"),
+    "Critical": ("fail", "✕"),
+    "Missing": ("fail", "∅"),
+}
 
 
 def _holders(chips: list[Json]) -> dict[str, list[object]]:
@@ -24,8 +30,12 @@ def _holders(chips: list[Json]) -> dict[str, list[object]]:
 
 
 def render(report: Json) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
-    template = environment.from_string((COLLECTION / "roles/npu_verify/templates/report.html.j2").read_text(encoding="utf-8"))
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    template = environment.from_string(
+        (COLLECTION / "roles/npu_verify/templates/report.html.j2").read_text(encoding="utf-8")
+    )
     nodes = report["nodes"]
     return template.render(
         report=report,

@@ -87,16 +87,7 @@ def slim(pod: Json) -> Json:
     spec = {key: pod["spec"].get(key) for key in ("nodeName", "schedulerName", "runtimeClassName")}
     for kind in ("containers", "initContainers"):
         spec[kind] = [
-            {key: entry.get(key) for key in ("name", "resources", "restartPolicy")}
+            {key: entry.get(key) for key in ("name", "image", "resources", "restartPolicy")}
             for entry in pod["spec"].get(kind, [])
         ]
-    spec["volumes"] = [{"emptyDir": {}} for volume in pod["spec"].get("volumes", []) if "emptyDir" in volume][:1]
-    statuses = [
-        *dig(pod, "status", "containerStatuses", default=[]),
-        *dig(pod, "status", "initContainerStatuses", default=[]),
-    ]
-    status = {
-        "phase": dig(pod, "status", "phase"),
-        "containerStatuses": [{"containerID": entry.get("containerID", "")} for entry in statuses],
-    }
-    return {"metadata": metadata, "spec": spec, "status": status}
+    return {"metadata": metadata, "spec": spec, "status": {"phase": dig(pod, "status", "phase")}}

@@ -100,6 +100,9 @@ class Settings:
             self._known[name] = checked(name, self._lookup(name))
         return self._known[name]
 
+    def but(self, **overrides: str) -> Settings:
+        return Settings(lambda name: overrides[name] if name in overrides else self._lookup(name))
+
     def problems(self, roles: Iterable[str]) -> list[AscendError]:
         found = []
         for name in dict.fromkeys(name for role in roles for name in OPTIONS[role]):

@@ -9,7 +9,20 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._check import FAIL, UNKNOWN, Check
 from ..module_utils._errors import AscendError, explained
-from . import _bundling, _cluster_steps, _explain, _find_pods, _inquiry, _kae, _maintenance, _node_steps, _removal, _report, _upgrade_node, _upgrade_rollout
+from . import (
+    _bundling,
+    _cluster_steps,
+    _explain,
+    _find_pods,
+    _inquiry,
+    _kae,
+    _maintenance,
+    _node_steps,
+    _removal,
+    _report,
+    _upgrade_plan,
+    _upgrade_rollout,
+)
 from ._data import Json
 from ._host import Host
 from ._problems import Refused
@@ -44,11 +57,11 @@ OTHER_STEPS: dict[str, Step] = {
     "find_pods.conclude": _find_pods.conclude,
     "explain.locate": _explain.locate,
     "explain.conclude": _explain.conclude,
-    "upgrade.survey": _upgrade_rollout.survey,
-    "upgrade.plan": _upgrade_rollout.plan,
-    "upgrade.stage": _upgrade_rollout.stage,
+    "upgrade.survey": _upgrade_plan.survey,
+    "upgrade.plan": _upgrade_plan.plan,
+    "upgrade.stage": _upgrade_plan.stage,
     "upgrade.waves": _upgrade_rollout.waves,
-    "upgrade.node": _upgrade_node.upgrade,
+    "upgrade.node": _upgrade_rollout.upgrade,
     "upgrade.summary": _upgrade_rollout.summary,
 }
 HOST_KEYS = (
@@ -100,7 +113,9 @@ def _on_node(host: Host, step: str, work: Callable[[], Json]) -> Json:
 
 def take(host: Host, options: Json) -> Json:
     step, groups = options["step"], host.variable("group_names") or []
-    roles = options["roles"] + [role for group, more in options["roles_by_group"].items() if group in groups for role in more]
+    roles = options["roles"] + [
+        role for group, more in options["roles_by_group"].items() if group in groups for role in more
+    ]
     if step in OTHER_STEPS:
         return OTHER_STEPS[step](host)
     if options["playbook"]:

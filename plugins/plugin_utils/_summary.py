@@ -37,16 +37,26 @@ def spread(report: Json) -> dict[str, list[tuple[str, list[str]]]]:
     return {part: sorted(versions.items(), key=lambda item: -len(item[1])) for part, versions in found.items()}
 
 
-def _wrapped(text: str, indent: str) -> list[str]:
+def _wrapped(text: str, indent: str, most: int = 6) -> list[str]:
     return textwrap.wrap(
         printable(text),
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + "  ",
-        max_lines=6,
+        max_lines=most,
         break_on_hyphens=False,
         break_long_words=False,
     )
+
+
+def grouped(texts: dict[str, str]) -> list[str]:
+    """One line for all the nodes of which the same is to be said."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, text in texts.items():
+        names[text].append(name)
+    return [
+        line for text in names for line in _wrapped(" - ".join(filter(None, [some(names[text], 20), text])), "  ", 20)
+    ]
 
 
 def lines(report: Json) -> list[str]:

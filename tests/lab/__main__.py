@@ -15,7 +15,8 @@ Three nodes are verified. Their Ascend parts are simulated; everything else is r
 
   tests/lab/run kubectl get nodes -L npuops.ascend/runtime
   tests/lab/run ansible-playbook npuops.ascend.site              # changes nothing this time
-  tests/lab/run ansible npu-2 -b -m npuops.ascend.npu_info
+  tests/lab/run ansible-playbook npuops.ascend.upgrade -e @tests/lab/upgrade.yml
+  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_node=npu-2
   tests/lab/run ansible npu-1 -b -a 'lab-hardware fault health 5 Critical'
   tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip
   make lab-down

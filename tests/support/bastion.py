@@ -141,7 +141,15 @@ class Bastion:
     def modules(self, hosts, module, *arguments, env=None, **options):
         """Each host's result, with all that was printed under `output`."""
         become = [] if hosts == "localhost" else ["--become"]
-        argv = ["ansible", hosts, *become, "-m", f"npuops.ascend.{module}", *["-a", json.dumps(options)] * bool(options), *arguments]
+        argv = [
+            "ansible",
+            hosts,
+            *become,
+            "-m",
+            f"npuops.ascend.{module}",
+            *["-a", json.dumps(options)] * bool(options),
+            *arguments,
+        ]
         run = self.command(*argv, env=env)
         return {
             match[1]: {"failed": match[2] in ("FAILED", "UNREACHABLE"), "output": run.text}

@@ -45,7 +45,8 @@ class ClusterStory:
     way = ""
 
     @pytest.fixture(scope="class")
-    def wanted(self, lab, workloads):
+    @classmethod
+    def wanted(cls, lab, workloads):
         workloads.namespace("vision")
         workloads.create(
             {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "theirs"}, "handler": "runc"}

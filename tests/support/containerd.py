@@ -85,7 +85,18 @@ class Containerd:
                 "--state",
                 f"{folder}/state",
             ]
-            isolated = ["unshare", "--mount-proc", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", SANDBOX, "sh"]
+            isolated = [
+                "unshare",
+                "--mount-proc",
+                "--net",
+                "--pid",
+                "--fork",
+                "--kill-child",
+                "sh",
+                "-c",
+                SANDBOX,
+                "sh",
+            ]
             with subprocess.Popen([*isolated, self.binary, *flags], cwd="/", stdin=subprocess.DEVNULL) as daemon:
 
                 def ask():

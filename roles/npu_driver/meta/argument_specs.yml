@@ -66,7 +66,7 @@ argument_specs:
         type: bool
         default: false
       ascend_allow_eviction:
-        description: Evict a node's Pods for a reboot or an upgrade, honouring disruption budgets.
+        description: Evict a node's Pods for a reboot by site, honouring disruption budgets.
         type: bool
         default: false
       ascend_eviction_timeout:

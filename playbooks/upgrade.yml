@@ -1,0 +1,72 @@
+---
+- name: Plan the upgrade, and stage its packages
+  hosts: ascend_nodes
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Inspect the node
+      npuops.ascend.role_step:
+        step: upgrade.survey
+
+    - name: Ask the cluster which nodes are busy # noqa: run-once[task]
+      npuops.ascend.role_step:
+        step: upgrade.plan
+      run_once: true
+      register: ascend_upgrade_plan
+
+    - name: Plan # noqa: run-once[task]
+      ansible.builtin.debug:
+        msg: "{{ ascend_upgrade_plan.summary }}"
+      run_once: true
+
+    - name: Prepare the rollout
+      when: not ansible_check_mode
+      block:
+        - name: Stage the packages, with the way back
+          npuops.ascend.role_step:
+            step: upgrade.stage
+
+        - name: Order the nodes # noqa: run-once[task]
+          npuops.ascend.role_step:
+            step: upgrade.waves
+          run_once: true
+          register: __ascend_waves
+
+        - name: Hand the order to the next play # noqa: run-once[task]
+          ansible.builtin.set_fact:
+            __ascend_rollout: "{{ __ascend_waves }}"
+          delegate_to: localhost
+          delegate_facts: true
+          run_once: true
+
+- name: Upgrade the next nodes
+  hosts: "{{ hostvars['localhost']['__ascend_rollout']['hosts'] | default('!all') }}"
+  serial: "{{ hostvars['localhost']['__ascend_rollout']['sizes'] | default(1) }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Cordon, upgrade, verify and uncordon
+      npuops.ascend.role_step:
+        step: upgrade.node
+
+- name: Sum up
+  hosts: ascend_nodes
+  gather_facts: false
+  tasks:
+    - name: Sum up what was done
+      when: not ansible_check_mode
+      block:
+        - name: Write upgrade.json # noqa: run-once[task]
+          npuops.ascend.role_step:
+            step: upgrade.summary
+          run_once: true
+          register: ascend_upgrade_result
+
+        - name: Summary # noqa: run-once[task]
+          ansible.builtin.debug:
+            msg: "{{ ascend_upgrade_result.summary }}"
+          run_once: true
+
+        - name: Fail each node that is not as the inventory wants
+          npuops.ascend.role_step:
+            step: verdict

@@ -1,0 +1,48 @@
+"""Stop DaemonSets' Pods on one node, without editing DaemonSets that may be someone else's.
+
+A Pod whose image is no valid name stays, so its DaemonSet makes no other, but the kubelet ends its containers and cannot
+start them, also after a reboot. That name is the record of the pause. Deleting the Pod brings a fresh one.
+"""
+
+from __future__ import annotations
+
+from . import _activity
+from ._data import Json, dig
+from ._kube import POD, ApiError, Cluster, wait_until
+
+PAUSED = "PAUSED-BY/NPUOPS-ASCEND-UPGRADE"
+
+
+def is_paused(pod: Json) -> bool:
+    return any(container["image"] == PAUSED for container in pod["spec"]["containers"])
+
+
+def pause(cluster: Cluster, pod: Json) -> None:
+    images = [
+        {"op": "replace", "path": f"/spec/containers/{number}/image", "value": PAUSED}
+        for number in range(len(pod["spec"]["containers"]))
+    ]
+    try:
+        path = POD.path(pod["metadata"]["name"], pod["metadata"]["namespace"])
+        cluster.request("PATCH", path, images, "application/json-patch+json")
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
+def _owners(pods: list[Json]) -> set[str]:
+    return {owner["uid"] for pod in pods for owner in pod["metadata"].get("ownerReferences", [])}
+
+
+def resume(cluster: Cluster, node: str, seconds: float) -> None:
+    """It waits that long for the replacements to run; whether the node then works is for the checks to say."""
+    paused = list(filter(is_paused, _activity.pods_on(cluster, node)))
+    for pod in paused:
+        cluster.delete(POD, pod, gracePeriodSeconds=1)
+
+    def are_back() -> bool:
+        pods = [pod for pod in _activity.pods_on(cluster, node) if not is_paused(pod)]
+        return _owners(paused) <= _owners([pod for pod in pods if dig(pod, "status", "phase") == "Running"])
+
+    if paused:
+        wait_until(are_back, seconds)

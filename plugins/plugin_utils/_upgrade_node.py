@@ -1,0 +1,285 @@
+"""Upgrade one node that has been claimed. Each step starts from a fresh look at it, so any run can finish another's."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import asdict
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..module_utils._check import FAIL, PASS, UNKNOWN, Check
+from ..module_utils._driver_state import PREINSTALLED
+from ..module_utils._errors import AscendError, explained
+from ..module_utils._inspection import Inspection
+from . import _activity, _daemon_pause, _eviction, _maintenance, _node_plan, _node_steps, _occupancy
+from ._cluster_checks import Member, NodeChecks
+from ._data import Json, load
+from ._host import Host
+from ._kube import ApiError, Cluster, wait_until
+from ._node_plan import NodePlan
+from ._nodes import Nodes
+from ._occupancy import Occupancy
+from ._probe import Probes
+from ._problems import Problems
+from ._upgrade_claim import MAX_REASON, Claim, Lost
+from ._upgrade_moves import Mover, Moves, Previous
+
+UPGRADED, DEFERRED, BLOCKED, FAILED, ROLLED_BACK = "upgraded", "deferred", "blocked", "failed", "rolled-back"
+ROLLING_BACK = "rolling-back"
+RECONNECT_SECONDS = 120
+PROBE_ATTEMPTS = 3
+# The first is our own mark, and the second says nothing of the running driver.
+NOT_JUDGED = ("node.upgrade", "driver.next_boot")
+TROUBLE = (AscendError, AnsibleError, OSError)
+BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
+
+
+class Halt(Exception):
+    """The node cannot go on now, through no fault of the new versions."""
+
+    def __init__(self, outcome: str, reason: str) -> None:
+        super().__init__(reason)
+        self.outcome = outcome
+
+
+def told(error: Exception) -> str:
+    if isinstance(error, AnsibleError):
+        return f"The node cannot be reached or used: {str(error).strip()[:300]}"
+    found = explained(error) if isinstance(error, (AscendError, OSError)) else AscendError(str(error))
+    return " ".join(f"{found.detail} {found.fix}".split())
+
+
+def occupancy(host: Host, cluster: Cluster, name: str, reboot: bool) -> Occupancy:
+    """A monitor's npu-smi holds the driver for a moment only, so a stranger is looked for twice."""
+    for pause in (0, 1):
+        time.sleep(pause)
+        found = _occupancy.of(_activity.pods_on(cluster, name), _activity.of(host).holders, reboot)
+        if not found.strangers:
+            break
+    return found
+
+
+class NodeUpgrade:
+    def __init__(self, host: Host, claim: Claim) -> None:
+        self.host = host
+        self.claim = claim
+        self.cluster = claim.cluster
+        self.name = claim.name
+        self.settings = host.settings
+        self.previous = load(Previous, claim.note["previous"])
+        self.remark = ""
+
+    @property
+    def is_going_back(self) -> bool:
+        return self.claim.phase == ROLLING_BACK
+
+    def _enter(self, phase: str, **changes: object) -> None:
+        self.host.say(f"{ROLLING_BACK}, {phase}" if self.is_going_back else phase)
+        self.claim.enter(ROLLING_BACK if self.is_going_back else phase, **changes)
+
+    def run(self) -> tuple[str, str]:
+        """The outcome, and what to say of it."""
+        try:
+            return self._roll_back() if self.is_going_back else self._upgrade()
+        except Lost as error:
+            return FAILED, told(error)
+        except (Halt, *TROUBLE) as error:
+            return self._give_up(error)
+
+    def _upgrade(self) -> tuple[str, str]:
+        try:
+            self._converge_over_any_link()
+        except (AscendError, OSError) as error:
+            if isinstance(error, (ApiError, Lost)) or not self.claim.note.get("touched"):
+                raise
+            self.host.store.put("upgrade-stopped", value=self.host.name)
+            self._enter(ROLLING_BACK, reason=told(error)[:MAX_REASON])
+            return self._roll_back()
+        self.host.call("upgrade.end", tidy=True, disown=False)
+        self.claim.release("done")
+        return UPGRADED, self.remark
+
+    def _roll_back(self) -> tuple[str, str]:
+        self._converge_over_any_link()
+        self.host.call("upgrade.end", tidy=True, disown=self.previous.mode == PREINSTALLED)
+        reason = self.claim.note["reason"]
+        self.claim.release(ROLLED_BACK, reason)
+        return (
+            ROLLED_BACK,
+            f"{reason} It is verified and in service again with driver {self.previous.driver}. {self.remark}".strip(),
+        )
+
+    def _give_up(self, error: Exception) -> tuple[str, str]:
+        reason = (
+            f"{self.claim.note['reason']} Going back failed too: {told(error)}" if self.is_going_back else told(error)
+        )
+        try:
+            _daemon_pause.resume(self.cluster, self.name, 0)
+            if not self.claim.note.get("touched"):
+                # Where the node cannot be reached its own mark stays, and the next run takes that off.
+                with contextlib.suppress(*TROUBLE):
+                    self.host.call("upgrade.end", tidy=False, disown=False)
+                self.claim.release(None)
+                return error.outcome if isinstance(error, Halt) else FAILED, reason
+            is_paused = isinstance(error, (Halt, ApiError)) and not self.is_going_back
+            self.claim.leave_cordoned(self.claim.phase if is_paused else FAILED, reason)
+        except AscendError as further:
+            reason += "" if told(further) in reason else f" {told(further)}"
+        return FAILED, f"{reason} It stays cordoned; run again to go on."
+
+    def _converge_over_any_link(self) -> None:
+        def answers() -> bool:
+            with contextlib.suppress(AnsibleConnectionFailure, AscendError):
+                return bool(_activity.of(self.host))
+            return False
+
+        for attempts_left in (2, 1, 0):
+            try:
+                self._converge()
+                return
+            except AnsibleConnectionFailure:
+                seconds = _maintenance.READY_SECONDS if self.claim.note.get("old_boot") else RECONNECT_SECONDS
+                self.host.say("waiting for SSH")
+                if not attempts_left or not wait_until(answers, seconds):
+                    raise
+
+    def _moves(self, node: Inspection) -> Moves:
+        mover, problems = Mover(node, self.settings, _node_plan.catalog(self.host)), Problems()
+        if self.is_going_back:
+            return mover.back(self.previous)
+        moves = mover.forward(problems)
+        if problems.errors:
+            raise Halt(BLOCKED, " ".join(map(told, problems.errors)))
+        return moves
+
+    def _converge(self) -> None:
+        host, node = self.host, _node_plan.inspect(self.host)
+        if self.claim.note.get("old_boot") not in (None, node.identity.boot_id):
+            self._await_return()
+            node = _node_plan.inspect(host)
+        if not node.upgrade:
+            host.call("upgrade.begin", previous=asdict(self.previous))
+        Probes(self.cluster, self.settings).clean_up([self.name])
+        if moves := self._moves(node):
+            self._vacate(moves.reboot)
+            if moves.disturbs_chips:
+                self._pause(moves.reboot)
+            self.claim.touch()
+            host.changed = True
+            self._move(node, moves)
+            if _node_plan.inspect(host).driver.reboot_pending:
+                self._reboot(foreseen=moves.reboot)
+        self._enter("verifying")
+        _daemon_pause.resume(self.cluster, self.name, self.settings["npu_verify_plugin_wait"])
+        self._verify()
+
+    def _vacate(self, reboot: bool) -> None:
+        def work() -> list[Json]:
+            return occupancy(self.host, self.cluster, self.name, reboot).work
+
+        found = occupancy(self.host, self.cluster, self.name, reboot)
+        if found.work and (seconds := self.settings["ascend_upgrade_wait"]):
+            self.host.say(f"waiting up to {seconds} s for {found.jobs}")
+            wait_until(lambda: self.host.store.get("upgrade-stopped") or not work(), seconds)
+            found = occupancy(self.host, self.cluster, self.name, reboot)
+        if found.strangers:
+            raise Halt(BLOCKED, found.complaint)
+        if (stopped := self.host.store.get("upgrade-stopped")) and not self.claim.note.get("touched"):
+            raise Halt(DEFERRED, f"The rollout stopped at {stopped}.")
+        if found.work and not self.settings["ascend_upgrade_evict"]:
+            raise Halt(DEFERRED, f"It runs {found.jobs}. {BUSY_FIX}")
+        if found.work:
+            for loss in _eviction.losses(found.work):
+                self.host.warn(loss)
+            self.host.say(f"evicting {found.jobs}")
+            if obstacle := _eviction.drain(self.cluster, found.work, self.settings["ascend_eviction_timeout"]):
+                raise Halt(DEFERRED, f"Its Pods could not be evicted. {obstacle}")
+
+    def _pause(self, reboot: bool) -> None:
+        self._enter("pausing")
+
+        def holders() -> list[str]:
+            pods, held = _activity.pods_on(self.cluster, self.name), _activity.of(self.host).holders
+            found = _occupancy.of(pods, held, reboot)
+            # The scheduler may have chosen this node just before the cordon.
+            if found.work:
+                raise Halt(DEFERRED, f"It has just been given {found.jobs}.")
+            running = [pod for pod in found.daemons if not _daemon_pause.is_paused(pod)]
+            for pod in running:
+                _daemon_pause.pause(self.cluster, pod)
+            return [*map(str, held), *(pod["metadata"]["name"] for pod in running)]
+
+        if not wait_until(lambda: not holders(), self.settings["ascend_eviction_timeout"]):
+            raise Halt(BLOCKED, f"The driver is still held by {', '.join(holders())}.")
+
+    def _move(self, node: Inspection, moves: Moves) -> None:
+        """Firmware goes before the driver, but only a running driver can flash it."""
+        host, flash_first = self.host, node.driver.loaded and node.driver.complete
+
+        def flash() -> None:
+            if moves.firmware:
+                self._enter("firmware")
+                host.call("driver.flash", package=host.send(moves.firmware, node.kept_packages))
+
+        if moves.runtime:
+            self._enter("runtime")
+            _node_steps.put_runtime(host, NodePlan(node, runtime=moves.runtime))
+        if flash_first:
+            flash()
+        if moves.driver:
+            self._enter("driver")
+            _node_steps.put_driver(host, node, moves.driver, replace=True)
+        if not flash_first:
+            flash()
+
+    def _reboot(self, foreseen: bool) -> None:
+        if not foreseen:
+            self._enter("reboot-needed")
+        if not self.settings["ascend_allow_reboot"]:
+            raise Halt(
+                BLOCKED, "The installer could not reset the chips, and asks for a reboot. Set ascend_allow_reboot."
+            )
+        self._vacate(reboot=True)
+        self._enter("rebooting", old_boot=_activity.of(self.host).boot_id)
+        self.host.reboot()
+        self._await_return()
+
+    def _await_return(self) -> None:
+        _maintenance.await_return(self.cluster, self.name, self.claim.note["old_boot"])
+        self.claim.enter(self.claim.phase, old_boot=None)
+
+    def _checks(self) -> list[Check]:
+        previous = self.previous
+        old = {
+            "driver_mode": "auto",
+            "driver_version": previous.driver,
+            "driver_min_version": "0.0",
+            "firmware_version": None,
+            "runtime_version": None,
+        }
+        verified = _node_steps.check_node(self.host, **(old if self.is_going_back else {}))
+        verified["node"]["name"] = self.name
+        checks = [Check(**check) for check in verified["checks"] if check["id"] not in NOT_JUDGED]
+        if self.is_going_back and verified["versions"]["firmware"] != previous.firmware:
+            self.remark = "It keeps the new firmware, since there is no package of the old."
+        if any(check.status in (FAIL, UNKNOWN) for check in checks):
+            return checks
+        member = Member(self.host.name, verified, just_changed=True, is_ours_to_upgrade=True)
+        NodeChecks(self.host, self.cluster, Nodes(self.cluster, only=self.name), [member]).run(has_class=True)
+        return checks + member.checks
+
+    def _verify(self) -> None:
+        # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
+        for attempt in range(PROBE_ATTEMPTS):
+            time.sleep(3 * attempt)
+            checks = self._checks()
+            probe = next((check for check in checks if check.id == "probe.pod"), None)
+            if probe is None or not any(
+                sign in probe.detail for sign in ("The kubelet ended", "No chip is free", "was deleted")
+            ):
+                break
+        if bad := [check for check in checks if check.status in (FAIL, UNKNOWN)]:
+            raise AscendError(" ".join(f"{check.id}: {check.detail}" for check in bad), left="")
+        if probe and probe.status != PASS:
+            self.remark = f"{self.remark} No Pod has proved it: {probe.detail}".strip()
