@@ -17,12 +17,13 @@ ansible:
         - --limit=node
   playbooks:
     converge: ../shared/converge.yml
+    side_effect: ../shared/reboot.yml
 scenario:
   test_sequence:
     - prepare
     - converge
     - idempotence
-    - side_effect ../shared/reboot.yml
+    - side_effect
     - verify ../shared/converged
     - side_effect ../shared/remove.yml
     - verify ../shared/removed

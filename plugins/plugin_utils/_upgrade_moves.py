@@ -187,4 +187,4 @@ class Mover:
             parts.append(f"{node.driver.mode} driver {node.driver.version} to {mode}{moves.driver.version}")
         if moves.runtime:
             parts.append(f"runtime {node.runtime.version} to {moves.runtime.version}")
-        return ", ".join(parts + ["one reboot"] * moves.reboot)
+        return ", ".join(parts + ["with a reboot"] * moves.reboot)

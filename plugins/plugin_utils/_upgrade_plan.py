@@ -158,7 +158,7 @@ def overview(title: str, found: dict[str, Entry], order: tuple[str, ...]) -> tup
     lines = [f"{title} - " + ", ".join(f"{len(members)} {state}" for state, members in states.items() if members)]
     for state, members in states.items():
         texts = {
-            name: " ".join(filter(None, [entry.change and f"({entry.change})", entry.detail]))
+            name: " ".join(filter(None, [entry.change and f"{entry.change}.", entry.detail]))
             for name, entry in members.items()
         }
         lines += [state.upper(), *_summary.grouped(texts)] if members else []

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import secrets
+import urllib.parse
 from pathlib import Path
 from typing import Any
 
 from . import cache, network, processes
 from .host import run, wait_for, write
 
-SERVER = f"https://{network.BASTION_ADDRESS}:6443"
+SERVER = f"https://{network.BASTION_ADDRESS}:443"
 
 
 class ControlPlane:
@@ -19,21 +20,32 @@ class ControlPlane:
         self.namespace = namespace
         self.version = version
         self.kubeconfig = folder / "kubeconfig"
+        # As powerful, but its requests are logged.
+        self.bastion_kubeconfig = folder / "bastion.kubeconfig"
 
     @property
     def programs(self) -> Path:
         return cache.kubernetes(self.version)
 
     def start(self) -> None:
-        token = secrets.token_hex(16)
-        write(self.folder / "tokens.csv", f'{token},admin,admin,"system:masters"\n', 0o600)
+        tokens = {"admin": secrets.token_hex(16), "bastion": secrets.token_hex(16)}
+        write(
+            self.folder / "tokens.csv",
+            "".join(f'{token},{user},{user},"system:masters"\n' for user, token in tokens.items()),
+            0o600,
+        )
+        rules = [{"level": "Metadata", "users": ["bastion"], "omitStages": ["RequestReceived"]}]
+        write(
+            self.folder / "audit.json", json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules})
+        )
         run("openssl", "genrsa", "-out", self.folder / "accounts.key", "2048")
         run(
             *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "365", "-subj", "/CN=lab"),
-            *("-addext", f"subjectAltName=IP:{network.BASTION_ADDRESS}"),
+            *("-addext", f"subjectAltName=IP:{network.BASTION_ADDRESS},IP:{network.API_SERVICE_ADDRESS}"),
             *("-keyout", self.folder / "server.key", "-out", self.folder / "server.crt"),
         )
-        write(self.kubeconfig, json.dumps(self.kubeconfig_for({"token": token})), 0o600)
+        for path, user in ((self.kubeconfig, "admin"), (self.bastion_kubeconfig, "bastion")):
+            write(path, json.dumps(self.kubeconfig_for({"token": tokens[user]})), 0o600)
         self._spawn("etcd", cache.etcd(), f"--data-dir={self.folder}/etcd", "--unsafe-no-fsync")
         self.start_api_server()
         client = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
@@ -76,7 +88,10 @@ class ControlPlane:
             f"--service-account-signing-key-file={self.folder}/accounts.key",
             "--service-account-issuer=lab",
             f"--service-cluster-ip-range={network.SERVICE_SUBNET}",
+            "--secure-port=443",
             "--authorization-mode=RBAC",
+            f"--audit-policy-file={self.folder}/audit.json",
+            f"--audit-log-path={self.folder}/requests.log",
             "--allow-privileged",
             "--kubelet-preferred-address-types=InternalIP",
             # There is no kube-proxy, so a webhook is called at its Pod's address.
@@ -84,6 +99,11 @@ class ControlPlane:
             *(policies if self.version == "1.34" else ()),
         )
         wait_for(f"the API server (see {self.folder}/api-server.log)", lambda: self.kubectl("get", "--raw", "/readyz"))
+
+    def requests(self) -> list[str]:
+        """All that the bastion has asked so far, each as a verb and a path."""
+        events = map(json.loads, (self.folder / "requests.log").read_text().splitlines())
+        return [f"{event['verb']} {urllib.parse.unquote(event['requestURI'])}" for event in events]
 
     def stop_api_server(self) -> None:
         processes.stop(self.folder / "api-server.pid")

@@ -129,18 +129,21 @@ class Lab:
         self._write_inventory()
 
     def _write_inventory(self) -> None:
-        group: dict[str, Any] = {
-            "hosts": {name: {"ansible_host": node.address, **node.spec.variables} for name, node in self.nodes.items()},
-            "vars": {
-                "ansible_user": USER,
-                "ansible_python_interpreter": "/usr/bin/python3",
-                "ascend_packages_dir": str(self.packages),
-                "npu_verify_probe_image": images.BUSYBOX,
-            },
+        shared = {
+            "ansible_user": USER,
+            "ansible_python_interpreter": "/usr/bin/python3",
+            "ascend_packages_dir": str(self.packages),
+            "npu_verify_probe_image": images.BUSYBOX,
         }
         if any(node.spec.kubelet and not node.spec.plugin_service for node in self.nodes.values()):
-            group["vars"]["npu_cluster_device_plugin_image"] = images.PLUGIN
-        write(self.inventory, yaml.safe_dump({"ascend_nodes": group}, sort_keys=False))
+            shared["npu_cluster_device_plugin_image"] = images.PLUGIN
+        groups: dict[str, Any] = {}
+        for name, node in self.nodes.items():
+            is_kae_only = node.spec.kae and node.spec.hardware == "none"
+            for group in ["ascend_nodes"] * (not is_kae_only) + ["kae_nodes"] * node.spec.kae:
+                hosts = groups.setdefault(group, {"hosts": {}, "vars": dict(shared)})["hosts"]
+                hosts[name] = {"ansible_host": node.address, **node.spec.variables}
+        write(self.inventory, yaml.safe_dump(groups, sort_keys=False))
 
     def _close_ssh_masters(self) -> None:
         for socket in self.folder.glob("ssh/*"):
@@ -164,7 +167,7 @@ class Lab:
             **os.environ,
             "PATH": f"{Path(sys.executable).parent}:{self.cluster.programs}:{os.environ['PATH']}",
             "ANSIBLE_CONFIG": str(self.folder / "ansible.cfg"),
-            "KUBECONFIG": str(self.cluster.kubeconfig),
+            "KUBECONFIG": str(self.cluster.bastion_kubeconfig),
             "NPUOPS_LAB": self.name,
             "LC_ALL": "C.UTF-8",
         }

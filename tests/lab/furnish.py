@@ -11,7 +11,7 @@ from pathlib import Path
 from . import network
 from .host import SOURCES, write
 from .spec import KERNEL, NodeSpec
-from .vendor import launcher
+from .vendor import kae_modules, launcher
 from .vendor.kmod import COMMANDS as KMOD_COMMANDS
 
 # A node must not see or change the host's debugfs, sysctls, clock, devices or binfmt.
@@ -114,6 +114,8 @@ def _simulated_hardware(root: Path, spec: NodeSpec) -> None:
     for command in KMOD_COMMANDS:
         write(root / "usr/sbin" / command, launcher("kmod"), 0o755)
     write(root / "usr/sbin/systemd-detect-virt", "#!/bin/sh\ntest -e /etc/lab/faults/virtual-machine\n", 0o755)
+    if spec.kae:
+        write(root / "etc/lab/kae", launcher("kae_fs", str(kae_modules.MOUNT_POINT)), 0o755)
     if spec.plugin_service:
         _service(
             root,

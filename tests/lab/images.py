@@ -83,7 +83,7 @@ def python() -> Path:
         add_busybox(root)
         shutil.copytree(SOURCES / "vendor", root / "opt/lab/vendor")
         write(root / "usr/local/bin/device-plugin", launcher("device_plugin"), 0o755)
-        write(root / "usr/local/bin/kae-plugin", launcher("kae_plugin"), 0o755)
+        write(root / "usr/local/bin/kae-device-plugin", launcher("kae_plugin"), 0o755)
         archive(root, {PYTHON: "3", PLUGIN: "7.3.0", NEW_PLUGIN: "26.1.0", KAE_PLUGIN: "1"}, target / "image.tar")
 
     return cache.cached("python-image", cache.simulator_sources(), build) / "image.tar"

@@ -8,6 +8,8 @@ from .host import run
 
 BASTION_ADDRESS = "10.77.0.1"
 SERVICE_SUBNET = "10.78.0.0/24"
+# There is no kube-proxy, so the bastion itself has the address at which Pods look for the API server.
+API_SERVICE_ADDRESS = "10.78.0.1"
 
 
 def node_address(number: int) -> str:
@@ -38,6 +40,7 @@ def add_bastion(namespace: str) -> None:
         # A fixed address: a bridge otherwise borrows a port's, and changes it as nodes come and go.
         "link add br0 address 02:00:00:00:00:01 up type bridge",
         f"addr add {BASTION_ADDRESS}/24 dev br0",
+        f"addr add {API_SERVICE_ADDRESS}/32 dev lo",
     )
 
 

@@ -22,12 +22,12 @@ NEXT_KERNEL = "6.1.0-31-lab"
 TOOLS = {"gcc": "gcc", "make": "make", "dkms": "dkms", "net-tools": "ifconfig", "pciutils": "lspci"}
 
 
-def bundle(folder: Path, family: str, version: str, kernel: str = KERNEL) -> Path:
+def bundle(folder: Path, family: str, version: str, kernel: str = KERNEL, built_for: str = "") -> Path:
     """A driver bundle in format 1, written from its description in docs/driver.md and not by the product."""
     output = folder / f"ascend-driver-bundle_{version}_{family}_{kernel}_{ARCH}.tar.gz"
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        archives.built_driver_tree(root / "driver", family, version, kernel)
+        archives.built_driver_tree(root / "driver", family, version, built_for or kernel)
         files = sorted(path for path in root.rglob("*") if path.is_file())
         checksums = {str(path.relative_to(root)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
         manifest = {"format": 1, "driver_version": version, "family": family, "kernel": kernel, "arch": ARCH}

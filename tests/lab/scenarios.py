@@ -28,6 +28,7 @@ def passes(scenario: str) -> bool:
     try:
         lab.up(FLEETS[scenario])
         environment = lab.environment() | {
+            "NO_COLOR": "1",
             "LAB_FOLDER": str(lab.folder),
             "MOLECULE_EPHEMERAL_DIRECTORY": str(lab.folder / "molecule"),
         }

@@ -20,6 +20,7 @@ class NodeSpec:
     immutable: bool = False
     package_manager: str = "apt"
     kubelet: bool = True
+    kae: bool = False
     # Run the simulated device plugin as a service, as if someone else had deployed one.
     plugin_service: bool = False
     variables: dict[str, Any] = field(default_factory=dict)

@@ -29,9 +29,12 @@ class Run:
         """The output as one line, without the quotes and wrapping of Ansible's lists and warnings."""
         return " ".join(re.sub(r'",\n\s*"|\\n', " ", self.output).replace('\\"', '"').split())
 
+    def data(self, name):
+        return json.loads((self.folder / f"ascend-report/{name}.json").read_text())
+
     @property
     def report(self):
-        return json.loads((self.folder / "ascend-report/report.json").read_text())
+        return self.data("report")
 
     @property
     def changed(self):

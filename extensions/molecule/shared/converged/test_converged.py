@@ -2,7 +2,9 @@ import json
 import os
 from pathlib import Path
 
-testinfra_hosts = ["ansible://node?force_ansible=True&sudo=true"]
+from lab.fleet import Lab
+
+testinfra_hosts = [f"ssh://root@{Lab().nodes['node'].address}?ssh_config={Lab().ssh_config}&controlpersist=0"]
 MODE = os.environ["MOLECULE_SCENARIO_NAME"]
 
 

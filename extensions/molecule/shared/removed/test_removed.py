@@ -1,9 +1,10 @@
 import os
 import subprocess
 
+from lab.fleet import Lab
 from lab.host import SOURCES
 
-testinfra_hosts = ["ansible://node?force_ansible=True&sudo=true"]
+testinfra_hosts = [f"ssh://root@{Lab().nodes['node'].address}?ssh_config={Lab().ssh_config}&controlpersist=0"]
 
 
 def test_only_someone_elses_driver_is_left(host):
