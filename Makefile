@@ -4,7 +4,7 @@ VENV := .venv/installed
 AS_ROOT := tests/lab/as-root
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo lab lab-down test test-fast lint unit sanity integration molecule
+.PHONY: demo lab lab-down test test-fast lint unit sanity integration molecule bench kit reference
 
 demo: $(VENV)
 	@$(AS_ROOT) python -m lab demo
@@ -24,7 +24,8 @@ lint: $(VENV)
 	ruff check .
 	ruff format --check .
 	tests/with-collection mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache plugins roles
-	MYPYPATH=tests mypy --package lab
+	MYPYPATH=tests mypy --package lab --package bench
+	mypy tools
 	tests/with-collection ansible-lint --offline
 
 unit: $(VENV)
@@ -38,6 +39,15 @@ integration: $(VENV)
 
 molecule: $(VENV)
 	$(AS_ROOT) python -m lab.scenarios
+
+bench: $(VENV)
+	@$(AS_ROOT) python -m bench
+
+kit: $(VENV)
+	@tools/make-kit dist $(PIP)
+
+reference: $(VENV)
+	python tools/reference.py >docs/reference.md
 
 $(VENV): tests/requirements.txt
 	@tests/make-venv $(PYTHON)

@@ -21,3 +21,4 @@ build_ignore:
   - extensions
   - pyproject.toml
   - tests
+  - tools

@@ -1,6 +1,6 @@
 ---
 - name: Take our changes off the nodes named with --limit
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'ascend_nodes' }}"
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
   gather_facts: false
   become: true
   tasks:
@@ -9,4 +9,5 @@
         step: remove
         roles_by_group:
           ascend_nodes: [npu_runtime]
+          kae_nodes: [kae]
       throttle: "{{ npu_runtime_restart_batch | default(10) | int(1) }}"

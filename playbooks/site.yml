@@ -1,7 +1,7 @@
 ---
 - name: Converge the nodes and their cluster, then verify
-  # Naming a group that the inventory lacks would give a warning.
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'ascend_nodes' }}"
+  # Ansible warns of a group that the inventory lacks, and ends a run with no hosts as a success. localhost is refused.
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
   gather_facts: false
   become: true
   # An unreachable node goes into the report as unknown, and fails the run at the end.

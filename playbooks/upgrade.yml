@@ -1,12 +1,14 @@
 ---
 - name: Plan the upgrade, and stage its packages
-  hosts: ascend_nodes
+  hosts: "{{ 'ascend_nodes' if groups.ascend_nodes | default([]) else 'localhost' }}"
   gather_facts: false
   become: true
   tasks:
     - name: Inspect the node
       npuops.ascend.role_step:
         step: upgrade.survey
+        roles_by_group:
+          ascend_nodes: [npu_driver]
 
     - name: Ask the cluster which nodes are busy # noqa: run-once[task]
       npuops.ascend.role_step:

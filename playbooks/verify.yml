@@ -1,6 +1,6 @@
 ---
 - name: Verify the nodes and their cluster
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'ascend_nodes' }}"
+  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
   gather_facts: false
   become: true
   tasks:

@@ -18,11 +18,11 @@ def configured() -> dict[int, str]:
     return {int(key[8:]): value for key, value in settings.items() if re.fullmatch(r"address_[0-9]{1,3}", key)}
 
 
-def _tool(*arguments: str) -> str:
+def tool(*arguments: str) -> str:
     root = _driver_tree.find()
-    tool = f"{root}/tools/hccn_tool" if os.path.isfile(f"{root}/tools/hccn_tool") else "hccn_tool"
+    program = f"{root}/tools/hccn_tool" if os.path.isfile(f"{root}/tools/hccn_tool") else "hccn_tool"
     try:
-        return _process.run([tool, *arguments], 60, _driver_tree.loader_environment(root)).output
+        return _process.run([program, *arguments], 60, _driver_tree.loader_environment(root)).output
     except AscendError as error:
         return error.detail
 
@@ -32,17 +32,17 @@ def restore(saved: str) -> None:
     if saved.strip() and not configured():
         _files.write(CONFIG, saved.encode())
     if configured() and _driver_tree.chip_nodes():
-        _tool("-a", "-cfg", "recovery")
+        tool("-a", "-cfg", "recovery")
 
 
 def _fault(chip: int, wanted: str) -> str:
-    answer = _tool("-i", str(chip), "-ip", "-g")
+    answer = tool("-i", str(chip), "-ip", "-g")
     address = re.search(r"ipaddr:\s*(\S+)", answer)
     if not address:
         return f"chip {chip} has no address, not {wanted} ({_process.tail(answer, 1)})"
     if address.group(1) != wanted:
         return f"chip {chip} has {address.group(1)}, not {wanted}"
-    link = _tool("-i", str(chip), "-link", "-g")
+    link = tool("-i", str(chip), "-link", "-g")
     return "" if re.search(r"link status:\s*UP", link) else f"chip {chip}: {_process.tail(link, 1)}"
 
 

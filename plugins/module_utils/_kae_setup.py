@@ -13,7 +13,10 @@ from ._errors import AscendError, explained, some
 from ._kae_devices import Function
 
 RECORD = "kae"
-NO_ENGINE = "Engines are missing from the bus without their licence (load it in the iBMC, then power-cycle), with old firmware and, for SEC, while TEE is on in the BIOS."
+NO_ENGINE = (
+    "Engines are missing from the bus without their licence (load it in the iBMC, then power-cycle), "
+    "with old firmware and, for SEC, while TEE is on in the BIOS."
+)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,10 @@ def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
         from . import _devices
 
         return {"activity": _devices.activity, "look": _devices.look}, {}
+    if area == "samples":
+        from . import _samples
+
+        return {"collect": _samples.collect}, {}
     if area == "kae":
         from . import _kae_node
 

@@ -83,6 +83,13 @@ class NpuSmi:
                 return done.stdout
         return ""
 
+    def transcript(self, arguments: list[str]) -> str:
+        try:
+            done = self._run(*arguments)
+        except AscendError as error:
+            return error.detail
+        return f"{done.stdout}{done.stderr}(exit {done.status})"
+
     def read(self) -> Reading:
         return _smi_table.with_mapping(self.info(), self._extra("-m"))
 

@@ -91,7 +91,10 @@ def install(path: str, flags: list[str], left: str) -> bool:
     }
     argv = commands.get(os.path.splitext(path)[1])
     done = _run(argv or ["bash", path, *flags, "--quiet"])
-    if done.status not in ((0,) if argv else (0, REBOOT_NEEDED)):
+    # rpm exits with 0 even when the package's own script has failed.
+    info = _driver_tree.install_info()
+    is_half_done = bool(argv) and "Driver_Install_Type" in info and info.get("Driver_Install_Status") != "complete"
+    if done.status not in ((0,) if argv else (0, REBOOT_NEEDED)) or is_half_done:
         raise _failure(os.path.basename(path), done, left)
     return done.status == REBOOT_NEEDED or "Reboot needed" in done.output
 

@@ -73,7 +73,10 @@ class Planner:
         if driver.firmware_owed or not driver.complete:
             return self._with_firmware(plan)
         if driver.mode != PREINSTALLED and wants_other_firmware(self.node, self.settings):
-            found = f"The firmware is {driver.firmware or 'not one that a package put there'}, and the inventory wants {self.settings['npu_driver_firmware_version']}."
+            firmware = driver.firmware or "not one that a package put there"
+            found = (
+                f"The firmware is {firmware}, and the inventory wants {self.settings['npu_driver_firmware_version']}."
+            )
             raise AscendError(f"{found} site never flashes a live node.", _driver_checks.RUN_UPGRADE)
         return plan
 

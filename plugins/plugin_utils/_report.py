@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 from typing import Any
 
@@ -110,3 +111,12 @@ def write(host: Host) -> Json:
 def verdict(host: Host) -> Json:
     complaint = host.recall("complaint")
     return {"failed": True, "msg": printable(complaint)} if complaint else {}
+
+
+def collect(host: Host) -> Json:
+    name = re.sub(r"[^\w.-]", "_", host.name)
+    path = os.path.abspath(f"{host.settings['ascend_report_dir']}/collected-{name}.txt")
+    text = host.call("samples.collect")["text"]
+    if not host.check_mode:
+        _files.write(path, text.encode(errors="replace"))
+    return {"path": path}

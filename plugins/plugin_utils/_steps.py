@@ -53,6 +53,7 @@ BASTION_STEPS: dict[str, Step] = {
 # These belong to playbooks that write no report.
 OTHER_STEPS: dict[str, Step] = {
     "look": _inquiry.look,
+    "collect": _report.collect,
     "find_pods.locate": _find_pods.locate,
     "find_pods.conclude": _find_pods.conclude,
     "explain.locate": _explain.locate,
@@ -111,11 +112,20 @@ def _on_node(host: Host, step: str, work: Callable[[], Json]) -> Json:
         raise
 
 
+def _refuse_empty_inventory(groups: list[str]) -> Json:
+    raise AscendError(
+        f"The inventory has no host in {' or '.join(groups)}.",
+        "Check -i and the group's name. Ansible misreads an INI file that starts with a byte order mark.",
+    )
+
+
 def take(host: Host, options: Json) -> Json:
     step, groups = options["step"], host.variable("group_names") or []
     roles = options["roles"] + [
         role for group, more in options["roles_by_group"].items() if group in groups for role in more
     ]
+    if options["roles_by_group"] and not roles:
+        return _on_node(host, step, lambda: _refuse_empty_inventory(list(options["roles_by_group"])))
     if step in OTHER_STEPS:
         return OTHER_STEPS[step](host)
     if options["playbook"]:

@@ -56,6 +56,9 @@ def test_cases_2_to_4_a_system_package_and_its_build_tools_are_installed_and_rem
 ):
     node = fresh(package_manager=manager)
     system_packages.driver(tmp_path, kind, "910b", VERSION)
+    node.ssh("lab-hardware fault build")
+    assert "implicit declaration" in converge(ascend_packages_dir=str(tmp_path)).text
+    node.ssh("lab-hardware heal")
     assert converge(ascend_packages_dir=str(tmp_path)).status == 0
     installed = node.ssh(query)
     assert all(name in installed for name in ("ascend-hdk-910b-npu-driver", "gcc", "make", KERNEL))

@@ -1,6 +1,7 @@
 """The main job, on the demo's fleet, as a user with sudo."""
 
 import pytest
+from lab import crowd
 from lab.fleet import DEMO_FLEET
 from lab.host import wait_for
 from support import fingerprints
@@ -150,3 +151,49 @@ def test_verify_names_drift_and_a_hang_and_counts_an_unreachable_node_as_unknown
     assert run.statuses == {"npu-1": "unknown", "npu-2": "fail", "npu-3": "fail"}
     assert "timed out" in run.said("npu-2", "chips.visible")
     assert "is 25.2.0, and the inventory wants 24.1.0" in run.said("npu-3", "driver.version")
+
+
+def test_an_inventory_as_people_type_it(lab, bastion, nodes, tmp_path):
+    (tmp_path / "my packages").symlink_to(lab.packages)
+    text = (
+        f"[ascend_nodes]\nRack1_Slot2 ansible_host={nodes['npu-2'].address} npu_verify_chips='\"4\"'\n"
+        f"[ascend_nodes:vars]\nansible_user=ops\nansible_python_interpreter=/usr/bin/python3\nascend_packages_dir={tmp_path}/my packages\nnpu_driver_version=24.1.0\n"
+    ).replace("\n", "\r\n")
+    inventory = tmp_path / "my hosts.ini"
+    inventory.write_text(text, newline="")
+    run = bastion.must_play("site", "-i", inventory, ascend_report_dir="ascend-report ")
+    assert (run.changed, run.statuses) == ({"Rack1_Slot2": 0}, {"Rack1_Slot2": "pass"})
+    found = bastion.must_play(
+        "find_pods", "-i", inventory, "-e", "ascend_node=npu-2 ascend_device=unhealthy ascend_evict=false"
+    )
+    assert "every chip is healthy" in found.text
+    inventory.write_text("\ufeff" + text, newline="")
+    marked = bastion.play("verify", "-i", inventory)
+    assert marked.status != 0
+    assert "byte order mark" in marked.text
+
+
+def test_collect_gives_what_the_parsers_read_without_serial_numbers_and_addresses(bastion, nodes):
+    nodes["npu-1"].ssh("hccn_tool -i 0 -ip -s address 192.168.100.101 netmask 255.255.255.0")
+    text = (bastion.must_play("collect", "--limit", "npu-1").folder / "ascend-report/collected-npu-1.txt").read_text()
+    assert nodes["npu-1"].ssh("npu-smi info") in text
+    assert all(word in text for word in ("Serial Number", "ipaddr:000.000", "7.1.0.5.220", "0000:c1:00.0 19e5 d802"))
+    assert not any(secret in text for secret in ("10235", "192.168"))
+
+
+def test_requests_to_the_api_server_grow_with_pages_only(lab, bastion):
+    def requests(limit):
+        counts = []
+        for playbook in (
+            ["verify"],
+            ["upgrade", "--check", "-e", "npu_driver_version=25.2.0 ascend_allow_reboot=true"],
+        ):
+            before = len(lab.cluster.requests())
+            bastion.play(*playbook, "--limit", limit, npu_verify_probe_image="")
+            counts.append(len(lab.cluster.requests()) - before)
+        return counts
+
+    few = requests("npu-1,npu-2")
+    crowd.fill(lab, 520, 600)
+    assert max(few) <= 16
+    assert requests("all") == [count + 2 for count in few]

@@ -176,19 +176,16 @@ def test_a_disruption_budget_is_honoured_and_then_the_job_is_evicted(lab, bastio
     lab.cluster.kubectl("delete", "job/pretrain", "pod/web", "--wait=false")
 
 
-def kill_in(phase, name, bastion, watcher, **wanted):
+def kill_in(phase, name, bastion, watcher, is_under_way=lambda: True, **wanted):
     started = bastion.start("upgrade", "--limit", name, **wanted)
-    killed = threading.Event()
-
-    def on_phase(*seen):
-        if seen == (name, phase) and not killed.is_set():
-            started.kill()
-            killed.set()
-
-    watcher.on_phase = on_phase
-    wait_for(f"the phase {phase}", lambda: killed.is_set() or started.process.poll() is not None, 180)
-    assert killed.wait(5), started.log.read_text()
-    watcher.on_phase = lambda *_: None
+    reached = threading.Event()
+    watcher.on_phase = lambda *seen: seen == (name, phase) and reached.set()
+    try:
+        assert reached.wait(180), started.log.read_text()
+        wait_for(f"the phase {phase} to be under way", is_under_way)
+    finally:
+        started.kill()
+    assert watcher.phases[name] == phase
 
 
 def test_a_run_killed_in_each_phase_is_finished_by_the_next_also_on_another_bastion(
@@ -197,15 +194,17 @@ def test_a_run_killed_in_each_phase_is_finished_by_the_next_also_on_another_bast
     node = nodes["one"]
     archives.firmware(lab.packages, "910b", FIRMWARE)
     archives.runtime(lab.packages, "26.0.1")
-    node.ssh(f": >{CALLS}; : >/var/log/wtmp")
+    node.ssh(f": >{CALLS}; : >/var/log/wtmp; lab-hardware fault slow-build 3")
     wanted = {
         "npu_driver_version": OLD,
         "npu_driver_firmware_version": FIRMWARE,
         "npu_runtime_version": "26.0.1",
         "ascend_allow_reboot": True,
     }
+    boot = node.boot_id()
+    under_way = {"driver": lambda: node.ssh("ls -d /root/ascend_check"), "rebooting": lambda: node.boot_id() != boot}
     for phase in ("cordoned", "pausing", "runtime", "firmware", "driver", "rebooting", "verifying"):
-        kill_in(phase, "one", bastion, watcher, **wanted)
+        kill_in(phase, "one", bastion, watcher, under_way.get(phase, lambda: True), **wanted)
         assert watcher.down == {"one"}
         if phase == "pausing":
             assert "in mid-upgrade, so it is left alone" in bastion.play("site", "--limit", "one").text

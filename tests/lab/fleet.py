@@ -142,7 +142,8 @@ class Lab:
             is_kae_only = node.spec.kae and node.spec.hardware == "none"
             for group in ["ascend_nodes"] * (not is_kae_only) + ["kae_nodes"] * node.spec.kae:
                 hosts = groups.setdefault(group, {"hosts": {}, "vars": dict(shared)})["hosts"]
-                hosts[name] = {"ansible_host": node.address, **node.spec.variables}
+                python = {"ansible_python_interpreter": "/opt/python/bin/python3"} if node.spec.python else {}
+                hosts[name] = {"ansible_host": node.address, **python, **node.spec.variables}
         write(self.inventory, yaml.safe_dump(groups, sort_keys=False))
 
     def _close_ssh_masters(self) -> None:

@@ -24,6 +24,7 @@ PACKAGES = (
     "ca-certificates",
     "createrepo-c",
     "debian-archive-keyring",
+    "git",
     "iproute2",
     "makeself",
     "mmdebstrap",
@@ -104,10 +105,15 @@ def obstacles() -> list[str]:
 def prepare() -> None:
     if found := obstacles():
         raise LabError("The lab cannot run on this machine: " + "; ".join(found) + ".")
+    install(*PACKAGES)
+
+
+def install(*packages: str) -> None:
     listing = run("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n")
     installed = {line.split()[0] for line in listing.splitlines() if line.endswith(" installed")}
-    if missing := [name for name in PACKAGES if name not in installed]:
+    if missing := [name for name in packages if name not in installed]:
         say("installing Debian packages: " + " ".join(missing))
-        run("apt-get", "update", "-qq")
-        install = ("apt-get", "install", "-y", "-qq", "--no-install-recommends")
-        run("env", "DEBIAN_FRONTEND=noninteractive", *install, *missing)
+        # Two labs may start at once, and `apt-get update` does not wait for its lock.
+        apt = ("flock", "/run/npuops-lab-apt.lock", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq")
+        run(*apt, "update")
+        run(*apt, "install", "-y", "--no-install-recommends", *missing)

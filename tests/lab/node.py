@@ -59,6 +59,7 @@ class Node:
                 f"--bind-ro={images.busybox().parent}:/srv/images",
                 f"--bind-ro={packages.repository()}:/srv/repository",
                 f"--bind-ro={self.lab.packages}:/srv/packages",
+                *([f"--bind-ro={cache.python(self.spec.python)}:/opt/python"] if self.spec.python else []),
             ],
         }
 

@@ -21,6 +21,8 @@ class NodeSpec:
     package_manager: str = "apt"
     kubelet: bool = True
     kae: bool = False
+    # Another Python than Debian's, for Ansible to use.
+    python: str = ""
     # Run the simulated device plugin as a service, as if someone else had deployed one.
     plugin_service: bool = False
     variables: dict[str, Any] = field(default_factory=dict)

@@ -12,6 +12,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils import _archive, _bu
 from ansible_collections.npuops.ascend.plugins.module_utils._errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils import _package_names
 from ansible_collections.npuops.ascend.plugins.plugin_utils._package_names import Label
+from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import Catalog
+from ansible_collections.npuops.ascend.plugins.plugin_utils._run_store import RunStore
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -145,3 +147,12 @@ def test_a_bundle_is_checked(changes, cause, tmp_path):
     (tmp_path / "bundle.tar.gz").write_bytes(tar(*members))
     with pytest.raises(AscendError, match=cause):
         _bundle.verify(str(tmp_path / "bundle.tar.gz"))
+
+
+def test_a_package_is_read_once_for_a_whole_run(tmp_path):
+    path = tmp_path / "image.tar"
+    path.write_bytes(b"content")
+    first = Catalog(RunStore(tmp_path / "run"), str(tmp_path)).plain_file(str(path))
+    path.unlink()
+    assert Catalog(RunStore(tmp_path / "run"), str(tmp_path)).plain_file(str(path)) == first
+    assert first.sha256 == hashlib.sha256(b"content").hexdigest()

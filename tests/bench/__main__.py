@@ -1,0 +1,154 @@
+"""Print the benchmark's table: python -m bench"""
+
+from __future__ import annotations
+
+import json
+import os
+import statistics
+import sys
+from collections.abc import Iterator
+
+import yaml
+from lab import crowd
+from lab.fleet import DEMO_FLEET, Lab
+from lab.host import LabError, say
+from lab.spec import NodeSpec
+
+from .measure import Bench
+
+Row = tuple[str, str, str, bool]
+MACHINES, FEW, MANY = 32, 20, 200
+NODES, PODS = 1000, 20000
+
+
+def _against_floor(work: str, seconds: float, floor: float, most: int) -> Row:
+    return (
+        work,
+        f"{seconds / floor:.1f} x the floor ({seconds:.1f} s, {floor:.1f} s)",
+        f"{most} x",
+        seconds <= most * floor,
+    )
+
+
+def _quiet_runs(bench: Bench, size: int, rounds: int) -> Iterator[Row]:
+    floor, site, verify = bench.medians("floor", "site", "verify", rounds=rounds)
+    for work, playbook, seconds, most, modules in (
+        ("Converged `site`", "site", site, 5, 3),
+        ("`verify`, no probe Pod", "verify", verify, 3, 2),
+    ):
+        yield _against_floor(f"{work}, {size} nodes", seconds, floor, most)
+        traced = bench.run(playbook, "-vvv")
+        sent = sum(traced.uploads.values())
+        yield (
+            "  modules run on a node; files sent",
+            f"{traced.executions}; {sent}",
+            f"{modules}; 0",
+            traced.executions <= modules and not sent,
+        )
+
+
+def _demo_fleet(lab: Lab) -> Iterator[Row]:
+    lab.up(DEMO_FLEET)
+    bench = Bench(lab)
+    (floor,) = bench.medians("floor", rounds=5)
+    first = bench.run("site", "-vvv")
+    yield _against_floor("First `site`, 3 bare nodes", first.seconds, floor, 20)
+    most = max(first.uploads.values())
+    yield "  times that a package is sent to a node", str(most), "1", most == 1
+    yield from _quiet_runs(bench, 3, rounds=5)
+
+
+def _inventory(lab: Lab, size: int) -> list[str]:
+    """Each host has an address, an SSH connection and a Node of its own. Beyond the first 32 they share machines."""
+    machines = list(lab.nodes.values())
+    hosts = {
+        crowd.name(number): {"ansible_host": f"10.77.0.{11 + number}", "ascend_node_name": crowd.name(number)}
+        for number in range(size)
+    }
+    for number, machine in enumerate(machines):
+        extra = range(number + len(machines), size, len(machines))
+        machine.ssh("".join(f"ip address replace 10.77.0.{11 + other}/24 dev eth0; " for other in extra) + "true")
+    shared = yaml.safe_load(lab.inventory.read_text())["ascend_nodes"]["vars"] | {
+        "npu_verify_probe_image": "",
+        "npu_driver_version": "24.1.0",
+        "npu_verify_plugin_wait": 0,
+    }
+    path = lab.folder / f"inventory-{size}.json"
+    path.write_text(json.dumps({"ascend_nodes": {"hosts": hosts, "vars": shared}}))
+    return ["--inventory", str(path)]
+
+
+def _find_pods(bench: Bench) -> float:
+    asked = ("-e", f"ascend_node={crowd.name(0)} ascend_device=Ascend910-1")
+    return statistics.median(bench.run("find_pods", *asked).seconds for _round in range(7))
+
+
+def _large_fleet(lab: Lab) -> Iterator[Row]:
+    lab.up(tuple(NodeSpec(f"machine-{number:02}", kubelet=False) for number in range(MACHINES)))
+    crowd.fill(lab, MACHINES, 0)
+    bench, few, many = (Bench(lab, _inventory(lab, size)) for size in (MACHINES, FEW, MANY))
+    say(f"converging {MACHINES} nodes")
+    bench.run("site")
+    yield from _quiet_runs(bench, MACHINES, rounds=3)
+    when_empty = _find_pods(few)
+
+    crowd.fill(lab, MANY, 0)
+    small, large = (each.run("site", with_memory=True) for each in (few, many))
+    for what, unit, low, high in (
+        ("time", "s", small.seconds, large.seconds),
+        ("bastion memory", "MB", small.megabytes, large.megabytes),
+    ):
+        growth = high / MANY / (low / FEW)
+        yield (
+            f"Converged `site`, {FEW} to {MANY} hosts: {what} for each",
+            f"{growth:.2f} x ({low:.0f} {unit}, {high:.0f} {unit} in all)",
+            "1.3 x",
+            growth < 1.3,
+        )
+
+    playbooks = {"verify": [], "upgrade": ["--check", "-e", "npu_driver_version=25.2.0"]}
+    before = {playbook: few.run(playbook, *arguments).requests for playbook, arguments in playbooks.items()}
+    say(f"creating {NODES} Nodes and {PODS} Pods")
+    crowd.fill(lab, NODES, PODS)
+    when_full = _find_pods(few)
+    yield (
+        f"`find_pods` among {NODES:,} Nodes and {PODS:,} Pods",
+        f"{when_full / when_empty:.2f} x its time among none ({when_full:.1f} s)",
+        "1.5 x",
+        when_full <= 1.5 * when_empty,
+    )
+    pages = (NODES + PODS) // 500
+    for playbook, arguments in playbooks.items():
+        found = many.run(playbook, *arguments, with_memory=True)
+        work = f"`{' '.join([playbook, *arguments[:1]])}` of {MANY} hosts there"
+        yield (
+            f"{work}: API requests",
+            f"{found.requests} ({before[playbook]} for {FEW} hosts and no Pods)",
+            f"{pages} more, for the pages",
+            found.requests <= before[playbook] + pages,
+        )
+        yield "  bastion memory", f"{found.megabytes:.0f} MB", "500 MB", found.megabytes < 500
+
+
+def main() -> int:
+    os.umask(0o022)
+    lab = Lab("bench")
+    rows = []
+    try:
+        for part in (_demo_fleet, _large_fleet):
+            for row in part(lab):
+                say(f"{row[0].strip()}: {row[1]}")
+                rows.append(row)
+    finally:
+        lab.down()
+    print("| Work | Measured | Target, at most |\n|---|---|---|")
+    for work, measured, target, is_met in rows:
+        print(f"| {work} | {measured} | {target}{'' if is_met else ' (MISSED)'} |")
+    return int(not all(row[3] for row in rows))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(f"bench: {error}")

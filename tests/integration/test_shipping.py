@@ -1,0 +1,104 @@
+"""The collection as users get it, outside the checkout: on the oldest and the newest ansible-core that it supports."""
+
+import json
+import shutil
+import sys
+import tarfile
+
+import pytest
+from lab import cache
+from lab.host import CHECKOUT, run
+from lab.spec import NodeSpec
+
+OLDEST, NEWEST, PYTHON_FOR_NEWEST = "2.16.20", "2.22.0", "3.13"
+DRIVER = {"npu_driver_version": "24.1.0"}
+FLEET = (
+    NodeSpec("old-python", kae=True, python="3.7", variables=DRIVER),
+    NodeSpec("old-staged", "310p", python="3.7", variables=DRIVER),
+    NodeSpec("new", variables=DRIVER),
+)
+PINS = [
+    line
+    for line in (CHECKOUT / "tests/requirements.txt").read_text().split()
+    if not line.startswith(("ansible-core", "resolvelib"))
+]
+
+
+@pytest.fixture(scope="module")
+def pins(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pins") / "constraints.txt"
+    path.write_text("\n".join(PINS))
+    return path
+
+
+def player(bastion, programs, collections):
+    def play(playbook, *arguments, **variables):
+        command = (programs / "ansible-playbook", f"npuops.ascend.{playbook}", *arguments, "-e", json.dumps(variables))
+        found = bastion.command(*command, env={"ANSIBLE_COLLECTIONS_PATH": str(collections), "PYTHONPATH": ""})
+        assert "DEPRECATION" not in found.output
+        return found
+
+    return play
+
+
+def test_all_code_that_runs_on_nodes_imports_under_python_3_7():
+    program = """
+import importlib, pathlib, runpy
+for path in pathlib.Path("plugins/module_utils").glob("*.py"):
+    if "from ansible" not in path.read_text():
+        print(importlib.import_module(f"plugins.module_utils.{path.stem}").__name__)
+for path in pathlib.Path().glob("roles/*/files/*.py"):
+    runpy.run_path(str(path))
+for path in pathlib.Path("plugins/modules").glob("*.py"):
+    compile(path.read_text(), path, "exec")
+"""
+    imported = run(cache.python("3.7") / "bin/python", "-B", "-S", "-c", program, cwd=CHECKOUT).split()
+    assert len(imported) == len(list(CHECKOUT.glob("plugins/module_utils/*.py"))) - 1
+
+
+def test_the_offline_kit_runs_the_main_job_on_the_oldest_core_and_python(bastion, nodes, tmp_path, pins):
+    archive = run(CHECKOUT / "tools/make-kit", tmp_path, f"ansible-core=={OLDEST}", "--constraint", pins).strip()
+    run("tar", "-C", tmp_path, "-xf", archive)
+    kit = tmp_path / "npuops-ascend-kit"
+    with tarfile.open(next(kit.glob("npuops-ascend-*.tar.gz"))) as tarball:
+        top = {name.partition("/")[0] for name in tarball.getnames()}
+    assert {"plugins", "roles", "playbooks", "docs"} < top
+    assert not {"tests", "extensions", "tools", ".venv"} & top
+    run("unshare", "--net", kit / "install", sys.executable)
+    assert "npu-08" in run(kit / "venv/bin/ansible", "ascend_nodes", "--list-hosts", cwd=kit)
+    assert OLDEST in run(kit / "venv/bin/ansible", "--version")
+
+    play, limit = player(bastion, kit / "venv/bin", tmp_path / "none"), ("--limit", "old-*")
+    site = play("site", *limit, kae_engines=[{"name": "hisi_zip", "vfs": 1, "vf_qos": 500}])
+    assert (site.status, site.statuses) == (0, {"old-python": "pass", "old-staged": "pass"})
+    assert all(site.said(name, "probe.pod").startswith("pass: A Pod saw") for name in site.statuses)
+    assert "/opt/python/bin/python3" in nodes["old-staged"].ssh("systemctl cat npuops-ascend-driver")
+    nodes["old-python"].ssh("systemctl restart npuops-kae")
+    assert "Upgrade - 1 upgraded" in play("upgrade", "--limit", "old-python", npu_driver_version="25.2.0").text
+    assert "davinci7 (NPU 7 chip 0)" in play("find_pods", ascend_node="old-python").text
+
+
+def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libraries(bastion, tmp_path, pins):
+    repository, programs = tmp_path / "repository", tmp_path / "venv/bin"
+    shutil.copytree(CHECKOUT, repository, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    for command in (
+        ["init"],
+        ["add", "--all"],
+        ["-c", "user.name=test", "-c", "user.email=test@lab.invalid", "commit", "--message=test"],
+    ):
+        run("git", *command, cwd=repository)
+    run(cache.python(PYTHON_FOR_NEWEST) / "bin/python", "-m", "venv", "--without-pip", tmp_path / "venv")
+    install = (sys.executable, "-m", "pip", "--python", programs / "python", "install", "--constraint", pins)
+    run(*install, f"ansible-core=={NEWEST}")
+    run(
+        programs / "ansible-galaxy", "collection", "install", "-p", tmp_path / "collections", f"git+file://{repository}"
+    )
+
+    play = player(bastion, programs, tmp_path / "collections")
+    lacking = play("site", "--limit", "new").text
+    assert all(f"{programs}/python -m pip install {name}" in lacking for name in ("tomlkit", "kubernetes"))
+    run(*install, "--requirement", tmp_path / "collections/ansible_collections/npuops/ascend/requirements.txt")
+    site = play("site", "--limit", "new")
+    assert (site.status, site.statuses) == (0, {"new": "pass"})
+    assert site.said("new", "probe.pod").startswith("pass: A Pod saw")
+    assert "Upgrade - 1 upgraded" in play("upgrade", "--limit", "new", npu_driver_version="25.2.0").text

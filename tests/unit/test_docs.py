@@ -1,0 +1,42 @@
+"""The manual agrees with the code."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings import SPEC
+from lab.host import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+CODE = "".join(path.read_text() for path in CHECKOUT.glob("plugins/*_utils/*.py"))
+
+
+def test_the_reference_is_current():
+    generated = subprocess.check_output([sys.executable, CHECKOUT / "tools/reference.py"], text=True)
+    assert (CHECKOUT / "docs/reference.md").read_text() == generated, "run `make reference`"
+
+
+def test_every_check_id_has_its_line_in_troubleshooting():
+    ids = set(re.findall(r'(?:Check\(\s*|Step\(|_checks\(|"id": |\[)"([a-z]+\.[a-z_]+)"', CODE))
+    documented = set(re.findall(r"(?m)^\| `([a-z]+\.[a-z_]+)` \|", (CHECKOUT / "docs/troubleshooting.md").read_text()))
+    assert documented == ids
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_a_page_names_only_files_and_variables_that_exist(page):
+    text = page.read_text()
+    assert [link for link in re.findall(r"\]\(([^):#]+)[#)]", text) if not (page.parent / link).exists()] == []
+    variables = set(re.findall(r"\b(?:npu_(?:driver|runtime|cluster|verify)|ascend|kae)_[a-z_]+\b", text))
+    others = {
+        "ascend_nodes",
+        "kae_nodes",
+        "kae_info",
+        "ascend_install",
+        "ascend_check",
+        "ascend_found_pods",
+        "ascend_explanation",
+        "ascend_upgrade_plan",
+        "ascend_upgrade_result",
+    }
+    assert variables - set(SPEC) - others == set()
