@@ -32,7 +32,7 @@ unit: $(VENV)
 	pytest tests/unit
 
 sanity: $(VENV)
-	tests/with-collection ansible-test sanity --python $$(python -c "import platform; print(platform.python_version().rpartition(\".\")[0])")
+	tests/run-sanity
 
 integration: $(VENV)
 	$(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile tests/integration

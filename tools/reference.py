@@ -57,7 +57,7 @@ def _variables() -> Iterator[str]:
     for name, role in roles.items():
         own = {key: option for key, option in role["options"].items() if key not in shared}
         yield from (f"## Role `{name}`", f"{role['short_description']}.", _table("Variable", own))
-    for name, playbook in yaml.safe_load((ROOT / "meta/playbook_specs.yml").read_text()).items():
+    for name, playbook in yaml.safe_load((ROOT / "meta/variables.yml").read_text()).items():
         yield from (f"## Playbook `{name}`", _table("Variable", playbook["options"]))
 
 

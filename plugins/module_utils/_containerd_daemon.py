@@ -16,6 +16,8 @@ DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
 RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
 DOCKERSHIM_SOCKET = "/var/run/dockershim.sock"
+# Some builds of Python do not name it.
+CLOCK_BOOTTIME = 7
 OTHER_ENGINES = {"crio": "CRI-O", "docker": "Docker", "isula": "iSulad"}
 
 
@@ -39,7 +41,7 @@ class Daemon:
         return f"{_procfs.boot_id()} {self.pid} {_procfs.start_ticks(self.pid)}"
 
     def started_at(self) -> float:
-        age = time.clock_gettime(time.CLOCK_BOOTTIME) - _procfs.start_ticks(self.pid) / os.sysconf("SC_CLK_TCK")
+        age = time.clock_gettime(CLOCK_BOOTTIME) - _procfs.start_ticks(self.pid) / os.sysconf("SC_CLK_TCK")
         return time.time() - age
 
 

@@ -15,7 +15,7 @@ from ._kae_setup import RECORD, Setup
 
 UNIT_NAME = "npuops-kae.service"
 PROGRAM = f"{_records.FOLDER}/restore_kae"
-MAIN = "from parts._kae_setup import restore\n\nrestore()\n"
+MAIN = "from parts._kae_setup import restore\n\nraise SystemExit(restore())\n"
 UNIT = f"""\
 # Written by npuops.ascend.
 [Unit]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -203,10 +202,12 @@ def apply(wanted: dict[str, Any], pods: dict[str, str]) -> None:
     )
 
 
-def restore() -> None:
+def restore() -> str | None:
+    """What went wrong, if anything did."""
     try:
         # An engine that has gone must not cost the others their set-up.
         wanted, present = _records.load(RECORD)["wanted"], {function.engine for function in _kae_devices.scan()}
         apply({**wanted, "engines": {name: entry for name, entry in wanted["engines"].items() if name in present}}, {})
     except (AscendError, OSError) as error:
-        sys.exit(str(explained(error)))
+        return str(explained(error))
+    return None

@@ -77,6 +77,11 @@ def keep_package(package: dict[str, str]) -> str:
             os.rename(scratch, os.path.dirname(path))
         except FileNotFoundError as error:
             raise AscendError(f"Another run took the upload of {package['name']} away.", "Run again.") from error
+        except OSError as error:
+            # The error itself names the file that was being read.
+            raise AscendError(
+                f"Cannot keep {package['name']} in {PACKAGES}: {error.strerror}.", "Put that right and run again.", ""
+            ) from error
         finally:
             _files.remove(scratch)
             _delete_uploads(package)

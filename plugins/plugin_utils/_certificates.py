@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import datetime
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from ._data import library
 
 VALID_DAYS = 1825
 RENEW_DAYS = 365
@@ -18,6 +16,8 @@ def _now() -> datetime.datetime:
 
 def issue(name: str, days: int = VALID_DAYS) -> tuple[bytes, bytes]:
     """The certificate and its key, as PEM."""
+    x509, ec = library("cryptography.x509"), library("cryptography.hazmat.primitives.asymmetric.ec")
+    hashes, serialization = (library(f"cryptography.hazmat.primitives.{part}") for part in ("hashes", "serialization"))
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     certificate = (
@@ -37,10 +37,10 @@ def issue(name: str, days: int = VALID_DAYS) -> tuple[bytes, bytes]:
 def days_left(pem: bytes) -> int:
     """0 for what is no certificate."""
     try:
-        certificate = x509.load_pem_x509_certificate(pem)
+        certificate = library("cryptography.x509").load_pem_x509_certificate(pem)
     except ValueError:
         return 0
     end = getattr(certificate, "not_valid_after_utc", None) or certificate.not_valid_after.replace(
         tzinfo=datetime.timezone.utc
     )
-    return max(0, (end - _now()).days)
+    return max(0, int((end - _now()).days))

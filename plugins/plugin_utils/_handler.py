@@ -90,6 +90,9 @@ def _first_sound(node: Node, found: Found, wanted: Wanted, method: Method, edits
                 "containerd.trial", target=_target(wanted, method), edits={p: encode(c) for p, c in tried.items()}
             )
         except AscendError as error:
+            # Only containerd's refusal of the copy speaks against this edit.
+            if error.left != UNTOUCHED:
+                raise
             reasons.append(f"{edit.path}: {error.detail.rstrip('.')}")
             continue
         after = load(Handlers, trial["handlers"])

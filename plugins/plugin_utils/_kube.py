@@ -122,7 +122,7 @@ class Cluster:
         }
         payload = None if body is None else json.dumps(body).encode()
         try:
-            answer = self._pool.urlopen(
+            answer = self._pool.request(
                 method, url, body=payload, headers=headers, retries=False, timeout=urllib3.Timeout(connect=5, read=60)
             )
         except urllib3.exceptions.HTTPError as error:
@@ -137,11 +137,8 @@ class Cluster:
     def request(
         self, method: str, path: str, body: object = None, content_type: str = "application/json", **query: str
     ) -> Json:
-        url = (
-            self.server
-            + path
-            + ("?" + urllib.parse.urlencode(given) if (given := {k: v for k, v in query.items() if v}) else "")
-        )
+        given = urllib.parse.urlencode({key: value for key, value in query.items() if value})
+        url = self.server + path + (f"?{given}" if given else "")
         for delay in (*RETRY_DELAYS, None):
             status, data, asked_pause = self._send(method, url, body, content_type)
             if 200 <= status < 300:

@@ -45,7 +45,7 @@ def _documented() -> dict[str, Json]:
         path.parts[-3]: yaml_load(path.read_text())["argument_specs"]["main"]
         for path in COLLECTION.glob("roles/*/meta/argument_specs.yml")
     }
-    specs.update(yaml_load((COLLECTION / "meta/playbook_specs.yml").read_text()))
+    specs.update(yaml_load((COLLECTION / "meta/variables.yml").read_text()))
     return {name: spec["options"] for name, spec in specs.items()}
 
 

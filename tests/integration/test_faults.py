@@ -60,7 +60,7 @@ def test_killed_at_random_points(fleet, bastion, work, seed):
 
 def test_a_dropped_link_a_full_disk_and_a_stopped_api_server(lab, fleet, bastion):
     cut, full, other = fleet(cut="910b", full="310p", other="310p")
-    full.ssh("mkdir /var/lib/npuops; mount -t tmpfs -o size=20m,mode=755 none /var/lib/npuops")
+    full.ssh("mkdir /var/lib/npuops; mount -t tmpfs -o size=200m,mode=755 none /var/lib/npuops")
     cut.ssh("lab-hardware fault slow-build 2")
     started = bastion.start("site", env={"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true"})
     started.await_text("Install or stage the driver")

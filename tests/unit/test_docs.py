@@ -18,7 +18,8 @@ def test_the_reference_is_current():
 
 
 def test_every_check_id_has_its_line_in_troubleshooting():
-    ids = set(re.findall(r'(?:Check\(\s*|Step\(|_checks\(|"id": |\[)"([a-z]+\.[a-z_]+)"', CODE))
+    named = re.findall(r'(?:Check\(\s*|Step\(|_checks\(|"id": )"([a-z]+\.[a-z_]+)"|"(kae\.[a-z]+)":', CODE)
+    ids = {"".join(found) for found in named}
     documented = set(re.findall(r"(?m)^\| `([a-z]+\.[a-z_]+)` \|", (CHECKOUT / "docs/troubleshooting.md").read_text()))
     assert documented == ids
 
