@@ -1,6 +1,6 @@
 ---
 - name: Collect what the parsers read, for a bug report
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
+  hosts: "{{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}"
   gather_facts: false
   become: true
   tasks:

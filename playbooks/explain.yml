@@ -1,7 +1,7 @@
 ---
 - name: Explain why a Pod is Pending, refused, or sees no device
   # The fleet's own variables apply, and with no inventory the API server alone answers.
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
+  hosts: "{{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}"
   gather_facts: false
   become: true
   run_once: true # noqa: run-once[play]

@@ -1,7 +1,8 @@
 ---
 - name: Converge the nodes and their cluster, then verify
   # Ansible warns of a group that the inventory lacks, and ends a run with no hosts as a success. localhost is refused.
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
+  # ascend_nodes come first, since the first host's variables are those of the cluster.
+  hosts: "{{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}"
   gather_facts: false
   become: true
   # An unreachable node goes into the report as unknown, and fails the run at the end.

@@ -1,6 +1,6 @@
 ---
 - name: Verify the nodes and their cluster
-  hosts: "{{ groups | select('in', ['ascend_nodes', 'kae_nodes']) | list or 'localhost' }}"
+  hosts: "{{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}"
   gather_facts: false
   become: true
   tasks:

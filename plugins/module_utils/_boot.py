@@ -26,10 +26,13 @@ def installed_kernels() -> list[str]:
 
 
 def choose_kernel(kernels: list[str], grub_default: str, grub_environment: str) -> str:
-    """The kernel that GRUB's settings name, or else the newest, which is its first entry."""
+    """The kernel that GRUB's settings name, or else the newest, which is its first entry. Empty if it cannot be told."""
     saved = _files.key_values(grub_environment)
     entry = saved.get("next_entry") or (saved.get("saved_entry", "") if grub_default in ("", "saved") else grub_default)
     named = [kernel for kernel in kernels if kernel in entry]
+    if not named and re.search(r"(^|>)0*[1-9][0-9]*(>|$)", entry):
+        # A place in the menu, which only GRUB's own scripts can tell.
+        return ""
     return max(named, key=len) if named else kernels[-1] if kernels else ""
 
 

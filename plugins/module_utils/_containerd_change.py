@@ -182,8 +182,14 @@ def _restart_or_roll_back(journal: dict[str, Any]) -> None:
     daemon = Daemon(**journal["daemon"])
     since = time.time()
     trouble = _restart(daemon)
-    if not trouble and served_handlers(_cri.live_config(daemon.socket)).outline(journal["name"]) != journal["outline"]:
-        trouble = "it does not serve the handler as written"
+    try:
+        if (
+            not trouble
+            and served_handlers(_cri.live_config(daemon.socket)).outline(journal["name"]) != journal["outline"]
+        ):
+            trouble = "it does not serve the handler as written"
+    except NoAnswer as error:
+        trouble = f"its CRI service stopped answering ({error})"
     if not trouble and not _is_as_promised(journal):
         trouble = "the restart changed other settings too"
     if trouble:

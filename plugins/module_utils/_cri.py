@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from . import _grpc
+from . import _grpc, _procfs
 from ._grpc import Message, NoAnswer
 
 SANDBOX_READY = 0
@@ -20,6 +20,8 @@ class Sandbox:
     name: str
     uid: str
     handler: str
+    # What it really runs under, which for the default handler depends on when it started.
+    binary: str
 
 
 def _ask(socket: str, method: str, message: bytes = b"", service: str = "RuntimeService") -> Message:
@@ -58,8 +60,11 @@ def image_id(socket: str, name: str) -> str:
 
 def _sandboxes(socket: str) -> dict[str, Sandbox]:
     """The running ones, by id."""
+    binaries = _procfs.shim_runtimes()
     return {
-        item.text(1): Sandbox(item.one(2).text(3), item.one(2).text(1), item.one(2).text(2), item.text(7))
+        item.text(1): Sandbox(
+            item.one(2).text(3), item.one(2).text(1), item.one(2).text(2), item.text(7), binaries.get(item.text(1), "")
+        )
         for item in _ask(socket, "ListPodSandbox").each(1)
         if item.number(3) == SANDBOX_READY
     }

@@ -24,6 +24,7 @@ class DriverState:
     # False from the start of our install until its successful end.
     complete: bool
     loaded: bool
+    has_chips: bool
     # The kernels for which there is a module or a bundle of this version.
     kernels: list[str]
     reboot_pending: bool
@@ -79,6 +80,7 @@ def read() -> DriverState:
         root=root,
         complete=record["phase"] == "installed" if ours else mode == PREINSTALLED,
         loaded=_driver_tree.is_loaded(),
+        has_chips=bool(_driver_tree.chip_nodes()),
         kernels=kernels,
         reboot_pending=ours and this_boot,
         owned_by_operator=not ours

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from . import (
@@ -27,6 +28,7 @@ from ._driver_state import DriverState
 from ._errors import AscendError
 from ._pci import Function
 from ._runtime_state import RuntimeState
+from ._smi import NpuSmi
 
 KNOWN_CHIPS = "chips"
 UPGRADE = "upgrade"
@@ -81,8 +83,26 @@ def open_containerd(handler: str) -> tuple[Containerd | None, list[str]]:
         return None, [error.detail, error.fix]
 
 
+def _driver(with_firmware: bool) -> DriverState:
+    """The factory's firmware leaves no file, so the cards are asked, if it matters."""
+    driver = _driver_state.read()
+    if with_firmware and driver.has_chips and not driver.firmware:
+        with contextlib.suppress(AscendError):
+            smi = NpuSmi()
+            running = {
+                smi.board(card).get("Firmware Version", "") for card in {chip.npu_id for chip in smi.info().chips}
+            }
+            return replace(driver, firmware=running.pop()) if len(running) == 1 and "NA" not in running else driver
+    return driver
+
+
 def inspect(
-    handler: str, account: dict[str, Any], runtime_folder: str, extra_mounts: list[str], images: list[str]
+    handler: str,
+    account: dict[str, Any],
+    runtime_folder: str,
+    extra_mounts: list[str],
+    images: list[str],
+    with_firmware: bool,
 ) -> dict[str, Any]:
     if os.geteuid():
         raise AscendError("Inspecting a node needs root.", "Run this with become: true.")
@@ -99,7 +119,7 @@ def inspect(
             pci=_pci.scan(),
             known_addresses=_records.load(KNOWN_CHIPS).get("addresses", []),
             knows_chip_ids="chips" in _records.load(KNOWN_CHIPS),
-            driver=_driver_state.read(),
+            driver=_driver(with_firmware),
             readiness=_driver_readiness.read(Account(**account)),
             runtime=_runtime_state.read(containerd, runtime_folder, tuple(extra_mounts)),
             containerd=containerd.state() if containerd else None,

@@ -15,6 +15,8 @@ from ._kae_setup import RECORD, Setup
 
 UNIT_NAME = "npuops-kae.service"
 PROGRAM = f"{_records.FOLDER}/restore_kae"
+# Read last, so that a module which udev loads needs no reload, which its users could prevent.
+MODULE_OPTIONS = "/etc/modprobe.d/zz-npuops-kae.conf"
 MAIN = "from parts._kae_setup import restore\n\nraise SystemExit(restore())\n"
 UNIT = f"""\
 # Written by npuops.ascend.
@@ -120,6 +122,12 @@ def apply(wanted: dict[str, Any], program_digest: str, sources: dict[str, str]) 
     for name, text in sources.items():
         _files.write_if_different(f"{PROGRAM}/parts/{name}.py", text)
     _files.write_if_different(f"{PROGRAM}/__main__.py", MAIN)
+    options = [
+        f"options {engine} {name}={value}\n"
+        for engine, entry in wanted["engines"].items()
+        for name, value in entry["parameters"].items()
+    ]
+    _files.write_if_different(MODULE_OPTIONS, "# Written by npuops.ascend.\n" + "".join(options))
     _records.save(RECORD, {"wanted": wanted, "program": program_digest})
     _systemd.install(UNIT_NAME, UNIT)
     return {}
@@ -129,6 +137,7 @@ def remove() -> dict[str, Any]:
     """VFs and values stay until the next boot, since someone may be using them."""
     _systemd.uninstall(UNIT_NAME)
     _files.remove(PROGRAM)
+    _files.remove(MODULE_OPTIONS)
     _records.forget(RECORD)
     _records.remove_empty_folders()
     return {}

@@ -203,11 +203,14 @@ def apply(wanted: dict[str, Any], pods: dict[str, str]) -> None:
 
 
 def restore() -> str | None:
-    """What went wrong, if anything did."""
-    try:
-        # An engine that has gone must not cost the others their set-up.
-        wanted, present = _records.load(RECORD)["wanted"], {function.engine for function in _kae_devices.scan()}
-        apply({**wanted, "engines": {name: entry for name, entry in wanted["engines"].items() if name in present}}, {})
-    except (AscendError, OSError) as error:
-        return str(explained(error))
-    return None
+    """What went wrong, if anything did. Trouble with one engine, or with its parameters, does not cost the rest."""
+    wanted, complaints = _records.load(RECORD)["wanted"], []
+    parts = [{name: entry} for name, entry in wanted["engines"].items()] or [{}]
+    for engines in parts:
+        for attempt in (engines, {name: {**entry, "parameters": {}} for name, entry in engines.items()}):
+            try:
+                apply({**wanted, "engines": attempt}, {})
+                break
+            except (AscendError, OSError) as error:
+                complaints.append(str(explained(error)))
+    return "\n".join(dict.fromkeys(complaints)) or None

@@ -36,7 +36,7 @@ def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
     if area == "upgrade":
         from . import _upgrade_record
 
-        return {}, {"begin": _upgrade_record.begin, "end": _upgrade_record.end}
+        return {}, {"begin": _upgrade_record.begin, "end": _upgrade_record.end, "tidy": _upgrade_record.tidy}
     if area == "containerd":
         from . import _containerd_change as containerd
 

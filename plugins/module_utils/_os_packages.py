@@ -39,6 +39,10 @@ def headers_package(tool: str, kernel: str) -> str:
 def missing() -> list[str]:
     tool, kernel = manager(), _procfs.kernel()
     packages = [package for program, package in TOOLS.items() if not _process.which(program)]
+    if not _process.which("ps"):
+        packages.append("procps" if tool == "apt" else "procps-ng")
+    if tool != "apt" and not (_process.which("chkconfig") or _process.which("update-rc.d")):
+        packages.append("chkconfig")
     if not os.path.isdir(f"/lib/modules/{kernel}/build"):
         packages.append(headers_package(tool, kernel))
         if tool != "apt" and not os.path.exists("/usr/include/libelf.h"):

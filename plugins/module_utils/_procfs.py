@@ -94,6 +94,12 @@ def holder(pid: int, chips: list[int]) -> Holder:
     return Holder(pid, name(pid), chips, *container_of(_files.read_text(f"/proc/{pid}/cgroup")))
 
 
+def shim_runtimes() -> dict[str, str]:
+    """The OCI runtime of each sandbox, by its id. A shim works in its sandbox's bundle, where it has noted that."""
+    shims = [pid for pid in pids() if name(pid).startswith("containerd-shim")]
+    return {os.path.basename(link(f"/proc/{pid}/cwd")): _files.read_text(f"/proc/{pid}/cwd/runtime") for pid in shims}
+
+
 def open_files() -> Iterator[tuple[int, list[str]]]:
     for pid in pids():
         yield pid, [link(f"/proc/{pid}/fd/{number}") for number in _files.list_folder(f"/proc/{pid}/fd")]
@@ -105,5 +111,7 @@ def holders() -> list[Holder]:
     for pid, targets in open_files():
         nodes = [target for target in targets if re.match(r"/dev/(v?davinci|devmm_svm|hisi_hdc)", target)]
         if nodes:
-            found.append(holder(pid, sorted({int(n) for n in re.findall(r"/dev/davinci(\d+)", " ".join(nodes))})))
+            # In a container a vNPU's node has a chip's name, with the vNPU's own number.
+            numbers = set(re.findall(r"/dev/davinci(\d+)", " ".join(nodes)))
+            found.append(holder(pid, sorted(int(n) for n in numbers if not os.path.exists(f"/dev/vdavinci{n}"))))
     return found

@@ -125,10 +125,6 @@ def import_images(archives: list[dict[str, str]]) -> dict[str, Any]:
     return {}
 
 
-def users(names: list[str]) -> list[_cri.Sandbox]:
-    return [sandbox for sandbox in _cri.sandboxes(_containerd_daemon.find().socket) if sandbox.handler in names]
-
-
 def remove(handler: str) -> dict[str, Any]:
     record = _records.load(RECORD)
     if record.get("folder") and not record["was_there"]:
@@ -159,7 +155,12 @@ def _refuse_while_in_use(folder: str, handler: str) -> None:
             "Remove that handler first.",
             left,
         )
-    pods = [f"{sandbox.namespace}/{sandbox.name}" for sandbox in users([handler])]
+    running = _cri.sandboxes(_containerd_daemon.find().socket)
+    pods = [
+        f"{box.namespace}/{box.name}"
+        for box in running
+        if box.handler == handler or os.path.dirname(box.binary) == folder
+    ]
     if pods:
         raise AscendError(
             f"{some(pods)} still runs under the {handler} handler; without its binary the workload would be orphaned.",

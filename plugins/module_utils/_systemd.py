@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from . import _files, _process
+from ._errors import AscendError
 
 UNITS = "/etc/systemd/system"
 KUBELETS = "kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service"
@@ -40,6 +42,10 @@ def uninstall(unit: str) -> None:
 
 
 def journal(unit: str, since: float) -> list[str]:
-    _process.run(["journalctl", "--sync"], 10)
+    """Empty if it cannot be read in time: it only explains a failure, and must not hold up the rollback."""
     argv = ["journalctl", "--quiet", "--output=cat", "--lines=400", f"--since=@{since:.6f}", f"--unit={unit}"]
-    return _process.run(argv).stdout.splitlines()
+    with contextlib.suppress(AscendError):
+        _process.run(["journalctl", "--sync"], 10)
+    with contextlib.suppress(AscendError):
+        return _process.run(argv, 20).stdout.splitlines()
+    return []

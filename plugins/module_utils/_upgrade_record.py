@@ -8,21 +8,26 @@ from . import _driver_state, _files, _records
 from ._inspection import UPGRADE
 
 
-def begin(previous: dict[str, Any]) -> dict[str, Any]:
-    _records.save(UPGRADE, {"previous": previous})
+def begin(previous: dict[str, Any], touched: bool) -> dict[str, Any]:
+    _records.save(UPGRADE, {"previous": previous, "touched": touched})
     return {}
 
 
-def end(tidy: bool, disown: bool) -> dict[str, Any]:
-    """`tidy` drops what was staged and is not in use. `disown` gives an adopted driver back to whoever had it."""
+def end(disown: bool = False) -> dict[str, Any]:
+    """`disown` gives an adopted driver back to whoever had it."""
     if disown:
         _records.forget(_driver_state.RECORD)
-    driver = _driver_state.read()
-    if tidy:
+    _records.forget(UPGRADE)
+    return {}
+
+
+def tidy() -> dict[str, Any]:
+    """Drop what was staged and is not in use, unless the next upgrade has begun."""
+    if not _records.load(UPGRADE):
+        driver = _driver_state.read()
         for sha256 in set(_records.kept_packages()) - {driver.installer.get("sha256", "")}:
             _records.drop_package(sha256)
         in_use = {driver.version.lower()} if driver.mode == _driver_state.PRECOMPILED else set()
         for version in set(_files.list_folder(_driver_state.BUNDLES)) - in_use:
             _files.remove(f"{_driver_state.BUNDLES}/{version}")
-    _records.forget(UPGRADE)
     return {}

@@ -86,8 +86,8 @@ def _upgrade_check(node: Json) -> Check:
     return Check("node.upgrade", UNKNOWN, detail.strip(), "Run npuops.ascend.upgrade again to finish it.")
 
 
-def _resource_check(member: Member, node: Json, has_plugin: bool) -> Check:
-    offered, chips = _resources.offered(node), len(member.verified["chips"])
+def resource_check(chips: int, node: Json, has_plugin: bool) -> Check:
+    offered = _resources.offered(node)
     whole = sum(_resources.whole_chips(offered).values())
     listing = ", ".join(f"{number} {key}" for key, number in offered.items())
     if not offered and not has_plugin:
@@ -183,7 +183,7 @@ class NodeChecks:
             if member.node and member.is_being_upgraded:
                 member.checks.append(_upgrade_check(member.node))
             elif member.node:
-                member.checks.append(_resource_check(member, member.node, has_plugin))
+                member.checks.append(resource_check(len(member.verified["chips"]), member.node, has_plugin))
                 outcome = self._without_probing(member, member.node, has_class)
                 if isinstance(outcome, Check):
                     member.checks.append(outcome)

@@ -14,17 +14,20 @@ PAUSED = "PAUSED-BY/NPUOPS-ASCEND-UPGRADE"
 
 
 def is_paused(pod: Json) -> bool:
-    return any(container["image"] == PAUSED for container in pod["spec"]["containers"])
+    # A webhook may have put its mirror's name in front.
+    return any(PAUSED in container["image"].upper() for container in pod["spec"]["containers"])
 
 
-def pause(cluster: Cluster, pod: Json) -> None:
+def pause(cluster: Cluster, pod: Json, dry_run: bool = False) -> None:
     images = [
-        {"op": "replace", "path": f"/spec/containers/{number}/image", "value": PAUSED}
-        for number in range(len(pod["spec"]["containers"]))
+        {"op": "replace", "path": f"/spec/{kind}/{number}/image", "value": PAUSED}
+        for kind in ("containers", "initContainers")
+        for number, container in enumerate(pod["spec"].get(kind, []))
+        if kind == "containers" or container.get("restartPolicy") == "Always"
     ]
     try:
         path = POD.path(pod["metadata"]["name"], pod["metadata"]["namespace"])
-        cluster.request("PATCH", path, images, "application/json-patch+json")
+        cluster.request("PATCH", path, images, "application/json-patch+json", dryRun="All" * dry_run)
     except ApiError as error:
         if error.status != 404:
             raise

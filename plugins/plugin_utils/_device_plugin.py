@@ -18,7 +18,7 @@ NAMESPACE = "kube-system"
 ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles")
 BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings")
-ONE_MANIFEST_FROM = "26.1.0.beta.0"
+ONE_MANIFEST_FROM = "26.1"
 ACCELERATORS = {
     "310": "Ascend310",
     "310b": "Ascend310",

@@ -73,7 +73,7 @@ class Planner:
         if driver.firmware_owed or not driver.complete:
             return self._with_firmware(plan)
         if driver.mode != PREINSTALLED and wants_other_firmware(self.node, self.settings):
-            firmware = driver.firmware or "not one that a package put there"
+            firmware = driver.firmware or "not known"
             found = (
                 f"The firmware is {firmware}, and the inventory wants {self.settings['npu_driver_firmware_version']}."
             )

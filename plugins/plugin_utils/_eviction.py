@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..module_utils._errors import some
 from . import _resources
 from ._data import Json, dig
 from ._kube import POD, ApiError, Cluster, wait_until
@@ -49,16 +50,22 @@ def losses(pods: list[Json]) -> list[str]:
     return bare + [f"{_resources.title(pod)} loses its emptyDir data." for pod in scratch]
 
 
+def forbidden(cluster: Cluster, pods: list[Json]) -> str:
+    """What the budgets say against each Pod alone. Two that share a budget can both pass this."""
+    return " ".join(filter(None, (evict(cluster, pod, dry_run=True) for pod in pods)))
+
+
 def drain(cluster: Cluster, pods: list[Json], seconds: float) -> str:
-    """What kept the Pods from going; empty once they have. None is evicted while a budget forbids any of them."""
+    """What kept the Pods from going; empty once they have. Like kubectl, it waits for budgets to recover."""
     blockers: list[str] = []
 
-    def accepted(dry_run: bool) -> bool:
-        blockers[:] = filter(None, (evict(cluster, pod, dry_run) for pod in pods))
-        return not blockers
+    def accepted() -> bool:
+        blockers[:] = [evict(cluster, pod) for pod in pods]
+        return not any(blockers)
 
-    if not accepted(dry_run=True) or not wait_until(lambda: accepted(dry_run=False), seconds):
-        return " ".join(blockers)
+    if not wait_until(accepted, seconds):
+        gone = [_resources.title(pod) for pod, blocker in zip(pods, blockers, strict=True) if not blocker]
+        return f"{' '.join(filter(None, blockers))}. Evicted before that: {some(gone) or 'none'}."
     if not wait_until(lambda: all(is_gone(cluster, pod) for pod in pods), seconds):
         return f"Evicted Pods were still there after {seconds:g} s."
     return ""

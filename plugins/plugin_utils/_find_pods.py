@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from ..module_utils._errors import AscendError
-from . import _device_pods, _device_query, _eviction, _inquiry, _nodes, _report, _resources
+from . import _activity, _device_pods, _device_query, _eviction, _inquiry, _nodes, _placement, _report, _resources
 from ._data import Json, dig
 from ._device_pods import Answer, Evidence
 from ._host import Host, printable
@@ -52,15 +52,20 @@ def _replacement(found: Answer, node: Json) -> str:
 def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
     if evidence.node is None or evidence.pods is None:
         raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
-    if not all(pod["sure"] for pod in found.pods) or (found.unidentified and not found.pods):
+    # A monitor or the device plugin may have every chip open, and is needed most when one fails.
+    watchers = {
+        pod["metadata"]["uid"] for pod in evidence.pods if _activity.is_daemon(pod) and not _placement.extended(pod)
+    }
+    holders = [pod for pod in found.pods if pod["uid"] not in watchers]
+    if not all(pod["sure"] for pod in holders) or (found.unidentified and not holders):
         raise AscendError(
             "The answer is not sure; see its notes.", "Check those Pods, and evict them yourself.", NONE_EVICTED
         )
-    uids = {pod["uid"] for pod in found.pods}
+    uids = {pod["uid"] for pod in holders}
     pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
-    if blockers := list(filter(None, (_eviction.evict(cluster, pod, dry_run=True) for pod in pods))):
+    if blockers := _eviction.forbidden(cluster, pods):
         raise AscendError(
-            f"The eviction is blocked for {' '.join(blockers)}.", "Wait for that budget, or change it.", NONE_EVICTED
+            f"The eviction is blocked for {blockers}.", "Wait for that budget, or change it.", NONE_EVICTED
         )
     said: list[str] = []
     for pod in pods:

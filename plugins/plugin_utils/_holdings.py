@@ -89,8 +89,12 @@ def _from_annotations(pod: Json) -> Iterator[Claim]:
         text, is_vendors = annotations[key], bool(re.search(VENDORS_KEY, key))
         if re.search(MANIFEST_COPY, f"{key} {text}"):
             continue
-        # Nodes are often called npu-3 too.
-        devices = {device for device in _device_ids.mentioned(text) if is_vendors or device.kind != "npu"}
+        # Nodes and jobs are often called npu-3 or ascend910-1 too.
+        devices = {
+            device
+            for device in _device_ids.mentioned(text)
+            if is_vendors or (device.kind != "npu" and device.kind in text)
+        }
         devices = (_device_ids.in_rank_table(text) if is_vendors else set()) or devices
         if devices:
             is_record = _device_ids.is_list_of_ids(text) or _device_ids.as_json(text) is not None
@@ -134,7 +138,7 @@ def _weighed(pod: Json, usage: Json) -> Holding:
         for claim in (*_from_annotations(pod), *_from_node(pod, usage))
     ]
     if claims and claims[0].source == REAL:
-        claims = [claim for claim in claims if claim.reliable]
+        claims = [claim for claim in claims if claim.reliable and claim.source in (REAL, CHECKPOINT, PROCESSES)]
     return Holding(pod, claims)
 
 

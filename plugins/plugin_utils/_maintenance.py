@@ -79,7 +79,9 @@ def _in_cluster(objects: Objects, node: Json) -> str:
     if work and host.settings["ascend_allow_eviction"]:
         for loss in _eviction.losses(work):
             host.warn(loss)
-        obstacle = _eviction.drain(cluster, work, host.settings["ascend_eviction_timeout"])
+        obstacle = _eviction.forbidden(cluster, work) or _eviction.drain(
+            cluster, work, host.settings["ascend_eviction_timeout"]
+        )
     if not obstacle:
         _reboot_until_settled(host, cluster, name)
     cluster.merge(NODE, name, uncordon_patch(node, "reboot"))

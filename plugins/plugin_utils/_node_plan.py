@@ -49,6 +49,7 @@ def inspect(host: Host) -> Inspection:
         runtime_folder=settings["npu_runtime_dir"].rstrip("/"),
         extra_mounts=settings["npu_runtime_extra_mounts"],
         images=_images.wanted(settings),
+        with_firmware=bool(settings["npu_driver_firmware_version"]),
     )
     return load(Inspection, answer)
 

@@ -173,5 +173,5 @@ def full_quotas(quotas: list[Json]) -> list[Finding]:
         )
         for quota in quotas
         for key, limit in dig(quota, "status", "hard", default={}).items()
-        if "/" in key and _room(quota, key) <= 0
+        if key.startswith("requests.") and "/" in key and _room(quota, key) <= 0
     ]

@@ -152,6 +152,13 @@ class Probes:
         if priority and not self._pods():
             self.cluster.delete(PRIORITY_CLASS, priority)
 
+    def rehearse(self, target: Target) -> None:
+        body = manifest(target, self.settings)
+        # The class exists only while a probe does, and a probe may be running under this name.
+        del body["spec"]["priorityClassName"]
+        body["metadata"]["name"] += "-trial"
+        self.cluster.create(POD, body, dry_run=True)
+
     def _create(self, target: Target) -> Json:
         body = manifest(target, self.settings)
 

@@ -21,6 +21,8 @@ GONE_SECONDS = 120
 def _refuse_while_held(host: Host, node: Inspection, pods: list[Json], leaving: list[Json], problems: Problems) -> None:
     """`leaving` are the DaemonSets' Pods that go with the label."""
     activity, handler = _activity.of(host), host.settings["ascend_runtime_class"]
+    # While the handler is the default, Pods with no class run under the runtime too. One that took runc over stays.
+    binary = None if node.containerd and node.containerd.taken_over else node.runtime.binary
     excused = {pod["metadata"]["uid"] for pod in leaving}
     users = [
         _resources.title(pod) for pod in pods if _resources.requested(pod) and pod["metadata"]["uid"] not in excused
@@ -28,7 +30,7 @@ def _refuse_while_held(host: Host, node: Inspection, pods: list[Json], leaving: 
     users += [
         f"{box['namespace']}/{box['name']}"
         for box in activity.sandboxes
-        if box["handler"] == handler and box["uid"] not in excused
+        if (box["handler"] == handler or box["binary"] == binary) and box["uid"] not in excused
     ]
     for holder in activity.holders:
         # The vendor's uninstaller also minds a process that holds only the manager's device.
@@ -83,7 +85,13 @@ def remove(host: Host, roles: list[str]) -> Json:
             f"Without a kubeconfig, the label {_nodes.READY_LABEL} stays on the Node of {host.name}: remove it yourself."
         )
     wanted, method = replace(_node_plan.wanted_handler(host, node), present=False), _node_plan.restart_method(host)
-    leaving = [pod for pod in pods if _activity.is_daemon(pod) and pod["spec"].get("runtimeClassName") == wanted.name]
+    leaving = [
+        pod
+        for pod in pods
+        if _activity.is_daemon(pod)
+        and pod["spec"].get("runtimeClassName") == wanted.name
+        and not _resources.requested(pod)
+    ]
     has_npus = "npu_runtime" in roles
     if has_npus:
         _refuse_while_held(host, node, pods, leaving, problems)

@@ -15,7 +15,7 @@ from ._problems import Problems
 from ._settings import Settings
 
 MAX_MOUNTS = 128
-ANY_PATH_FROM = LICENCE_FROM = "26.1.0.beta.0"
+ANY_PATH_FROM = LICENCE_FROM = "26.1"
 # The paths that older runtimes have compiled in, under the first version that has them.
 ALLOWED_MOUNTS = {
     "0.0": (

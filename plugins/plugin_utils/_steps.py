@@ -65,12 +65,11 @@ OTHER_STEPS: dict[str, Step] = {
     "upgrade.node": _upgrade_rollout.upgrade,
     "upgrade.summary": _upgrade_rollout.summary,
 }
+# What a first step forgets. That an earlier role of the run changed the node stays true.
 HOST_KEYS = (
     "stopped",
-    "plan",
     "planned",
     "verified",
-    "changed",
     "cluster_checks",
     "chips",
     "kae",

@@ -60,6 +60,7 @@ class Claim:
         return bool(
             _nodes.is_mid_upgrade(node)
             and note.get("active")
+            and note["run"] != self._me
             and not self._watch.is_dead(note["run"], note["heartbeat"])
         )
 
@@ -109,14 +110,18 @@ class Claim:
 
     def _write(self, phase: str | None, changes: Json, also: Callable[[Json], Json] | None = None) -> None:
         with self._writing:
-            note = self.note | changes
+            note, tried = self.note | changes, False
             while True:
                 node = self.cluster.get(NODE, self.name)
+                if node and tried and mark_of(node) == ([self._me, False] if phase else [None, None]):
+                    # Our last write arrived, and only its answer was lost.
+                    break
                 if node is None or mark_of(node) != [self._me, True]:
                     raise Lost("Another run has taken the node over, or its Node was edited.", "Run again.", "")
                 patch = also(node) if also else {"metadata": {"annotations": {}}}
                 if self._patch(node, patch, phase, note if phase else None):
                     break
+                tried = True
             self.phase, self.note = phase or "", note
 
     def enter(self, phase: str, **changes: object) -> None:

@@ -40,6 +40,9 @@ class Limit:
         counted = self.upgrading if name in self.unavailable else self.unavailable
         if len(counted) >= self.most:
             return f"{self} Mend that, or raise ascend_upgrade_max_unavailable."
+        return self.obstacle_to_reboot(name)
+
+    def obstacle_to_reboot(self, name: str) -> str:
         peers = [other for other, node in self.nodes.items() if other != name and _nodes.is_control_plane(node)]
         down = [other for other in peers if other in self.upgrading or not _nodes.is_ready(self.nodes[other])]
         if down and _nodes.is_control_plane(self.nodes[name]):

@@ -38,6 +38,14 @@ class Moves:
         of_driver = [self.driver.installer, *self.driver.bundles] if self.driver else []
         return list(filter(None, [*of_driver, self.firmware, self.runtime.package if self.runtime else None]))
 
+    @property
+    def targets(self) -> list[str]:
+        return [
+            f"{self.driver.mode} {self.driver.version}" if self.driver else "",
+            self.firmware.label.version if self.firmware else "",
+            self.runtime.version if self.runtime else "",
+        ]
+
     def __bool__(self) -> bool:
         return self.disturbs_chips or self.runtime is not None
 
@@ -57,6 +65,12 @@ class Previous:
 def _has(driver: DriverState, modes: tuple[str, ...], version: str) -> bool:
     is_running = driver.complete and (driver.loaded or driver.reboot_pending)
     return driver.mode in modes and _versions.same(driver.version, version) and is_running
+
+
+def kernel_trouble(node: Inspection, kernels_with_driver: list[str]) -> str:
+    if not node.next_kernel or node.next_kernel in kernels_with_driver:
+        return ""
+    return f"A reboot would start kernel {node.next_kernel}, with no driver. Make {node.kernel} the default kernel, or add a bundle for the other."
 
 
 class Mover:
@@ -114,11 +128,8 @@ class Mover:
         if driver:
             kept = kernels if _has(node.driver, (driver.mode,), driver.version) else []
             kernels = [node.kernel, *kept, *(bundle.label.kernel for bundle in driver.bundles)]
-        if node.next_kernel and node.next_kernel not in kernels:
-            problems.add(
-                f"The reboot would start kernel {node.next_kernel}, for which there would be no driver.",
-                f"Make {node.kernel} the default kernel, or add a bundle for the other.",
-            )
+        if trouble := kernel_trouble(node, kernels):
+            problems.add(trouble, "")
         sides = {_versions.at_least(side.version, POWER_CYCLE_310P) for side in (node.driver, driver) if side}
         if node.family == "310p" and moves.firmware and len(sides) > 1:
             problems.add(
@@ -135,6 +146,10 @@ class Mover:
             with lacking.gathered():
                 packages.append(Planner(node, self.settings, self.catalog, Problems()).installer(found.version))
                 installer = {"name": packages[0].name, "sha256": packages[0].sha256}
+        if moves.driver and found.mode == PRECOMPILED and kernel_trouble(node, found.kernels):
+            lacking.add(
+                f"The node has no bundle of {found.version} for kernel {node.next_kernel}, which it boots next.", ""
+            )
         if moves.runtime:
             damaged = replace(node, runtime=replace(node.runtime, intact=False))
             settings = self.settings.but(npu_runtime_version=node.runtime.version.replace("unknown", "0.0"))

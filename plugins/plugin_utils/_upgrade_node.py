@@ -12,18 +12,20 @@ from ..module_utils._check import FAIL, PASS, UNKNOWN, Check
 from ..module_utils._driver_state import PREINSTALLED
 from ..module_utils._errors import AscendError, explained
 from ..module_utils._inspection import Inspection
-from . import _activity, _daemon_pause, _eviction, _maintenance, _node_plan, _node_steps, _occupancy
+from . import _activity, _daemon_pause, _eviction, _maintenance, _node_plan, _node_steps, _nodes, _occupancy
 from ._cluster_checks import Member, NodeChecks
 from ._data import Json, load
 from ._host import Host
-from ._kube import ApiError, Cluster, wait_until
+from ._kube import NODE, ApiError, Cluster, wait_until
 from ._node_plan import NodePlan
 from ._nodes import Nodes
 from ._occupancy import Occupancy
+from ._packages import Package
 from ._probe import Probes
 from ._problems import Problems
 from ._upgrade_claim import MAX_REASON, Claim, Lost
-from ._upgrade_moves import Mover, Moves, Previous
+from ._upgrade_limit import Limit
+from ._upgrade_moves import Mover, Moves, Previous, kernel_trouble
 
 UPGRADED, DEFERRED, BLOCKED, FAILED, ROLLED_BACK = "upgraded", "deferred", "blocked", "failed", "rolled-back"
 ROLLING_BACK = "rolling-back"
@@ -69,10 +71,15 @@ class NodeUpgrade:
         self.settings = host.settings
         self.previous = load(Previous, claim.note["previous"])
         self.remark = ""
+        self.has_evicted = False
 
     @property
     def is_going_back(self) -> bool:
         return self.claim.phase == ROLLING_BACK
+
+    @property
+    def _first_reason(self) -> str:
+        return str(self.claim.note["reason"]).partition(" Going back failed too")[0]
 
     def _enter(self, phase: str, **changes: object) -> None:
         self.host.say(f"{ROLLING_BACK}, {phase}" if self.is_going_back else phase)
@@ -96,33 +103,37 @@ class NodeUpgrade:
             self.host.store.put("upgrade-stopped", value=self.host.name)
             self._enter(ROLLING_BACK, reason=told(error)[:MAX_REASON])
             return self._roll_back()
-        self.host.call("upgrade.end", tidy=True, disown=False)
-        self.claim.release("done")
+        self._finish("done", "")
         return UPGRADED, self.remark
 
     def _roll_back(self) -> tuple[str, str]:
         self._converge_over_any_link()
-        self.host.call("upgrade.end", tidy=True, disown=self.previous.mode == PREINSTALLED)
-        reason = self.claim.note["reason"]
-        self.claim.release(ROLLED_BACK, reason)
+        reason = self._first_reason
+        self._finish(ROLLED_BACK, reason)
         return (
             ROLLED_BACK,
             f"{reason} It is verified and in service again with driver {self.previous.driver}. {self.remark}".strip(),
         )
 
+    def _finish(self, phase: str, reason: str) -> None:
+        self.host.call("upgrade.end", disown=self.is_going_back and self.previous.mode == PREINSTALLED)
+        self.claim.release(phase, reason)
+        # The way back goes last, when no later run can need it. Failing here costs only some disk space.
+        with contextlib.suppress(*TROUBLE):
+            self.host.call("upgrade.tidy")
+
     def _give_up(self, error: Exception) -> tuple[str, str]:
-        reason = (
-            f"{self.claim.note['reason']} Going back failed too: {told(error)}" if self.is_going_back else told(error)
-        )
+        reason = f"{self._first_reason} Going back failed too: {told(error)}" if self.is_going_back else told(error)
         try:
             _daemon_pause.resume(self.cluster, self.name, 0)
             if not self.claim.note.get("touched"):
                 # Where the node cannot be reached its own mark stays, and the next run takes that off.
                 with contextlib.suppress(*TROUBLE):
-                    self.host.call("upgrade.end", tidy=False, disown=False)
+                    self.host.call("upgrade.end")
                 self.claim.release(None)
-                return error.outcome if isinstance(error, Halt) else FAILED, reason
-            is_paused = isinstance(error, (Halt, ApiError)) and not self.is_going_back
+                # A rollout that evicts jobs and upgrades nothing must not go on to the next node.
+                return error.outcome if isinstance(error, Halt) and not self.has_evicted else FAILED, reason
+            is_paused = isinstance(error, (Halt, ApiError, AnsibleConnectionFailure))
             self.claim.leave_cordoned(self.claim.phase if is_paused else FAILED, reason)
         except AscendError as further:
             reason += "" if told(further) in reason else f" {told(further)}"
@@ -159,17 +170,16 @@ class NodeUpgrade:
             self._await_return()
             node = _node_plan.inspect(host)
         if not node.upgrade:
-            host.call("upgrade.begin", previous=asdict(self.previous))
+            host.call("upgrade.begin", previous=asdict(self.previous), touched=self.claim.note["touched"])
         Probes(self.cluster, self.settings).clean_up([self.name])
         if moves := self._moves(node):
             self._vacate(moves.reboot)
             if moves.disturbs_chips:
                 self._pause(moves.reboot)
             self.claim.touch()
+            host.call("upgrade.begin", previous=asdict(self.previous), touched=True)
             host.changed = True
             self._move(node, moves)
-            if _node_plan.inspect(host).driver.reboot_pending:
-                self._reboot(foreseen=moves.reboot)
         self._enter("verifying")
         _daemon_pause.resume(self.cluster, self.name, self.settings["npu_verify_plugin_wait"])
         self._verify()
@@ -189,12 +199,28 @@ class NodeUpgrade:
             raise Halt(DEFERRED, f"The rollout stopped at {stopped}.")
         if found.work and not self.settings["ascend_upgrade_evict"]:
             raise Halt(DEFERRED, f"It runs {found.jobs}. {BUSY_FIX}")
+        if reboot and (obstacle := self._obstacle_to_reboot()):
+            raise Halt(DEFERRED, obstacle)
         if found.work:
-            for loss in _eviction.losses(found.work):
-                self.host.warn(loss)
-            self.host.say(f"evicting {found.jobs}")
-            if obstacle := _eviction.drain(self.cluster, found.work, self.settings["ascend_eviction_timeout"]):
-                raise Halt(DEFERRED, f"Its Pods could not be evicted. {obstacle}")
+            self._evict(found)
+
+    def _obstacle_to_reboot(self) -> str:
+        """Asked again, since much may have happened since the node was claimed."""
+        if not _nodes.is_control_plane(self.cluster.get(NODE, self.name) or {}):
+            return ""
+        return Limit(Nodes(self.cluster).by_name, "1").obstacle_to_reboot(self.name)
+
+    def _evict(self, found: Occupancy) -> None:
+        if obstacle := _eviction.forbidden(self.cluster, found.work):
+            raise Halt(DEFERRED, f"None of its Pods was evicted, because of {obstacle}")
+        for pod in found.daemons:
+            _daemon_pause.pause(self.cluster, pod, dry_run=True)
+        for loss in _eviction.losses(found.work):
+            self.host.warn(loss)
+        self.host.say(f"evicting {found.jobs}")
+        self.has_evicted = True
+        if obstacle := _eviction.drain(self.cluster, found.work, self.settings["ascend_eviction_timeout"]):
+            raise Halt(DEFERRED, f"Not all of its Pods could be evicted. {obstacle}")
 
     def _pause(self, reboot: bool) -> None:
         self._enter("pausing")
@@ -214,32 +240,36 @@ class NodeUpgrade:
             raise Halt(BLOCKED, f"The driver is still held by {', '.join(holders())}.")
 
     def _move(self, node: Inspection, moves: Moves) -> None:
-        """Firmware goes before the driver, but only a running driver can flash it."""
-        host, flash_first = self.host, node.driver.loaded and node.driver.complete
-
-        def flash() -> None:
-            if moves.firmware:
-                self._enter("firmware")
-                host.call("driver.flash", package=host.send(moves.firmware, node.kept_packages))
-
         if moves.runtime:
             self._enter("runtime")
-            _node_steps.put_runtime(host, NodePlan(node, runtime=moves.runtime))
-        if flash_first:
-            flash()
+            _node_steps.put_runtime(self.host, NodePlan(node, runtime=moves.runtime))
+        # Firmware goes before the driver, but only a running driver can flash it.
+        if moves.firmware and node.driver.has_chips:
+            self._flash(node, moves.firmware)
         if moves.driver:
             self._enter("driver")
-            _node_steps.put_driver(host, node, moves.driver, replace=True)
-        if not flash_first:
-            flash()
+            _node_steps.put_driver(self.host, node, moves.driver, replace=True)
+        self._reboot_if_due(moves.reboot)
+        if moves.firmware and not node.driver.has_chips:
+            self._flash(node, moves.firmware)
+            self._reboot_if_due(foreseen=True)
 
-    def _reboot(self, foreseen: bool) -> None:
+    def _flash(self, node: Inspection, firmware: Package) -> None:
+        self._enter("firmware")
+        self.host.call("driver.flash", package=self.host.send(firmware, node.kept_packages))
+
+    def _reboot_if_due(self, foreseen: bool) -> None:
+        node = _node_plan.inspect(self.host)
+        if not node.driver.reboot_pending:
+            return
         if not foreseen:
             self._enter("reboot-needed")
         if not self.settings["ascend_allow_reboot"]:
             raise Halt(
                 BLOCKED, "The installer could not reset the chips, and asks for a reboot. Set ascend_allow_reboot."
             )
+        if trouble := kernel_trouble(node, node.driver.kernels):
+            raise Halt(BLOCKED, trouble)
         self._vacate(reboot=True)
         self._enter("rebooting", old_boot=_activity.of(self.host).boot_id)
         self.host.reboot()
@@ -261,7 +291,7 @@ class NodeUpgrade:
         verified = _node_steps.check_node(self.host, **(old if self.is_going_back else {}))
         verified["node"]["name"] = self.name
         checks = [Check(**check) for check in verified["checks"] if check["id"] not in NOT_JUDGED]
-        if self.is_going_back and verified["versions"]["firmware"] != previous.firmware:
+        if self.is_going_back and verified["versions"]["firmware"] not in ("", previous.firmware):
             self.remark = "It keeps the new firmware, since there is no package of the old."
         if any(check.status in (FAIL, UNKNOWN) for check in checks):
             return checks

@@ -9,13 +9,26 @@ from ..module_utils._check import FAIL, UNKNOWN
 from ..module_utils._driver_checks import RUN_SITE
 from ..module_utils._errors import AscendError
 from ..module_utils._procfs import Holder
-from . import _activity, _cluster_checks, _images, _node_plan, _node_steps, _nodes, _occupancy, _summary, _upgrade_claim
+from . import (
+    _activity,
+    _cluster_checks,
+    _device_plugin,
+    _images,
+    _node_plan,
+    _node_steps,
+    _nodes,
+    _occupancy,
+    _resources,
+    _summary,
+    _upgrade_claim,
+)
 from ._data import Json, load
 from ._host import Host
-from ._kube import RUNTIME_CLASS
+from ._kube import RUNTIME_CLASS, ApiError, Cluster
 from ._nodes import Nodes
 from ._objects import connect
 from ._packages import Package
+from ._probe import Probes, Target
 from ._problems import Problems
 from ._upgrade_limit import Limit
 from ._upgrade_moves import Mover, Moves
@@ -37,6 +50,9 @@ class Entry:
     # Chip, OS and kernel, with the kind of change. Each kind has its canary.
     kind: str = ""
     reboot: bool = False
+    chips: int = 0
+    # A run that lost the node before it changed anything could not take its mark off.
+    has_stale_mark: bool = False
     holders: list[Holder] = field(default_factory=list)
     previous: Json = field(default_factory=dict)
     node: str = ""
@@ -73,8 +89,9 @@ def _lasting_holders(host: Host, listed: list[Json]) -> list[Holder]:
 
 
 def _check_baseline(verified: Json, moves: Moves, problems: Problems) -> None:
+    mended = {"driver.version": moves.driver, "firmware.version": moves.firmware, "runtime.files": moves.runtime}
     for check in verified["checks"]:
-        must_pass = check["id"].startswith(MUST_PASS) if moves else check["id"].endswith(".version")
+        must_pass = not mended[check["id"]] if check["id"] in mended else moves and check["id"].startswith(MUST_PASS)
         if must_pass and check["status"] in (FAIL, UNKNOWN):
             problems.add(f"{check['id']} fails already: {check['detail']}", check["fix"] if moves else "")
 
@@ -85,10 +102,9 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.identity = {**asdict(node.identity), "name": host.settings["ascend_node_name"]}
     mover = Mover(node, host.settings, catalog)
     moves = mover.forward(problems)
-    entry.kind = " ".join(
-        (node.family, node.platform, node.kernel, moves.driver.mode if moves.driver else node.driver.mode)
-    )
-    if node.upgrade:
+    entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, *moves.targets))
+    entry.has_stale_mark = bool(node.upgrade)
+    if node.upgrade.get("touched"):
         entry.state, entry.previous = RESUMED, node.upgrade["previous"]
         return
     _node_plan.check_hardware(node, Problems())
@@ -103,6 +119,7 @@ def _examine(host: Host, entry: Entry) -> None:
     if problems.errors or not moves:
         entry.state, entry.detail = BLOCKED if problems.errors else CURRENT, " ".join(map(told, problems.errors))
         return
+    entry.chips = len(verified["chips"])
     entry.holders = _lasting_holders(host, verified["usage"]["holders"])
     builds = moves.driver is not None and moves.driver.installer is not None
     staging = Staging(
@@ -127,7 +144,7 @@ def survey(host: Host) -> Json:
     return {}
 
 
-def _place(entry: Entry, node: Json | None, pods: list[Json]) -> None:
+def _place(entry: Entry, node: Json | None, pods: list[Json], has_plugin: bool) -> None:
     """With what only the cluster knows."""
     if node and (_nodes.is_mid_upgrade(node) or entry.state == RESUMED):
         entry.state, entry.detail = RESUMED, f"It is in the phase {_upgrade_claim.phase_of(node) or 'cordoned'}."
@@ -142,6 +159,8 @@ def _place(entry: Entry, node: Json | None, pods: list[Json]) -> None:
         entry.state, entry.detail = BLOCKED, "Its Node is not Ready. See the kubelet's log."
     elif not _nodes.is_labelled(node):
         entry.state, entry.detail = BLOCKED, f"It has not been through site. {RUN_SITE}"
+    elif entry.chips and (offer := _cluster_checks.resource_check(entry.chips, node, has_plugin)).status == FAIL:
+        entry.state, entry.detail = BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
     elif (found := _occupancy.of(pods, entry.holders, entry.reboot)).strangers:
         entry.state, entry.detail = BLOCKED, found.complaint
     elif found.work:
@@ -168,6 +187,20 @@ def overview(title: str, found: dict[str, Entry], order: tuple[str, ...]) -> tup
     return {"nodes": nodes}, lines
 
 
+def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
+    """A probe that cannot be created would fail the new driver, and then the old one too."""
+    if cluster.get(RUNTIME_CLASS, host.settings["ascend_runtime_class"]) is None:
+        raise AscendError(
+            f"There is no RuntimeClass {host.settings['ascend_runtime_class']}, so no Pod could prove a node.", RUN_SITE
+        )
+    keys = list(_resources.whole_chips(_resources.offered(node)))
+    if keys and host.settings["npu_verify_probe_image"]:
+        try:
+            Probes(cluster, host.settings).rehearse(Target(_nodes.name_of(node), keys[0]))
+        except ApiError as error:
+            raise AscendError(f"The probe Pod could not be created. {error.detail}", error.fix) from error
+
+
 def plan(host: Host) -> Json:
     if errors := host.settings.problems(["upgrade"]):
         raise errors[0]
@@ -186,15 +219,14 @@ def plan(host: Host) -> Json:
         for name, entry in found.items()
     }
     due = {_nodes.name_of(node) for name, node in matched.items() if node and found[name].state == IDLE}
-    if due and cluster.get(RUNTIME_CLASS, host.settings["ascend_runtime_class"]) is None:
-        raise AscendError(
-            f"There is no RuntimeClass {host.settings['ascend_runtime_class']}, so no Pod could prove a node.", RUN_SITE
-        )
+    if due:
+        _check_provable(host, cluster, nodes.by_name[min(due)])
+    has_plugin = bool(due and _device_plugin.existing(cluster))
     pods = _cluster_checks.pods_by_node(cluster, due, keep=lambda _pod: True)
     for name, entry in found.items():
         if node := matched[name]:
             entry.node, entry.mark = _nodes.name_of(node), _upgrade_claim.mark_of(node)
-        _place(entry, node, pods.get(entry.node, []))
+        _place(entry, node, pods.get(entry.node, []), has_plugin)
         keep(host, name, entry)
     limit = Limit(nodes.by_name, host.settings["ascend_upgrade_max_unavailable"])
     host.store.put("upgrade-batch", value=limit.most)
@@ -223,10 +255,11 @@ def _send(host: Host, staging: Staging) -> None:
 
 def stage(host: Host) -> Json:
     entry = recalled(host, host.name)
-    if entry.state != IDLE and not (entry.state == BUSY and takes_busy_nodes(host)):
-        return {"skipped": True, "msg": f"The node is {entry.state}."}
     try:
-        _send(host, load(Staging, host.recall("staging")))
+        if entry.has_stale_mark and entry.state != RESUMED:
+            host.call("upgrade.end")
+        if entry.state == IDLE or (entry.state == BUSY and takes_busy_nodes(host)):
+            _send(host, load(Staging, host.recall("staging")))
     except TROUBLE as error:
         entry.state, entry.detail = BLOCKED, f"Staging failed: {told(error)}"
         keep(host, host.name, entry)

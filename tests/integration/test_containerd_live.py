@@ -7,7 +7,7 @@ from lab.host import wait_for
 from lab.spec import NodeSpec
 from lab.vendor import archives
 from support.containerd import BINARY, handlers_in
-from support.workloads import KEY_910, pod
+from support.workloads import KEY_910, controller, pod
 
 FLEET = (
     NodeSpec("old", containerd="1.6"),
@@ -242,7 +242,13 @@ def test_the_binary_stays_while_a_pod_uses_the_handler(bastion, nodes, workloads
     assert refused.status != 0
     assert "in use by default/training" in refused.text
     assert workloads.life("training") == training
-    workloads.cluster.kubectl("delete", "pod", "training")
+    bastion.must_play(bastion.role("npu_runtime"), "--limit", "mid", npu_runtime_default=True)
+    workloads.run(pod("no-class", node="mid"))
+    workloads.create(controller("DaemonSet", pod("inference", {KEY_910: 1}, node="mid")))
+    workloads.running_of("inference")
+    refused = bastion.play("remove", "--limit", "mid").text
+    assert all(f"default/{name}" in refused for name in ("no-class", "inference"))
+    workloads.cluster.kubectl("delete", "pod/training", "pod/no-class", "daemonset/inference", "--cascade=foreground")
     bastion.must_play("remove", "--limit", "mid")
     assert nodes["mid"].ssh(f"ls {BINARY} /usr/local/Ascend/driver/version.info 2>/dev/null; true").split() == [
         "/usr/local/Ascend/driver/version.info"

@@ -122,6 +122,9 @@ def test_cases_10_and_11_the_account_is_as_asked_and_a_virtual_machine_is_not_fl
     run = converge(npu_driver_uid="1234", npu_driver_gid=4321, npu_driver_firmware_version=FIRMWARE)
     assert run.status == 0
     assert "uid 1234, gid 4321, mode 660" in checks()["devices.nodes"]
+    node.ssh("lab-hardware heal")
+    assert converge(npu_driver_firmware_version="7.1.0.5.220").changed == {"node": 0}
+    assert "The firmware is 7.1.0.5.220, and the inventory wants" in converge(npu_driver_firmware_version=FIRMWARE).text
     assert "firmware" not in node.read(CALLS)
 
 

@@ -79,6 +79,13 @@ def test_a_dropped_link_a_full_disk_and_a_stopped_api_server(lab, fleet, bastion
     assert "cannot be reached" in run.said("cluster", "cluster.api")
 
 
+def test_the_roles_in_a_users_own_playbook_bring_up_a_further_node(fleet, bastion):
+    fleet(further="910b")
+    playbook = bastion.role("npu_driver", "npu_runtime", "npu_cluster", "npu_verify")
+    bastion.must_play(playbook, "--check")
+    assert bastion.must_play(playbook).said("further", "probe.pod").startswith("pass: A Pod saw")
+
+
 def test_two_runs_on_one_node_install_once(fleet, bastion):
     (node,) = fleet(shared="910b")
     for started in [bastion.start("site") for _ in range(2)]:

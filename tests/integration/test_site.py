@@ -171,6 +171,8 @@ def test_an_inventory_as_people_type_it(lab, bastion, nodes, tmp_path):
     marked = bastion.play("verify", "-i", inventory)
     assert marked.status != 0
     assert "byte order mark" in marked.text
+    inventory.write_text("[ascend_nodes]\n")
+    assert bastion.play("verify", "-i", inventory).status != 0
 
 
 def test_collect_gives_what_the_parsers_read_without_serial_numbers_and_addresses(bastion, nodes):

@@ -14,6 +14,7 @@ from support.cluster_story import least_kubeconfig
 from support.workloads import KEY_310P, KEY_910, budget, controller, pod
 
 OLD, NEW, BAD, FIRMWARE = "24.1.0", "25.2.0", "25.3.rc1", "7.7.0.6.236"
+OLD_FIRMWARE = "7.1.0.5.220"
 MANAGED, STAGED = {"npu_driver_mode": "os_managed"}, {"npu_driver_mode": "precompiled"}
 FLEET = (
     NodeSpec("busy", variables=MANAGED),
@@ -70,13 +71,16 @@ def running_driver(node):
 
 @pytest.fixture(scope="module", autouse=True)
 def training(lab, bastion, workloads):
-    """A converged fleet with one busy node, and someone else's exporter that holds the driver on two."""
+    """A converged fleet with one busy node, and someone else's exporter that holds the driver, also from a sidecar."""
     bastion.must_play("site", npu_driver_version=OLD)
     exporter = pod("exporter", node="one", volumes=[{"name": "manager", "hostPath": {"path": "/dev/davinci_manager"}}])
     exporter["spec"]["containers"][0] |= {
         "command": ["sh", "-c", "sleep 999999 </dev/davinci_manager"],
         "volumeMounts": [{"name": "manager", "mountPath": "/dev/davinci_manager"}],
     }
+    exporter["spec"]["initContainers"] = [
+        exporter["spec"]["containers"][0] | {"name": "sidecar", "restartPolicy": "Always"}
+    ]
     job = controller("Job", pod("pretrain", {KEY_910: 2}, node="busy", restartPolicy="Never"))
     workloads.create(controller("DaemonSet", exporter), job)
     workloads.running_of("exporter")
@@ -99,7 +103,16 @@ def test_the_plan_names_each_nodes_state_and_changes_nothing(lab, bastion, nodes
     archives.driver(tmp_path, "310p", NEW)
     adoption = {"npu_driver_version": NEW, "ascend_packages_dir": str(tmp_path), **MANAGED}
     assert "There is no way back" in bastion.must_play("upgrade", "--check", "--limit", "theirs", **adoption).text
+    unprovable = bastion.play("upgrade", "--limit", "one", npu_driver_version=NEW, npu_verify_probe_namespace="absent")
+    assert "The probe Pod could not be created" in unprovable.text
     assert watcher.cordoned == []
+
+
+def test_the_mark_of_a_run_that_changed_nothing_does_not_cordon_a_busy_node(bastion, nodes, watcher):
+    mark = "/var/lib/npuops/ascend/upgrade.json"
+    nodes["busy"].write(mark, json.dumps({"format": 1, "previous": {}, "touched": False}))
+    assert outcome(bastion.play("upgrade", "--limit", "busy", npu_driver_version=NEW)) == {"busy": "deferred"}
+    assert (watcher.cordoned, nodes["busy"].ssh(f"ls {mark} 2>/dev/null; true")) == ([], "")
 
 
 def test_a_bad_package_stops_at_the_canary_which_is_rolled_back(lab, bastion, nodes, workloads, watcher):
@@ -221,13 +234,18 @@ def test_a_run_killed_in_each_phase_is_finished_by_the_next_also_on_another_bast
     ] == []
 
 
-def test_a_bundle_that_does_not_load_is_rolled_back_even_if_the_rollback_is_killed(lab, bastion, nodes, watcher):
+def test_a_bundle_that_does_not_load_is_rolled_back_with_its_firmware_even_if_the_rollback_is_killed(
+    lab, bastion, nodes, watcher
+):
     packages.bundle(lab.packages, "310p", BAD, built_for="5.10.0-other")
-    wanted = {"npu_driver_version": BAD, "ascend_allow_reboot": True}
+    nodes["staged"].ssh(f"sh /srv/packages/{archives.firmware(lab.packages, '310p', OLD_FIRMWARE).name} --full")
+    archives.firmware(lab.packages, "310p", FIRMWARE)
+    wanted = {"npu_driver_version": BAD, "npu_driver_firmware_version": FIRMWARE, "ascend_allow_reboot": True}
     kill_in("rolling-back", "staged", bastion, watcher, **wanted)
     run = bastion.play("upgrade", "--limit", "staged", **wanted)
     assert (outcome(run), watcher.down) == ({"staged": "rolled-back"}, set())
     assert running_driver(nodes["staged"]) == NEW
+    assert OLD_FIRMWARE in nodes["staged"].ssh("npu-smi info -t board -i 2944")
 
 
 def test_a_node_that_cannot_go_back_stays_cordoned_with_the_reason_until_a_later_run_mends_it(

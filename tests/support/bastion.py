@@ -131,10 +131,15 @@ class Bastion:
         assert run.status == 0, run.output[-6000:]
         return run
 
-    def role(self, name):
-        """A user's own playbook that has only this role."""
-        path = self.lab.folder / f"{name}.yml"
-        play = {"hosts": "all", "gather_facts": False, "become": True, "roles": [f"npuops.ascend.{name}"]}
+    def role(self, *names):
+        """A user's own playbook that has only these roles."""
+        path = self.lab.folder / f"{'-'.join(names)}.yml"
+        play = {
+            "hosts": "all",
+            "gather_facts": False,
+            "become": True,
+            "roles": [f"npuops.ascend.{name}" for name in names],
+        }
         path.write_text(yaml.safe_dump([play]))
         return path
 

@@ -47,6 +47,8 @@ def answer(held, device, checkpoint=None, opened=None):
         ({"cce.example/gpus": "nvidia10"}, "nvidia1", False),
         ({"cce.example/gpus": "nvidia1,nvidia10"}, "nvidia1", True),
         ({"kubectl.kubernetes.io/last-applied-configuration": '{"x": "Ascend910-1"}'}, "1", False),
+        ({"volcano.sh/job-name": "ascend910-1"}, "1", False),
+        ({REAL: "Ascend910-4", "example/wish": "Ascend910-1"}, "1", False),
         ({"example/previous-node": "npu-1"}, "1", False),
     ],
 )
