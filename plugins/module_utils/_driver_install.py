@@ -56,7 +56,7 @@ def install(
     found, version, account = _driver_state.read(), wanted["version"], Account(**wanted["account"])
     is_this = found.mode == OS_MANAGED and _versions.same(found.version, version)
     if is_this and found.complete and (found.loaded or found.reboot_pending):
-        return {}
+        return {"reboot_pending": found.reboot_pending}
     if not replace and not is_this and found.mode != _driver_state.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
     if not replace and found.loaded and any(holder.chips for holder in _procfs.holders()):
@@ -101,7 +101,7 @@ def install(
         )
     reboot = reboot or not _driver_tree.is_loaded() or not _runs(version)
     note(phase="installed", replaces="", hccn="", **({"reboot_after": _procfs.boot_id()} if reboot else {}))
-    return {}
+    return {"reboot_pending": _driver_state.read().reboot_pending}
 
 
 def _is_intact(old: DriverState) -> bool:

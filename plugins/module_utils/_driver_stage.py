@@ -114,7 +114,7 @@ def stage(wanted: dict[str, Any], bundles: list[dict[str, str]], program: str, r
                 "The bundle stays on the node.",
             )
     note(phase="installed")
-    return {}
+    return {"reboot_pending": waits}
 
 
 def take_down() -> None:

@@ -68,6 +68,8 @@ def _find(area: str) -> tuple[dict[str, Operation], dict[str, Operation]]:
 
 
 def perform(operation: str, arguments: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    if operation == "several":
+        return {"answer": {"each": [perform(name, given, check_mode) for name, given in arguments["operations"]]}}
     area, _dot, name = operation.partition(".")
     reads, changes = _find(area)
     if name in reads:

@@ -104,14 +104,16 @@ def _converge_npus(objects: Objects, nodes: Nodes, problems: Problems) -> None:
         return
     name = settings["ascend_runtime_class"]
     _runtime_class.converge(objects, name, name, replace=settings["npu_cluster_replace_runtime_class"])
+    is_plugin_new = False
     with problems.gathered():
-        if _device_plugin.converge(objects, nodes):
-            for member in members(host):
-                host.store.put("host", member.host, "changed", value=True)
-            if not host.check_mode:
-                NodeChecks(host, objects.cluster, nodes, members(host)).await_chips()
+        is_plugin_new = _device_plugin.converge(objects, nodes)
     with problems.gathered():
         _admission.converge(objects, nodes)
+    if is_plugin_new and not host.check_mode:
+        for member in members(host):
+            host.store.put("host", member.host, "changed", value=True)
+        # Quotas are compared with the keys that nodes report.
+        NodeChecks(host, objects.cluster, nodes, members(host)).await_chips()
     with problems.gathered():
         _quota.converge(objects, nodes, quotas, settings["npu_cluster_prune_quotas"])
 

@@ -81,14 +81,23 @@ def _shortfall(found: Found, wanted: Wanted, after: Handlers, side_effects: list
     return ""
 
 
+def _trial(node: Node, found: Found, target: Json, edit: Edit) -> Json:
+    """The plan's trial stands while the files are the same; the commit checks all of it again."""
+    tried = {found.state.config: edit.generated} if edit.generated is not None else {edit.path: edit.content}
+    key = ("trial", node.name, repr((target, tried, found.files, found.state.version)))
+    trial: Json = node.store.get(*key) or node.call(
+        "containerd.trial", target=target, edits={path: encode(content) for path, content in tried.items()}
+    )
+    if not trial["hazards"]:
+        node.store.put(*key, value=trial)
+    return trial
+
+
 def _first_sound(node: Node, found: Found, wanted: Wanted, method: Method, edits: Iterable[Edit]) -> Decision:
     reasons = []
     for edit in edits:
-        tried = {found.state.config: edit.generated} if edit.generated is not None else {edit.path: edit.content}
         try:
-            trial = node.call(
-                "containerd.trial", target=_target(wanted, method), edits={p: encode(c) for p, c in tried.items()}
-            )
+            trial = _trial(node, found, _target(wanted, method), edit)
         except AscendError as error:
             # Only containerd's refusal of the copy speaks against this edit.
             if error.left != UNTOUCHED:

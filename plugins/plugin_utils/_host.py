@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +36,7 @@ class Host:
         self.changed = False
         self.facts: Json = {}
         self.diffs: list[Json] = []
+        self._queued: list[tuple[str, Json]] | None = None
 
     def variable(self, name: str) -> Any:
         try:
@@ -117,6 +120,9 @@ class Host:
 
     def call(self, operation: str, **arguments: Any) -> Json:
         """Run one of the operations in module_utils/_operations.py."""
+        if self._queued is not None:
+            self._queued.append((operation, arguments))
+            return {}
         context = self._action._connection._play_context
         was_hidden = context.no_log
         # -vvv would otherwise print containerd's config, with its passwords.
@@ -128,6 +134,18 @@ class Host:
         finally:
             context.no_log = was_hidden
         return answer
+
+    @contextlib.contextmanager
+    def in_one_trip(self) -> Iterator[None]:
+        """The operations that are called meanwhile run at the end, in order, and give no answers."""
+        queued: list[tuple[str, Json]] = []
+        self._queued = queued
+        try:
+            yield
+        finally:
+            self._queued = None
+        if queued:
+            self.call("several", operations=queued)
 
     def upload_folder(self) -> str:
         folder = self.recall("upload_folder")

@@ -80,7 +80,7 @@ def wait_until(attempt: Callable[[], T], seconds: float) -> T:
     deadline, pause = time.monotonic() + seconds, 0.1
     while not (result := attempt()) and time.monotonic() < deadline:
         time.sleep(pause)
-        pause = min(pause * 1.3, 3)
+        pause = min(pause * 1.1, 3)
     return result
 
 

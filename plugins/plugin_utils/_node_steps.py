@@ -49,7 +49,8 @@ def _described(mode: str, version: str, firmware: str) -> str:
     return "" if mode == NONE else f"{mode} {version}\n" + (f"firmware {firmware}\n" if firmware else "")
 
 
-def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool = False) -> None:
+def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool = False) -> bool:
+    """Whether the node needs a reboot afterwards."""
     settings, kept = host.settings, node.kept_packages
     wanted = {
         "version": driver.version,
@@ -60,27 +61,26 @@ def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool =
     }
     if driver.installer:
         os_files = [host.send(package, kept) for package in driver.os_files]
-        host.call(
+        answer = host.call(
             "driver.install",
             wanted=wanted,
             package=host.send(driver.installer, kept),
             os_files=os_files,
             replace=replace,
         )
-    elif driver.stage:
+    else:
         bundles = [host.send(package, kept) for package in driver.bundles]
-        host.call("driver.stage", wanted=wanted, bundles=bundles, program=STAGE_PROGRAM, replace=replace)
+        answer = host.call("driver.stage", wanted=wanted, bundles=bundles, program=STAGE_PROGRAM, replace=replace)
+    return bool(answer["reboot_pending"])
 
 
 def converge_driver(host: Host, node: Inspection, driver: DriverPlan) -> bool:
     """Whether the node now needs a reboot. On a first install the driver comes first, then the firmware."""
-    if driver.installer or driver.stage:
-        put_driver(host, node, driver)
-        node = _node_plan.inspect(host)
-    if driver.firmware and not node.driver.reboot_pending:
+    reboot_pending = put_driver(host, node, driver) if driver.installer or driver.stage else node.driver.reboot_pending
+    if driver.firmware and not reboot_pending:
         host.call("driver.flash", package=host.send(driver.firmware, node.kept_packages))
         return True
-    return node.driver.reboot_pending
+    return reboot_pending
 
 
 def driver(host: Host) -> Json:
@@ -151,17 +151,15 @@ def put_images(host: Host, made: NodePlan) -> None:
 
 def runtime(host: Host) -> Json:
     made = _node_plan.recalled(host)
-    put_runtime(host, made)
-    if made.sees_new_chips:
-        if not host.check_mode:
-            host.call("node.remember_chips")
-        host.show_change(
-            "PCI devices that verify expects",
-            "\n".join(made.node.known_addresses),
-            "\n".join(f.address for f in made.node.pci),
-        )
-    if not made.node.containerd_pending:
-        put_images(host, made)
+    with host.in_one_trip():
+        put_runtime(host, made)
+        if made.sees_new_chips:
+            if not host.check_mode:
+                host.call("node.remember_chips")
+            present = "\n".join(function.address for function in made.node.pci)
+            host.show_change("PCI devices that verify expects", "\n".join(made.node.known_addresses), present)
+        if not made.node.containerd_pending:
+            put_images(host, made)
     return {"handler_needed": made.handler}
 
 

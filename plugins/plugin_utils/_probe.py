@@ -82,10 +82,14 @@ def manifest(target: Target, settings: Settings) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
+def _state(pod: Json) -> Json:
+    state: Json = (dig(pod, "status", "containerStatuses") or [{}])[0].get("state", {})
+    return state
+
+
 def judge(pod: Json, age: float) -> Check | None:
     """None while it is too early to say."""
-    status = pod.get("status", {})
-    state = (status.get("containerStatuses") or [{}])[0].get("state", {})
+    status, state = pod.get("status", {}), _state(pod)
     if ended := state.get("terminated"):
         return _judge_output(ended)
     if dig(state, "waiting", "reason") in IMAGE_TROUBLE:
@@ -144,7 +148,8 @@ class Probes:
 
         found = left()
         for pod in found:
-            self.cluster.delete(POD, pod)
+            # One that has ended holds nothing, so its kubelet need not be waited for.
+            self.cluster.delete(POD, pod, gracePeriodSeconds=0 if _state(pod).get("terminated") else 1)
         if found and not wait_until(lambda: not left(), 30):
             for pod in left():
                 self.cluster.delete(POD, pod, gracePeriodSeconds=0)

@@ -50,8 +50,9 @@ def _quiet_runs(bench: Bench, size: int, rounds: int) -> Iterator[Row]:
 def _demo_fleet(lab: Lab) -> Iterator[Row]:
     lab.up(DEMO_FLEET)
     bench = Bench(lab)
-    (floor,) = bench.medians("floor", rounds=5)
+    (before,) = bench.medians("floor", rounds=3)
     first = bench.run("site", "-vvv")
+    floor = (before + bench.medians("floor", rounds=3)[0]) / 2
     yield _against_floor("First `site`, 3 bare nodes", first.seconds, floor, 20)
     most = max(first.uploads.values())
     yield "  times that a package is sent to a node", str(most), "1", most == 1

@@ -9,6 +9,7 @@ from pathlib import Path
 from ansible_collections.npuops.ascend.plugins.module_utils import _containerd_change, _cri, _grpc
 from ansible_collections.npuops.ascend.plugins.plugin_utils import _handler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._handler_edit import Wanted
+from ansible_collections.npuops.ascend.plugins.plugin_utils._run_store import RunStore
 from lab import cache
 from lab.host import wait_for
 
@@ -34,7 +35,6 @@ class Containerd:
     """Stands where the product has a host."""
 
     name = "local"
-    store = None
 
     def __init__(self, generation, config):
         self.generation = generation
@@ -60,7 +60,9 @@ class Containerd:
         """Whether it changed anything."""
         self.changed = False
         method = _handler.Method(str(self.config), str(self.binary), restart=False)
-        _handler.converge(self, Wanted(**{"name": "ascend", "binary": BINARY} | wanted), method)
+        with tempfile.TemporaryDirectory() as folder:
+            self.store = RunStore(Path(folder))
+            _handler.converge(self, Wanted(**{"name": "ascend", "binary": BINARY} | wanted), method)
         return self.changed
 
     def dump(self):
