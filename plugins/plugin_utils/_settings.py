@@ -114,8 +114,8 @@ class Settings:
 
 
 def misspellings(names: Iterable[str]) -> list[str]:
-    strangers = (name for name in names if name.startswith(("npu_", "ascend_", "kae_")) and name not in SPEC)
-    nearest = {name: difflib.get_close_matches(name, SPEC, 1, 0.85) for name in strangers}
+    strangers = (name for name in names if name.lower().startswith(("npu_", "ascend_", "kae_")) and name not in SPEC)
+    nearest = {name: difflib.get_close_matches(name.lower(), SPEC, 1, 0.85) for name in strangers}
     return [
         f"{name} is not a variable of npuops.ascend; did you mean {near[0]}?" for name, near in nearest.items() if near
     ]

@@ -158,6 +158,20 @@ def test_a_parameter_that_the_driver_refuses_leaves_the_module_loaded(bastion, n
     assert values(node, PF) == [1000]
 
 
+def test_vfs_that_the_engine_cannot_have_or_that_a_process_uses_are_refused(bastion, node):
+    def converge(**engine):
+        return bastion.play(bastion.role("kae"), "--limit", "kae", kae_engines=[{"name": "hisi_hpre", **engine}]).text
+
+    assert f"{PF} refuses 2 VFs: Invalid argument" in converge(vfs=2, parameters={"pf_q_num": 1024})
+    node.ssh(
+        "modprobe -r hisi_hpre; modprobe hisi_hpre uacce_mode=1 vfs_num=1;"
+        f' systemd-run --unit=user sh -c "exec sleep 999 </dev/$(ls /sys/bus/pci/devices/{VF}/uacce)"'
+    )
+    refused = converge(vfs=2)
+    node.ssh("systemctl stop user; modprobe -r hisi_hpre; modprobe hisi_hpre")
+    assert f"in use: {VF} by sleep (pid" in refused
+
+
 def test_site_sets_up_nodes_with_and_without_npus_and_a_reboot_restores_it(bastion, nodes):
     wanted = {"kae_engines": ENGINES, "kae_qos": [{"device": "79:00.2", "qos": 50}]}
     assert "+uacce_mode=1" in bastion.must_play("site", "--check", "--diff", **wanted).output

@@ -1,8 +1,13 @@
 """Small decisions that the lab does not reach."""
 
+import tomllib
+
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils import _boot, _versions
+from ansible_collections.npuops.ascend.plugins.module_utils._containerd_config import Handlers
+from ansible_collections.npuops.ascend.plugins.module_utils._containerd_state import ContainerdState
 from ansible_collections.npuops.ascend.plugins.plugin_utils import _device_plugin, _pod_trouble
+from ansible_collections.npuops.ascend.plugins.plugin_utils._handler_edit import Found, Wanted, additions, removal
 
 OLD, NEW = "5.15.0-91-generic", "5.15.0-101-generic"
 
@@ -38,3 +43,17 @@ def test_only_a_quota_of_devices_is_said_to_be_used_up():
     quota = {"metadata": {"name": "team"}, "status": {"hard": hard, "used": hard}}
     (finding,) = _pod_trouble.full_quotas([quota])
     assert "requests.huawei.com/npu=2" in finding.cause
+
+
+def test_a_version_4_config_gets_the_handler_in_its_own_table_and_is_given_back():
+    """No containerd that reads version 4 can be installed in the lab."""
+    table = "plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc"
+    text = f"version = 4\n[{table}]\nruntime_type = 'io.containerd.runc.v2'\n[{table}.options]\nSystemdCgroup = true\n".encode()
+    runc = {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": True}}
+    state = ContainerdState("2.3.0", "/config.toml", Handlers("runc", {"runc": runc}), None, "", False, [], False)
+    edit = next(additions(Found(state, {"/config.toml": text}), Wanted("ascend", "/runtime")))
+    expected = tomllib.loads(text.decode())
+    runtimes = expected["plugins"]["io.containerd.cri.v1.runtime"]["containerd"]["runtimes"]
+    runtimes["ascend"] = runc | {"options": {"SystemdCgroup": True, "BinaryName": "/runtime"}}
+    assert tomllib.loads(edit.content.decode()) == expected
+    assert removal(Found(state, {"/config.toml": edit.content}, note=edit.note), "ascend").content == text

@@ -54,9 +54,10 @@ def test_a_bad_variable_is_refused_by_name(name, typed, cause):
         _settings.checked(name, typed)
 
 
-def test_a_misspelt_variable_is_noticed():
-    assert _settings.misspellings(["npu_driver_verison", "npu_rack"]) == [
-        "npu_driver_verison is not a variable of npuops.ascend; did you mean npu_driver_version?"
+@pytest.mark.parametrize("name", ["npu_driver_verison", "NPU_DRIVER_VERSION"])
+def test_a_misspelt_variable_is_noticed(name):
+    assert _settings.misspellings([name, "npu_rack"]) == [
+        f"{name} is not a variable of npuops.ascend; did you mean npu_driver_version?"
     ]
 
 
