@@ -13,12 +13,13 @@ from .host import LabError, say
 NEXT_STEPS = """
 Three nodes are verified. Their Ascend parts are simulated; everything else is real. Try next:
 
-  tests/lab/run kubectl get nodes -L npuops.ascend/runtime
   tests/lab/run ansible-playbook npuops.ascend.site              # changes nothing this time
-  tests/lab/run ansible-playbook npuops.ascend.upgrade -e @tests/lab/upgrade.yml
-  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_node=npu-2
   tests/lab/run ansible npu-1 -b -a 'lab-hardware fault health 5 Critical'
-  tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip
+  tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip; see ascend-report/report.html
+  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_node=npu-1 -e ascend_device=unhealthy
+  tests/lab/run ansible npu-1 -b -a 'lab-hardware heal'
+  tests/lab/run ansible-playbook npuops.ascend.upgrade -e @tests/lab/upgrade.yml
+  tests/lab/run kubectl get nodes -L npuops.ascend/upgrade
   make lab-down
 """
 
