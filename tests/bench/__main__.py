@@ -94,10 +94,12 @@ def _large_fleet(lab: Lab) -> Iterator[Row]:
     when_empty = _find_pods(few)
 
     crowd.fill(lab, MANY, 0)
-    small, large = (each.run("site", with_memory=True) for each in (few, many))
+    many.run("floor")
+    # The small run stands on both sides of the long one, since the machine's speed drifts.
+    first, large, last = (each.run("site", with_memory=True) for each in (few, many, few))
     for what, unit, low, high in (
-        ("time", "s", small.seconds, large.seconds),
-        ("bastion memory", "MB", small.megabytes, large.megabytes),
+        ("time", "s", (first.seconds + last.seconds) / 2, large.seconds),
+        ("bastion memory", "MB", (first.megabytes + last.megabytes) / 2, large.megabytes),
     ):
         growth = high / MANY / (low / FEW)
         yield (

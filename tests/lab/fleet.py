@@ -103,7 +103,7 @@ class Lab:
             f"[defaults]\ninventory = {self.inventory}\ncollections_path = {self.folder}/collections\nforks = 10\n"
             "display_skipped_hosts = false\n"
             f"[ssh_connection]\npipelining = true\ncontrol_path_dir = {self.folder}/ssh\n"
-            f"ssh_args = -F {self.ssh_config} -o ControlMaster=auto -o ControlPersist=30s -o ServerAliveInterval=2\n",
+            f"ssh_args = -F {self.ssh_config} -o ControlMaster=auto -o ControlPersist=15m -o ServerAliveInterval=2\n",
         )
 
     def add(self, *specs: NodeSpec) -> list[Node]:
