@@ -79,9 +79,21 @@ def _inventory(lab: Lab, size: int) -> list[str]:
     return ["--inventory", str(path)]
 
 
-def _find_pods(bench: Bench) -> float:
-    asked = ("-e", f"ascend_node={crowd.name(0)} ascend_device=Ascend910-1")
-    return statistics.median(bench.run("find_pods", *asked).seconds for _round in range(7))
+def _find_pods(full: Lab) -> Row:
+    """Against a second, empty cluster, in turn with it."""
+    empty = Lab("benchempty")
+    try:
+        empty.up((NodeSpec("machine", kubelet=False),))
+        crowd.fill(empty, 1, 0)
+        benches = [Bench(lab, _inventory(lab, 1)) for lab in (empty, full)]
+        benches[0].run("site")
+        asked = ("-e", f"ascend_node={crowd.name(0)} ascend_device=Ascend910-1")
+        samples = [[bench.run("find_pods", *asked).seconds for bench in benches] for _round in range(7)]
+    finally:
+        empty.down()
+    low, high = map(statistics.median, zip(*samples, strict=True))
+    measured = f"{high / low:.2f} x its time among none ({high:.1f} s, {low:.1f} s)"
+    return f"`find_pods` among {NODES:,} Nodes and {PODS:,} Pods", measured, "1.5 x", high <= 1.5 * low
 
 
 def _large_fleet(lab: Lab) -> Iterator[Row]:
@@ -91,7 +103,6 @@ def _large_fleet(lab: Lab) -> Iterator[Row]:
     say(f"converging {MACHINES} nodes")
     bench.run("site")
     yield from _quiet_runs(bench, MACHINES, rounds=3)
-    when_empty = _find_pods(few)
 
     crowd.fill(lab, MANY, 0)
     many.run("floor")
@@ -113,13 +124,7 @@ def _large_fleet(lab: Lab) -> Iterator[Row]:
     before = {playbook: few.run(playbook, *arguments).requests for playbook, arguments in playbooks.items()}
     say(f"creating {NODES} Nodes and {PODS} Pods")
     crowd.fill(lab, NODES, PODS)
-    when_full = _find_pods(few)
-    yield (
-        f"`find_pods` among {NODES:,} Nodes and {PODS:,} Pods",
-        f"{when_full / when_empty:.2f} x its time among none ({when_full:.1f} s)",
-        "1.5 x",
-        when_full <= 1.5 * when_empty,
-    )
+    yield _find_pods(lab)
     pages = (NODES + PODS) // 500
     for playbook, arguments in playbooks.items():
         found = many.run(playbook, *arguments, with_memory=True)
