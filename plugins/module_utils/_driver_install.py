@@ -55,7 +55,7 @@ def install(
     """Only an upgrade passes `replace`; without it a live driver is left alone."""
     found, version, account = _driver_state.read(), wanted["version"], Account(**wanted["account"])
     is_this = found.mode == OS_MANAGED and _versions.same(found.version, version)
-    if is_this and found.complete and (found.loaded or found.reboot_pending):
+    if is_this and found.runs_now_or_after_reboot:
         return {"reboot_pending": found.reboot_pending}
     if not replace and not is_this and found.mode != _driver_state.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")

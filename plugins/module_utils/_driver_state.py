@@ -40,6 +40,10 @@ class DriverState:
     # The name and checksum of the package that we installed it from, which the node keeps.
     installer: dict[str, str]
 
+    @property
+    def runs_now_or_after_reboot(self) -> bool:
+        return self.complete and (self.loaded or self.reboot_pending)
+
 
 def bundle_folder(version: str, kernel: str) -> str:
     return f"{BUNDLES}/{version.lower()}/{kernel}"

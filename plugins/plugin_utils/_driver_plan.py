@@ -103,13 +103,12 @@ class Planner:
 
     def _repair(self) -> DriverPlan:
         driver = self.node.driver
-        is_running = driver.complete and (driver.loaded or driver.reboot_pending)
-        if driver.mode == OS_MANAGED and not is_running:
+        if driver.mode == OS_MANAGED and not driver.runs_now_or_after_reboot:
             return self.fresh(OS_MANAGED, driver.version)
         if driver.mode == PRECOMPILED:
             bundles = self._bundles(driver.version, driver.kernels)
             is_staged = (
-                is_running
+                driver.runs_now_or_after_reboot
                 and (driver.root or driver.reboot_pending)
                 and driver.stage_program == digest_of(STAGE_PROGRAM.encode())
             )

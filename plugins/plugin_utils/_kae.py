@@ -9,6 +9,7 @@ from dataclasses import asdict
 
 from ..module_utils import _kae_qos
 from ..module_utils._check import FAIL, PASS, WARN, Check
+from ..module_utils._driver_checks import RUN_SITE
 from ..module_utils._errors import AscendError, some
 from ..module_utils._files import digest_of
 from . import _images, _node_plan
@@ -22,7 +23,6 @@ PARTS = ("_errors", "_files", "_kae_devices", "_kae_qos", "_kae_setup", "_pci", 
 SOURCES = {name: (COLLECTION / f"plugins/module_utils/{name}.py").read_text(encoding="utf-8") for name in PARTS}
 DIGEST = digest_of(json.dumps(SOURCES).encode())
 IMAGE = ("kae_device_plugin_image",)
-RUN_SITE = "Run npuops.ascend.site."
 
 
 def _engine(entry: Json) -> Json:

@@ -63,8 +63,7 @@ class Previous:
 
 
 def _has(driver: DriverState, modes: tuple[str, ...], version: str) -> bool:
-    is_running = driver.complete and (driver.loaded or driver.reboot_pending)
-    return driver.mode in modes and _versions.same(driver.version, version) and is_running
+    return driver.mode in modes and _versions.same(driver.version, version) and driver.runs_now_or_after_reboot
 
 
 def kernel_trouble(node: Inspection, kernels_with_driver: list[str]) -> str:
@@ -126,8 +125,7 @@ class Mover:
             problems.add("This upgrade needs a reboot.", "Set ascend_allow_reboot.")
         kernels = node.driver.kernels
         if driver:
-            kept = kernels if _has(node.driver, (driver.mode,), driver.version) else []
-            kernels = [node.kernel, *kept, *(bundle.label.kernel for bundle in driver.bundles)]
+            kernels = [node.kernel, *(bundle.label.kernel for bundle in driver.bundles)]
         if trouble := kernel_trouble(node, kernels):
             problems.add(trouble, "")
         sides = {_versions.at_least(side.version, POWER_CYCLE_310P) for side in (node.driver, driver) if side}
