@@ -91,8 +91,8 @@ def test_remove_takes_off_only_the_labels_and_folders_that_we_made(lab, bastion,
         for name in ("a3", "staged")
     }
     assert kept == {
-        "a3": {"accelerator": "theirs", "workerselector": "dls-worker-node", "servertype": "Ascend910"},
-        "staged": {"servertype": "Ascend310P"},
+        "a3": {"accelerator": "theirs", "workerselector": "dls-worker-node", "servertype": "Ascend910A3-20"},
+        "staged": {"servertype": "Ascend310P-8", "infer-card-type": "card-300i-duo"},
     }
     folders = "ls -d /var/log/mindx-dl /var/log/lingqu /user 2>/dev/null; true"
     assert [nodes[name].ssh(folders).split() for name in ("a3", "staged")] == [["/var/log/lingqu"], []]
