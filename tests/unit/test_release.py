@@ -14,7 +14,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._runtime import stat
 from ansible_collections.npuops.ascend.plugins.module_utils._system import archive, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.buses import KNOWN_CHIPS
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon, nodes
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim as maintenance_claim
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import page as report_page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
@@ -79,10 +79,10 @@ def test_the_other_records_mean_what_they_meant(as_node):
 def test_a_node_in_mid_upgrade_still_says_where_it_was_and_what_it_had(as_node):
     node = node_object("mid-upgrade")
     as_node("mid-upgrade")
-    previous = maintenance_claim.record_of(node).previous
+    previous = claim_record.record_of(node).previous
     assert previous == UPGRADE.find().previous
-    assert has_all(wire.dump(maintenance_claim.record_of(node)) | {"format": 1}, nodes.annotation(node, "upgrade"))
-    assert (previous.mode, previous.driver, maintenance_claim.phase_of(node)) == ("os_managed", "24.1.0", "driver")
+    assert has_all(wire.dump(claim_record.record_of(node)) | {"format": 1}, nodes.annotation(node, "upgrade"))
+    assert (previous.mode, previous.driver, claim_record.phase_of(node)) == ("os_managed", "24.1.0", "driver")
     assert cordon.uncordon_patch(node, "upgrade")["spec"] == {"unschedulable": None}
 
 
@@ -124,4 +124,4 @@ def test_a_rollback_that_the_release_could_not_finish_keeps_its_first_reason():
     node = node_object("mid-upgrade")
     stored = nodes.annotation(node, "upgrade") | {"reason": "The build failed. Going back failed too: No space."}
     node["metadata"]["annotations"] |= nodes.annotation_patch("upgrade", stored)
-    assert maintenance_claim.record_of(node).rollback_reason == "The build failed."
+    assert claim_record.record_of(node).rollback_reason == "The build failed."

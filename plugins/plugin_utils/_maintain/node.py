@@ -12,7 +12,8 @@ from .._domains import registry
 from .._driver import apply as driver_apply
 from .._driver import chip_wait
 from .._driver.plan import Planner
-from .._maintenance.claim import Claim, Phase
+from .._maintenance.claim import Claim
+from .._maintenance.claim_record import Phase
 from .._maintenance.vacate import Blocked, Halt
 from .._npu import inspection as npu_inspection
 from .._rollout.claimed import ClaimedNode

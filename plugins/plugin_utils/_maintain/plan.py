@@ -15,7 +15,7 @@ from .._domains import registry, twins
 from .._domains.registry import every_domain
 from .._kube.node_list import Machine
 from .._kube.objects import connect
-from .._maintenance.claim import Purpose
+from .._maintenance.claim_record import Purpose
 from .._maintenance.vacate import Blocked
 from .._npu import inspection as npu_inspection
 from .._provision.plan import check_variables

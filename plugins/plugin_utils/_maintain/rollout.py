@@ -15,7 +15,8 @@ from .._core.host import Host
 from .._core.store import Slot
 from .._kube import lease
 from .._kube.objects import connect
-from .._maintenance.claim import HEARTBEAT_SECONDS, Claim, NoRoom, Overtaken, Owner, Phase
+from .._maintenance.claim import HEARTBEAT_SECONDS, Claim, NoRoom, Overtaken
+from .._maintenance.claim_record import Owner, Phase
 from .._rollout import summary as rollout_summary
 from .._rollout import turn
 from .._rollout.abandon import abandon

@@ -6,94 +6,34 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ...module_utils._base import wire
-from ...module_utils._base.check import FINISH_MAINTENANCE, FINISH_UPGRADE
 from ...module_utils._base.errors import AscendError, Code
-from ...module_utils._base.words import Word
-from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
+from ...module_utils._node.upgrade_record import Maintenance
 from .._core.data import Json
 from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, ApiError, Cluster
 from .._kube.node_list import Nodes
 from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
+from .claim_record import (
+    ANNOTATION,
+    ClaimRecord,
+    Owner,
+    Phase,
+    Purpose,
+    is_claimed_for_other_than,
+    owner_of,
+    phase_of,
+    purpose_of,
+    record_of,
+    refusal,
+)
 from .limit import Limit
 
-ANNOTATION = "upgrade"
 HEARTBEAT_SECONDS = 5
 MAX_REASON = 1500
-
-
-class Phase(Word):
-    """The values of the label npuops.ascend/upgrade."""
-
-    CORDONED = "cordoned"
-    PAUSING = "pausing"
-    # Of `maintain`.
-    TASKS = "tasks"
-    RUNTIME = "runtime"
-    FIRMWARE = "firmware"
-    DRIVER = "driver"
-    REBOOT_NEEDED = "reboot-needed"
-    REBOOTING = "rebooting"
-    VERIFYING = "verifying"
-    ROLLING_BACK = "rolling-back"
-    DONE = "done"
-    ROLLED_BACK = "rolled-back"
-    FAILED = "failed"
-    # The one phase of `remove`.
-    REMOVING = "removing"
-
-
-class Purpose(Word):
-    UPGRADE = "upgrade"
-    MAINTAIN = "maintain"
-    REMOVE = "remove"
-    # By site.
-    REBOOT = "reboot"
-
-
-GIVE_UP = "or npuops.ascend.upgrade with --limit and -e ascend_upgrade_abandon=true to give it up."
-# For each purpose, what the Node is said to be, and the advice.
-STANDING = {
-    Purpose.UPGRADE: ("in the upgrade's phase {phase}", FINISH_UPGRADE),
-    Purpose.MAINTAIN: ("in the maintenance's phase {phase}", FINISH_MAINTENANCE),
-    Purpose.REMOVE: ("being removed", f"Run npuops.ascend.remove again to finish it, {GIVE_UP}"),
-    Purpose.REBOOT: ("being rebooted by site", f"Run npuops.ascend.site again to finish it, {GIVE_UP}"),
-}
-
-
-@dataclass(frozen=True)
-class ClaimRecord:
-    """The annotation npuops.ascend/upgrade: all that the next run needs to go on."""
-
-    host: str = ""
-    previous: Previous = field(default_factory=Previous)
-    # From then on the node may differ from `previous`.
-    touched: bool = False
-    # Release 0.1.0 recorded none.
-    target: Target | None = None
-    # The process that has or last had the Node, whether it still works on it, and a count that shows it to be alive.
-    run: str = ""
-    active: bool = False
-    heartbeat: int = 0
-    # The boot id from before a reboot that is under way.
-    old_boot: str | None = None
-    reason: str = ""
-    # Why the rollback began. `reason` may since have become why that failed.
-    rollback_reason: str = ""
-    purpose: Purpose = Purpose.UPGRADE
-    maintenance: Maintenance | None = None
-
-
-@dataclass(frozen=True)
-class Owner:
-    """It changes whenever a run takes the Node or lets it go."""
-
-    run: str = ""
-    active: bool = False
 
 
 class NoRoom(AscendError):
@@ -113,38 +53,6 @@ class Overtaken(AscendError):
 
 class Lost(AscendError):
     code = Code.CLAIM_LOST
-
-
-def phase_of(node: Json) -> str:
-    return kube_nodes.labels(node).get(UPGRADE_LABEL, "")
-
-
-def record_of(node: Json) -> ClaimRecord | None:
-    found = kube_nodes.annotation(node, ANNOTATION)
-    if not found:
-        return None
-    # Release 0.1.0 kept both reasons in one text.
-    found.setdefault("rollback_reason", found.get("reason", "").partition(" Going back failed too")[0])
-    return wire.load(ClaimRecord, found)
-
-
-def purpose_of(node: Json) -> Purpose:
-    return Purpose.REMOVE if phase_of(node) == Phase.REMOVING else (record_of(node) or ClaimRecord()).purpose
-
-
-def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
-    return kube_nodes.is_mid_upgrade(node) and purpose_of(node) not in purposes
-
-
-def refusal(node: Json) -> AscendError:
-    """What to say of a Node that is claimed."""
-    state, advice = STANDING[purpose_of(node)]
-    return AscendError(f"The Node is {state.format(phase=phase_of(node))}.", advice)
-
-
-def owner_of(node: Json) -> Owner:
-    record = record_of(node)
-    return Owner(record.run, record.active) if record else Owner()
 
 
 class Claim:

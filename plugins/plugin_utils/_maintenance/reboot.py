@@ -18,7 +18,8 @@ from .._kube.nodes import is_control_plane
 from .._kube.objects import Objects, connect
 from .._usage import activity
 from .._usage.activity import is_work, pods_on
-from .claim import Claim, ClaimRecord, NoRoom, Phase, Purpose, purpose_of
+from .claim import Claim, NoRoom
+from .claim_record import ClaimRecord, Phase, Purpose, purpose_of
 from .vacate import Consent, Halt, Vacating
 
 READY_SECONDS = 900

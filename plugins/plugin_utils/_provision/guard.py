@@ -10,8 +10,8 @@ from .._domains.registry import every_domain
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import CLAIMED
 from .._kube.objects import connect
-from .._maintenance import claim
-from .._maintenance.claim import Purpose
+from .._maintenance import claim_record
+from .._maintenance.claim_record import Purpose
 
 # By host. It says that the last plan has passed. Lasts until the next plan.
 PASSED = Slot("guard-passed", bool)
@@ -29,7 +29,7 @@ def _objection_of_cluster(host: Host, machine: Machine) -> AscendError | None:
     node = nodes.find(machine)
     if node is None and machine.node_name in nodes.by_name:
         return Nodes(cluster).why_not_found(machine)
-    return claim.refusal(node) if node and claim.is_claimed_for_other_than(node, Purpose.REBOOT) else None
+    return claim_record.refusal(node) if node and claim_record.is_claimed_for_other_than(node, Purpose.REBOOT) else None
 
 
 def before_change(host: Host) -> None:

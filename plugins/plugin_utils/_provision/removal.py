@@ -19,8 +19,9 @@ from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, POD, PREFIX, NoKubeconfig
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects, connect
-from .._maintenance import claim as maintenance_claim
-from .._maintenance.claim import Claim, ClaimRecord, Phase, Purpose
+from .._maintenance import claim_record
+from .._maintenance.claim import Claim
+from .._maintenance.claim_record import ClaimRecord, Phase, Purpose
 from .._npu import inspection as npu_inspection
 from .._usage import activity
 from .._usage import activity as usage_activity
@@ -118,8 +119,8 @@ def remove(host: Host) -> None:
     member = nodes.find(machine)
     if member is None and machine.node_name in nodes.by_name:
         problems.errors.append(nodes.why_not_found(machine))
-    if member and maintenance_claim.is_claimed_for_other_than(member, *INHERITED) and not node.upgrade:
-        problems.errors.append(maintenance_claim.refusal(member))
+    if member and claim_record.is_claimed_for_other_than(member, *INHERITED) and not node.upgrade:
+        problems.errors.append(claim_record.refusal(member))
     pods = activity.pods_on(objects.cluster, kube_nodes.name_of(member)) if member else []
     # A node that is refused is not cordoned, even for a moment.
     departure = _departure(host, node, pods, problems)

@@ -17,7 +17,8 @@ from .._kube import daemon_set
 from .._kube.client import ApiError
 from .._maintenance import daemon_pause
 from .._maintenance import reboot as maintenance_reboot
-from .._maintenance.claim import STANDING, Claim, Lost, Phase
+from .._maintenance.claim import Claim, Lost
+from .._maintenance.claim_record import STANDING, Phase
 from .._maintenance.placeholder import Held
 from .._maintenance.vacate import Blocked, Halt, Vacating
 from .._npu import inspection as npu_inspection

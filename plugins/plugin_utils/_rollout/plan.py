@@ -18,9 +18,8 @@ from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
-from .._maintenance import claim as maintenance_claim
-from .._maintenance import daemon_pause, occupancy
-from .._maintenance.claim import Phase, Purpose
+from .._maintenance import claim_record, daemon_pause, occupancy
+from .._maintenance.claim_record import Phase, Purpose
 from .._maintenance.limit import Limit
 from .._maintenance.pause_trial import PauseTrial
 from .._usage import activity
@@ -35,11 +34,11 @@ RESTORE_LABELS = "Run npuops.ascend.site with --tags cluster, which gives it our
 
 
 def _resume(entry: Entry, node: Json) -> None:
-    record = maintenance_claim.record_of(node) if kube_nodes.is_mid_upgrade(node) else None
+    record = claim_record.record_of(node) if kube_nodes.is_mid_upgrade(node) else None
     if record:
         entry.previous, entry.earlier_target = record.previous, record.target or entry.earlier_target
         entry.earlier_maintenance = record.maintenance or entry.earlier_maintenance
-    entry.state, entry.phase = State.RESUMED, maintenance_claim.phase_of(node) or Phase.CORDONED
+    entry.state, entry.phase = State.RESUMED, claim_record.phase_of(node) or Phase.CORDONED
     entry.detail = f"It is in the phase {entry.phase}{', which is to be given up' * entry.gives_up}."
 
 
@@ -55,8 +54,8 @@ def place(
     entry: Entry, node: Json | None, pods: list[Json], has_plugin: bool, why_no_node: str, trial: PauseTrial
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
-    if node and maintenance_claim.is_claimed_for_other_than(node, entry.purpose) and not entry.gives_up:
-        entry.state, entry.detail = State.BLOCKED, describe(maintenance_claim.refusal(node), with_aftermath=False)
+    if node and claim_record.is_claimed_for_other_than(node, entry.purpose) and not entry.gives_up:
+        entry.state, entry.detail = State.BLOCKED, describe(claim_record.refusal(node), with_aftermath=False)
     elif node and (kube_nodes.is_mid_upgrade(node) or entry.state == State.RESUMED):
         _resume(entry, node)
     elif entry.state in (State.BLOCKED, State.CURRENT):
@@ -109,7 +108,7 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
     rebooting = {
         record.host: node
         for node in nodes.by_name.values()
-        if kube_nodes.is_mid_upgrade(node) and (record := maintenance_claim.record_of(node))
+        if kube_nodes.is_mid_upgrade(node) and (record := claim_record.record_of(node))
     }
     matched = {
         name: nodes.find(entry.machine) if entry.machine else rebooting.get(name) for name, entry in found.items()
@@ -123,7 +122,7 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
     has_plugin = bool(due) and any(map(daemon_set.is_plugin, trial.daemon_sets.values()))
     for name, entry in found.items():
         if node := matched[name]:
-            entry.node, entry.owner = kube_nodes.name_of(node), maintenance_claim.owner_of(node)
+            entry.node, entry.owner = kube_nodes.name_of(node), claim_record.owner_of(node)
         why_no_node = (
             describe(nodes.why_not_found(entry.machine), with_aftermath=False) if entry.machine and not node else ""
         )

@@ -10,7 +10,7 @@ from ...module_utils._system.procfs import Holder
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube.node_list import Machine
-from .._maintenance.claim import Owner, Purpose
+from .._maintenance.claim_record import Owner, Purpose
 from .._maintenance.vacate import Consent, Deferred
 
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."

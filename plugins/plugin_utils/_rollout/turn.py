@@ -10,7 +10,8 @@ from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
 from .._kube.client import NODE, Cluster
-from .._maintenance.claim import Claim, ClaimRecord, NoRoom, Phase, Purpose, owner_of
+from .._maintenance.claim import Claim, NoRoom
+from .._maintenance.claim_record import ClaimRecord, Phase, Purpose, owner_of
 from .._maintenance.limit import Limit
 from .._maintenance.vacate import Blocked, Deferred, Halt, occupancy_of
 from .state import (

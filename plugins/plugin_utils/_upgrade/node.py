@@ -14,7 +14,8 @@ from .._core.problems import Problems
 from .._driver import apply as driver_apply
 from .._driver.plan import kernel_trouble
 from .._kube.client import ApiError
-from .._maintenance.claim import Claim, Lost, Phase
+from .._maintenance.claim import Claim, Lost
+from .._maintenance.claim_record import Phase
 from .._maintenance.vacate import Blocked, Halt
 from .._npu import inspection as npu_inspection
 from .._npu import verification as npu_verification

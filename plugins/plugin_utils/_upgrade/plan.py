@@ -13,7 +13,7 @@ from .._core.store import Slot
 from .._domains import registry, twins
 from .._driver import apply as driver_apply
 from .._kube.node_list import Machine
-from .._maintenance.claim import Phase, Purpose
+from .._maintenance.claim_record import Phase, Purpose
 from .._npu import inspection as npu_inspection
 from .._npu import verification as npu_verification
 from .._packages import delivery

@@ -6,7 +6,8 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.problems import Problems
 from .._kube.objects import connect
-from .._maintenance.claim import Claim, Overtaken, Phase
+from .._maintenance.claim import Claim, Overtaken
+from .._maintenance.claim_record import Phase
 from .._npu import inspection as npu_inspection
 from .._packages import delivery
 from .._rollout import turn

@@ -19,7 +19,7 @@ from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, Cluster, is_ours
 from .._kube.node_list import Nodes
 from .._kube.nodes import PROBE_ANNOTATION
-from .._maintenance import claim
+from .._maintenance import claim_record
 from .._npu.members import Member, await_offers, serves_handler
 from .._usage import activity
 from .probe import Hindrance, ProbeResult, Probes, ProbeTarget, probe_result, target_on
@@ -52,7 +52,7 @@ def _registration(member: Member, nodes: Nodes) -> Check:
 
 
 def _upgrade_check(node: Json) -> Check:
-    refusal, reason = claim.refusal(node), kube_nodes.annotation(node, claim.ANNOTATION).get("reason", "")
+    refusal, reason = claim_record.refusal(node), kube_nodes.annotation(node, claim_record.ANNOTATION).get("reason", "")
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
 
 
