@@ -170,7 +170,7 @@ def test_a_failed_upgrade_is_given_up_and_stays_cordoned_until_it_is_mended(lab,
     assert standing(lab) == ("failed", True)
     given_up = result(bastion.play("upgrade", "--limit", "npu", ascend_upgrade_abandon=True))
     assert (given_up["state"], standing(lab)) == ("failed", (None, True))
-    assert given_up["detail"].endswith("kubectl uncordon npu")
+    assert given_up["detail"].endswith("`kubectl uncordon npu`")
     node.ssh("lab-hardware heal")
     assert bastion.must_play("site", npu_driver_version=present).statuses == {"npu": "pass"}
     assert standing(lab) == (None, True)
@@ -214,7 +214,10 @@ def test_upgrade_and_remove_never_take_a_node_from_each_other(lab, bastion, node
     assert "ascend_upgrade_abandon" in refused.text
     bastion.must_play("upgrade", "--limit", "npu", ascend_upgrade_abandon=True)
     kill_in("removing", lab, bastion.start("remove", "--limit", "npu"))
-    assert "Run npuops.ascend.remove again" in result(bastion.play("upgrade", npu_driver_version=other))["detail"]
+    assert (
+        "npuops.ascend.remove --limit npu` to finish it"
+        in result(bastion.play("upgrade", npu_driver_version=other))["detail"]
+    )
     refused = bastion.play("site", npu_driver_version=present, npu_runtime_default=True)
     assert (refused.changed, "being removed" in refused.said("npu", "node.preflight")) == ({"npu": 0}, True)
     bastion.must_play("remove", "--limit", "npu")

@@ -177,7 +177,7 @@ def test_cases_8_and_15_a_new_kernel_is_foreseen_and_repaired_and_the_chips_keep
     assert "chip 2 has 192.168.100.103, not 192.168.100.3, chip 4: link status: DOWN" in checks()["chips.network"]
     before = fingerprints.of_node(node)
     for other in ({"npu_driver_version": "24.1.0"}, {"npu_driver_mode": "preinstalled"}):
-        assert "Run npuops.ascend.upgrade" in converge(**wanted | other).text
+        assert "npuops.ascend.upgrade`, or correct" in converge(**wanted | other).text
     assert fingerprints.of_node(node) == before
 
 

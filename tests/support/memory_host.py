@@ -51,7 +51,7 @@ class MemoryHost(Host):
             return Reply(problem=error.as_problem())
 
     def variable(self, name):
-        return self.variables.get(name)
+        return self.name if name == "inventory_hostname" else self.variables.get(name)
 
     def variable_names(self):
         return list(self.variables)
@@ -85,6 +85,9 @@ class MemoryHost(Host):
 
     def environment(self):
         return {"KUBECONFIG": ""}
+
+    def as_typed(self, value):
+        return value
 
     def warn(self, message):
         self.warnings.append(message)

@@ -75,7 +75,7 @@ def crowded(seed):
 
 def _advised(text, name):
     """The first command that a text advises, or None."""
-    if found := re.search(r"npuops\.ascend\.(\w+)(?: with --tags (\w+))?|ascend_allow_reboot", text):
+    if found := re.search(r"npuops\.ascend\.(\w+)(?: --tags (\w+))?|ascend_allow_reboot", text):
         return Command(found[1] or "site", (name,), tags=(found[2],) if found[2] else ())
     return None
 

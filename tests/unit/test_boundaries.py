@@ -19,3 +19,10 @@ def test_the_product_knows_nothing_of_the_lab():
 
 def test_the_simulator_imports_nothing_from_the_product():
     assert mentions(r"import.*(ansible|plugins)|from (ansible|\.\.)", "tests/lab/vendor") == []
+
+
+def test_a_message_takes_its_commands_from_one_file():
+    """Only those get the user's inventory."""
+    playbooks = "|".join(path.stem for path in CHECKOUT.glob("playbooks/*.yml"))
+    by_hand = rf"npuops\.ascend\.({playbooks})\b|[Rr]un ({playbooks})\b|kubectl (-|(un)?cordon|describe|logs|get)"
+    assert mentions(by_hand, "plugins/module_utils", "plugins/plugin_utils") == []

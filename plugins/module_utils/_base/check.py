@@ -18,19 +18,6 @@ class Status(Word):
 
 PASS, FAIL, UNKNOWN, WARN, SKIPPED = Status.PASS, Status.FAIL, Status.UNKNOWN, Status.WARN, Status.SKIPPED
 
-RUN_SITE = "Run npuops.ascend.site."
-FINISH_UPGRADE = (
-    "Run npuops.ascend.upgrade again to finish it, or with --limit and -e ascend_upgrade_abandon=true to give it up."
-)
-FINISH_MAINTENANCE = (
-    "Run npuops.ascend.maintain again to finish it, or with --limit and -e ascend_upgrade_abandon=true to give it up."
-)
-MAKE_BUNDLE = (
-    "Make one with npuops.ascend.bundle from an os_managed node that runs this kernel. If there is none, "
-    "npuops.ascend.upgrade with --limit and -e npu_driver_mode=os_managed makes one of a precompiled node: see docs/maintenance.md."
-)
-RUN_UPGRADE = "Run npuops.ascend.upgrade, or correct the inventory."
-
 
 @dataclass(frozen=True)
 class Check:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from .._base import commands
 from .._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
 from .._base.errors import short_list
 from .._system import pci as system_pci
@@ -65,9 +66,7 @@ def health(chips: list[Chip], codes: dict[Chip, str], are_levels_true: bool) -> 
     status = WARN if all(chip.health == "Warning" for chip in unwell) else FAIL
     if status == WARN and not are_levels_true:
         status, detail = UNKNOWN, f"{detail}. This driver runs without its severity table, so the fault may be worse"
-    return Check(
-        "chips.health", status, f"{detail}.", "Find its Pods with npuops.ascend.find_pods -e ascend_device=unhealthy."
-    )
+    return Check("chips.health", status, f"{detail}.", f"{commands.FIND_UNHEALTHY} names its Pods and the cure.")
 
 
 def device_nodes(family: str, chips: list[Chip]) -> Check:

@@ -10,7 +10,7 @@ import re
 import tarfile
 from dataclasses import dataclass, replace
 
-from .._base import versions, wire
+from .._base import commands, versions, wire
 from .._base.errors import AscendError, short_list
 from .._system import archive as system_archive
 from .._system import files
@@ -48,7 +48,8 @@ class Manifest:
 
 def parse_manifest(content: bytes, label: str) -> Manifest:
     damaged = AscendError(
-        f"{label} is not a driver bundle: its manifest cannot be read.", "Make it again with npuops.ascend.bundle."
+        f"{label} is not a driver bundle: its manifest cannot be read.",
+        f"Delete it, and make it again with {commands.BUNDLE}.",
     )
     try:
         fields = json.loads(content)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .._base import versions
-from .._base.check import FAIL, MAKE_BUNDLE, PASS, RUN_SITE, RUN_UPGRADE, SKIPPED, UNKNOWN, WARN, Check, Status
+from .._base import commands, versions
+from .._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
+from .._base.commands import RUN_SITE, RUN_UPGRADE
 from .._base.errors import short_list
 from .copies import Copies
 from .state import STAGE_UNIT, AtStartOnly, DriverState, Mode
@@ -12,7 +13,7 @@ AT_START_ONLY = {
     AtStartOnly.SEVERITIES: "the severity table",
     AtStartOnly.TUNING: "the tuning of huge pages and socket buffers",
 }
-REBOOT = "Reboot the node, or run npuops.ascend.site with ascend_allow_reboot=true."
+REBOOT = f"Reboot the node, or run {commands.playbook('site', ascend_allow_reboot=True)}."
 
 
 def loaded(driver: DriverState, kernel: str) -> Check:
@@ -29,7 +30,7 @@ def loaded(driver: DriverState, kernel: str) -> Check:
         why = "is not loaded" if kernel in driver.kernels else f"has no module for the running kernel, {kernel}"
         fix = RUN_SITE if is_ours else "Someone else installed it, so it is not repaired: reinstall it for this kernel."
         if driver.mode == Mode.PRECOMPILED and kernel not in driver.kernels:
-            fix = f"Add a bundle for it to the packages folder, and run npuops.ascend.site. {MAKE_BUNDLE}"
+            fix = f"Add a bundle for it to the packages folder, and run {commands.SITE}. {commands.make_bundle()}"
         return Check("driver.loaded", FAIL, f"Driver {driver.version} {why}.", fix)
     return Check("driver.loaded", PASS, f"Driver {driver.version} is loaded ({driver.mode}).")
 
@@ -67,7 +68,7 @@ def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
     if kernel in driver.kernels:
         return Check("driver.next_boot", PASS, f"The next kernel, {kernel}, has the driver.")
     if driver.mode == Mode.PRECOMPILED:
-        fix = "Add a bundle for that kernel to the packages folder and run npuops.ascend.site, or boot the old kernel."
+        fix = f"Add a bundle for that kernel to the packages folder and run {commands.SITE}, or boot the old kernel."
         return Check("driver.next_boot", FAIL, f"The node will boot {kernel}, for which it has no bundle.", fix)
     if rebuilds:
         return Check(
@@ -76,7 +77,7 @@ def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
             f"The node will boot {kernel}; DKMS has yet to build its module.",
             f"dkms autoinstall -k {kernel}",
         )
-    after = "run npuops.ascend.site" if driver.mode == Mode.OS_MANAGED else "reinstall the driver"
+    after = f"run {commands.SITE}" if driver.mode == Mode.OS_MANAGED else "reinstall the driver"
     return Check(
         "driver.next_boot",
         FAIL,
@@ -94,7 +95,7 @@ def notices(driver: DriverState, said: list[str]) -> list[Check]:
 def modules(copies: Copies) -> Check:
     if copies.modules_must_wait:
         detail = f"While work runs, these modules wait for the next boot: {short_list(copies.missing_modules)}."
-        return Check("driver.modules", WARN, detail, "Reboot or run npuops.ascend.site when the node is idle.")
+        return Check("driver.modules", WARN, detail, f"Reboot or run {commands.SITE} when the node is idle.")
     if copies.missing_modules:
         detail = f"The chips may run no work, since these modules are not loaded: {short_list(copies.missing_modules)}."
         return Check("driver.modules", FAIL, detail, RUN_SITE)
@@ -128,7 +129,9 @@ def files(driver: DriverState, copies: Copies) -> list[Check]:
         )
     for kernel, names in copies.bundle_gaps.items():
         effect = "" if copies.rates_faults(kernel) else ", so the driver rates every fault as a Warning"
-        fix = "Delete the bundle, make it again with npuops.ascend.bundle from an os_managed node, and run site."
+        fix = (
+            f"Delete the bundle, make it again with {commands.BUNDLE} from an os_managed node, and run {commands.SITE}."
+        )
         found.append((WARN, f"The bundle for kernel {kernel} lacks {short_list(names)}{effect}.", fix))
     if copies.waits_for_boot:
         found.append(

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from .._base import versions
+from .._base import commands, versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
@@ -153,7 +153,7 @@ def pack(family: str, folder: str) -> str:
     """Write a bundle of the running driver to `folder`, and return its path."""
     found, kernel = state.read(), procfs.kernel()
     if not found.root or not found.loaded or found.reboot_pending:
-        raise AscendError("This node has no running driver to pack.", "Choose a node that passes npuops.ascend.verify.")
+        raise AscendError("This node has no running driver to pack.", f"Choose a node that passes {commands.VERIFY}.")
     smi = NpuSmi()
     running = smi.info().driver_version or found.version
     if not versions.same(running, found.version):

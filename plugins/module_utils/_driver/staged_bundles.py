@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 
+from .._base import commands
 from .._base.errors import AscendError
 from .._system import archive, files, process
 from .._system import seal as system_seal
@@ -55,9 +56,7 @@ def check_whole(folder: str) -> None:
         system_seal.save(
             folder, {name: entry[:1] if name in damaged else entry for name, entry in system_seal.load(folder).items()}
         )
-        raise AscendError(
-            f"{folder} is damaged: {damaged[0]} does not match its checksum.", "Run npuops.ascend.site.", ""
-        )
+        raise AscendError(f"{folder} is damaged: {damaged[0]} does not match its checksum.", commands.RUN_SITE, "")
 
 
 def gaps(folder: str) -> list[str]:

@@ -61,11 +61,9 @@ def find(address: str) -> KaeFunction:
         return function
     if os.path.exists(f"{pci.DEVICES}/{address}"):
         ids = ":".join(pci.attribute(address, name) for name in ("vendor", "device"))
-        raise AscendError(
-            f"{address} is not a KAE device (it is {ids}).", "npuops.ascend.kae_info lists those that are."
-        )
+        raise AscendError(f"{address} is not a KAE device (it is {ids}).", "The module kae_info lists those that are.")
     raise AscendError(
-        f"There is no PCI device {address}.", "Create the VFs first; npuops.ascend.kae_info lists those that exist."
+        f"There is no PCI device {address}.", "Create the VFs first; the module kae_info lists those that exist."
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from .._base.check import FINISH_MAINTENANCE, FINISH_UPGRADE
+from .._base import commands
 from .._base.operation import changes
 from .._driver import state as driver_state
 from .._driver.state import Mode
@@ -76,9 +76,8 @@ class UpgradeRecord:
     def standing(self) -> str:
         return "in mid-maintenance" if self.maintenance else "in mid-upgrade"
 
-    @property
-    def advice(self) -> str:
-        return FINISH_MAINTENANCE if self.maintenance else FINISH_UPGRADE
+    def advice(self, host: str) -> str:
+        return commands.finish_or_give_up("maintain" if self.maintenance else "upgrade", host)
 
 
 UPGRADE = Record("upgrade", UpgradeRecord)

@@ -40,6 +40,8 @@ class Expected:
     chips: int | None
     timeout: float
     network: bool
+    # Its name in the inventory, for the commands that checks suggest. The module npu_verify is not told it.
+    host: str = ""
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,9 @@ def verify(expected: Expected) -> Verification:
         checks.append(Check("containerd.handler", FAIL, problem.detail, problem.fix))
     unfinished = UPGRADE.find()
     if unfinished:
-        checks.append(Check("node.upgrade", UNKNOWN, f"The node is {unfinished.standing}.", unfinished.advice))
+        checks.append(
+            Check("node.upgrade", UNKNOWN, f"The node is {unfinished.standing}.", unfinished.advice(expected.host))
+        )
     me, served = identity(), containerd.served.runtimes if containerd and containerd.served else {}
     return Verification(
         overall(checks),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 
-from .._base import versions
-from .._base.check import FAIL, PASS, RUN_SITE, Check
+from .._base import commands, versions
+from .._base.check import FAIL, PASS, Check
+from .._base.commands import RUN_SITE
 from .._base.errors import short_list
 from .state import MOUNT_LIST, NEEDED_MOUNTS, RuntimeState
 
 OLDEST_FOR_FAMILY = {"950": "26.0"}
-NEWER_RUNTIME = "Put a newer one in the packages folder, set npu_runtime_version, and run npuops.ascend.site."
+NEWER_RUNTIME = f"Put a newer one in the packages folder, set npu_runtime_version, and run {commands.SITE}."
 
 
 def too_old(version: str, family: str) -> str:
@@ -60,7 +61,9 @@ def mounts(runtime: RuntimeState) -> Check:
             "runtime.mounts", FAIL, f"{MOUNT_LIST} has a blank line, which stops every Pod with a chip.", RUN_SITE
         )
     if absent:
-        fix = "Copy npu-smi there if it is only in /usr/local/sbin or the driver's tools; otherwise run npuops.ascend.site."
+        fix = (
+            f"Copy npu-smi there if it is only in /usr/local/sbin or the driver's tools; otherwise run {commands.SITE}."
+        )
         return Check(
             "runtime.mounts", FAIL, f"{short_list(absent)} is not on the node, so Pods would start without it.", fix
         )

@@ -61,7 +61,11 @@ class Action(ActionBase):  # type: ignore[misc]
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
         extras: dict[str, Any] = {"ansible_facts": host.facts, "diff": host.diffs if self._task.diff else []}
-        return {"changed": host.changed, **{key: value for key, value in extras.items() if value}, **result}
+        return {
+            "changed": host.changed,
+            **{key: value for key, value in extras.items() if value},
+            **host.as_typed(result),
+        }
 
 
 class NodeAction(Action):

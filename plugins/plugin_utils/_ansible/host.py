@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from ansible import constants, context
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.utils.display import Display
 
@@ -20,9 +21,11 @@ from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusa
 from ...module_utils._base.operation import Reply
 from .._core.calls import Call
 from .._core.data import Json, plain, printable
-from .._core.host import Host
+from .._core.host import Host, T
+from .._core.invocation import Invocation
 from .._core.settings import Settings
 from .._core.store import RunStore, Slot
+from . import command_line
 
 REBOOT_SECONDS = 1800
 
@@ -112,8 +115,21 @@ class AnsibleHost(Host):
         self._action._compute_environment_string(found)
         return found
 
+    @functools.cached_property
+    def _invocation(self) -> Invocation:
+        kubectl = []
+        # The message may be about these very variables.
+        with contextlib.suppress(AscendError):
+            named = {"--kubeconfig": self.settings.ascend_kubeconfig, "--context": self.settings.ascend_context}
+            kubectl = [word for flag, value in named.items() if value for word in (flag, value)]
+        return Invocation(command_line.options(context.CLIARGS), context.CLIARGS.get("subset") or "", kubectl)
+
+    def as_typed(self, value: T) -> T:
+        completed: T = self._invocation.complete(value) if "`" in str(value) else value
+        return completed
+
     def warn(self, message: str) -> None:
-        Display().warning(printable(message))
+        Display().warning(printable(self.as_typed(message)))
 
     def say(self, message: str) -> None:
         Display().display(printable(f"{self.name}: {message}"))
@@ -127,14 +143,14 @@ class AnsibleHost(Host):
     @_as_our_errors()
     def exchange(self, calls: list[Call]) -> list[Reply]:
         options = {"requests": json.dumps(wire.dump([entry.request for entry in calls]))}
-        context = self._action._connection._play_context
-        was_hidden = context.no_log
+        play_context = self._action._connection._play_context
+        was_hidden = play_context.no_log
         # At -vvv the connection prints all that the node answers.
-        context.no_log = was_hidden or any(entry.is_secret for entry in calls)
+        play_context.no_log = was_hidden or any(entry.is_secret for entry in calls)
         try:
             result = self._action._execute_module("npuops.ascend.node_step", options, task_vars=self._variables)
         finally:
-            context.no_log = was_hidden
+            play_context.no_log = was_hidden
         # Interpreter discovery is paid for once only if its result is handed on.
         self.facts.update(result.get("ansible_facts", {}))
         if result.get("failed"):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from ...module_utils._base.operation import Reply
 from .calls import Answers, Call, P, R, call
 from .settings import Settings
 from .store import RunStore
 from .variables import misspellings
+
+T = TypeVar("T")
 
 
 class Host(Protocol):
@@ -51,6 +53,9 @@ class Host(Protocol):
 
     def environment(self) -> dict[str, str]:
         """The task's `environment` keyword."""
+
+    def as_typed(self, value: T) -> T:
+        """Give the commands that a text or JSON suggests the user's own options, such as the inventory."""
 
     def warn(self, message: str) -> None: ...
 

@@ -22,7 +22,7 @@ def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
     if not host.check_mode:
         path = os.path.abspath(f"{host.settings.ascend_report_dir}/{name}.json")
         try:
-            files.write(path, json.dumps(stamp() | answer, indent=1).encode())
+            files.write(path, json.dumps(stamp() | host.as_typed(answer), indent=1).encode())
             lines = [*lines, f"As data: {path}"]
         except OSError as error:
             host.warn(f"{path} could not be written: {error.strerror}.")

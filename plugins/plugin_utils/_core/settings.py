@@ -80,6 +80,11 @@ class Settings(Variables):
     npu_verify_probe_timeout: int
     npu_verify_timeout: int
 
+    @property
+    def host_name(self) -> str:
+        """The host whose variables these are."""
+        return str(self._lookup("inventory_hostname") or "")
+
     def but(self, **overrides: str) -> Settings:
         """Return a copy in which these variables have other values."""
         return Settings(lambda name: overrides[name] if name in overrides else self._lookup(name))

@@ -53,7 +53,7 @@ def _looks_well(pod: Json) -> bool:
 
 
 def _unknown(said: str) -> Finding:
-    return Finding("unknown", f"The cause is not one that we know. {said[:600]}", "See kubectl describe pod.")
+    return Finding("unknown", f"The cause is not one that we know. {said[:600]}", "")
 
 
 def locate(host: Host) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from .._core import publishing
 from .._core.data import Json, dig, printable
@@ -63,7 +64,9 @@ def _replacement(found: Answer, node: Json) -> str:
         and all(chip["health"] not in ("OK", "Warning") for chip in found.chips)
     ):
         return "The device plugin withholds the unhealthy chip, which keeps a replacement off it."
-    return f"Nothing that we can see keeps a replacement off this chip. To be certain: kubectl cordon {name}"
+    return (
+        f"Nothing that we can see keeps a replacement off this chip. To be certain: {commands.kubectl('cordon', name)}"
+    )
 
 
 def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from .._core.data import Json, dig
 from .._kube import nodes as kube_nodes
@@ -21,12 +22,12 @@ OPERATOR_LABELS = {
 OBSTACLES = {
     "upgrade": (
         "is in a driver upgrade or recovery",
-        "Let it finish; if it is ours and has stopped, run npuops.ascend.upgrade again.",
+        f"Let it finish; if it is ours and has stopped, run {commands.UPGRADE} again.",
     ),
     "not_ready": ("is not Ready", "See the kubelet's log there."),
-    "cordon": ("is cordoned", "Find out why, then kubectl uncordon it."),
+    "cordon": ("is cordoned", "Find out why, then uncordon it."),
     "taint": ("has a taint that the Pod does not tolerate", "Add a toleration, or remove the taint."),
-    "handler": ("has no verified handler, so the RuntimeClass keeps the Pod off it", "Run npuops.ascend.site on it."),
+    "handler": ("has no verified handler, so the RuntimeClass keeps the Pod off it", f"Run {commands.SITE}."),
     "selector": ("does not match the Pod's node selector or affinity", "Correct the selector, or the node's labels."),
 }
 
@@ -126,7 +127,7 @@ def _unreported(key: str, nodes: list[Json]) -> Finding:
         return Finding(
             "resource_key",
             f"It requests {key}, and no node reports any device.",
-            "Deploy the device plugin: set npu_cluster_device_plugin_image and run npuops.ascend.site.",
+            f"Deploy the device plugin: set npu_cluster_device_plugin_image and run {commands.SITE}.",
         )
     return Finding(
         "resource_key",
@@ -145,11 +146,15 @@ def _shortage(key: str, need: int, free: dict[str, int], largest: int) -> Findin
     total, best = sum(free.values()), max(free, key=free.__getitem__)
     if total >= need:
         cause = f"It needs {need} of {key} on one node; {total} are free in the fleet, but at most {free[best]} together, on {best}."
-        return Finding("fragmented", cause, f"Wait, or move small jobs off {best}; npuops.ascend.find_pods lists them.")
+        return Finding(
+            "fragmented",
+            cause,
+            f"Wait, or move small jobs off {best}; {commands.playbook('find_pods', ascend_node=best)} lists them.",
+        )
     return Finding(
         "no_free_chips",
         f"It needs {need} of {key}, and {total} are free on the nodes that it may use.",
-        "Wait for a job to end; npuops.ascend.verify shows chips that are out of service.",
+        f"Wait for a job to end; {commands.VERIFY} shows chips that are out of service.",
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from ...module_utils._chips.usage import Usage
 from .._core.data import Json, dig
@@ -17,10 +18,10 @@ RUNTIME_REFUSED = r"ascend-docker-runtime did not terminate successfully"
 NEAR_SECONDS = 10
 RUNTIME_FIXES = {
     r"invalid (single device parameter|device format)": "Take ASCEND_VISIBLE_DEVICES out of the Pod or its image: the device plugin sets it.",
-    r"permission|owner not right|set[ug]id|soft link|symlink": "Run npuops.ascend.verify on the node, which names the path and its cure.",
-    r"-8255": "This runtime does not know the chip; a 950 needs 26.0 or later. Set npu_runtime_version and run npuops.ascend.site.",
-    r"dcmi|valid manager|failed to get /dev": "The driver is not in order: run npuops.ascend.verify on the node.",
-    r"whiteList|subset|\.list|configuration directory": "Run npuops.ascend.site on the node, which checks the mount list.",
+    r"permission|owner not right|set[ug]id|soft link|symlink": f"Run {commands.VERIFY}, which names the path and its cure.",
+    r"-8255": f"This runtime does not know the chip; a 950 needs 26.0 or later. Set npu_runtime_version and run {commands.SITE}.",
+    r"dcmi|valid manager|failed to get /dev": f"The driver is not in order: run {commands.VERIFY}.",
+    r"whiteList|subset|\.list|configuration directory": f"Run {commands.SITE}, which checks the mount list.",
 }
 RAISE_QUOTA = "Let a job of this namespace end, or raise the quota."
 
@@ -57,9 +58,7 @@ def complaints(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
 
 
 def _refusal(reason: str, where: str) -> Finding:
-    fix = next(
-        (fix for sign, fix in RUNTIME_FIXES.items() if re.search(sign, reason)), "Run npuops.ascend.verify on the node."
-    )
+    fix = next((fix for sign, fix in RUNTIME_FIXES.items() if re.search(sign, reason)), f"Run {commands.VERIFY}.")
     return Finding("runtime_refused", f"ascend-docker-runtime on {where} refused it: {reason.rstrip('.')}.", fix)
 
 
@@ -92,7 +91,7 @@ def not_starting(pod: Json, events: list[Json], asked: Asked) -> Finding | None:
             return Finding(
                 "handler",
                 f"containerd on {node} has no {handler[1]} handler.",
-                f"Run npuops.ascend.site --limit {node}.",
+                commands.RUN_SITE,
             )
         if missing := missing_class(text):
             return missing
@@ -108,7 +107,7 @@ def missing_class(text: str) -> Finding | None:
         return Finding(
             "runtime_class",
             f"There is no RuntimeClass {found[1]}.",
-            "Run npuops.ascend.site, or correct runtimeClassName.",
+            f"Run {commands.SITE}, or correct runtimeClassName.",
         )
     return None
 
@@ -133,7 +132,7 @@ def without_device(pod: Json, plugins: list[Json], asked: Asked, runtime_class: 
         return Finding(
             "no_class",
             f"It has {f'the class {given}' if given else 'no runtimeClassName'}, so it runs outside ascend-docker-runtime and sees no driver{unless}.",
-            f"Create it again with runtimeClassName: {runtime_class}, or after npuops.ascend.site has turned admission on.",
+            f"Create it again with runtimeClassName: {runtime_class}, or after {commands.SITE} has turned admission on.",
         )
     entries = [entry for entry in usage.checkpoint if entry.uid == uid and resources.is_ascend(entry.resource)]
     outside = [resources.title(plugin) for plugin in plugins if not plugin["spec"].get("runtimeClassName")]

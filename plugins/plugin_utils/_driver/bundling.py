@@ -7,6 +7,7 @@ import os
 import re
 from pathlib import Path
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from ...module_utils._driver import bundle as driver_bundle
 from ...module_utils._driver import stage as driver_stage
@@ -19,7 +20,6 @@ from .._npu import inspection as npu_inspection
 from .._packages import delivery
 from . import bundle_tree
 
-BUILD_THERE = "Or build one here: npuops.ascend.upgrade with --limit and -e npu_driver_mode=os_managed."
 # By tree or by bundle, so that only one host packs each.
 PACKING = Lock("bundle")
 
@@ -100,8 +100,10 @@ def bundle(host: Host) -> Json:
         return {"skipped": True, "msg": "Another node was chosen."}
     node = npu_inspection.inspect(host)
     if not (node.driver.loaded and node.driver.version and node.pci):
+        build_here = commands.on(host.name, "upgrade", npu_driver_mode="os_managed")
         raise AscendError(
-            "This node has no running driver to pack.", f"Choose one that has with -e ascend_node=NAME. {BUILD_THERE}"
+            "This node has no running driver to pack.",
+            f"Name one that has in ascend_node. Or build one here: {build_here}.",
         )
     path = os.path.join(
         catalog.folder, Manifest(node.driver.version, node.family, node.kernel, node.arch, {}).file_name

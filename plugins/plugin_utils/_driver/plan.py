@@ -7,7 +7,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._base import check, versions
+from ...module_utils._base import commands, versions
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._driver import bundle
 from ...module_utils._driver import checks as driver_checks
@@ -87,14 +87,14 @@ class Planner:
             # An install that failed may be tried with another version.
             return self._with_firmware(self.fresh(Mode.OS_MANAGED, wanted or driver.version))
         if difference := driver_checks.drift(driver, mode, wanted, self.settings.npu_driver_min_version):
-            raise AscendError(f"{difference} site never replaces a driver.", check.RUN_UPGRADE)
+            raise AscendError(f"{difference} site never replaces a driver.", commands.RUN_UPGRADE)
         plan = self.repair()
         if driver.firmware_owed or not driver.complete:
             return self._with_firmware(plan)
         if driver.mode != Mode.PREINSTALLED and wants_other_firmware(self.node, self.settings):
             firmware = driver.firmware or "not known"
             found = f"The firmware is {firmware}, and the inventory wants {self.settings.npu_driver_firmware_version}."
-            raise AscendError(f"{found} site never flashes a live node.", check.RUN_UPGRADE)
+            raise AscendError(f"{found} site never flashes a live node.", commands.RUN_UPGRADE)
         return plan
 
     def _first_install(self, mode: str) -> DriverPlan:
@@ -238,7 +238,8 @@ class Planner:
         if node.kernel not in kept:
             running = catalog.matching("bundle", version, node.family, node.arch, node.kernel)
             if not running:
-                raise catalog.none_fits("bundle", version, node.family, node.arch, f"kernel {node.kernel}")
+                fix = commands.make_bundle(self.settings.host_name)
+                raise catalog.none_fits("bundle", version, node.family, node.arch, f"kernel {node.kernel}", fix=fix)
             only_version(running, "npu_driver_version")
             version = running[0].label.version
         others = [

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ...module_utils._base import commands
 from ...module_utils._network.ports import Port
 from ...module_utils._network.traffic import Fate, Ping
 from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, MTU, ip_of
@@ -56,7 +57,7 @@ def uses_roce(node: NodePorts) -> bool:
 
 def _own_faults(node: NodePorts, port: Port) -> Iterator[Finding]:
     name, wanted = node.side(port) + ADDRESS, node.wanted[port.physical_id]
-    mend = "Run npuops.ascend.site." if node.wish.gives_addresses else "Give it the right address: see docs/network.md."
+    mend = commands.RUN_SITE if node.wish.gives_addresses else "Give it the right address: see docs/network.md."
     if not port.has_link:
         fix = "Check the cable, the optical modules at both ends, and that the switch's port is on."
         yield Finding(node.name, port, Kind.LINK, "has no link", fix)

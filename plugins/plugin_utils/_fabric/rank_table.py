@@ -8,6 +8,7 @@ import json
 import os
 import re
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._system import files
 from ...module_utils._vendor.hccn_settings import ADDRESS, ip_of
@@ -61,20 +62,16 @@ def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
         if not node.ports:
             problems.add(f"The chips of {node.name} have no network port.", "Leave it out with --limit.")
         for port in (port for port in node.ports if port.problem):
-            problems.add(
-                f"Chip {port.physical_id} of {node.name} cannot be read: {port.problem}.", "Run npuops.ascend.verify."
-            )
+            problems.add(f"Chip {port.physical_id} of {node.name} cannot be read: {port.problem}.", commands.RUN_VERIFY)
         if needs_addresses and (bare := [port.physical_id for port in node.readable if not node.address(port)]):
             problems.add(
                 f"Chip {short_list(bare, 16)} of {node.name} has no address.",
-                "See docs/network.md, and run npuops.ascend.site.",
+                f"See docs/network.md, and run {commands.SITE}.",
             )
         if any(port.sdid for port in node.readable) and (
             bare := [port.physical_id for port in node.readable if not port.sdid]
         ):
-            problems.add(
-                f"Chip {short_list(bare, 16)} of {node.name} does not tell its SDID.", "Run npuops.ascend.verify."
-            )
+            problems.add(f"Chip {short_list(bare, 16)} of {node.name} does not tell its SDID.", commands.RUN_VERIFY)
     ports = [(node, port) for node in nodes for port in node.readable]
     versions = comparison.outliers(
         [(node, port) for node, port in ports if node.address(port)], comparison.Kind.IP_VERSION

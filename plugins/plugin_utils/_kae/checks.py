@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from ...module_utils._base.check import FAIL, PASS, RUN_SITE, WARN, Check
+from ...module_utils._base.check import FAIL, PASS, WARN, Check
+from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import short_list
 from ...module_utils._kae.node import KaeInspection
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from ...module_utils._base.check import MAKE_BUNDLE
+from ...module_utils._base.commands import make_bundle
 from ...module_utils._base.errors import short_list
 from ...module_utils._driver import dkms
 from ...module_utils._driver import install as driver_install
@@ -56,7 +56,9 @@ def foresee(host: Host, node: Inspection) -> str:
         raise _refuse(node, kernels, "A pre-installed driver is its owner's to build: do that in your tasks.")
     bundled = {bundle.label.kernel for bundle in planned(host, node, Planner.repair).bundles}
     if lacking := [kernel for kernel in kernels if kernel not in bundled]:
-        raise _refuse(node, lacking, f"Add its bundle of {node.driver.version} to the packages folder. {MAKE_BUNDLE}")
+        raise _refuse(
+            node, lacking, f"Add its bundle of {node.driver.version} to the packages folder. {make_bundle(host.name)}"
+        )
     return f"the bundle for kernel {short_list(kernels)} is staged"
 
 

@@ -119,6 +119,6 @@ class NodeMaintenance(ClaimedNode):
 
     def _verify(self) -> None:
         if self.has_npus:
-            self.remark = self._prove(any_versions(self.settings)).remark
+            self.remark = self._prove(any_versions(self.host)).remark
         if failures := failures_of_other_domains(self.host, self.cluster, self.name):
             raise AscendError(failures, left="")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 
-from ...module_utils._base.check import FINISH_MAINTENANCE, Check
+from ...module_utils._base import commands
+from ...module_utils._base.check import Check
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.upgrade_record import Job, Maintenance
@@ -35,7 +36,7 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
     """A node that fails now could not be verified afterwards. A driver that is merely not loaded is ours to mend."""
     checks = [check for domain in registry.of_groups(host) for check in domain.check_before_maintenance(host)]
     if entry.has_npus and (node.driver.loaded or not node.driver.mode.is_ours):
-        verified = host.run(verify, any_versions(host.settings))
+        verified = host.run(verify, any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
         entry.chips, entry.holders = len(verified.chips), rollout_plan.lasting_holders(host, verified.usage.holders)
     return [check for check in checks if check.is_bad]
@@ -65,7 +66,7 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, job.tasks, *groups))
     # Nothing is known of the user's tasks, so the node is emptied as for a reboot.
     entry.reboot, entry.pauses_daemons = True, entry.has_npus and node.driver.mode.is_ours
-    if rollout_plan.is_settled_by_record(entry, node.upgrade):
+    if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
     failing = _failing_checks(host, node, entry)
     changes = [change for domain in domains if (change := domain.deferred_change(host))]
@@ -127,7 +128,7 @@ def _refuse_a_forgotten_job(host: Host) -> None:
     ]:
         raise AscendError(
             f"The maintenance of {short_list(unfinished)} is unfinished, and this run names no job.",
-            f"{NAME_A_JOB} {FINISH_MAINTENANCE}",
+            f"{NAME_A_JOB} {commands.finish_or_give_up('maintain', host.name)}",
         )
     is_all_current = len(bare) == len(host.play_hosts()) and all(
         entry.state == State.CURRENT for entry in bare.values()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...module_utils._base.check import FINISH_MAINTENANCE
+from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
 from .._core.data import Json
@@ -69,7 +69,7 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
     for name, entry in entries(host).items():
         if entry.state == State.UNDER_WAY and name not in still_here:
             entry.state = State.FAILED
-            entry.detail = f"Ansible lost it or ended it during your tasks. It stays cordoned. {FINISH_MAINTENANCE}"
+            entry.detail = f"Ansible lost it or ended it during your tasks. It stays cordoned. {commands.finish_or_give_up('maintain', name)}"
             keep(host, name, entry)
             stop_rollout(host, at=name)
 
@@ -143,7 +143,7 @@ def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[State, str]]) -> 
             claim = _claim(host, entry)
             claim.adopt()
         except TROUBLE as error:
-            return State.FAILED, f"{describe(error)} {FINISH_MAINTENANCE}"
+            return State.FAILED, f"{describe(error)} {commands.finish_or_give_up('maintain', host.name)}"
         return step(_maintenance(host, entry, claim))
 
     if entry.state == State.UNDER_WAY:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils._base import wire
-from ...module_utils._base.check import FINISH_MAINTENANCE, FINISH_UPGRADE
+from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.words import Word
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
@@ -45,13 +44,12 @@ class Purpose(Word):
     REBOOT = "reboot"
 
 
-GIVE_UP = "or npuops.ascend.upgrade with --limit and -e ascend_upgrade_abandon=true to give it up."
-# For each purpose, what the Node is said to be, and the advice.
+# For each purpose, what the Node is said to be, and the playbook that finishes it.
 STANDING = {
-    Purpose.UPGRADE: ("in the upgrade's phase {phase}", FINISH_UPGRADE),
-    Purpose.MAINTAIN: ("in the maintenance's phase {phase}", FINISH_MAINTENANCE),
-    Purpose.REMOVE: ("being removed", f"Run npuops.ascend.remove again to finish it, {GIVE_UP}"),
-    Purpose.REBOOT: ("being rebooted by site", f"Run npuops.ascend.site again to finish it, {GIVE_UP}"),
+    Purpose.UPGRADE: ("in the upgrade's phase {phase}", "upgrade"),
+    Purpose.MAINTAIN: ("in the maintenance's phase {phase}", "maintain"),
+    Purpose.REMOVE: ("being removed", "remove"),
+    Purpose.REBOOT: ("being rebooted by site", "site"),
 }
 
 
@@ -107,10 +105,20 @@ def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
     return kube_nodes.is_mid_upgrade(node) and purpose_of(node) not in purposes
 
 
+def advice(purpose: Purpose, host: str) -> str:
+    """The ways on for a host that a run has left claimed."""
+    gives_up = "maintain" if purpose == Purpose.MAINTAIN else "upgrade"
+    return commands.finish_or_give_up(STANDING[purpose][1], host, gives_up)
+
+
+def standing(node: Json) -> str:
+    return STANDING[purpose_of(node)][0].format(phase=phase_of(node))
+
+
 def refusal(node: Json) -> AscendError:
     """What to say of a Node that is claimed."""
-    state, advice = STANDING[purpose_of(node)]
-    return AscendError(f"The Node is {state.format(phase=phase_of(node))}.", advice)
+    host = (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
+    return AscendError(f"The Node is {standing(node)}.", advice(purpose_of(node), host))
 
 
 def owner_of(node: Json) -> Owner:

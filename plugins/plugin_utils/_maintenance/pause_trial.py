@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 
+from ...module_utils._base import commands
 from .._core.data import Json, dig
 from .._kube import nodes as kube_nodes
 from .._kube import resources, taints
@@ -21,7 +22,7 @@ def against_taints(pods: list[Json], node: Json) -> str:
             taint for taint in taints.against(pod, node) if not taint["key"].startswith("node.kubernetes.io/")
         ]:
             how = (
-                "Add it to ascend_tolerations and run npuops.ascend.site"
+                f"Add it to ascend_tolerations and run {commands.SITE}"
                 if is_ours(pod)
                 else "Let its DaemonSet tolerate it"
             )

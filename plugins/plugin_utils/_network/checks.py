@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ...module_utils._base.check import FAIL, PASS, RUN_SITE, UNKNOWN, WARN, Check
+from ...module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
+from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import Problem, short_list
 from ...module_utils._network.ports import Port
 from .comparison import Finding, Kind

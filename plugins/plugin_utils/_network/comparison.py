@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from ...module_utils._base.words import Word
 from ...module_utils._network.ports import Port
@@ -78,7 +79,7 @@ def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
             if len(rightful) != 1 or port is not rightful[0]:
                 cause = f"has the address {ip_of(node.address(port))}, as does {_others(same, port)}"
                 fix = (
-                    "Run npuops.ascend.site."
+                    commands.RUN_SITE
                     if node.wish.gives_addresses
                     else "Give it an address of its own: see docs/network.md."
                 )
@@ -113,17 +114,17 @@ SHARED = {
     Kind.IP_VERSION: (
         _version,
         "an address of",
-        f"Give the pool's nodes one IP version, and run npuops.ascend.site. {OR_POOL}",
+        f"Give the pool's nodes one IP version, and run {commands.SITE}. {OR_POOL}",
     ),
     Kind.TLS: (
         _setting(TLS),
         "TLS",
-        f"Give npu_network_tls one value for the pool, and run npuops.ascend.site. {OR_POOL}",
+        f"Give npu_network_tls one value for the pool, and run {commands.SITE}. {OR_POOL}",
     ),
     Kind.MTU: (
         _setting(MTU),
         "the MTU",
-        f"Give npu_network_mtu one value for the pool, and run npuops.ascend.site. {OR_POOL}",
+        f"Give npu_network_mtu one value for the pool, and run {commands.SITE}. {OR_POOL}",
     ),
     Kind.SPEED: (_speed, "a speed of", f"Check its cable, its optical module and the switch port's speed. {OR_POOL}"),
 }

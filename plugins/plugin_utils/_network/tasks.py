@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._network.change import changed_ports, set_ports, unset_ports
 from ...module_utils._network.ports import Port, read_network
@@ -14,7 +15,7 @@ from . import fleet_plan, readings
 from .node import NodePorts
 from .wish import Wish
 
-LATER = "Run npuops.ascend.maintain, which empties the node first, or npuops.ascend.site when the chips are idle."
+LATER = f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle."
 # By address, the chip in use that has it and is to give it up. Lasts until that chip's node is looked at again.
 HELD = Slot("network-address-in-use", str)
 # By host. It says that a run in check mode would have changed the ports. Lasts until the process ends.
@@ -136,9 +137,7 @@ def as_module(host: Host, options: Json) -> Json:
     if clashes := fleet_plan.clashes({host.name: node.wanted}):
         raise clashes[0].as_error()
     if wish.names and (unread := [port for port in node.ports if port.problem]):
-        raise AscendError(
-            f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", "Run npuops.ascend.verify."
-        )
+        raise AscendError(f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", commands.RUN_VERIFY)
     deferred = _converge(host, node)
     node = read() if host.changed and not host.check_mode else node
     ports = [

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from ...module_utils._node.verification import Expected, Verification, verify
 from .._core.calls import Answers, Call, call
 from .._core.host import Host
-from .._core.settings import Settings
 from .._core.store import Slot
 from .._domains import outcome, twins
 from .._kube.node_list import Machine
@@ -37,7 +36,8 @@ def has_changed(host: Host, name: str) -> bool:
     return bool(CHANGED.get(host.store, name))
 
 
-def expected(settings: Settings) -> Expected:
+def expected(host: Host) -> Expected:
+    settings = host.settings
     return Expected(
         handler=settings.ascend_runtime_class,
         driver_mode=settings.npu_driver_mode,
@@ -48,6 +48,7 @@ def expected(settings: Settings) -> Expected:
         chips=settings.npu_verify_chips,
         timeout=settings.npu_verify_timeout,
         network=settings.npu_verify_network,
+        host=host.name,
     )
 
 
@@ -58,7 +59,7 @@ def _is_only_planned(host: Host) -> bool:
 def requests(host: Host) -> list[Call]:
     if problems := host.settings.problems(["npu_verify"]):
         raise problems[0]
-    return [] if _is_only_planned(host) else [call(verify, expected(host.settings))]
+    return [] if _is_only_planned(host) else [call(verify, expected(host))]
 
 
 def keep(host: Host, answers: Answers) -> Verified:

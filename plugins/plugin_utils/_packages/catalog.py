@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._base import versions as base_versions
-from ...module_utils._base.check import MAKE_BUNDLE
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._driver import bundle
 from ...module_utils._runtime.state import PROGRAMS
@@ -105,12 +104,12 @@ class Catalog:
         listed = [f"{name} ({why})" for name, why in reasons.items() if why]
         return f"Passed over: {short_list(listed)}." if listed else ""
 
-    def none_fits(self, kind: str, version: str, *wanted: str) -> AscendError:
+    def none_fits(self, kind: str, version: str, *wanted: str, fix: str = "") -> AscendError:
         others, passed_over = [os.path.basename(package.path) for package in self.all(kind)], self.passed_over()
         return AscendError(
             f"{self.folder} has no {NOUNS[kind]} {version + ' ' if version else ''}for {', '.join(wanted)}. It has: {short_list(others) or 'none'}."
             + (f" {passed_over}" if passed_over else ""),
-            MAKE_BUNDLE if kind == "bundle" else "Copy it there under the vendor's own file name.",
+            fix or "Copy it there under the vendor's own file name.",
         )
 
     def checked(self, package: Package) -> Package:

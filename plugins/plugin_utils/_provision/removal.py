@@ -66,7 +66,7 @@ def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
 def _departure(host: Host, node: Inspection, pods: list[Json], problems: Problems) -> Departure:
     """Raise all that forbids the removal."""
     if node.upgrade:
-        problems.add(f"The node is {node.upgrade.standing}.", node.upgrade.advice)
+        problems.add(f"The node is {node.upgrade.standing}.", node.upgrade.advice(host.name))
     leaving = [pod for pod in pods if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
     departure = Departure(node, pods, leaving if host.is_in("ascend_nodes") else [])
     for domain in every_domain():

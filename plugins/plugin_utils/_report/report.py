@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
@@ -51,7 +52,11 @@ def _mark_unasked(host: Host) -> None:
                     ]
 
 
-def _node_entry(found: NodeOutcome) -> NodeEntry:
+def _as_typed(host: Host, checks: list[Check]) -> list[Check]:
+    return [replace(check, detail=host.as_typed(check.detail), fix=host.as_typed(check.fix)) for check in checks]
+
+
+def _node_entry(host: Host, found: NodeOutcome) -> NodeEntry:
     parts = [found.parts[domain.name] for domain in every_domain() if domain.name in found.parts]
     checks = [
         *found.errors,
@@ -60,7 +65,7 @@ def _node_entry(found: NodeOutcome) -> NodeEntry:
     ]
     if any(part.is_planned for part in parts):
         checks.append(PLANNED)
-    checks = checks or [NOT_REACHED]
+    checks = _as_typed(host, checks or [NOT_REACHED])
     versions = {name: version for part in parts for name, version in part.versions.items()}
     return NodeEntry(overall(checks), checks, [chip for part in parts for chip in part.chips], versions)
 
@@ -90,8 +95,8 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
         # site may be asked to do the nodes' side alone. verify passes nothing that it has not seen.
         if kubeconfig_optional and error.code is Code.NO_KUBECONFIG:
             excused = ["cluster.api", *(check_id for domain in every_domain() for check_id in domain.cluster_check_ids)]
-    nodes = {name: _node_entry(outcome.of(host, name)) for name in host.reached_hosts()}
-    report = Report(**stamp(), nodes=nodes, cluster=ClusterEntry(overall(checks), checks))
+    nodes = {name: _node_entry(host, outcome.of(host, name)) for name in host.reached_hosts()}
+    report = Report(**stamp(), nodes=nodes, cluster=ClusterEntry(overall(checks), _as_typed(host, checks)))
     lines = summary.lines(report) + ([] if host.check_mode else [_save(host, report)])
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
     complaints = {

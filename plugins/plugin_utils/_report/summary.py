@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections import Counter, defaultdict
 
@@ -39,15 +40,18 @@ def spread(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
 
 
 def _wrapped(text: str, indent: str, most: int = 6) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
+    """A command stays on one line, so that it can be copied."""
+    unbreakable = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), printable(text))
+    lines = textwrap.wrap(
+        unbreakable,
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + "  ",
-        max_lines=most,
+        max_lines=most + text.count("`"),
         break_on_hyphens=False,
         break_long_words=False,
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def grouped(texts: dict[str, str]) -> list[str]:

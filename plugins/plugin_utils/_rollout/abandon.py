@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._base import commands
 from ...module_utils._node import upgrade_record
 from .._core.data import dig
 from .._core.host import Host
@@ -17,7 +18,7 @@ def _examine(host: Host, claim: Claim) -> tuple[str, str, str]:
     """Return what the node has, what fails, and a remark."""
     if not host.is_in("ascend_nodes"):
         return "", failures_of_other_domains(host, claim.cluster, claim.name), ""
-    proof = prove(host, claim.cluster, claim.name, any_versions(host.settings))
+    proof = prove(host, claim.cluster, claim.name, any_versions(host))
     has = proof.verified.versions
     found = (
         f"It has {has.driver_mode} driver {has.driver} and runtime {has.runtime or 'none'}."
@@ -29,7 +30,7 @@ def _examine(host: Host, claim: Claim) -> tuple[str, str, str]:
 
 def abandon(host: Host, claim: Claim) -> tuple[State, str]:
     """Return the outcome, and what to say of it."""
-    host.changed, uncordon = True, f"kubectl uncordon {claim.name}"
+    host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
     daemon_pause.resume(claim.cluster, claim.name)
     try:
         host.run(upgrade_record.end)
@@ -43,8 +44,8 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
     if failures:
         claim.hand_over()
         return State.FAILED, (
-            f"The claim is given up. {f'{found} {failures}'.strip()} It stays cordoned: mend it with npuops.ascend.site, "
-            f"or start afresh with npuops.ascend.remove, and then run {uncordon}"
+            f"The claim is given up. {f'{found} {failures}'.strip()} It stays cordoned: mend it with {commands.on(host.name, 'site')}, "
+            f"or start afresh with {commands.on(host.name, 'remove')}, and then run {uncordon}"
         )
     claim.release(None)
     is_cordoned = dig(claim.cluster.get(NODE, claim.name) or {}, "spec", "unschedulable")

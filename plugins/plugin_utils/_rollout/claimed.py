@@ -18,7 +18,7 @@ from .._kube.client import ApiError
 from .._maintenance import daemon_pause
 from .._maintenance import reboot as maintenance_reboot
 from .._maintenance.claim import Claim, Lost
-from .._maintenance.claim_record import STANDING, Phase
+from .._maintenance.claim_record import Phase, advice
 from .._maintenance.placeholder import Held
 from .._maintenance.vacate import Blocked, Halt, Vacating
 from .._npu import inspection as npu_inspection
@@ -137,5 +137,4 @@ class ClaimedNode:
             self.claim.leave_cordoned(self.claim.phase if is_paused else Phase.FAILED, reason)
         except AscendError as further:
             reason += "" if describe(further) in reason else f" {describe(further)}"
-        _standing, advice = STANDING[self.claim.record.purpose]
-        return State.FAILED, f"{reason} It stays cordoned. {advice}"
+        return State.FAILED, f"{reason} It stays cordoned. {advice(self.claim.record.purpose, self.host.name)}"

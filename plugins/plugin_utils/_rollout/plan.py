@@ -5,7 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ...module_utils._base.check import FAIL, RUN_SITE
+from ...module_utils._base import commands
+from ...module_utils._base.check import FAIL
+from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
 from ...module_utils._node.upgrade_record import UpgradeRecord
@@ -30,7 +32,7 @@ from .summary import overview
 from .trouble import TROUBLE, describe
 
 # All of site would refuse a node whose driver is not the inventory's, and advise an upgrade.
-RESTORE_LABELS = "Run npuops.ascend.site with --tags cluster, which gives it our labels."
+RESTORE_LABELS = f"Run {commands.playbook('site', '--tags', 'cluster')}, which gives it our labels."
 
 
 def _resume(entry: Entry, node: Json) -> None:
@@ -159,14 +161,14 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
     return {}
 
 
-def is_settled_by_record(entry: Entry, record: UpgradeRecord | None) -> bool:
+def is_settled_by_record(host: Host, entry: Entry, record: UpgradeRecord | None) -> bool:
     """Take in the node's own record of an unfinished run. Return True if there is no more to examine."""
     entry.has_stale_record = record is not None and not record.touched
     if entry.gives_up:
         entry.has_record_to_give_up = record is not None
         entry.state, entry.detail = (State.RESUMED, "") if record else (State.CURRENT, "It has nothing to give up.")
     elif record and record.touched and bool(record.maintenance) != (entry.purpose == Purpose.MAINTAIN):
-        entry.state, entry.detail = State.BLOCKED, f"The node is {record.standing}. {record.advice}"
+        entry.state, entry.detail = State.BLOCKED, f"The node is {record.standing}. {record.advice(host.name)}"
     elif record and record.touched:
         entry.state, entry.previous, entry.earlier_target = State.RESUMED, record.previous, record.target
         entry.earlier_maintenance = record.maintenance

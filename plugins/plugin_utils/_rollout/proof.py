@@ -9,7 +9,6 @@ from ...module_utils._base.check import FAIL, PASS, Check
 from ...module_utils._node.verification import Expected, Verification, verify
 from .._cluster import labels
 from .._core.host import Host
-from .._core.settings import Settings
 from .._domains import registry
 from .._domains.cluster_view import ClusterView
 from .._kube import nodes as kube_nodes
@@ -50,10 +49,10 @@ class Proof:
         return " ".join(f"No Pod has proved it: {check.detail}" for check in unproved)
 
 
-def any_versions(settings: Settings) -> Expected:
+def any_versions(host: Host) -> Expected:
     """Expect a node that works, whatever versions the inventory wants."""
     return replace(
-        npu_verification.expected(settings),
+        npu_verification.expected(host),
         driver_mode="auto",
         driver_version=None,
         driver_min_version=None,

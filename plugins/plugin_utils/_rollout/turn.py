@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 
-from ...module_utils._base.check import RUN_SITE
+from ...module_utils._base.commands import RUN_SITE
 from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes

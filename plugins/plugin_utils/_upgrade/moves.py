@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils._base import check, versions
+from ...module_utils._base import commands, versions
 from ...module_utils._base.errors import AscendError
 from ...module_utils._driver import checks as driver_checks
 from ...module_utils._driver.state import DriverState, Mode
@@ -72,7 +72,7 @@ class Mover:
         node, planner = self.node, Planner(self.node, self.settings, self.catalog, problems)
         driver = firmware = runtime = None
         if node.copies.is_record_lost:
-            problems.add("Our record of the driver is gone.", check.RUN_SITE)
+            problems.add("Our record of the driver is gone.", commands.RUN_SITE)
         with problems.gathered():
             driver = self._driver(planner)
         if driver or node.driver.mode.is_ours:
@@ -90,7 +90,7 @@ class Mover:
     def _driver(self, planner: Planner) -> DriverPlan | None:
         found, mode, version = self.node.driver, self.settings.npu_driver_mode, self.settings.npu_driver_version
         if found.mode == Mode.NONE and not self.node.upgrade:
-            raise AscendError("The node has no driver to upgrade.", check.RUN_SITE)
+            raise AscendError("The node has no driver to upgrade.", commands.RUN_SITE)
         mode = found.mode if mode == "auto" else mode
         if mode == Mode.PREINSTALLED or found.owned_by_operator:
             if difference := driver_checks.drift(found, mode, version, self.settings.npu_driver_min_version):
@@ -99,7 +99,7 @@ class Mover:
                     if found.owned_by_operator
                     else "To adopt it, set npu_driver_mode to os_managed or precompiled."
                     if found.mode == Mode.PREINSTALLED
-                    else "Take ours off with npuops.ascend.remove, then install your own."
+                    else "Take ours off with the remove playbook, then install your own."
                 )
                 raise AscendError(f"{difference} A pre-installed driver is its owner's to change.", fix)
             return None

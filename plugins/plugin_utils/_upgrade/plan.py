@@ -64,12 +64,12 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.machine = Machine.of(host, node.identity)
     twins.note(host, node.identity, ["ascend_nodes"])
     if entry.gives_up:
-        rollout_plan.is_settled_by_record(entry, node.upgrade)
+        rollout_plan.is_settled_by_record(host, entry, node.upgrade)
         return
     mover = Mover(node, host.settings, catalog)
     moves = mover.forward(problems)
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, *moves.targets))
-    if rollout_plan.is_settled_by_record(entry, node.upgrade):
+    if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
     npu_inspection.check_hardware(node)
     previous, way_back = mover.way_back(moves, problems)
@@ -78,7 +78,7 @@ def _examine(host: Host, entry: Entry) -> None:
         with problems.gathered():
             driver_apply.try_build_tools(host, node, moves.driver)
     if moves or not problems.errors:
-        verified = host.run(verify, npu_verification.expected(host.settings))
+        verified = host.run(verify, npu_verification.expected(host))
         _check_baseline(verified, moves, problems)
     if problems.errors or not moves:
         entry.state, entry.detail = (

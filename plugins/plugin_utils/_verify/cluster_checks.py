@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections import Counter, defaultdict
 
-from ...module_utils._base import wire
-from ...module_utils._base.check import FAIL, PASS, RUN_SITE, SKIPPED, UNKNOWN, WARN, Check
+from ...module_utils._base import commands, wire
+from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
+from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node.verification import Verification
 from .._cluster import runtime_class as cluster_runtime_class
@@ -131,7 +132,7 @@ def probe_or_result(
         return probe_result(
             SKIPPED,
             "No chip is free for the probe Pod.",
-            "Run npuops.ascend.verify when one is.",
+            f"Run {commands.VERIFY} when one is.",
             Hindrance.NO_FREE_CHIP,
         )
     if check_mode:

@@ -7,6 +7,7 @@ import hashlib
 import time
 from dataclasses import dataclass
 
+from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, Status
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.words import Word
@@ -142,7 +143,7 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
         return probe_result(
             SKIPPED,
             f"The node cannot get the image {image}.",
-            "Put its archive in images/ in the packages folder, and run site.",
+            f"Put its archive in images/ in the packages folder, and run {commands.SITE}.",
         )
     if status.get("phase") == "Failed":
         reason = status.get("reason", "")
@@ -161,7 +162,7 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
             return probe_result(
                 SKIPPED, f"No chip is free: {message.partition('. ')[0]}", hindrance=Hindrance.NO_FREE_CHIP
             )
-        return probe_result(FAIL, f"The Pod cannot be scheduled: {message}", "Run npuops.ascend.site.")
+        return probe_result(FAIL, f"The Pod cannot be scheduled: {message}", commands.RUN_SITE)
     return None
 
 

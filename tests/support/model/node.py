@@ -71,7 +71,7 @@ class Node:
         if self.driver.version:
             found.append(checks.version_check(self.driver, None, "auto", expected.driver_version or "", ""))
         if self.record:
-            found.append(Check("node.upgrade", UNKNOWN, self.record.standing, self.record.advice))
+            found.append(Check("node.upgrade", UNKNOWN, self.record.standing, self.record.advice(expected.host)))
         return but(
             SOUND,
             checks=found,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..._base.check import FAIL, PASS, RUN_SITE, WARN, Check
+from ..._base.check import FAIL, PASS, WARN, Check
+from ..._base.commands import RUN_SITE
 from .state import ContainerdState
 
 TAKEOVER = "The vendor's old installer has pointed the runc handler at ascend-docker-runtime, so any image can reach the chips."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ....module_utils._base import commands
 from ....module_utils._base.check import FAIL, PASS, SKIPPED, WARN, Check
 from ....module_utils._base.errors import AscendError, short_list
 from ..._core.host import Host
@@ -17,6 +18,7 @@ from .dry_runs import DryRuns
 
 SETTLE_SECONDS = 120
 NAME_AN_IMAGE = "Set npu_cluster_webhook_image to an image with Python 3.7 or later, or npu_cluster_admission to none."
+SEE_WEBHOOK = f"See {commands.kubectl('describe', 'pods', '-n', webhook.NAMESPACE, '-l', f'app.kubernetes.io/name={webhook.NAME}')}."
 
 
 def _unlabelled(nodes: Nodes) -> list[str]:
@@ -99,7 +101,7 @@ def _await_new_way(
     if by_webhook:
         raise AscendError(
             f"The admission webhook did not come up in {SETTLE_SECONDS} s.",
-            f"See kubectl -n {webhook.NAMESPACE} describe pods -l app.kubernetes.io/name={webhook.NAME}.",
+            SEE_WEBHOOK,
             "The policy stays meanwhile." if replaces else "Pods are admitted unchanged meanwhile.",
         )
     if replaces and runtime_class:
@@ -129,7 +131,7 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
             "cluster.admission",
             WARN,
             f"The webhook's certificate ends in {days} days.",
-            "Run npuops.ascend.site, which renews it.",
+            f"Run {commands.SITE}, which renews it.",
         )
     if not shortfall:
         return Check(
@@ -141,7 +143,7 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
             "cluster.admission",
             WARN,
             f"Admission is off until these nodes are verified too: {short_list(waiting)}.",
-            "Run npuops.ascend.site on them.",
+            f"Run {commands.SITE}, with those nodes among its hosts.",
         )
     if not is_on and not version and not settings.npu_cluster_webhook_image:
         return Check(
@@ -150,5 +152,5 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
             "This cluster has no mutating policies, so NPU Pods must set runtimeClassName themselves.",
             NAME_AN_IMAGE,
         )
-    fix = f"See the Pods of {webhook.NAMESPACE}/{webhook.NAME}." if in_use else "Run npuops.ascend.site."
+    fix = SEE_WEBHOOK if in_use else commands.RUN_SITE
     return Check("cluster.admission", FAIL, shortfall, fix)

@@ -70,7 +70,7 @@ def test_a_run_that_is_killed_in_the_reboot_repeats_nothing_unless_the_job_has_c
         fleet.clock.kill(killed.process)
         fleet.delete_node("a")
         fleet.clock.sleep(5)
-        assert "Run npuops.ascend.maintain again" in finished(fleet, Command("upgrade"), wanted).said["a"]
+        assert "npuops.ascend.maintain --limit a` to finish it" in finished(fleet, Command("upgrade"), wanted).said["a"]
         assert finished(fleet, Command("maintain"), wanted | {"kernel": kernel}).states == {"a": "maintained"}
         assert (node.task_runs, node.boots) == (runs, boots)
 

@@ -28,7 +28,7 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
         (Limit, "obstacle", lambda *_: "", "the limit was passed"),
         (Settings, "ascend_upgrade_evict", True, "a job was stopped unasked"),
         (cordon, "uncordon_patch", lambda *_: copy.deepcopy(LIFT_ANY_CORDON), "a person's cordon was lifted"),
-        (rollout_plan, "RESTORE_LABELS", "Run npuops.ascend.site.", "goes round"),
+        (rollout_plan, "RESTORE_LABELS", "Run `ansible-playbook npuops.ascend.site`.", "goes round"),
     ],
 )
 def test_the_schedules_notice_a_safeguard_that_is_taken_out(tmp_path, monkeypatch, owner, method, broken, complaint):

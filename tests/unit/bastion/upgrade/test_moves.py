@@ -64,7 +64,7 @@ def test_a_runtime_alone_does_not_disturb_the_chips(make_mover, variables, distu
         (NO_DRIVER, NEWER, TO_DRIVER, ["npuops.ascend.site"]),
         (PREINSTALLED, NEWER, TO_DRIVER, ["To adopt it"]),
         (but(PREINSTALLED, driver={"owned_by_operator": True}), NEWER, {"npu_driver_mode": "os_managed"}, ["operator"]),
-        (NODE, NEWER, {"npu_driver_mode": "preinstalled"}, ["npuops.ascend.remove"]),
+        (NODE, NEWER, {"npu_driver_mode": "preinstalled"}, ["the remove playbook"]),
         (NODE, NEWER, TO_FIRMWARE, ["ascend_allow_reboot"]),
         (STAGED, NEWER, TO_DRIVER, ["ascend_allow_reboot"]),
         (but(NODE, next_kernel=NEW_KERNEL), NEWER, TO_FIRMWARE | REBOOT, [f"kernel {NEW_KERNEL}, with no driver"]),

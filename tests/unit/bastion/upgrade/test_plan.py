@@ -93,7 +93,13 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
         ({"state": State.BLOCKED}, node(), [], "blocked", ""),
         ({"state": State.BLOCKED}, in_phase("rebooting"), [], "resumed", "rebooting"),
         ({"state": State.RESUMED}, node(ready=False), [], "resumed", "cordoned"),
-        ({"state": State.CURRENT}, in_phase("removing"), [], "blocked", "Run npuops.ascend.remove again"),
+        (
+            {"state": State.CURRENT},
+            in_phase("removing"),
+            [],
+            "blocked",
+            "npuops.ascend.remove --limit npu-1` to finish it",
+        ),
         ({"state": State.RESUMED}, None, [], "blocked", "No Node"),
     ],
 )

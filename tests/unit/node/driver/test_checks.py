@@ -21,7 +21,7 @@ from support.inspections import DRIVER, KERNEL, NEW_KERNEL, NO_DRIVER, PREINSTAL
         (NO_DRIVER.driver, FAIL, "No driver"),
         (but(DRIVER, complete=False), FAIL, "did not finish"),
         (but(DRIVER, reboot_pending=True), FAIL, "ascend_allow_reboot"),
-        (but(DRIVER, loaded=False), FAIL, "is not loaded. Run npuops.ascend.site"),
+        (but(DRIVER, loaded=False), FAIL, "is not loaded. Run `ansible-playbook npuops.ascend.site`"),
         (but(DRIVER, loaded=False, kernels=[]), FAIL, f"no module for the running kernel, {KERNEL}"),
         (but(PREINSTALLED.driver, loaded=False), FAIL, "not repaired"),
     ],

@@ -1,0 +1,46 @@
+"""The commands that messages suggest. Each stands in backticks, and the bastion adds the user's own options to it."""
+
+from __future__ import annotations
+
+import shlex
+
+PLAYBOOK = "ansible-playbook npuops.ascend."
+KUBECTL = "kubectl "
+
+
+def playbook(name: str, *options: str, **variables: object) -> str:
+    words = list(options)
+    for key, value in variables.items():
+        words += ["-e", f"{key}={'true' if value is True else value}"]
+    return f"`{PLAYBOOK}{name}{''.join(f' {shlex.quote(word)}' for word in words)}`"
+
+
+def on(hosts: str, name: str, *options: str, **variables: object) -> str:
+    """A playbook for these hosts alone."""
+    return playbook(name, "--limit", hosts, *options, **variables)
+
+
+def kubectl(*words: str) -> str:
+    return f"`{KUBECTL}{' '.join(map(shlex.quote, words))}`"
+
+
+def finish_or_give_up(name: str, host: str, gives_up: str = "") -> str:
+    """For a node that this playbook has left half done. `gives_up` is the one that can abandon it, if it is another."""
+    if not host:
+        return f"Run {playbook(name)} again to finish it. docs/upgrades.md says how to give it up."
+    abandon = on(host, gives_up or name, ascend_upgrade_abandon=True)
+    return f"Run {on(host, name)} to finish it, or {abandon} to give it up."
+
+
+SITE, VERIFY, UPGRADE, MAINTAIN, BUNDLE = map(playbook, ("site", "verify", "upgrade", "maintain", "bundle"))
+FIND_UNHEALTHY = playbook("find_pods", ascend_device="unhealthy")
+RUN_SITE = f"Run {SITE}."
+RUN_VERIFY = f"Run {VERIFY}."
+RUN_UPGRADE = f"Run {UPGRADE}, or correct the inventory."
+
+
+def make_bundle(host: str = "") -> str:
+    advice = f"{BUNDLE} makes one from an os_managed node that runs this kernel."
+    if not host:
+        return f"{advice} If there is none, docs/maintenance.md says how a precompiled node becomes one."
+    return f"{advice} If there is none, {on(host, 'upgrade', npu_driver_mode='os_managed')} makes this node one: see docs/maintenance.md."

@@ -1,0 +1,49 @@
+"""How the user ran Ansible, so that a command which we suggest reaches the same inventory and cluster."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._base.commands import KUBECTL, PLAYBOOK
+from .variables import SPEC
+
+COMMAND = re.compile(rf"`(?:{re.escape(PLAYBOOK)}(?P<name>\w+)|{KUBECTL}(?!--))(?P<rest>[^`]*)`")
+# These work on all hosts unless they are told otherwise, so they keep the user's --limit.
+FOR_THE_SAME_HOSTS = ("site", "verify", "upgrade", "maintain")
+# A consent or a subject is for one run, and a URL may hold a password.
+NOT_CARRIED = (
+    r"ascend_(allow_.*|evict|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
+    r"|.*_(force|replace|prune)_.*|.*_(url|again)"
+)
+
+
+def carried(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the variables on a command line, those of ours that describe the fleet."""
+    return {name: value for name, value in variables.items() if name in SPEC and not re.fullmatch(NOT_CARRIED, name)}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    ansible: list[str] = field(default_factory=list)
+    limit: str = ""
+    kubectl: list[str] = field(default_factory=list)
+
+    def _completed(self, command: re.Match[str]) -> str:
+        name, rest = command["name"], command["rest"]
+        if name is None:
+            return f"`{shlex.join(['kubectl', *self.kubectl])} {rest}`"
+        keeps_limit = self.limit and name in FOR_THE_SAME_HOSTS and " --limit " not in rest
+        limit = ["--limit", self.limit] if keeps_limit else []
+        return f"`{shlex.join(['ansible-playbook', *self.ansible, f'npuops.ascend.{name}', *limit])}{rest}`"
+
+    def complete(self, value: Any) -> Any:
+        """Add the user's options to each suggested command in a text, or in JSON."""
+        if isinstance(value, dict):
+            return {key: self.complete(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.complete(item) for item in value]
+        return COMMAND.sub(self._completed, value) if isinstance(value, str) and "`" in value else value

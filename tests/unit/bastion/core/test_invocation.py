@@ -1,0 +1,63 @@
+"""A suggested command has the user's own options, and none of their secrets or consents."""
+
+import json
+import shlex
+
+import pytest
+from ansible.cli.playbook import PlaybookCLI
+from ansible_collections.npuops.ascend.plugins.module_utils._base import commands
+from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible import command_line
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.invocation import Invocation
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
+
+
+def options(*words):
+    """Through Ansible's own parser."""
+    cli = PlaybookCLI(["ansible-playbook", *words, "play.yml"])
+    cli.init_parser()
+    return command_line.options(vars(cli.post_process_args(cli.parser.parse_args(cli.args[1:]))))
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ("", ""),
+        ("--check --diff -vvv --tags driver --forks 50", ""),
+        ("-i /srv/a.yml -i '/srv/my fleet'", "-i /srv/a.yml -i '/srv/my fleet'"),
+        ("--user ops -K --ask-vault-pass --private-key /k", "-u ops --private-key /k -K --ask-vault-pass"),
+        ("--ssh-common-args='-J jump'", "'--ssh-common-args=-J jump'"),
+        ("-e @/srv/vars.yml", "-e @/srv/vars.yml"),
+        ("-e 'npu_driver_version=25.2.0 ansible_become_password=x'", "-e npu_driver_version=25.2.0"),
+        ("-e npu_driver_url=https://me:secret@files/d.run -e ascend_allow_reboot=true -e ascend_node=a", ""),
+        ("-e ascend_upgrade_evict=true -e npu_runtime_force_restart=true -e ascend_evict=true", ""),
+        (
+            "-e '{ascend_packages_dir: /my files, npu_verify_chips: 8}'",
+            "-e '{ascend_packages_dir: /my files}' -e npu_verify_chips=8",
+        ),
+        ("-e '{password: !vault abc}'", ""),
+    ],
+)
+def test_what_is_kept_of_a_command_line(given, kept):
+    assert options(*shlex.split(given)) == shlex.split(kept)
+
+
+MINE = Invocation(["-i", "my fleet"], "rack_3", ["--context", "prod"])
+
+
+@pytest.mark.parametrize(
+    ("command", "typed"),
+    [
+        (commands.SITE, "ansible-playbook -i 'my fleet' npuops.ascend.site --limit rack_3"),
+        (commands.on("a;b", "upgrade"), "ansible-playbook -i 'my fleet' npuops.ascend.upgrade --limit 'a;b'"),
+        (commands.FIND_UNHEALTHY, "ansible-playbook -i 'my fleet' npuops.ascend.find_pods -e ascend_device=unhealthy"),
+        (commands.kubectl("cordon", "a"), "kubectl --context prod cordon a"),
+    ],
+)
+def test_a_command_is_completed_once(command, typed):
+    answer = {"checks": [{"fix": f"Run {command}.", "count": 1}]}
+    assert MINE.complete(MINE.complete(answer)) == json.loads(json.dumps(answer).replace(command, f"`{typed}`"))
+
+
+def test_a_summary_keeps_a_command_on_one_line():
+    command = MINE.complete(commands.on("npu-1", "upgrade", ascend_upgrade_abandon=True))
+    assert any(command in line for line in summary.grouped({"npu-1": f"{'word ' * 15}{command} {'word ' * 30}"}))
