@@ -193,7 +193,9 @@ class NodeChecks:
                     targets.append(probe)
                 else:
                     self._add_probe(member, probe)
-        for name, result in probes.run(targets).items() if targets else []:
+        # A rollout checks its node afresh instead.
+        changed = {name for name, member in by_node.items() if member.just_changed and not self.is_upgrading}
+        for name, result in probes.run_until_admitted(targets, changed).items() if targets else []:
             self._add_probe(by_node[name], result)
             if result.check.status in (PASS, FAIL):
                 self._remember(name, by_node[name], result.check.status == PASS)

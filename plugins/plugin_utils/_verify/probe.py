@@ -245,6 +245,23 @@ class Probes:
             EXPLAIN,
         )
 
+    def run_until_admitted(self, targets: list[ProbeTarget], changed: set[str]) -> dict[str, ProbeResult]:
+        """While a plugin is being replaced, its Node still offers chips and the kubelet rejects a Pod that asks for one."""
+        results: dict[str, ProbeResult] = {}
+
+        def are_admitted() -> bool:
+            nonlocal targets
+            results.update(self.run(targets))
+            targets = [
+                target
+                for target in targets
+                if target.node in changed and results[target.node].hindrance == Hindrance.KUBELET_REJECTED
+            ]
+            return not targets
+
+        wait_until(are_admitted, self.settings.npu_verify_plugin_wait)
+        return results
+
     def run(self, targets: list[ProbeTarget]) -> dict[str, ProbeResult]:
         results: dict[str, ProbeResult] = {}
         try:

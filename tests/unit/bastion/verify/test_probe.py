@@ -6,9 +6,11 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.probe import (
     PATIENCE_SECONDS,
     Hindrance,
+    Probes,
     ProbeTarget,
     judge,
     manifest,
+    probe_result,
 )
 from support.kube_objects import NPU
 
@@ -87,3 +89,19 @@ def test_the_verdict(status, expected, hindrance, sign):
 @pytest.mark.parametrize(("status", "expected"), [(ended(0, SAW), PASS), (ended(1, "npu-smi exited with 127."), FAIL)])
 def test_one_die_passes_without_a_table(status, expected):
     assert judge(probe(status, is_one_die=True), LATE).check.status == expected
+
+
+@pytest.mark.parametrize(("changed", "status", "tries"), [({"a"}, "pass", 3), (set(), "fail", 1)])
+def test_a_probe_that_the_kubelet_rejects_is_tried_again_where_this_run_changed_the_plugin(changed, status, tries):
+    rejected = judge({"status": {"phase": "Failed", "reason": "UnexpectedAdmissionError"}}, 0)
+    passed = probe_result("pass", "")
+    answers, asked = {"a": iter([rejected, rejected, passed]), "b": iter([passed])}, []
+
+    class Scripted(Probes):
+        def run(self, targets):
+            asked.extend(target.node for target in targets)
+            return {target.node: next(answers[target.node]) for target in targets}
+
+    targets = [ProbeTarget(name, "key") for name in answers]
+    results = Scripted(None, Settings({}.get)).run_until_admitted(targets, changed)
+    assert (results["a"].check.status, asked.count("a"), asked.count("b")) == (status, tries, 1)
