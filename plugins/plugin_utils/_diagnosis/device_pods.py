@@ -96,10 +96,11 @@ def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
     )
 
 
-def _chips(facts: DeviceFacts, pods: list[Json] | None) -> list[Json]:
+def _chips(facts: DeviceFacts, evidence: Evidence) -> list[Json]:
     faults = {(fault.npu_id, fault.chip_id): {"error": fault.error, "serial": fault.serial} for fault in facts.faults}
     return [
-        chip | faults.get((chip["npu_id"], chip["chip_id"]), {}) for chip in holdings.with_holders(facts.usage, pods)
+        chip | faults.get((chip["npu_id"], chip["chip_id"]), {})
+        for chip in holdings.with_holders(facts.usage, evidence.pods, evidence.node)
     ]
 
 
@@ -159,7 +160,7 @@ def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
     query = device_query.resolve(device, facts) if device else None
     if query and query.kae_function:
         return Answer(evidence.name, device, query, _kae_holders(evidence, usage, query.kae_function), [], notes, [])
-    found = holdings.holdings(evidence.pods, usage)
+    found = holdings.holdings(evidence.pods, usage, evidence.node)
     if device.isdigit() and not usage.chips and {d.kind for entry in found for d in entry.devices} == {GPU}:
         query = Query([Device(int(device), GPU)])
 
@@ -176,7 +177,7 @@ def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
         notes.append(f"{short_list(unidentified)} holds a chip that cannot be identified.")
     misnamed = _misnamed(query, found, evidence.node, usage) if query and not pods else []
     notes += [query.doubt] if query and query.doubt else []
-    chips = _chips(facts, evidence.pods) if facts and not misnamed else []
+    chips = _chips(facts, evidence) if facts and not misnamed else []
     chips = [chip for chip in chips if is_meant(Device(chip["physical_id"]))]
     return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified)
 

@@ -74,7 +74,9 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
         raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
     # A monitor or the device plugin may have every chip open, and is needed most when one fails.
     watchers = {
-        pod["metadata"]["uid"] for pod in evidence.pods if activity.is_daemon(pod) and not placement.extended(pod)
+        pod["metadata"]["uid"]
+        for pod in evidence.pods
+        if activity.is_daemon(pod) and not (placement.extended(pod) or resources.claimed(pod))
     }
     holders = [pod for pod in found.pods if pod.uid not in watchers]
     if not all(pod.sure for pod in holders) or (found.unidentified and not holders):

@@ -16,6 +16,8 @@ KAE_QOS = "qos.kae"
 FINISHED = ("Succeeded", "Failed")
 REVISION = "controller-revision-hash"
 KEPT_LABELS = (REVISION, "pod-template-hash", "volcano.sh/job-name", "app.kubernetes.io/managed-by")
+# Our own key on a Pod, for the devices that it has claimed. A claim that we may not read could be for a chip.
+CLAIMED, UNREADABLE = "claimedChips", "?"
 UNFINISHED_SELECTOR = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -58,8 +60,16 @@ def requested(pod: Json, prefix: str = "") -> dict[str, int]:
     return dict(total)
 
 
+def claimed(pod: Json) -> list[str]:
+    return list(pod.get(CLAIMED, []))
+
+
+def wants_chips(pod: Json) -> bool:
+    return bool(requested(pod) or claimed(pod))
+
+
 def requests_a_device(pod: Json) -> bool:
-    return bool(requested(pod) or requested(pod, "kae."))
+    return bool(wants_chips(pod) or requested(pod, "kae."))
 
 
 def is_finished(pod: Json) -> bool:
@@ -89,7 +99,7 @@ def slim(pod: Json) -> Json:
     metadata["labels"] = {
         key: text for key, text in dig(pod, "metadata", "labels", default={}).items() if key in KEPT_LABELS
     }
-    spec = {key: pod["spec"].get(key) for key in ("nodeName", "schedulerName", "runtimeClassName")}
+    spec = {key: pod["spec"].get(key) for key in ("nodeName", "schedulerName", "runtimeClassName", "resourceClaims")}
     spec["tolerations"] = pod["spec"].get("tolerations")
     spec["volumes"] = [volume for volume in pod["spec"].get("volumes") or [] if "hostPath" in volume]
     for kind in ("containers", "initContainers"):

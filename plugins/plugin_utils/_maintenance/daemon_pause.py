@@ -22,7 +22,7 @@ def has_paused_image(pod: Json) -> bool:
 
 
 def needs_driver(pod: Json) -> bool:
-    return bool(resources.requested(pod)) or daemon_set.is_plugin(pod) or daemon_set.mounts_driver(pod)
+    return resources.wants_chips(pod) or daemon_set.is_plugin(pod) or daemon_set.mounts_driver(pod)
 
 
 def is_ending(pod: Json) -> bool:
@@ -39,7 +39,7 @@ def placeholders(daemon_sets: list[Json], node: str, daemons: list[Json], image:
     for found in daemon_sets:
         pod = {"metadata": found["metadata"], "spec": found["spec"]["template"]["spec"]}
         if found["metadata"]["uid"] in stopped or needs_driver(pod):
-            groups[Held.WORK if resources.requested(pod) else Held.HELPERS].append(found)
+            groups[Held.WORK if resources.wants_chips(pod) else Held.HELPERS].append(found)
     return [placeholder.manifest(node, held, members, stopped, image) for held, members in groups.items()]
 
 

@@ -44,7 +44,7 @@ def of(pods: list[Json], holders: list[Holder], reboot: bool) -> Occupancy:
     holding = {holder.pod_uid for holder in holders}
 
     def uses_chips(pod: Json) -> bool:
-        return pod["metadata"]["uid"] in holding or bool(resources.requested(pod))
+        return pod["metadata"]["uid"] in holding or resources.wants_chips(pod)
 
     work = [
         pod

@@ -59,7 +59,7 @@ def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
     return (
         activity.is_daemon(pod)
         and pod["spec"].get("runtimeClassName") == runtime_class
-        and not resources.requested(pod)
+        and not resources.wants_chips(pod)
     )
 
 

@@ -33,7 +33,7 @@ def users(departure: Departure, now: Activity, handler_name: str) -> list[str]:
     found = [
         resources.title(pod)
         for pod in departure.pods
-        if resources.requested(pod) and pod["metadata"]["uid"] not in excused
+        if resources.wants_chips(pod) and pod["metadata"]["uid"] not in excused
     ]
     found += [
         f"{box.namespace}/{box.name}"

@@ -10,7 +10,7 @@ from ...module_utils._chips.usage import Activity
 from ...module_utils._system.procfs import Holder
 from .._core.data import Json, dig
 from .._core.host import Host
-from .._kube import daemon_set, resources
+from .._kube import daemon_set, resource_claims, resources
 from .._kube.client import POD, Cluster, is_ours
 
 
@@ -26,7 +26,8 @@ def is_work(pod: Json) -> bool:
 
 
 def pods_on(cluster: Cluster, node: str) -> list[Json]:
-    return list(cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}"))
+    pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}")
+    return resource_claims.resolved(cluster, list(pods))
 
 
 def pod_of(holder: Holder, pods: list[Json]) -> Json | None:
@@ -39,7 +40,8 @@ def of(host: Host) -> Activity:
 
 def _concerns_a_device(pod: Json) -> bool:
     annotated = any(key.startswith(resources.KAE_QOS) for key in dig(pod, "metadata", "annotations", default={}))
-    return bool(annotated or resources.requested(pod) or (is_daemon(pod) and daemon_set.is_plugin(pod)))
+    may_have_chips = resources.requested(pod) or pod["spec"].get("resourceClaims")
+    return bool(annotated or may_have_chips or (is_daemon(pod) and daemon_set.is_plugin(pod)))
 
 
 def pods_by_node(
@@ -51,4 +53,5 @@ def pods_by_node(
     for pod in cluster.each(POD, fields=resources.UNFINISHED_SELECTOR + only) if names else []:
         if pod["spec"].get("nodeName") in names and keep(pod):
             found[pod["spec"]["nodeName"]].append(resources.slim(pod))
+    resource_claims.resolved(cluster, [pod for pods in found.values() for pod in pods])
     return found

@@ -10,11 +10,13 @@ from .._core.data import Json
 
 GPU = "nvidia"
 KINDS = {kind.lower(): kind for kind in ("Ascend310", "Ascend310B", "Ascend310P", "Ascend910", "npu", GPU)}
+# The name of a model, which only looks like an id.
+_MODEL = r"Ascend910B4-1(?!\d)"
 # Between kind and chip may come a mixed card's model, or a vNPU's template and number.
-_ASCEND = r"(?P<kind>Ascend\d{3}[A-Z0-9]{0,3})(?:-[VI](?:Pro)?)?(?:-\d+c[\w.]*-\d+)?-"
-_ID = re.compile(
-    rf"(?<![\w.-])(?:{_ASCEND}|(?P<other>npu-|nvidia|davinci))(?P<number>\d{{1,4}})(?![\w-]|\.\w)", re.ASCII | re.I
-)
+_ASCEND = rf"(?!{_MODEL})(?P<kind>Ascend\d{{3}}[A-Z0-9]{{0,3}})(?:-[VI](?:Pro)?)?(?P<vnpu>-\d+c[\w.]*-\d+)?-"
+# A dynamic vNPU's id ends in its group.
+_NUMBER = r"(?P<number>\d{1,4})(?(vnpu)(?:_\d+)?)"
+_ID = re.compile(rf"(?<![\w.-])(?:{_ASCEND}|(?P<other>npu-|nvidia|davinci)){_NUMBER}(?![\w-]|\.\w)", re.ASCII | re.I)
 
 
 @dataclass(frozen=True, order=True)

@@ -11,12 +11,12 @@ from ...module_utils._chips.usage import Usage
 from ...module_utils._engine.cri import Sandbox
 from .._core.data import Json, dig
 from .._kube import resources
-from . import device_ids
+from . import device_ids, hami
 from .device_ids import GPU, Device
 
 REAL = "huawei.com/AscendReal"
 KUBELETS_PICK = "huawei.com/kltDev"
-CHECKPOINT, PROCESSES = "checkpoint", "processes"
+CHECKPOINT, PROCESSES, CLAIM = "checkpoint", "processes", "ResourceClaim"
 VENDORS_KEY = r"(?i)huawei|\bcce\b|ascend|nvidia|gpu"
 MANIFEST_COPY = r"""last-applied|original|apiVersion\W{0,2}:|"containers"\s*:"""
 
@@ -70,7 +70,7 @@ class Holding:
 def requested_count(pod: Json) -> int:
     asked = resources.requested(pod) | resources.requested(pod, "nvidia.com/gpu")
     # Several slices may be of one chip.
-    return sum(resources.whole_chips(asked).values()) or int(any(asked.values()))
+    return sum(resources.whole_chips(asked).values()) or int(any(asked.values()) or resources.wants_chips(pod))
 
 
 def owner(pod: Json) -> str:
@@ -94,6 +94,8 @@ def _is_pick(key: str) -> bool:
 
 def _from_annotations(pod: Json) -> Iterator[Testimony]:
     annotations = dig(pod, "metadata", "annotations", default={})
+    # The name of a model may end in a number, as an id does.
+    models = {device_ids.parse(key.rpartition("/")[2]) for key in resources.requested(pod)}
     for key in sorted(annotations, key=lambda key: (key != REAL, _is_pick(key), key == KUBELETS_PICK, key)):
         text, is_vendors = annotations[key], bool(re.search(VENDORS_KEY, key))
         if re.search(MANIFEST_COPY, f"{key} {text}"):
@@ -102,13 +104,23 @@ def _from_annotations(pod: Json) -> Iterator[Testimony]:
         devices = {
             device
             for device in device_ids.mentioned(text)
-            if is_vendors or (device.kind != "npu" and device.kind in text)
+            if device not in models and (is_vendors or (device.kind != "npu" and device.kind in text))
         }
         devices = (device_ids.in_rank_table(text) if is_vendors else set()) or devices
         if devices:
             is_record = device_ids.is_list_of_ids(text) or device_ids.as_json(text) is not None
             reliable = key == REAL or (not _is_pick(key) and is_record and (is_vendors or requested_count(pod) > 0))
             yield Testimony(key, frozenset(devices), reliable)
+
+
+def _from_allocators(pod: Json, node: Json) -> Iterator[Testimony]:
+    for key, numbers in hami.allocations(pod, node).items():
+        yield Testimony(key, frozenset(map(Device, numbers)), reliable=False)
+    # Huawei's DRA driver names a chip by its physical id. HAMi's adds a slice's number, and may count otherwise.
+    names = [re.fullmatch(r"(?i)(?:npu|ascend\w+)-([0-9]{1,4})(-[0-9]+)?", name) for name in resources.claimed(pod)]
+    if known := list(filter(None, names)):
+        devices = frozenset(Device(int(name[1])) for name in known)
+        yield Testimony(CLAIM, devices, reliable=not any(name[2] for name in known))
 
 
 def _from_node(pod: Json, usage: Usage) -> Iterator[Testimony]:
@@ -133,7 +145,7 @@ def _from_node(pod: Json, usage: Usage) -> Iterator[Testimony]:
         yield Testimony(PROCESSES, frozenset(opened), True)
 
 
-def _weighed(pod: Json, usage: Usage) -> Holding:
+def _weighed(pod: Json, usage: Usage, node: Json) -> Holding:
     kinds = {device_ids.kind_of(key) for key in resources.requested(pod)}
     kind = kinds.pop() if len(kinds) == 1 else ""
     testimonies = [
@@ -142,7 +154,7 @@ def _weighed(pod: Json, usage: Usage) -> Holding:
             frozenset(Device(device.number, device.kind or kind) for device in testimony.devices),
             testimony.reliable,
         )
-        for testimony in (*_from_annotations(pod), *_from_node(pod, usage))
+        for testimony in (*_from_annotations(pod), *_from_allocators(pod, node), *_from_node(pod, usage))
     ]
     if testimonies and testimonies[0].source == REAL:
         testimonies = [
@@ -160,31 +172,31 @@ def as_pod(box: Sandbox) -> Json:
     }
 
 
-def holdings(pods: list[Json] | None, usage: Usage) -> list[Holding]:
+def holdings(pods: list[Json] | None, usage: Usage, node: Json | None = None) -> list[Holding]:
     """`usage` is empty if the node was not reached. Without the API server's Pods, those of its containerd are taken."""
     if pods is None:
         pods = list(map(as_pod, usage.sandboxes))
-    weighed = [_weighed(pod, usage) for pod in pods if not resources.is_finished(pod)]
+    weighed = [_weighed(pod, usage, node or {}) for pod in pods if not resources.is_finished(pod)]
     return sorted(
         (entry for entry in weighed if entry.testimonies or entry.has_unidentified),
         key=lambda entry: resources.title(entry.pod),
     )
 
 
-def chips_in_use(usage: Usage, pods: list[Json] | None = None) -> dict[int, list[str]]:
+def chips_in_use(usage: Usage, pods: list[Json] | None = None, node: Json | None = None) -> dict[int, list[str]]:
     """By physical id, the names of the Pods and other processes that hold it."""
     held = [
         (resources.title(entry.pod), [d.number for d in entry.devices if d.kind != GPU])
-        for entry in holdings(pods, usage)
+        for entry in holdings(pods, usage, node)
     ]
     held += [(str(holder), holder.chips) for holder in usage.holders if not holder.pod_uid]
     chips = {chip for _name, numbers in held for chip in numbers}
     return {chip: list(dict.fromkeys(name for name, numbers in held if chip in numbers)) for chip in chips}
 
 
-def with_holders(usage: Usage, pods: list[Json] | None) -> list[Json]:
+def with_holders(usage: Usage, pods: list[Json] | None, node: Json | None = None) -> list[Json]:
     """The node's chips as reports list them, each with its holders."""
-    in_use = chips_in_use(usage, pods)
+    in_use = chips_in_use(usage, pods, node)
     return [
         {**wire.dump(chip), "holders": [] if chip.physical_id is None else in_use.get(chip.physical_id, [])}
         for chip in usage.chips

@@ -48,7 +48,9 @@ class VerifyDomain(Domain):
         for member in found:
             if member.node:
                 with outcome.edited(host, member.machine.host) as node:
-                    node.parts[self.name].chips = with_holders(member.verified.usage, view.pods_on(member.node))
+                    node.parts[self.name].chips = with_holders(
+                        member.verified.usage, view.pods_on(member.node), member.node
+                    )
         return [of_class] if of_class.status == FAIL else [of_class, admission.check(host, view.cluster, view.nodes)]
 
 
