@@ -1,7 +1,8 @@
 ---
 - name: Find the Pods that hold a device
   # The fleet's own variables apply, and with no inventory the API server alone answers.
-  hosts: "{{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}"
+  hosts: &fleet >-
+    {{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}
   strategy: linear
   gather_facts: false
   become: true
@@ -17,6 +18,27 @@
       delegate_to: "{{ item }}"
       loop: "{{ __ascend_located.hosts }}"
 
+    - name: Hand the nodes to the next play
+      ansible.builtin.set_fact:
+        __ascend_to_ask: "{{ __ascend_located.fleet }}"
+      delegate_to: localhost
+      delegate_facts: true
+
+- name: Ask every node, if none is named
+  hosts: "{{ hostvars['localhost']['__ascend_to_ask'] | default('!all') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Ask the node
+      npuops.ascend.node_devices:
+
+- name: Answer
+  hosts: *fleet
+  strategy: linear
+  gather_facts: false
+  run_once: true # noqa: run-once[play]
+  tasks:
     - name: Weigh the sources, and evict if asked
       npuops.ascend.find_pods:
         phase: conclude

@@ -13,6 +13,7 @@ def node(
     annotations=None,
     boot="boot-1",
     machine="machine-1",
+    withheld=0,
 ):
     amounts = {key: str(number) for key, number in ({NPU: 2} if offers is None else offers).items()}
     return {
@@ -20,7 +21,7 @@ def node(
         "spec": {"taints": list(taints)},
         "status": {
             "capacity": amounts,
-            "allocatable": amounts,
+            "allocatable": {key: str(int(number) - withheld) for key, number in amounts.items()},
             "conditions": [{"type": "Ready", "status": str(ready)}],
             "nodeInfo": {"bootID": boot, "machineID": machine},
         },

@@ -35,10 +35,15 @@ def remember_chips() -> None:
     pci = buses.scan()
     record = KnownChips([function.address for function in pci])
     with contextlib.suppress(AscendError):
-        chips, certain = with_physical_ids(NpuSmi(timeout=QUICK_SECONDS).read().chips, driver_tree.chip_nodes())
+        smi = NpuSmi(timeout=QUICK_SECONDS)
+        chips, certain = with_physical_ids(smi.read().chips, driver_tree.chip_nodes())
         if len(chips) == sum(function.chips for function in pci):
+            serials = smi.serials(chips)
             record.chips = [
-                KnownChip(chip.npu_id, chip.chip_id, chip.physical_id, chip.name, chip.bus_id) for chip in chips
+                KnownChip(
+                    chip.npu_id, chip.chip_id, chip.physical_id, chip.name, chip.bus_id, serials[str(chip.npu_id)]
+                )
+                for chip in chips
             ]
             record.ids_certain = certain
     KNOWN_CHIPS.save(record)

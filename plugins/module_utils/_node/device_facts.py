@@ -14,15 +14,7 @@ from .._runtime.log import Refusal, recent_refusals
 from .._system.identity import Identity, identity
 from .._vendor import buses
 from .._vendor.buses import KNOWN_CHIPS
-from .._vendor.smi import NpuSmi
-
-
-@dataclass(frozen=True)
-class Fault:
-    npu_id: int
-    chip_id: int
-    error: str
-    serial: str
+from .._vendor.smi import Fault, NpuSmi
 
 
 @dataclass(frozen=True)
@@ -36,16 +28,15 @@ class DeviceFacts:
     # The handlers that run the vendor's runtime. The empty name stands for the default one.
     ascend_handlers: list[str] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    # By the card's number. For a card that does not answer, it is the one that site recorded.
+    serials: dict[str, str] = field(default_factory=dict)
 
 
-def _with_faults() -> tuple[Usage, list[Fault]]:
+def _from_smi() -> tuple[Usage, list[Fault], dict[str, str]]:
     smi = NpuSmi(timeout=QUICK_SECONDS)
     found = survey(smi.read())
-    unwell = [chip for chip in found.chips if chip.health not in ("OK", "Missing")]
-    return found, [
-        Fault(chip.npu_id, chip.chip_id, smi.error_code(chip), smi.board(chip.npu_id).get("Serial Number", ""))
-        for chip in unwell
-    ]
+    answering = [chip for chip in found.chips if chip.health != "Missing"]
+    return found, [smi.fault(chip) for chip in answering if chip.health != "OK"], smi.serials(answering)
 
 
 def _ascend_handlers() -> list[str]:
@@ -63,10 +54,12 @@ def device_facts() -> DeviceFacts:
     require_root("Reading who holds a device")
     smi_error = ""
     try:
-        found, faults = _with_faults()
+        found, faults, serials = _from_smi()
     except AscendError as error:
-        found, faults = survey(None), []
+        found, faults, serials = survey(None), [], {}
         if buses.scan() or KNOWN_CHIPS.find():
             smi_error = error.detail
     functions = [function.address for function in kae_devices.scan()]
-    return DeviceFacts(identity(), found, faults, smi_error, functions, _ascend_handlers(), recent_refusals())
+    recorded = {str(chip.npu_id): chip.serial for chip in KNOWN_CHIPS.load().chips or []}
+    serials = {**recorded, **{card: serial for card, serial in serials.items() if serial}}
+    return DeviceFacts(identity(), found, faults, smi_error, functions, _ascend_handlers(), recent_refusals(), serials)

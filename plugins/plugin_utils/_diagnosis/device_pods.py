@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, Code, short_list
 from ...module_utils._chips.usage import Usage
 from ...module_utils._node.device_facts import DeviceFacts
 from .._core.data import Json
+from .._core.host import Host
+from .._health import ailments
+from .._health.ailments import Ailment
+from .._health.plugin_view import PluginView, PluginViews, shortfall
 from .._kube import nodes, resources
 from .._kube.client import NODE, Cluster
+from .._kube.objects import connect
 from .._usage import activity, device_ids, holdings
 from .._usage.device_ids import GPU, Device
 from .._usage.holdings import Holding
@@ -31,6 +36,14 @@ class Evidence:
     # None if the API server did not answer.
     pods: list[Json] | None
     api_trouble: str
+    view: PluginView = field(default_factory=PluginView)
+
+
+@dataclass(frozen=True)
+class Located:
+    evidence: Evidence
+    # The inventory's host that is this node, or the empty string.
+    host: str
 
 
 @dataclass(frozen=True)
@@ -55,11 +68,17 @@ class Answer:
     chips: list[Json]
     notes: list[str]
     unidentified: list[str]
+    # Those of the chips that were meant which are unwell or withheld.
+    ailments: list[Ailment] = field(default_factory=list)
+
+    def pods_on(self, ailment: Ailment) -> list[HolderPod]:
+        chip = Device(-1 if ailment.number is None else ailment.number)
+        return [pod for pod in self.pods if any(map(chip.is_same, device_ids.mentioned(" ".join(pod.devices))))]
 
     def data(self) -> Json:
-        return {
-            key: wire.dump(getattr(self, key)) for key in ("node", "device", "pods", "chips", "notes", "unidentified")
-        }
+        bad_chips = [entry.data(self.node) | {"pods": wire.dump(self.pods_on(entry))} for entry in self.ailments]
+        keys = ("node", "device", "pods", "chips", "notes", "unidentified")
+        return {key: wire.dump(getattr(self, key)) for key in keys} | {"bad_chips": bad_chips}
 
 
 def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) -> Json:
@@ -77,16 +96,27 @@ def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) ->
     )
 
 
-def gather(connect: Callable[[], Cluster], name: str, aliases: Callable[[], list[str]] = list) -> Evidence:
+def gather(open_cluster: Callable[[], Cluster], name: str, aliases: Callable[[], list[str]] = list) -> Evidence:
     """`aliases` gives the node's other names, which are looked up only if this one is no Node's."""
     try:
-        cluster = connect()
+        cluster = open_cluster()
         node = _find_node(cluster, name, aliases)
-        return Evidence(nodes.name_of(node), node, activity.pods_on(cluster, nodes.name_of(node)), "")
+        pods = activity.pods_on(cluster, nodes.name_of(node))
+        return Evidence(nodes.name_of(node), node, pods, "", PluginViews(cluster).of(node))
     except NoSuchNode:
         raise
     except AscendError as error:
         return Evidence(name, None, None, f"{error.detail} {error.fix}")
+
+
+def locate(host: Host, name: str) -> Located:
+    def aliases() -> list[str]:
+        known = inquiry.inventory_host(host, [name])
+        return [known, *host.aliases_of(known)] if known else []
+
+    evidence = gather(lambda: connect(host), name, aliases)
+    names = [name, *(inquiry.names_of(evidence.node) if evidence.node else [])]
+    return Located(evidence, inquiry.inventory_host(host, names))
 
 
 def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
@@ -97,7 +127,10 @@ def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
 
 
 def _chips(facts: DeviceFacts, evidence: Evidence) -> list[Json]:
-    faults = {(fault.npu_id, fault.chip_id): {"error": fault.error, "serial": fault.serial} for fault in facts.faults}
+    faults = {
+        (fault.npu_id, fault.chip_id): {"error": fault.error, "serial": facts.serials.get(str(fault.npu_id), "")}
+        for fault in facts.faults
+    }
     return [
         chip | faults.get((chip["npu_id"], chip["chip_id"]), {})
         for chip in holdings.with_holders(facts.usage, evidence.pods, evidence.node)
@@ -157,7 +190,12 @@ def _limits(evidence: Evidence, asked: Asked) -> tuple[DeviceFacts | None, list[
 def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
     facts, notes = _limits(evidence, asked)
     usage = facts.usage if facts else Usage()
-    query = device_query.resolve(device, facts) if device else None
+    # While npu-smi is silent every chip reads as unwell, which says nothing of any one.
+    unwell = ailments.find(None if facts and facts.smi_error else facts, evidence.view)
+    withheld = [
+        entry.number for entry in unwell if entry.number is not None and (entry.is_withheld or entry.is_isolated)
+    ]
+    query = device_query.resolve(device, facts, withheld) if device else None
     if query and query.kae_function:
         return Answer(evidence.name, device, query, _kae_holders(evidence, usage, query.kae_function), [], notes, [])
     found = holdings.holdings(evidence.pods, usage, evidence.node)
@@ -179,31 +217,9 @@ def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
     notes += [query.doubt] if query and query.doubt else []
     chips = _chips(facts, evidence) if facts and not misnamed else []
     chips = [chip for chip in chips if is_meant(Device(chip["physical_id"]))]
-    return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified)
-
-
-def lines(found: Answer) -> list[str]:
-    count = len(found.pods)
-    result = [f"{found.node}, {found.device or 'all devices'} - {count or 'no'} {'Pods' if count > 1 else 'Pod'}"]
-    if found.query and not (found.query.devices or found.query.kae_function):
-        result = [f"{found.node} - every chip is healthy"]
-    for pod in found.pods:
-        owner = f" of {pod.owner}" if pod.owner else ""
-        source = pod.source + ("" if pod.sure else ", NOT SURE")
-        result.append(f"  {pod.namespace}/{pod.name}{owner} holds {short_list(pod.devices, 16)} (from {source})")
-    for chip in found.chips:
-        facts = [
-            chip["bus_id"],
-            chip["health"],
-            *(f"{key} {chip[key]}" for key in ("error", "serial") if chip.get(key)),
-        ]
-        held = (
-            f"held by {short_list(chip['holders'])}"
-            if chip["holders"]
-            else "no holder known"
-            if found.unidentified
-            else "free"
-        )
-        place = f"davinci{'?' if chip['physical_id'] is None else chip['physical_id']} (NPU {chip['npu_id']} chip {chip['chip_id']})"
-        result.append(f"  {place} - {', '.join(filter(None, facts))} - {held}")
-    return result + [f"Note - {note}" for note in found.notes]
+    unwell = [
+        entry for entry in unwell if not misnamed and is_meant(Device(-1 if entry.number is None else entry.number))
+    ]
+    if evidence.node and evidence.view.doubt and (unwell or shortfall(evidence.node)):
+        notes.append(ailments.withheld(evidence.view))
+    return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell)

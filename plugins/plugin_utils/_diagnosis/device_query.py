@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ...module_utils._base.errors import AscendError, short_list
@@ -28,17 +29,21 @@ def _by_id(text: str) -> Device | None:
     return Device(int(text)) if re.fullmatch(r"[0-9]{1,4}", text) else device_ids.parse(text.removeprefix("/dev/"))
 
 
+def means_unhealthy(text: str) -> bool:
+    return text.lower() == "unhealthy"
+
+
 def check_form(text: str) -> None:
-    if not (
-        _by_id(text) or text.lower() == "unhealthy" or pci.full_address(text) or re.fullmatch(CARD, text, re.I | re.A)
-    ):
+    if not (_by_id(text) or means_unhealthy(text) or pci.full_address(text) or re.fullmatch(CARD, text, re.I | re.A)):
         raise AscendError(f"{text!r} is no device.", f"Give one of: {FORMS}.")
 
 
-def resolve(text: str, facts: DeviceFacts | None) -> Query:
-    """`facts` is None if the node was not reached."""
+def resolve(text: str, facts: DeviceFacts | None, withheld: Collection[int] = ()) -> Query:
+    """`facts` is None if the node was not reached. `withheld` has the chips that the device plugin keeps out of service."""
     if device := _by_id(text):
         return Query([device])
+    if means_unhealthy(text) and withheld and (facts is None or facts.smi_error):
+        return Query([Device(number) for number in sorted(withheld)])
     if facts is None:
         raise AscendError(
             f"Only the node itself knows which device is meant by {text!r}, and it was not reached.",
@@ -59,14 +64,18 @@ def resolve(text: str, facts: DeviceFacts | None) -> Query:
         if facts.usage.ids_certain
         else "npu-smi does not tell this node's physical ids, so they were inferred from their order."
     )
-    if text.lower() == "unhealthy" and (mild := [str(chip.physical_id) for chip in chips if chip.health == "Warning"]):
-        doubt = f"Chip {short_list(mild)} has only a Warning."
+    if means_unhealthy(text):
+        numbers = sorted({*numbers, *withheld})
+        if mild := [
+            str(chip.physical_id) for chip in chips if chip.health == "Warning" and chip.physical_id not in withheld
+        ]:
+            doubt = f"Chip {short_list(mild)} has only a Warning."
     return Query([Device(number) for number in numbers], doubt=doubt)
 
 
 def _chips(text: str, address: str, facts: DeviceFacts) -> list[Chip]:
     trouble = f" {facts.smi_error}" if facts.smi_error else ""
-    if text.lower() == "unhealthy":
+    if means_unhealthy(text):
         if trouble:
             raise AscendError(
                 f"The chips' health is not known.{trouble}", "Leave the device out for the node's whole map."

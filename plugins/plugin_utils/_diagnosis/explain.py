@@ -9,18 +9,24 @@ from dataclasses import dataclass
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, short_list
+from ...module_utils._chips.usage import Usage
 from .._core import publishing
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.store import Slot
-from .._kube import daemon_set, resources
+from .._health import ailments
+from .._health.levels import Remedy
+from .._health.plugin_view import PluginView, PluginViews
+from .._kube import daemon_set, resource_claims, resources
+from .._kube import nodes as kube_nodes
 from .._kube.client import EVENT, NAMESPACE, NODE, POD, QUOTA, RUNTIME_CLASS, Cluster
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
-from .._usage import activity
-from . import inquiry, placement, pod_trouble
+from .._usage import activity, holdings
+from . import inquiry, placement, pod_trouble, resource_keys
+from .finding import Finding
 from .inquiry import ASKED, Asked
-from .placement import Finding
+from .placement import Fleet
 
 # For a namespace with a thousand failing Pods, the first few nodes' logs tell the story.
 MOST_NODES_ASKED = 10
@@ -52,8 +58,13 @@ def _looks_well(pod: Json) -> bool:
     return pod_trouble.is_running(pod) and bool(pod["spec"].get("runtimeClassName"))
 
 
-def _unknown(said: str) -> Finding:
-    return Finding("unknown", f"The cause is not one that we know. {said[:600]}", "")
+def _unknown(who: str, *said: str) -> Finding:
+    """Where the evidence names no cause, a guess would only mislead."""
+    return Finding("unknown", f"The {who} says: {' '.join(dict.fromkeys(filter(None, said)))[:1000]}", "")
+
+
+def _concerns_devices(pod: Json) -> bool:
+    return bool(resource_keys.extended(pod) or pod["spec"].get("runtimeClassName") or pod["spec"].get("resourceClaims"))
 
 
 def locate(host: Host) -> Json:
@@ -65,9 +76,8 @@ def locate(host: Host) -> Json:
         pods = list(filter(None, [cluster.get(POD, name, namespace)]))
     else:
         listed = cluster.each(POD, namespace, fields="status.phase!=Succeeded")
-        pods = sorted(
-            (pod for pod in listed if placement.extended(pod) or pod["spec"].get("runtimeClassName")), key=_looks_well
-        )
+        pods = sorted(filter(_concerns_devices, listed), key=_looks_well)
+    resource_claims.resolved(cluster, pods)
     names = list(dict.fromkeys(filter(None, (pod["spec"].get("nodeName") for pod in pods))))[:MOST_NODES_ASKED]
     nodes = {name: node for name in names if (node := cluster.get(NODE, name))}
     hosts = {name: inquiry.inventory_host(host, inquiry.names_of(node)) for name, node in nodes.items()}
@@ -84,13 +94,26 @@ class Examination:
         self.events: dict[str, list[Json]] = defaultdict(list)
         for event in sorted(cluster.each(EVENT, namespace, fields="type=Warning"), key=pod_trouble.event_time):
             self.events[event["involvedObject"].get("uid", "")].append(event)
+        self._views: dict[str, PluginView] = {}
+        self.views = PluginViews(cluster)
+        self.runtime_class = host.settings.ascend_runtime_class
 
     @functools.cached_property
-    def fleet(self) -> tuple[list[Json], dict[str, dict[str, int]]]:
+    def fleet(self) -> Fleet:
         used: dict[str, Counter[str]] = defaultdict(Counter)
+        plugins = {}
         for pod in self.cluster.each(POD, fields=f"spec.nodeName!=,{resources.UNFINISHED_SELECTOR}"):
-            used[pod["spec"]["nodeName"]].update(placement.extended(pod))
-        return list(Nodes(self.cluster).by_name.values()), {name: dict(counts) for name, counts in used.items()}
+            used[pod["spec"]["nodeName"]].update(resource_keys.extended(pod))
+            if activity.is_daemon(pod) and daemon_set.is_plugin(pod):
+                plugins[pod["spec"]["nodeName"]] = pod
+        counts = {name: dict(counter) for name, counter in used.items()}
+        return Fleet(list(Nodes(self.cluster).by_name.values()), counts, plugins, self._view)
+
+    def _view(self, node: Json) -> PluginView:
+        name = kube_nodes.name_of(node)
+        if name not in self._views:
+            self._views[name] = self.views.of(node)
+        return self._views[name]
 
     def _asked(self, name: str) -> Asked:
         asked = ASKED.get(self.host.store, self.located.hosts.get(name, ""))
@@ -98,33 +121,46 @@ class Examination:
             return asked
         return Asked(trouble="the node was not asked, or is not in the inventory")
 
+    def _unscheduled(self, pod: Json, events: list[Json]) -> list[Finding]:
+        if found := placement.diagnose(pod, self.fleet):
+            return found
+        conditions = dig(pod, "status", "conditions", default=[])
+        said = [entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"]
+        said += [event.get("message", "") for event in events[-1:]]
+        if any(said):
+            return [_unknown("scheduler", *said)]
+        return [Finding("unknown", f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it.", "")]
+
+    def _on_bad_chips(self, pod: Json, asked: Asked) -> list[Finding]:
+        name = pod["spec"]["nodeName"]
+        if not (resources.wants_chips(pod) and (node := self.located.nodes.get(name))):
+            return []
+        facts = asked.facts if asked.facts and not asked.facts.smi_error else None
+        held = holdings.chips_in_use(facts.usage if facts else Usage(), [pod], node)
+        return [
+            Finding("bad_chip", f"It holds a bad chip of {name}: {entry.symptoms} {entry.offer}", entry.way_back(name))
+            for entry in ailments.find(facts, self._view(node))
+            if entry.remedy != Remedy.NOTHING
+            and entry.number is not None
+            and resources.title(pod) in held.get(entry.number, [])
+        ]
+
     def of_pod(self, pod: Json) -> list[Finding]:
         node, events = pod["spec"].get("nodeName"), self.events.get(pod["metadata"]["uid"], [])
         if not node:
-            said = [
-                entry.get("message")
-                for entry in dig(pod, "status", "conditions", default=[])
-                if entry["type"] == "PodScheduled"
-            ]
-            word = (
-                f"The scheduler says: {said[0]}"
-                if said
-                else f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it."
-            )
-            return placement.diagnose(pod, *self.fleet) or [_unknown(word)]
+            return self._unscheduled(pod, events)
         if pod["status"].get("phase") == "Succeeded":
             return []
         asked = self._asked(node)
         if pod_trouble.is_running(pod):
             neighbours = activity.pods_on(self.cluster, node) if not asked.facts and node in self.located.nodes else []
-            plugins = list(filter(daemon_set.is_plugin, neighbours))
-            return list(
-                filter(None, [pod_trouble.without_device(pod, plugins, asked, self.host.settings.ascend_runtime_class)])
+            blind = pod_trouble.without_device(
+                pod, list(filter(daemon_set.is_plugin, neighbours)), asked, self.runtime_class
             )
-        word = next(
-            (text for _time, text in pod_trouble.complaints(pod, events)), f"it is {pod['status'].get('phase')}"
-        )
-        return [pod_trouble.not_starting(pod, events, asked) or _unknown(f"The kubelet says: {word}")]
+            return self._on_bad_chips(pod, asked) + ([blind] if blind else [])
+        said = [text for _time, text in pod_trouble.complaints(pod, events)] or [f"it is {pod['status'].get('phase')}"]
+        cause = pod_trouble.not_starting(pod, events, asked, self.runtime_class) or _unknown("kubelet", said[0])
+        return [*self._on_bad_chips(pod, asked), cause]
 
     def _is_over(self, event: Json) -> bool:
         """An event stays for an hour after its cause has gone."""
@@ -155,7 +191,7 @@ class Examination:
             )
             if (
                 is_meant
-                and (finding := pod_trouble.not_created(event.get("message", ""), quotas))
+                and (finding := pod_trouble.not_created(event.get("message", ""), quotas, self.runtime_class))
                 and not self._is_over(event)
             ):
                 found.append((f"{about['kind']} {self.namespace}/{about['name']}", finding))
@@ -176,11 +212,11 @@ def conclude(host: Host) -> Json:
         )
     grouped: dict[Finding, list[str]] = defaultdict(list)
     for subject, finding in found:
-        if name or finding.id != "no_request":
+        if name or finding.id not in ("no_request", "unscheduled"):
             grouped[finding].append(subject)
     lines = [f"There is no Pod {namespace}/{name}."] if name and not pods else []
     for finding, subjects in grouped.items():
-        lines += [f"{short_list(subjects, 5)} - {finding.cause}", f"  Fix - {finding.fix}"]
+        lines += [f"{short_list(subjects, 5)} - {finding.cause}"] + [f"  Fix - {finding.fix}"] * bool(finding.fix)
     examined = f"{namespace}/{name}" if name else f"the {len(pods)} Pods of {namespace} that request devices"
     findings = [{**wire.dump(finding), "subjects": subjects} for finding, subjects in grouped.items()]
     return publishing.published(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from .._core import publishing
@@ -13,56 +11,51 @@ from .._core.store import Slot
 from .._kube import eviction, nodes, resources
 from .._kube.objects import connect
 from .._usage import activity
-from . import device_pods, device_query, inquiry, placement
-from .device_pods import Answer, Evidence
+from . import answer_lines, bad_chips, device_pods, device_query, inquiry, resource_keys
+from .device_pods import Answer, Evidence, Located
 from .inquiry import ASKED, Asked
 
 NONE_EVICTED = "Nothing was evicted."
-
-
-@dataclass(frozen=True)
-class Located:
-    evidence: Evidence
-    # The inventory's host that is this node, or the empty string.
-    host: str
 
 
 # Lasts until the playbook runs again.
 LOCATED = Slot("find-pods", Located)
 
 
+def _is_for_the_fleet(host: Host) -> bool:
+    return not host.settings.ascend_node and device_query.means_unhealthy(host.settings.ascend_device)
+
+
 def locate(host: Host) -> Json:
     host.warn_of_misspellings()
-    name, device = host.settings.ascend_node, host.settings.ascend_device
-    if not name:
-        raise AscendError("ascend_node is not set.", "Give the node's name or address with -e ascend_node=NAME.")
+    device = host.settings.ascend_device
+    if _is_for_the_fleet(host):
+        if host.settings.ascend_evict:
+            raise AscendError("ascend_evict needs a named node.", "Give one with -e ascend_node=NAME.", NONE_EVICTED)
+        return {"hosts": [], "fleet": bad_chips.hosts(host) or ["!all"]}
+    if not host.settings.ascend_node:
+        raise AscendError(
+            "ascend_node is not set.",
+            f"Give the node's name or address with -e ascend_node=NAME. {commands.FIND_UNHEALTHY} needs none.",
+        )
     if device:
         device_query.check_form(device)
     if host.settings.ascend_evict and not device:
         raise AscendError(
             "ascend_evict needs a named device.", "Give one with -e ascend_device=Ascend910-3.", NONE_EVICTED
         )
-
-    def aliases() -> list[str]:
-        known = inquiry.inventory_host(host, [name])
-        return [known, *host.aliases_of(known)] if known else []
-
-    evidence = device_pods.gather(lambda: connect(host), name, aliases)
-    target = inquiry.inventory_host(host, [name, *(inquiry.names_of(evidence.node) if evidence.node else [])])
-    LOCATED.put(host.store, Located(evidence, target))
-    return {"hosts": [target] if target else []}
+    located = device_pods.locate(host, host.settings.ascend_node)
+    LOCATED.put(host.store, located)
+    return {"hosts": [located.host] if located.host else [], "fleet": ["!all"]}
 
 
-def _replacement(found: Answer, node: Json) -> str:
+def replacement(found: Answer, node: Json) -> str:
+    """Whether anything keeps a new Pod off the chips that were meant."""
     name = nodes.name_of(node)
     if dig(node, "spec", "unschedulable"):
         return f"{name} is cordoned, which keeps a replacement off it."
-    withheld = sum(resources.offered(node, "capacity").values()) - sum(resources.offered(node).values())
-    if (
-        found.chips
-        and withheld >= len(found.chips)
-        and all(chip["health"] not in ("OK", "Warning") for chip in found.chips)
-    ):
+    meant = {device.number for device in found.query.devices} if found.query else set()
+    if meant and meant <= {entry.number for entry in found.ailments if entry.is_withheld}:
         return "The device plugin withholds the unhealthy chip, which keeps a replacement off it."
     return (
         f"Nothing that we can see keeps a replacement off this chip. To be certain: {commands.kubectl('cordon', name)}"
@@ -76,7 +69,7 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
     watchers = {
         pod["metadata"]["uid"]
         for pod in evidence.pods
-        if activity.is_daemon(pod) and not (placement.extended(pod) or resources.claimed(pod))
+        if activity.is_daemon(pod) and not (resource_keys.extended(pod) or resources.claimed(pod))
     }
     holders = [pod for pod in found.pods if pod.uid not in watchers]
     if not all(pod.sure for pod in holders) or (found.unidentified and not holders):
@@ -99,15 +92,17 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
             )
         host.changed = True
         said.append(f"{'Would evict' if host.check_mode else 'Evicted'} {resources.title(pod)}.")
-    return [*said, *eviction.losses(pods), _replacement(found, evidence.node)] if pods else [NONE_EVICTED]
+    return [*said, *eviction.losses(pods), replacement(found, evidence.node)] if pods else [NONE_EVICTED]
 
 
 def conclude(host: Host) -> Json:
+    if _is_for_the_fleet(host):
+        return bad_chips.answer(host)
     located = LOCATED.require(host.store)
     evidence = located.evidence
     asked = ASKED.get(host.store, located.host) or Asked(trouble="no host of the inventory is this node")
     found = device_pods.answer(evidence, asked, host.settings.ascend_device)
-    lines, refusal = device_pods.lines(found), ""
+    lines, refusal = answer_lines.of_node(found), ""
     if host.settings.ascend_evict:
         try:
             lines += _evict(host, evidence, found)

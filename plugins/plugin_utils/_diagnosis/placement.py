@@ -2,199 +2,142 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from .._core.data import Json, dig
+from .._health import ailments
+from .._health.plugin_view import PluginView
 from .._kube import nodes as kube_nodes
 from .._kube import resources
-from .._kube import taints as kube_taints
-
-# The NPU Operator's labels, each with the values that mean "not now".
-OPERATOR_LABELS = {
-    "npu.openfuyao.com/driver-upgrade-state": ("", "upgrade-done"),
-    "npu.openfuyao.com/reboot-required": ("", "false"),
-}
-# In the order in which they are reported, each with its fix.
-OBSTACLES = {
-    "upgrade": (
-        "is in a driver upgrade or recovery",
-        f"Let it finish; if it is ours and has stopped, run {commands.UPGRADE} again.",
-    ),
-    "not_ready": ("is not Ready", "See the kubelet's log there."),
-    "cordon": ("is cordoned", "Find out why, then uncordon it."),
-    "taint": ("has a taint that the Pod does not tolerate", "Add a toleration, or remove the taint."),
-    "handler": ("has no verified handler, so the RuntimeClass keeps the Pod off it", f"Run {commands.SITE}."),
-    "selector": ("does not match the Pod's node selector or affinity", "Correct the selector, or the node's labels."),
-}
+from . import obstacles, resource_keys
+from .finding import Finding
+from .obstacles import Obstacle
+from .resource_keys import amounts
 
 
 @dataclass(frozen=True)
-class Finding:
-    id: str
-    cause: str
-    fix: str
+class Fleet:
+    nodes: list[Json]
+    # By node: the devices that its Pods request, and the Ascend device plugin's Pod.
+    used: dict[str, dict[str, int]] = field(default_factory=dict)
+    plugins: dict[str, Json] = field(default_factory=dict)
+    view_of: Callable[[Json], PluginView] = lambda _node: PluginView()
 
 
-def extended(pod: Json) -> dict[str, int]:
-    """All that it requests from device plugins, misspelt keys too."""
-    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
-    keys = {key for entry in containers for key in dig(entry, "resources", "limits", default={}) if "/" in key}
-    return {key: number for key in sorted(keys) if (number := resources.requested(pod, key).get(key))}
+@dataclass(frozen=True)
+class Stock:
+    """What one node has of one resource."""
+
+    node: Json
+    capacity: int
+    offered: int
+    used: int
+
+    @property
+    def name(self) -> str:
+        return kube_nodes.name_of(self.node)
+
+    @property
+    def free(self) -> int:
+        return max(0, self.offered - self.used)
 
 
-def _holds(rule: Json, values: dict[str, str]) -> bool:
-    value, listed = values.get(rule["key"]), rule.get("values", [])
-    if rule["operator"] in ("Gt", "Lt"):
-        if not all(re.fullmatch(r"-?[0-9]+", text) for text in (value or "", *listed)):
-            return False
-        return int(value or 0) > int(listed[0]) if rule["operator"] == "Gt" else int(value or 0) < int(listed[0])
-    return {"In": value in listed, "NotIn": value not in listed, "Exists": value is not None}.get(
-        rule["operator"], value is None
-    )
+def _stock(node: Json, key: str, fleet: Fleet) -> Stock:
+    used = fleet.used.get(kube_nodes.name_of(node), {}).get(key, 0)
+    return Stock(node, amounts(node, "capacity")[key], amounts(node, "allocatable").get(key, 0), used)
 
 
-def _mismatch(pod: Json, node: Json) -> str:
-    labels = kube_nodes.labels(node)
-    for key, value in pod["spec"].get("nodeSelector", {}).items():
-        if key != kube_nodes.READY_LABEL and labels.get(key) != value:
-            return f"the Pod wants {key}={value}, the node has {labels.get(key, 'none')}"
-    terms = dig(
-        pod,
-        "spec",
-        "affinity",
-        "nodeAffinity",
-        "requiredDuringSchedulingIgnoredDuringExecution",
-        "nodeSelectorTerms",
-        default=[],
-    )
-    values = labels | {"metadata.name": kube_nodes.name_of(node)}
-    broken = [
-        [
-            rule["key"]
-            for rule in term.get("matchExpressions", []) + term.get("matchFields", [])
-            if not _holds(rule, values)
-        ]
-        for term in terms
+def _plugin_down(key: str, stock: Stock, fleet: Fleet) -> Obstacle | None:
+    """A stopped plugin's chips are first no longer offered, and some minutes later no longer counted."""
+    plugin = fleet.plugins.get(stock.name) if resources.is_ascend(key) else None
+    states = [status["state"] for status in dig(plugin, "status", "containerStatuses", default=[])]
+    stopped = [reason.get("reason", name) for state in states for name, reason in state.items() if name != "running"]
+    if stock.offered or (stock.capacity and not stopped):
+        return None
+    what = f"has no device plugin that serves {key}"
+    if plugin:
+        log = commands.kubectl("logs", "-n", plugin["metadata"]["namespace"], plugin["metadata"]["name"])
+        state = f"is in {stopped[0]}" if stopped else "reports none"
+        return Obstacle("plugin_down", what, f"Read its log: {log}", f"its Pod {resources.title(plugin)} {state}")
+    ours = f" If none is deployed, set npu_cluster_device_plugin_image and run {commands.SITE}."
+    return Obstacle("plugin_down", what, f"See that plugin's Pod there.{ours * resources.is_ascend(key)}")
+
+
+def _withheld(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Finding]:
+    """Name the nodes that the Pod would fit if they offered all they have, now or once their jobs have ended."""
+    short = [stock for stock in stocks if stock.capacity - stock.used >= need or stock.offered < need <= stock.capacity]
+    if not short:
+        return []
+    first, names = short[0], short_list([stock.name for stock in short], 5)
+    cause = f"It needs {need} of {key}, and devices are withheld as unhealthy on {names}. {first.name} offers {first.offered} of {first.capacity}."
+    if not resources.is_ascend(key):
+        return [Finding("withheld", cause, "")]
+    view = fleet.view_of(first.node)
+    others = f" {commands.FIND_UNHEALTHY} lists the other nodes' chips." * (len(short) > 1)
+    return [
+        Finding("withheld", f"{cause} {ailments.withheld(view)}".strip(), ailments.way_back(view, first.name) + others)
     ]
-    return f"its affinity for {short_list(broken[0])}" if broken and all(broken) else ""
 
 
-def _maintenance(node: Json) -> str:
-    labels = kube_nodes.labels(node)
-    if kube_nodes.is_mid_upgrade(node):
-        reason = kube_nodes.annotation(node, "upgrade").get("reason")
-        return f"{kube_nodes.UPGRADE_LABEL}={labels[kube_nodes.UPGRADE_LABEL]}" + (f": {reason}" if reason else "")
-    return short_list(
-        [f"{key}={labels[key]}" for key, idle in OPERATOR_LABELS.items() if labels.get(key, "") not in idle]
-    )
+def _shortage(key: str, need: int, stocks: list[Stock]) -> list[Finding]:
+    if need > (largest := max(stock.capacity for stock in stocks)):
+        cause = f"It requests {need} of {key}, and the largest node that it may use has {largest}."
+        return [Finding("too_many", cause, "Split the job into several Pods.")]
+    # Waiting helps only where a node offers enough.
+    able, total = [stock for stock in stocks if stock.offered >= need], sum(stock.free for stock in stocks)
+    if not able:
+        return []
+    if total < need:
+        cause = f"It needs {need} of {key}, and {total} are free on the nodes that it may use."
+        return [Finding("no_free_chips", cause, "Wait for a job to end.")]
+    best, most = max(able, key=lambda stock: stock.free), max(stocks, key=lambda stock: stock.free)
+    cause = f"It needs {need} of {key} on one node; {total} are free in the fleet, but at most {most.free} together, on {most.name}."
+    listing = f"; {commands.playbook('find_pods', ascend_node=best.name)} lists them" * resources.is_ascend(key)
+    return [Finding("fragmented", cause, f"Wait, or move small jobs off {best.name}{listing}.")]
 
 
-def _obstacle(pod: Json, node: Json, offers_chips: bool) -> tuple[str, str] | None:
-    """Return the most telling thing that keeps the Pod off this node, with its details."""
-    if mismatch := _mismatch(pod, node):
-        return "selector", mismatch
-    taints = kube_taints.against(pod, node)
-    if (taints or not offers_chips) and (mark := _maintenance(node)):
-        return "upgrade", mark
-    if taints and not kube_nodes.is_ready(node):
-        return "not_ready", ""
-    if any(taint["key"] == "node.kubernetes.io/unschedulable" for taint in taints):
-        return "cordon", ""
-    if taints:
-        return "taint", kube_taints.title(taints[0])
-    if kube_nodes.READY_LABEL in pod["spec"].get("nodeSelector", {}) and not kube_nodes.is_labelled(node):
-        return "handler", ""
-    return None
-
-
-def _amounts(node: Json, which: str) -> dict[str, int]:
-    return {key: resources.count(value) for key, value in dig(node, "status", which, default={}).items() if "/" in key}
-
-
-def _reports(node: Json, key: str) -> bool:
-    # A paused plugin's key stays on its Node, at zero.
-    capacity = _amounts(node, "capacity")
-    return bool(capacity.get(key) or (key in capacity and _maintenance(node)))
-
-
-def _unreported(key: str, nodes: list[Json]) -> Finding:
-    real = sorted({name for node in nodes for name, number in _amounts(node, "capacity").items() if number})
-    if not real:
-        return Finding(
-            "resource_key",
-            f"It requests {key}, and no node reports any device.",
-            f"Deploy the device plugin: set npu_cluster_device_plugin_image and run {commands.SITE}.",
+def _blockages(blocked: dict[str, Obstacle]) -> list[Finding]:
+    alike: dict[tuple[int, str], list[str]] = defaultdict(list)
+    for name, obstacle in blocked.items():
+        alike[obstacles.KINDS.index(obstacle.kind), obstacle.what].append(name)
+    findings = []
+    for _key, names in sorted(alike.items()):
+        first = blocked[names[0]]
+        detail = f" ({first.detail})" if first.detail else ""
+        findings.append(
+            Finding(first.kind, f"{short_list(names, 5)} could take it, but {first.what}{detail}.", first.fix)
         )
-    return Finding(
-        "resource_key",
-        f"It requests {key}, which no node reports; nodes offer {short_list(real)}.",
-        f"Request {resources.nearest(key, real)}.",
-    )
+    return findings
 
 
-def _shortage(key: str, need: int, free: dict[str, int], largest: int) -> Finding:
-    if need > largest:
-        return Finding(
-            "too_many",
-            f"It requests {need} of {key}, and the largest node that it may use has {largest}.",
-            "Split the job into several Pods.",
-        )
-    total, best = sum(free.values()), max(free, key=free.__getitem__)
-    if total >= need:
-        cause = f"It needs {need} of {key} on one node; {total} are free in the fleet, but at most {free[best]} together, on {best}."
-        return Finding(
-            "fragmented",
-            cause,
-            f"Wait, or move small jobs off {best}; {commands.playbook('find_pods', ascend_node=best)} lists them.",
-        )
-    return Finding(
-        "no_free_chips",
-        f"It needs {need} of {key}, and {total} are free on the nodes that it may use.",
-        f"Wait for a job to end; {commands.VERIFY} shows chips that are out of service.",
-    )
-
-
-def _blockage(kind: str, nodes: dict[str, str]) -> Finding:
-    what, fix = OBSTACLES[kind]
-    detail = next(iter(nodes.values()))
-    return Finding(
-        kind, f"{short_list(list(nodes), 5)} could take it, but {what}{f' ({detail})' if detail else ''}.", fix
-    )
-
-
-def diagnose(pod: Json, nodes: list[Json], used: dict[str, dict[str, int]]) -> list[Finding]:
-    """`used` has the devices that each node's Pods request. Empty if nothing that we know of stands in the way."""
-    needs = extended(pod)
-    if missing := [key for key in needs if not any(_reports(node, key) for node in nodes)]:
-        return [_unreported(key, nodes) for key in missing]
-    blocked: dict[str, dict[str, str]] = defaultdict(dict)
-    open_nodes: list[tuple[Json, dict[str, int]]] = []
-    for node in (node for node in nodes if all(_reports(node, key) for key in needs)):
-        name, offered = kube_nodes.name_of(node), _amounts(node, "allocatable")
-        free = {key: max(0, offered.get(key, 0) - used.get(name, {}).get(key, 0)) for key in needs}
-        has_room = all(free[key] >= need for key, need in needs.items())
-        obstacle = _obstacle(pod, node, all(offered.get(key) for key in needs))
+def diagnose(pod: Json, fleet: Fleet) -> list[Finding]:
+    """Empty if nothing that we know of stands in the way."""
+    needs = resource_keys.counted(pod, fleet.nodes)
+    if missing := [key for key in needs if not any(resource_keys.is_reported(key, node) for node in fleet.nodes)]:
+        return [resource_keys.unreported(key, fleet.nodes) for key in missing]
+    blocked: dict[str, Obstacle] = {}
+    open_nodes: list[dict[str, Stock]] = []
+    for node in (node for node in fleet.nodes if all(resource_keys.is_reported(key, node) for key in needs)):
+        stocks = {key: _stock(node, key, fleet) for key in needs}
+        has_room = all(stocks[key].free >= need for key, need in needs.items())
+        down = next(filter(None, (_plugin_down(key, stock, fleet) for key, stock in stocks.items())), None)
+        obstacle = obstacles.find(pod, node, all(stock.offered for stock in stocks.values()), down)
         if obstacle is None and has_room:
             return []
         if obstacle is None:
-            open_nodes.append((node, free))
-        elif has_room or obstacle[0] == "upgrade":
-            blocked[obstacle[0]][name] = obstacle[1]
-    shortages = [
-        _shortage(
-            key,
-            need,
-            {kube_nodes.name_of(node): free[key] for node, free in open_nodes},
-            max(_amounts(node, "capacity")[key] for node, _free in open_nodes),
-        )
-        for key, need in needs.items()
-        if open_nodes and all(free[key] < need for _node, free in open_nodes)
-    ]
-    if len(blocked) > 1 or open_nodes:
+            open_nodes.append(stocks)
+        elif has_room or obstacle.kind in ("upgrade", "plugin_down") or (down and obstacle.kind == "not_ready"):
+            blocked[kube_nodes.name_of(node)] = obstacle
+    withheld, shortages = [], []
+    for key, need in needs.items():
+        if (of_key := [stocks[key] for stocks in open_nodes]) and all(stock.free < need for stock in of_key):
+            withheld += _withheld(key, need, of_key, fleet)
+            shortages += _shortage(key, need, of_key)
+    if open_nodes or any(obstacle.kind != "selector" for obstacle in blocked.values()):
         # A selector is meant to exclude nodes, so it is a cause only when it leaves none.
-        blocked.pop("selector", None)
-    return [_blockage(kind, blocked[kind]) for kind in OBSTACLES if kind in blocked] + shortages
+        blocked = {name: obstacle for name, obstacle in blocked.items() if obstacle.kind != "selector"}
+    return withheld + _blockages(blocked) + shortages

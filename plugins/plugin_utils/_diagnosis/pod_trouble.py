@@ -9,11 +9,17 @@ from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from ...module_utils._chips.usage import Usage
 from .._core.data import Json, dig
-from .._kube import resources
+from .._kube import daemon_set, resources
+from .finding import Finding
 from .inquiry import Asked
-from .placement import Finding, extended
+from .resource_keys import extended
 
 RUNTIME_REFUSED = r"ascend-docker-runtime did not terminate successfully"
+# What the runtime wrote as it failed comes after its exit status, at times with a date.
+ITS_REASON = r"(?s)exit status \d+: *(?:\d{4}/\d\d/\d\d [\d:.]+ +)?(.*?)\s*(?:: unknown)?$"
+HOOK_FAILED = r"(?s)error running (?:prestart |createRuntime )?hook.*?stderr: *(.*?)\s*(?:: unknown)?$"
+# A hook that signs its message, such as nvidia-container-cli.
+SIGNED = r"[a-z0-9]+(-[a-z0-9]+)+: "
 # How far from the Pod's failure a line of the runtime's log may be, and still be about it.
 NEAR_SECONDS = 10
 RUNTIME_FIXES = {
@@ -58,6 +64,7 @@ def complaints(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
 
 
 def _refusal(reason: str, where: str) -> Finding:
+    reason = " ".join(reason.split())[:400]
     fix = next((fix for sign, fix in RUNTIME_FIXES.items() if re.search(sign, reason)), f"Run {commands.VERIFY}.")
     return Finding("runtime_refused", f"ascend-docker-runtime on {where} refused it: {reason.rstrip('.')}.", fix)
 
@@ -78,7 +85,13 @@ def _from_log(node: str, time: float, asked: Asked) -> Finding:
     )
 
 
-def not_starting(pod: Json, events: list[Json], asked: Asked) -> Finding | None:
+def _is_our_hook(pod: Json, said: str, runtime_class: str) -> bool:
+    """containerd does not say whose hook has failed."""
+    is_under_runtime = resources.wants_chips(pod) or pod["spec"].get("runtimeClassName") == runtime_class
+    return "ascend-docker" in said or (is_under_runtime and not re.match(SIGNED, said))
+
+
+def not_starting(pod: Json, events: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
     node, status = pod["spec"]["nodeName"], pod["status"]
     if status.get("reason", "").startswith(("UnexpectedAdmissionError", "OutOf")):
         return Finding(
@@ -88,28 +101,54 @@ def not_starting(pod: Json, events: list[Json], asked: Asked) -> Finding | None:
         )
     for time, text in complaints(pod, events):
         if handler := re.search(r'no runtime for \\?"([^"\\]+)\\?" is configured', text):
-            return Finding(
-                "handler",
-                f"containerd on {node} has no {handler[1]} handler.",
-                commands.RUN_SITE,
-            )
-        if missing := missing_class(text):
+            fix = commands.RUN_SITE if handler[1] == runtime_class else ""
+            return Finding("handler", f"containerd on {node} has no {handler[1]} handler.", fix)
+        if missing := missing_class(text, runtime_class):
             return missing
-        if hook := re.search(r"(?s)error running (?:prestart )?hook.*?stderr: *(.*?)\s*(?:: unknown)?$", text):
-            return _refusal(" ".join(hook[1].split())[:400], node)
+        if (hook := re.search(HOOK_FAILED, text)) and _is_our_hook(pod, hook[1], runtime_class):
+            return _refusal(hook[1], node)
         if RUNTIME_REFUSED in text:
-            return _from_log(node, time, asked)
+            reason = re.search(ITS_REASON, text.partition(RUNTIME_REFUSED)[2])
+            is_told = reason and reason[1].strip(": ") not in ("", "unknown")
+            return _refusal(reason[1], node) if reason and is_told else _from_log(node, time, asked)
     return None
 
 
-def missing_class(text: str) -> Finding | None:
+def missing_class(text: str, ours: str) -> Finding | None:
     if found := re.search(r'(?i)RuntimeClass(?:\.node\.k8s\.io)? "([^"]+)" not found', text):
-        return Finding(
-            "runtime_class",
-            f"There is no RuntimeClass {found[1]}.",
-            f"Run {commands.SITE}, or correct runtimeClassName.",
+        fix = (
+            commands.RUN_SITE
+            if found[1] == ours
+            else f"Create it, or correct runtimeClassName; the one for NPUs is {ours}."
         )
+        return Finding("runtime_class", f"There is no RuntimeClass {found[1]}.", fix)
     return None
+
+
+def _way_past_the_scheduler(pod: Json, usage: Usage) -> str:
+    containers = pod["spec"]["containers"]
+    paths = [dig(volume, "hostPath", "path", default="") for volume in pod["spec"].get("volumes") or []]
+    signs = {
+        "is privileged": any(dig(entry, "securityContext", "privileged") for entry in containers),
+        "mounts the node's devices": any(re.fullmatch(r"/dev/?|/dev/davinci.*", path) for path in paths),
+        "sets ASCEND_VISIBLE_DEVICES": any(
+            variable["name"] == "ASCEND_VISIBLE_DEVICES" for entry in containers for variable in entry.get("env", [])
+        ),
+        "has a chip open": any(holder.chips and holder.pod_uid == pod["metadata"]["uid"] for holder in usage.holders),
+    }
+    return " and ".join(sign for sign, is_so in signs.items() if is_so)
+
+
+def _without_request(pod: Json, usage: Usage) -> Finding | None:
+    # With a claim, the DRA driver brings the chip and the driver's files.
+    if extended(pod) or pod["spec"].get("resourceClaims"):
+        return None
+    if way := _way_past_the_scheduler(pod, usage):
+        cause = f"It requests no NPU but {way}, so it may reach chips that the scheduler gives to others."
+        return Finding("unscheduled", cause, "If it computes on them, request them in its limits.")
+    return Finding(
+        "no_request", "It requests no NPU, so it is given none.", "Add the node's resource key to its limits."
+    )
 
 
 def without_device(pod: Json, plugins: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
@@ -117,13 +156,9 @@ def without_device(pod: Json, plugins: list[Json], asked: Asked, runtime_class: 
     node, uid = pod["spec"]["nodeName"], pod["metadata"]["uid"]
     usage = asked.facts.usage if asked.facts else Usage()
     if not resources.requested(pod):
-        return (
-            None
-            if extended(pod)
-            else Finding(
-                "no_request", "It requests no NPU, so it is given none.", "Add the node's resource key to its limits."
-            )
-        )
+        return _without_request(pod, usage)
+    if daemon_set.mounts_driver(pod):
+        return None
     given = pod["spec"].get("runtimeClassName")
     handler = next((box.handler for box in usage.sandboxes if box.uid == uid), None)
     is_under_runtime = handler in asked.facts.ascend_handlers if asked.facts and handler is not None else bool(given)
@@ -150,7 +185,7 @@ def _room(quota: Json, key: str) -> int:
     return resources.count(dig(quota, "status", "hard", key)) - resources.count(dig(quota, "status", "used", key))
 
 
-def not_created(message: str, quotas: list[Json]) -> Finding | None:
+def not_created(message: str, quotas: list[Json], runtime_class: str) -> Finding | None:
     """From a FailedCreate event. None if its quota has room by now."""
     if refusal := re.search(r"exceeded quota: ([^,]+), (requested: (\S+), used: .*)", message):
         asked = dict(entry.partition("=")[::2] for entry in refusal[3].split(","))
@@ -160,7 +195,7 @@ def not_created(message: str, quotas: list[Json]) -> Finding | None:
         ):
             return None
         return Finding("quota", f"ResourceQuota {refusal[1]} refuses its Pods ({refusal[2]}).", RAISE_QUOTA)
-    return missing_class(message) or Finding(
+    return missing_class(message, runtime_class) or Finding(
         "refused", f"Its Pods are refused: {message[:400]}", "Correct its template."
     )
 

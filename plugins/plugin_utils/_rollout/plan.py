@@ -15,6 +15,7 @@ from ...module_utils._system.procfs import Holder
 from .._core.data import Json
 from .._core.host import Host
 from .._domains import twins
+from .._health.plugin_view import PluginView, PluginViews
 from .._kube import daemon_set, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
@@ -25,7 +26,7 @@ from .._maintenance.claim_record import Phase, Purpose
 from .._maintenance.limit import Limit
 from .._maintenance.pause_trial import PauseTrial
 from .._usage import activity
-from .._verify import cluster_checks
+from .._verify import offers
 from .._verify.probe import Probes, ProbeTarget
 from .state import Entry, State, begin_rollout, entry_of, keep, takes_busy_nodes
 from .summary import overview
@@ -53,7 +54,13 @@ def lasting_holders(host: Host, holders: list[Holder]) -> list[Holder]:
 
 
 def place(
-    entry: Entry, node: Json | None, pods: list[Json], has_plugin: bool, why_no_node: str, trial: PauseTrial
+    entry: Entry,
+    node: Json | None,
+    pods: list[Json],
+    has_plugin: bool,
+    why_no_node: str,
+    trial: PauseTrial,
+    view: PluginView,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
     if node and claim_record.is_claimed_for_other_than(node, entry.purpose) and not entry.gives_up:
@@ -72,7 +79,7 @@ def place(
             State.BLOCKED,
             f"It has not been through site, or its Node has joined again. {RESTORE_LABELS}",
         )
-    elif entry.chips and (offer := cluster_checks.resource_check(entry.chips, node, has_plugin)).status == FAIL:
+    elif entry.chips and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL:
         entry.state, entry.detail = State.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
     elif (found := occupancy.of(pods, entry.holders, entry.reboot)).is_held(entry.pauses_daemons):
         entry.state, entry.detail = State.BLOCKED, found.complaint
@@ -121,6 +128,7 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         _check_provable(host, cluster, nodes.by_name[min(provable)])
     pods = activity.pods_by_node(cluster, due, keep=lambda _pod: True)
     trial = PauseTrial(cluster, host.settings.npu_verify_probe_image)
+    views = PluginViews(cluster)
     has_plugin = bool(due) and any(map(daemon_set.is_plugin, trial.daemon_sets.values()))
     for name, entry in found.items():
         if node := matched[name]:
@@ -131,7 +139,8 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         if twin := twins.complaint(host, name):
             entry.state, entry.detail = State.BLOCKED, describe(twin)
         else:
-            place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial)
+            view = views.if_short(node) if node and entry.node in due else PluginView()
+            place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view)
         if entry.state == State.RESUMED and not entry.gives_up:
             entry.change = change_of_resumed(entry)
         keep(host, name, entry)

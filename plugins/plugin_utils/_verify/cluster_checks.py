@@ -6,7 +6,7 @@ import time
 from collections import Counter, defaultdict
 
 from ...module_utils._base import commands, wire
-from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
+from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check
 from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node.verification import Verification
@@ -15,6 +15,7 @@ from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.settings import Settings
 from .._domains.cluster_view import ClusterView
+from .._health.plugin_view import PluginViews
 from .._kube import daemon_set, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, Cluster, is_ours
@@ -23,6 +24,7 @@ from .._kube.nodes import PROBE_ANNOTATION
 from .._maintenance import claim_record
 from .._npu.members import Member, await_offers, serves_handler
 from .._usage import activity
+from . import offers
 from .probe import Hindrance, ProbeResult, Probes, ProbeTarget, probe_result, target_on
 
 
@@ -55,34 +57,6 @@ def _registration(member: Member, nodes: Nodes) -> Check:
 def _upgrade_check(node: Json) -> Check:
     refusal, reason = claim_record.refusal(node), kube_nodes.annotation(node, claim_record.ANNOTATION).get("reason", "")
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
-
-
-def resource_check(chips: int, node: Json, has_plugin: bool) -> Check:
-    offered = resources.offered(node)
-    whole = sum(resources.whole_chips(offered).values())
-    listing = ", ".join(f"{number} {key}" for key, number in offered.items())
-    if not offered and not has_plugin:
-        return Check(
-            "node.resources",
-            WARN,
-            "No device plugin runs, so Pods cannot request these chips.",
-            "Set npu_cluster_device_plugin_image.",
-        )
-    if not any(offered.values()):
-        return Check(
-            "node.resources",
-            FAIL,
-            f"The Node offers no NPU{f' ({listing})' if listing else ''}.",
-            "See the device plugin's Pod on this node, and its log.",
-        )
-    if whole < chips and len(offered) == len(resources.whole_chips(offered)):
-        return Check(
-            "node.resources",
-            FAIL,
-            f"{chips} chips are present, and the Node offers {listing}.",
-            "The plugin withholds chips that it finds unhealthy: see its log.",
-        )
-    return Check("node.resources", PASS, listing)
 
 
 def _fingerprint(verified: Verification, pods: list[Json]) -> Json:
@@ -178,14 +152,14 @@ class NodeChecks:
             # Another run's probe Pod is left alone.
             probes.clean_up([kube_nodes.name_of(node) for node in nodes if not self._is_claimed_by_another_run(node)])
         has_plugin = not all(map(resources.offered, nodes)) and bool(daemon_set.existing(cluster))
-        targets = []
+        targets, plugin_views = [], PluginViews(cluster)
         for member in self.members:
             checks, node = self.checks[member.machine.host], member.node
             checks.append(_registration(member, self.view.nodes))
             if node and self._is_claimed_by_another_run(node):
                 checks.append(_upgrade_check(node))
             elif node:
-                checks.append(resource_check(len(member.verified.chips), node, has_plugin))
+                checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.if_short(node))
                 probe = probe_or_result(
                     member, node, self.view.pods_on(node), host.settings, has_class, host.check_mode
                 )

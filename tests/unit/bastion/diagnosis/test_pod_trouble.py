@@ -55,7 +55,9 @@ def quota(used):
     ],
 )
 def test_why_a_pod_does_not_start(status, message, expected):
-    finding = pod_trouble.not_starting(pod(status={"phase": "Pending"} | status), [event(message)], SILENT)
+    finding = pod_trouble.not_starting(
+        pod(chips=1, status={"phase": "Pending"} | status), [event(message)], SILENT, "ascend"
+    )
     assert (finding and finding.id) == expected
 
 
@@ -69,7 +71,7 @@ def test_why_a_pod_does_not_start(status, message, expected):
 )
 def test_only_a_log_line_from_that_time_is_given_as_the_reason(log, sign):
     asked = Asked(DeviceFacts(IDENTITY, Usage(), refusals=[Refusal(*line) for line in log.items()])) if log else SILENT
-    assert sign in pod_trouble.not_starting(pod(), [event(REFUSED)], asked).cause
+    assert sign in pod_trouble.not_starting(pod(), [event(REFUSED)], asked, "ascend").cause
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,12 @@ def test_only_a_log_line_from_that_time_is_given_as_the_reason(log, sign):
         (WITH_CLASS, [pod("plugin", runtimeClassName="ascend")], running_under("ascend"), None),
         (WITH_CLASS, [], SILENT, None),
         (pod(), [], SILENT, "no_request"),
+        (pod(resourceClaims=[{"name": "npu"}]), [], SILENT, None),
+        (pod(volumes=[{"hostPath": {"path": "/dev"}}]), [], SILENT, "unscheduled"),
+        (pod(volumes=[{"hostPath": {"path": "/dev/shm"}}]), [], SILENT, "no_request"),
+        (pod(containers=[{"securityContext": {"privileged": True}}]), [], SILENT, "unscheduled"),
+        (pod(containers=[{"env": [{"name": "ASCEND_VISIBLE_DEVICES"}]}]), [], SILENT, "unscheduled"),
+        (pod(chips=1, volumes=[{"hostPath": {"path": "/usr/local/Ascend/driver"}}]), [], SILENT, None),
         (pod(chips=1, key="nvidia.com/gpu"), [], SILENT, None),
         (pod(chips=1), [], SILENT, "no_class"),
         (pod(chips=1), [], running_under(""), "no_class"),
@@ -103,5 +111,36 @@ def test_why_a_running_pod_sees_no_driver(found, plugins, asked, expected):
     ],
 )
 def test_why_a_pod_is_not_created(message, quotas, expected):
-    finding = pod_trouble.not_created(message, quotas)
+    finding = pod_trouble.not_created(message, quotas, "ascend")
     assert (finding and finding.id) == expected
+
+
+@pytest.mark.parametrize(
+    ("ending", "sign"),
+    [
+        (
+            ": 2026/03/04 05:06:07 owner not right /usr/bin/runc 1000\n: unknown",
+            "it: owner not right /usr/bin/runc 1000.",
+        ),
+        (": failed to get /dev/davinci3", "it: failed to get /dev/davinci3."),
+        (": unknown", "the reason is not known"),
+        (": : unknown", "the reason is not known"),
+    ],
+)
+def test_a_reason_in_the_pods_own_status_needs_no_log(ending, sign):
+    assert sign in pod_trouble.not_starting(WITH_CLASS, [event(REFUSED + ending)], SILENT, "ascend").cause
+
+
+@pytest.mark.parametrize(
+    ("found", "message"),
+    [
+        (pod(chips=1, key="nvidia.com/gpu"), "error running hook #0: exit status 1, stdout: , stderr: no such device"),
+        (WITH_CLASS, "error running hook #0: exit status 1, stdout: , stderr: nvidia-container-cli: device error"),
+        (pod(), 'no runtime for "nvidia" is configured'),
+        (pod(), 'runtimeclass.node.k8s.io "kata" not found'),
+    ],
+)
+def test_another_vendors_failure_is_not_laid_at_our_door(found, message):
+    finding = pod_trouble.not_starting(found, [event(message)], SILENT, "ascend")
+    assert "ascend-docker-runtime" not in str(finding)
+    assert "npuops.ascend" not in str(finding)

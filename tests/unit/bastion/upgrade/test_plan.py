@@ -12,6 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import upgrade
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Previous, Target, UpgradeRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
+from ansible_collections.npuops.ascend.plugins.plugin_utils._health.plugin_view import PluginView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import pause_trial
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.plan import place
@@ -105,7 +106,7 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
 )
 def test_what_the_cluster_adds(fields, found, pods, state, sign):
     entry = Entry(chips=2, **fields)
-    place(entry, found, pods, has_plugin=True, why_no_node="No Node", trial=TRIAL)
+    place(entry, found, pods, has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView())
     assert entry.state == state
     assert sign in entry.detail
 
@@ -142,7 +143,7 @@ def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, rema
     host = make_host({inspect: inspected}, npu_driver_version="24.1.0")
     plan.survey(host)
     entry = entry_of(host, host.name)
-    place(entry, found, [], has_plugin=True, why_no_node="", trial=TRIAL)
+    place(entry, found, [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView())
     assert (entry.state, plan.change_of_resumed(entry)) == (
         "resumed",
         f"os_managed driver 23.0.0 to driver 24.1.0{remark}",
@@ -158,7 +159,7 @@ def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(mak
     host = make_host(answers, [driver("25.2.0")], npu_driver_version="25.2.0", ascend_upgrade_abandon=gives_up)
     plan.survey(host)
     entry = entry_of(host, host.name)
-    place(entry, None, [], has_plugin=True, why_no_node="No Node", trial=TRIAL)
+    place(entry, None, [], has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView())
     keep(host, host.name, entry)
     plan.stage(host)
     assert (entry.state, not host.trips[-1][0].startswith("end")) == ("blocked", is_kept)
@@ -166,14 +167,14 @@ def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(mak
 
 def test_a_resumed_rollback_says_that_it_goes_back():
     entry = Entry(previous=Previous("os_managed", "23.0.0"), target=Target(driver="25.2.0"))
-    place(entry, in_phase("rolling-back"), [], has_plugin=True, why_no_node="", trial=TRIAL)
+    place(entry, in_phase("rolling-back"), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView())
     assert plan.change_of_resumed(entry) == "back to os_managed driver 23.0.0"
 
 
 @pytest.mark.parametrize("phase", ["failed", "removing"])
 def test_any_claim_can_be_given_up(phase):
     entry = Entry(State.CURRENT, gives_up=True)
-    place(entry, in_phase(phase), [], has_plugin=True, why_no_node="", trial=TRIAL)
+    place(entry, in_phase(phase), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView())
     assert (entry.state, entry.change, entry.detail) == (
         "resumed",
         "",

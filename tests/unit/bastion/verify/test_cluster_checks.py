@@ -5,12 +5,13 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, SKIPPED, WARN
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils._health.plugin_view import PluginView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Machine
 from ansible_collections.npuops.ascend.plugins.plugin_utils._npu.members import Member
 from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.cluster_checks import (
     probe_or_result,
-    resource_check,
 )
+from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.offers import resource_check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.probe import Hindrance, ProbeTarget
 from support.inspections import IDENTITY, KERNEL, verification
 from support.kube_objects import NPU, node, pod
@@ -64,7 +65,7 @@ def decide(found=None, used=0, statuses=None, family="910b", has_class=True, che
     ],
 )
 def test_a_node_must_offer_all_its_8_chips_unless_some_are_sliced(offers, has_plugin, status):
-    assert resource_check(8, node(offers=offers), has_plugin).status == status
+    assert resource_check(8, node(offers=offers), has_plugin, PluginView()).status == status
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,133 @@
+"""What Huawei's device plugin says of a Node's chips. It judges by fault code, and may differ from npu-smi."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._core.data import Json, dig
+from .._kube import nodes as kube_nodes
+from .._kube import resources
+from .._kube.client import CONFIG_MAP, ApiError, Cluster
+from .._usage import device_ids
+from .levels import normal
+
+# The plugin writes here, in whichever namespace it runs.
+NAMESPACE = "kube-system"
+TABLE = "mindx-dl-fault-config"
+ISOLATED = "ManuallySeparateNPU"
+GRANT = "Let the bastion get ConfigMaps in kube-system; docs/cluster.md has the role."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The plugin's word on one chip."""
+
+    name: str
+    number: int
+    is_withheld: bool
+    is_isolated: bool
+    # By code.
+    levels: dict[str, str]
+
+
+@dataclass(frozen=True)
+class PluginView:
+    verdicts: list[Verdict] = field(default_factory=list)
+    # The cluster's own level for each code.
+    table: dict[str, str] = field(default_factory=dict)
+    # Why it is not known which chips the plugin withholds. Empty if it is known.
+    doubt: str = "The API server was not asked."
+    is_forbidden: bool = False
+
+    def verdict_on(self, number: int | None) -> Verdict | None:
+        return next((verdict for verdict in self.verdicts if verdict.number == number), None)
+
+
+def shortfall(node: Json) -> int:
+    return sum(resources.offered(node, "capacity").values()) - sum(resources.offered(node).values())
+
+
+def config_map_of(node: str) -> str:
+    return f"mindx-dl-deviceinfo-{node}"
+
+
+def _parsed(text: Any, kind: type) -> Any:
+    """JSON of this kind, or an empty one: people edit these ConfigMaps."""
+    found = device_ids.as_json(text) if isinstance(text, str) else text
+    return found if isinstance(found, kind) else kind()
+
+
+def names_in(text: object) -> list[str]:
+    return [name.strip() for name in str(text or "").split(",") if name.strip()]
+
+
+def _levels(fault: Json) -> dict[str, str]:
+    by_code = _parsed(fault.get("fault_time_and_level_map"), dict)
+    codes = names_in(fault.get("fault_code"))
+    # Older plugins give only the chip's worst level.
+    alone = fault.get("fault_level", "") if len(codes) == 1 else ""
+    return {normal(code): str(_parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
+
+
+def verdicts_in(data: Json) -> list[Verdict]:
+    info = _parsed(_parsed(data.get("DeviceInfoCfg"), dict).get("DeviceInfo"), dict)
+    lists = _parsed(info.get("DeviceList"), dict)
+    withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
+    isolated = set(names_in(data.get(ISOLATED)))
+    levels: dict[str, dict[str, str]] = {name: {} for name in withheld | isolated}
+    for fault in (entry for key, text in lists.items() if key.endswith("-Fault") for entry in _parsed(text, list)):
+        if isinstance(fault, dict):
+            levels.setdefault(str(fault.get("npu_name")), {}).update(_levels(fault))
+    verdicts = [
+        Verdict(name, device.number, name in withheld, name in isolated, codes)
+        for name, codes in levels.items()
+        if (device := device_ids.parse(name))
+    ]
+    return sorted(verdicts, key=lambda verdict: (verdict.number, verdict.name))
+
+
+def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
+    """A ConfigMap outlives its plugin, so it is believed only where the Node's offer bears it out."""
+    verdicts, short = verdicts_in(data or {}), shortfall(node)
+    listed, doubt = sum(verdict.is_withheld for verdict in verdicts), ""
+    if not any(resources.offered(node, "capacity").values()):
+        doubt = "No device plugin reports this node's chips."
+    elif short and data is None:
+        doubt = f"The plugin has written no ConfigMap {config_map_of(kube_nodes.name_of(node))}."
+    elif short < listed or (short and not listed):
+        doubt = f"The plugin's ConfigMap lists {listed} as unhealthy, and the Node's offer is {short} short."
+    return PluginView(verdicts, table, doubt)
+
+
+class PluginViews:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    def _data(self, name: str) -> Json | None:
+        found = self.cluster.get(CONFIG_MAP, name, NAMESPACE)
+        return found and dig(found, "data", default={})
+
+    @functools.cached_property
+    def _table(self) -> dict[str, str]:
+        lists = _parsed((self._data(TABLE) or {}).get("faultCode.json"), dict)
+        return {
+            normal(str(code)): name.removesuffix("Codes")
+            for name, codes in lists.items()
+            for code in _parsed(codes, list)
+        }
+
+    def of(self, node: Json) -> PluginView:
+        try:
+            return view_of(node, self._data(config_map_of(kube_nodes.name_of(node))), self._table)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        if not shortfall(node):
+            return view_of(node, None, {})
+        return PluginView(doubt="The bastion may not read the plugin's ConfigMap.", is_forbidden=True)
+
+    def if_short(self, node: Json) -> PluginView:
+        """For a fleet: a Node that offers all its chips costs no request."""
+        return self.of(node) if shortfall(node) else view_of(node, None, {})
