@@ -15,7 +15,7 @@ bundle:
 find_pods:
   options:
     ascend_node:
-      description: The node's name or address.
+      description: The node's name or address. Without it, ascend_device=unhealthy answers for the whole fleet.
       type: str
     ascend_device:
       description: The device, in any form that device_pods_info takes. By default, the node's whole map.
@@ -32,6 +32,49 @@ explain:
     ascend_namespace:
       description: Explain all of this namespace's Pods that request a device, and those that were refused.
       type: str
+evidence:
+  options:
+    ascend_node:
+      description: The node's name or address. By default, the one host that --limit names.
+      type: str
+    ascend_evidence_max_mb: &max_mb
+      description: The most MiB that the archive may hold before compression. Long logs lose their starts.
+      type: int
+      default: 20
+    ascend_evidence_vendor_logs: &vendor_logs
+      description: Add the output of the vendor's own collector, which takes minutes and masks nothing.
+      type: bool
+      default: false
+repair:
+  options:
+    ascend_node:
+      description: The node's name or address. By default, the one host that --limit names.
+      type: str
+    ascend_device:
+      description: Repair only this chip. By default, all that are unwell or withheld.
+      type: str
+    ascend_allow_reset:
+      description: Reset a chip with those that go down with it, and lift the device plugin's isolation of one that is well.
+      type: bool
+      default: false
+    ascend_allow_reboot:
+      description: Reboot the node if a reset fails, or a chip has left the bus.
+      type: bool
+      default: false
+    ascend_allow_eviction:
+      description: Evict the Pods on the chips that would go down, or for a reboot all, honouring disruption budgets.
+      type: bool
+      default: false
+    ascend_repair_insist:
+      description: Try a reset also for a code that asks for none or is unknown, and for a fault that is back after a repair.
+      type: bool
+      default: false
+    ascend_repair_memory_days:
+      description: For how many days an attempt counts, so that the same is not tried again.
+      type: int
+      default: 30
+    ascend_evidence_max_mb: *max_mb
+    ascend_evidence_vendor_logs: *vendor_logs
 upgrade:
   options:
     ascend_upgrade_max_unavailable:

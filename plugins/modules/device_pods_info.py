@@ -40,7 +40,7 @@ RETURN = r"""
 pods:
   description:
     - Each has C(namespace), C(name), C(uid), C(owner) (such as V(Deployment/web), or null), C(devices), C(source) and C(sure).
-    - C(source) is an annotation's key, V(checkpoint) or V(processes). C(sure) is false if it can be wrong, or sources disagree.
+    - C(source) is an annotation's key, V(ResourceClaim), V(checkpoint) or V(processes). C(sure) is false if it can be wrong, or sources disagree.
   type: list
   elements: dict
   returned: success
@@ -49,6 +49,14 @@ chips:
   type: list
   elements: dict
   returned: success
+bad_chips:
+  description:
+    - Those of them that npu-smi finds unwell or the device plugin withholds.
+    - Each has C(device), C(serial), C(bus_id), C(faults), C(withheld), C(isolated), C(remedy), C(fix) and its C(pods).
+  type: list
+  elements: dict
+  returned: success
+  version_added: 0.2.0
 unidentified:
   description: The Pods that hold a chip which no source names.
   type: list

@@ -38,6 +38,14 @@ class Run:
         assert release.lost_keys(name, found) == set()
         return found
 
+    def new_data(self, name):
+        """Of a playbook that has not been released."""
+        return json.loads((self.folder / f"ascend-report/{name}.json").read_text())
+
+    def suggestion(self, *words):
+        """The first command in the output that has all these words."""
+        return next(found for found in re.findall(r"`([^`]+)`", self.text) if all(word in found for word in words))
+
     @property
     def report(self):
         return self.data("report")

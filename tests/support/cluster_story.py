@@ -27,12 +27,21 @@ def admitted(workloads, manifest):
 
 
 def least_kubeconfig(lab, workloads):
-    """An account that has only the role which the manual gives."""
+    """An account that has only the roles which the manual gives."""
     (role,) = re.findall(r"(?s)```yaml\n(apiVersion: rbac.*?)```", (CHECKOUT / "docs/cluster.md").read_text())
     workloads.create(*yaml.safe_load_all(role))
     lab.cluster.kubectl("create", "serviceaccount", "bastion")
     lab.cluster.kubectl(
         "create", "clusterrolebinding", "bastion", "--clusterrole=npuops-bastion", "--serviceaccount=default:bastion"
+    )
+    lab.cluster.kubectl(
+        "create",
+        "rolebinding",
+        "bastion",
+        "-n",
+        "kube-system",
+        "--role=npuops-bastion",
+        "--serviceaccount=default:bastion",
     )
     path = lab.folder / "least.kubeconfig"
     path.write_text(

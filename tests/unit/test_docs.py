@@ -41,6 +41,7 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "ascend_explanation",
         "ascend_maintain_plan",
         "ascend_maintain_result",
+        "ascend_repair_result",
         "ascend_upgrade_plan",
         "ascend_upgrade_result",
     }

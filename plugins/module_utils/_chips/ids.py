@@ -12,6 +12,7 @@ from .._vendor import buses, driver_tree
 from .._vendor.buses import KNOWN_CHIPS, KnownChip, KnownChips
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, Reading
+from .repair_record import REPAIRS
 
 QUICK_SECONDS = 10
 
@@ -38,14 +39,10 @@ def remember_chips() -> None:
         smi = NpuSmi(timeout=QUICK_SECONDS)
         chips, certain = with_physical_ids(smi.read().chips, driver_tree.chip_nodes())
         if len(chips) == sum(function.chips for function in pci):
-            serials = smi.serials(chips)
             record.chips = [
-                KnownChip(
-                    chip.npu_id, chip.chip_id, chip.physical_id, chip.name, chip.bus_id, serials[str(chip.npu_id)]
-                )
-                for chip in chips
+                KnownChip(chip.npu_id, chip.chip_id, chip.physical_id, chip.name, chip.bus_id) for chip in chips
             ]
-            record.ids_certain = certain
+            record.ids_certain, record.serials = certain, smi.serials(chips)
     KNOWN_CHIPS.save(record)
 
 
@@ -75,4 +72,5 @@ def all_chips(reading: Reading | None) -> tuple[list[Chip], bool]:
 @changes()
 def forget_chips() -> None:
     KNOWN_CHIPS.save(None)
+    REPAIRS.save(None)
     records.remove_empty_folders()

@@ -44,8 +44,11 @@ def activity() -> Activity:
     return _activity(procfs.holders())
 
 
-def survey(reading: Reading | None) -> Usage:
+def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
+    """With `smi`, physical ids that were only inferred are put to it, at one question for each chip."""
     chips, certain = all_chips(reading)
+    if smi and not certain:
+        certain = all(smi.confirms_physical_id(chip) for chip in chips if chip.health != "Missing")
     physical_ids = {(chip.npu_id, chip.chip_id): chip.physical_id for chip in chips if certain}
     holders = procfs.holders()
     for process in reading.processes if reading else []:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Code
 from .._base.operation import reads, require_root
 from .._chips.ids import QUICK_SECONDS
 from .._chips.usage import Usage, survey
@@ -30,11 +30,14 @@ class DeviceFacts:
     refusals: list[Refusal] = field(default_factory=list)
     # By the card's number. For a card that does not answer, it is the one that site recorded.
     serials: dict[str, str] = field(default_factory=dict)
+    # The cards whose serial number is not the recorded one.
+    new_cards: list[int] = field(default_factory=list)
+    smi_hangs: bool = False
 
 
 def _from_smi() -> tuple[Usage, list[Fault], dict[str, str]]:
     smi = NpuSmi(timeout=QUICK_SECONDS)
-    found = survey(smi.read())
+    found = survey(smi.read(), smi)
     answering = [chip for chip in found.chips if chip.health != "Missing"]
     return found, [smi.fault(chip) for chip in answering if chip.health != "OK"], smi.serials(answering)
 
@@ -52,14 +55,26 @@ def _ascend_handlers() -> list[str]:
 @reads(urgent=True)
 def device_facts() -> DeviceFacts:
     require_root("Reading who holds a device")
-    smi_error = ""
+    smi_error, hangs = "", False
     try:
         found, faults, serials = _from_smi()
     except AscendError as error:
         found, faults, serials = survey(None), [], {}
         if buses.scan() or KNOWN_CHIPS.find():
-            smi_error = error.detail
+            smi_error, hangs = error.detail, error.code == Code.TIMED_OUT
     functions = [function.address for function in kae_devices.scan()]
-    recorded = {str(chip.npu_id): chip.serial for chip in KNOWN_CHIPS.load().chips or []}
-    serials = {**recorded, **{card: serial for card, serial in serials.items() if serial}}
-    return DeviceFacts(identity(), found, faults, smi_error, functions, _ascend_handlers(), recent_refusals(), serials)
+    recorded = KNOWN_CHIPS.load().serials
+    told = {card: serial for card, serial in serials.items() if serial}
+    new_cards = [int(card) for card, serial in told.items() if recorded.get(card) not in (None, "", serial)]
+    return DeviceFacts(
+        identity(),
+        found,
+        faults,
+        smi_error,
+        functions,
+        _ascend_handlers(),
+        recent_refusals(),
+        {**recorded, **told},
+        new_cards,
+        hangs,
+    )

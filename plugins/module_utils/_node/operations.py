@@ -13,7 +13,7 @@ from .._system import lock
 
 # Ansible sends a node only the files that it finds imported. Each is loaded when it is needed, which keeps a run short.
 if TYPE_CHECKING:
-    from .._chips import ids, usage  # noqa: F401
+    from .._chips import ids, repairs, reset, usage  # noqa: F401
     from .._driver import dkms  # noqa: F401
     from .._driver import install as driver_install  # noqa: F401
     from .._engine import images  # noqa: F401
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .._network import change as network_change  # noqa: F401
     from .._network import ports, traffic  # noqa: F401
     from .._runtime import install as runtime_install  # noqa: F401
-    from . import device_facts, inspection, samples, upgrade_record, verification  # noqa: F401
+    from . import device_facts, evidence, inspection, samples, upgrade_record, verification  # noqa: F401
 
 
 def _find(name: str) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Run outside programs: arguments as a list, standard input closed, and limits on time and output."""
+"""Run outside programs: arguments as a list, no terminal to read from, and limits on time and output."""
 
 from __future__ import annotations
 
@@ -47,13 +47,16 @@ def which(program: str) -> str | None:
     return shutil.which(program, path=search_path())
 
 
-def run(argv: list[str], timeout: float = 60, env: dict[str, str] | None = None, cwd: str = "/") -> Finished:
+def run(
+    argv: list[str], timeout: float = 60, env: dict[str, str] | None = None, cwd: str = "/", answers: str = ""
+) -> Finished:
+    """`answers` is all that it can read from its standard input, and must be short."""
     environment = {**os.environ, "PATH": search_path(), "LC_ALL": "C", **(env or {})}
     try:
         # run_command has no timeout, and waits for ever on a program that is stuck in the kernel.
         child = subprocess.Popen(
             argv,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if answers else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment,
@@ -62,6 +65,10 @@ def run(argv: list[str], timeout: float = 60, env: dict[str, str] | None = None,
         )
     except OSError as error:
         raise AscendError(f"Cannot run {argv[0]}: {error.strerror}.", left="") from error
+    if child.stdin:
+        # It may have ended without reading them.
+        with contextlib.suppress(BrokenPipeError), child.stdin:
+            child.stdin.write(answers.encode())
     try:
         stdout, stderr = _collect(child, argv[0], timeout)
     except AscendError:

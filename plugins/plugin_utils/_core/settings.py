@@ -9,12 +9,15 @@ from .variables import Variables
 class Settings(Variables):
     ascend_allow_eviction: bool
     ascend_allow_reboot: bool
+    ascend_allow_reset: bool
     ascend_bundle_family: str
     ascend_bundle_tree: str
     ascend_context: str
     ascend_device: str
     ascend_evict: bool
     ascend_eviction_timeout: int
+    ascend_evidence_max_mb: int
+    ascend_evidence_vendor_logs: bool
     ascend_kubeconfig: str
     ascend_maintain_afresh: bool
     ascend_maintain_reboot: bool
@@ -24,6 +27,8 @@ class Settings(Variables):
     ascend_node_name: str
     ascend_packages_dir: str
     ascend_pod: str
+    ascend_repair_insist: bool
+    ascend_repair_memory_days: int
     ascend_report_dir: str
     ascend_runtime_class: str
     ascend_tolerations: list[Json]

@@ -30,12 +30,14 @@ FORMS = {
 MAY_BE_ZERO = r".*_(uid|gid|wait|index)"
 # What the playbooks register for the user's later plays.
 RESULTS = (
+    "ascend_evidence_result",
     "ascend_explanation",
     "ascend_fabric_result",
     "ascend_found_pods",
     "ascend_maintain_plan",
     "ascend_maintain_result",
     "ascend_rank_table_result",
+    "ascend_repair_result",
     "ascend_upgrade_plan",
     "ascend_upgrade_result",
 )

@@ -11,14 +11,17 @@ def _title(pod: HolderPod) -> str:
     return f"{pod.namespace}/{pod.name}" + (f" of {pod.owner}" if pod.owner else "")
 
 
-def of_ailment(found: Answer, ailment: Ailment) -> list[str]:
+def about(found: Answer, ailment: Ailment) -> list[str]:
     pods = [_title(pod) + ("" if pod.sure else " (NOT SURE)") for pod in found.pods_on(ailment)]
     return [
         f"{found.node} - {ailment.symptoms} {ailment.offer}",
         f"  Card - {ailment.part}",
         f"  Pods - {short_list(pods) or ('none known' if found.unidentified else 'none')}",
-        f"  Fix - {ailment.way_back(found.node)}",
     ]
+
+
+def of_ailment(found: Answer, ailment: Ailment) -> list[str]:
+    return [*about(found, ailment), f"  Fix - {ailment.way_back(found.node)}"]
 
 
 def of_node(found: Answer) -> list[str]:

@@ -11,7 +11,7 @@ from .._core.data import Json
 from .levels import Rating, Remedy, rate
 from .plugin_view import PluginView, Verdict
 
-SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health"}
+SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "Hung": "makes npu-smi hang"}
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,11 @@ def find(facts: DeviceFacts | None, view: PluginView) -> list[Ailment]:
     numbers = {chip.physical_id for chip in chips}
     found += [_ailment(None, verdict, None, view) for verdict in view.verdicts if verdict.number not in numbers]
     return [entry for entry in found if entry.health not in ("", "OK") or entry.is_withheld or entry.is_isolated]
+
+
+def hang() -> Ailment:
+    """A hung npu-smi does not tell which chip is stuck."""
+    return Ailment("Some chip", None, Chip(0, 0, None, None, "", "Hung", None), "", [], None, False)
 
 
 def withheld(view: PluginView) -> str:

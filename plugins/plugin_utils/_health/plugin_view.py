@@ -40,6 +40,8 @@ class PluginView:
     # Why it is not known which chips the plugin withholds. Empty if it is known.
     doubt: str = "The API server was not asked."
     is_forbidden: bool = False
+    # It is in the middle of a reset of its own.
+    is_resetting: bool = False
 
     def verdict_on(self, number: int | None) -> Verdict | None:
         return next((verdict for verdict in self.verdicts if verdict.number == number), None)
@@ -71,9 +73,13 @@ def _levels(fault: Json) -> dict[str, str]:
     return {normal(code): str(_parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
 
 
-def verdicts_in(data: Json) -> list[Verdict]:
+def _lists(data: Json) -> Json:
     info = _parsed(_parsed(data.get("DeviceInfoCfg"), dict).get("DeviceInfo"), dict)
-    lists = _parsed(info.get("DeviceList"), dict)
+    return dict(_parsed(info.get("DeviceList"), dict))
+
+
+def verdicts_in(data: Json) -> list[Verdict]:
+    lists = _lists(data)
     withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
     isolated = set(names_in(data.get(ISOLATED)))
     levels: dict[str, dict[str, str]] = {name: {} for name in withheld | isolated}
@@ -88,6 +94,13 @@ def verdicts_in(data: Json) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: (verdict.number, verdict.name))
 
 
+def given_up(node: Json) -> list[object]:
+    """The physical ids of the chips that the plugin has tried to reset itself, in vain."""
+    info = _parsed(dig(node, "metadata", "annotations", "ResetInfo"), dict)
+    lists = [_parsed(info.get(key), list) for key in ("ThirdPartyResetDevs", "ManualResetDevs")]
+    return [_parsed(entry, dict).get("PhyID", "") for entries in lists for entry in entries]
+
+
 def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
     """A ConfigMap outlives its plugin, so it is believed only where the Node's offer bears it out."""
     verdicts, short = verdicts_in(data or {}), shortfall(node)
@@ -98,7 +111,8 @@ def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
         doubt = f"The plugin has written no ConfigMap {config_map_of(kube_nodes.name_of(node))}."
     elif short < listed or (short and not listed):
         doubt = f"The plugin's ConfigMap lists {listed} as unhealthy, and the Node's offer is {short} short."
-    return PluginView(verdicts, table, doubt)
+    is_resetting = any(text for key, text in _lists(data or {}).items() if key.endswith("-Recovering"))
+    return PluginView(verdicts, table, doubt, is_resetting=is_resetting)
 
 
 class PluginViews:

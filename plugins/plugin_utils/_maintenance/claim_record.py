@@ -25,6 +25,8 @@ class Phase(Word):
     RUNTIME = "runtime"
     FIRMWARE = "firmware"
     DRIVER = "driver"
+    # Of `repair`.
+    RESETTING = "resetting"
     REBOOT_NEEDED = "reboot-needed"
     REBOOTING = "rebooting"
     VERIFYING = "verifying"
@@ -39,6 +41,7 @@ class Phase(Word):
 class Purpose(Word):
     UPGRADE = "upgrade"
     MAINTAIN = "maintain"
+    REPAIR = "repair"
     REMOVE = "remove"
     # By site.
     REBOOT = "reboot"
@@ -48,6 +51,7 @@ class Purpose(Word):
 STANDING = {
     Purpose.UPGRADE: ("in the upgrade's phase {phase}", "upgrade"),
     Purpose.MAINTAIN: ("in the maintenance's phase {phase}", "maintain"),
+    Purpose.REPAIR: ("in the repair's phase {phase}", "repair"),
     Purpose.REMOVE: ("being removed", "remove"),
     Purpose.REBOOT: ("being rebooted by site", "site"),
 }

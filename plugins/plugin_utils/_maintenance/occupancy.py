@@ -1,15 +1,17 @@
-"""Who stands in the way of replacing a node's driver. It makes no request itself."""
+"""Who stands in the way of replacing a node's driver, or of resetting its chips. It makes no request itself."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from ...module_utils._base.errors import short_list
+from ...module_utils._chips.usage import Usage
 from ...module_utils._system.procfs import Holder
 from .._core.data import Json
 from .._kube import resources
 from .._kube.client import is_ours
 from .._usage import activity, holdings
+from .._usage.device_ids import GPU
 from . import daemon_pause
 
 
@@ -54,3 +56,20 @@ def of(pods: list[Json], holders: list[Holder], reboot: bool) -> Occupancy:
     daemons = [pod for pod in pods if activity.is_daemon(pod) and (uses_chips(pod) or daemon_pause.needs_driver(pod))]
     known = {pod["metadata"]["uid"] for pod in (*work, *daemons, *filter(is_ours, pods))}
     return Occupancy(work, daemons, [holder for holder in holders if holder.pod_uid not in known])
+
+
+def on_chips(pods: list[Json] | None, usage: Usage, node: Json | None, chips: list[int]) -> Occupancy:
+    """Who would lose a chip if these went down. A Pod whose chips are not known for sure counts."""
+
+    def is_hit(entry: holdings.Holding) -> bool:
+        devices = [device for device in entry.devices if device.kind != GPU]
+        is_unsure = not all(map(entry.is_sure_of, devices)) or (
+            entry.has_unidentified and resources.wants_chips(entry.pod)
+        )
+        return is_unsure or any(device.number in chips for device in devices)
+
+    hit = [entry.pod for entry in holdings.holdings(pods, usage, node) if is_hit(entry)]
+    work = list(filter(activity.is_work, hit))
+    known = {pod["metadata"]["uid"] for pod in (*work, *filter(is_ours, hit))}
+    others = [holder for holder in usage.holders if set(holder.chips) & set(chips) and holder.pod_uid not in known]
+    return Occupancy(work, list(filter(activity.is_daemon, work)), others)

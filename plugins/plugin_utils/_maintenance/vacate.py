@@ -86,6 +86,19 @@ class Vacating:
         if found.work:
             self._evict(found, pauses)
 
+    def empty_chips(self, look: Callable[[], Occupancy]) -> None:
+        """Take off only the work that `look` finds on some chips."""
+        found = look()
+        if found.other_holders:
+            raise Blocked(found.complaint)
+        if found.work and not self.consent.evict:
+            raise Deferred(f"The chips that would go down are used by {found.jobs}. {self.consent.fix}")
+        if found.work:
+            self._evict(found, pauses=bool(found.daemons))
+        # The scheduler may have chosen this node just before the cordon.
+        if (late := look()).work:
+            raise Deferred(f"The chips have just been given to {late.jobs}. Run again.")
+
     def _obstacle_to_reboot(self, node: Json) -> str:
         """Asked again, since much may have happened since the node was claimed."""
         if not nodes.is_control_plane(node):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ...module_utils._base.check import FAIL, PASS, Check
@@ -61,9 +62,9 @@ def any_versions(host: Host) -> Expected:
     )
 
 
-def _attempt(host: Host, cluster: Cluster, name: str, expected: Expected) -> Proof:
+def _attempt(host: Host, cluster: Cluster, name: str, expected: Expected, excused: Collection[str]) -> Proof:
     verified = host.run(verify, expected)
-    on_node = Proof(verified, [check for check in verified.checks if check.id not in NOT_JUDGED])
+    on_node = Proof(verified, [check for check in verified.checks if check.id not in (*NOT_JUDGED, *excused)])
     if on_node.failures:
         return on_node
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
@@ -72,14 +73,16 @@ def _attempt(host: Host, cluster: Cluster, name: str, expected: Expected) -> Pro
     view = ClusterView(cluster, nodes, [machine])
     in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_upgrading=True)
     in_cluster.run(has_class=True)
-    return Proof(verified, on_node.checks + in_cluster.checks[host.name], in_cluster.hindrances.get(host.name))
+    judged = [check for check in in_cluster.checks[host.name] if check.id not in excused]
+    return Proof(verified, on_node.checks + judged, in_cluster.hindrances.get(host.name))
 
 
-def prove(host: Host, cluster: Cluster, name: str, expected: Expected) -> Proof:
+def prove(host: Host, cluster: Cluster, name: str, expected: Expected, excused: Collection[str] = ()) -> Proof:
+    """`excused` has the ids of checks that are known to fail."""
     # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
     for attempt in range(PROBE_ATTEMPTS):
         time.sleep(3 * attempt)
-        proof = _attempt(host, cluster, name, expected)
+        proof = _attempt(host, cluster, name, expected, excused)
         if proof.hindrance is None:
             break
     return proof

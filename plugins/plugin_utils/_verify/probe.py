@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, Status
@@ -47,7 +48,7 @@ done
 # With one die it may fail, but it must start: 126 and 127 say that it did not.
 [ -z "$ONE_DIE" ] || [ $status = 126 ] || [ $status = 127 ] || status=0
 [ $status = 0 ] || { echo "npu-smi exited with $status in the Pod."; exit 1; }
-echo "saw $1"
+echo "saw $*"
 """
 EXPLAIN = "See docs/troubleshooting.md, and /var/log/ascend-docker-runtime/runtime-run.log on the node."
 
@@ -73,6 +74,8 @@ class Hindrance(Word):
 class ProbeResult:
     check: Check
     hindrance: Hindrance | None = None
+    # The physical ids of the chips that the Pod had. None if it did not run.
+    chips: list[int] | None = None
 
 
 def probe_result(status: Status, detail: str, fix: str = "", hindrance: Hindrance | None = None) -> ProbeResult:
@@ -135,9 +138,9 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
     """Judge a probe Pod that is `age` seconds old. Return None while it is too early to say."""
     status, state = pod.get("status", {}), _state(pod)
     if ended := state.get("terminated"):
-        return _judge_output(
-            ended, is_one_die=any(entry["name"] == "ONE_DIE" for entry in pod["spec"]["containers"][0].get("env", []))
-        )
+        is_one_die = any(entry["name"] == "ONE_DIE" for entry in pod["spec"]["containers"][0].get("env", []))
+        seen = re.findall(r"/dev/davinci([0-9]+)", ended.get("message", "").strip().rpartition("\n")[2])
+        return replace(_judge_output(ended, is_one_die), chips=sorted(map(int, seen)))
     if dig(state, "waiting", "reason") in IMAGE_TROUBLE:
         image = pod["spec"]["containers"][0]["image"]
         return probe_result(
@@ -172,6 +175,8 @@ def _judge_output(ended: Json, is_one_die: bool) -> ProbeResult:
     if ended["exitCode"] or not verdict.startswith("saw "):
         said = " ".join(output.splitlines()[-3:])[-500:] or f"it ended with {ended['exitCode']} ({ended.get('reason')})"
         return probe_result(FAIL, f"The Pod failed: {said}", EXPLAIN)
+    first, *others = verdict.split()[1:]
+    verdict = f"saw {first}" + f" and {len(others)} more" * bool(others)
     if is_one_die:
         detail = (
             f"A Pod {verdict}, npu-smi and the driver's libraries. It had one die, to which npu-smi may list nothing."

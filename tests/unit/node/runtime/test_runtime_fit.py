@@ -32,4 +32,4 @@ def test_explain_blames_the_old_runtime_and_not_the_driver():
             refusals=[Refusal(5, "cannot init dcmi : dcmi init failed, error code: -8255")],
         )
     )
-    assert "a 950 needs 26.0" in pod_trouble.not_starting(pod, [event], log).fix
+    assert "a 950 needs 26.0" in pod_trouble.not_starting(pod, [event], log, "ascend").fix

@@ -1,0 +1,39 @@
+---
+- name: Find the node
+  hosts: "{{ 'ascend_nodes' if groups.ascend_nodes | default([]) else 'localhost' }}"
+  strategy: linear
+  gather_facts: false
+  run_once: true # noqa: run-once[play]
+  tasks:
+    - name: Ask the API server
+      npuops.ascend.node_repair:
+        playbook: repair
+        phase: locate
+      register: __ascend_located
+
+    - name: Hand the node to the next play
+      ansible.builtin.set_fact:
+        __ascend_subject: "{{ __ascend_located.host }}"
+      delegate_to: localhost
+      delegate_facts: true
+
+- name: Repair the node
+  hosts: "{{ hostvars['localhost']['__ascend_subject'] | default('!all') }}"
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Diagnose, keep the evidence, and do what is allowed
+      npuops.ascend.node_repair:
+        playbook: repair
+        phase: work
+      register: ascend_repair_result
+
+    - name: Summary
+      ansible.builtin.debug:
+        msg: "{{ ascend_repair_result.summary }}"
+
+    - name: Fail unless the node is mended, or was only looked at
+      ansible.builtin.fail:
+        msg: "{{ ascend_repair_result.node }} - {{ ascend_repair_result.state }}"
+      when: ascend_repair_result.is_failure

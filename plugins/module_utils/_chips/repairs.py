@@ -1,0 +1,56 @@
+"""The operations of repair. Each attempt is recorded by the node itself, so a killed bastion loses none."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from .._base.errors import AscendError, Code
+from .._base.operation import changes, reads
+from .._system import procfs
+from . import reset
+from .repair_record import MOST_KEPT, REPAIRS, Attempt
+from .reset import ResetDone, ResetPlan
+
+
+@reads()
+def recent_attempts(days: int) -> list[Attempt]:
+    return [attempt for attempt in REPAIRS.load().attempts if attempt.time > time.time() - days * 86400]
+
+
+@changes()
+def note(attempts: list[Attempt]) -> None:
+    with REPAIRS.edited() as record:
+        stamped = [replace(attempt, time=time.time(), boot_id=procfs.boot_id()) for attempt in attempts]
+        record.attempts = [*record.attempts, *stamped][-MOST_KEPT:]
+
+
+@changes()
+def note_cure(still_bad: list[int | None]) -> None:
+    if REPAIRS.find():
+        with REPAIRS.edited() as record:
+            record.attempts = [
+                attempt if attempt.chip in still_bad else replace(attempt, has_cured=True)
+                for attempt in record.attempts
+            ]
+
+
+@changes()
+def reset_and_note(planned: ResetPlan, attempts: list[Attempt], seconds: int) -> ResetDone:
+    """`attempts` has one for each bad chip that may go down."""
+    chip, before = reset.check(planned), REPAIRS.find()
+
+    def record(done: list[Attempt]) -> None:
+        REPAIRS.save(before)
+        note(done)
+
+    named = [attempt for attempt in attempts if attempt.chip == planned.chip]
+    # Written first, since a reset can take the whole machine down.
+    record(named)
+    try:
+        result = reset.carry_out(planned, chip, seconds)
+    except AscendError as error:
+        record([] if error.code == Code.CHIPS_BUSY else [replace(attempt, error=error.detail) for attempt in named])
+        raise
+    record([attempt for attempt in attempts if attempt.chip in result.chips])
+    return result

@@ -1,0 +1,28 @@
+"""The opt-ins that a step needs, and the command that gives them."""
+
+from __future__ import annotations
+
+from ...module_utils._base import commands
+from .._core.host import Host
+from .._health.levels import Remedy
+
+EVICTION = "ascend_allow_eviction"
+# Lifting an isolation is part of what a reset is for, and stops no work.
+FOR_STEP = {Remedy.FREE: "ascend_allow_reset", Remedy.RESET: "ascend_allow_reset", Remedy.REBOOT: "ascend_allow_reboot"}
+ALL = ("ascend_allow_reset", "ascend_allow_reboot", EVICTION)
+
+
+def given(host: Host) -> list[str]:
+    return [name for name in ALL if getattr(host.settings, name)]
+
+
+def command(host: Host, node: str, *further: str) -> str:
+    """This run again, with these opt-ins too."""
+    settings = host.settings
+    kept = {"ascend_device": settings.ascend_device, "ascend_repair_insist": settings.ascend_repair_insist}
+    variables = {name: value for name, value in kept.items() if value} | dict.fromkeys([*given(host), *further], True)
+    return commands.playbook("repair", ascend_node=node, **variables)
+
+
+def after_swap(node: str) -> str:
+    return commands.playbook("repair", ascend_node=node, ascend_allow_reset=True)

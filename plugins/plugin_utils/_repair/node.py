@@ -1,0 +1,219 @@
+"""Repair a node that has been claimed. Each step follows from a fresh look, so any run can finish another's."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+from ...module_utils._base.check import FAIL
+from ...module_utils._base.errors import AscendError, Code, short_list
+from ...module_utils._chips import repairs
+from ...module_utils._chips.ids import remember_chips
+from ...module_utils._chips.reset import ResetPlan
+from ...module_utils._driver.install import await_chips
+from ...module_utils._node.verification import verify
+from .._core.host import Host
+from .._core.waiting import wait_until
+from .._health import isolation
+from .._health.levels import Remedy
+from .._health.plugin_view import given_up
+from .._maintenance import daemon_pause
+from .._maintenance.claim import Claim
+from .._maintenance.claim_record import Phase
+from .._maintenance.vacate import Blocked, Consent, Deferred, Halt, Vacating
+from .._rollout.claimed import ClaimedNode
+from .._rollout.proof import any_versions
+from .._rollout.trouble import TROUBLE, describe
+from .._usage import activity
+from .._verify.probe import Probes
+from . import consent, plan, proof, steps
+from .case import Case, examine
+from .plan import Plan
+from .steps import HOPELESS, Step
+
+# The real plugin takes up to five minutes to free a chip, which is three times the usual wait for it.
+PLUGIN_WAITS = 3
+GRAVE = (Remedy.RESET, Remedy.REBOOT)
+
+
+class NodeRepair(ClaimedNode):
+    def __init__(self, host: Host, claim: Claim, case: Case) -> None:
+        super().__init__(host, claim)
+        fix = f"{consent.command(host, claim.name, consent.EVICTION)} evicts that."
+        self.vacating = Vacating(host, claim, Consent(host.settings.ascend_allow_eviction, 0, fix))
+        self.case = case
+        # What this run has done, as sentences.
+        self.done: list[str] = []
+        # Why it stopped short of a step or of the proof.
+        self.obstacle = ""
+        self.is_held = True
+
+    def _look(self) -> Case:
+        self.case = examine(self.host, self.cluster, self.name)
+        return self.case
+
+    def _settle(self) -> None:
+        if not self._look().has_plugin_caught_up:
+            seconds = PLUGIN_WAITS * self.settings.npu_verify_plugin_wait
+            self.host.say(f"waiting up to {seconds} s for the device plugin")
+            wait_until(lambda: self._look().has_plugin_caught_up, seconds)
+
+    def _touch(self) -> None:
+        self.claim.touch()
+        self.host.changed = True
+
+    def _leave_to_plugin(self, step: Step) -> None:
+        def is_over() -> bool:
+            # In mid-reset npu-smi may fail, and the chips are missing.
+            with contextlib.suppress(AscendError):
+                case = self._look()
+                is_due = any(other.ailment.number == number and other.remedy in GRAVE for other in case.steps)
+                return number in given_up(case.node) or not (is_due or case.view.is_resetting)
+            return False
+
+        number = step.ailment.number
+        seconds = self.settings.npu_driver_chip_wait
+        self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
+        if not wait_until(is_over, seconds):
+            raise Deferred(
+                f"The device plugin does its own resets, and has not cured {step.ailment.name} in {seconds} s."
+            )
+        self.host.run(repairs.note, [step.as_attempt()])
+        self.done.append(f"Left the reset of {step.ailment.name} to the device plugin.")
+
+    def _reset(self, step: Step, reset: ResetPlan) -> None:
+        self.vacating.empty_chips(lambda: self._look().on_chips(reset.chips))
+        self._touch()
+        self._enter(Phase.RESETTING)
+        if self.case.plugin_resets:
+            self._leave_to_plugin(step)
+            return
+        attempts = [step.as_attempt()]
+        attempts += [
+            other.as_attempt()
+            for other in self.case.steps
+            if other.remedy == Remedy.RESET and other.ailment.number != reset.chip
+        ]
+        try:
+            result = self.host.run(repairs.reset_and_note, reset, attempts, self.settings.npu_driver_chip_wait)
+        except AscendError as error:
+            if error.code == Code.CHIPS_BUSY:
+                raise Deferred(describe(error, with_aftermath=False)) from error
+            # Only a failure that the node has recorded leads on to a reboot.
+            if self.case.attempts == self._look().attempts:
+                raise
+            self.done.append(f"Tried to reset {step.ailment.name}. {error.detail}")
+            return
+        self.done.append(f"Reset chip {short_list(result.chips, 16)}.")
+
+    def _refuse_boot_without_driver(self) -> None:
+        checks = self.host.run(verify, replace(any_versions(self.host), timeout=5)).checks
+        for check in checks:
+            if check.id == "driver.next_boot" and check.status == FAIL:
+                raise Blocked(f"The node is not rebooted: {check.detail} {check.fix}")
+
+    def _restart(self) -> None:
+        self._refuse_boot_without_driver()
+        due = [step.as_attempt() for step in self.case.steps if step.remedy in GRAVE]
+        self.vacating.empty(reboot=True)
+        self._touch()
+        self.host.run(repairs.note, [replace(attempt, step=Remedy.REBOOT.value) for attempt in due])
+        self._reboot()
+        self.done.append("Rebooted the node.")
+        self._await_chips()
+
+    def _await_chips(self) -> None:
+        """A chip that does not start is for the next look to name."""
+        self.host.say("waiting for the chips to start")
+        self.host.run(await_chips, self.settings.npu_driver_chip_wait, False)
+
+    def _free(self, step: Step) -> None:
+        isolation.lift(self.cluster, self.name, step.ailment.name)
+        self._touch()
+        self.host.run(repairs.note, [step.as_attempt()])
+        self.done.append(f"Lifted the device plugin's isolation of {step.ailment.name}.")
+
+    def _take(self, planned: Plan) -> None:
+        if planned.lacks:
+            allow = consent.command(self.host, self.name, *planned.lacks)
+            raise Deferred(
+                f"The next step is to {planned.what} It stops {planned.in_the_way.jobs or 'no work'}. {allow} allows it."
+            )
+        if planned.reset:
+            self._reset(planned.step, planned.reset)
+        elif planned.step.remedy == Remedy.REBOOT:
+            self._restart()
+        else:
+            self._free(planned.step)
+
+    def _treat(self) -> None:
+        if self.claim.record.old_boot not in (None, activity.of(self.host).boot_id):
+            self._await_return()
+        if self.claim.phase == Phase.REBOOTING:
+            self._await_chips()
+        Probes(self.cluster, self.settings).clean_up([self.name])
+        self._settle()
+        while step := steps.first(self.case.steps):
+            self._take(plan.of(self.host, self.case, step))
+            self._settle()
+
+    @property
+    def exposed(self) -> list[Step]:
+        """The bad chips that would be given work if the node were in service."""
+        grave = [step for step in self.case.steps if step.remedy in (*HOPELESS, *GRAVE)]
+        return [step for step in grave if not self.case.keeps_work_off(step.ailment)]
+
+    def _verify(self) -> None:
+        self._enter(Phase.VERIFYING)
+        facts = self.case.facts
+        treated = {attempt.chip for attempt in self.case.attempts if not attempt.has_cured}
+        chips = [chip for chip in facts.usage.chips if chip.physical_id in treated or chip.npu_id in facts.new_cards]
+        # A chip that is left with a code which asks for nothing is cured too.
+        bad = [entry.number for entry in self.case.ailments if entry.remedy != Remedy.NOTHING]
+        mended = [chip.physical_id for chip in chips if chip.physical_id is not None and chip.physical_id not in bad]
+        if self.settings.npu_verify_network and not any(entry.health == "Missing" for entry in self.case.ailments):
+            self.host.run(await_chips, 0, True)
+        remark = proof.verify(self.host, self.cluster, self.case, mended)
+        if {entry.number for entry in self._look().ailments if entry.remedy != Remedy.NOTHING} - set(bad):
+            raise Deferred(
+                f"A fault has come while the node was verified. Run {consent.command(self.host, self.name)} again."
+            )
+        self.done.append(f"Verified the node{', but for its bad chips' * bool(bad)}. {remark}".strip())
+        self.host.run(repairs.note_cure, bad)
+        if not any(entry.health == "Missing" for entry in self.case.ailments):
+            self.host.run(remember_chips)
+
+    def _let_go(self, is_fit: bool) -> None:
+        daemon_pause.resume(self.cluster, self.name)
+        self.host.changed = True
+        if is_fit:
+            self.claim.release(None)
+            self.is_held = False
+        else:
+            symptoms = " ".join(step.ailment.symptoms for step in self.exposed)
+            self.claim.leave_cordoned(Phase.FAILED, f"{symptoms} {self.obstacle}".strip())
+
+    def _attempt(self) -> None:
+        try:
+            self._over_any_link(self._treat)
+        except Halt as halt:
+            self.obstacle = str(halt)
+        if self.obstacle and not self.claim.record.touched:
+            self._let_go(is_fit=not any(step.remedy in HOPELESS for step in self.exposed))
+        elif self.exposed:
+            self._let_go(is_fit=False)
+        else:
+            self._over_any_link(self._verify)
+            self._let_go(is_fit=not self.exposed)
+
+    def run(self) -> None:
+        try:
+            self._attempt()
+        except (Halt, *TROUBLE) as error:
+            self.obstacle = f"{self.obstacle} {describe(error)}".strip()
+            try:
+                # A node that fails its checks is not given back, even if this run has changed nothing on it.
+                is_sound = not self.claim.record.touched and self.claim.phase == Phase.CORDONED
+                self._let_go(is_fit=is_sound and not any(step.remedy in HOPELESS for step in self.exposed))
+            except AscendError as further:
+                self.obstacle += "" if describe(further) in self.obstacle else f" {describe(further)}"

@@ -1,0 +1,186 @@
+"""The task of the repair playbook: diagnose, take evidence, do what is allowed, and say how the node stands."""
+
+from __future__ import annotations
+
+from ...module_utils._base import commands
+from ...module_utils._base.errors import AscendError, NodeUnreachable
+from ...module_utils._base.words import Word
+from .._core import publishing
+from .._core.data import Json, dig
+from .._core.host import Host
+from .._core.waiting import wait_until
+from .._diagnosis import answer_lines, device_pods, inquiry
+from .._diagnosis.inquiry import Asked
+from .._health.levels import Remedy
+from .._kube import nodes as kube_nodes
+from .._kube.client import NODE, Cluster
+from .._kube.objects import connect
+from .._maintenance import claim_record
+from .._maintenance.claim import Claim
+from .._maintenance.claim_record import ClaimRecord, Phase, Purpose
+from .._maintenance.reboot import READY_SECONDS
+from .._npu import inspection as npu_inspection
+from . import consent, evidence, plan, steps
+from .case import Case, examine
+from .node import NodeRepair
+from .steps import HOPELESS, Step
+from .subject import SUBJECT
+
+
+class State(Word):
+    NOTHING_TO_DO = "nothing to do"
+    PLANNED = "planned"
+    MENDED = "mended"
+    # The playbook fails on these two.
+    DEFERRED = "deferred"
+    NOT_MENDED = "not mended"
+
+
+def _diagnosis(case: Case) -> list[str]:
+    found = device_pods.answer(case.evidence, Asked(case.facts), "")
+    lines = [
+        line
+        for step in case.steps
+        for line in [*answer_lines.about(found, step.ailment), *[f"  Before - {step.why}"] * bool(step.why)]
+    ]
+    if left := [entry.name for entry in case.ailments if entry not in [step.ailment for step in case.steps]]:
+        lines.append(f"Left alone, since ascend_device names another chip - {', '.join(left)}")
+    return lines + [f"Note - {case.unexplained_shortfall}"] * bool(case.unexplained_shortfall)
+
+
+def _verdict(host: Host, case: Case, step: Step) -> str:
+    ailment = step.ailment
+    if step.remedy not in HOPELESS:
+        return f"{ailment.name} - {ailment.way_back(case.name)}"
+    keeps = (
+        "keeps"
+        if case.keeps_work_off(ailment)
+        else "is not known to keep"
+        if ailment.is_withheld is None
+        else "does not keep"
+    )
+    why = step.why or (
+        "No reset cures this fault." if step.remedy == Remedy.REPLACE else "We know of no cure for this fault."
+    )
+    what = (
+        "have the card replaced" if step.remedy == Remedy.REPLACE and ailment.number is not None else "ask what to do"
+    )
+    insist = commands.playbook("repair", ascend_node=case.name, ascend_repair_insist=True)
+    may_insist = ailment.remedy == Remedy.ASK and not host.settings.ascend_repair_insist
+    return (
+        f"{ailment.name} is not mended ({ailment.part}). {why} The device plugin {keeps} work off it. "
+        f"Send the evidence to the vendor's support, and {what}. "
+        f"{f'{insist} plans a reset all the same. ' * may_insist}"
+        f"Afterwards {consent.after_swap(case.name)} puts the node back in service."
+    )
+
+
+def _verdicts(host: Host, case: Case) -> list[str]:
+    return [_verdict(host, case, step) for step in case.steps if step.remedy not in steps.ACTIONS]
+
+
+def _is_exposed(case: Case) -> bool:
+    return any(step.remedy in HOPELESS and not case.keeps_work_off(step.ailment) for step in case.steps)
+
+
+def _only_planned(host: Host, case: Case, planned: plan.Plan | None, is_resumed: bool) -> tuple[State, list[str]]:
+    lines = [*_verdicts(host, case), *(planned.lines if planned else [])]
+    if planned and planned.step.remedy == Remedy.RESET:
+        lines.append("If that does not cure it, a reboot follows, which needs ascend_allow_reboot.")
+    if planned and planned.lacks:
+        lines.append(f"To go ahead: {consent.command(host, case.name, *planned.lacks)}")
+    if _is_exposed(case) and not dig(case.node, "spec", "unschedulable"):
+        lines.append(f"The node is not cordoned. {consent.command(host, case.name, consent.ALL[0])} cordons it.")
+    if not planned and (is_resumed or case.facts.new_cards) and not _is_exposed(case):
+        lines.append(f"Next - verify the node and put it in service: {consent.after_swap(case.name)}")
+    if any(step.remedy in HOPELESS for step in case.steps):
+        return State.NOT_MENDED, lines
+    if planned and consent.given(host) and (planned.lacks or not host.check_mode):
+        return State.DEFERRED, lines
+    return State.PLANNED if planned or is_resumed or case.facts.new_cards else State.NOTHING_TO_DO, lines
+
+
+def _service(cluster: Cluster, work: NodeRepair) -> str:
+    if work.is_held:
+        abandon = commands.on(work.host.name, "upgrade", ascend_upgrade_abandon=True)
+        return f"The node stays cordoned, and claimed by repair. {abandon} gives the claim up."
+    if dig(cluster.get(NODE, work.name), "spec", "unschedulable"):
+        return f"The node's cordon is not ours, and is yours to lift: {commands.kubectl('uncordon', work.name)}"
+    return "The node is in service."
+
+
+def _act(host: Host, cluster: Cluster, case: Case) -> tuple[State, list[str], Case]:
+    npu_inspection.refuse_mid_upgrade(host, npu_inspection.inspect(host))
+    claim = Claim(cluster, case.name)
+    # A node with a failed chip is out of service in part already, so the limit does not hold its repair back.
+    claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REPAIR), Phase.CORDONED, Purpose.REPAIR)
+    work = NodeRepair(host, claim, case)
+    with claim.kept_alive():
+        work.run()
+    case = work.case
+    lines = [f"Done - {said}" for said in work.done]
+    lines += [*_verdicts(host, case), *[f"Stopped - {work.obstacle}"] * bool(work.obstacle), _service(cluster, work)]
+    if any(step.remedy in HOPELESS for step in case.steps):
+        return State.NOT_MENDED, lines, case
+    if work.obstacle or work.is_held:
+        return State.DEFERRED if steps.first(case.steps) else State.NOT_MENDED, lines, case
+    return State.MENDED, lines, case
+
+
+def _first_look(host: Host, cluster: Cluster, name: str, node: Json) -> Case:
+    """A killed run may have left the node in its reboot."""
+    if claim_record.phase_of(node) == Phase.REBOOTING:
+        host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
+        wait_until(
+            lambda: (facts := inquiry.ask(host).facts) and (facts.smi_hangs or not facts.smi_error), READY_SECONDS
+        )
+    try:
+        return examine(host, cluster, name)
+    except NodeUnreachable as error:
+        gather = commands.playbook("evidence", ascend_node=name)
+        raise AscendError(
+            f"The node cannot be reached: {error}", f"Look at its console. {gather} keeps what the cluster knows."
+        ) from error
+
+
+def run(host: Host) -> Json:
+    subject = SUBJECT.require(host.store).evidence
+    if subject.node is None:
+        gather = commands.playbook("evidence", ascend_node=host.name)
+        raise AscendError(
+            f"A repair needs the API server. {subject.api_trouble}".strip(), f"{gather} works without it."
+        )
+    cluster, name = connect(host), subject.name
+    is_taken = claim_record.is_claimed_for_other_than(subject.node, Purpose.REPAIR)
+    is_resumed = kube_nodes.is_mid_upgrade(subject.node) and not is_taken
+    if is_taken:
+        raise claim_record.refusal(subject.node)
+    case = found = _first_look(host, cluster, name, subject.node)
+    if case.plugin_resets and case.view.is_resetting:
+        raise AscendError("The device plugin is resetting chips of this node.", "Run again when that is over.")
+    lines = _diagnosis(case) or [
+        f"{name} - {'that chip is not' if host.settings.ascend_device else 'no chip is'} unwell or withheld."
+    ]
+    taken = evidence.take(host, case.evidence, Asked(case.facts)) if case.steps else None
+    lines += evidence.lines(taken) if taken else []
+    step = steps.first(case.steps)
+    planned = plan.of(host, case, step) if step else None
+    can_go = bool(planned and not planned.lacks and not planned.in_the_way.is_held(unloads_driver=False))
+    is_due = can_go or (consent.given(host) and (_is_exposed(case) or (case.facts.new_cards and not planned)))
+    if (is_due or is_resumed) and not host.check_mode:
+        state, said, case = _act(host, cluster, case)
+    else:
+        state, said = _only_planned(host, case, planned, is_resumed)
+        host.changed = bool(is_due or is_resumed)
+    if state == State.NOTHING_TO_DO and case.unexplained_shortfall:
+        state = State.NOT_MENDED
+    data = {
+        "node": name,
+        "state": state.value,
+        "found": [entry.data(name) for entry in found.ailments],
+        "bad_chips": [entry.data(name) for entry in case.ailments],
+        "evidence": taken and taken["path"],
+        "detail": " ".join(said),
+        "is_failure": state in (State.DEFERRED, State.NOT_MENDED),
+    }
+    return publishing.published(host, "repair", data, [*lines, *said, f"{name} - {state}"])

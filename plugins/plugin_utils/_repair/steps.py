@@ -1,0 +1,84 @@
+"""The least that is left to try for each bad chip, given what has been tried. It makes no request itself."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from ...module_utils._chips.repair_record import Attempt
+from .._health.ailments import Ailment
+from .._health.levels import Remedy
+
+# A chip that has needed so many cures is not mended by one more, whatever its codes.
+MOST_CURES = 3
+MOST_FREEINGS = 2
+ACTIONS = (Remedy.FREE, Remedy.RESET, Remedy.REBOOT)
+HOPELESS = (Remedy.ASK, Remedy.REPLACE)
+
+
+@dataclass(frozen=True)
+class Step:
+    ailment: Ailment
+    remedy: Remedy
+    # Why it is not what the fault itself asks for.
+    why: str = ""
+
+    def as_attempt(self) -> Attempt:
+        return Attempt(self.ailment.number, self.ailment.serial, self.ailment.codes, self.remedy.value)
+
+
+def _is_about(attempt: Attempt, ailment: Ailment) -> bool:
+    """A new card in the same slot has no past."""
+    is_same_card = not (attempt.serial and ailment.serial) or attempt.serial == ailment.serial
+    return attempt.chip == ailment.number and is_same_card
+
+
+def _relapse(ailment: Ailment, cures: list[Attempt]) -> str:
+    # The plugin isolates a chip only for repeats, whose codes may have passed by now.
+    alike = [
+        cure
+        for cure in cures
+        if ailment.is_isolated or set(cure.codes) & set(ailment.codes) or not (cure.codes or ailment.codes)
+    ]
+    if alike:
+        return f"The fault is back after a {alike[-1].step.replace('free', 'freeing')} on {time.strftime('%Y-%m-%d', time.gmtime(alike[-1].time))}."
+    count = sum(cure.step != Remedy.FREE for cure in cures)
+    return f"It has been reset or rebooted {count} times of late." if count >= MOST_CURES else ""
+
+
+def next_step(
+    ailment: Ailment, attempts: list[Attempt], boot_id: str, insists: bool, plugin_gave_up: bool = False
+) -> Step:
+    """If the user `insists`, a reset is tried even where the code or an earlier cure speaks against it."""
+    remedy, past = ailment.remedy, [attempt for attempt in attempts if _is_about(attempt, ailment)]
+    if insists and remedy in (Remedy.RERUN, Remedy.ASK):
+        remedy = Remedy.RESET
+    if remedy not in ACTIONS:
+        return Step(ailment, remedy)
+    if not insists and (relapse := _relapse(ailment, [attempt for attempt in past if attempt.has_cured])):
+        return Step(ailment, Remedy.REPLACE, relapse)
+    tried = [attempt for attempt in past if not attempt.has_cured]
+    if remedy == Remedy.FREE:
+        is_stuck = sum(attempt.step == Remedy.FREE for attempt in tried) >= MOST_FREEINGS
+        return Step(ailment, Remedy.ASK, "The device plugin isolates it again.") if is_stuck else Step(ailment, remedy)
+    if any(attempt.step == Remedy.REBOOT and attempt.boot_id != boot_id for attempt in tried):
+        return Step(ailment, Remedy.REPLACE, "A reboot has not cured it.")
+    resets = [attempt for attempt in tried if attempt.step == Remedy.RESET]
+    if resets:
+        return Step(
+            ailment,
+            Remedy.REBOOT,
+            f"Its reset failed: {resets[-1].error}" if resets[-1].error else "A reset has not cured it.",
+        )
+    return (
+        Step(ailment, Remedy.REBOOT, "The device plugin has given up resetting it.")
+        if plugin_gave_up
+        else Step(ailment, remedy)
+    )
+
+
+def first(steps: list[Step]) -> Step | None:
+    """The gravest, since a reboot does the resets' work too, and a chip is freed only when it is well."""
+    return max(
+        (step for step in steps if step.remedy in ACTIONS), key=lambda step: ACTIONS.index(step.remedy), default=None
+    )

@@ -1,0 +1,32 @@
+"""Whose work a reset of chips 0 and 1 would stop."""
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.occupancy import on_chips
+from support.inspections import holder
+from support.kube_objects import pod
+
+
+def on(chip, key="huawei.com/AscendReal"):
+    return pod(chips=1, annotations={key: f"Ascend910-{chip}"})
+
+
+@pytest.mark.parametrize(
+    ("found", "holders", "is_work", "is_blocked"),
+    [
+        (on(1), [], True, False),
+        (on(10), [], False, False),
+        (on(2), [holder("train", [1])], True, False),
+        (on(2, "huawei.com/kltDev"), [], True, False),
+        (pod(chips=1), [], True, False),
+        (pod(chips=1, key="nvidia.com/gpu"), [], False, False),
+        (pod(), [holder("train", [0])], True, False),
+        (pod(owner="DaemonSet"), [holder("train", [])], False, False),
+        (pod(owner="DaemonSet"), [holder("train", [0])], False, True),
+        (pod(), [holder("", [1])], False, True),
+        (pod(), [holder("", [2])], False, False),
+    ],
+)
+def test_only_a_pod_that_is_surely_elsewhere_is_spared(found, holders, is_work, is_blocked):
+    result = on_chips([found], Usage(holders=holders), None, [0, 1])
+    assert (bool(result.work), bool(result.other_holders)) == (is_work, is_blocked)
