@@ -15,10 +15,10 @@ NEXT_STEPS = """
 Three nodes are verified. Their Ascend parts are simulated; everything else is real. Try next:
 
   tests/lab/run ansible-playbook npuops.ascend.site              # changes nothing this time
-  tests/lab/run ansible npu-1 -b -a 'lab-hardware fault health 5 Critical'
+  tests/lab/run ansible npu-1 -b -a 'lab-hardware fault health 5 Critical 40F84E00'
   tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip; see ascend-report/report.html
-  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_node=npu-1 -e ascend_device=unhealthy
-  tests/lab/run ansible npu-1 -b -a 'lab-hardware heal'
+  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_device=unhealthy
+  tests/lab/run ansible-playbook npuops.ascend.repair -e ascend_node=npu-1 -e ascend_allow_reset=true
   tests/lab/run ansible-playbook npuops.ascend.upgrade -e @tests/lab/upgrade.yml
   tests/lab/run kubectl get nodes -L npuops.ascend/upgrade
   make lab-down
@@ -34,8 +34,18 @@ Four nodes are verified, and real pings have proved their 32 ports. Their Ascend
   tests/lab/run ansible npu-2 -b -a 'lab-hardware heal'
   make lab-down
 """
+NEXT_STEPS_OF_DOCKER = """
+One host with Docker and no cluster is verified. Its Ascend parts are simulated; everything else is real. Try next:
+
+  tests/lab/run ansible npu-1 -b -a 'docker run -d --name job --runtime ascend -e ASCEND_VISIBLE_DEVICES=3 lab.invalid/busybox:1'
+  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_node=npu-1          # names the container
+  tests/lab/run ansible-playbook npuops.ascend.upgrade -e npu_driver_version=25.2.0    # deferred
+  tests/lab/run ansible npu-1 -b -a 'docker rm -f job'
+  tests/lab/run ansible-playbook npuops.ascend.upgrade -e npu_driver_version=25.2.0
+  make lab-down
+"""
 # The playbooks that a fleet's demo runs, and what it says afterwards.
-DEMOS = {"": (["site"], NEXT_STEPS), "training": (["site", "fabric"], NEXT_STEPS_OF_TRAINING)}
+DEMOS = {"": (["site"], NEXT_STEPS), "training": (["site", "fabric"], NEXT_STEPS_OF_TRAINING), "docker": (["site"], NEXT_STEPS_OF_DOCKER)}
 
 
 def main() -> int:
@@ -56,8 +66,9 @@ def main() -> int:
             raise LabError("The lab is not running. Start it with `make lab` or `make demo`.")
         os.execvpe("nsenter", lab.on_bastion(*arguments.command), lab.environment())
     else:
-        lab.up(FLEETS[arguments.fleet])
-        say("the bare nodes are Ready; converge them with `tests/lab/run ansible-playbook npuops.ascend.site`")
+        fleet = FLEETS[arguments.fleet]
+        lab.up(fleet, cluster=any(spec.kubelet for spec in fleet))
+        say("the bare nodes are up; converge them with `tests/lab/run ansible-playbook npuops.ascend.site`")
     if arguments.action == "demo":
         playbooks, next_steps = DEMOS[arguments.fleet]
         for playbook in playbooks:

@@ -36,4 +36,12 @@ TRAINING_FLEET = tuple(
     )
     for number in range(1, 5)
 )
-FLEETS = {"": DEMO_FLEET, "training": TRAINING_FLEET}
+DOCKER_FLEET = (
+    NodeSpec(
+        "npu-1",
+        docker=True,
+        kubelet=False,
+        variables={"ascend_kubernetes": False, "npu_driver_mode": "os_managed", "npu_driver_version": DEMO_DRIVER},
+    ),
+)
+FLEETS = {"": DEMO_FLEET, "training": TRAINING_FLEET, "docker": DOCKER_FLEET}

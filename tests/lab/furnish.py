@@ -8,7 +8,7 @@ import secrets
 import stat
 from pathlib import Path
 
-from . import fabric, network
+from . import fabric, images, network
 from .host import SOURCES, write
 from .spec import KERNEL, NodeSpec
 from .vendor import kae_modules, launcher
@@ -139,8 +139,20 @@ def _cables(root: Path, spec: NodeSpec, number: int) -> None:
         write(root / "etc/lab/super-pod", f"{spec.super_pod} {number}")
 
 
+def _docker(root: Path) -> None:
+    """It has no daemon.json. Its bridge and firewall rules are off, since they would load modules of the host's kernel."""
+    options = "--bridge=none --iptables=false --ip-forward=false --ip-masq=false --oom-score-adjust=0"
+    write(root / "etc/default/docker", f'DOCKER_OPTS="{options}"\n')
+    # As Docker's own package ships it.
+    write(root / "etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')
+
+
 def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str) -> None:
     write(root / "etc/containerd/config.toml", _file(f"containerd-{spec.containerd[0]}.toml"))
+    engine = "--container-runtime-endpoint=unix:///run/containerd/containerd.sock"
+    if spec.docker:
+        _docker(root)
+        engine = f"--network-plugin=cni --cni-bin-dir=/usr/lib/cni --pod-infra-container-image={images.BUSYBOX}"
     addresses = {"type": "host-local", "subnet": network.pod_subnet(number), "routes": [{"dst": "0.0.0.0/0"}]}
     pods = {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
     write(root / "etc/cni/net.d/10-pods.conflist", json.dumps(pods))
@@ -150,7 +162,7 @@ def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str) -> Non
         _service(
             root,
             "kubelet",
-            "After=containerd.service\nStartLimitIntervalSec=0",
+            "After=containerd.service docker.service\nStartLimitIntervalSec=0",
             "Restart=always\nRestartSec=1\nExecStart=/opt/kubernetes/kubelet --kubeconfig=/etc/kubernetes/kubeconfig"
-            " --config=/etc/kubernetes/kubelet.yaml --container-runtime-endpoint=unix:///run/containerd/containerd.sock",
+            f" --config=/etc/kubernetes/kubelet.yaml {engine}",
         )

@@ -30,7 +30,7 @@ class Node:
 
     def start(self) -> None:
         write(self.folder / "spec.json", json.dumps({"number": self.number, "spec": vars(self.spec)}))
-        for name in ("upper", "work", "root", "containerd", "kubelet"):
+        for name in ("upper", "work", "root", "containerd", "docker", "kubelet"):
             (self.folder / name).mkdir()
         public_key = self.lab.ssh_key.with_suffix(".pub").read_text()
         kubeconfig = self.lab.cluster.kubeconfig.read_text() if self.spec.kubelet else ""
@@ -51,7 +51,7 @@ class Node:
         )
 
     def _boot_plan(self) -> dict[str, Any]:
-        root = cache.node_root("dnf,rpm" if self.spec.package_manager == "dnf" else "")
+        root = cache.node_root("docker.io" if self.spec.docker else "dnf,rpm" if self.spec.package_manager == "dnf" else "")
         newer = [] if self.spec.containerd == "1.6" else [cache.containerd(self.spec.containerd)]
         return {
             "machine": self.machine,
@@ -59,6 +59,7 @@ class Node:
             "binds": [
                 # The overlay snapshotter cannot sit on an overlay.
                 f"--bind={self.folder}/containerd:/var/lib/containerd",
+                *([f"--bind={self.folder}/docker:/var/lib/docker"] if self.spec.docker else []),
                 f"--bind={self.folder}/kubelet:/var/lib/kubelet",
                 f"--bind-ro={self.lab.cluster.programs}:/opt/kubernetes",
                 f"--bind-ro={self.lab.folder}/simulator:/opt/lab",
@@ -75,7 +76,8 @@ class Node:
         def import_image() -> str:
             if not processes.running(self.folder / "supervisor.pid"):
                 raise SystemExit(f"{self.name} did not boot:\n{(self.folder / 'supervisor.log').read_text()}")
-            return self.ssh("ctr -n k8s.io images import /srv/images/image.tar && echo done")
+            load = "docker load --input" if self.spec.docker else "ctr -n k8s.io images import"
+            return self.ssh(f"{load} /srv/images/image.tar && echo done")
 
         wait_for(f"{self.name} to boot", import_image, 120)
         if self.spec.preinstalled:

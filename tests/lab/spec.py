@@ -14,6 +14,8 @@ class NodeSpec:
     # A key of vendor.hardware.MODELS.
     hardware: str = "910b"
     containerd: str = "1.7"
+    # Debian's Docker, on top of that containerd. A kubelet drives it only up to Kubernetes 1.23.
+    docker: bool = False
     # The version of a driver that someone installed by hand before we came.
     preinstalled: str = ""
     # Read-only /usr, noexec /run, no package repository.
