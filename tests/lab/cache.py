@@ -52,9 +52,10 @@ def programs(suite: str, package: str, *names: str) -> Path:
 
     def build(target: Path) -> None:
         extract(suite, package, target / "whole")
-        (target / "usr/bin").mkdir(parents=True)
         for name in names:
-            shutil.move(target / "whole/usr/bin" / name, target / "usr/bin")
+            path = Path("usr", name if "/" in name else f"bin/{name}")
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(target / "whole" / path, target / path)
         shutil.rmtree(target / "whole")
 
     return cached(f"{package}-{suite}", " ".join(names), build)
@@ -75,6 +76,11 @@ def containerd(generation: str) -> Path:
     if suite == "bookworm":
         return node_root()
     return programs(suite, "containerd", "containerd", "containerd-shim-runc-v2", "ctr")
+
+
+def newer_docker() -> Path:
+    """A layer with the daemon of Docker 26. It serves the older client too."""
+    return programs("trixie", "docker.io", "sbin/dockerd")
 
 
 def etcd() -> Path:

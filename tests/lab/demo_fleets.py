@@ -39,7 +39,7 @@ TRAINING_FLEET = tuple(
 DOCKER_FLEET = (
     NodeSpec(
         "npu-1",
-        docker=True,
+        docker="26",
         kubelet=False,
         variables={"ascend_kubernetes": False, "npu_driver_mode": "os_managed", "npu_driver_version": DEMO_DRIVER},
     ),

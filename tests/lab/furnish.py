@@ -141,7 +141,7 @@ def _cables(root: Path, spec: NodeSpec, number: int) -> None:
 
 def _docker(root: Path) -> None:
     """It has no daemon.json. Its bridge and firewall rules are off, since they would load modules of the host's kernel."""
-    options = "--bridge=none --iptables=false --ip-forward=false --ip-masq=false --oom-score-adjust=0"
+    options = "--bridge=none --iptables=false --ip-forward=false --ip-masq=false"
     write(root / "etc/default/docker", f'DOCKER_OPTS="{options}"\n')
     # As Docker's own package ships it.
     write(root / "etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')

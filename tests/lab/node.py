@@ -53,6 +53,7 @@ class Node:
     def _boot_plan(self) -> dict[str, Any]:
         root = cache.node_root("docker.io" if self.spec.docker else "dnf,rpm" if self.spec.package_manager == "dnf" else "")
         newer = [] if self.spec.containerd == "1.6" else [cache.containerd(self.spec.containerd)]
+        newer += [cache.newer_docker()] if self.spec.docker == "26" else []
         return {
             "machine": self.machine,
             "layers": [str(layer) for layer in (*newer, root)],

@@ -14,8 +14,9 @@ class NodeSpec:
     # A key of vendor.hardware.MODELS.
     hardware: str = "910b"
     containerd: str = "1.7"
-    # Debian's Docker, on top of that containerd. A kubelet drives it only up to Kubernetes 1.23.
-    docker: bool = False
+    # Docker 20.10 or 26, on top of that containerd. A kubelet drives it only up to Kubernetes 1.23.
+    # 20.10 cannot start a privileged container on a host that lacks one of the capabilities.
+    docker: str = ""
     # The version of a driver that someone installed by hand before we came.
     preinstalled: str = ""
     # Read-only /usr, noexec /run, no package repository.
