@@ -41,8 +41,13 @@ SYSTEM_COMMANDS = {
     "dmidecode": ["dmidecode", "-t", "system", "-t", "baseboard", "-t", "bios"],
 }
 MOST_OF_A_LOG = 4 << 20
-# A kernel's command line may have a disk's or an installer's password.
-SECRET = re.compile(r"(?im)(command line:).*$|((?:passw(?:or)?d|secret|token)\w*\"?\s*[=:]\s*)\S+")
+# A kernel's command line may have a disk's or an installer's password, and the kernel repeats what it does not know of it.
+SECRETS = (
+    r"(?i)(command line\b).*",
+    r"(with (?:arguments|environment):)(?:\n.*?(?:\]|kernel:)\s{3,}\S.*)+",
+    r"(?i)((?:passw(?:or)?d|pwd|secret|token)\w*\"?\s*[=:]\s*|bearer )\S+",
+    r"(:)[^\s:@/]+(?=@)",
+)
 VENDORS_SECONDS = 1200
 
 
@@ -145,6 +150,12 @@ def _of_system(found: Gathered) -> None:
             _keep(found, f"files{path}", functools.partial(_end_of, path))
 
 
+def masked(text: str) -> str:
+    for secret in SECRETS:
+        text = re.sub(secret, r"\1 [masked]", text)
+    return text
+
+
 def fitted(texts: dict[str, str], room: int) -> tuple[dict[str, str], list[str]]:
     """Share the room out: short texts stay whole, and long ones keep their ends. Also name those that were cut."""
     kept, cut = {}, []
@@ -168,11 +179,7 @@ def gather(most_bytes: int) -> Gathered:
     if family in pci.FAMILIES_WITH_NETWORK:
         _of_ports(found, chips)
     _of_system(found)
-    masked = {
-        name: SECRET.sub(lambda hit: f"{hit.group(1) or hit.group(2)} [masked]", text)
-        for name, text in found.texts.items()
-    }
-    found.texts, cut = fitted(masked, most_bytes)
+    found.texts, cut = fitted({name: masked(text) for name, text in found.texts.items()}, most_bytes)
     found.missing.update({f"the start of {name}": "It is over the size limit." for name in cut})
     return found
 

@@ -1,6 +1,7 @@
-"""The evidence keeps to its size."""
+"""The evidence keeps to its size, and holds no secret."""
 
-from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import fitted
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import fitted, masked
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,3 +13,20 @@ def test_texts_keep_their_ends_and_those_that_were_cut_are_named(texts, room):
     assert all(texts[name].endswith(text) for name, text in kept.items())
     assert set(cut) == {name for name in texts if kept[name] != texts[name]}
     assert not cut or sum(len(text.encode()) for text in texts.values()) > room
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[0.0] Kernel command line: ro key=hunter2",
+        '[0.0] Unknown kernel command line parameters "key=hunter2", will be passed to user space.',
+        "[1.0]   with environment:\n[1.0]     HOME=/\n[1.0]     key=hunter2",
+        "Dec 01 npu kernel:   with arguments:\nDec 01 npu kernel:     hunter2",
+        "fetching https://user:hunter2@example.org/x",
+        "pwd=hunter2 Authorization: Bearer hunter2",
+    ],
+)
+def test_a_secret_is_masked_and_the_next_line_stays(text):
+    found = masked(f"{text}\n[2.0] devdrv 0000:c1:00.0: heartbeat lost")
+    assert "hunter2" not in found
+    assert found.endswith("\n[2.0] devdrv 0000:c1:00.0: heartbeat lost")
