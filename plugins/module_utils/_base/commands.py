@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 
 PLAYBOOK = "ansible-playbook npuops.ascend."
@@ -11,7 +12,11 @@ KUBECTL = "kubectl "
 def playbook(name: str, *options: str, **variables: object) -> str:
     words = list(options)
     for key, value in variables.items():
-        words += ["-e", f"{key}={'true' if value is True else value}"]
+        # Ansible splits key=value at spaces.
+        words += [
+            "-e",
+            json.dumps({key: value}) if " " in str(value) else f"{key}={'true' if value is True else value}",
+        ]
     return f"`{PLAYBOOK}{name}{''.join(f' {shlex.quote(word)}' for word in words)}`"
 
 

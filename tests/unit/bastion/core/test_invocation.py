@@ -61,3 +61,8 @@ def test_a_command_is_completed_once(command, typed):
 def test_a_summary_keeps_a_command_on_one_line():
     command = MINE.complete(commands.on("npu-1", "upgrade", ascend_upgrade_abandon=True))
     assert any(command in line for line in summary.grouped({"npu-1": f"{'word ' * 15}{command} {'word ' * 30}"}))
+
+
+def test_a_value_with_spaces_reaches_ansible_whole():
+    command = commands.playbook("repair", ascend_device="NPU 3 chip 0").strip("`")
+    assert json.loads(shlex.split(command)[-1]) == {"ascend_device": "NPU 3 chip 0"}
