@@ -45,7 +45,11 @@ One host with Docker and no cluster is verified. Its Ascend parts are simulated;
   make lab-down
 """
 # The playbooks that a fleet's demo runs, and what it says afterwards.
-DEMOS = {"": (["site"], NEXT_STEPS), "training": (["site", "fabric"], NEXT_STEPS_OF_TRAINING), "docker": (["site"], NEXT_STEPS_OF_DOCKER)}
+DEMOS = {
+    "": (["site"], NEXT_STEPS),
+    "training": (["site", "fabric"], NEXT_STEPS_OF_TRAINING),
+    "docker": (["site"], NEXT_STEPS_OF_DOCKER),
+}
 
 
 def main() -> int:

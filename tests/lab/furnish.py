@@ -38,14 +38,14 @@ MASKED_UNITS = (
 USER = "ops"
 
 
-def furnish(root: Path, spec: NodeSpec, number: int, public_key: str, kubeconfig: str) -> None:
+def furnish(root: Path, spec: NodeSpec, number: int, public_key: str, kubeconfig: str, kubernetes: str) -> None:
     _system(root, spec, number)
     if spec.package_manager == "dnf":
         _as_open_euler(root)
     _logins(root, public_key)
     _simulated_hardware(root, spec)
     _cables(root, spec, number)
-    _kubernetes(root, spec, number, kubeconfig)
+    _kubernetes(root, spec, number, kubeconfig, is_old=int(kubernetes.split(".")[1]) < 24)
 
 
 def _file(name: str) -> str:
@@ -143,13 +143,19 @@ def _docker(root: Path) -> None:
     """It has no daemon.json. Its bridge and firewall rules are off, since they would load modules of the host's kernel."""
     options = "--bridge=none --iptables=false --ip-forward=false --ip-masq=false"
     write(root / "etc/default/docker", f'DOCKER_OPTS="{options}"\n')
+    write(root / "etc/lab/under-docker", launcher("under_docker"), 0o755)
+    wrapper = 'case " $* " in *" create "*) /etc/lab/under-docker "$@" || exit ;; esac\nexec /usr/sbin/runc "$@"'
+    write(root / "usr/local/sbin/runc", f"#!/bin/sh\n{wrapper}\n", 0o755)
     # As Docker's own package ships it.
     write(root / "etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')
 
 
-def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str) -> None:
+def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str, is_old: bool) -> None:
     write(root / "etc/containerd/config.toml", _file(f"containerd-{spec.containerd[0]}.toml"))
-    engine = "--container-runtime-endpoint=unix:///run/containerd/containerd.sock"
+    # Up to 1.23 the endpoint alone is not enough. From 1.27 the flag is gone.
+    engine = (
+        "--container-runtime-endpoint=unix:///run/containerd/containerd.sock" + " --container-runtime=remote" * is_old
+    )
     if spec.docker:
         _docker(root)
         engine = f"--network-plugin=cni --cni-bin-dir=/usr/lib/cni --pod-infra-container-image={images.BUSYBOX}"

@@ -34,7 +34,7 @@ class Node:
             (self.folder / name).mkdir()
         public_key = self.lab.ssh_key.with_suffix(".pub").read_text()
         kubeconfig = self.lab.cluster.kubeconfig.read_text() if self.spec.kubelet else ""
-        furnish(self.folder / "upper", self.spec, self.number, public_key, kubeconfig)
+        furnish(self.folder / "upper", self.spec, self.number, public_key, kubeconfig, self.lab.cluster.version)
         if self.lab.bytecode:
             write(
                 self.folder / "upper/etc/python3.11/sitecustomize.py",
@@ -51,7 +51,9 @@ class Node:
         )
 
     def _boot_plan(self) -> dict[str, Any]:
-        root = cache.node_root("docker.io" if self.spec.docker else "dnf,rpm" if self.spec.package_manager == "dnf" else "")
+        root = cache.node_root(
+            "docker.io" if self.spec.docker else "dnf,rpm" if self.spec.package_manager == "dnf" else ""
+        )
         newer = [] if self.spec.containerd == "1.6" else [cache.containerd(self.spec.containerd)]
         newer += [cache.newer_docker()] if self.spec.docker == "26" else []
         return {
