@@ -49,6 +49,12 @@ chips:
   type: list
   elements: dict
   returned: success
+containers:
+  description: The containers outside Kubernetes that hold the device, each with its C(name), C(id), C(devices) and C(privileged).
+  type: list
+  elements: dict
+  returned: success
+  version_added: 0.2.0
 bad_chips:
   description:
     - Those of them that npu-smi finds unwell or the device plugin withholds.

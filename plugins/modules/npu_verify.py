@@ -48,6 +48,17 @@ options:
     type: bool
     default: true
     version_added: 0.2.0
+  engine:
+    description: The container engine that should serve the runtime. V(auto) is the kubelet's or, without a cluster, Docker if it is installed.
+    type: str
+    choices: [auto, containerd, docker, none]
+    default: auto
+    version_added: 0.2.0
+  kubernetes:
+    description: Whether the host belongs to a cluster.
+    type: bool
+    default: true
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -111,10 +122,14 @@ def main() -> None:
             "chips": {"type": "int"},
             "timeout": {"type": "float", "default": 60},
             "network": {"type": "bool", "default": True},
+            "engine": {"type": "str", "choices": ["auto", "containerd", "docker", "none"], "default": "auto"},
+            "kubernetes": {"type": "bool", "default": True},
         },
         supports_check_mode=True,
     )
-    report(module, lambda: verify(Expected(**module.params)))
+    options = dict(module.params)
+    has_cluster = options.pop("kubernetes")
+    report(module, lambda: verify(Expected(has_cluster=has_cluster, **options)))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ The inventory and the kubeconfig come from the command line alone, and the accou
 """
 
 import json
+import re
 import shlex
 import tarfile
 
@@ -184,6 +185,11 @@ def test_a_part_that_must_be_returned_keeps_the_node_cordoned_until_it_is_swappe
         assert said in run.text
     assert (resets(nodes["npu"]), standing(lab)) == ([], (True, "failed"))
 
+    # Neither another chip's repair nor the passing of its code gives this card back.
+    nodes["npu"].ssh("lab-hardware heal")
+    assert state(operator.repair(ascend_device="1", **RESET)) == "not mended"
+    assert standing(lab) == (True, "failed")
+
     work.create(pod("waiting", {KEY_910: 1}, node="npu"))
     assert "is in the repair's phase failed" in operator.play("explain", ascend_pod="default/waiting").text
     work.clear()
@@ -310,13 +316,18 @@ def test_a_reboot_needs_its_own_opt_in(lab, nodes, operator, fail, faults):
     assert (offered(lab, "duo"), standing(lab, "duo")) == (4, (False, None))
 
 
-@pytest.mark.extended
-def test_a_plugin_that_does_its_own_resets_is_left_to_them(lab, nodes, operator, fail):
+@pytest.fixture(scope="module")
+def own_resets(lab, nodes, operator):
+    """From here on the Duo's plugin says that it does its own resets."""
     plugin = ("daemonset", "npuops-ascend-device-plugin-310p", "-n", "kube-system")
     patch = [{"op": "add", "path": "/spec/template/spec/containers/0/command/-", "value": "-hotReset=0"}]
     lab.cluster.kubectl("patch", *plugin, "--type=json", f"--patch={json.dumps(patch)}")
     lab.cluster.kubectl("rollout", "status", *plugin)
     wait_for("the plugin", lambda: "hotReset" in nodes["duo"].ssh("ps -eo args") and offered(lab, "duo") == 4)
+
+
+@pytest.mark.extended
+def test_a_plugin_that_does_its_own_resets_is_left_to_them(nodes, operator, fail, own_resets):
     fail(2, RESETTABLE, name="duo")
     started = operator.start("repair", ascend_node="duo", **RESET)
     started.await_text("the device plugin's own reset")
@@ -342,3 +353,23 @@ def test_each_suggested_command_reaches_the_users_hosts_and_cluster(lab, operato
         # maintain has to be told its job again, as the run that it finishes was.
         assert run.status == 0 or "maintain" in typed
         assert "is not a variable" not in run.text
+
+
+@pytest.mark.extended
+def test_a_plugins_reset_that_never_comes_is_not_awaited_twice_and_a_hang_gets_a_reboot(operator, fail, own_resets):
+    fail(2, RESETTABLE, name="duo")
+    first = operator.repair("duo", **RESET, npu_driver_chip_wait=2)
+    assert state(first) == "deferred"
+    assert "Next - reboot duo." in operator.repair("duo").text
+    fail(2, "", "hang until-reboot", name="duo", is_withheld=False)
+    assert state(operator.repair("duo", **REBOOT, npu_verify_timeout=3)) == "mended"
+
+
+@pytest.mark.extended
+def test_the_plan_names_the_work_on_every_card_that_it_would_reset(operator, fail, work):
+    work.run(*(pod(f"serve-{number}", {KEY_310P: 1}, node="duo") for number in range(4)))
+    assert len({chip_of(work, f"serve-{number}") for number in range(4)}) == 4
+    fail(2, RESETTABLE, name="duo")
+    fail(4, RESETTABLE, name="duo")
+    said = re.findall(r"It stops - (.*?) (?:Next|If) ", operator.repair("duo").text)
+    assert sorted(re.findall(r"serve-\d", " ".join(said))) == [f"serve-{number}" for number in range(4)]

@@ -105,5 +105,8 @@ class MemoryHost(Host):
     def upload(self, local, remote):
         self.uploads.append(local)
 
+    def touch(self, path):
+        pass
+
     def reboot(self):
         self.reboots += 1

@@ -22,6 +22,7 @@ class Code(Word):
     NO_ROOM = "no_room"
     OVERTAKEN = "overtaken"
     CLAIM_LOST = "claim_lost"
+    SMI_FAILED = "smi_failed"
     CHIPS_BUSY = "chips_busy"
     SEVERAL = "several"
 

@@ -12,7 +12,6 @@ from .._vendor import buses, hccn, reset_command
 from .._vendor.reset_command import Scope
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
-from .ids import QUICK_SECONDS
 from .usage import Usage, survey
 
 
@@ -58,7 +57,7 @@ def _plan(smi: NpuSmi, usage: Usage, number: int) -> tuple[ResetPlan, Chip]:
 @reads()
 def plan_reset(chip: int) -> ResetPlan:
     require_root("Resetting a chip")
-    smi = NpuSmi(timeout=QUICK_SECONDS)
+    smi = NpuSmi()
     return _plan(smi, survey(smi.read(), smi), chip)[0]
 
 
@@ -102,7 +101,7 @@ class ResetDone:
 
 def check(planned: ResetPlan) -> Chip:
     """The last look, under the node's lock: the hardware is as planned, and no process has come since."""
-    smi = NpuSmi(timeout=QUICK_SECONDS)
+    smi = NpuSmi()
     usage = survey(smi.read(), smi)
     plan, chip = _plan(smi, usage, planned.chip)
     if not set(plan.chips) <= set(planned.chips):
@@ -120,7 +119,7 @@ def check(planned: ResetPlan) -> Chip:
 
 
 def carry_out(planned: ResetPlan, chip: Chip, seconds: int) -> ResetDone:
-    smi = NpuSmi(timeout=QUICK_SECONDS)
+    smi = NpuSmi()
     answering = [other for other in survey(smi.read()).chips if other.health != "Missing"]
     try:
         down = _within(reset_command.send(smi, _family(), chip, planned.scope), chip, answering)
@@ -129,8 +128,12 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int) -> ResetDone:
         if not error.untouched:
             _restore_network(_numbers(_within(planned.scope, chip, answering)))
         raise
-    _await(smi, down, seconds)
-    return ResetDone(_numbers(down), _restore_network(_numbers(down)))
+    try:
+        _await(smi, down, seconds)
+    finally:
+        # Also if one chip stays away.
+        network_faults = _restore_network(_numbers(down))
+    return ResetDone(_numbers(down), network_faults)
 
 
 @changes()

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from .._base.errors import AscendError
 from .._base.operation import reads
+from .._engine import running
 from .._engine.cri import Sandbox
 from .._engine.kubelet import Grant, checkpoint
-from .._engine.running import from_containerd
+from .._engine.running import Container
 from .._system import procfs
 from .._system.procfs import Holder
 from .._vendor.smi import NpuSmi
@@ -21,6 +22,8 @@ class Activity:
     boot_id: str
     holders: list[Holder]
     sandboxes: list[Sandbox]
+    containers: list[Container] = field(default_factory=list)
+    is_engine_silent: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,22 @@ class Usage:
     chips: list[Chip] = field(default_factory=list)
     ids_certain: bool = False
     checkpoint: list[Grant] = field(default_factory=list)
+    containers: list[Container] = field(default_factory=list)
+    is_engine_silent: bool = False
 
 
 def _activity(holders: list[Holder]) -> Activity:
-    sandboxes, pods = from_containerd()
-    in_pods = [replace(holder, pod_uid=pods.get(holder.container_id, holder.pod_uid)) for holder in holders]
-    return Activity(procfs.boot_id(), in_pods, sandboxes)
+    now = running.find()
+    names = {container.id: container.name for container in now.containers}
+    in_pods = [
+        replace(
+            holder,
+            pod_uid=now.pods.get(holder.container_id, holder.pod_uid),
+            container=names.get(holder.container_id, ""),
+        )
+        for holder in holders
+    ]
+    return Activity(procfs.boot_id(), in_pods, now.sandboxes, now.containers, now.is_silent)
 
 
 @reads(urgent=True)
@@ -56,7 +69,9 @@ def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
         if number is not None:
             holders.append(procfs.holder(process.pid, [number]))
     now = _activity(holders)
-    return Usage(now.boot_id, now.holders, now.sandboxes, chips, certain, checkpoint())
+    return Usage(
+        now.boot_id, now.holders, now.sandboxes, chips, certain, checkpoint(), now.containers, now.is_engine_silent
+    )
 
 
 @reads()

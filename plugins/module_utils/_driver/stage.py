@@ -33,7 +33,7 @@ UNIT = """\
 [Unit]
 Description=Stage and load the precompiled Ascend driver
 RequiresMountsFor={folder}
-Before=containerd.service {kubelets}
+Before={users}
 
 [Service]
 Type=oneshot
@@ -48,7 +48,7 @@ WantedBy=multi-user.target
 
 def _install_program(content: bytes, chip_wait: int) -> None:
     files.write(STAGE_PROGRAM, content)
-    unit = {"kubelets": systemd.KUBELETS, "folder": records.FOLDER, "python": sys.executable}
+    unit = {"users": f"{systemd.ENGINES} {systemd.KUBELETS}", "folder": records.FOLDER, "python": sys.executable}
     systemd.install(STAGE_UNIT, UNIT.format(**unit, program=STAGE_PROGRAM, seconds=chip_wait + STAGING_SECONDS))
     with state.RECORD.edited() as record:
         record.program, record.chip_wait = files.digest_of(content), chip_wait

@@ -9,20 +9,48 @@ import shutil
 from .._base.operation import changes
 from .._system import kept_packages, process
 from .._system.kept_packages import Parcel
+from . import cri
+from .choice import Engine, EngineWish, choose
 from .containerd import daemon as containerd_daemon
+from .docker import daemon as docker_daemon
+
+# In place of an id that cannot be compared with an archive's.
+PRESENT = "present"
+IMPORT_SECONDS = 1800
 
 
-@changes()
-def import_images(archives: list[Parcel]) -> None:
+def ids(engine: Engine, names: list[str]) -> dict[str, str]:
+    """Each image's id, or the empty string if the node does not have it."""
+    if engine == Engine.NONE or not names:
+        return {}
+    if engine == Engine.CONTAINERD:
+        socket = containerd_daemon.find().socket
+        return {name: cri.image_id(socket, name) for name in names}
+    daemon = docker_daemon.find()
+    found = {name: daemon.ask("image", "inspect", "--format", "{{.Id}}", name).stdout.strip() for name in names}
+    # With containerd's image store, Docker's id is that of the manifest.
+    is_other_kind = "io.containerd.snapshotter" in str(daemon.info().get("DriverStatus"))
+    return {name: PRESENT if key and is_other_kind else key for name, key in found.items()}
+
+
+def _into_containerd(path: str) -> None:
     daemon = containerd_daemon.find()
     beside = os.path.join(os.path.dirname(daemon.binary), "ctr")
     ctr = [beside if os.path.exists(beside) else "ctr", "--address", daemon.socket, "--namespace", "k8s.io"]
+    if not path.endswith(".tar"):
+        # Older releases of ctr read only plain archives.
+        with gzip.open(path) as packed, open(f"{path}.tar", "wb") as plain:
+            shutil.copyfileobj(packed, plain)
+        path += ".tar"
+    process.must_run([*ctr, "images", "import", path], IMPORT_SECONDS)
+
+
+@changes()
+def import_images(archives: list[Parcel], wish: EngineWish) -> None:
     for archive in archives:
         path = kept_packages.keep(archive)
-        if not path.endswith(".tar"):
-            # Older releases of ctr read only plain archives.
-            with gzip.open(path) as packed, open(f"{path}.tar", "wb") as plain:
-                shutil.copyfileobj(packed, plain)
-            path += ".tar"
-        process.must_run([*ctr, "images", "import", path], 1800)
+        if choose(wish).engine == Engine.DOCKER:
+            docker_daemon.find().must("load", "--input", path, timeout=IMPORT_SECONDS)
+        else:
+            _into_containerd(path)
         kept_packages.drop(archive.sha256)

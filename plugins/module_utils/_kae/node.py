@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 from .._base.errors import AscendError, Problem
 from .._base.operation import changes, reads, require_root
-from .._engine import cri
-from .._engine.containerd import daemon as containerd_daemon
+from .._engine import images as engine_images
+from .._engine import running
+from .._engine.choice import EngineWish, choose
 from .._engine.kubelet import Grant, checkpoint
-from .._engine.running import from_containerd
 from .._system import files, kept_packages, procfs, records, systemd
 from .._system.exchange import exchange
 from .._system.identity import Identity, identity
@@ -78,7 +78,7 @@ def _plugin_sets_qos() -> bool:
 
 def _grants() -> tuple[list[Grant], dict[str, str]]:
     """Return what the kubelet has given to the running Pods, and the Pod that holds each VF."""
-    titles = {box.uid: f"{box.namespace}/{box.name}" for box in from_containerd()[0]}
+    titles = {box.uid: f"{box.namespace}/{box.name}" for box in running.find().sandboxes}
     grants = [grant for grant in checkpoint() if grant.uid in titles and grant.resource.startswith("kae.")]
     return grants, {address: titles[grant.uid] for grant in grants for address in grant.ids}
 
@@ -89,7 +89,7 @@ def _live(wanted: KaeSpec) -> KaeSpec:
 
 def _images(names: list[str]) -> dict[str, str]:
     with contextlib.suppress(AscendError):
-        return {name: cri.image_id(containerd_daemon.find().socket, name) for name in names}
+        return engine_images.ids(choose(EngineWish()).engine, names)
     return {}
 
 

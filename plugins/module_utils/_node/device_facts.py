@@ -8,13 +8,15 @@ from .._base.errors import AscendError, Code
 from .._base.operation import reads, require_root
 from .._chips.ids import QUICK_SECONDS
 from .._chips.usage import Usage, survey
-from .._engine.containerd.state import VENDOR_BINARY, open_containerd
+from .._engine.choice import EngineWish
+from .._engine.containerd.state import VENDOR_BINARY
 from .._kae import devices as kae_devices
 from .._runtime.log import Refusal, recent_refusals
 from .._system.identity import Identity, identity
-from .._vendor import buses
+from .._vendor import buses, chip_start, driver_tree
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import Fault, NpuSmi
+from . import observed
 
 
 @dataclass(frozen=True)
@@ -32,36 +34,42 @@ class DeviceFacts:
     serials: dict[str, str] = field(default_factory=dict)
     # The cards whose serial number is not the recorded one.
     new_cards: list[int] = field(default_factory=list)
-    smi_hangs: bool = False
+    # npu-smi hangs, or fails though the driver is loaded and no chip is still booting.
+    is_stuck: bool = False
 
 
-def _from_smi() -> tuple[Usage, list[Fault], dict[str, str]]:
-    smi = NpuSmi(timeout=QUICK_SECONDS)
+def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
+    smi = NpuSmi(timeout=timeout)
     found = survey(smi.read(), smi)
     answering = [chip for chip in found.chips if chip.health != "Missing"]
     return found, [smi.fault(chip) for chip in answering if chip.health != "OK"], smi.serials(answering)
 
 
 def _ascend_handlers() -> list[str]:
-    containerd, _problem = open_containerd("ascend")
-    if containerd is None:
+    engine = observed.engine("ascend", EngineWish())
+    if engine.docker:
+        names = [name for name, path in engine.docker.served.items() if VENDOR_BINARY in path]
+        return [*names, ""] if engine.docker.served_default in names else names
+    if engine.containerd is None:
         return ["ascend"]
-    state = containerd.state()
-    handlers = state.served or state.on_disk
-    names = [name for name in handlers.runtimes if VENDOR_BINARY in handlers.binary(name)] + state.taken_over
+    handlers = engine.containerd.served or engine.containerd.on_disk
+    names = [
+        name for name in handlers.runtimes if VENDOR_BINARY in handlers.binary(name)
+    ] + engine.containerd.taken_over
     return [*names, ""] if handlers.default in names else names
 
 
 @reads(urgent=True)
-def device_facts() -> DeviceFacts:
+def device_facts(timeout: int = QUICK_SECONDS) -> DeviceFacts:
     require_root("Reading who holds a device")
-    smi_error, hangs = "", False
+    smi_error, is_stuck = "", False
     try:
-        found, faults, serials = _from_smi()
+        found, faults, serials = _from_smi(timeout)
     except AscendError as error:
         found, faults, serials = survey(None), [], {}
         if buses.scan() or KNOWN_CHIPS.find():
-            smi_error, hangs = error.detail, error.code == Code.TIMED_OUT
+            has_failed = error.code == Code.SMI_FAILED and driver_tree.is_loaded() and not chip_start.is_under_way()
+            smi_error, is_stuck = error.detail, has_failed or error.code == Code.TIMED_OUT
     functions = [function.address for function in kae_devices.scan()]
     recorded = KNOWN_CHIPS.load().serials
     told = {card: serial for card, serial in serials.items() if serial}
@@ -76,5 +84,5 @@ def device_facts() -> DeviceFacts:
         recent_refusals(),
         {**recorded, **told},
         new_cards,
-        hangs,
+        is_stuck,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .._base.errors import AscendError, Problem
 from .._base.operation import reads, require_root
@@ -12,9 +12,11 @@ from .._driver import readiness as driver_readiness
 from .._driver.copies import Copies
 from .._driver.readiness import Readiness
 from .._driver.state import DriverState
-from .._engine import cri
+from .._engine import images as engine_images
+from .._engine.choice import Choice, EngineWish
 from .._engine.containerd.journal import JOURNAL
 from .._engine.containerd.state import ContainerdState
+from .._engine.docker.state import DockerState
 from .._runtime.state import RuntimeState
 from .._system import boot, kept_packages, os_packages, procfs, records
 from .._system.accounts import Account
@@ -45,13 +47,15 @@ class Inspection:
     readiness: Readiness
     runtime: RuntimeState
     containerd: ContainerdState | None
-    containerd_problem: Problem | None
+    engine_problem: Problem | None
     containerd_pending: bool
     # The id of each image that was asked about, or the empty string.
     images: dict[str, str]
     kept_packages: list[str]
     records: list[str]
     upgrade: UpgradeRecord | None
+    choice: Choice = field(default_factory=Choice)
+    docker: DockerState | None = None
 
     @property
     def family(self) -> str:
@@ -72,11 +76,16 @@ def with_running_firmware(driver: DriverState) -> DriverState:
 
 @reads()
 def inspect(
-    handler: str, account: Account, runtime_folder: str, extra_mounts: list[str], images: list[str], with_firmware: bool
+    handler: str,
+    account: Account,
+    runtime_folder: str,
+    extra_mounts: list[str],
+    images: list[str],
+    with_firmware: bool,
+    wish: EngineWish,
 ) -> Inspection:
     require_root("Inspecting a node")
-    containerd, problem = observed.containerd(handler)
-    daemon = containerd.daemon if containerd else None
+    engine = observed.engine(handler, wish)
     (driver, copies), known = observed.driver(), KNOWN_CHIPS.load()
     return Inspection(
         identity=identity(),
@@ -92,12 +101,14 @@ def inspect(
         driver=with_running_firmware(driver) if with_firmware else driver,
         copies=copies,
         readiness=driver_readiness.read(account),
-        runtime=observed.runtime(handler, runtime_folder, tuple(extra_mounts)),
-        containerd=observed.containerd_state(handler),
-        containerd_problem=problem,
+        runtime=observed.runtime(handler, wish, runtime_folder, tuple(extra_mounts)),
+        containerd=engine.containerd,
+        engine_problem=engine.problem,
         containerd_pending=JOURNAL.find() is not None,
-        images={name: cri.image_id(daemon.socket, name) for name in images} if daemon else {},
+        images={} if engine.problem else engine_images.ids(engine.choice.engine, images),
         kept_packages=kept_packages.sound_checksums(),
         records=records.names(),
         upgrade=UPGRADE.find(),
+        choice=engine.choice,
+        docker=engine.docker,
     )

@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from .._driver import install as driver_install  # noqa: F401
     from .._engine import images  # noqa: F401
     from .._engine.containerd import change  # noqa: F401
+    from .._engine.docker import change as docker_change  # noqa: F401
+    from .._engine.docker import probe  # noqa: F401
     from .._kae import node  # noqa: F401
     from .._network import change as network_change  # noqa: F401
     from .._network import ports, traffic  # noqa: F401
     from .._runtime import install as runtime_install  # noqa: F401
-    from . import device_facts, evidence, inspection, samples, upgrade_record, verification  # noqa: F401
+    from . import device_facts, evidence, inspection, samples, standalone, upgrade_record, verification  # noqa: F401
 
 
 def _find(name: str) -> Callable[..., Any]:

@@ -15,9 +15,12 @@ from .._driver import checks as driver_checks
 from .._driver.copies import Copies
 from .._driver.readiness import DKMS_STATE
 from .._driver.state import DriverState, Mode
+from .._engine.choice import Engine, EngineWish
 from .._engine.containerd import checks as containerd_checks
+from .._engine.docker import checks as docker_checks
 from .._runtime import checks as runtime_checks
 from .._runtime import state as runtime_state
+from .._runtime.state import RuntimeState
 from .._system import boot, files, process, procfs
 from .._system import pci as system_pci
 from .._system.identity import Identity, identity
@@ -26,6 +29,7 @@ from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, Reading
 from . import observed
+from .observed import EngineReading
 from .upgrade_record import UPGRADE
 
 
@@ -42,6 +46,8 @@ class Expected:
     network: bool
     # Its name in the inventory, for the commands that checks suggest. The module npu_verify is not told it.
     host: str = ""
+    engine: str = "auto"
+    has_cluster: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,8 @@ class NodeFacts:
     # Digests that change with any write to the runtime's programs, and with the handler that containerd serves.
     runtime_files: str
     handler_settings: str
+    engine: Engine = Engine.CONTAINERD
+    docker_version: str = ""
 
     @property
     def identity(self) -> Identity:
@@ -117,6 +125,23 @@ def _driver(driver: DriverState, running: str | None, expected: Expected) -> lis
     ]
 
 
+def _runtime(engine: EngineReading, runtime: RuntimeState, expected: Expected, family: str) -> list[Check]:
+    if engine.choice.engine == Engine.NONE:
+        return [runtime_checks.left_to_do(engine.choice.why, expected.has_cluster)]
+    checks = [runtime_checks.files(runtime, expected.runtime_version or "", family)]
+    if runtime.version:
+        checks += [runtime_checks.paths(runtime), runtime_checks.mounts(runtime)]
+    if engine.containerd:
+        checks += containerd_checks.handler(engine.containerd, expected.handler, runtime.binary)
+    if engine.docker:
+        checks += docker_checks.runtime(engine.docker, expected.handler, runtime.binary, expected.has_cluster)
+    if engine.problem and engine.choice.engine == Engine.DOCKER:
+        checks.append(Check("docker.runtime", FAIL, engine.problem.detail, engine.problem.fix))
+    elif engine.problem:
+        checks.append(Check("containerd.handler", FAIL, engine.problem.detail, engine.problem.fix))
+    return checks
+
+
 def _digest(text: str) -> str:
     return files.digest_of(text.encode())[:12]
 
@@ -143,21 +168,17 @@ def verify(expected: Expected) -> Verification:
     if driver.mode != Mode.NONE:
         checks += _driver(driver, reading.driver_version if reading else None, expected)
 
-    runtime = observed.runtime(expected.handler, "", ())
-    checks.append(runtime_checks.files(runtime, expected.runtime_version or "", family))
-    if runtime.version:
-        checks += [runtime_checks.paths(runtime), runtime_checks.mounts(runtime)]
-    containerd, (_opened, problem) = observed.containerd_state(expected.handler), observed.containerd(expected.handler)
-    if containerd:
-        checks += containerd_checks.handler(containerd, expected.handler, runtime.binary)
-    if problem:
-        checks.append(Check("containerd.handler", FAIL, problem.detail, problem.fix))
+    wish = EngineWish(expected.engine, expected.has_cluster)
+    engine, runtime = observed.engine(expected.handler, wish), observed.runtime(expected.handler, wish, "", ())
+    checks += _runtime(engine, runtime, expected, family)
     unfinished = UPGRADE.find()
     if unfinished:
         checks.append(
             Check("node.upgrade", UNKNOWN, f"The node is {unfinished.standing}.", unfinished.advice(expected.host))
         )
+    containerd, docker = engine.containerd, engine.docker
     me, served = identity(), containerd.served.runtimes if containerd and containerd.served else {}
+    settings = [docker.served.get(expected.handler), docker.served_default] if docker else served.get(expected.handler)
     return Verification(
         overall(checks),
         checks,
@@ -172,7 +193,9 @@ def verify(expected: Expected) -> Verification:
             driver_tree.chip_nodes(),
             mount_list=_digest(runtime.mount_list or ""),
             runtime_files=_digest(json.dumps(runtime_state.stamps(runtime.folder))),
-            handler_settings=_digest(json.dumps(served.get(expected.handler), sort_keys=True)),
+            handler_settings=_digest(json.dumps(settings, sort_keys=True)),
+            engine=engine.choice.engine,
+            docker_version=docker.version if docker else "",
         ),
         Versions(
             driver.version,

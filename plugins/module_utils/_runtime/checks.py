@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .._base import commands, versions
-from .._base.check import FAIL, PASS, Check
+from .._base.check import FAIL, PASS, WARN, Check
 from .._base.commands import RUN_SITE
 from .._base.errors import short_list
 from .state import MOUNT_LIST, NEEDED_MOUNTS, RuntimeState
@@ -68,3 +68,11 @@ def mounts(runtime: RuntimeState) -> Check:
             "runtime.mounts", FAIL, f"{short_list(absent)} is not on the node, so Pods would start without it.", fix
         )
     return Check("runtime.mounts", PASS, f"{len(lines)} paths are listed.")
+
+
+def left_to_do(why: str, has_cluster: bool) -> Check:
+    """For a node on which we configure no engine."""
+    by_hand = "Give containers the chips with --device and the driver's mounts, as docs/docker.md shows."
+    in_cluster = "For Pods, install ascend-docker-runtime, register it with the engine and deploy a device plugin yourself: see docs/docker.md."
+    detail = f"No runtime is set up and no container has proved the node, since {why}."
+    return Check("runtime.engine", WARN, detail, in_cluster if has_cluster else by_hand)

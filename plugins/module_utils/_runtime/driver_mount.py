@@ -9,7 +9,7 @@ from .._system import files, process, systemd
 from .._vendor import driver_tree
 
 UNIT_NAME = "usr-local-Ascend-driver.mount"
-ORDER = f"Before=containerd.service {systemd.KUBELETS}"
+ORDER = f"Before={systemd.ENGINES} {systemd.KUBELETS}"
 UNIT = f"""\
 # Written by npuops.ascend: the runtime gives Pods a driver only from its usual path.
 [Unit]

@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from .._base.errors import AscendError, short_list
 from .._base.operation import changes
 from .._engine import cri
+from .._engine.choice import Engine
 from .._engine.containerd import daemon as containerd_daemon
 from .._engine.containerd.state import VENDOR_BINARY, running_containerd
+from .._engine.docker import daemon as docker_daemon
+from .._engine.docker import pending
 from .._system import archive as system_archive
 from .._system import files, kept_packages, makeself, records, seal, systemd
 from .._system.exchange import exchange
@@ -112,10 +115,12 @@ def install(folder: str, version: str, package: Parcel | None, mounts: MountList
 
 
 @changes()
-def remove(handler: str, had_our_plugin: bool) -> None:
+def remove(handler: str, had_our_plugin: bool, engine: Engine) -> None:
     record = RECORD.load()
     if record.folder and not record.was_there:
-        _refuse_while_in_use(record.folder, handler)
+        if engine == Engine.CONTAINERD:
+            _refuse_while_in_use(record.folder, handler)
+        _refuse_while_docker_has_it(record.folder)
         files.remove(record.folder)
         files.remove_if_empty(os.path.dirname(record.folder))
     if RECORD.find():
@@ -131,6 +136,20 @@ def remove(handler: str, had_our_plugin: bool) -> None:
     systemd.uninstall(driver_mount.UNIT_NAME)
     RECORD.save(None)
     records.remove_empty_folders()
+
+
+def _refuse_while_docker_has_it(folder: str) -> None:
+    try:
+        served = pending.served_runtimes(docker_daemon.find().info())
+    except AscendError:
+        return
+    pointing = [name for name, path in served.items() if os.path.dirname(path) == folder]
+    if pointing:
+        raise AscendError(
+            f"Docker's runtime {short_list(pointing)} still runs the runtime in {folder}.",
+            "Remove it from daemon.json first.",
+            "The runtime's files were left in place.",
+        )
 
 
 def _refuse_while_in_use(folder: str, handler: str) -> None:

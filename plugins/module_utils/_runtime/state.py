@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from .._engine.containerd.state import VENDOR_BINARY, Containerd
+from .._engine.containerd.state import VENDOR_BINARY
 from .._system import files, process, procfs, seal
 from .._system.records import Record
 from .._system.seal import Seal
@@ -65,9 +65,19 @@ class RuntimeState:
         return f"{self.folder}/{VENDOR_BINARY}"
 
 
-def _folder(containerd: Containerd | None) -> str:
-    handlers = containerd.dump.handlers if containerd else None
-    in_use = [os.path.dirname(handlers.binary(name)) for name in handlers.runtimes] if handlers else []
+@dataclass(frozen=True)
+class Caller:
+    """The engine that runs the runtime."""
+
+    # The containerd whose environment the runtime inherits.
+    pid: int | None
+    # The programs of its runtimes, and the folder of its bundles.
+    binaries: list[str]
+    bundles: str
+
+
+def _folder(caller: Caller | None) -> str:
+    in_use = [os.path.dirname(binary) for binary in caller.binaries] if caller else []
     known = [RECORD.load().folder, *in_use, USUAL_FOLDER, FOLDER_WHEN_READ_ONLY]
     existing = (folder for folder in known if folder and os.path.isfile(f"{folder}/{VENDOR_BINARY}"))
     return str(
@@ -75,14 +85,14 @@ def _folder(containerd: Containerd | None) -> str:
     )
 
 
-def violations(folder: str, mounts: list[str], containerd: Containerd | None) -> list[Violation]:
-    environment = procfs.environment(containerd.daemon.pid) if containerd and containerd.daemon else {}
+def violations(folder: str, mounts: list[str], caller: Caller | None) -> list[Violation]:
+    environment = procfs.environment(caller.pid) if caller and caller.pid else {}
     found = rules.of_runc(environment.get("PATH", process.SYSTEM_PATH))
     for program in PROGRAMS:
         found += rules.of_trusted(f"{folder}/{program}", "its own programs")
     found += rules.of_trusted(MOUNT_LIST, "its mount list")
-    if containerd:
-        found += rules.of_trusted(os.path.realpath(containerd.dump.settings["state"]), "containerd's bundles")
+    if caller:
+        found += rules.of_trusted(os.path.realpath(caller.bundles), "containerd's bundles")
     for path in mounts:
         found += rules.of_mounted(path)
     if driver_tree.is_loaded() and driver_tree.find():
@@ -117,8 +127,8 @@ def stamps(folder: str) -> list[list[int]]:
     return [seal.stamp_of(path) for path in paths if os.path.exists(path)]
 
 
-def read(containerd: Containerd | None, wanted_folder: str = "", extra_mounts: tuple[str, ...] = ()) -> RuntimeState:
-    folder = wanted_folder or _folder(containerd)
+def read(caller: Caller | None, wanted_folder: str = "", extra_mounts: tuple[str, ...] = ()) -> RuntimeState:
+    folder = wanted_folder or _folder(caller)
     record = RECORD.load()
     info = files.key_values(files.read_text(f"{folder}/{INFO_FILE}"))
     present = [name for name in PROGRAMS if os.access(f"{folder}/{name}", os.X_OK)]
@@ -136,7 +146,7 @@ def read(containerd: Containerd | None, wanted_folder: str = "", extra_mounts: t
         package_mounts=record.package_mounts,
         extra_mounts=record.extra_mounts,
         existing_mounts=[entry for entry in entries if os.path.exists(entry)],
-        violations=violations(folder, [os.path.normpath(entry) for entry in dict.fromkeys(entries)], containerd),
+        violations=violations(folder, [os.path.normpath(entry) for entry in dict.fromkeys(entries)], caller),
         has_driver_at_usual_path=os.path.isdir(NEEDED_MOUNTS[0]),
         has_outdated_driver_mount=driver_mount.is_outdated(),
     )

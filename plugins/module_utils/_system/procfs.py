@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import time
 from dataclasses import dataclass
 from typing import Iterator
 
 from . import files
+
+# Some builds of Python do not name it.
+CLOCK_BOOTTIME = 7
 
 
 @dataclass(frozen=True)
@@ -19,9 +24,11 @@ class Holder:
     chips: list[int]
     pod_uid: str
     container_id: str
+    # The name of its container, if that is no Pod's.
+    container: str = ""
 
     def __str__(self) -> str:
-        return f"{self.name} (pid {self.pid})"
+        return f"{self.name} (pid {self.pid})" + f" in the container {self.container}" * bool(self.container)
 
 
 def boot_id() -> str:
@@ -76,6 +83,10 @@ def start_ticks(pid: int) -> int:
     return int(files.read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[19])
 
 
+def started_at(pid: int) -> float:
+    return time.time() - (time.clock_gettime(CLOCK_BOOTTIME) - start_ticks(pid) / os.sysconf("SC_CLK_TCK"))
+
+
 def service_of(pid: int) -> str:
     units = re.findall(
         r"^\d+:(?:name=systemd)?:.*/([^/\n]+\.service)(?:/.*)?$", files.read_text(f"/proc/{pid}/cgroup"), re.M
@@ -92,6 +103,25 @@ def container_of(cgroups: str) -> tuple[str, str]:
 
 def holder(pid: int, chips: list[int]) -> Holder:
     return Holder(pid, name(pid), chips, *container_of(files.read_text(f"/proc/{pid}/cgroup")))
+
+
+def containers() -> dict[str, int]:
+    """The first process of each container, of whatever engine, by the container's id."""
+    own, own_mounts, found = container_of(files.read_text("/proc/self/cgroup"))[1], link("/proc/self/ns/mnt"), {}
+    for pid in reversed(pids()):
+        container = container_of(files.read_text(f"/proc/{pid}/cgroup"))[1]
+        # An engine's own helper may sit in a cgroup that is named after the container.
+        if container not in ("", own) and link(f"/proc/{pid}/ns/mnt") not in ("", own_mounts):
+            found[container] = pid
+    return found
+
+
+def chips_given(pid: int) -> list[int]:
+    """The chips that a container's process has in its /dev, however they came there."""
+    with contextlib.suppress(OSError):
+        numbers = re.findall(r"(?m)^davinci(\d+)$", "\n".join(os.listdir(f"/proc/{pid}/root/dev")))
+        return sorted(int(number) for number in numbers)
+    return []
 
 
 def shim_runtimes() -> dict[str, str]:

@@ -9,6 +9,7 @@ from .._base.errors import AscendError
 from . import files, process
 
 UNITS = "/etc/systemd/system"
+ENGINES = "containerd.service docker.service crio.service isulad.service"
 KUBELETS = "kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service"
 
 

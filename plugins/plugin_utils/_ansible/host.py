@@ -200,6 +200,10 @@ class AnsibleHost(Host):
         self._action._low_level_execute_command(f"rm -f -- {shlex.quote(remote)}", sudoable=False)
 
     @_as_our_errors()
+    def touch(self, path: str) -> None:
+        self._action._low_level_execute_command(f"touch -c -- {shlex.quote(path)}")
+
+    @_as_our_errors()
     def reboot(self) -> None:
         action, task = self._action, self._action._task.copy()
         task.args = {"reboot_timeout": REBOOT_SECONDS, "msg": "Reboot by npuops.ascend"}

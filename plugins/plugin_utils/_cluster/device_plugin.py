@@ -7,18 +7,20 @@ import re
 from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError
 from ...module_utils._runtime.plugin_folders import FOLDERS, LOGS, RESET_FOLDER
-from .._core.data import Json, dig
+from .._core.data import Json
 from .._core.settings import Settings
 from .._kube import nodes as kube_nodes
 from .._kube import resources
 from .._kube.client import DAEMON_SET, OURS, is_ours
 from .._kube.daemon_set import ACCELERATORS, ACCOUNT, NAMESPACE, existing, grant, host_paths, tolerations
 from .._kube.node_list import Nodes
-from .._kube.nodes import FAMILY_LABEL, READY
+from .._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY
 from .._kube.objects import Objects
 from . import vendor_labels
 
 NAME = "npuops-ascend-device-plugin"
+# Nodes on Docker have DaemonSets of their own, with no RuntimeClass.
+ON_DOCKER = "-docker"
 SEEKS_CONTAINERD_FROM = "26.0"
 ONE_MANIFEST_FROM = "26.1"
 WORKER = {"workerselector": "dls-worker-node"}
@@ -88,8 +90,8 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_new: b
         }
     pod = {
         # Only under the Ascend runtime does the plugin hand chips out in the way that mounts the driver.
-        "runtimeClassName": settings.ascend_runtime_class,
-        "nodeSelector": READY | selector,
+        **({} if name.endswith(ON_DOCKER) else {"runtimeClassName": settings.ascend_runtime_class}),
+        "nodeSelector": (BY_DEFAULT if name.endswith(ON_DOCKER) else READY) | selector,
         "serviceAccountName": NAME,
         "priorityClassName": "system-node-critical",
         "hostPID": is_new,
@@ -106,17 +108,22 @@ def _chip_of(node: Json) -> str:
     return ACCELERATORS.get(kube_nodes.labels(node).get(FAMILY_LABEL, ""), "") if kube_nodes.is_labelled(node) else ""
 
 
-def _serving(chip: str, is_new: bool) -> tuple[str, dict[str, str]]:
-    """The name of the DaemonSet for this chip, and the vendor's labels by which it selects nodes."""
+def _is_for_all_chips(name: str) -> bool:
+    return name.removesuffix(ON_DOCKER) == NAME
+
+
+def _serving(node: Json, is_new: bool) -> tuple[str, dict[str, str]]:
+    """The name of the DaemonSet for this Node, and the vendor's labels by which it selects nodes."""
+    chip, engine = _chip_of(node), "" if kube_nodes.takes_class(node) else ON_DOCKER
     if is_new:
-        return NAME, WORKER
-    return f"{NAME}-{chip.lower().removeprefix('ascend')}", {"accelerator": f"huawei-{chip}"}
+        return NAME + engine, WORKER
+    return f"{NAME}-{chip.lower().removeprefix('ascend')}{engine}", {"accelerator": f"huawei-{chip}"}
 
 
 def bring_to(objects: Objects, nodes: Nodes, node: Json) -> None:
     """Label one Node for the plugin that we have deployed, if any."""
     deployed = {found["metadata"]["name"] for found in existing(objects.cluster) if is_ours(found)}
-    name, selector = _serving(_chip_of(node), is_new=NAME in deployed)
+    name, selector = _serving(node, is_new=any(map(_is_for_all_chips, deployed)))
     if name in deployed:
         vendor_labels.put(objects, nodes, node, selector)
 
@@ -138,14 +145,14 @@ def converge(objects: Objects, nodes: Nodes) -> bool:
 
     selectors = {}
     for node in nodes.by_name.values():
-        if chip := _chip_of(node):
-            name, selector = _serving(chip, is_new)
+        if _chip_of(node):
+            name, selector = _serving(node, is_new)
             selectors[name] = selector
             vendor_labels.put(objects, nodes, node, selector)
     grant(objects, NAME, PERMISSIONS)
     for entry in found:
         # Two plugins on one node would fight over its socket.
-        if (dig(entry, "metadata", "name") == NAME) != is_new:
+        if _is_for_all_chips(entry["metadata"]["name"]) != is_new:
             objects.delete(DAEMON_SET, entry)
     changed = [
         objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_new)) for name, selector in selectors.items()

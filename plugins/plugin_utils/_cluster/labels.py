@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ...module_utils._base.errors import AscendError
+from ...module_utils._engine.choice import Engine
 from .._core.data import Json
 from .._core.host import Host
 from .._kube.node_list import Nodes
-from .._kube.nodes import FAMILY_LABEL, READY, is_labelled
+from .._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY, is_labelled
 from .._kube.objects import Objects
 from .._maintenance import reboot
 from .._npu import verification as npu_verification
@@ -19,7 +20,11 @@ from .domain import DOMAIN
 def serving(host: Host, nodes: Nodes) -> list[tuple[Verified, Json]]:
     """The batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
     verified = npu_verification.of_batch(host, DOMAIN.name)
-    fit = [entry for entry in verified if entry.result is None or serves_handler(entry.result)]
+    fit = [
+        entry
+        for entry in verified
+        if entry.engine != Engine.NONE and (entry.result is None or serves_handler(entry.result))
+    ]
     found = [(entry, node) for entry in fit if (node := nodes.find(entry.machine))]
     for entry, _node in found:
         if entry.handler != host.settings.ascend_runtime_class:
@@ -31,25 +36,25 @@ def serving(host: Host, nodes: Nodes) -> list[tuple[Verified, Json]]:
     return found
 
 
-def _wanted(entry: Verified) -> dict[str, str | None]:
-    return {**READY, FAMILY_LABEL: entry.family}
+def _wanted(engine: Engine, family: str) -> dict[str, str | None]:
+    return {**(BY_DEFAULT if engine == Engine.DOCKER else READY), FAMILY_LABEL: family}
 
 
 def converge(objects: Objects, nodes: Nodes, found: list[tuple[Verified, Json]]) -> None:
     for entry, node in found:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
-        nodes.label(objects, node, _wanted(entry))
+        nodes.label(objects, node, _wanted(entry.engine, entry.family))
         reboot.give_back(objects, node)
 
 
-def restore(objects: Objects, nodes: Nodes, node: Json, family: str) -> None:
+def restore(objects: Objects, nodes: Nodes, node: Json, engine: Engine, family: str) -> None:
     """A Node that was deleted and has joined again has none of our labels."""
-    nodes.label(objects, node, {**READY, FAMILY_LABEL: family})
+    nodes.label(objects, node, _wanted(engine, family))
     device_plugin.bring_to(objects, nodes, node)
 
 
 def assume(host: Host, nodes: Nodes) -> None:
     """In check mode the labels were not set, so a later task sets them on its own copies of the Nodes."""
     for entry, node in serving(host, nodes):
-        node["metadata"].setdefault("labels", {}).update(_wanted(entry))
+        node["metadata"].setdefault("labels", {}).update(_wanted(entry.engine, entry.family))

@@ -83,7 +83,7 @@ def plan(host: Host, kubeconfig_optional: bool) -> Json:
     with cluster_outcome.recording(host):
         if errors := host.settings.problems([DOMAIN.role]):
             raise errors[0]
-        if outcome.hosts_with(host, DOMAIN.name):
+        if outcome.in_cluster(host, DOMAIN.name):
             with contextlib.suppress(NoKubeconfig) if kubeconfig_optional else contextlib.nullcontext():
                 cluster = connect(host)
         todo = _todo(host, cluster) if cluster else ClusterTodo()

@@ -9,7 +9,7 @@ from ...module_utils._base.operation import Reply
 from .calls import Answers, Call, P, R, call
 from .settings import Settings
 from .store import RunStore
-from .variables import misspellings
+from .variables import checked, misspellings
 
 T = TypeVar("T")
 
@@ -75,6 +75,9 @@ class Host(Protocol):
     def fetch(self, remote: str, local: str) -> None:
         """Move a file from the node to the bastion."""
 
+    def touch(self, path: str) -> None:
+        """Give a file on the node the present time, if it exists. It runs no module, and waits for no lock."""
+
     def reboot(self) -> None: ...
 
     def in_background(self, work: Callable[[], None]) -> None:
@@ -83,6 +86,18 @@ class Host(Protocol):
     def warn_of_misspellings(self) -> None:
         for message in misspellings(self.variable_names()):
             self.warn(message)
+
+    def is_standalone(self, name: str) -> bool:
+        """Whether any host of the inventory belongs to no cluster."""
+        if name == self.name:
+            return not self.settings.ascend_kubernetes
+        theirs, own = (
+            self.inventory_values(host, ["ascend_kubernetes"])["ascend_kubernetes"] for host in (name, self.name)
+        )
+        # A value that this host does not have from the inventory is the play's, and so the other's too.
+        return not (
+            self.settings.ascend_kubernetes if theirs is None and own is None else checked("ascend_kubernetes", theirs)
+        )
 
     def ask(self, calls: list[Call]) -> Answers:
         """Run several reading operations in one round trip. A call that several domains make runs once."""

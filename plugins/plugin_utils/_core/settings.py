@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._engine.choice import EngineWish
 from .data import Json
 from .variables import Variables
 
@@ -18,7 +19,9 @@ class Settings(Variables):
     ascend_eviction_timeout: int
     ascend_evidence_max_mb: int
     ascend_evidence_vendor_logs: bool
+    ascend_ignore_containers: list[str]
     ascend_kubeconfig: str
+    ascend_kubernetes: bool
     ascend_maintain_afresh: bool
     ascend_maintain_reboot: bool
     ascend_maintain_tasks: str
@@ -59,6 +62,7 @@ class Settings(Variables):
     npu_runtime_accept_eula: bool
     npu_runtime_default: bool
     npu_runtime_dir: str
+    npu_runtime_engine: str
     npu_runtime_extra_mounts: list[str]
     npu_runtime_force_restart: bool
     npu_runtime_restart_batch: int
@@ -89,6 +93,10 @@ class Settings(Variables):
     def host_name(self) -> str:
         """The host whose variables these are."""
         return str(self._lookup("inventory_hostname") or "")
+
+    @property
+    def engine_wish(self) -> EngineWish:
+        return EngineWish(self.npu_runtime_engine, self.ascend_kubernetes)
 
     def but(self, **overrides: str) -> Settings:
         """Return a copy in which these variables have other values."""

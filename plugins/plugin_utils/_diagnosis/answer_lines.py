@@ -13,10 +13,11 @@ def _title(pod: HolderPod) -> str:
 
 def about(found: Answer, ailment: Ailment) -> list[str]:
     pods = [_title(pod) + ("" if pod.sure else " (NOT SURE)") for pod in found.pods_on(ailment)]
+    pods += [f"the container {name}" for name in found.containers_on(ailment)]
     return [
-        f"{found.node} - {ailment.symptoms} {ailment.offer}",
+        f"{found.node} - {ailment.symptoms} {ailment.offer}".strip(),
         f"  Card - {ailment.part}",
-        f"  Pods - {short_list(pods) or ('none known' if found.unidentified else 'none')}",
+        f"  Used by - {short_list(pods) or ('nothing known' if found.unidentified else 'nothing')}",
     ]
 
 
@@ -27,11 +28,17 @@ def of_ailment(found: Answer, ailment: Ailment) -> list[str]:
 def of_node(found: Answer) -> list[str]:
     count = len(found.pods)
     result = [f"{found.node}, {found.device or 'all devices'} - {count or 'no'} {'Pods' if count > 1 else 'Pod'}"]
+    if count := len(found.containers):
+        result[0] += f", {count} {'containers' if count > 1 else 'container'}"
     if found.query and not (found.query.devices or found.query.kae_function):
         result = [f"{found.node} - {'npu-smi finds no chip unhealthy' if found.notes else 'every chip is healthy'}"]
     for pod in found.pods:
         source = pod.source + ("" if pod.sure else ", NOT SURE")
         result.append(f"  {_title(pod)} holds {short_list(pod.devices, 16)} (from {source})")
+    for entry in found.containers:
+        result.append(
+            f"  the container {entry.name} holds {short_list(entry.devices, 16)}{' (privileged)' * entry.privileged}"
+        )
     for chip in found.chips:
         facts = [
             chip["bus_id"],

@@ -64,14 +64,17 @@ def _from_cluster(host: Host, by_host: dict[str, Asked]) -> list[tuple[Evidence,
 
 def _gather(host: Host) -> tuple[list[tuple[Evidence, Asked]], list[str]]:
     by_host = {name: ASKED.get(host.store, name) or Asked(trouble="it was not asked") for name in hosts(host)}
+    standalone = [
+        (Evidence.of_standalone(name), by_host.pop(name)) for name in list(by_host) if host.is_standalone(name)
+    ]
     try:
-        return _from_cluster(host, by_host), []
+        return (_from_cluster(host, by_host) if by_host or not standalone else []) + standalone, []
     except AscendError as error:
         if not by_host:
             raise
         trouble = f"{error.detail} {error.fix}"
         note = f"Only the nodes were asked, so owners and the device plugin's view are not known. {trouble}"
-        return [(Evidence(name, None, None, ""), asked) for name, asked in by_host.items()], [note]
+        return [(Evidence(name, None, None, ""), asked) for name, asked in by_host.items()] + standalone, [note]
 
 
 def answer(host: Host) -> Json:
@@ -99,7 +102,7 @@ def answer(host: Host) -> Json:
     data = [found.data() for found in bad]
     merged: Json = {
         key: [item | {"node": entry["node"]} for entry in data for item in entry[key]]
-        for key in ("pods", "chips", "bad_chips")
+        for key in ("pods", "containers", "chips", "bad_chips")
     }
     merged |= {
         "node": "",

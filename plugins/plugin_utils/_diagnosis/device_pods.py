@@ -17,7 +17,7 @@ from .._health.plugin_view import PluginView, PluginViews, shortfall
 from .._kube import nodes, resources
 from .._kube.client import NODE, Cluster
 from .._kube.objects import connect
-from .._usage import activity, device_ids, holdings
+from .._usage import activity, device_ids, holdings, outside
 from .._usage.device_ids import GPU, Device
 from .._usage.holdings import Holding
 from . import device_query, inquiry
@@ -37,6 +37,13 @@ class Evidence:
     pods: list[Json] | None
     api_trouble: str
     view: PluginView = field(default_factory=PluginView)
+    is_standalone: bool = False
+
+    @classmethod
+    def of_standalone(cls, name: str) -> Evidence:
+        return cls(
+            name, None, None, "", PluginView(doubt="The host has no device plugin.", exists=False), is_standalone=True
+        )
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,16 @@ class HolderPod:
 
 
 @dataclass(frozen=True)
+class HolderContainer:
+    """An entry of `containers` in the answer, whose keys are public. It belongs to no Pod."""
+
+    name: str
+    id: str
+    devices: list[str]
+    privileged: bool
+
+
+@dataclass(frozen=True)
 class Answer:
     node: str
     device: str
@@ -70,14 +87,21 @@ class Answer:
     unidentified: list[str]
     # Those of the chips that were meant which are unwell or withheld.
     ailments: list[Ailment] = field(default_factory=list)
+    containers: list[HolderContainer] = field(default_factory=list)
+
+    def containers_on(self, ailment: Ailment) -> list[str]:
+        return [entry.name for entry in self.containers if f"davinci{ailment.number}" in entry.devices]
 
     def pods_on(self, ailment: Ailment) -> list[HolderPod]:
         chip = Device(-1 if ailment.number is None else ailment.number)
         return [pod for pod in self.pods if any(map(chip.is_same, device_ids.mentioned(" ".join(pod.devices))))]
 
     def data(self) -> Json:
-        bad_chips = [entry.data(self.node) | {"pods": wire.dump(self.pods_on(entry))} for entry in self.ailments]
-        keys = ("node", "device", "pods", "chips", "notes", "unidentified")
+        bad_chips = [
+            entry.data(self.node) | {"pods": wire.dump(self.pods_on(entry)), "containers": self.containers_on(entry)}
+            for entry in self.ailments
+        ]
+        keys = ("node", "device", "pods", "containers", "chips", "notes", "unidentified")
         return {key: wire.dump(getattr(self, key)) for key in keys} | {"bad_chips": bad_chips}
 
 
@@ -110,11 +134,13 @@ def gather(open_cluster: Callable[[], Cluster], name: str, aliases: Callable[[],
 
 
 def locate(host: Host, name: str) -> Located:
-    def aliases() -> list[str]:
-        known = inquiry.inventory_host(host, [name])
-        return [known, *host.aliases_of(known)] if known else []
-
-    evidence = gather(lambda: connect(host), name, aliases)
+    known = inquiry.inventory_host(host, [name])
+    if known and host.is_standalone(known):
+        return Located(Evidence.of_standalone(known), known)
+    if not known and all(map(host.is_standalone, host.play_hosts())):
+        nearest = resources.nearest(name, host.group("all")) or "none"
+        raise NoSuchNode(f"No host of the inventory is {name}. The nearest name is {nearest}.", "Correct it.")
+    evidence = gather(lambda: connect(host), name, lambda: [known, *host.aliases_of(known)] if known else [])
     names = [name, *(inquiry.names_of(evidence.node) if evidence.node else [])]
     return Located(evidence, inquiry.inventory_host(host, names))
 
@@ -179,10 +205,12 @@ def _limits(evidence: Evidence, asked: Asked) -> tuple[DeviceFacts | None, list[
     facts, trouble = asked.facts, asked.trouble.rstrip(".")
     if facts and evidence.node and not inquiry.is_from(facts, evidence.node):
         facts, trouble = None, "the host that was asked is another machine"
+    if evidence.is_standalone and not facts:
+        raise AscendError(f"The host did not answer: {trouble}.")
     if evidence.pods is None and not facts:
         raise AscendError(f"Neither the API server nor the node answered. {evidence.api_trouble} The node: {trouble}.")
     notes = [facts.smi_error] if facts else [f"Only the API server was asked: {trouble}."]
-    if evidence.pods is None:
+    if evidence.pods is None and not evidence.is_standalone:
         notes.append(f"Only the node was asked, so owners and annotations are not known. {evidence.api_trouble}")
     return facts, list(filter(None, notes))
 
@@ -222,4 +250,9 @@ def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
     ]
     if evidence.node and evidence.view.doubt and (unwell or shortfall(evidence.node)):
         notes.append(ailments.withheld(evidence.view))
-    return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell)
+    containers = [
+        HolderContainer(entry.name, entry.id, [str(chip) for chip in given], entry.is_privileged)
+        for entry in usage.containers
+        if (given := list(filter(is_meant, map(Device, outside.chips_of(entry, usage))))) and not misnamed
+    ]
+    return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell, containers)

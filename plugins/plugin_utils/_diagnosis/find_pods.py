@@ -63,6 +63,10 @@ def replacement(found: Answer, node: Json) -> str:
 
 
 def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
+    if evidence.is_standalone:
+        raise AscendError(
+            "The host belongs to no cluster, and we never stop a container.", "Stop it yourself.", NONE_EVICTED
+        )
     if evidence.node is None or evidence.pods is None:
         raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
     # A monitor or the device plugin may have every chip open, and is needed most when one fails.
@@ -117,7 +121,10 @@ def for_module(host: Host, options: Json) -> Json:
         raise AscendError("node is empty.", "Give the Node's name or address.")
     if device:
         device_query.check_form(device)
-    evidence = device_pods.gather(lambda: connect(host, options), name)
+    is_standalone = name == host.name and not host.settings.ascend_kubernetes
+    evidence = (
+        Evidence.of_standalone(name) if is_standalone else device_pods.gather(lambda: connect(host, options), name)
+    )
     names = {entry.lower() for entry in (name, *(inquiry.names_of(evidence.node) if evidence.node else []))}
     is_here = host.target in host.group("all") and names & {
         entry.lower() for entry in (host.target, *host.aliases_of(host.target))

@@ -95,7 +95,11 @@ def find(pod: Json, node: Json, offers_chips: bool, plugin_down: Obstacle | None
     if taints:
         what = "has a taint that the Pod does not tolerate"
         return Obstacle("taint", what, "Add a toleration, or remove the taint.", kube_taints.title(taints[0]))
-    if kube_nodes.READY_LABEL in pod["spec"].get("nodeSelector", {}) and not kube_nodes.is_labelled(node):
+    if kube_nodes.READY.items() <= pod["spec"].get("nodeSelector", {}).items() and not kube_nodes.takes_class(node):
+        if kube_nodes.is_labelled(node):
+            return Obstacle(
+                "handler", "runs Docker, which takes no RuntimeClass", "Take runtimeClassName out of the Pod."
+            )
         what = "has no verified handler, so the RuntimeClass keeps the Pod off it"
         return Obstacle("handler", what, commands.RUN_SITE)
     return None

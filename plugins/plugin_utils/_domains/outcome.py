@@ -43,6 +43,7 @@ class NodeOutcome:
     parts: dict[str, Part] = field(default_factory=dict)
     # Why the host must fail, or the empty string. None until the report or the upgrade's summary has judged it.
     complaint: str | None = None
+    is_standalone: bool = False
 
 
 # By host. A part lasts until its domain is planned or checked again; the rest, until any domain is.
@@ -64,6 +65,7 @@ def begin(host: Host, domains: list[str], outdated: Sequence[str] = ()) -> None:
     """Start these domains afresh, and forget what the `outdated` ones have found."""
     with edited(host, host.name) as found:
         found.play, found.errors, found.complaint = host.play_name, [], None
+        found.is_standalone = not host.settings.ascend_kubernetes
         found.parts = {domain: part for domain, part in found.parts.items() if domain not in outdated}
         found.parts |= {domain: Part() for domain in domains}
 
@@ -93,6 +95,11 @@ def batch(host: Host) -> dict[str, NodeOutcome]:
 def hosts_with(host: Host, domain: str) -> dict[str, NodeOutcome]:
     """The hosts of the batch that the domain has been run for."""
     return {name: found for name, found in batch(host).items() if domain in found.parts}
+
+
+def in_cluster(host: Host, domain: str) -> dict[str, NodeOutcome]:
+    """Those of them that belong to a cluster."""
+    return {name: found for name, found in hosts_with(host, domain).items() if not found.is_standalone}
 
 
 def as_checks(kind: Check, caught: AscendError | OSError) -> list[Check]:

@@ -11,7 +11,7 @@ from .._core.data import Json
 from .levels import Rating, Remedy, rate
 from .plugin_view import PluginView, Verdict
 
-SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "Hung": "makes npu-smi hang"}
+SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "Stuck": "keeps npu-smi from answering"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Ailment:
     # None if that is not known.
     is_withheld: bool | None
     is_isolated: bool
+    has_plugin: bool = True
 
     @property
     def health(self) -> str:
@@ -34,6 +35,10 @@ class Ailment:
     @property
     def codes(self) -> list[str]:
         return [fault.code for fault in self.faults]
+
+    @property
+    def has_only_harmless_codes(self) -> bool:
+        return bool(self.faults) and all(fault.remedy == Remedy.NOTHING for fault in self.faults)
 
     @property
     def remedy(self) -> Remedy:
@@ -45,7 +50,7 @@ class Ailment:
         if self.is_isolated:
             # Freed with its fault still there, it would only be withheld.
             needs.append(Remedy.RESET if Remedy.RERUN in needs else Remedy.FREE)
-        elif self.is_withheld and not needs:
+        elif self.is_withheld and set(needs) <= {Remedy.NOTHING}:
             needs.append(Remedy.ASK)
         return max(needs, key=list(Remedy).index, default=Remedy.NOTHING)
 
@@ -66,6 +71,8 @@ class Ailment:
 
     @property
     def offer(self) -> str:
+        if not self.has_plugin:
+            return ""
         if self.is_withheld is None:
             return "Whether the device plugin withholds it is not known."
         return "The device plugin withholds it." if self.is_withheld else "The device plugin still offers it to Pods."
@@ -120,6 +127,7 @@ def _ailment(chip: Chip | None, verdict: Verdict | None, facts: DeviceFacts | No
         [rate(code, said, health, view.table, by_plugin) for code, said in codes.items()],
         is_withheld,
         bool(verdict and verdict.is_isolated),
+        view.exists,
     )
 
 
@@ -137,9 +145,9 @@ def find(facts: DeviceFacts | None, view: PluginView) -> list[Ailment]:
     return [entry for entry in found if entry.health not in ("", "OK") or entry.is_withheld or entry.is_isolated]
 
 
-def hang() -> Ailment:
-    """A hung npu-smi does not tell which chip is stuck."""
-    return Ailment("Some chip", None, Chip(0, 0, None, None, "", "Hung", None), "", [], None, False)
+def stuck(has_plugin: bool) -> Ailment:
+    """An npu-smi that hangs or fails does not tell which chip is to blame."""
+    return Ailment("Some chip", None, Chip(0, 0, None, None, "", "Stuck", None), "", [], None, False, has_plugin)
 
 
 def withheld(view: PluginView) -> str:

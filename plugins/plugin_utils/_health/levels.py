@@ -44,6 +44,7 @@ OUR_TABLE = {
     "80E18402": ("SeparateNPU", "its memory has no spare rows left"),
 }
 CLUSTER, PLUGIN, OURS, SEVERITY = "the cluster's table", "the device plugin", "our table", "npu-smi's severity"
+NO_TABLE = "default, since no table has it"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class Rating:
     @property
     def remedy(self) -> Remedy:
         # That a code is severe does not say that the part is broken.
-        return Remedy.ASK if (self.source, self.level) == (SEVERITY, "SeparateNPU") else REMEDIES[self.level]
+        return (
+            Remedy.ASK if self.source in (SEVERITY, NO_TABLE) and self.level == "SeparateNPU" else REMEDIES[self.level]
+        )
 
     def __str__(self) -> str:
         return f"code {self.code} ({'; '.join(filter(None, (self.meaning, f'{self.level} by {self.source}')))})"
@@ -78,4 +81,10 @@ def rate(code: str, said: str, health: str, table: dict[str, str], by_plugin: di
         SEVERITY: "NotHandleFault" if health == "Warning" else "SeparateNPU",
     }
     source = next(source for source, level in sources.items() if level in REMEDIES)
+    # The plugin raises a code's level when its fault lasts or repeats.
+    order = list(REMEDIES)
+    if sources[PLUGIN] in order and source == CLUSTER and order.index(sources[PLUGIN]) > order.index(sources[CLUSTER]):
+        source = PLUGIN
+    if source == SEVERITY and not health:
+        return Rating(code, said, "SeparateNPU", NO_TABLE)
     return Rating(code, meaning or said, sources[source], source)

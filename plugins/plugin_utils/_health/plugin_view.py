@@ -40,6 +40,8 @@ class PluginView:
     # Why it is not known which chips the plugin withholds. Empty if it is known.
     doubt: str = "The API server was not asked."
     is_forbidden: bool = False
+    # False on a host with no cluster.
+    exists: bool = True
     # It is in the middle of a reset of its own.
     is_resetting: bool = False
 

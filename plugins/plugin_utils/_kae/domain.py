@@ -65,7 +65,7 @@ class KaeDomain(Domain):
         outcome.record(host, self.name, entry.machine, part)
 
     def _hosts(self, host: Host) -> list[tuple[KaeHost, Part]]:
-        found = outcome.hosts_with(host, self.name)
+        found = outcome.in_cluster(host, self.name)
         return [
             (KAE_HOST.require(host.store, name), entry.parts[self.name])
             for name, entry in found.items()

@@ -12,6 +12,8 @@ READY_LABEL = f"{PREFIX}runtime"
 FAMILY_LABEL = f"{PREFIX}family"
 UPGRADE_LABEL = f"{PREFIX}upgrade"
 READY = {READY_LABEL: "ready"}
+# On Docker the runtime is the default, and a Pod that names a RuntimeClass would fail. Our class does not select this.
+BY_DEFAULT = {READY_LABEL: "default"}
 AT_REST = ("done", "rolled-back")
 # Selects the Nodes that are in mid-upgrade.
 CLAIMED = f"{UPGRADE_LABEL},{UPGRADE_LABEL} notin ({','.join(AT_REST)})"
@@ -29,7 +31,18 @@ def labels(node: Json) -> dict[str, str]:
 
 
 def is_labelled(node: Json) -> bool:
-    return labels(node).get(READY_LABEL) == "ready"
+    return labels(node).get(READY_LABEL) in (READY[READY_LABEL], BY_DEFAULT[READY_LABEL])
+
+
+def takes_class(node: Json) -> bool:
+    return labels(node).get(READY_LABEL) == READY[READY_LABEL]
+
+
+def mixed_engines() -> AscendError:
+    return AscendError(
+        "Admission would give NPU Pods the RuntimeClass, which keeps them off the nodes that run Docker.",
+        "Set npu_cluster_admission: none. On containerd's nodes Pods then need npu_runtime_default: true, or their own runtimeClassName.",
+    )
 
 
 def is_ready(node: Json) -> bool:

@@ -1,4 +1,4 @@
-"""Remember in the cluster which hosts an unfinished rollout has done, so that any bastion can go on with it."""
+"""Remember which hosts an unfinished rollout has done. In the cluster, any bastion can go on from there."""
 
 from __future__ import annotations
 
@@ -6,14 +6,21 @@ import functools
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
+from ...module_utils._system import files
 from .._core import publishing
 from .._core.data import dig
+from .._core.host import Host
+from .._core.store import Lock
 from .._kube.client import CONFIG_MAP, Cluster
+from .._kube.objects import connect
+from .._rollout.state import Entry
 
 NAME, NAMESPACE = "npuops-ascend-maintain", "kube-system"
 FORMAT = 1
@@ -41,33 +48,70 @@ def _key(job: Job, host: str) -> str:
     return f"{_rollout_of(job)}.{_short(host)}"
 
 
-class Memory:
+class Shelf(Protocol):
+    title: str
+
+    def read(self) -> dict[str, str]: ...
+
+    def merge(self, data: dict[str, str | None]) -> None:
+        """None deletes a key."""
+
+
+class InCluster:
     """Each host has a key of its own in one ConfigMap, so that no write undoes another."""
+
+    title = f"The ConfigMap {NAMESPACE}/{NAME}"
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
 
+    def read(self) -> dict[str, str]:
+        return dict(dig(self.cluster.get(CONFIG_MAP, NAME, NAMESPACE) or {}, "data", default={}))
+
+    def merge(self, data: dict[str, str | None]) -> None:
+        if self.cluster.get(CONFIG_MAP, NAME, NAMESPACE) is None:
+            self.cluster.apply(CONFIG_MAP, CONFIG_MAP.new(NAME, NAMESPACE))
+        self.cluster.merge(CONFIG_MAP, NAME, {"data": data}, NAMESPACE)
+
+
+class InReportFolder:
+    """For hosts with no cluster. If the file is lost, they are only maintained again."""
+
+    def __init__(self, host: Host) -> None:
+        self.store = host.store
+        self.title = os.path.abspath(f"{host.settings.ascend_report_dir}/maintain-progress.json")
+
+    def read(self) -> dict[str, str]:
+        return dict(json.loads(files.read_text(self.title) or "{}"))
+
+    def merge(self, data: dict[str, str | None]) -> None:
+        with Lock("maintain-progress").held(self.store):
+            if kept := {key: text for key, text in (self.read() | data).items() if text}:
+                files.write(self.title, json.dumps(kept, indent=1).encode())
+            else:
+                files.remove(self.title)
+
+
+class Memory:
+    def __init__(self, host: Host, is_standalone: bool) -> None:
+        self.shelf: Shelf = InReportFolder(host) if is_standalone else InCluster(connect(host))
+
     @functools.cached_property
     def _notes(self) -> dict[str, Note]:
-        data = dig(self.cluster.get(CONFIG_MAP, NAME, NAMESPACE) or {}, "data", default={})
         try:
-            notes = {key: wire.load(Note, json.loads(text)) for key, text in data.items()}
+            notes = {key: wire.load(Note, json.loads(text)) for key, text in self.shelf.read().items()}
         except (ValueError, TypeError, KeyError, AttributeError):
             notes = {"": Note("", format=0)}
         if any(note.format != FORMAT for note in notes.values()):
             raise AscendError(
-                f"The ConfigMap {NAMESPACE}/{NAME} was edited, or written by a newer release.",
+                f"{self.shelf.title} was edited, or written by a newer release.",
                 "Use that release, or delete it: every node is then done again.",
             )
         return notes
 
     def _write(self, notes: dict[str, Note | None]) -> None:
-        if not notes:
-            return
-        if self.cluster.get(CONFIG_MAP, NAME, NAMESPACE) is None:
-            self.cluster.apply(CONFIG_MAP, CONFIG_MAP.new(NAME, NAMESPACE))
-        data = {key: note and json.dumps(wire.dump(note)) for key, note in notes.items()}
-        self.cluster.merge(CONFIG_MAP, NAME, {"data": data}, NAMESPACE)
+        if notes:
+            self.shelf.merge({key: json.dumps(wire.dump(note)) if note else None for key, note in notes.items()})
 
     def done_at(self, job: Job, host: str) -> str:
         """When this rollout did that host, or the empty string."""
@@ -85,9 +129,19 @@ class Memory:
     def mark_done(self, job: Job, host: str) -> None:
         self._write({_key(job, host): Note(host, job.digest, publishing.stamp()["time"])})
 
-    def forget_if_finished(self, jobs: list[Job], inventory: list[str]) -> None:
+    def _of_rollout(self, jobs: list[Job]) -> dict[str, Note]:
+        rollouts = set(map(_rollout_of, jobs))
+        return {key: note for key, note in self._notes.items() if key.partition(".")[0] in rollouts}
+
+    def is_finished(self, jobs: list[Job], inventory: set[str]) -> bool:
         """The jobs of one run go together. A host that has left the inventory is not waited for."""
-        rollouts, hosts = set(map(_rollout_of, jobs)), set(inventory)
-        notes = {key: note for key, note in self._notes.items() if key.partition(".")[0] in rollouts}
-        if not any(self._is_due(key) and note.host in hosts for key, note in notes.items()):
-            self._write({key: None for key, note in notes.items() if note.host in hosts or self._is_due(key)})
+        return not any(self._is_due(key) and note.host in inventory for key, note in self._of_rollout(jobs).items())
+
+    def forget(self, jobs: list[Job], inventory: set[str]) -> None:
+        notes = self._of_rollout(jobs)
+        self._write({key: None for key, note in notes.items() if note.host in inventory or self._is_due(key)})
+
+
+def memories(host: Host, entries: Iterable[Entry]) -> dict[bool, Memory]:
+    """One for the hosts in the cluster and one for those outside, by whether they are, as far as the run has any."""
+    return {kind: Memory(host, kind) for kind in {entry.is_standalone for entry in entries}}

@@ -21,7 +21,6 @@ from .._rollout.proof import any_versions, failures_of_other_domains
 from .._rollout.state import State
 from .._rollout.trouble import TROUBLE, describe
 from .._usage import activity
-from .._verify.probe import Probes
 from . import kernels
 from .memory import Memory
 
@@ -70,7 +69,7 @@ class NodeMaintenance(ClaimedNode):
         if not self._tasks_done_in:
             self.claim.set_maintenance(Maintenance(self.job))
         self._record_on_node()
-        Probes(self.cluster, self.settings).clean_up([self.name])
+        self._clear_probes()
         if not self._tasks_done_in:
             self._vacate(node)
             # The tasks may reboot the node themselves.
@@ -89,7 +88,7 @@ class NodeMaintenance(ClaimedNode):
             domain.make_deferred_change(self.host)
         self._enter(Phase.VERIFYING)
         self._verify()
-        Memory(self.cluster).mark_done(self.job, self.host.name)
+        Memory(self.host, self.cluster is None).mark_done(self.job, self.host.name)
         self._give_back(Phase.DONE)
         self.host.changed = True
 

@@ -14,8 +14,6 @@ from .._core.data import Json
 from .._core.host import Host
 from .._domains import registry, twins
 from .._domains.registry import every_domain
-from .._kube.node_list import Machine
-from .._kube.objects import connect
 from .._maintenance.claim_record import Purpose
 from .._maintenance.vacate import Blocked
 from .._npu import inspection as npu_inspection
@@ -27,7 +25,7 @@ from .._rollout.state import Entry, State, entries, entry_of, keep
 from .._rollout.trouble import TROUBLE, describe
 from . import job as maintain_job
 from . import kernels
-from .memory import Memory
+from .memory import memories
 
 NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
 
@@ -38,7 +36,8 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
     if entry.has_npus and (node.driver.loaded or not node.driver.mode.is_ours):
         verified = host.run(verify, any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
-        entry.chips, entry.holders = len(verified.chips), rollout_plan.lasting_holders(host, verified.usage.holders)
+        entry.chips = len(verified.chips)
+        rollout_plan.note_usage(host, entry, verified.usage)
     return [check for check in checks if check.is_bad]
 
 
@@ -59,7 +58,7 @@ def _examine(host: Host, entry: Entry) -> None:
     domains = registry.of_groups(host)
     check_variables(host, domains)
     node = npu_inspection.inspect(host)
-    entry.machine = Machine.of(host, node.identity)
+    rollout_plan.identify(host, entry, node)
     # Two names for one machine would maintain it twice, whichever groups they are in.
     twins.note(host, node.identity, ["maintained"])
     groups = sorted({domain.group for domain in domains})
@@ -99,11 +98,14 @@ def jobs_of(found: dict[str, Entry]) -> dict[str, Job]:
     return {name: entry.maintenance.job for name, entry in found.items() if entry.maintenance and not entry.gives_up}
 
 
-def _leave_out_the_done(host: Host, memory: Memory, found: dict[str, Entry]) -> None:
+def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
+    kept = memories(host, found.values())
     done = {
         name: time
         for name, job in jobs_of(found).items()
-        if found[name].state != State.RESUMED and str(job) and (time := memory.done_at(job, name))
+        if found[name].state != State.RESUMED
+        and str(job)
+        and (time := kept[found[name].is_standalone].done_at(job, name))
     }
     for name in done:
         found[name].state, found[name].change = State.CURRENT, ""
@@ -150,9 +152,9 @@ def plan(host: Host) -> Json:
         maintain_job.of(host)
     for domain in every_domain():
         domain.check_before_change(host)
-    memory, jobs = Memory(connect(host)), jobs_of(found)
+    jobs = jobs_of(found)
     if not host.settings.ascend_maintain_afresh:
-        _leave_out_the_done(host, memory, found)
+        _leave_out_the_done(host, found)
     result = rollout_plan.plan(host, change_of_resumed)
     _refuse_a_forgotten_job(host)
     return result | {"task_files": sorted({job.tasks for job in jobs.values() if job.tasks})}
@@ -162,8 +164,10 @@ def note_the_due(host: Host) -> Json:
     """Also put the nodes in order."""
     found = entries(host)
     due = {name: job for name, job in jobs_of(found).items() if found[name].state != State.CURRENT}
-    memory, afresh = Memory(connect(host)), host.settings.ascend_maintain_afresh
-    memory.mark_due({name: job for name, job in due.items() if afresh or not memory.done_at(job, name)})
+    afresh = host.settings.ascend_maintain_afresh
+    for is_standalone, memory in memories(host, found.values()).items():
+        own = {name: job for name, job in due.items() if found[name].is_standalone == is_standalone}
+        memory.mark_due({name: job for name, job in own.items() if afresh or not memory.done_at(job, name)})
     return order.waves(host)
 
 

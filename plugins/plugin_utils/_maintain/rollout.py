@@ -14,7 +14,7 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube import lease
-from .._kube.objects import connect
+from .._maintenance import ledger
 from .._maintenance.claim import HEARTBEAT_SECONDS, Claim, NoRoom, Overtaken
 from .._maintenance.claim_record import Owner, Phase
 from .._rollout import summary as rollout_summary
@@ -22,7 +22,7 @@ from .._rollout import turn
 from .._rollout.abandon import abandon
 from .._rollout.state import Entry, State, entries, entry_of, keep, stop_rollout
 from .._rollout.trouble import TROUBLE, describe
-from .memory import Memory
+from .memory import Memory, memories
 from .node import NodeMaintenance
 from .plan import jobs_of
 
@@ -37,7 +37,7 @@ class PutOff(Exception):
 
 
 def _claim(host: Host, entry: Entry) -> Claim:
-    return Claim(connect(host), entry.node, lease.process(host.run_pid))
+    return Claim(ledger.of(host, entry.node), lease.process(host.run_pid))
 
 
 def _maintenance(host: Host, entry: Entry, claim: Claim) -> NodeMaintenance:
@@ -77,7 +77,7 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
 def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> bool:
     """Return False if another run has done the same job meanwhile."""
     while True:
-        if entry.state != State.RESUMED and str(job) and Memory(claim.cluster).done_at(job, host.name):
+        if entry.state != State.RESUMED and str(job) and Memory(host, entry.is_standalone).done_at(job, host.name):
             return False
         try:
             turn.acquire(host, entry, claim, may_wait=lambda: not _under_way(host))
@@ -166,7 +166,13 @@ def summary(host: Host) -> Json:
         if entry.state in (State.RESUMED, State.IDLE):
             keep(host, name, replace(entry, state=State.DEFERRED, detail="Your tasks ended the play before its turn."))
     try:
-        Memory(connect(host)).forget_if_finished(list(jobs_of(found).values()), host.group("all"))
+        kept, jobs, inventory = (
+            memories(host, found.values()).values(),
+            list(jobs_of(found).values()),
+            set(host.group("all")),
+        )
+        for memory in kept if all(memory.is_finished(jobs, inventory) for memory in kept) else []:
+            memory.forget(jobs, inventory)
     except AscendError as error:
         host.warn(f"The rollout is not forgotten until the next run. {describe(error)}")
     return rollout_summary.summary(host, "maintain")

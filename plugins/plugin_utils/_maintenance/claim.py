@@ -11,11 +11,9 @@ from dataclasses import replace
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, Code
 from ...module_utils._node.upgrade_record import Maintenance
-from .._core.data import Json
+from .._core.data import Json, dig
 from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
-from .._kube.client import NODE, ApiError, Cluster
-from .._kube.node_list import Nodes
 from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
 from .claim_record import (
     ANNOTATION,
@@ -30,6 +28,7 @@ from .claim_record import (
     record_of,
     refusal,
 )
+from .ledger import HostLedger, Ledger
 from .limit import Limit
 
 HEARTBEAT_SECONDS = 5
@@ -56,20 +55,23 @@ class Lost(AscendError):
 
 
 class Claim:
-    def __init__(self, cluster: Cluster, name: str, me: str = "") -> None:
+    def __init__(self, ledger: Ledger, me: str = "") -> None:
         """`me` is the process that holds it, by default this one."""
-        self.cluster = cluster
-        self.name = name
+        self.ledger = ledger
+        self.cluster = ledger.cluster
+        self.name = ledger.name
         self.phase = ""
         self.record = ClaimRecord()
         self._me = me or lease.me()
         self._watch = lease.Watch()
+        # The claims that anyone may take over once their run has ended.
+        self._void = [] if self.cluster else [Purpose.REBOOT]
 
     def _is_worked_on(self, node: Json) -> bool:
         record = record_of(node)
         if not (record and record.active and record.run != self._me and kube_nodes.is_mid_upgrade(node)):
             return False
-        return not self._watch.is_dead(record.run, record.heartbeat)
+        return not self._watch.is_dead(record.run, (record.heartbeat, dig(node, "status", "heartbeat")))
 
     def acquire(
         self,
@@ -82,11 +84,11 @@ class Claim:
         """Cordon the Node, or take over from a run that died. It waits only while a live run may yet make room."""
         pause = 0.3
         while True:
-            with lease.turn(self.cluster) as is_still_ours:
-                nodes = Nodes(self.cluster).by_name
+            with self.ledger.turn() as is_still_ours:
+                nodes = self.ledger.fleet()
                 if (node := nodes.get(self.name)) is None:
                     raise NoRoom("Its Node has left the cluster.", left="")
-                if is_claimed_for_other_than(node, fresh.purpose):
+                if is_claimed_for_other_than(node, fresh.purpose, *self._void):
                     raise NoRoom(refusal(node).detail, refusal(node).fix, "")
                 record, room = record_of(node), limit(nodes)
                 if record and not record.active and owner_of(node) != planned_owner:
@@ -114,10 +116,10 @@ class Claim:
     def acquire_without_limit(self, fresh: ClaimRecord, first_phase: Phase, *inherits: Purpose) -> None:
         """Claim the Node, or go on with a claim for one of these purposes. It waits for a run that is alive."""
         while True:
-            node = self.cluster.get(NODE, self.name)
+            node = self.ledger.read()
             if node is None:
                 raise NoRoom("Its Node has left the cluster.", "Run again.")
-            if is_claimed_for_other_than(node, *inherits):
+            if is_claimed_for_other_than(node, *inherits, *self._void):
                 raise NoRoom(refusal(node).detail, refusal(node).fix)
             if not self._is_worked_on(node) and self._take(node, fresh, first_phase):
                 return
@@ -126,7 +128,7 @@ class Claim:
     def acquire_if_orphaned(self, purpose: Purpose) -> bool:
         """Take over a claim for that purpose whose run has ended. A heartbeat shows that it has not."""
         first = None
-        while (node := self.cluster.get(NODE, self.name)) and kube_nodes.is_mid_upgrade(node):
+        while (node := self.ledger.read()) and kube_nodes.is_mid_upgrade(node):
             record = record_of(node)
             first = first or record
             if purpose_of(node) != purpose or record != first:
@@ -137,7 +139,7 @@ class Claim:
         return False
 
     def _take(self, node: Json, fresh: ClaimRecord, first_phase: Phase) -> bool:
-        is_resumed = kube_nodes.is_mid_upgrade(node)
+        is_resumed = is_claimed_for_other_than(node, *self._void)
         self.phase = phase_of(node) if is_resumed else first_phase
         self.record = replace(
             (record_of(node) if is_resumed else None) or fresh,
@@ -152,14 +154,8 @@ class Claim:
         """Write the phase and the claim. Return False if the Node has changed since it was read."""
         patch.setdefault("metadata", {"annotations": {}})
         patch["metadata"]["annotations"] |= kube_nodes.annotation_patch(ANNOTATION, wire.dump(record))
-        patch["metadata"] |= {"labels": {UPGRADE_LABEL: phase}, "resourceVersion": node["metadata"]["resourceVersion"]}
-        try:
-            self.cluster.merge(NODE, self.name, patch)
-        except ApiError as error:
-            if error.status != 409:
-                raise
-            return False
-        return True
+        patch["metadata"]["labels"] = {UPGRADE_LABEL: phase}
+        return self.ledger.write(node, patch)
 
     def _standing(self, node: Json | None) -> tuple[str, ClaimRecord]:
         """The Node's phase and record. Raise Lost unless it is still ours."""
@@ -176,7 +172,7 @@ class Claim:
     ) -> None:
         record, tried = changes(self.record), False
         while True:
-            node = self.cluster.get(NODE, self.name) or {}
+            node = self.ledger.read() or {}
             if node and tried and owner_of(node) == (Owner(self._me, False) if phase else Owner()):
                 # Our last write arrived, and only its answer was lost.
                 break
@@ -189,12 +185,15 @@ class Claim:
 
     def adopt(self) -> None:
         """Go on with the claim that an earlier task of this run has taken."""
-        self.phase, self.record = self._standing(self.cluster.get(NODE, self.name))
+        self.phase, self.record = self._standing(self.ledger.read())
 
     def beat(self) -> None:
         """Show that the run is alive."""
+        if isinstance(self.ledger, HostLedger):
+            self.ledger.beat()
+            return
         while True:
-            node = self.cluster.get(NODE, self.name)
+            node = self.ledger.read()
             phase, record = self._standing(node)
             if self._patch(node or {}, {}, phase, replace(record, heartbeat=record.heartbeat + 1)):
                 return
@@ -239,6 +238,10 @@ class Claim:
 
     @contextlib.contextmanager
     def kept_alive(self) -> Iterator[None]:
+        if isinstance(self.ledger, HostLedger):
+            self.ledger.beat_while_running(self._me, HEARTBEAT_SECONDS)
+            yield
+            return
         done = threading.Event()
 
         def beat() -> None:

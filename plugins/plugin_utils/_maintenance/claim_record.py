@@ -111,6 +111,10 @@ def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
 
 def advice(purpose: Purpose, host: str) -> str:
     """The ways on for a host that a run has left claimed."""
+    if purpose == Purpose.REPAIR and host:
+        finish = commands.on(host, "repair", ascend_allow_reset=True)
+        abandon = commands.on(host, "upgrade", ascend_upgrade_abandon=True)
+        return f"Run {finish} to go on with it, which names any other opt-in that it needs, or {abandon} to give it up."
     gives_up = "maintain" if purpose == Purpose.MAINTAIN else "upgrade"
     return commands.finish_or_give_up(STANDING[purpose][1], host, gives_up)
 
@@ -122,7 +126,9 @@ def standing(node: Json) -> str:
 def refusal(node: Json) -> AscendError:
     """What to say of a Node that is claimed."""
     host = (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
-    return AscendError(f"The Node is {standing(node)}.", advice(purpose_of(node), host))
+    return AscendError(
+        f"The {'host' if node.get('kind') == 'Host' else 'Node'} is {standing(node)}.", advice(purpose_of(node), host)
+    )
 
 
 def owner_of(node: Json) -> Owner:

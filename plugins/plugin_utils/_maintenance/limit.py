@@ -13,7 +13,9 @@ from .._kube import resources
 def _why_unavailable(node: Json) -> str:
     if kube_nodes.is_mid_upgrade(node):
         return "in mid-upgrade"
-    return "not Ready" if not kube_nodes.is_ready(node) else "cordoned" if dig(node, "spec", "unschedulable") else ""
+    if not kube_nodes.is_ready(node):
+        return "not reached" if node.get("kind") == "Host" else "not Ready"
+    return "cordoned" if dig(node, "spec", "unschedulable") else ""
 
 
 class Limit:
@@ -28,6 +30,8 @@ class Limit:
         counted = {*with_npus, *self.upgrading, *others}
         fleet = {name: node for name, node in nodes.items() if name in counted}
         self._kind = "NPU Nodes" if len(fleet) == len(with_npus) else "Nodes"
+        if any(node.get("kind") == "Host" for node in fleet.values()):
+            self._kind = "hosts outside a cluster"
         self.size = len(fleet)
         self.most = max(1, self.size * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)
         self.unavailable = {name: why for name, node in fleet.items() if (why := _why_unavailable(node))}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from ...module_utils._base.errors import AscendError, short_list
+from ...module_utils._base.errors import AscendError, NodeUnusable, short_list
+from ...module_utils._node import standalone
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.store import Lock, Slot
@@ -18,8 +19,11 @@ from .._kube.nodes import is_control_plane
 from .._kube.objects import Objects, connect
 from .._usage import activity
 from .._usage.activity import is_work, pods_on
+from .._usage.outside import NEVER_STOPPED, Outside
+from . import ledger as ledgers
 from .claim import Claim, NoRoom
 from .claim_record import ClaimRecord, Phase, Purpose, purpose_of
+from .ledger import Ledger, NodeLedger
 from .vacate import Consent, Halt, Vacating
 
 READY_SECONDS = 900
@@ -30,7 +34,10 @@ FAILED_ON = Slot("reboot-failed", str)
 CONTROL_PLANE = Lock("control-plane-reboot")
 
 
-def await_return(host: Host, cluster: Cluster, name: str, old_boot: str) -> None:
+def await_return(host: Host, cluster: Cluster | None, name: str, old_boot: str) -> None:
+    if cluster is None:
+        host.run(standalone.await_boot, READY_SECONDS)
+        return
     # A staged driver holds the kubelet back until the chips have started.
     seconds = READY_SECONDS + host.settings.npu_driver_chip_wait
 
@@ -54,7 +61,7 @@ def _reboot_until_settled(
         old_boot = activity.of(host).boot_id
         host.say("rebooting")
         host.reboot()
-        if cluster:
+        if cluster or not host.settings.ascend_kubernetes:
             await_return(host, cluster, name, old_boot)
         if not is_another_needed():
             return
@@ -72,15 +79,17 @@ def _claimed(host: Host, claim: Claim, consent: Consent, is_another_needed: Call
     return ""
 
 
-def _in_cluster(host: Host, cluster: Cluster, name: str, is_another_needed: Callable[[], bool]) -> str:
+def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], bool]) -> str:
     """Claim, empty and reboot the node. Return why that is deferred, or the empty string."""
     consent = Consent(host.settings.ascend_allow_eviction, 0, "Set ascend_allow_eviction to evict them.")
-    work = list(filter(is_work, pods_on(cluster, name)))
+    work, now = list(filter(is_work, pods_on(ledger.cluster, ledger.name))), activity.of(host)
+    if outsiders := Outside.of(host.settings, now).sort(now.holders, reboot=True)[0]:
+        return f"it runs {short_list(outsiders)}. {NEVER_STOPPED}"
     if work and not consent.evict:
         return f"it runs {short_list([resources.title(pod) for pod in work])}. {consent.fix}"
     if host.check_mode:
         return ""
-    claim, boot_id = Claim(cluster, name), activity.of(host).boot_id
+    claim, boot_id = Claim(ledger), now.boot_id
     try:
         claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REBOOT), Phase.CORDONED, Purpose.REBOOT)
     except NoRoom as error:
@@ -93,7 +102,7 @@ def _in_cluster(host: Host, cluster: Cluster, name: str, is_another_needed: Call
                 return ""
             return _claimed(host, claim, consent, is_another_needed)
     except Exception as error:
-        with contextlib.suppress(AscendError):
+        with contextlib.suppress(AscendError, NodeUnusable):
             claim.leave_cordoned(Phase.FAILED, str(error))
         raise
 
@@ -102,7 +111,7 @@ def give_back(objects: Objects, node: Json) -> None:
     """End the reboot of a node that serves again, if the run that began it could not."""
     host, name = objects.host, nodes.name_of(node)
     if nodes.is_mid_upgrade(node) and purpose_of(node) == Purpose.REBOOT:
-        claim = Claim(objects.cluster, name)
+        claim = Claim(NodeLedger(objects.cluster, name))
         if host.check_mode or claim.acquire_if_orphaned(Purpose.REBOOT):
             if not host.check_mode:
                 claim.release(None)
@@ -111,8 +120,11 @@ def give_back(objects: Objects, node: Json) -> None:
 
 
 def _outside_cluster(host: Host, is_another_needed: Callable[[], bool]) -> str:
-    if activity.of(host).sandboxes:
+    now = activity.of(host)
+    if now.sandboxes:
         return "it runs Pods, and without its cluster's kubeconfig it cannot be cordoned"
+    if outsiders := Outside.of(host.settings, now).sort(now.holders, reboot=True)[0]:
+        return f"it runs {short_list(outsiders)}. {NEVER_STOPPED}"
     if not host.check_mode:
         _reboot_until_settled(host, None, "", is_another_needed)
     return ""
@@ -133,16 +145,14 @@ def is_allowed(host: Host) -> bool:
 
 def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
     """Return False if it is deferred. `is_another_needed` does the work that follows each boot."""
-    node = None
+    node, ledger = None, None if host.settings.ascend_kubernetes else ledgers.of(host, host.name)
     with contextlib.suppress(NoKubeconfig):
-        cluster = connect(host)
-        node = Nodes(cluster).find(machine)
+        if ledger is None and (node := Nodes(connect(host)).find(machine)):
+            ledger = ledgers.of(host, nodes.name_of(node))
     try:
         with CONTROL_PLANE.held(host.store) if node and is_control_plane(node) else contextlib.nullcontext():
             obstacle = (
-                _in_cluster(host, cluster, nodes.name_of(node), is_another_needed)
-                if node
-                else _outside_cluster(host, is_another_needed)
+                _under_claim(host, ledger, is_another_needed) if ledger else _outside_cluster(host, is_another_needed)
             )
     except Exception:
         FAILED_ON.put(host.store, host.name)

@@ -7,6 +7,7 @@ from ...module_utils._network.ports import Network, read_network
 from .._core.calls import Call, call
 from .._core.host import Host
 from .._core.store import Slot
+from .._usage import outside
 from .._usage.holdings import chips_in_use
 from .node import NodePorts
 from .settings import NetworkSettings
@@ -36,5 +37,5 @@ def read(host: Host, also_if_bare: bool = False) -> NodePorts:
 
 
 def users(host: Host) -> dict[int, list[str]]:
-    """The Pods and processes that hold each chip that is in use."""
-    return chips_in_use(host.run(current_usage))
+    """The Pods, containers and processes that hold each chip that is in use."""
+    return chips_in_use(outside.minded(host.settings, host.run(current_usage)))

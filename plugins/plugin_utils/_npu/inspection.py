@@ -26,10 +26,13 @@ def request(host: Host) -> Call:
         extra_mounts=settings.npu_runtime_extra_mounts,
         images=full_names(
             settings.npu_verify_probe_image,
-            settings.npu_cluster_device_plugin_image,
-            settings.npu_cluster_webhook_image,
+            *(
+                [settings.npu_cluster_device_plugin_image, settings.npu_cluster_webhook_image]
+                * settings.ascend_kubernetes
+            ),
         ),
         with_firmware=bool(settings.npu_driver_firmware_version),
+        wish=settings.engine_wish,
     )
 
 

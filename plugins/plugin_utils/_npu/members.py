@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils._base.check import PASS
+from ...module_utils._engine.choice import Engine
 from ...module_utils._node.verification import Verification
 from .._core.data import Json, dig
 from .._core.host import Host
@@ -15,11 +16,13 @@ from .._kube.nodes import is_ready
 from . import verification
 
 # What must hold on the node before NPU Pods may be sent to it.
-FOR_LABEL = ("driver.loaded", "runtime.paths", "runtime.mounts", "containerd.handler")
+FOR_LABEL = ("driver.loaded", "runtime.paths", "runtime.mounts")
+SERVED = ("containerd.handler", "docker.runtime")
 
 
 def serves_handler(result: Verification) -> bool:
-    return {check.id for check in result.checks if check.status == PASS}.issuperset(FOR_LABEL)
+    passed = {check.id for check in result.checks if check.status == PASS}
+    return passed.issuperset(FOR_LABEL) and not passed.isdisjoint(SERVED)
 
 
 @dataclass
@@ -28,6 +31,11 @@ class Member:
     verified: Verification
     just_changed: bool = False
     node: Json | None = None
+
+    @property
+    def has_runtime(self) -> bool:
+        """Whether the runtime on it is ours to set up. If not, neither is its label or its plugin."""
+        return self.verified.node.engine != Engine.NONE
 
 
 def members(host: Host, domain: str) -> list[Member]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...module_utils._engine.choice import Engine
 from ...module_utils._node.verification import Expected, Verification, verify
 from .._core.calls import Answers, Call, call
 from .._core.host import Host
@@ -20,6 +21,7 @@ class Verified:
     handler: str
     # None in check mode, for a node with planned changes.
     result: Verification | None
+    engine: Engine = Engine.CONTAINERD
 
 
 # By host. Lasts until the node's next check.
@@ -49,6 +51,8 @@ def expected(host: Host) -> Expected:
         timeout=settings.npu_verify_timeout,
         network=settings.npu_verify_network,
         host=host.name,
+        engine=settings.npu_runtime_engine,
+        has_cluster=settings.ascend_kubernetes,
     )
 
 
@@ -67,16 +71,18 @@ def keep(host: Host, answers: Answers) -> Verified:
     handler = host.settings.ascend_runtime_class
     if _is_only_planned(host):
         node = planned_from(host)
-        verified = Verified(Machine.of(host, node.identity), node.family, handler, None)
+        verified = Verified(Machine.of(host, node.identity), node.family, handler, None, node.choice.engine)
     else:
         result = answers.of(verify)
-        verified = Verified(Machine.of(host, result.node.identity), result.node.family, handler, result)
+        verified = Verified(
+            Machine.of(host, result.node.identity), result.node.family, handler, result, result.node.engine
+        )
     twins.note(host, verified.machine.identity, ["ascend_nodes"])
     VERIFIED.put(host.store, verified, host.name)
     return verified
 
 
 def of_batch(host: Host, domain: str) -> list[Verified]:
-    """For each host of the batch that the domain has checked, and that no error has stopped."""
-    names = [name for name, found in outcome.hosts_with(host, domain).items() if not found.errors]
+    """For each host of the batch that is in a cluster, that the domain has checked, and that no error has stopped."""
+    names = [name for name, found in outcome.in_cluster(host, domain).items() if not found.errors]
     return list(filter(None, (VERIFIED.get(host.store, name) for name in names)))

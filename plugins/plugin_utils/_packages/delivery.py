@@ -26,6 +26,6 @@ def send_images(host: Host, archives: dict[str, Package], kept: list[str]) -> No
     """Import images into the node's engine. `archives` has each image's archive, which several may share."""
     if archives and not host.check_mode:
         distinct = {package.path: package for package in archives.values()}
-        host.run(import_images, [send(host, package, kept) for package in distinct.values()])
+        host.run(import_images, [send(host, package, kept) for package in distinct.values()], host.settings.engine_wish)
     if archives:
-        host.show_change("containerd's images", "", "\n".join(archives))
+        host.show_change("the engine's images", "", "\n".join(archives))

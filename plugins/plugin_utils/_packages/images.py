@@ -10,6 +10,7 @@ import zlib
 from dataclasses import dataclass
 
 from ...module_utils._base.errors import AscendError
+from ...module_utils._engine.images import PRESENT
 from ...module_utils._system.archive import COPY_AGAIN
 from .._core.data import dig
 from .._core.store import Slot
@@ -102,6 +103,8 @@ def to_import(catalog: Catalog, on_node: dict[str, str], arch: str) -> dict[str,
     """`on_node` has each wanted image's id there, or the empty string."""
     usable = {image.name: image for image in archived(catalog) if image.arch in ("", arch)} if on_node else {}
     lacking = [
-        name for name, found in on_node.items() if name in usable and (not found or usable[name].id not in ("", found))
+        name
+        for name, found in on_node.items()
+        if name in usable and found != PRESENT and (not found or usable[name].id not in ("", found))
     ]
     return {name: catalog.plain_file(usable[name].path) for name in lacking}

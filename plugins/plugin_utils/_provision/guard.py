@@ -10,7 +10,7 @@ from .._domains.registry import every_domain
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import CLAIMED
 from .._kube.objects import connect
-from .._maintenance import claim_record
+from .._maintenance import claim_record, ledger
 from .._maintenance.claim_record import Purpose
 
 # By host. It says that the last plan has passed. Lasts until the next plan.
@@ -38,7 +38,10 @@ def before_change(host: Host) -> None:
     if machine is None or PASSED.get(host.store, host.name):
         return
     objection = twins.complaint(host, host.name)
-    if not objection and not NO_CLUSTER.get(host.store):
+    if not host.settings.ascend_kubernetes:
+        claimed = ledger.HostLedger(host).read()
+        objection = objection or (claim_record.refusal(claimed) if ledger.holds_host(claimed) else None)
+    elif not objection and not NO_CLUSTER.get(host.store):
         try:
             objection = _objection_of_cluster(host, machine)
         except AscendError:

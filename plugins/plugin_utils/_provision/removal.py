@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from ...module_utils._base.errors import AscendError, short_list
+from ...module_utils._base.errors import AscendError, NodeUnusable, short_list
 from ...module_utils._node.inspection import Inspection
 from .._cluster import vendor_labels
 from .._core.data import Json
@@ -22,6 +22,7 @@ from .._kube.objects import Objects, connect
 from .._maintenance import claim_record
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import ClaimRecord, Phase, Purpose
+from .._maintenance.ledger import HostLedger, NodeLedger
 from .._npu import inspection as npu_inspection
 from .._usage import activity
 from .._usage import activity as usage_activity
@@ -58,7 +59,10 @@ def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[J
 def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
     return (
         activity.is_daemon(pod)
-        and pod["spec"].get("runtimeClassName") == runtime_class
+        and (
+            pod["spec"].get("runtimeClassName") == runtime_class
+            or kube_nodes.BY_DEFAULT.items() <= pod["spec"].get("nodeSelector", {}).items()
+        )
         and not resources.wants_chips(pod)
     )
 
@@ -82,7 +86,7 @@ def _take_off(host: Host, departure: Departure) -> None:
 
 
 def _remove_claimed(objects: Objects, name: str) -> None:
-    host, cluster, claim = objects.host, objects.cluster, Claim(objects.cluster, name)
+    host, cluster, claim = objects.host, objects.cluster, Claim(NodeLedger(objects.cluster, name))
     claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REMOVE), Phase.REMOVING, *INHERITED)
     claim.enter(Phase.REMOVING)
     try:
@@ -101,12 +105,35 @@ def _remove_claimed(objects: Objects, name: str) -> None:
     cordon.lift_reboot_cordon(objects, cluster.get(NODE, name) or {})
 
 
+def _remove_standalone(host: Host, node: Inspection) -> None:
+    ledger, problems = HostLedger(host), Problems()
+    if claim_record.is_claimed_for_other_than(claimed := ledger.read(), *INHERITED) and not node.upgrade:
+        problems.errors.append(claim_record.refusal(claimed))
+    departure = _departure(host, node, [], problems)
+    if host.check_mode:
+        _take_off(host, departure)
+        return
+    claim = Claim(ledger)
+    claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REMOVE), Phase.REMOVING, *INHERITED)
+    try:
+        with claim.kept_alive():
+            departure = _departure(host, npu_inspection.inspect(host), [], Problems())
+            claim.touch()
+            _take_off(host, departure)
+    finally:
+        with contextlib.suppress(NodeUnusable):
+            claim.release(None)
+
+
 def remove(host: Host) -> None:
     host.warn_of_misspellings()
     registry.of_groups(host)
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
     node, problems = npu_inspection.inspect(host), Problems()
+    if not host.settings.ascend_kubernetes:
+        _remove_standalone(host, node)
+        return
     try:
         objects = Objects(host, connect(host))
     except NoKubeconfig:

@@ -17,13 +17,15 @@ from .._diagnosis import device_query, inquiry
 from .._diagnosis.device_pods import Evidence
 from .._health import ailments
 from .._health.ailments import Ailment
+from .._health.levels import Remedy
 from .._health.plugin_view import PluginView, PluginViews, given_up, shortfall
 from .._kube import daemon_set, resources
-from .._kube.client import NODE, Cluster
 from .._maintenance import occupancy
+from .._maintenance.ledger import Ledger
 from .._maintenance.occupancy import Occupancy
 from .._usage import activity
 from .._usage.device_ids import GPU
+from .._usage.outside import Outside
 from . import steps
 from .steps import Step
 
@@ -39,11 +41,15 @@ class Case:
     facts: DeviceFacts
     attempts: list[Attempt]
     ailments: list[Ailment]
-    # For those of them that the user means.
+    # For each of them and for each card that is still to be returned, and those of the chips that the user means.
+    all_steps: list[Step]
     steps: list[Step]
+    outside: Outside
 
     @property
     def evidence(self) -> Evidence:
+        if self.outside.is_standalone:
+            return Evidence.of_standalone(self.name)
         return Evidence(self.name, self.node, self.pods, "", self.view)
 
     @property
@@ -60,11 +66,15 @@ class Case:
     @property
     def has_plugin_caught_up(self) -> bool:
         """It learns of a cure some time after npu-smi, and the Node later still."""
-        if not (self.plugins or resources.offered(self.node, "capacity")) or self.facts.smi_hangs:
+        if not (self.plugins or resources.offered(self.node, "capacity")) or self.facts.is_stuck:
             return True
         if self.view.is_forbidden:
             return bool(self.ailments)
-        lagging = [entry for entry in self.ailments if entry.health == "OK" and not entry.is_isolated]
+        lagging = [
+            entry
+            for entry in self.ailments
+            if entry.is_withheld and not entry.is_isolated and (entry.health == "OK" or entry.has_only_harmless_codes)
+        ]
         return not (self.view.doubt or lagging)
 
     def keeps_work_off(self, ailment: Ailment) -> bool:
@@ -76,44 +86,54 @@ class Case:
         )
 
     @property
+    def exposed(self) -> list[Step]:
+        """The bad chips that would be given work if the node were in service. Without a cluster we cannot prevent that."""
+        grave = [step for step in self.all_steps if step.remedy in (*steps.HOPELESS, Remedy.RESET, Remedy.REBOOT)]
+        return [step for step in grave if not (self.outside.is_standalone or self.keeps_work_off(step.ailment))]
+
+    @property
     def unexplained_shortfall(self) -> str:
         return ailments.withheld(self.view) if shortfall(self.node) and self.view.doubt else ""
 
     def on_chips(self, chips: list[int]) -> Occupancy:
-        return occupancy.on_chips(self.pods, self.facts.usage, self.node, chips)
+        return occupancy.on_chips(self.pods, self.facts.usage, self.node, chips, self.outside)
 
 
-def _meant(found: list[Ailment], device: str, facts: DeviceFacts) -> list[Ailment]:
-    if not device or device_query.means_unhealthy(device) or facts.smi_hangs:
+def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
+    if not device or device_query.means_unhealthy(device) or facts.is_stuck:
         return found
     numbers = {entry.number for entry in device_query.resolve(device, facts).devices if entry.kind != GPU}
     if not numbers & {chip.physical_id for chip in facts.usage.chips}:
         raise AscendError(
             f"This node has no chip {device}.", "Correct ascend_device, or leave it out for all bad chips."
         )
-    return [entry for entry in found if entry.number in numbers]
+    return [step for step in found if step.ailment.number in numbers]
 
 
-def examine(host: Host, cluster: Cluster, name: str) -> Case:
-    settings = host.settings
+def examine(host: Host, ledger: Ledger) -> Case:
+    settings, cluster, name = host.settings, ledger.cluster, ledger.name
     # The first waits for a reset that a killed run has left going, and the second would not.
-    answers = host.ask([call(recent_attempts, settings.ascend_repair_memory_days), call(device_facts)])
-    attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), cluster.get(NODE, name)
+    answers = host.ask(
+        [call(recent_attempts, settings.ascend_repair_memory_days), call(device_facts, settings.npu_verify_timeout)]
+    )
+    attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), ledger.read()
     if node is None:
         raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")
-    if not inquiry.is_from(facts, node):
+    if cluster and not inquiry.is_from(facts, node):
         raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
-    if not facts.smi_hangs and (facts.smi_error or not facts.usage.chips):
+    if not facts.is_stuck and (facts.smi_error or not facts.usage.chips):
         raise AscendError(
             f"No chip can be judged: {facts.smi_error or 'the node has none.'}",
             f"{commands.on(host.name, 'verify')} says what is wrong with the node.",
         )
-    view = PluginViews(cluster).of(node)
-    found = [ailments.hang()] if facts.smi_hangs else ailments.find(facts, view)
+    view = PluginViews(cluster).of(node) if cluster else Evidence.of_standalone(name).view
+    found = [ailments.stuck(view.exists)] if facts.is_stuck else ailments.find(facts, view)
+    insists, numbers = settings.ascend_repair_insist, [entry.number for entry in found]
     due = [
-        steps.next_step(
-            entry, attempts, facts.identity.boot_id, settings.ascend_repair_insist, entry.number in given_up(node)
-        )
-        for entry in _meant(found, settings.ascend_device, facts)
+        steps.next_step(entry, attempts, facts.identity.boot_id, insists, entry.number in given_up(node))
+        for entry in found
     ]
-    return Case(name, node, activity.pods_on(cluster, name), view, facts, attempts, found, due)
+    well = [ailments.of_chip(chip, facts, view) for chip in facts.usage.chips if chip.physical_id not in numbers]
+    due += [step for entry in well if not (insists or facts.is_stuck) and (step := steps.condemned(entry, attempts))]
+    meant, outside = _meant(due, settings.ascend_device, facts), Outside.of(settings, facts.usage)
+    return Case(name, node, activity.pods_on(cluster, name), view, facts, attempts, found, due, meant, outside)

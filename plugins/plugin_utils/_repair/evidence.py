@@ -59,6 +59,8 @@ def _add_answer(archive: Archive, evidence: Evidence, asked: Asked) -> None:
 
 
 def _add_cluster(host: Host, archive: Archive, evidence: Evidence) -> None:
+    if evidence.is_standalone:
+        return
     if evidence.node is None:
         archive.missing["cluster"] = evidence.api_trouble.strip()
         return

@@ -17,6 +17,7 @@ from .._core.waiting import wait_until
 from .._health import isolation
 from .._health.levels import Remedy
 from .._health.plugin_view import given_up
+from .._kube.client import Cluster
 from .._maintenance import daemon_pause
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import Phase
@@ -25,7 +26,6 @@ from .._rollout.claimed import ClaimedNode
 from .._rollout.proof import any_versions
 from .._rollout.trouble import TROUBLE, describe
 from .._usage import activity
-from .._verify.probe import Probes
 from . import consent, plan, proof, steps
 from .case import Case, examine
 from .plan import Plan
@@ -49,7 +49,7 @@ class NodeRepair(ClaimedNode):
         self.is_held = True
 
     def _look(self) -> Case:
-        self.case = examine(self.host, self.cluster, self.name)
+        self.case = examine(self.host, self.claim.ledger)
         return self.case
 
     def _settle(self) -> None:
@@ -67,18 +67,16 @@ class NodeRepair(ClaimedNode):
             # In mid-reset npu-smi may fail, and the chips are missing.
             with contextlib.suppress(AscendError):
                 case = self._look()
-                is_due = any(other.ailment.number == number and other.remedy in GRAVE for other in case.steps)
+                is_due = any(other.number == number and other.remedy in GRAVE for other in case.ailments)
                 return number in given_up(case.node) or not (is_due or case.view.is_resetting)
             return False
 
         number = step.ailment.number
         seconds = self.settings.npu_driver_chip_wait
         self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
-        if not wait_until(is_over, seconds):
-            raise Deferred(
-                f"The device plugin does its own resets, and has not cured {step.ailment.name} in {seconds} s."
-            )
+        # It counts as an attempt, or each run would evict again for a reset that never comes.
         self.host.run(repairs.note, [step.as_attempt()])
+        wait_until(is_over, seconds)
         self.done.append(f"Left the reset of {step.ailment.name} to the device plugin.")
 
     def _reset(self, step: Step, reset: ResetPlan) -> None:
@@ -105,6 +103,8 @@ class NodeRepair(ClaimedNode):
             self.done.append(f"Tried to reset {step.ailment.name}. {error.detail}")
             return
         self.done.append(f"Reset chip {short_list(result.chips, 16)}.")
+        if result.network_faults:
+            self.done.append(f"Not every chip took its network settings back: {short_list(result.network_faults)}.")
 
     def _refuse_boot_without_driver(self) -> None:
         checks = self.host.run(verify, replace(any_versions(self.host), timeout=5)).checks
@@ -127,8 +127,8 @@ class NodeRepair(ClaimedNode):
         self.host.say("waiting for the chips to start")
         self.host.run(await_chips, self.settings.npu_driver_chip_wait, False)
 
-    def _free(self, step: Step) -> None:
-        isolation.lift(self.cluster, self.name, step.ailment.name)
+    def _free(self, cluster: Cluster, step: Step) -> None:
+        isolation.lift(cluster, self.name, step.ailment.name)
         self._touch()
         self.host.run(repairs.note, [step.as_attempt()])
         self.done.append(f"Lifted the device plugin's isolation of {step.ailment.name}.")
@@ -143,25 +143,38 @@ class NodeRepair(ClaimedNode):
             self._reset(planned.step, planned.reset)
         elif planned.step.remedy == Remedy.REBOOT:
             self._restart()
-        else:
-            self._free(planned.step)
+        elif self.cluster:
+            self._free(self.cluster, planned.step)
 
     def _treat(self) -> None:
         if self.claim.record.old_boot not in (None, activity.of(self.host).boot_id):
             self._await_return()
         if self.claim.phase == Phase.REBOOTING:
             self._await_chips()
-        Probes(self.cluster, self.settings).clean_up([self.name])
+        self._clear_probes()
         self._settle()
+        self._condemn()
         while step := steps.first(self.case.steps):
             self._take(plan.of(self.host, self.case, step))
             self._settle()
+            self._condemn()
+
+    def _condemn(self) -> None:
+        """Another chip's reset may erase this one's code, and must not pass for its cure."""
+        case = self.case
+        found = [step for step in case.all_steps if step.remedy == Remedy.REPLACE]
+        if new := [
+            step.as_attempt()
+            for step in found
+            if step.ailment.serial and not steps.condemned(step.ailment, case.attempts)
+        ]:
+            self.host.run(repairs.note, new)
 
     @property
-    def exposed(self) -> list[Step]:
-        """The bad chips that would be given work if the node were in service."""
-        grave = [step for step in self.case.steps if step.remedy in (*HOPELESS, *GRAVE)]
-        return [step for step in grave if not self.case.keeps_work_off(step.ailment)]
+    def _is_as_found(self) -> bool:
+        """Whether it was in service a moment ago, and nothing that we have done or found speaks against that."""
+        is_untouched = not self.claim.record.touched and self.claim.phase == Phase.CORDONED
+        return is_untouched and not any(step.remedy in HOPELESS for step in self.case.exposed)
 
     def _verify(self) -> None:
         self._enter(Phase.VERIFYING)
@@ -169,7 +182,7 @@ class NodeRepair(ClaimedNode):
         treated = {attempt.chip for attempt in self.case.attempts if not attempt.has_cured}
         chips = [chip for chip in facts.usage.chips if chip.physical_id in treated or chip.npu_id in facts.new_cards]
         # A chip that is left with a code which asks for nothing is cured too.
-        bad = [entry.number for entry in self.case.ailments if entry.remedy != Remedy.NOTHING]
+        bad = [step.ailment.number for step in self.case.all_steps if step.remedy != Remedy.NOTHING]
         mended = [chip.physical_id for chip in chips if chip.physical_id is not None and chip.physical_id not in bad]
         if self.settings.npu_verify_network and not any(entry.health == "Missing" for entry in self.case.ailments):
             self.host.run(await_chips, 0, True)
@@ -190,7 +203,7 @@ class NodeRepair(ClaimedNode):
             self.claim.release(None)
             self.is_held = False
         else:
-            symptoms = " ".join(step.ailment.symptoms for step in self.exposed)
+            symptoms = " ".join(step.ailment.symptoms for step in self.case.exposed)
             self.claim.leave_cordoned(Phase.FAILED, f"{symptoms} {self.obstacle}".strip())
 
     def _attempt(self) -> None:
@@ -198,13 +211,13 @@ class NodeRepair(ClaimedNode):
             self._over_any_link(self._treat)
         except Halt as halt:
             self.obstacle = str(halt)
-        if self.obstacle and not self.claim.record.touched:
-            self._let_go(is_fit=not any(step.remedy in HOPELESS for step in self.exposed))
-        elif self.exposed:
+        if self.obstacle and self._is_as_found:
+            self._let_go(is_fit=True)
+        elif self.case.exposed:
             self._let_go(is_fit=False)
         else:
             self._over_any_link(self._verify)
-            self._let_go(is_fit=not self.exposed)
+            self._let_go(is_fit=not self.case.exposed)
 
     def run(self) -> None:
         try:
@@ -212,8 +225,6 @@ class NodeRepair(ClaimedNode):
         except (Halt, *TROUBLE) as error:
             self.obstacle = f"{self.obstacle} {describe(error)}".strip()
             try:
-                # A node that fails its checks is not given back, even if this run has changed nothing on it.
-                is_sound = not self.claim.record.touched and self.claim.phase == Phase.CORDONED
-                self._let_go(is_fit=is_sound and not any(step.remedy in HOPELESS for step in self.exposed))
-            except AscendError as further:
+                self._let_go(is_fit=self._is_as_found)
+            except TROUBLE as further:
                 self.obstacle += "" if describe(further) in self.obstacle else f" {describe(further)}"

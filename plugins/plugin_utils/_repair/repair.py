@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, NodeUnreachable
 from ...module_utils._base.words import Word
+from ...module_utils._driver.install import await_chips
 from .._core import publishing
 from .._core.data import Json, dig
 from .._core.host import Host
@@ -13,11 +14,11 @@ from .._diagnosis import answer_lines, device_pods, inquiry
 from .._diagnosis.inquiry import Asked
 from .._health.levels import Remedy
 from .._kube import nodes as kube_nodes
-from .._kube.client import NODE, Cluster
-from .._kube.objects import connect
 from .._maintenance import claim_record
+from .._maintenance import ledger as ledgers
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import ClaimRecord, Phase, Purpose
+from .._maintenance.ledger import Ledger
 from .._maintenance.reboot import READY_SECONDS
 from .._npu import inspection as npu_inspection
 from . import consent, evidence, plan, steps
@@ -43,7 +44,7 @@ def _diagnosis(case: Case) -> list[str]:
         for step in case.steps
         for line in [*answer_lines.about(found, step.ailment), *[f"  Before - {step.why}"] * bool(step.why)]
     ]
-    if left := [entry.name for entry in case.ailments if entry not in [step.ailment for step in case.steps]]:
+    if left := [entry.name for entry in (step.ailment for step in case.all_steps if step not in case.steps)]:
         lines.append(f"Left alone, since ascend_device names another chip - {', '.join(left)}")
     return lines + [f"Note - {case.unexplained_shortfall}"] * bool(case.unexplained_shortfall)
 
@@ -59,6 +60,7 @@ def _verdict(host: Host, case: Case, step: Step) -> str:
         if ailment.is_withheld is None
         else "does not keep"
     )
+    guard = f"The device plugin {keeps} work off it." if ailment.has_plugin else "Nothing keeps containers off it."
     why = step.why or (
         "No reset cures this fault." if step.remedy == Remedy.REPLACE else "We know of no cure for this fault."
     )
@@ -66,52 +68,52 @@ def _verdict(host: Host, case: Case, step: Step) -> str:
         "have the card replaced" if step.remedy == Remedy.REPLACE and ailment.number is not None else "ask what to do"
     )
     insist = commands.playbook("repair", ascend_node=case.name, ascend_repair_insist=True)
-    may_insist = ailment.remedy == Remedy.ASK and not host.settings.ascend_repair_insist
+    may_insist = ailment.remedy != Remedy.REPLACE and not host.settings.ascend_repair_insist
     return (
-        f"{ailment.name} is not mended ({ailment.part}). {why} The device plugin {keeps} work off it. "
+        f"{ailment.name} is not mended ({ailment.part}). {why} {guard} "
         f"Send the evidence to the vendor's support, and {what}. "
-        f"{f'{insist} plans a reset all the same. ' * may_insist}"
+        f"{f'{insist} tries what is left all the same. ' * may_insist}"
         f"Afterwards {consent.after_swap(case.name)} puts the node back in service."
     )
 
 
 def _verdicts(host: Host, case: Case) -> list[str]:
-    return [_verdict(host, case, step) for step in case.steps if step.remedy not in steps.ACTIONS]
+    return [_verdict(host, case, step) for step in case.all_steps if step.remedy not in steps.ACTIONS]
 
 
 def _is_exposed(case: Case) -> bool:
-    return any(step.remedy in HOPELESS and not case.keeps_work_off(step.ailment) for step in case.steps)
+    return any(step.remedy in HOPELESS for step in case.exposed)
 
 
-def _only_planned(host: Host, case: Case, planned: plan.Plan | None, is_resumed: bool) -> tuple[State, list[str]]:
-    lines = [*_verdicts(host, case), *(planned.lines if planned else [])]
-    if planned and planned.step.remedy == Remedy.RESET:
-        lines.append("If that does not cure it, a reboot follows, which needs ascend_allow_reboot.")
-    if planned and planned.lacks:
-        lines.append(f"To go ahead: {consent.command(host, case.name, *planned.lacks)}")
+def _only_planned(host: Host, case: Case, plans: list[plan.Plan], is_resumed: bool) -> tuple[State, list[str]]:
+    lines = [*_verdicts(host, case), *(line for planned in plans for line in planned.lines)]
+    if any(planned.reset for planned in plans):
+        lines.append("If a reset does not cure it, a reboot follows, which needs ascend_allow_reboot.")
+    if lacks := list(dict.fromkeys(name for planned in plans for name in planned.lacks)):
+        lines.append(f"To go ahead: {consent.command(host, case.name, *lacks)}")
     if _is_exposed(case) and not dig(case.node, "spec", "unschedulable"):
         lines.append(f"The node is not cordoned. {consent.command(host, case.name, consent.ALL[0])} cordons it.")
-    if not planned and (is_resumed or case.facts.new_cards) and not _is_exposed(case):
+    if not plans and (is_resumed or case.facts.new_cards) and not _is_exposed(case):
         lines.append(f"Next - verify the node and put it in service: {consent.after_swap(case.name)}")
     if any(step.remedy in HOPELESS for step in case.steps):
         return State.NOT_MENDED, lines
-    if planned and consent.given(host) and (planned.lacks or not host.check_mode):
+    if plans and consent.given(host) and not plans[0].can_go:
         return State.DEFERRED, lines
-    return State.PLANNED if planned or is_resumed or case.facts.new_cards else State.NOTHING_TO_DO, lines
+    return State.PLANNED if plans or is_resumed or case.facts.new_cards else State.NOTHING_TO_DO, lines
 
 
-def _service(cluster: Cluster, work: NodeRepair) -> str:
+def _service(work: NodeRepair) -> str:
     if work.is_held:
         abandon = commands.on(work.host.name, "upgrade", ascend_upgrade_abandon=True)
-        return f"The node stays cordoned, and claimed by repair. {abandon} gives the claim up."
-    if dig(cluster.get(NODE, work.name), "spec", "unschedulable"):
+        return f"The node stays {'cordoned, and ' * bool(work.cluster)}claimed by repair. {abandon} gives the claim up."
+    if dig(work.claim.ledger.read(), "spec", "unschedulable"):
         return f"The node's cordon is not ours, and is yours to lift: {commands.kubectl('uncordon', work.name)}"
     return "The node is in service."
 
 
-def _act(host: Host, cluster: Cluster, case: Case) -> tuple[State, list[str], Case]:
+def _act(host: Host, ledger: Ledger, case: Case) -> tuple[State, list[str], Case]:
     npu_inspection.refuse_mid_upgrade(host, npu_inspection.inspect(host))
-    claim = Claim(cluster, case.name)
+    claim = Claim(ledger)
     # A node with a failed chip is out of service in part already, so the limit does not hold its repair back.
     claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REPAIR), Phase.CORDONED, Purpose.REPAIR)
     work = NodeRepair(host, claim, case)
@@ -119,7 +121,7 @@ def _act(host: Host, cluster: Cluster, case: Case) -> tuple[State, list[str], Ca
         work.run()
     case = work.case
     lines = [f"Done - {said}" for said in work.done]
-    lines += [*_verdicts(host, case), *[f"Stopped - {work.obstacle}"] * bool(work.obstacle), _service(cluster, work)]
+    lines += [*_verdicts(host, case), *[f"Stopped - {work.obstacle}"] * bool(work.obstacle), _service(work)]
     if any(step.remedy in HOPELESS for step in case.steps):
         return State.NOT_MENDED, lines, case
     if work.obstacle or work.is_held:
@@ -127,35 +129,36 @@ def _act(host: Host, cluster: Cluster, case: Case) -> tuple[State, list[str], Ca
     return State.MENDED, lines, case
 
 
-def _first_look(host: Host, cluster: Cluster, name: str, node: Json) -> Case:
-    """A killed run may have left the node in its reboot."""
-    if claim_record.phase_of(node) == Phase.REBOOTING:
-        host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
-        wait_until(
-            lambda: (facts := inquiry.ask(host).facts) and (facts.smi_hangs or not facts.smi_error), READY_SECONDS
-        )
+def _first_look(host: Host, ledger: Ledger) -> Case:
+    """Refuse a node that another playbook holds. A killed repair may have left the node in its reboot."""
     try:
-        return examine(host, cluster, name)
+        node = ledger.read() or {}
+        if claim_record.is_claimed_for_other_than(node, Purpose.REPAIR) and (
+            ledger.cluster or ledgers.holds_host(node)
+        ):
+            raise claim_record.refusal(node)
+        if claim_record.phase_of(node) == Phase.REBOOTING:
+            host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
+            wait_until(lambda: inquiry.ask(host).facts, READY_SECONDS)
+            host.run(await_chips, host.settings.npu_driver_chip_wait, False)
+        return examine(host, ledger)
     except NodeUnreachable as error:
-        gather = commands.playbook("evidence", ascend_node=name)
+        gather = f" {commands.playbook('evidence', ascend_node=ledger.name)} keeps what the cluster knows."
         raise AscendError(
-            f"The node cannot be reached: {error}", f"Look at its console. {gather} keeps what the cluster knows."
+            f"The node cannot be reached: {error}", f"Look at its console.{gather * bool(ledger.cluster)}"
         ) from error
 
 
 def run(host: Host) -> Json:
     subject = SUBJECT.require(host.store).evidence
-    if subject.node is None:
+    if subject.node is None and not subject.is_standalone:
         gather = commands.playbook("evidence", ascend_node=host.name)
         raise AscendError(
             f"A repair needs the API server. {subject.api_trouble}".strip(), f"{gather} works without it."
         )
-    cluster, name = connect(host), subject.name
-    is_taken = claim_record.is_claimed_for_other_than(subject.node, Purpose.REPAIR)
-    is_resumed = kube_nodes.is_mid_upgrade(subject.node) and not is_taken
-    if is_taken:
-        raise claim_record.refusal(subject.node)
-    case = found = _first_look(host, cluster, name, subject.node)
+    ledger, name = ledgers.of(host, subject.name), subject.name
+    case = found = _first_look(host, ledger)
+    is_resumed = kube_nodes.is_mid_upgrade(case.node) and claim_record.purpose_of(case.node) == Purpose.REPAIR
     if case.plugin_resets and case.view.is_resetting:
         raise AscendError("The device plugin is resetting chips of this node.", "Run again when that is over.")
     lines = _diagnosis(case) or [
@@ -163,15 +166,14 @@ def run(host: Host) -> Json:
     ]
     taken = evidence.take(host, case.evidence, Asked(case.facts)) if case.steps else None
     lines += evidence.lines(taken) if taken else []
-    step = steps.first(case.steps)
-    planned = plan.of(host, case, step) if step else None
-    can_go = bool(planned and not planned.lacks and not planned.in_the_way.is_held(unloads_driver=False))
-    is_due = can_go or (consent.given(host) and (_is_exposed(case) or (case.facts.new_cards and not planned)))
-    if (is_due or is_resumed) and not host.check_mode:
-        state, said, case = _act(host, cluster, case)
+    plans = plan.of_all(host, case)
+    has_work = plans[0].can_go if plans else bool(case.facts.new_cards)
+    is_due = bool(consent.given(host)) and (has_work or is_resumed or _is_exposed(case))
+    if is_due and not host.check_mode:
+        state, said, case = _act(host, ledger, case)
     else:
-        state, said = _only_planned(host, case, planned, is_resumed)
-        host.changed = bool(is_due or is_resumed)
+        state, said = _only_planned(host, case, plans, is_resumed)
+        host.changed = is_due
     if state == State.NOTHING_TO_DO and case.unexplained_shortfall:
         state = State.NOT_MENDED
     data = {

@@ -6,12 +6,14 @@ from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, Code, short_list
 from ...module_utils._chips import reset
 from ...module_utils._node.device_facts import DeviceFacts, device_facts
+from ...module_utils._vendor.smi import DEFAULT_TIMEOUT
 from .._core.data import Json
 from .._core.host import Host
 from .._diagnosis import device_query
 from .._kube import resources
 from .._maintenance import occupancy
 from .._usage.device_ids import GPU
+from .._usage.outside import Outside
 
 
 def _chip(text: str, facts: DeviceFacts) -> int:
@@ -31,14 +33,19 @@ def run(host: Host, options: Json) -> Json:
     device_query.check_form(text)
     if options["timeout"] < 1:
         raise AscendError(f"timeout is {options['timeout']}.", "Give a number of seconds above 0.")
-    facts = host.run(device_facts)
+    facts = host.run(device_facts, DEFAULT_TIMEOUT)
     plan = host.run(reset.plan_reset, _chip(text, facts))
     if others := {device.number for device in device_query.resolve(text, facts).devices} - set(plan.chips):
         raise AscendError(f"{text} also means chip {short_list(sorted(others))}, which resets apart.", "Name one chip.")
-    held = occupancy.on_chips(None, facts.usage, None, plan.chips)
-    if users := [*map(resources.title, held.work), *dict.fromkeys(map(str, held.other_holders))]:
+    if facts.usage.is_engine_silent and any(resources.is_ascend(grant.resource) for grant in facts.usage.checkpoint):
         raise AscendError(
-            f"The reset would take down chip {short_list(plan.chips, 16)}, since {plan.why}. That is in use by {short_list(users)}.",
+            "The kubelet has given chips to Pods, and its engine does not say which of those still run.",
+            "Start the engine.",
+        )
+    held = occupancy.on_chips(None, facts.usage, None, plan.chips, Outside.of(host.settings, facts.usage))
+    if users := [*map(resources.title, held.work), *held.outsiders, *dict.fromkeys(map(str, held.other_holders))]:
+        raise AscendError(
+            f"The reset would take down chip {short_list(plan.chips, 16)}, since {plan.why}. That is or may be in use by {short_list(users)}.",
             f"Stop that work first. {commands.playbook('repair', ascend_node=host.target)} can evict it.",
             code=Code.CHIPS_BUSY,
         )

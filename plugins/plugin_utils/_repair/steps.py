@@ -12,6 +12,7 @@ from .._health.levels import Remedy
 # A chip that has needed so many cures is not mended by one more, whatever its codes.
 MOST_CURES = 3
 MOST_FREEINGS = 2
+DAY = 86400
 ACTIONS = (Remedy.FREE, Remedy.RESET, Remedy.REBOOT)
 HOPELESS = (Remedy.ASK, Remedy.REPLACE)
 
@@ -41,40 +42,56 @@ def _relapse(ailment: Ailment, cures: list[Attempt]) -> str:
         if ailment.is_isolated or set(cure.codes) & set(ailment.codes) or not (cure.codes or ailment.codes)
     ]
     if alike:
-        return f"The fault is back after a {alike[-1].step.replace('free', 'freeing')} on {time.strftime('%Y-%m-%d', time.gmtime(alike[-1].time))}."
+        return f"The fault is back after a {alike[-1].step.replace('free', 'freeing')} on {_date(alike[-1])}."
     count = sum(cure.step != Remedy.FREE for cure in cures)
     return f"It has been reset or rebooted {count} times of late." if count >= MOST_CURES else ""
+
+
+def _date(attempt: Attempt) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(attempt.time))
+
+
+def condemned(ailment: Ailment, attempts: list[Attempt]) -> Step | None:
+    """A card that must be returned stays so when its code passes. Only a serial number can tell that it was swapped."""
+    for attempt in attempts:
+        if attempt.step == Remedy.REPLACE and not attempt.has_cured and attempt.serial and _is_about(attempt, ailment):
+            return Step(ailment, Remedy.REPLACE, f"This very card was found on {_date(attempt)} to need replacing.")
+    return None
+
+
+def _is_same_fault(attempt: Attempt, ailment: Ailment) -> bool:
+    """A reset can turn one code into another, so all within a day is one fault."""
+    return bool(set(attempt.codes) & set(ailment.codes)) or not ailment.codes or time.time() - attempt.time < DAY
 
 
 def next_step(
     ailment: Ailment, attempts: list[Attempt], boot_id: str, insists: bool, plugin_gave_up: bool = False
 ) -> Step:
-    """If the user `insists`, a reset is tried even where the code or an earlier cure speaks against it."""
-    remedy, past = ailment.remedy, [attempt for attempt in attempts if _is_about(attempt, ailment)]
-    if insists and remedy in (Remedy.RERUN, Remedy.ASK):
-        remedy = Remedy.RESET
+    """If the user `insists`, a reset is tried even where the code or an earlier finding speaks against it."""
+    remedy = Remedy.RESET if insists and ailment.remedy in (Remedy.RERUN, Remedy.ASK) else ailment.remedy
+    if not insists and remedy != Remedy.REPLACE and (earlier := condemned(ailment, attempts)):
+        return earlier
     if remedy not in ACTIONS:
         return Step(ailment, remedy)
-    if not insists and (relapse := _relapse(ailment, [attempt for attempt in past if attempt.has_cured])):
+    past = [attempt for attempt in attempts if _is_about(attempt, ailment) and attempt.step != Remedy.REPLACE]
+    tried = [attempt for attempt in past if not attempt.has_cured and _is_same_fault(attempt, ailment)]
+    if not insists and (relapse := _relapse(ailment, [attempt for attempt in past if attempt not in tried])):
         return Step(ailment, Remedy.REPLACE, relapse)
-    tried = [attempt for attempt in past if not attempt.has_cured]
     if remedy == Remedy.FREE:
         is_stuck = sum(attempt.step == Remedy.FREE for attempt in tried) >= MOST_FREEINGS
         return Step(ailment, Remedy.ASK, "The device plugin isolates it again.") if is_stuck else Step(ailment, remedy)
     if any(attempt.step == Remedy.REBOOT and attempt.boot_id != boot_id for attempt in tried):
         return Step(ailment, Remedy.REPLACE, "A reboot has not cured it.")
-    resets = [attempt for attempt in tried if attempt.step == Remedy.RESET]
-    if resets:
-        return Step(
-            ailment,
-            Remedy.REBOOT,
-            f"Its reset failed: {resets[-1].error}" if resets[-1].error else "A reset has not cured it.",
-        )
-    return (
-        Step(ailment, Remedy.REBOOT, "The device plugin has given up resetting it.")
-        if plugin_gave_up
-        else Step(ailment, remedy)
-    )
+    why = _why_no_reset(ailment, tried, plugin_gave_up) if remedy == Remedy.RESET else ""
+    return Step(ailment, Remedy.REBOOT if why else remedy, why)
+
+
+def _why_no_reset(ailment: Ailment, tried: list[Attempt], plugin_gave_up: bool) -> str:
+    if resets := [attempt for attempt in tried if attempt.step == Remedy.RESET]:
+        return f"Its reset failed: {resets[-1].error}" if resets[-1].error else "A reset has not cured it."
+    if ailment.number is None:
+        return "Its physical id is not known, so neither is whose work a reset would stop."
+    return "The device plugin has given up resetting it." if plugin_gave_up else ""
 
 
 def first(steps: list[Step]) -> Step | None:

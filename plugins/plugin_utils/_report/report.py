@@ -24,12 +24,16 @@ from . import page, summary
 from .model import ClusterEntry, NodeEntry, Report
 
 NOT_REACHED = Check("node.run", UNKNOWN, "The run did not get as far as verifying this node.", "See the errors above.")
+NO_CLUSTER = Check("cluster.api", SKIPPED, "No host of this run belongs to a cluster.")
 PLANNED = Check("node.run", SKIPPED, "Changes are planned; the node is verified once they are made.")
 
 
 def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
+    found = [entry for entry in outcome.batch(host).values() if not entry.is_standalone]
+    if not found:
+        return [NO_CLUSTER]
     cluster = connect(host)
-    nodes, found = Nodes(cluster), outcome.batch(host).values()
+    nodes = Nodes(cluster)
     if is_planned:
         return [Check("cluster.api", SKIPPED, "Changes are planned; the cluster is verified once they are made.")]
     view = ClusterView(cluster, nodes, [entry.machine for entry in found if entry.machine])
@@ -44,7 +48,7 @@ def _mark_unasked(host: Host) -> None:
     for name in outcome.batch(host):
         with outcome.edited(host, name) as found:
             for domain in every_domain():
-                if (part := found.parts.get(domain.name)) and part.checks:
+                if (part := found.parts.get(domain.name)) and part.checks and not found.is_standalone:
                     made = {check.id for check in part.cluster_checks}
                     lacking = [check_id for check_id in domain.cluster_check_ids if check_id not in made]
                     part.cluster_checks += [
@@ -96,11 +100,16 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
         if kubeconfig_optional and error.code is Code.NO_KUBECONFIG:
             excused = ["cluster.api", *(check_id for domain in every_domain() for check_id in domain.cluster_check_ids)]
     nodes = {name: _node_entry(host, outcome.of(host, name)) for name in host.reached_hosts()}
-    report = Report(**stamp(), nodes=nodes, cluster=ClusterEntry(overall(checks), _as_typed(host, checks)))
+    report = Report(
+        **stamp(),
+        nodes=nodes,
+        cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
+    )
     lines = summary.lines(report) + ([] if host.check_mode else [_save(host, report)])
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
     complaints = {
-        name: _complaint(nodes[name].checks, excused) or _complaint(checks, excused) for name in outcome.batch(host)
+        name: _complaint(nodes[name].checks, excused) or ("" if found.is_standalone else _complaint(checks, excused))
+        for name, found in outcome.batch(host).items()
     }
     for name, complaint in complaints.items():
         with outcome.edited(host, name) as found:

@@ -22,7 +22,7 @@ def causes(report: Report) -> list[tuple[str, str, dict[tuple[str, str], list[st
     """For each status and check id, worst first: the nodes under each wording of detail and fix."""
     groups: dict[tuple[str, str], dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
     of_nodes = [(name, entry.checks) for name, entry in report.nodes.items()]
-    for name, checks in (*of_nodes, ("the cluster", report.cluster.checks)):
+    for name, checks in (*of_nodes, ("the cluster", [] if report.cluster.status == SKIPPED else report.cluster.checks)):
         for check in checks:
             if check.status != PASS and (check.status, check.id) != (SKIPPED, ROUTINE_SKIP):
                 groups[check.status, check.id][check.detail, check.fix].append(name)
@@ -33,7 +33,7 @@ def spread(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
     """For each component, the nodes on each version, the commonest first."""
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, entry in report.nodes.items():
-        for part in ("driver", "firmware", "runtime", "containerd"):
+        for part in ("driver", "firmware", "runtime", "containerd", "docker"):
             if version := entry.versions.get(part):
                 found[part][version].append(name)
     return {part: sorted(versions.items(), key=lambda item: -len(item[1])) for part, versions in found.items()}
@@ -70,7 +70,7 @@ def lines(report: Report) -> list[str]:
     statuses = Counter(entry.status for entry in report.nodes.values())
     chips = Counter(chip["health"] for entry in report.nodes.values() for chip in entry.chips)
     counted = ", ".join(f"{statuses[status]} {status}" for status in (PASS, FAIL, UNKNOWN) if statuses[status])
-    result = [f"Nodes - {counted}. Cluster - {report.cluster.status}."]
+    result = [f"Nodes - {counted}. Cluster - {'none' if report.cluster.status == SKIPPED else report.cluster.status}."]
     if chips:
         result.append("Chips - " + ", ".join(f"{number} {health}" for health, number in chips.most_common()))
     for part, versions in spread(report).items():

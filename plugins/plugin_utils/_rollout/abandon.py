@@ -6,9 +6,9 @@ from ...module_utils._base import commands
 from ...module_utils._node import upgrade_record
 from .._core.data import dig
 from .._core.host import Host
-from .._kube.client import NODE
 from .._maintenance import daemon_pause
 from .._maintenance.claim import Claim
+from .._maintenance.claim_record import Purpose
 from .proof import any_versions, failures_of_other_domains, prove
 from .state import State
 from .trouble import TROUBLE, describe
@@ -31,6 +31,7 @@ def _examine(host: Host, claim: Claim) -> tuple[str, str, str]:
 def abandon(host: Host, claim: Claim) -> tuple[State, str]:
     """Return the outcome, and what to say of it."""
     host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
+    stays = "It stays cordoned" if claim.cluster else "It is not fit for work"
     daemon_pause.resume(claim.cluster, claim.name)
     try:
         host.run(upgrade_record.end)
@@ -39,15 +40,21 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
         claim.hand_over()
         return State.FAILED, (
             f"The Node's claim is given up, and the node's state is not known. {describe(error)} "
-            "It stays cordoned. The node may still have its own record: run this again when it answers."
+            f"{stays}. The node may still have its own record: run this again when it answers."
         )
+    then = f", and then run {uncordon}" if claim.cluster else "."
+    if claim.record.purpose == Purpose.REPAIR and claim.cluster:
+        # The node's checks pass a chip at Warning, whatever its code.
+        claim.hand_over()
+        look = commands.on(host.name, "repair")
+        return State.ABANDONED, f"The claim is given up. {stays}, since a chip may be bad: see what {look} finds{then}"
     if failures:
         claim.hand_over()
         return State.FAILED, (
-            f"The claim is given up. {f'{found} {failures}'.strip()} It stays cordoned: mend it with {commands.on(host.name, 'site')}, "
-            f"or start afresh with {commands.on(host.name, 'remove')}, and then run {uncordon}"
+            f"The claim is given up. {f'{found} {failures}'.strip()} {stays}: mend it with {commands.on(host.name, 'site')}, "
+            f"or start afresh with {commands.on(host.name, 'remove')}{then}"
         )
     claim.release(None)
-    is_cordoned = dig(claim.cluster.get(NODE, claim.name) or {}, "spec", "unschedulable")
+    is_cordoned = dig(claim.ledger.read(), "spec", "unschedulable")
     service = f"Its cordon is yours to lift: {uncordon}" if is_cordoned else "It is in service."
     return State.ABANDONED, " ".join(filter(None, (found, "It is verified.", remark, service)))

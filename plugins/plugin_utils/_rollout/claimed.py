@@ -23,6 +23,7 @@ from .._maintenance.placeholder import Held
 from .._maintenance.vacate import Blocked, Halt, Vacating
 from .._npu import inspection as npu_inspection
 from .._usage import activity
+from .._verify.probe import Probes
 from .proof import Proof, prove
 from .state import State, consent, state_after, why_stopped
 from .trouble import TROUBLE, describe
@@ -53,6 +54,11 @@ class ClaimedNode:
         self.host.run(
             upgrade_record.save, UpgradeRecord(record.previous, record.touched, record.target, record.maintenance)
         )
+
+    def _clear_probes(self) -> None:
+        """A killed run may have left its probe Pod on a chip."""
+        if self.cluster:
+            Probes(self.cluster, self.settings).clean_up([self.name])
 
     def _vacate_and_touch(self, reboot: bool, pauses: bool) -> None:
         self.vacating.empty(reboot, pauses)
@@ -135,6 +141,9 @@ class ClaimedNode:
                 return state_after(error) if is_harmless else State.FAILED, reason
             is_paused = isinstance(error, (Halt, ApiError, NodeUnreachable))
             self.claim.leave_cordoned(self.claim.phase if is_paused else Phase.FAILED, reason)
-        except AscendError as further:
+        except TROUBLE as further:
             reason += "" if describe(further) in reason else f" {describe(further)}"
-        return State.FAILED, f"{reason} It stays cordoned. {advice(self.claim.record.purpose, self.host.name)}"
+        return (
+            State.FAILED,
+            f"{reason} It stays {'cordoned' if self.cluster else 'claimed'}. {advice(self.claim.record.purpose, self.host.name)}",
+        )

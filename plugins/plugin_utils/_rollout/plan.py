@@ -9,9 +9,12 @@ from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL
 from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
+from ...module_utils._chips.usage import Usage
+from ...module_utils._engine.choice import Engine
 from ...module_utils._node import upgrade_record
+from ...module_utils._node.inspection import Inspection
+from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
-from ...module_utils._system.procfs import Holder
 from .._core.data import Json
 from .._core.host import Host
 from .._domains import twins
@@ -19,13 +22,14 @@ from .._health.plugin_view import PluginView, PluginViews
 from .._kube import daemon_set, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
-from .._kube.node_list import Nodes
+from .._kube.node_list import Machine, Nodes
 from .._kube.objects import connect
-from .._maintenance import claim_record, daemon_pause, occupancy
+from .._maintenance import claim_record, daemon_pause, ledger, occupancy
 from .._maintenance.claim_record import Phase, Purpose
 from .._maintenance.limit import Limit
 from .._maintenance.pause_trial import PauseTrial
 from .._usage import activity
+from .._usage.outside import Outside
 from .._verify import offers
 from .._verify.probe import Probes, ProbeTarget
 from .state import Entry, State, begin_rollout, entry_of, keep, takes_busy_nodes
@@ -45,12 +49,16 @@ def _resume(entry: Entry, node: Json) -> None:
     entry.detail = f"It is in the phase {entry.phase}{', which is to be given up' * entry.gives_up}."
 
 
-def lasting_holders(host: Host, holders: list[Holder]) -> list[Holder]:
+def identify(host: Host, entry: Entry, node: Inspection) -> None:
+    entry.machine, entry.has_runtime = Machine.of(host, node.identity), node.choice.engine != Engine.NONE
+
+
+def note_usage(host: Host, entry: Entry, usage: Usage) -> None:
     """A monitor's npu-smi holds the driver for a moment only, so a holder outside any Pod is looked for again."""
-    if all(holder.pod_uid for holder in holders):
-        return holders
-    time.sleep(1)
-    return activity.of(host).holders
+    entry.holders, entry.outside = usage.holders, Outside.of(host.settings, usage)
+    if not all(holder.pod_uid for holder in usage.holders):
+        time.sleep(1)
+        entry.holders = activity.of(host).holders
 
 
 def place(
@@ -59,10 +67,12 @@ def place(
     pods: list[Json],
     has_plugin: bool,
     why_no_node: str,
-    trial: PauseTrial,
+    trial: PauseTrial | None,
     view: PluginView,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
+    if node and entry.is_standalone and not ledger.holds_host(node):
+        node = ledger.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
     if node and claim_record.is_claimed_for_other_than(node, entry.purpose) and not entry.gives_up:
         entry.state, entry.detail = State.BLOCKED, describe(claim_record.refusal(node), with_aftermath=False)
     elif node and (kube_nodes.is_mid_upgrade(node) or entry.state == State.RESUMED):
@@ -74,44 +84,45 @@ def place(
         entry.detail = f"Only the node's own record is given up. {why_no_node}" if entry.gives_up else why_no_node
     elif not kube_nodes.is_ready(node):
         entry.state, entry.detail = State.BLOCKED, "Its Node is not Ready. See the kubelet's log."
-    elif entry.has_npus and not kube_nodes.is_labelled(node):
+    elif entry.needs_label and not kube_nodes.is_labelled(node):
         entry.state, entry.detail = (
             State.BLOCKED,
             f"It has not been through site, or its Node has joined again. {RESTORE_LABELS}",
         )
-    elif entry.chips and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL:
+    elif (
+        entry.chips
+        and entry.needs_label
+        and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL
+    ):
         entry.state, entry.detail = State.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
-    elif (found := occupancy.of(pods, entry.holders, entry.reboot)).is_held(entry.pauses_daemons):
+    elif (found := occupancy.of(pods, entry.holders, entry.reboot, entry.outside)).is_held(entry.pauses_daemons):
         entry.state, entry.detail = State.BLOCKED, found.complaint
-    elif entry.pauses_daemons and (obstacle := trial.obstacle(node, pods, found.daemons)):
+    elif trial and entry.pauses_daemons and (obstacle := trial.obstacle(node, pods, found.daemons)):
         entry.state, entry.detail = State.BLOCKED, obstacle
-    elif found.work:
+    elif found.is_busy:
         entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}."
 
 
 def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
     """A probe that cannot be created would fail the new driver, and then the old one too."""
-    if cluster.get(RUNTIME_CLASS, host.settings.ascend_runtime_class) is None:
+    takes_class = kube_nodes.takes_class(node) or not kube_nodes.is_labelled(node)
+    if takes_class and cluster.get(RUNTIME_CLASS, host.settings.ascend_runtime_class) is None:
         raise AscendError(
             f"There is no RuntimeClass {host.settings.ascend_runtime_class}, so no Pod could prove a node.", RUN_SITE
         )
     keys = list(resources.whole_chips(resources.offered(node)))
     if keys and host.settings.npu_verify_probe_image:
         try:
-            Probes(cluster, host.settings).rehearse(ProbeTarget(kube_nodes.name_of(node), keys[0]))
+            Probes(cluster, host.settings).rehearse(
+                ProbeTarget(kube_nodes.name_of(node), keys[0], takes_class=takes_class)
+            )
         except ApiError as error:
             raise AscendError(f"The probe Pod could not be created. {error.detail}", error.fix) from error
 
 
-def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
-    """`change_of_resumed` says what will become of a node that an earlier run has left."""
-    if errors := host.settings.problems(["upgrade"]):
-        raise errors[0]
-    if host.settings.ascend_upgrade_abandon and not host.variable("ansible_limit"):
-        raise AscendError(
-            "ascend_upgrade_abandon is set without --limit, and so for every node.", "Name the nodes with --limit."
-        )
-    cluster, found = connect(host), {name: entry_of(host, name) for name in host.play_hosts()}
+def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[str]]:
+    """Return the limit, and the Nodes that have no NPU."""
+    cluster = connect(host)
     nodes = Nodes(cluster)
     # A host that is in its reboot cannot say which Node it is.
     rebooting = {
@@ -123,12 +134,11 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         name: nodes.find(entry.machine) if entry.machine else rebooting.get(name) for name, entry in found.items()
     }
     due = {kube_nodes.name_of(node) for name, node in matched.items() if node and found[name].state == State.IDLE}
-    others = [kube_nodes.name_of(node) for name, node in matched.items() if node and not found[name].has_npus]
+    others = [kube_nodes.name_of(node) for name, node in matched.items() if node and not found[name].needs_label]
     if provable := due - set(others):
         _check_provable(host, cluster, nodes.by_name[min(provable)])
     pods = activity.pods_by_node(cluster, due, keep=lambda _pod: True)
-    trial = PauseTrial(cluster, host.settings.npu_verify_probe_image)
-    views = PluginViews(cluster)
+    trial, views = PauseTrial(cluster, host.settings.npu_verify_probe_image), PluginViews(cluster)
     has_plugin = bool(due) and any(map(daemon_set.is_plugin, trial.daemon_sets.values()))
     for name, entry in found.items():
         if node := matched[name]:
@@ -136,24 +146,55 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         why_no_node = (
             describe(nodes.why_not_found(entry.machine), with_aftermath=False) if entry.machine and not node else ""
         )
+        view = views.if_short(node) if node and entry.node in due else PluginView()
+        place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view)
+    return Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others), others
+
+
+def _place_standalone(host: Host, found: dict[str, Entry]) -> Limit:
+    ledger.begin_rollout(host, list(found))
+    hosts = ledger.seen_hosts(host)
+    for name, entry in found.items():
+        entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
+        place(entry, hosts[name], [], False, "", None, PluginView())
+    return Limit(hosts, host.settings.ascend_upgrade_max_unavailable, hosts)
+
+
+def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
+    """`change_of_resumed` says what will become of a node that an earlier run has left."""
+    if errors := host.settings.problems(["upgrade"]):
+        raise errors[0]
+    if host.settings.ascend_upgrade_abandon and not host.variable("ansible_limit"):
+        raise AscendError(
+            "ascend_upgrade_abandon is set without --limit, and so for every node.", "Name the nodes with --limit."
+        )
+    found = {name: entry_of(host, name) for name in host.play_hosts()}
+    due = [entry for entry in found.values() if entry.state == State.IDLE]
+    limits, others = [], list[str]()
+    if members := {name: entry for name, entry in found.items() if not entry.is_standalone}:
+        limit, others = _place_in_cluster(host, members)
+        limits.append(limit)
+    if standalone := {name: entry for name, entry in found.items() if entry.is_standalone}:
+        limits.append(_place_standalone(host, standalone))
+    for name, entry in found.items():
         if twin := twins.complaint(host, name):
             entry.state, entry.detail = State.BLOCKED, describe(twin)
-        else:
-            view = views.if_short(node) if node and entry.node in due else PluginView()
-            place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view)
         if entry.state == State.RESUMED and not entry.gives_up:
             entry.change = change_of_resumed(entry)
         keep(host, name, entry)
-    limit = Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others)
-    begin_rollout(host, limit.most, others)
+    begin_rollout(host, min(limit.most for limit in limits), others)
     data, lines = overview("Plan", found, (State.RESUMED, State.IDLE, State.BUSY, State.BLOCKED, State.CURRENT))
     states = {entry.state for entry in found.values()}
     if State.BUSY in states and not takes_busy_nodes(host):
-        lines.append("Busy nodes are deferred, unless ascend_upgrade_wait or ascend_upgrade_evict is set.")
-    if due:
-        lines.append(str(limit))
-    if provable and not host.settings.npu_verify_probe_image:
-        lines.append("npu_verify_probe_image is not set, so no Pod will prove the nodes.")
+        lines.append(
+            f"Busy nodes are deferred, unless ascend_upgrade_wait{' or ascend_upgrade_evict' * bool(members)} is set."
+        )
+    if due := [entry for entry in due if entry.node]:
+        lines += map(str, limits)
+    if any(entry.has_npus for entry in due) and not host.settings.npu_verify_probe_image:
+        lines.append(
+            f"npu_verify_probe_image is not set, so no {'Pod' if members else 'container'} will prove the nodes."
+        )
     return data | {
         "summary": lines,
         "changed": host.check_mode and bool(states & {State.RESUMED, State.IDLE, State.BUSY}),
@@ -163,6 +204,9 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:
     entry = Entry(purpose=purpose)
     try:
+        entry.is_standalone = not host.settings.ascend_kubernetes
+        if entry.is_standalone:
+            ledger.HostLedger(host).read()
         examine(host, entry)
     except TROUBLE as error:
         entry.state, entry.detail = State.BLOCKED, describe(error)
@@ -189,6 +233,10 @@ def drop_needless_record(host: Host, entry: Entry) -> None:
         host.run(upgrade_record.end)
     elif entry.has_stale_record and entry.state != State.RESUMED:
         # Its Node may have been deleted, and the claim with it, just before that run paused the DaemonSets.
-        if entry.node and not kube_nodes.is_mid_upgrade((cluster := connect(host)).get(NODE, entry.node) or {}):
+        if (
+            entry.node
+            and not entry.is_standalone
+            and not kube_nodes.is_mid_upgrade((cluster := connect(host)).get(NODE, entry.node) or {})
+        ):
             daemon_pause.resume(cluster, entry.node)
         host.run(upgrade_record.end_if_untouched)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ...module_utils._base.check import FAIL, PASS, Check
+from ...module_utils._engine.choice import Engine
 from ...module_utils._node.verification import Expected, Verification, verify
 from .._cluster import labels
 from .._core.host import Host
@@ -18,10 +19,12 @@ from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects
 from .._npu import verification as npu_verification
 from .._npu.members import Member
+from .._verify import container_probe
 from .._verify.cluster_checks import NodeChecks
 from .._verify.probe import Hindrance
 
 PROBE_ATTEMPTS = 3
+PROBES = {"probe.pod": "Pod", "probe.container": "container"}
 # The first only says that we are at work, and the second says nothing of the running driver.
 NOT_JUDGED = ("node.upgrade", "driver.next_boot")
 
@@ -46,8 +49,8 @@ class Proof:
 
     @property
     def remark(self) -> str:
-        unproved = (check for check in self.checks if check.id == "probe.pod" and check.status != PASS)
-        return " ".join(f"No Pod has proved it: {check.detail}" for check in unproved)
+        unproved = (check for check in self.checks if check.id in PROBES and check.status != PASS)
+        return " ".join(f"No {PROBES[check.id]} has proved it: {check.detail}" for check in unproved)
 
 
 def any_versions(host: Host) -> Expected:
@@ -62,14 +65,16 @@ def any_versions(host: Host) -> Expected:
     )
 
 
-def _attempt(host: Host, cluster: Cluster, name: str, expected: Expected, excused: Collection[str]) -> Proof:
+def _attempt(host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str]) -> Proof:
     verified = host.run(verify, expected)
     on_node = Proof(verified, [check for check in verified.checks if check.id not in (*NOT_JUDGED, *excused)])
     if on_node.failures:
         return on_node
+    if cluster is None:
+        return Proof(verified, [*on_node.checks, container_probe.prove(host, verified, None)])
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
-    if node := nodes.find(machine):
-        labels.restore(Objects(host, cluster), nodes, node, verified.node.family)
+    if verified.node.engine != Engine.NONE and (node := nodes.find(machine)):
+        labels.restore(Objects(host, cluster), nodes, node, verified.node.engine, verified.node.family)
     view = ClusterView(cluster, nodes, [machine])
     in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_upgrading=True)
     in_cluster.run(has_class=True)
@@ -77,7 +82,7 @@ def _attempt(host: Host, cluster: Cluster, name: str, expected: Expected, excuse
     return Proof(verified, on_node.checks + judged, in_cluster.hindrances.get(host.name))
 
 
-def prove(host: Host, cluster: Cluster, name: str, expected: Expected, excused: Collection[str] = ()) -> Proof:
+def prove(host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str] = ()) -> Proof:
     """`excused` has the ids of checks that are known to fail."""
     # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
     for attempt in range(PROBE_ATTEMPTS):
@@ -88,8 +93,12 @@ def prove(host: Host, cluster: Cluster, name: str, expected: Expected, excused: 
     return proof
 
 
-def failures_of_other_domains(host: Host, cluster: Cluster, name: str) -> str:
+def failures_of_other_domains(host: Host, cluster: Cluster | None, name: str) -> str:
     """Check what the node has besides NPUs, such as KAE."""
+    if cluster is None:
+        return _failures(
+            [check for domain in registry.of_groups(host) for check in domain.check_before_maintenance(host)]
+        )
     objects = Objects(host, cluster)
     checks = [check for domain in registry.of_groups(host) for check in domain.prove(objects, name)]
     if not kube_nodes.is_ready(cluster.get(NODE, name) or {}):

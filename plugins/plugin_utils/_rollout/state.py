@@ -12,6 +12,7 @@ from .._core.store import Slot
 from .._kube.node_list import Machine
 from .._maintenance.claim_record import Owner, Purpose
 from .._maintenance.vacate import Consent, Deferred
+from .._usage.outside import NEVER_STOPPED, Outside
 
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
 
@@ -66,6 +67,18 @@ class Entry:
     node: str = ""
     purpose: Purpose = Purpose.UPGRADE
     owner: Owner = field(default_factory=Owner)
+    outside: Outside = field(default_factory=Outside)
+    is_standalone: bool = False
+    # False where the runtime, and so the Node's label, is not ours to set up.
+    has_runtime: bool = True
+
+    @property
+    def needs_label(self) -> bool:
+        return self.has_npus and self.has_runtime and not self.is_standalone
+
+    @property
+    def busy_fix(self) -> str:
+        return f"Let it end, or set ascend_upgrade_wait. {NEVER_STOPPED}" if self.is_standalone else BUSY_FIX
 
 
 @dataclass

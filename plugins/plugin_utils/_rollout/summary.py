@@ -7,7 +7,7 @@ from .._core.data import Json
 from .._core.host import Host
 from .._domains import outcome
 from .._report.summary import grouped
-from .state import BUSY_FIX, Entry, State, entries
+from .state import Entry, State, entries
 
 
 def overview(title: str, found: dict[str, Entry], order: tuple[State, ...]) -> tuple[Json, list[str]]:
@@ -30,7 +30,7 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
     found = entries(host)
     for entry in found.values():
         if entry.state == State.BUSY:
-            entry.state, entry.detail = State.DEFERRED, f"{entry.detail} {BUSY_FIX}"
+            entry.state, entry.detail = State.DEFERRED, f"{entry.detail} {entry.busy_fix}"
     accepted = [State.UPGRADED, State.MAINTAINED, State.CURRENT, State.ABANDONED]
     if host.settings.ascend_upgrade_allow_deferred:
         accepted.append(State.DEFERRED)

@@ -9,13 +9,11 @@ from ...module_utils._base.commands import RUN_SITE
 from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
-from .._kube.client import NODE, Cluster
 from .._maintenance.claim import Claim, NoRoom
 from .._maintenance.claim_record import ClaimRecord, Phase, Purpose, owner_of
 from .._maintenance.limit import Limit
 from .._maintenance.vacate import Blocked, Deferred, Halt, occupancy_of
 from .state import (
-    BUSY_FIX,
     Entry,
     State,
     keep,
@@ -32,18 +30,18 @@ from .trouble import TROUBLE, describe
 CANARY = Lock("rollout-canary")
 
 
-def _refuse_late_obstacle(host: Host, cluster: Cluster, entry: Entry) -> None:
+def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
     """The plan may be hours old by now, and a node that cannot go is not cordoned."""
-    node = cluster.get(NODE, entry.node)
-    if node and entry.has_npus and not nodes.is_labelled(node):
+    node = claim.ledger.read()
+    if node and entry.needs_label and not nodes.is_labelled(node):
         raise Blocked(f"Its Node has lost our label since the plan was made. {RUN_SITE}")
     if node is None or nodes.is_mid_upgrade(node) or owner_of(node) != entry.owner:
         return
-    found = occupancy_of(host, cluster, entry.node, entry.reboot)
+    found = occupancy_of(host, claim.cluster, entry.node, entry.reboot)
     if found.is_held(entry.pauses_daemons):
         raise Blocked(found.complaint)
-    if found.work and not takes_busy_nodes(host):
-        raise Deferred(f"It runs {found.jobs}. {BUSY_FIX}")
+    if found.is_busy and not takes_busy_nodes(host):
+        raise Deferred(f"It runs {found.jobs}. {entry.busy_fix}")
 
 
 def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool] = lambda: True) -> None:
@@ -51,7 +49,7 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
     if entry.state != State.RESUMED:
         if reason := why_stopped(host):
             raise Deferred(reason)
-        _refuse_late_obstacle(host, claim.cluster, entry)
+        _refuse_late_obstacle(host, claim, entry)
     # A record on the node alone means that someone has edited its Node, so nothing is known to be as it was.
     touched = entry.state == State.RESUMED
     fresh = ClaimRecord(
@@ -66,7 +64,13 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         claim.acquire_without_limit(fresh, Phase.CORDONED, *Purpose)
         return
     most, others = host.settings.ascend_upgrade_max_unavailable, rollout(host).other_nodes
-    claim.acquire(lambda found: Limit(found, most, others), entry.owner, fresh, lambda: not why_stopped(host), may_wait)
+    claim.acquire(
+        lambda found: Limit(found, most, others if claim.cluster else found),
+        entry.owner,
+        fresh,
+        lambda: not why_stopped(host),
+        may_wait,
+    )
     host.say(claim.phase if claim.phase == Phase.CORDONED else f"going on from {claim.phase}")
 
 

@@ -1,4 +1,4 @@
-"""The runtime's part in the playbooks: its files, containerd's handler, and the images."""
+"""The runtime's part in the playbooks: its files, the engine's handler, and the images."""
 
 from __future__ import annotations
 
@@ -10,15 +10,14 @@ from .._core.calls import Call
 from .._core.host import Host
 from .._core.problems import Problems
 from .._domains.interface import Departure, Domain, Planning
-from .._engine.containerd import edit, handler
-from .._engine.containerd.edit import WantedHandler
-from .._engine.containerd.handler import Method
+from .._engine import engines
+from .._engine.engines import Engine
 from .._npu import inspection as npu_inspection
 from .._npu.verification import mark_changed
 from .._packages import delivery
 from .._packages.images import to_import
+from . import mixed_cluster, removal, tasks
 from . import plan as runtime_plan
-from . import removal, tasks
 
 
 @dataclass(frozen=True)
@@ -36,20 +35,18 @@ def sees_new_chips(node: Inspection, gets_driver: bool) -> bool:
     return will_show or present > known or (can_tell_ids and not node.knows_chip_ids)
 
 
-def _needs_handler(host: Host, node: Inspection, problems: Problems) -> bool:
+def _needs_handler(engine: Engine, node: Inspection, problems: Problems) -> bool:
     """Also try the edit on the node, and add what would stop it to `problems`."""
-    settings, state = host.settings, node.containerd
-    wanted = WantedHandler(settings.ascend_runtime_class, node.runtime.binary, settings.npu_runtime_default)
-    if state and edit.is_written(state, wanted) and edit.is_served(state, wanted.name) and not node.containerd_pending:
+    if engine.is_converged():
         return False
     # The path comes from the node, and becomes a task's option.
-    if not PLAIN_PATH.fullmatch(wanted.binary):
-        problems.add(f"The runtime's path, {wanted.binary!r}, has a character that it refuses.", "Set npu_runtime_dir.")
-    elif node.containerd_problem and not node.containerd_pending:
-        problems.add(node.containerd_problem.detail, node.containerd_problem.fix)
+    if not PLAIN_PATH.fullmatch(node.runtime.binary):
+        problems.add(
+            f"The runtime's path, {node.runtime.binary!r}, has a character that it refuses.", "Set npu_runtime_dir."
+        )
     else:
         with problems.gathered():
-            handler.rehearse(host, wanted, Method(force_restart=settings.npu_runtime_force_restart))
+            engine.rehearse(present=True)
     return True
 
 
@@ -63,18 +60,24 @@ class RuntimeDomain(Domain):
 
     def plan(self, host: Host, planning: Planning) -> RuntimeTodo | None:
         node, catalog = npu_inspection.for_plan(host, planning.answers), delivery.catalog(host)
+        sees_chips = sees_new_chips(node, gets_driver="driver" in planning.todo)
+        if (engine := engines.of(host, node)) is None:
+            return RuntimeTodo(deploy=False, record_chips=True, images=False) if sees_chips else None
         plan = runtime_plan.plan(node, host.settings, catalog, planning.problems)
         runtime_plan.check_fit(node, plan, planning.problems)
-        needs_handler = _needs_handler(host, node, planning.problems)
+        needs_handler = _needs_handler(engine, node, planning.problems)
         todo = RuntimeTodo(
             deploy=plan.changes or needs_handler,
-            record_chips=sees_new_chips(node, gets_driver="driver" in planning.todo),
+            record_chips=sees_chips,
             images=bool(to_import(catalog, node.images, node.arch)) or node.containerd_pending,
         )
         if todo.deploy:
             tasks.keep_plan(host, plan, needs_handler)
             mark_changed(host, host.name)
         return todo if todo.deploy or todo.record_chips or todo.images else None
+
+    def check_before_change(self, host: Host) -> None:
+        mixed_cluster.refuse_admission(host)
 
     def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
         if host.is_in(self.group):

@@ -46,7 +46,7 @@ def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
     if plan.mount_list != node.runtime.mount_list:
         host.show_change(MOUNT_LIST, node.runtime.mount_list or "", plan.mount_list)
     if node.runtime.has_outdated_driver_mount:
-        host.show_change("the driver's mount unit", "", "ordered before k3s and RKE2 too")
+        host.show_change("the driver's mount unit", "", "ordered before Docker, k3s and RKE2 too")
     if plan.driver_tree:
         host.show_change("/usr/local/Ascend/driver", "", f"a read-only bind mount of {plan.driver_tree}")
 
@@ -56,7 +56,7 @@ def install(host: Host) -> Json:
     node, work = planned_from(host), WORK.require(host.store, host.name)
     if work.plan.changes:
         put_runtime(host, node, work.plan)
-    return {"handler_needed": work.needs_handler, "binary": node.runtime.binary}
+    return {"engine_to_configure": node.choice.engine if work.needs_handler else "", "binary": node.runtime.binary}
 
 
 def record_chips(host: Host) -> None:

@@ -26,7 +26,6 @@ from .._rollout.proof import any_versions
 from .._rollout.state import State, stop_rollout
 from .._rollout.trouble import TROUBLE, describe
 from .._runtime import tasks as runtime_tasks
-from .._verify.probe import Probes
 from .moves import Mover, Moves
 
 
@@ -99,7 +98,7 @@ class NodeUpgrade(ClaimedNode):
         node = self._inspect()
         if not node.upgrade:
             self._record_on_node()
-        Probes(self.cluster, self.settings).clean_up([self.name])
+        self._clear_probes()
         if moves := self._moves(node):
             self._vacate_and_touch(moves.reboot, pauses=moves.disturbs_chips)
             self._move(node, moves)

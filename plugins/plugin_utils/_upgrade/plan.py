@@ -12,7 +12,6 @@ from .._core.problems import Problems
 from .._core.store import Slot
 from .._domains import registry, twins
 from .._driver import apply as driver_apply
-from .._kube.node_list import Machine
 from .._maintenance.claim_record import Phase, Purpose
 from .._npu import inspection as npu_inspection
 from .._npu import verification as npu_verification
@@ -26,7 +25,7 @@ from .._rollout.trouble import TROUBLE, describe
 from .moves import Mover, Moves, target_of
 
 # A node that fails these now could not be verified afterwards, with either driver.
-MUST_PASS = ("chips.", "driver.modules", "devices.", "containerd.", "runtime.paths", "runtime.mounts")
+MUST_PASS = ("chips.", "driver.modules", "devices.", "containerd.", "docker.", "runtime.paths", "runtime.mounts")
 
 
 @dataclass
@@ -61,7 +60,7 @@ def _examine(host: Host, entry: Entry) -> None:
     check_variables(host, registry.of_roles(["npu_driver", "npu_runtime", "npu_verify"]))
     entry.target, entry.gives_up = target_of(host.settings), host.settings.ascend_upgrade_abandon
     node, problems, catalog = npu_inspection.inspect(host), Problems(), delivery.catalog(host)
-    entry.machine = Machine.of(host, node.identity)
+    rollout_plan.identify(host, entry, node)
     twins.note(host, node.identity, ["ascend_nodes"])
     if entry.gives_up:
         rollout_plan.is_settled_by_record(host, entry, node.upgrade)
@@ -87,7 +86,7 @@ def _examine(host: Host, entry: Entry) -> None:
         )
         return
     entry.chips, entry.pauses_daemons = len(verified.chips), moves.disturbs_chips
-    entry.holders = rollout_plan.lasting_holders(host, verified.usage.holders)
+    rollout_plan.note_usage(host, entry, verified.usage)
     builds = moves.driver is not None and moves.driver.installer is not None
     staging = Staging(
         node.kept_packages,

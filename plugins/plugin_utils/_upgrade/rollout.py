@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._core.data import Json
 from .._core.host import Host
 from .._core.problems import Problems
-from .._kube.objects import connect
+from .._maintenance import ledger
 from .._maintenance.claim import Claim, Overtaken
 from .._maintenance.claim_record import Phase
 from .._npu import inspection as npu_inspection
@@ -35,7 +35,7 @@ def _after_another_run(host: Host, overtaken: Overtaken) -> tuple[State, str]:
 
 
 def _attempt(host: Host, entry: Entry) -> tuple[State, str]:
-    claim = Claim(connect(host), entry.node)
+    claim = Claim(ledger.of(host, entry.node))
     try:
         turn.acquire(host, entry, claim)
     except Overtaken as overtaken:

@@ -25,7 +25,9 @@ def is_work(pod: Json) -> bool:
     return not (is_helper or is_static or is_ours(pod) or resources.is_finished(pod))
 
 
-def pods_on(cluster: Cluster, node: str) -> list[Json]:
+def pods_on(cluster: Cluster | None, node: str) -> list[Json]:
+    if cluster is None:
+        return []
     pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}")
     return resource_claims.resolved(cluster, list(pods))
 

@@ -11,7 +11,7 @@ from ...module_utils._chips.usage import Usage
 from ...module_utils._engine.cri import Sandbox
 from .._core.data import Json, dig
 from .._kube import resources
-from . import device_ids, hami
+from . import device_ids, hami, outside
 from .device_ids import GPU, Device
 
 REAL = "huawei.com/AscendReal"
@@ -98,7 +98,7 @@ def _from_annotations(pod: Json) -> Iterator[Testimony]:
     models = {device_ids.parse(key.rpartition("/")[2]) for key in resources.requested(pod)}
     for key in sorted(annotations, key=lambda key: (key != REAL, _is_pick(key), key == KUBELETS_PICK, key)):
         text, is_vendors = annotations[key], bool(re.search(VENDORS_KEY, key))
-        if re.search(MANIFEST_COPY, f"{key} {text}"):
+        if re.search(MANIFEST_COPY, f"{key} {text}") or text == pod["spec"].get("nodeName"):
             continue
         # Nodes and jobs are often called npu-3 or ascend910-1 too.
         devices = {
@@ -189,7 +189,8 @@ def chips_in_use(usage: Usage, pods: list[Json] | None = None, node: Json | None
         (resources.title(entry.pod), [d.number for d in entry.devices if d.kind != GPU])
         for entry in holdings(pods, usage, node)
     ]
-    held += [(str(holder), holder.chips) for holder in usage.holders if not holder.pod_uid]
+    held += [(str(holder), holder.chips) for holder in usage.holders if not (holder.pod_uid or holder.container)]
+    held += [(f"the container {entry.name}", outside.chips_of(entry, usage)) for entry in usage.containers]
     chips = {chip for _name, numbers in held for chip in numbers}
     return {chip: list(dict.fromkeys(name for name, numbers in held if chip in numbers)) for chip in chips}
 

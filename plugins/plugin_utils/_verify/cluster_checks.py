@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check
@@ -44,6 +45,8 @@ def _registration(member: Member, nodes: Nodes) -> Check:
         return Check("node.ready", FAIL, error.detail, error.fix)
     if not kube_nodes.is_ready(member.node):
         return Check("node.ready", FAIL, "The Node is not Ready.", "See the kubelet's log on the node.")
+    if not member.has_runtime:
+        return Check("node.ready", PASS, f"Node {kube_nodes.name_of(member.node)} is Ready.")
     if not kube_nodes.is_labelled(member.node):
         return Check(
             "node.ready",
@@ -54,7 +57,7 @@ def _registration(member: Member, nodes: Nodes) -> Check:
     return Check("node.ready", PASS, f"Node {kube_nodes.name_of(member.node)} is Ready and labelled.")
 
 
-def _upgrade_check(node: Json) -> Check:
+def claim_check(node: Json) -> Check:
     refusal, reason = claim_record.refusal(node), kube_nodes.annotation(node, claim_record.ANNOTATION).get("reason", "")
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
 
@@ -89,7 +92,12 @@ def probe_or_result(
     )
     used = sum((Counter(resources.requested(pod)) for pod in pods), Counter[str]())
     free = [key for key, number in (resources.whole_chips(offered) or offered).items() if number > used[key]]
-    if not (serves_handler(verified) and has_class and kube_nodes.is_labelled(node) and kube_nodes.is_ready(node)):
+    if not (
+        serves_handler(verified)
+        and (has_class or not kube_nodes.takes_class(node))
+        and kube_nodes.is_labelled(node)
+        and kube_nodes.is_ready(node)
+    ):
         return probe_result(SKIPPED, "A Pod could not start while other checks fail.")
     if not any(offered.values()):
         return probe_result(SKIPPED, "No device plugin offers this node's chips.")
@@ -112,7 +120,10 @@ def probe_or_result(
     if check_mode:
         return probe_result(SKIPPED, "No Pod is started in check mode.")
     key = free[0]
-    return target_on(kube_nodes.name_of(node), key, verified.node.family, offered[key] - used[key], len(verified.chips))
+    target = target_on(
+        kube_nodes.name_of(node), key, verified.node.family, offered[key] - used[key], len(verified.chips)
+    )
+    return replace(target, takes_class=kube_nodes.takes_class(node))
 
 
 class NodeChecks:
@@ -157,7 +168,14 @@ class NodeChecks:
             checks, node = self.checks[member.machine.host], member.node
             checks.append(_registration(member, self.view.nodes))
             if node and self._is_claimed_by_another_run(node):
-                checks.append(_upgrade_check(node))
+                checks.append(claim_check(node))
+            elif node and not member.has_runtime:
+                is_served = bool(resources.offered(node))
+                checks += (
+                    offers.checks(len(member.verified.chips), node, True, plugin_views.if_short(node))
+                    if is_served
+                    else []
+                )
             elif node:
                 checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.if_short(node))
                 probe = probe_or_result(

@@ -4,18 +4,31 @@ from __future__ import annotations
 
 from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, Check
+from ...module_utils._engine.choice import Engine
+from ...module_utils._node.standalone import HostState, host_state
+from ...module_utils._node.verification import Verification
 from .._cluster.admission import converge as admission
-from .._core.calls import Answers, Call
+from .._core.calls import Answers, Call, call
 from .._core.host import Host
 from .._domains import outcome
 from .._domains.cluster_view import ClusterView
 from .._domains.interface import Domain
 from .._domains.outcome import Part
+from .._maintenance import ledger
 from .._npu import verification as npu_verification
 from .._npu.members import members
 from .._usage.holdings import with_holders
-from . import cluster_checks
+from . import cluster_checks, container_probe
 from .cluster_checks import NodeChecks
+
+
+def _standalone_checks(host: Host, verified: Verification, state: HostState) -> list[Check]:
+    claimed = ledger.as_node(host.name, state)
+    if any(check.id == "node.upgrade" for check in verified.checks):
+        return []
+    if ledger.holds_host(claimed):
+        return [cluster_checks.claim_check(claimed)]
+    return [] if verified.node.engine == Engine.NONE else [container_probe.prove(host, verified, state.probe)]
 
 
 class VerifyDomain(Domain):
@@ -25,13 +38,19 @@ class VerifyDomain(Domain):
     cluster_check_ids = ("node.ready", "node.resources", "probe.pod")
 
     def check_reads(self, host: Host) -> list[Call]:
-        return npu_verification.requests(host)
+        requests = npu_verification.requests(host)
+        return requests + [call(host_state)] * bool(requests and not host.settings.ascend_kubernetes)
 
     def check(self, host: Host, answers: Answers) -> None:
         verified = npu_verification.keep(host, answers)
         part = Part(is_planned=True)
         if result := verified.result:
-            part = Part(result.checks, chips=with_holders(result.usage, None), versions=wire.dump(result.versions))
+            docker = {"docker": result.node.docker_version} if result.node.docker_version else {}
+            part = Part(
+                result.checks, chips=with_holders(result.usage, None), versions=wire.dump(result.versions) | docker
+            )
+            if not host.settings.ascend_kubernetes:
+                part.checks += _standalone_checks(host, result, answers.of(host_state))
         outcome.record(host, self.name, verified.machine, part)
 
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:
@@ -51,6 +70,8 @@ class VerifyDomain(Domain):
                     node.parts[self.name].chips = with_holders(
                         member.verified.usage, view.pods_on(member.node), member.node
                     )
+        if found and not any(member.has_runtime for member in found):
+            return []
         return [of_class] if of_class.status == FAIL else [of_class, admission.check(host, view.cluster, view.nodes)]
 
 

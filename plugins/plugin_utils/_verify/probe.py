@@ -12,11 +12,11 @@ from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, Status
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.words import Word
-from ...module_utils._vendor import smi_table
 from .._core.data import Json, dig
 from .._core.settings import Settings
 from .._core.waiting import wait_until
 from .._kube.client import EVENT, OURS, POD, PREFIX, ApiError, Cluster, Kind
+from . import probe_script
 
 LABEL = f"{PREFIX}probe"
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses")
@@ -25,32 +25,8 @@ AT_ONCE = 50
 # How long the scheduler and the kubelet get to correct themselves before their refusal is believed.
 PATIENCE_SECONDS = 10
 IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-# Only the shell's own commands, so that any image will do. The verdict is last: the kubelet keeps the end.
-SCRIPT = """\
-driver=/usr/local/Ascend/driver/lib64
-export LD_LIBRARY_PATH="$driver/common:$driver/driver:$driver${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-lacks=
-set -- /dev/davinci[0-9]*
-for node in "$1" /dev/davinci_manager; do [ -c "$node" ] || lacks="$lacks $node"; done
-[ -s /usr/local/bin/npu-smi ] || lacks="$lacks /usr/local/bin/npu-smi"
-[ -s "$driver/driver/libdcmi.so" ] || [ -s "$driver/libdcmi.so" ] || lacks="$lacks $driver/driver/libdcmi.so"
-exec >/dev/termination-log 2>&1
-[ -z "$lacks" ] || { echo "The Pod lacks$lacks."; exit 1; }
-table=$(/usr/local/bin/npu-smi info 2>&1)
-status=$?
-# The kubelet keeps 4 KiB, which is the table's head and its first chips.
-count=0
-printf '%s\\n' "$table" | while IFS= read -r line; do
-  printf '%s\\n' "$line"
-  count=$((count + 1))
-  case $line in +*) [ $count -lt 12 ] || break ;; esac
-done
-# With one die it may fail, but it must start: 126 and 127 say that it did not.
-[ -z "$ONE_DIE" ] || [ $status = 126 ] || [ $status = 127 ] || status=0
-[ $status = 0 ] || { echo "npu-smi exited with $status in the Pod."; exit 1; }
-echo "saw $*"
-"""
 EXPLAIN = "See docs/troubleshooting.md, and /var/log/ascend-docker-runtime/runtime-run.log on the node."
+IN_POD = Check("probe.pod", PASS, "Pod", EXPLAIN)
 
 
 @dataclass(frozen=True)
@@ -60,6 +36,8 @@ class ProbeTarget:
     chips: int = 1
     # npu-smi lists an A3 module only to a Pod that has both of its dies.
     is_one_die: bool = False
+    # Not so on Docker.
+    takes_class: bool = True
 
 
 class Hindrance(Word):
@@ -76,6 +54,7 @@ class ProbeResult:
     hindrance: Hindrance | None = None
     # The physical ids of the chips that the Pod had. None if it did not run.
     chips: list[int] | None = None
+    is_unplaced: bool = False
 
 
 def probe_result(status: Status, detail: str, fix: str = "", hindrance: Hindrance | None = None) -> ProbeResult:
@@ -101,7 +80,7 @@ def manifest(target: ProbeTarget, settings: Settings) -> Json:
         "image": settings.npu_verify_probe_image,
         "imagePullPolicy": "IfNotPresent",
         # Kubernetes takes $$ for one $.
-        "command": ["/bin/sh", "-c", SCRIPT.replace("$", "$$")],
+        "command": ["/bin/sh", "-c", f"exec >/dev/termination-log\n{probe_script.SCRIPT}".replace("$", "$$")],
         "resources": {"limits": {target.key: str(target.chips)}},
         "env": [{"name": "ONE_DIE", "value": "yes"}] if target.is_one_die else [],
         # The device nodes belong to the driver's account.
@@ -109,7 +88,7 @@ def manifest(target: ProbeTarget, settings: Settings) -> Json:
     }
     spec = {
         "containers": [container],
-        "runtimeClassName": settings.ascend_runtime_class,
+        **({"runtimeClassName": settings.ascend_runtime_class} if target.takes_class else {}),
         "schedulerName": settings.npu_verify_probe_scheduler,
         "priorityClassName": PRIORITY,
         # Through the scheduler and not by nodeName, which could take a chip just promised to someone's Pod.
@@ -139,8 +118,12 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
     status, state = pod.get("status", {}), _state(pod)
     if ended := state.get("terminated"):
         is_one_die = any(entry["name"] == "ONE_DIE" for entry in pod["spec"]["containers"][0].get("env", []))
-        seen = re.findall(r"/dev/davinci([0-9]+)", ended.get("message", "").strip().rpartition("\n")[2])
-        return replace(_judge_output(ended, is_one_die), chips=sorted(map(int, seen)))
+        output = ended.get("message", "").strip()
+        seen = re.findall(r"/dev/davinci([0-9]+)", output.rpartition("\n")[2])
+        output = output or f"it ended with {ended['exitCode']} ({ended.get('reason')})"
+        return ProbeResult(
+            probe_script.judge(IN_POD, output, ended["exitCode"], is_one_die), chips=sorted(map(int, seen))
+        )
     if dig(state, "waiting", "reason") in IMAGE_TROUBLE:
         image = pod["spec"]["containers"][0]["image"]
         return probe_result(
@@ -165,31 +148,10 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
             return probe_result(
                 SKIPPED, f"No chip is free: {message.partition('. ')[0]}", hindrance=Hindrance.NO_FREE_CHIP
             )
-        return probe_result(FAIL, f"The Pod cannot be scheduled: {message}", commands.RUN_SITE)
-    return None
-
-
-def _judge_output(ended: Json, is_one_die: bool) -> ProbeResult:
-    output = ended.get("message", "").strip()
-    verdict = output.rpartition("\n")[2]
-    if ended["exitCode"] or not verdict.startswith("saw "):
-        said = " ".join(output.splitlines()[-3:])[-500:] or f"it ended with {ended['exitCode']} ({ended.get('reason')})"
-        return probe_result(FAIL, f"The Pod failed: {said}", EXPLAIN)
-    first, *others = verdict.split()[1:]
-    verdict = f"saw {first}" + f" and {len(others)} more" * bool(others)
-    if is_one_die:
-        detail = (
-            f"A Pod {verdict}, npu-smi and the driver's libraries. It had one die, to which npu-smi may list nothing."
+        return replace(
+            probe_result(FAIL, f"The Pod cannot be scheduled: {message}", commands.RUN_SITE), is_unplaced=True
         )
-        return probe_result(PASS, detail)
-    try:
-        chips = smi_table.parse_info(output).chips
-    except AscendError as error:
-        return probe_result(FAIL, f"In the Pod, {error.detail}", EXPLAIN)
-    return probe_result(
-        PASS,
-        f"A Pod {verdict}, npu-smi and the driver's libraries, and npu-smi showed its {chips[0].name}.",
-    )
+    return None
 
 
 class Probes:

@@ -70,6 +70,10 @@ argument_specs:
             description: The taint's effect. By default, any.
             type: str
             choices: [NoSchedule, PreferNoSchedule, NoExecute]
+      ascend_kubernetes:
+        description: False says that the host belongs to no cluster. It is never guessed.
+        type: bool
+        default: true
       ascend_kubeconfig:
         description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
         type: path

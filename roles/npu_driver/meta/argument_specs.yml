@@ -82,6 +82,15 @@ argument_specs:
         description: Seconds to wait for evicted Pods to go.
         type: int
         default: 300
+      ascend_kubernetes:
+        description: False says that the host belongs to no cluster. It is never guessed.
+        type: bool
+        default: true
+      ascend_ignore_containers:
+        description: Containers outside Kubernetes that do not make their host busy, such as a monitor; names, or patterns with *.
+        type: list
+        elements: str
+        default: []
       ascend_kubeconfig:
         description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
         type: path

@@ -1,5 +1,6 @@
 ---
 # meta/argument_specs.yml describes these, and those that have no default.
+npu_runtime_engine: auto
 npu_runtime_version: ""
 npu_runtime_accept_eula: false
 npu_runtime_dir: ""

@@ -1,8 +1,13 @@
 ---
 argument_specs:
   main:
-    short_description: Deploy ascend-docker-runtime and register its containerd handler
+    short_description: Deploy ascend-docker-runtime and register it with containerd or Docker
     options:
+      npu_runtime_engine:
+        description: The engine to configure. auto is the kubelet's or, without a cluster, Docker if it is installed. With none, no runtime is deployed.
+        type: str
+        choices: [auto, containerd, docker, none]
+        default: auto
       npu_runtime_version:
         description: The runtime that nodes should have. By default an installed one stays, and a bare node gets the
           folder's only one.
@@ -21,17 +26,21 @@ argument_specs:
         elements: str
         default: []
       npu_runtime_default:
-        description: Make the handler containerd's default, which lets any image reach the chips.
+        description: Make the handler the engine's default, which lets any image reach the chips. Kubernetes on Docker needs it.
         type: bool
         default: false
       npu_runtime_force_restart:
-        description: Restart containerd even if that loads someone else's pending change, or kills containers.
+        description: Restart containerd, or reload Docker, even if that loads someone else's pending change, or kills containers.
         type: bool
         default: false
       npu_runtime_restart_batch:
         description: How many nodes may restart containerd at once, after the first has done so alone.
         type: int
         default: 10
+      ascend_kubernetes:
+        description: False says that the host belongs to no cluster. It is never guessed.
+        type: bool
+        default: true
       ascend_packages_dir:
         description: The bastion's folder of vendor packages, bundles, OS packages (os/) and image archives (images/).
         type: path

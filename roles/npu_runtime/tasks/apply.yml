@@ -11,7 +11,15 @@
     default: "{{ npu_runtime_default | default('', true) | trim or false }}"
     force_restart: "{{ npu_runtime_force_restart | default('', true) | trim or false }}"
   throttle: "{{ npu_runtime_restart_batch | int(1) }}"
-  when: __npu_runtime_files.handler_needed | default(false)
+  when: __npu_runtime_files.engine_to_configure | default('') == 'containerd'
+
+- name: Register the runtime with Docker
+  npuops.ascend.docker_runtime:
+    name: "{{ ascend_runtime_class | default('', true) | trim or 'ascend' }}"
+    binary: "{{ __npu_runtime_files.binary }}"
+    default: "{{ npu_runtime_default | default('', true) | trim or false }}"
+    force_reload: "{{ npu_runtime_force_restart | default('', true) | trim or false }}"
+  when: __npu_runtime_files.engine_to_configure | default('') == 'docker'
 
 - name: Record the chips, so that one that goes missing is noticed
   npuops.ascend.chips_record:

@@ -46,6 +46,10 @@ argument_specs:
         description: Where the report is written on the bastion.
         type: path
         default: ascend-report
+      ascend_kubernetes:
+        description: False says that the host belongs to no cluster. It is never guessed.
+        type: bool
+        default: true
       ascend_kubeconfig:
         description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
         type: path

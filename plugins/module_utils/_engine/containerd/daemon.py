@@ -6,7 +6,6 @@ import os
 import re
 import socket
 import struct
-import time
 from dataclasses import dataclass
 
 from ..._base.errors import AscendError
@@ -16,9 +15,8 @@ from ..._system import process as system_process
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
 RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
-DOCKERSHIM_SOCKET = "/var/run/dockershim.sock"
-# Some builds of Python do not name it.
-CLOCK_BOOTTIME = 7
+# Those of a kubelet up to 1.23, and of k3s with --docker. Neither shows it in its arguments.
+DOCKER_SOCKETS = ("/var/run/dockershim.sock", "/run/k3s/cri-dockerd/cri-dockerd.sock")
 OTHER_ENGINES = {"crio": "CRI-O", "docker": "Docker", "isula": "iSulad"}
 
 
@@ -42,8 +40,7 @@ class Daemon:
         return f"{procfs.boot_id()} {self.pid} {procfs.start_ticks(self.pid)}"
 
     def started_at(self) -> float:
-        age = time.clock_gettime(CLOCK_BOOTTIME) - procfs.start_ticks(self.pid) / os.sysconf("SC_CLK_TCK")
-        return time.time() - age
+        return procfs.started_at(self.pid)
 
 
 def kubelet_from(argv: list[str]) -> Kubelet:
@@ -84,18 +81,34 @@ def kubelet_asks_for_cgroup_driver() -> bool:
     return version is not None and (int(version.group(1)), int(version.group(2))) >= (1, 31)
 
 
-def find() -> Daemon:
+def _candidates() -> tuple[Kubelet, list[str]]:
+    """The kubelet's settings, and the sockets that it may use, the likeliest first."""
     process = kubelet_process()
     kubelet = kubelet_from(procfs.arguments(process)) if process else Kubelet()
     if kubelet.socket:
-        sockets = [kubelet.socket]
-    else:
-        sockets = [*([DOCKERSHIM_SOCKET] if process else []), RANCHER_SOCKET, DEFAULT_SOCKET]
+        return kubelet, [kubelet.socket]
+    return kubelet, [*(DOCKER_SOCKETS if process else []), RANCHER_SOCKET, DEFAULT_SOCKET]
+
+
+def other_engine() -> str:
+    """The name of the kubelet's engine, unless that is containerd."""
+    kubelet, sockets = _candidates()
+    for path in sockets:
+        engine = next((name for word, name in OTHER_ENGINES.items() if word in os.path.basename(path)), "")
+        if engine and (kubelet.socket or _listener(path)):
+            return engine
+    return ""
+
+
+def find() -> Daemon:
+    engine, (kubelet, sockets) = other_engine(), _candidates()
+    if engine:
+        raise AscendError(
+            f"The kubelet uses {engine}, not containerd.",
+            "Leave npu_runtime_engine at auto; docs/docker.md has the other engines.",
+        )
     for path in sockets:
         pid = _listener(path)
-        engine = next((name for word, name in OTHER_ENGINES.items() if word in os.path.basename(path)), None)
-        if engine and (pid or kubelet.socket):
-            raise AscendError(f"The kubelet uses {engine} ({path}), not containerd.", "Only containerd is supported.")
         if pid:
             return _describe(pid, path, kubelet)
     raise AscendError(

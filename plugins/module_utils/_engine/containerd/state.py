@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._base.errors import AscendError, Problem
+from ..._base.errors import AscendError
 from ..._system import files, process
 from ..._system.records import Record
 from .. import cri
@@ -90,7 +90,8 @@ def _from_files(name: str, path: str, program: str, folder: str) -> Containerd:
     if dump.cri_disabled:
         raise AscendError(
             f"The CRI plugin is disabled in {config.path} (disabled_plugins), so this containerd cannot serve Kubernetes.",
-            "Take cri out of disabled_plugins and restart containerd. Docker's containerd.io package ships it so.",
+            "Take cri out of disabled_plugins and restart containerd. Docker's containerd.io package ships it so. "
+            "For a host with Docker and no cluster, set ascend_kubernetes: false instead.",
         )
     return Containerd(name, config, dump)
 
@@ -132,10 +133,3 @@ def containerd_of_file(name: str, path: str | None, program: str | None) -> Cont
     with contextlib.suppress(NoAnswer):
         return replace(found, daemon=daemon, live=cri.live_config(daemon.socket))
     return found
-
-
-def open_containerd(handler: str) -> tuple[Containerd | None, Problem | None]:
-    try:
-        return running_containerd(handler), None
-    except AscendError as error:
-        return None, Problem(error.detail, error.fix)

@@ -30,10 +30,20 @@ def _unlabelled(nodes: Nodes) -> list[str]:
     ]
 
 
+def _wish(given: str, nodes: Nodes) -> str:
+    """The class would keep Pods off the nodes that run Docker. Where all do, auto means none."""
+    take_class = {kube_nodes.takes_class(node) for node in nodes.by_name.values() if kube_nodes.is_labelled(node)}
+    if given == "none" or False not in take_class:
+        return given
+    if given != "auto" or True in take_class:
+        raise kube_nodes.mixed_engines()
+    return "none"
+
+
 def converge(objects: Objects, nodes: Nodes) -> None:
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
     wish, guard, exempt = (
-        settings.npu_cluster_admission,
+        _wish(settings.npu_cluster_admission, nodes),
         settings.npu_cluster_guard,
         settings.npu_cluster_guard_exempt_namespaces,
     )
@@ -65,7 +75,14 @@ def converge(objects: Objects, nodes: Nodes) -> None:
     by_webhook = not by_policy and bool(runtime_class or guard)
     if by_webhook:
         from_archive = any(entry.name == images.full_name(image) for entry in images.archived(delivery.catalog(host)))
-        changed |= webhook.apply(objects, image, webhook.WebhookSettings(runtime_class, guard, exempt), from_archive)
+        # Only our nodes have been given an image from an archive.
+        labelled = [node for node in nodes.by_name.values() if kube_nodes.is_labelled(node)]
+        ours = (
+            kube_nodes.BY_DEFAULT if labelled and not any(map(kube_nodes.takes_class, labelled)) else kube_nodes.READY
+        )
+        changed |= webhook.apply(
+            objects, image, webhook.WebhookSettings(runtime_class, guard, exempt), ours if from_archive else {}
+        )
 
     if not host.check_mode:
         _await_new_way(host, cluster, nodes, version, runtime_class, by_webhook, changed)
@@ -119,7 +136,12 @@ def _sets_class_already(cluster: Cluster, version: str) -> bool:
 
 def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
     settings = host.settings
-    wish, guard = settings.npu_cluster_admission, settings.npu_cluster_guard
+    try:
+        wish, guard = _wish(settings.npu_cluster_admission, nodes), settings.npu_cluster_guard
+    except AscendError as error:
+        return Check("cluster.admission", FAIL, error.detail, error.fix)
+    if wish != settings.npu_cluster_admission and not guard:
+        return Check("cluster.admission", SKIPPED, "The nodes run Docker, where Pods need no RuntimeClass.")
     if wish == "none" and not guard:
         return Check(
             "cluster.admission", SKIPPED, "Admission is turned off, so NPU Pods must set runtimeClassName themselves."

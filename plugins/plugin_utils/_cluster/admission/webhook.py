@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from ..._core.data import Json, dig
 from ..._core.variables import COLLECTION
 from ..._kube.client import CONFIG_MAP, OURS, PREFIX, Cluster, Kind
-from ..._kube.nodes import READY
 from ..._kube.objects import Objects
 from . import certificates, rules
 
@@ -74,7 +73,7 @@ def _keys(cluster: Cluster) -> dict[str, str]:
     }
 
 
-def _deployment(image: str, settings: WebhookSettings, revision: str, only_our_nodes: bool) -> Json:
+def _deployment(image: str, settings: WebhookSettings, revision: str, node_selector: dict[str, str]) -> Json:
     container = {
         "name": "webhook",
         "image": image,
@@ -115,7 +114,7 @@ def _deployment(image: str, settings: WebhookSettings, revision: str, only_our_n
             {"key": f"huawei.com/{key}", "operator": "Exists"}
             for key in ("Ascend910", "Ascend310", "Ascend310P", "npu")
         ],
-        **({"nodeSelector": READY} if only_our_nodes else {}),
+        **({"nodeSelector": node_selector} if node_selector else {}),
     }
     template = {"metadata": {"labels": OURS | SELECTOR, "annotations": {f"{PREFIX}revision": revision}}, "spec": pod}
     return DEPLOYMENT.new(
@@ -145,7 +144,7 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
     return CONFIGURATION.new(NAME, annotations={SETTINGS: settings.as_text()}, webhooks=[webhook])
 
 
-def apply(objects: Objects, image: str, settings: WebhookSettings, only_our_nodes: bool) -> bool:
+def apply(objects: Objects, image: str, settings: WebhookSettings, node_selector: dict[str, str]) -> bool:
     program = (COLLECTION / "roles/npu_cluster/files/admission_webhook.py").read_text()
     keys = _keys(objects.cluster)
     revision = hashlib.sha256((program + keys["tls.crt"]).encode()).hexdigest()[:16]
@@ -158,7 +157,7 @@ def apply(objects: Objects, image: str, settings: WebhookSettings, only_our_node
             spec={"selector": SELECTOR, "ports": [{"port": 443, "targetPort": PORT, "protocol": "TCP"}]},
         ),
         CONFIGURATION: _configuration(objects.cluster, settings, keys["ca.crt"]),
-        DEPLOYMENT: _deployment(image, settings, revision, only_our_nodes),
+        DEPLOYMENT: _deployment(image, settings, revision, node_selector),
     }
     changed = [objects.ensure(kind, body) for kind, body in bodies.items()]
     return any(changed)

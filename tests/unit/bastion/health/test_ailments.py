@@ -28,6 +28,7 @@ def ailment(sick, table=None, **plugin):
         ("Alarm 80E01801", {"80E01801": "Misspelt"}, "ManuallySeparateNPU", "our table", "rerun"),
         ("Alarm 0x80e18005", {}, "", "our table", "reset"),
         ("Alarm 81078603", {}, "PreSeparateNPU", "the device plugin", "ask"),
+        ("Alarm 81078603", {"81078603": "NotHandleFault"}, "PreSeparateNPU", "the device plugin", "ask"),
         ("Warning 12345678", {}, "", "npu-smi's severity", "nothing"),
         ("Critical 12345678", {}, "", "npu-smi's severity", "ask"),
     ],
@@ -47,6 +48,7 @@ def test_a_codes_level_comes_from_the_best_source_which_is_named(sick, table, by
         ("OK", {"withheld": [0], "isolated": [0]}, "free"),
         ("Alarm 80E01801", {"withheld": [0], "isolated": [0]}, "reset"),
         ("OK", {"withheld": [0]}, "ask"),
+        ("Warning 80E18401", {"withheld": [0]}, "ask"),
     ],
 )
 def test_the_remedy_is_that_of_the_worst_symptom(sick, plugin, remedy):

@@ -19,6 +19,8 @@ def on(chip, key="huawei.com/AscendReal"):
         (on(2), [holder("train", [1])], True, False),
         (on(2, "huawei.com/kltDev"), [], True, False),
         (pod(chips=1), [], True, False),
+        (pod(annotations={"note": "a dashboard for Ascend910-6"}), [], False, False),
+        (pod(chips=1, annotations={"hami.io/vgpu-node": "npu-1", "huawei.com/x": "Ascend910-2"}), [], False, False),
         (pod(chips=1, key="nvidia.com/gpu"), [], False, False),
         (pod(), [holder("train", [0])], True, False),
         (pod(owner="DaemonSet"), [holder("train", [])], False, False),

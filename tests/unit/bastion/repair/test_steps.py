@@ -1,5 +1,7 @@
 """The least that is left to try."""
 
+import time
+
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record import Attempt
 from ansible_collections.npuops.ascend.plugins.plugin_utils._health import ailments
@@ -41,6 +43,11 @@ def step_for(sick, attempts=(), isolated=(), insists=False, gave_up=False):
         (SICK, {"attempts": [tried("reset", has_cured=True)], "insists": True}, "reset"),
         (SICK, {"attempts": [tried("reset", ["1"], has_cured=True)] * 2}, "reset"),
         (SICK, {"attempts": [tried("reset", ["1"], has_cured=True)] * 3}, "replace"),
+        (SICK, {"attempts": [tried("reset", ["1"])]}, "reset"),
+        (SICK, {"attempts": [tried("reset", ["1"], time=time.time())]}, "reboot"),
+        (SICK, {"attempts": [tried("replace", ["1"])]}, "replace"),
+        (SICK, {"attempts": [tried("replace", serial="old card")]}, "reset"),
+        (SICK, {"attempts": [tried("replace")], "insists": True}, "reset"),
         ("Missing", {}, "reboot"),
         ("Missing", {"attempts": [tried("reboot", [], has_cured=True)]}, "replace"),
         ("OK", {"isolated": [0], "attempts": [tried("reset")]}, "free"),

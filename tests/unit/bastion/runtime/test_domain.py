@@ -39,7 +39,7 @@ def test_when_the_chips_are_recorded(node, gets_driver, expected):
         ({"containerd": {"served": handlers(binary="")}}, {}),
         ({"containerd": {"on_disk": handlers(binary="/other"), "served": handlers(binary="/other")}}, {}),
         ({"containerd_pending": True}, {}),
-        ({"containerd_pending": True, "containerd": None, "containerd_problem": Problem("It is down.")}, {}),
+        ({"containerd_pending": True, "containerd": None, "engine_problem": Problem("It is down.")}, {}),
         ({}, {"npu_runtime_default": True}),
         ({}, {"ascend_runtime_class": "npu"}),
     ],
@@ -47,14 +47,14 @@ def test_when_the_chips_are_recorded(node, gets_driver, expected):
 def test_a_handler_that_is_due_is_rehearsed_with_the_plan(make_host, changes, variables):
     host = make_host({inspect: but(NODE, changes), change.read: None}, **variables)
     assert plan(host, ["npu_runtime"])["runtime"].deploy
-    assert tasks.install(host)["handler_needed"]
+    assert tasks.install(host)["engine_to_configure"] == "containerd"
     assert host.trips == [["inspect"], ["read"]]
 
 
 @pytest.mark.parametrize(
     ("changes", "sign"),
     [
-        ({"containerd": None, "containerd_problem": Problem("The kubelet uses CRI-O.")}, "CRI-O"),
+        ({"containerd": None, "engine_problem": Problem("The kubelet uses CRI-O.")}, "CRI-O"),
         ({"runtime": {"folder": "/opt/my runtime"}}, "npu_runtime_dir"),
         ({"containerd": {"served": None}}, "The rehearsal failed"),
     ],

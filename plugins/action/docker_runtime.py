@@ -1,0 +1,21 @@
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..module_utils._engine.docker.config import WantedRuntime
+from ..plugin_utils._ansible.action import Action, documented_options
+from ..plugin_utils._core.data import Json
+from ..plugin_utils._core.host import Host
+from ..plugin_utils._domains import outcome
+from ..plugin_utils._domains.outcome import CHANGE_FAILED
+from ..plugin_utils._engine import docker
+
+
+class ActionModule(Action):
+    OPTIONS = documented_options("docker_runtime")
+
+    def perform(self, host: Host, options: Json) -> Json:
+        wanted = WantedRuntime(options["name"], options["binary"], options["default"], options["state"] == "present")
+        with outcome.recording(host, CHANGE_FAILED):
+            return docker.converge(host, wanted, options["force_reload"])

@@ -1,0 +1,43 @@
+"""Which container engine a node has for us to configure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._base.words import Word
+from .._system import records
+from .containerd import daemon as containerd_daemon
+from .docker import daemon as docker_daemon
+
+
+class Engine(Word):
+    CONTAINERD = "containerd"
+    DOCKER = "docker"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class EngineWish:
+    # An engine, or auto.
+    engine: str = "auto"
+    has_cluster: bool = True
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: Engine = Engine.CONTAINERD
+    # For no engine, why.
+    why: str = ""
+
+
+def choose(wish: EngineWish) -> Choice:
+    if wish.engine != "auto":
+        return Choice(Engine(wish.engine), "npu_runtime_engine is none")
+    if not wish.has_cluster:
+        return Choice(Engine.DOCKER) if docker_daemon.is_installed() else Choice(Engine.NONE, "Docker is not installed")
+    other = containerd_daemon.other_engine()
+    if other:
+        return Choice(Engine.DOCKER) if other == "Docker" else Choice(Engine.NONE, f"the kubelet uses {other}")
+    # While the kubelet is down, Docker's own containerd must not be taken for the node's engine.
+    was_docker = any(name.startswith("docker-") for name in records.names())
+    return Choice(Engine.DOCKER if was_docker and not containerd_daemon.kubelet_process() else Engine.CONTAINERD)

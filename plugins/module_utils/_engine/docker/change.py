@@ -1,0 +1,202 @@
+"""Edit daemon.json, reload Docker, and put the file back if that is refused. A restart would stop every container."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+import tempfile
+import time
+from dataclasses import dataclass, replace
+
+from ..._base.errors import AscendError, short_list
+from ..._base.operation import changes, reads, require_root
+from ..._system import files, process, procfs, systemd
+from . import config, containers, pending, state
+from . import daemon as docker_daemon
+from .config import DEFAULT, RUNTIMES, EditRecord, Settings, WantedRuntime
+from .daemon import Dockerd
+
+RELOAD_SECONDS = 20
+REFUSAL = r"Error (reloading configuration|reconfiguring the daemon)|unable to configure the Docker daemon"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Only our keys are in it, since the rest of the file may hold a password."""
+
+    path: str
+    before: str
+    after: str
+    changed: bool
+    reloaded: bool
+    # A runtime of that name that someone else added, and that stays.
+    is_foreign: bool = False
+
+
+@dataclass(frozen=True)
+class _Edit:
+    daemon: Dockerd
+    by_flags: Settings
+    before: bytes | None
+    settings: Settings
+    content: bytes | None
+    record: EditRecord | None
+    outcome: Outcome
+
+
+def _ours(settings: Settings, name: str) -> tuple[str, bool]:
+    """The runtime's path, and whether it is the default."""
+    return config.path_of(settings, name), settings.get(DEFAULT) == name
+
+
+def _is_served(daemon: Dockerd, settings: Settings, name: str) -> bool:
+    info = daemon.info()
+    return (pending.served_runtimes(info).get(name, ""), info.get("DefaultRuntime") == name) == _ours(settings, name)
+
+
+def _shown(settings: Settings, name: str) -> str:
+    path = config.path_of(settings, name)
+    lines = [f'"{RUNTIMES}": {json.dumps({name: {"path": path}})}'] * bool(path)
+    return "\n".join(lines + [f'"{DEFAULT}": {json.dumps(settings.get(DEFAULT))}'] * (DEFAULT in settings))
+
+
+def _is_newer_than_daemon(daemon: Dockerd, record: EditRecord | None, content: bytes | None) -> bool:
+    if content is None or (record and record.written == files.digest_of(content)):
+        return False
+    written = os.path.getmtime(daemon.config)
+    log = systemd.journal(daemon.unit, written) if daemon.unit else []
+    return written > procfs.started_at(daemon.pid) and not any("Reloaded configuration" in line for line in log)
+
+
+def _refuse_clash(daemon: Dockerd, settings: Settings, by_flags: Settings) -> None:
+    flag = {RUNTIMES: "--add-runtime", DEFAULT: "--default-runtime"}
+    for key in by_flags:
+        if key in settings:
+            raise AscendError(
+                f'dockerd is started with {flag[key]}, so it refuses a {daemon.config} that has "{key}".',
+                f"Move that flag from {daemon.unit or 'its command line'} into the file, and restart Docker when its containers may stop.",
+            )
+
+
+def _try(daemon: Dockerd, content: bytes) -> None:
+    """Docker can judge a file without loading it from version 23. An older one is harmless when it refuses a reload."""
+    program = f"/proc/{daemon.pid}/exe"
+    if "--validate" not in process.run([program, "--help"]).output:
+        return
+    with tempfile.NamedTemporaryFile(prefix="npuops-", suffix=".json") as copy:
+        copy.write(content)
+        copy.flush()
+        done = process.run([program, "--validate", "--config-file", copy.name])
+        if done.status:
+            said = process.tail(done.output, 2).replace(copy.name, daemon.config)
+            raise AscendError(f"Docker would refuse {daemon.config}: {said}", "Correct the file.")
+
+
+def _refuse_while_in_use(daemon: Dockerd, name: str) -> None:
+    users = [entry.name for entry in containers.of_docker(daemon) if entry.runtime == name]
+    if users:
+        raise AscendError(
+            f"The container {short_list(users)} runs under the {name} runtime, and could not be started again without it.",
+            "Let that end, and run again.",
+        )
+
+
+def _edit(wanted: WantedRuntime, force: bool) -> _Edit:
+    require_root("Configuring Docker")
+    daemon, name = docker_daemon.find(), wanted.name
+    before, stored, by_flags = files.read_bytes(daemon.config), state.record_of(name).find(), state.flags(daemon)
+    old = config.parse(daemon.config, before)
+    known = stored or EditRecord(daemon.config, before)
+    is_as_we_left_it = not stored or files.digest_of(before) in (stored.written, files.digest_of(stored.original))
+    record = None
+    if wanted.present:
+        new, noted = config.with_ours(old, wanted, known, config.from_flags(" ".join(daemon.argv)))
+        content = before if new == old else config.render(new, before)
+        if stored or noted:
+            record = replace(known, written=files.digest_of(content) if is_as_we_left_it else "", **noted)
+    elif stored and is_as_we_left_it and stored.written:
+        new, content = config.parse(daemon.config, stored.original), stored.original
+    else:
+        new = config.without_ours(old, name, stored) if stored else old
+        content = before if new == old else config.render(new, before)
+    running = {**new, **config.from_flags(" ".join(daemon.argv))}
+    reloads = bool(wanted.present or stored) and not _is_served(daemon, running, name)
+    if content != before or reloads:
+        _refuse_clash(daemon, new, by_flags)
+    if reloads and not config.path_of(running, name):
+        _refuse_while_in_use(daemon, name)
+    if reloads:
+        _try(daemon, config.render(new, before))
+        others = pending.unloaded(old, by_flags, daemon.info(), name, _is_newer_than_daemon(daemon, stored, before))
+        if others and not force:
+            raise AscendError(
+                f"Reloading Docker would also load someone else's pending change of {daemon.config}: {short_list(others)}.",
+                "Settle that and run systemctl reload docker, or accept it with force_reload (npu_runtime_force_restart).",
+            )
+    is_foreign = not wanted.present and bool(config.path_of(new, name))
+    outcome = Outcome(
+        daemon.config, _shown(old, name), _shown(new, name), content != before or reloads, reloads, is_foreign
+    )
+    return _Edit(daemon, by_flags, before, new, content, record, outcome)
+
+
+@reads()
+def rehearse(wanted: WantedRuntime, force: bool) -> Outcome:
+    return _edit(wanted, force).outcome
+
+
+def _put(path: str, content: bytes | None) -> None:
+    if content is None:
+        files.remove(os.path.realpath(path))
+    elif content != files.read_bytes(path):
+        files.write(path, content)
+
+
+def _reload(edit: _Edit, settings: Settings, name: str) -> str:
+    """Load these settings. The command succeeds even if they are refused, so return what the daemon makes of them."""
+    daemon, since = edit.daemon, time.time()
+    _put(daemon.config, config.render(config.for_reload(settings, edit.by_flags), edit.before))
+    if daemon.unit and systemd.show(daemon.unit, "CanReload")["CanReload"] == "yes":
+        process.run(["systemctl", "reload", daemon.unit])
+    else:
+        os.kill(daemon.pid, signal.SIGHUP)
+    running = {**settings, **config.from_flags(" ".join(daemon.argv))}
+    while not _is_served(daemon, running, name):
+        refusals = [
+            line for line in (systemd.journal(daemon.unit, since) if daemon.unit else []) if re.search(REFUSAL, line)
+        ]
+        if refusals:
+            return re.sub(r"://[^/\s]*@", "://", refusals[0].partition("msg=")[2].strip('"') or refusals[0])[:400]
+        if time.time() > since + RELOAD_SECONDS:
+            return f"after {RELOAD_SECONDS} s docker info does not show it"
+        time.sleep(0.2)
+    return ""
+
+
+@changes()
+def converge(wanted: WantedRuntime, force: bool) -> Outcome:
+    edit, stored = _edit(wanted, force), state.record_of(wanted.name)
+    path, earlier = edit.daemon.config, stored.find()
+    if wanted.present and edit.outcome.changed and not os.access(wanted.binary, os.X_OK):
+        raise AscendError(
+            f"{wanted.binary} is not an executable file on the node.", "Install the runtime first, or correct binary."
+        )
+    try:
+        if edit.record:
+            stored.save(edit.record)
+        trouble = _reload(edit, edit.settings, wanted.name) if edit.outcome.reloaded else ""
+        if trouble:
+            raise AscendError(
+                f"Docker did not take the change: {trouble.rstrip('.')}.",
+                f"See journalctl -u {edit.daemon.unit or 'docker'}.",
+                f"{path} was put back, and Docker and its containers run on.",
+            )
+        _put(path, edit.content)
+    except (AscendError, OSError):
+        _put(path, edit.before)
+        stored.save(earlier)
+        raise
+    stored.save(edit.record)
+    return edit.outcome

@@ -1,0 +1,131 @@
+"""Read and edit daemon.json. It touches no file and asks no daemon."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Dict
+
+from ..._base.errors import AscendError
+
+Settings = Dict[str, Any]
+RUNTIMES, DEFAULT = "runtimes", "default-runtime"
+MAX_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class WantedRuntime:
+    name: str
+    binary: str
+    default: bool = False
+    present: bool = True
+
+
+@dataclass(frozen=True)
+class EditRecord:
+    """What it takes to undo our edit."""
+
+    path: str
+    # None if there was no file.
+    original: bytes | None
+    # The digest of what we wrote. Empty if someone else has edited the file too, which makes `original` useless.
+    written: str = ""
+    has_runtime: bool = False
+    old_runtime: dict[str, Any] | None = None
+    made_default: bool = False
+    old_default: str | None = None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Settings:
+    keys = [key for key, _value in pairs]
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"it has the key {next(key for key in keys if keys.count(key) > 1)!r} twice")
+    return dict(pairs)
+
+
+def parse(path: str, content: bytes | None) -> Settings:
+    """An error never quotes the file, which may hold a proxy's password."""
+    if content and len(content) > MAX_BYTES:
+        raise AscendError(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is Docker's config.")
+    try:
+        text = (content or b"").decode("utf-8-sig")
+        settings = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+        if not isinstance(settings, dict):
+            raise ValueError("it is no JSON object")
+        runtimes = settings.get(RUNTIMES) or {}
+        if not isinstance(runtimes, dict) or not all(isinstance(entry, dict) for entry in runtimes.values()):
+            raise ValueError(f'"{RUNTIMES}" must be an object with one object for each runtime')
+    except (ValueError, RecursionError) as error:
+        why = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error)
+        raise AscendError(
+            f"{path} is broken: {why}. Docker's next start would fail on it too.",
+            "Correct it. JSON has no comments, and no comma before a closing bracket.",
+        ) from error
+    return settings
+
+
+def render(settings: Settings, like: bytes | None) -> bytes:
+    """It keeps the file's order, indent and line ends."""
+    indent = re.search(rb'\n([ \t]+)"', like or b"")
+    text = json.dumps(settings, indent=indent.group(1).decode() if indent else 2, ensure_ascii=False) + "\n"
+    return (text.replace("\n", "\r\n") if b"\r\n" in (like or b"") else text).encode()
+
+
+def path_of(settings: Settings, name: str) -> str:
+    return str((settings.get(RUNTIMES) or {}).get(name, {}).get("path", ""))
+
+
+def _put(settings: Settings, key: str, value: Any) -> Settings:
+    """None takes the key out."""
+    return (
+        {**settings, key: value} if value is not None else {name: old for name, old in settings.items() if name != key}
+    )
+
+
+def without_ours(settings: Settings, name: str, record: EditRecord) -> Settings:
+    if record.made_default and settings.get(DEFAULT) == name:
+        settings = _put(settings, DEFAULT, record.old_default)
+    if record.has_runtime and name in (settings.get(RUNTIMES) or {}):
+        settings = _put(settings, RUNTIMES, _put(settings[RUNTIMES], name, record.old_runtime) or None)
+    if settings.get(DEFAULT) == name and not path_of(settings, name):
+        raise AscendError(
+            f"Someone else has made {name} the {DEFAULT} in {record.path}, and Docker would not start without it.",
+            "Take that line out and reload Docker, then run again.",
+        )
+    return settings
+
+
+def with_ours(
+    settings: Settings, wanted: WantedRuntime, record: EditRecord, by_flags: Settings
+) -> tuple[Settings, dict[str, Any]]:
+    """Return the new settings, and what changes in the record. `by_flags` has what dockerd's own flags give."""
+    noted: dict[str, Any] = {}
+    if wanted.binary not in (path_of(settings, wanted.name), path_of(by_flags, wanted.name)):
+        runtimes = settings.get(RUNTIMES) or {}
+        if not record.has_runtime:
+            noted.update(has_runtime=True, old_runtime=runtimes.get(wanted.name))
+        settings = _put(settings, RUNTIMES, {**runtimes, wanted.name: {"path": wanted.binary, "runtimeArgs": []}})
+    if wanted.default and wanted.name not in (settings.get(DEFAULT), by_flags.get(DEFAULT)):
+        noted.update(made_default=True, old_default=settings.get(DEFAULT))
+        settings = _put(settings, DEFAULT, wanted.name)
+    elif not wanted.default and record.made_default:
+        noted.update(made_default=False, old_default=None)
+        settings = _put(settings, DEFAULT, record.old_default) if settings.get(DEFAULT) == wanted.name else settings
+    return settings, noted
+
+
+def for_reload(settings: Settings, by_flags: Settings) -> Settings:
+    """A reload changes a setting only if the file names it, so leaving a key out would undo nothing."""
+    named = {RUNTIMES: settings.get(RUNTIMES) or {}, DEFAULT: settings.get(DEFAULT) or "runc"}
+    return {**settings, **{key: value for key, value in named.items() if key not in by_flags}}
+
+
+def from_flags(text: str) -> Settings:
+    """What a command line sets of our two keys. Docker refuses a file that has the same key."""
+    found: Settings = {}
+    for name, path in re.findall(r"--add-runtime[= ]+[\"']?([^=\s]+)=([^\s\"']+)", text):
+        found.setdefault(RUNTIMES, {})[name] = {"path": path}
+    for name in re.findall(r"--default-runtime[= ]+[\"']?([^\s\"']+)", text):
+        found[DEFAULT] = name
+    return found

@@ -1,0 +1,73 @@
+"""The node's dockerd: how it was started, and what it says that it serves."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..._base.errors import AscendError
+from ..._system import process, procfs
+
+DEFAULT_CONFIG = "/etc/docker/daemon.json"
+DEFAULT_SOCKET = "/var/run/docker.sock"
+SECONDS = 30
+
+
+def is_installed() -> bool:
+    return bool(process.which("dockerd") or procfs.host_process("dockerd"))
+
+
+@dataclass(frozen=True)
+class Dockerd:
+    pid: int
+    argv: list[str]
+    config: str
+    socket: str
+
+    def ask(self, *arguments: str, timeout: float = SECONDS) -> process.Finished:
+        # Root's own DOCKER_HOST or context may lead to another machine.
+        return process.run(
+            ["docker", "--host", f"unix://{self.socket}", *arguments],
+            timeout,
+            {"DOCKER_CONTEXT": "", "DOCKER_TLS_VERIFY": ""},
+        )
+
+    def must(self, *arguments: str, timeout: float = SECONDS) -> str:
+        done = self.ask(*arguments, timeout=timeout)
+        if done.status:
+            raise AscendError(
+                f"docker {arguments[0]} failed: {process.tail(done.output, 2)}", "See journalctl -u docker.", ""
+            )
+        return done.stdout
+
+    def info(self) -> dict[str, Any]:
+        found: dict[str, Any] = json.loads(self.must("info", "--format", "{{json .}}"))
+        # Some versions exit with 0 when the daemon has not answered.
+        if not found.get("ServerVersion"):
+            said = " ".join(found.get("ServerErrors") or [])[:300]
+            raise AscendError(
+                f"dockerd runs, but does not answer on {self.socket}. {said}".strip(), "See journalctl -u docker."
+            )
+        return found
+
+    @property
+    def unit(self) -> str:
+        return procfs.service_of(self.pid)
+
+
+def find() -> Dockerd:
+    pid = procfs.host_process("dockerd")
+    if pid is None:
+        raise AscendError(
+            "dockerd is not running." if is_installed() else "Docker is not installed.",
+            "Start it. For a host that needs no container engine, set npu_runtime_engine: none.",
+        )
+    argv = procfs.arguments(pid)
+    config = os.path.join(
+        procfs.link(f"/proc/{pid}/cwd") or "/", procfs.option(argv, "--config-file") or DEFAULT_CONFIG
+    )
+    sockets = re.findall(r"(?:-H|--host)[= ]?unix://(/\S+)", " ".join(argv))
+    return Dockerd(pid, argv, config, sockets[0] if sockets else DEFAULT_SOCKET)

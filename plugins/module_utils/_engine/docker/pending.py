@@ -1,0 +1,70 @@
+"""Other people's edits of daemon.json that a reload would load too. It touches no file and asks no daemon."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .config import DEFAULT, RUNTIMES, Settings
+
+# A reload applies these as well, and docker info does not show them.
+UNSEEN = (
+    "allow-nondistributable-artifacts",
+    "default-ipc-mode",
+    "default-shm-size",
+    "features",
+    "max-concurrent-downloads",
+    "max-concurrent-uploads",
+    "max-download-attempts",
+    "shutdown-timeout",
+)
+LOOPBACK = {"127.0.0.0/8", "::1/128"}
+
+
+def served_runtimes(info: dict[str, Any]) -> dict[str, str]:
+    """The path of each runtime that is not built in."""
+    runtimes = info.get("Runtimes") or {}
+    return {
+        name: entry.get("path", "")
+        for name, entry in runtimes.items()
+        if name != "runc" and not name.startswith("io.containerd.")
+    }
+
+
+def _names(values: object) -> set[str]:
+    listed = values if isinstance(values, list) else []
+    return {str(value).rpartition("://")[2].rstrip("/") for value in listed} - LOOPBACK
+
+
+def _differs(key: str, value: Any, info: dict[str, Any]) -> bool:
+    registries = info.get("RegistryConfig") or {}
+    insecure = [name for name, entry in (registries.get("IndexConfigs") or {}).items() if not entry.get("Secure")]
+    lists = {
+        "registry-mirrors": registries.get("Mirrors"),
+        "insecure-registries": insecure + (registries.get("InsecureRegistryCIDRs") or []),
+        "labels": info.get("Labels"),
+        "authorization-plugins": (info.get("Plugins") or {}).get("Authorization"),
+    }
+    switches = {"live-restore": "LiveRestoreEnabled", "debug": "Debug"}
+    if key in lists:
+        return _names(value) != _names(lists[key])
+    return key in switches and bool(value) != bool(info.get(switches[key]))
+
+
+def unloaded(
+    settings: Settings, by_flags: Settings, info: dict[str, Any], ours: str, is_newer_than_daemon: bool
+) -> list[str]:
+    """The keys that differ from what the daemon runs with, or may."""
+    found = [key for key, value in settings.items() if _differs(key, value, info)]
+    listed = {
+        name: entry.get("path", "") for name, entry in (by_flags.get(RUNTIMES) or settings.get(RUNTIMES) or {}).items()
+    }
+    served = served_runtimes(info)
+    found += [
+        f"{RUNTIMES}.{name}"
+        for name in sorted({*listed, *served} - {ours})
+        if listed.get(name) != served.get(name) and not name.startswith("io.containerd.")
+    ]
+    defaults = {by_flags.get(DEFAULT) or settings.get(DEFAULT) or "runc", info.get("DefaultRuntime")}
+    if len(defaults) > 1 and ours not in defaults:
+        found.append(DEFAULT)
+    return found + [f"perhaps {key}" for key in UNSEEN if key in settings and is_newer_than_daemon]

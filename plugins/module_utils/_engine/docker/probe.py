@@ -1,0 +1,26 @@
+"""Run one short container of our own."""
+
+from __future__ import annotations
+
+from ..._base.operation import changes
+from ..._system import process
+from ..running import PROBE_LABEL
+from . import daemon as docker_daemon
+
+
+@changes()
+def run_container(options: list[str], image: str, script: str, seconds: int) -> process.Finished:
+    daemon = docker_daemon.find()
+
+    def clean_up() -> None:
+        left = daemon.must("ps", "--all", "--quiet", "--filter", f"label={PROBE_LABEL}").split()
+        if left:
+            daemon.ask("rm", "--force", *left)
+
+    # The device nodes belong to the driver's account.
+    own = ["--label", PROBE_LABEL, "--network", "none", "--user", "0", "--entrypoint", "/bin/sh"]
+    clean_up()
+    try:
+        return daemon.ask("run", *own, *options, image, "-c", script, timeout=seconds)
+    finally:
+        clean_up()

@@ -1,0 +1,70 @@
+"""A node's Docker: what its file says, and what the daemon serves."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..._base.errors import AscendError, Problem
+from ..._system import files, process
+from ..._system.records import Record
+from . import config, pending
+from .config import DEFAULT, RUNTIMES, EditRecord, Settings
+from .daemon import Dockerd
+
+
+@dataclass(frozen=True)
+class DockerState:
+    version: str
+    config: str
+    # Each runtime's path, as the daemon serves it and as it would after a restart.
+    served: dict[str, str]
+    served_default: str
+    on_disk: dict[str, str]
+    default_on_disk: str
+    made_default: bool
+    # Why the file cannot be read.
+    problem: Problem | None = None
+
+
+def record_of(name: str) -> Record[EditRecord]:
+    return Record(f"docker-{name}", EditRecord)
+
+
+def _unit_text(unit: str) -> str:
+    """The unit with its drop-ins and its files of variables, which is how the next start will go."""
+    text = ""
+    with contextlib.suppress(AscendError):
+        text = process.run(["systemctl", "cat", "--", unit]).stdout if unit else ""
+    text += "".join(f"\n{files.read_text(path)}" for path in re.findall(r"(?m)^EnvironmentFile=-?(/\S+)", text))
+    # An empty ExecStart= takes back those before it.
+    lines = [line for line in text.replace("\\\n", " ").splitlines() if not line.lstrip().startswith(("#", ";"))]
+    starts = [line for line in lines if line.startswith("ExecStart=")]
+    return "\n".join([line for line in lines if line not in starts] + starts[-1:])
+
+
+def flags(daemon: Dockerd) -> Settings:
+    """Those of the running daemon, and those that its next start would have."""
+    return config.from_flags(f"{' '.join(daemon.argv)}\n{_unit_text(daemon.unit)}")
+
+
+def read(daemon: Dockerd, info: dict[str, Any], name: str) -> DockerState:
+    settings, problem = {}, None
+    try:
+        settings = config.parse(daemon.config, files.read_bytes(daemon.config))
+    except AscendError as error:
+        problem = error.as_problem()
+    settings = {**settings, **config.from_flags(" ".join(daemon.argv))}
+    record = record_of(name).find()
+    return DockerState(
+        version=info["ServerVersion"],
+        config=daemon.config,
+        served=pending.served_runtimes(info),
+        served_default=info.get("DefaultRuntime", ""),
+        on_disk={entry: config.path_of(settings, entry) for entry in settings.get(RUNTIMES) or {}},
+        default_on_disk=settings.get(DEFAULT) or "runc",
+        made_default=bool(record and record.made_default),
+        problem=problem,
+    )

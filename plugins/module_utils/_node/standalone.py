@@ -1,0 +1,73 @@
+"""What a host that belongs to no cluster keeps itself, in place of a Node object: its claim and its last probe."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from .._base.errors import AscendError
+from .._base.operation import changes, reads
+from .._system import process, records
+from .._system.records import Record
+
+
+@dataclass(frozen=True)
+class StoredClaim:
+    """The same two texts as a Node's label and annotation."""
+
+    phase: str
+    record: str
+
+
+@dataclass(frozen=True)
+class PassedProbe:
+    at: str
+    # All that it proved. The pass stands while this is unchanged.
+    fingerprint: dict[str, Any]
+
+
+CLAIM, PROBE = Record("claim", StoredClaim), Record("probe", PassedProbe)
+
+
+@dataclass(frozen=True)
+class HostState:
+    claim: StoredClaim | None = None
+    # The run that holds the claim touches its file, to show that it is alive.
+    heartbeat: int = 0
+    probe: PassedProbe | None = None
+
+
+@reads(urgent=True)
+def host_state() -> HostState:
+    claim = CLAIM.find()
+    return HostState(claim, os.stat(CLAIM.path).st_mtime_ns if claim else 0, PROBE.find())
+
+
+@changes()
+def swap_claim(expected: StoredClaim | None, new: StoredClaim | None, forgets_probe: bool) -> bool:
+    """Return False, and change nothing, if another run has written since `expected` was read."""
+    if CLAIM.find() != expected:
+        return False
+    if forgets_probe:
+        PROBE.save(None)
+    CLAIM.save(new)
+    records.remove_empty_folders()
+    return True
+
+
+@changes()
+def keep_probe(passed: PassedProbe | None) -> None:
+    PROBE.save(passed)
+    records.remove_empty_folders()
+
+
+@reads(urgent=True)
+def await_boot(seconds: int) -> None:
+    """SSH answers before Docker has started, and no Node turns Ready to say when it has."""
+    deadline = time.monotonic() + seconds
+    while process.run(["systemctl", "is-system-running"]).stdout.strip() in ("initializing", "starting"):
+        if time.monotonic() > deadline:
+            raise AscendError(f"The host is still booting after {seconds} s.", "See systemctl list-jobs there.", "")
+        time.sleep(1)

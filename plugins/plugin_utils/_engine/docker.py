@@ -1,0 +1,27 @@
+"""Converge Docker's runtime on one node. The edit is made there, so daemon.json never leaves it."""
+
+from __future__ import annotations
+
+import re
+
+from ...module_utils._base.errors import AscendError
+from ...module_utils._engine.docker import change
+from ...module_utils._engine.docker.config import WantedRuntime
+from .._core.data import Json
+from .._core.host import Host
+from .._core.variables import DNS_LABEL, DNS_LABEL_RULE
+
+
+def converge(host: Host, wanted: WantedRuntime, force: bool) -> Json:
+    if not re.fullmatch(DNS_LABEL, wanted.name) or wanted.name == "runc":
+        raise AscendError(
+            f"The runtime's name, {wanted.name!r}, must be {DNS_LABEL_RULE}, and not runc.", "Correct it."
+        )
+    if not wanted.binary.startswith("/") or not wanted.binary.isprintable():
+        raise AscendError(f"binary must be an absolute path, not {wanted.binary!r}.", "Correct it.")
+    done = host.run(change.rehearse, wanted, force) if host.check_mode else host.run(change.converge, wanted, force)
+    if done.changed:
+        host.show_change(done.path, done.before, done.after + "\n# and Docker is reloaded" * done.reloaded)
+    if done.is_foreign:
+        host.warn(f"{host.name}: Docker's {wanted.name} runtime was not added by this collection, so it stays.")
+    return {"path": done.path, "reloaded": done.reloaded}

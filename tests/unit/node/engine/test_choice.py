@@ -1,0 +1,36 @@
+"""Which engine `auto` means."""
+
+import socket
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import choice
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "expected"),
+    [
+        ("/run/containerd/containerd.sock", ("containerd", "")),
+        ("/var/run/cri-dockerd.sock", ("docker", "")),
+        ("/var/run/crio/crio.sock", ("none", "the kubelet uses CRI-O")),
+        ("/var/run/isulad.sock", ("none", "the kubelet uses iSulad")),
+    ],
+)
+def test_it_is_the_kubelets(monkeypatch, endpoint, expected):
+    monkeypatch.setattr(daemon, "kubelet_process", lambda: 1)
+    monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: [f"--container-runtime-endpoint=unix://{endpoint}"])
+    found = choice.choose(choice.EngineWish())
+    assert (found.engine, found.why) == expected
+
+
+def test_k3s_with_docker_hides_its_arguments_and_is_known_by_its_socket(monkeypatch, tmp_path):
+    assert "/run/k3s/cri-dockerd/cri-dockerd.sock" in daemon.DOCKER_SOCKETS
+    monkeypatch.setattr(daemon, "DOCKER_SOCKETS", ["cri-dockerd.sock"])
+    monkeypatch.setattr(daemon, "kubelet_process", lambda: 1)
+    monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: ["k3s agent"])
+    monkeypatch.chdir(tmp_path)
+    assert choice.choose(choice.EngineWish()).engine == "containerd"
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind("cri-dockerd.sock")
+        server.listen()
+        assert choice.choose(choice.EngineWish()).engine == "docker"
