@@ -160,7 +160,11 @@ def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str, is_old
         _docker(root)
         engine = f"--network-plugin=cni --cni-bin-dir=/usr/lib/cni --pod-infra-container-image={images.BUSYBOX}"
     addresses = {"type": "host-local", "subnet": network.pod_subnet(number), "routes": [{"dst": "0.0.0.0/0"}]}
-    pods = {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
+    pods = {
+        "cniVersion": "0.4.0" if is_old else "1.0.0",
+        "name": "pods",
+        "plugins": [{"type": "ptp", "ipam": addresses}],
+    }
     write(root / "etc/cni/net.d/10-pods.conflist", json.dumps(pods))
     if spec.kubelet:
         write(root / "etc/kubernetes/kubeconfig", kubeconfig, 0o600)
