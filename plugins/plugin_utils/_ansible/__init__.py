@@ -1,0 +1,13 @@
+"""Every action loads this first. It must load on any Python, to refuse one that is too old for the rest."""
+
+from __future__ import annotations
+
+import sys
+
+from ansible.errors import AnsibleError
+
+if sys.version_info < (3, 10):  # noqa: UP036
+    raise AnsibleError(
+        f"npuops.ascend needs Python 3.10 or later on the bastion, and Ansible runs on {sys.version.split()[0]}. "
+        "Install a newer Python, and with its pip 'ansible-core>=2.16' and the collection's requirements.txt."
+    )
