@@ -8,6 +8,7 @@ import socket
 import struct
 from dataclasses import dataclass
 
+from ..._base import versions
 from ..._base.errors import AscendError
 from ..._system import files, procfs
 from ..._system import process as system_process
@@ -73,12 +74,18 @@ def kubelet_process() -> int | None:
     return procfs.host_process("kubelet", "k3s-server", "k3s-agent", "k3s", "kubelite")
 
 
-def kubelet_asks_for_cgroup_driver() -> bool:
-    """From 1.31 it takes the container runtime's answer, where there is one, and ignores its own setting."""
+def kubelet_version() -> str:
+    """Such as 1.34.3. Empty if no kubelet runs."""
     process = kubelet_process()
     said = system_process.run([f"/proc/{process}/exe", "--version"], 10).stdout if process else ""
-    version = re.search(r"\bv(\d+)\.(\d+)", said)
-    return version is not None and (int(version.group(1)), int(version.group(2))) >= (1, 31)
+    version = re.search(r"\bv(\d+\.\d+\.\d+)", said)
+    return version.group(1) if version else ""
+
+
+def kubelet_asks_for_cgroup_driver() -> bool:
+    """From 1.31 it takes the container runtime's answer, where there is one, and ignores its own setting."""
+    version = kubelet_version()
+    return bool(version) and versions.at_least(version, "1.31")
 
 
 def _candidates() -> tuple[Kubelet, list[str]]:
@@ -121,7 +128,10 @@ def _describe(pid: int, path: str, kubelet: Kubelet) -> Daemon:
     binary = re.sub(r" \(deleted\)$", "", procfs.link(f"/proc/{pid}/exe"))
     folder = procfs.link(f"/proc/{pid}/cwd") or "/"
     config = procfs.option(procfs.arguments(pid), "--config", "-config", "-c")
-    rancher = re.match(r"(.*/(?:k3s|rke2))/data/", binary)
+    # --data-dir may give the folder any name.
+    rancher = re.match(r"(.*/(?:k3s|rke2))/data/", binary) or (
+        path == RANCHER_SOCKET and re.match(r"(.*)/data/[^/]+/bin/", binary)
+    )
     if rancher:
         # k3s is one program under many names, and hides its containerd's arguments.
         binary = os.path.join(os.path.dirname(binary), "containerd")

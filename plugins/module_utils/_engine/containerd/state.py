@@ -33,6 +33,8 @@ class ContainerdState:
     # The other handlers that the vendor's old installer pointed at its runtime.
     taken_over: list[str]
     made_default: bool
+    # Only of k3s and RKE2.
+    kubernetes_version: str = ""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,9 @@ class Containerd:
             legacy_systemd_cgroup=bool(self.dump.cri.get("systemd_cgroup")),
             taken_over=[name for name in handlers.runtimes if name == "runc" and VENDOR_BINARY in runs(name)],
             made_default=bool(edit and any(change.path[-1] == "default_runtime_name" for change in edit.changes)),
+            kubernetes_version=containerd_daemon.kubelet_version()
+            if self.daemon and self.daemon.socket == containerd_daemon.RANCHER_SOCKET
+            else "",
         )
 
 

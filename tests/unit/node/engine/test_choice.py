@@ -34,3 +34,16 @@ def test_k3s_with_docker_hides_its_arguments_and_is_known_by_its_socket(monkeypa
         server.bind("cri-dockerd.sock")
         server.listen()
         assert choice.choose(choice.EngineWish()).engine == "docker"
+
+
+def test_k3s_is_known_by_its_socket_whatever_its_data_folder_is_called(monkeypatch):
+    links = {"/proc/7/exe": "/data/cluster/data/0a1b/bin/k3s"}
+    monkeypatch.setattr(daemon, "kubelet_process", lambda: None)
+    monkeypatch.setattr(daemon, "_listener", lambda path: 7 if path == daemon.RANCHER_SOCKET else None)
+    monkeypatch.setattr(daemon.procfs, "link", lambda path: links.get(path, ""))
+    monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: ["containerd"])
+    found = daemon.find()
+    assert (found.binary, found.config) == (
+        "/data/cluster/data/0a1b/bin/containerd",
+        "/data/cluster/agent/etc/containerd/config.toml",
+    )

@@ -1,6 +1,7 @@
 """When containerd is restarted, and in which order across nodes."""
 
 import fcntl
+from dataclasses import replace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code, NodeUnreachable
@@ -149,3 +150,26 @@ def test_no_node_restarts_after_one_has_failed(node, failure, after_a_success):
             converge(host)
         assert not has_committed(host)
     assert not converge(node("npu-4", files=CONVERGED))["restarted"]
+
+
+@pytest.mark.parametrize("version", ["1.4.13", "1.5.18"])
+def test_an_older_containerd_is_refused_before_any_restart(node, version):
+    host = node(files=but(BARE, state={"version": version}))
+    with pytest.raises(AscendError, match=r"Install containerd 1\.6 or later"):
+        converge(host)
+    assert not has_committed(host)
+
+
+@pytest.mark.parametrize(
+    ("kubernetes", "has_base"),
+    [("1.23.17", False), ("1.24.16", False), ("1.24.17", True), ("1.27.4", False), ("1.27.5", True), ("1.28.0", True)],
+)
+def test_a_k3s_in_any_folder_is_given_a_template_only_if_it_can_render_it(node, kubernetes, has_base):
+    path = "/data/cluster/agent/etc/containerd/config.toml"
+    state = {"config": path, "kubernetes_version": kubernetes}
+    host = node(files=replace(but(BARE, state=state), order=[path], contents={path: CONFIG}))
+    if has_base:
+        assert converge(host)["path"] == f"{path}.tmpl"
+    else:
+        with pytest.raises(AscendError, match="has no base template"):
+            converge(host)
