@@ -7,12 +7,12 @@ from __future__ import annotations
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 requirements:
-  - kubernetes, on the bastion
+  - kubernetes 37.0.3 or later, on the bastion
 notes:
   - The cluster is reached from the bastion, whichever host the task is for.
 options:
   kubeconfig:
-    description: The kubeconfig on the bastion. By default E(KUBECONFIG), then C(~/.kube/config).
+    description: The kubeconfig on the bastion. By default E(KUBECONFIG), then E(K8S_AUTH_HOST) with its fellows, then C(~/.kube/config).
     type: path
   context:
     description: The context to use. By default, the current one.

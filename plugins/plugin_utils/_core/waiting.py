@@ -9,10 +9,10 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def wait_until(attempt: Callable[[], T], seconds: float) -> T:
+def wait_until(attempt: Callable[[], T], seconds: float, longest_pause: float = 3) -> T:
     """Call `attempt` until it returns a true value or the time is up. Return its last result."""
     deadline, pause = time.monotonic() + seconds, 0.1
     while not (result := attempt()) and time.monotonic() < deadline:
         time.sleep(pause)
-        pause = min(pause * 1.1, 3)
+        pause = min(pause * 1.1, longest_pause)
     return result

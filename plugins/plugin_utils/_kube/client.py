@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import json
-import logging
-import os
+import re
+import ssl
+import sys
 import time
 import urllib.parse
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._base.errors import AscendError, Code
 from .._core.data import Json, dig, library
+from . import credentials
+from .credentials import Source
 
 MANAGER = "npuops-ascend"
 PREFIX = "npuops.ascend/"
@@ -21,12 +24,15 @@ OURS = {"app.kubernetes.io/managed-by": MANAGER}
 OURS_SELECTOR = f"app.kubernetes.io/managed-by={MANAGER}"
 PAGE = 500
 RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0)
+RESTART_SECONDS = 60
+# RuntimeClass became stable in it.
+OLDEST = (1, 20)
 VERBS = {"GET": "get", "POST": "create", "PATCH": "patch", "DELETE": "delete"}
 VOLATILE = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 
-class NoKubeconfig(AscendError):
-    code = Code.NO_KUBECONFIG
+class TooOld(AscendError):
+    """The cluster is."""
 
 
 class ApiError(AscendError):
@@ -36,6 +42,15 @@ class ApiError(AscendError):
         super().__init__(detail, fix, left="")
         self.status = status
         self.body = body
+
+    @property
+    def is_by_admission(self) -> bool:
+        """A policy, a quota or a webhook has refused the object, as against RBAC the caller."""
+        return self.status in (400, 403, 422) and not _is_by_rbac(str(self.body.get("message", "")))
+
+
+def _is_by_rbac(message: str) -> bool:
+    return bool(re.search(r'User "[^"]*" cannot |RBAC permissions', message.replace('\\"', '"')))
 
 
 @dataclass(frozen=True)
@@ -77,48 +92,51 @@ def essence(found: Json | None) -> Json | None:
     return {key: value for key, value in found.items() if key != "status"} | {"metadata": metadata}
 
 
+def _may_pass(status: int, data: Json, method: str, body: object) -> bool:
+    if any(cause.get("reason") == "DisruptionBudget" for cause in dig(data, "details", "causes", default=[])):
+        return False
+    # A conflict with a version that we named is an answer; any other passes.
+    is_conflict = (status, data.get("reason"), method) == (409, "Conflict", "PATCH")
+    return status in (0, 429) or status >= 500 or (is_conflict and not dig(body, "metadata", "resourceVersion"))
+
+
 class Cluster:
-    def __init__(self, kubeconfig: str, context: str, scratch: str) -> None:
-        named = kubeconfig or os.environ.get("KUBECONFIG", "")
-        paths = [os.path.expanduser(path) for path in (named or "~/.kube/config").split(os.pathsep) if path]
-        if not any(os.path.isfile(path) for path in paths):
-            fix = "Set ascend_kubeconfig (a module's kubeconfig option) or KUBECONFIG on the bastion."
-            raise (AscendError if kubeconfig else NoKubeconfig)(
-                f"There is no kubeconfig at {named or paths[0]}.", fix, ""
-            )
-        kubernetes = library("kubernetes")
-        self._configuration = kubernetes.client.Configuration()
-        # The client logs a failing credential plugin's output, and urllib3 warns at each unverified request.
-        logging.getLogger().addHandler(logging.NullHandler())
-        warnings.filterwarnings("ignore", module="urllib3")
-        try:
-            kubernetes.config.load_kube_config(
-                os.pathsep.join(paths),
-                context or None,
-                self._configuration,
-                persist_config=False,
-                temp_file_path=scratch,
-            )
-        except Exception as error:  # The client raises whatever its parsers do, and their messages may quote a token.
-            why = str(error)[:200] if isinstance(error, kubernetes.config.ConfigException) else type(error).__name__
-            raise AscendError(
-                f"Cannot use the kubeconfig {named or paths[0]}: {why}.", "Try it with kubectl.", ""
-            ) from None
+    # Whether the server has answered. Only then is its silence taken for a restart, and waited out.
+    _has_answered = False
+
+    def __init__(self, source: Source, scratch: str) -> None:
+        self._source, self._scratch = source, scratch
+        self._load_credentials()
+
+    def _load_credentials(self) -> None:
+        self._configuration, self._headers = credentials.load(self._source, self._scratch)
         self._pool = library("kubernetes.client.rest").RESTClientObject(self._configuration).pool_manager
         self.server = self._configuration.host.rstrip("/")
+        if self._configuration.verify_ssl and self._configuration.ssl_ca_cert and self.server.startswith("https:"):
+            # From Python 3.13 the default is stricter than kubectl, and rejects the certificates of older clusters.
+            context = library("urllib3.util").create_urllib3_context(verify_flags=ssl.VERIFY_X509_PARTIAL_CHAIN)
+            self._pool.connection_pool_kw["ssl_context"] = context
 
     def _send(self, method: str, url: str, body: object, content_type: str) -> tuple[int, Any, float]:
         urllib3 = library("urllib3")
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": MANAGER}
-        headers |= {
-            entry["key"]: entry["value"] for entry in self._configuration.auth_settings().values() if entry["value"]
-        }
+        headers = urllib3.HTTPHeaderDict(
+            {"Accept": "application/json", "Content-Type": content_type, "User-Agent": MANAGER}
+        )
+        headers.extend(
+            [(entry["key"], entry["value"]) for entry in self._configuration.auth_settings().values() if entry["value"]]
+        )
+        headers.extend(self._headers)
         payload = None if body is None else json.dumps(body).encode()
         try:
             answer = self._pool.request(
                 method, url, body=payload, headers=headers, retries=False, timeout=urllib3.Timeout(connect=5, read=60)
             )
         except urllib3.exceptions.HTTPError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                fix = "Check the certificate authority and the server's name that the bastion is given."
+                raise ApiError(
+                    0, {}, f"The certificate of the API server at {self.server} is not trusted: {error}.", fix
+                ) from None
             return 0, {"message": str(error.__cause__ or error)}, 0
         try:
             data = json.loads(answer.data)
@@ -131,26 +149,38 @@ class Cluster:
         self, method: str, path: str, body: object = None, content_type: str = "application/json", **query: str
     ) -> Json:
         given = urllib.parse.urlencode({key: value for key, value in query.items() if value})
-        url = self.server + path + (f"?{given}" if given else "")
-        for delay in (*RETRY_DELAYS, None):
-            status, data, asked_pause = self._send(method, url, body, content_type)
+        delays, deadline, is_renewed = list(RETRY_DELAYS), time.monotonic() + RESTART_SECONDS, False
+        while True:
+            status, data, asked_pause = self._send(
+                method, self.server + path + (f"?{given}" if given else ""), body, content_type
+            )
             if 200 <= status < 300:
+                self._has_answered = True
                 result: Json = data
                 return result
-            is_budget = any(
-                cause.get("reason") == "DisruptionBudget" for cause in dig(data, "details", "causes", default=[])
-            )
-            # A conflict with a version that we named is an answer; any other passes.
-            is_passing = (
-                status == 409
-                and data.get("reason") == "Conflict"
-                and method == "PATCH"
-                and not dig(body, "metadata", "resourceVersion")
-            )
-            if delay is None or is_budget or not (status in (0, 429) or status >= 500 or is_passing):
-                break
-            time.sleep(max(delay, asked_pause))
-        raise self._error(method, path, status, data)
+            if status == 401 and not is_renewed:
+                # A token's file or the kubeconfig itself may have been renewed since it was read.
+                self._load_credentials()
+                is_renewed = True
+            elif _may_pass(status, data, method, body) and delays:
+                time.sleep(max(delays.pop(0), asked_pause))
+            elif status == 0 and self._has_answered and time.monotonic() < deadline:
+                time.sleep(RETRY_DELAYS[-1])
+            else:
+                # The next request is not to wait as long again.
+                self._has_answered = bool(status)
+                raise self._error(method, path, status, data)
+
+    @functools.cached_property
+    def version(self) -> tuple[int, int]:
+        """Of Kubernetes, such as (1, 34). A server that does not tell counts as a new one."""
+        found = re.match(r"v(\d+)\.(\d+)", (self._unless_missing("GET", "/version") or {}).get("gitVersion", ""))
+        return (int(found[1]), int(found[2])) if found else (sys.maxsize, 0)
+
+    def refuse_if_old(self) -> None:
+        if self.version < OLDEST:
+            has, needs = (".".join(map(str, version)) for version in (self.version, OLDEST))
+            raise TooOld(f"The cluster at {self.server} runs Kubernetes {has}.", f"Upgrade it to {needs} or later.")
 
     def _error(self, method: str, path: str, status: int, data: Json) -> ApiError:
         said = str(data.get("message", ""))[:600].rstrip(".")
@@ -165,10 +195,10 @@ class Cluster:
             return ApiError(
                 status,
                 data,
-                f"The API server at {self.server} rejects the kubeconfig's credentials (401).",
+                f"The API server at {self.server} rejects the bastion's credentials (401).",
                 "Renew them.",
             )
-        if status == 403 and (" cannot " in said or "RBAC permissions" in said):
+        if status == 403 and _is_by_rbac(said):
             return ApiError(
                 status,
                 data,
@@ -191,13 +221,32 @@ class Cluster:
     def get(self, kind: Kind, name: str, namespace: str = "") -> Json | None:
         return self._unless_missing("GET", kind.path(name, namespace))
 
-    def each(self, kind: Kind, namespace: str = "", labels: str = "", fields: str = "") -> Iterator[Json]:
-        """List the objects a page at a time, so that the caller keeps only what it needs."""
-        token = ""
+    def each(
+        self, kind: Kind, namespace: str = "", labels: str = "", fields: str = "", may_lag: bool = False
+    ) -> Iterator[Json]:
+        """List the objects a page at a time, so that the caller keeps only what it needs.
+
+        If the answer `may_lag`, it comes from the server's cache, which spares etcd a reading of every object.
+        """
+        token, seen = "", set[str]()
         while True:
             query: Json = {"limit": str(PAGE), "labelSelector": labels, "fieldSelector": fields, "continue": token}
-            page = self.request("GET", kind.path("", namespace), **query)
-            yield from page.get("items") or []
+            try:
+                page = self.request(
+                    "GET", kind.path("", namespace), **query, resourceVersion="0" * (may_lag and not token)
+                )
+            except ApiError as error:
+                # etcd has dropped the revision that the list began at.
+                if error.status != 410 or not token:
+                    raise
+                token = ""
+                continue
+            items = {
+                f"{item['metadata'].get('namespace')}/{item['metadata']['name']}": item
+                for item in page.get("items") or []
+            }
+            yield from (item for key, item in items.items() if key not in seen)
+            seen.update(items)
             if not (token := page["metadata"].get("continue")):
                 return
 

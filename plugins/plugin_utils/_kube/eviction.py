@@ -8,12 +8,14 @@ from .._core.waiting import wait_until
 from . import resources
 from .client import POD, ApiError, Cluster
 
+STABLE_FROM = (1, 22)
+
 
 def evict(cluster: Cluster, pod: Json, dry_run: bool = False) -> str:
     """Ask for the eviction. Return what blocks it, or the empty string if it was accepted or the Pod has gone."""
     metadata = pod["metadata"]
     body = {
-        "apiVersion": "policy/v1",
+        "apiVersion": "policy/v1" if cluster.version >= STABLE_FROM else "policy/v1beta1",
         "kind": "Eviction",
         "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]},
         "deleteOptions": {"preconditions": {"uid": metadata["uid"]}},
@@ -33,8 +35,14 @@ def evict(cluster: Cluster, pod: Json, dry_run: bool = False) -> str:
         ]
         if causes or "more than one PodDisruptionBudget" in error.body.get("message", ""):
             return f"{resources.title(pod)}: {causes[0] if causes else error.body['message']}"
+        if error.status == 429:
+            # A webhook that moves the work first, as KubeVirt's does, asks to be tried again.
+            return f"{resources.title(pod)}: {error.body.get('message', 'its eviction is put off')}"
+        is_going = any(
+            cause.get("reason") == "NamespaceTerminating" for cause in dig(error.body, "details", "causes", default=[])
+        )
         # 409: another Pod has the name by now.
-        if error.status not in (404, 409):
+        if error.status not in (404, 409) and not is_going:
             raise
     return ""
 

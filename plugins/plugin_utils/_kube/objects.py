@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+
 from ansible.module_utils.common.yaml import yaml_dump
 
 from .._core.data import Json
 from .._core.host import Host
+from . import credentials
 from .client import Cluster, Kind, essence, is_ours
 
 
@@ -16,7 +19,14 @@ def connect(host: Host, options: Json | None = None) -> Cluster:
         if options
         else (host.settings.ascend_kubeconfig, host.settings.ascend_context)
     )
-    return Cluster(kubeconfig or host.environment().get("KUBECONFIG", ""), context or "", str(host.store.folder))
+    # A kubeconfig that the task names must exist, like one that a variable does.
+    given = host.environment()
+    source = credentials.find(
+        kubeconfig or given.get("KUBECONFIG", ""),
+        context or "",
+        os.environ | {key: value for key, value in given.items() if value},
+    )
+    return Cluster(source, str(host.store.folder))
 
 
 class Objects:

@@ -12,8 +12,9 @@ from .._core.host import Host
 from .._core.store import Lock, Slot
 from .._core.waiting import wait_until
 from .._kube import nodes, resources
-from .._kube.client import NODE, ApiError, Cluster, NoKubeconfig
+from .._kube.client import NODE, ApiError, Cluster
 from .._kube.cordon import lift_reboot_cordon
+from .._kube.credentials import NoKubeconfig
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import is_control_plane
 from .._kube.objects import Objects, connect

@@ -42,11 +42,11 @@ class Consent:
     fix: str
 
 
-def occupancy_of(host: Host, cluster: Cluster | None, name: str, reboot: bool) -> Occupancy:
+def occupancy_of(host: Host, cluster: Cluster | None, name: str, reboot: bool, may_lag: bool = False) -> Occupancy:
     """A monitor's npu-smi holds the driver for a moment only, so a holder outside any Pod is looked for twice."""
     for pause in (0, 1):
         time.sleep(pause)
-        pods, now = activity.pods_on(cluster, name), activity.of(host)
+        pods, now = activity.pods_on(cluster, name, may_lag), activity.of(host)
         found = occupancy.of(pods, now.holders, reboot, Outside.of(host.settings, now))
         if not found.other_holders:
             break
@@ -64,15 +64,18 @@ class Vacating:
         self.why_stop = why_stop
         self.has_evicted = False
 
-    def _occupancy(self, reboot: bool) -> Occupancy:
-        return occupancy_of(self.host, self.cluster, self.name, reboot)
+    def _occupancy(self, reboot: bool, may_lag: bool = False) -> Occupancy:
+        return occupancy_of(self.host, self.cluster, self.name, reboot, may_lag)
 
     def empty(self, reboot: bool, pauses: bool = False) -> None:
         """Leave no work that uses a chip or, for a `reboot`, none at all. If it `pauses`, `pause` is to follow."""
         found, is_untouched = self._occupancy(reboot), not self.claim.record.touched
         if found.is_busy and (seconds := self.consent.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
-            wait_until(lambda: self.why_stop() or not self._occupancy(reboot).is_busy, seconds)
+            # The wait may last for days.
+            wait_until(
+                lambda: self.why_stop() or not self._occupancy(reboot, may_lag=True).is_busy, seconds, longest_pause=30
+            )
             found = self._occupancy(reboot)
         if found.is_held(unloads_driver=pauses):
             raise Blocked(found.complaint)

@@ -7,6 +7,7 @@ from .._core.host import Host
 from .._core.store import Slot
 from .._domains import twins
 from .._domains.registry import every_domain
+from .._kube.client import TooOld
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import CLAIMED
 from .._kube.objects import connect
@@ -25,6 +26,7 @@ def arm(host: Host) -> None:
 
 def _objection_of_cluster(host: Host, machine: Machine) -> AscendError | None:
     cluster = connect(host)
+    cluster.refuse_if_old()
     nodes = Nodes(cluster, only=machine.node_name) if machine.node_name else Nodes(cluster, labelled=CLAIMED)
     node = nodes.find(machine)
     if node is None and machine.node_name in nodes.by_name:
@@ -44,6 +46,8 @@ def before_change(host: Host) -> None:
     elif not objection and not NO_CLUSTER.get(host.store):
         try:
             objection = _objection_of_cluster(host, machine)
+        except TooOld:
+            raise
         except AscendError:
             # The nodes' side needs no cluster. What is wrong with this one is in the report.
             NO_CLUSTER.put(host.store, True)

@@ -123,6 +123,7 @@ def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
 def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[str]]:
     """Return the limit, and the Nodes that have no NPU."""
     cluster = connect(host)
+    cluster.refuse_if_old()
     nodes = Nodes(cluster)
     # A host that is in its reboot cannot say which Node it is.
     rebooting = {

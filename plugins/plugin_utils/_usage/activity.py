@@ -25,10 +25,10 @@ def is_work(pod: Json) -> bool:
     return not (is_helper or is_static or is_ours(pod) or resources.is_finished(pod))
 
 
-def pods_on(cluster: Cluster | None, node: str) -> list[Json]:
+def pods_on(cluster: Cluster | None, node: str, may_lag: bool = False) -> list[Json]:
     if cluster is None:
         return []
-    pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}")
+    pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}", may_lag=may_lag)
     return resource_claims.resolved(cluster, list(pods))
 
 

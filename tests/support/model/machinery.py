@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission i
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import variables
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import Lock, Slot
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
-from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, lease
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.claim import HEARTBEAT_SECONDS, Claim
 
@@ -68,6 +68,8 @@ def install(monkeypatch, clock):
         (Slot, "put"): lambda slot, store, value, key="": store.values.update({(slot.name, key): pickle.dumps(value)}),
         (Slot, "forget"): lambda slot, store, key="": store.values.pop((slot.name, key), None),
         (Cluster, "__init__"): lambda cluster, *_kubeconfig: setattr(cluster, "server", ""),
+        (credentials, "find"): lambda *_given: None,
+        (Cluster, "version"): (1, 34),
         (Cluster, "_send"): lambda _cluster, *request: clock.current.run.request(*request),
         # containerd and admission are tested only against the real ones.
         (handler, "rehearse"): lambda *_wanted: None,

@@ -42,7 +42,7 @@ class Listing:
     def __init__(self, claims):
         self.claims = claims
 
-    def each(self, kind, namespace="", fields=""):
+    def each(self, kind, namespace="", fields="", may_lag=False):
         if kind.name == "Pod":
             return [pod(resourceClaims=[{"name": "npu"}])]
         found = self.claims.get(kind.api_version.partition("/")[2], 404)

@@ -1,0 +1,122 @@
+"""Where the API server is and who we are to it: from a kubeconfig, or from the variables that AWX sets."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._base import versions
+from ...module_utils._base.errors import AscendError, Code
+from .._core.data import Json, library
+
+# Earlier ones each get a proxy, a token or a temporary file wrong.
+OLDEST_CLIENT = "37.0.3"
+
+
+class NoKubeconfig(AscendError):
+    code = Code.NO_KUBECONFIG
+
+
+@dataclass(frozen=True)
+class Source:
+    """Either the paths of kubeconfigs, or one made from variables."""
+
+    title: str
+    paths: str = ""
+    config: Json | None = None
+    context: str = ""
+
+
+def _from_variables(environment: Mapping[str, str]) -> Json:
+    def given(**keys: str) -> Json:
+        return {
+            key.replace("_", "-"): environment[f"K8S_AUTH_{name}"]
+            for key, name in keys.items()
+            if environment.get(f"K8S_AUTH_{name}")
+        }
+
+    server = environment["K8S_AUTH_HOST"].strip()
+    cluster = given(certificate_authority="SSL_CA_CERT") | {
+        "server": server if "://" in server else f"https://{server}",
+        "insecure-skip-tls-verify": environment.get("K8S_AUTH_VERIFY_SSL", "").lower() in ("false", "no", "0"),
+    }
+    user = given(token="API_KEY", client_certificate="CERT_FILE", client_key="KEY_FILE")
+    return {
+        "clusters": [{"name": "awx", "cluster": cluster}],
+        # A pasted token often ends in a line break.
+        "users": [{"name": "awx", "user": {key: value.strip() for key, value in user.items()}}],
+        "contexts": [{"name": "awx", "context": {"cluster": "awx", "user": "awx"}}],
+        "current-context": "awx",
+    }
+
+
+def find(kubeconfig: str, context: str, environment: Mapping[str, str]) -> Source:
+    named = kubeconfig or environment.get("KUBECONFIG") or environment.get("K8S_AUTH_KUBECONFIG", "")
+    if not named and environment.get("K8S_AUTH_HOST"):
+        return Source("the variables K8S_AUTH_*", config=_from_variables(environment))
+    paths = [os.path.expanduser(path) for path in (named or "~/.kube/config").split(os.pathsep) if path]
+    if not any(os.path.isfile(path) for path in paths):
+        fix = "Set ascend_kubeconfig (a module's kubeconfig option), KUBECONFIG, or K8S_AUTH_HOST and K8S_AUTH_API_KEY on the bastion."
+        raise (AscendError if kubeconfig else NoKubeconfig)(f"There is no kubeconfig at {named or paths[0]}.", fix, "")
+    return Source(
+        f"the kubeconfig {named or paths[0]}",
+        os.pathsep.join(paths),
+        None,
+        context or environment.get("K8S_AUTH_CONTEXT", ""),
+    )
+
+
+def _client() -> Any:
+    kubernetes = library("kubernetes")
+    if not versions.at_least(kubernetes.__version__, OLDEST_CLIENT):
+        raise AscendError(
+            f"The bastion has the Python library kubernetes {kubernetes.__version__}, and needs {OLDEST_CLIENT} or later.",
+            f"Install it: {sys.executable} -m pip install --upgrade kubernetes",
+            "",
+        )
+    # The client logs a failing credential plugin's output, and urllib3 warns at each unverified request.
+    logging.getLogger().addHandler(logging.NullHandler())
+    warnings.filterwarnings("ignore", module="urllib3")
+    return kubernetes
+
+
+def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
+    """Return the client's configuration, and the headers that it does not make itself."""
+    kubernetes = _client()
+    configuration, reader = kubernetes.client.Configuration(), kubernetes.config.kube_config
+    try:
+        merged = (
+            reader.ConfigNode("config", source.config)
+            if source.config
+            else reader.KubeConfigMerger(source.paths).config
+        )
+        loader = reader.KubeConfigLoader(merged, source.context or None, config_base_path=None, temp_file_path=scratch)
+        loader.load_and_set(configuration)
+        name = loader.current_context["context"].get("user")
+        entry = merged["users"].get_with_name(name, safe=True) if name and "users" in merged else None
+        user = (entry and entry.value.get("user")) or {}
+    except Exception as error:  # The client raises whatever its parsers do, and their messages may quote a token.
+        why = str(error)[:200] if isinstance(error, kubernetes.config.ConfigException) else type(error).__name__
+        raise AscendError(f"Cannot use {source.title}: {why}.", "Try it with kubectl.", "") from None
+    if "exec" in user and not (configuration.api_key or configuration.cert_file):
+        raise AscendError(
+            f"The credential plugin of {source.title}, {user['exec'].get('command')}, is missing or has failed.",
+            "Try the kubeconfig with kubectl, which shows the plugin's own words.",
+            "",
+        )
+    # The client ignores these, and would act with the stronger identity.
+    headers = [
+        (header, user[key])
+        for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid"))
+        if user.get(key)
+    ]
+    headers += [("Impersonate-Group", group) for group in user.get("as-groups") or []]
+    extra = user.get("as-user-extra") or {}
+    return configuration, headers + [
+        (f"Impersonate-Extra-{key}", value) for key, values in extra.items() for value in values
+    ]
