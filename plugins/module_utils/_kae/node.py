@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from .._base.errors import AscendError, Problem
 from .._base.operation import changes, reads, require_root
 from .._engine import images as engine_images
-from .._engine import running
+from .._engine import pod_resources, running
 from .._engine.choice import EngineWish, choose
 from .._engine.kubelet import Grant, checkpoint
 from .._system import files, kept_packages, procfs, records, systemd
@@ -64,6 +64,8 @@ class KaeInspection:
     grants: list[Grant]
     images: dict[str, str]
     kept_packages: list[str]
+    # Only a plugin that sets QoS needs it.
+    unlinked_pod_resources: str = ""
 
 
 def _plugin_sets_qos() -> bool:
@@ -141,6 +143,7 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
         unreadable=unreadable,
         left_to_plugin=[function.address for function in setup.values() if function not in values],
         plugin_sets_qos=setup.wanted.plugin_owns_vfs,
+        unlinked_pod_resources=pod_resources.unlinked() if wanted.plugin_owns_vfs else "",
         grants=grants,
         images=_images(images),
         kept_packages=kept_packages.sound_checksums(),

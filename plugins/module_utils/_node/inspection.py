@@ -13,6 +13,7 @@ from .._driver.copies import Copies
 from .._driver.readiness import Readiness
 from .._driver.state import DriverState
 from .._engine import images as engine_images
+from .._engine import pod_resources
 from .._engine.choice import Choice, EngineWish
 from .._engine.containerd.journal import JOURNAL
 from .._engine.containerd.state import ContainerdState
@@ -56,6 +57,7 @@ class Inspection:
     upgrade: UpgradeRecord | None
     choice: Choice = field(default_factory=Choice)
     docker: DockerState | None = None
+    unlinked_pod_resources: str = ""
 
     @property
     def family(self) -> str:
@@ -111,4 +113,5 @@ def inspect(
         upgrade=UPGRADE.find(),
         choice=engine.choice,
         docker=engine.docker,
+        unlinked_pod_resources=pod_resources.unlinked(),
     )

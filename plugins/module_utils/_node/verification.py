@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .._base.check import FAIL, UNKNOWN, Check, Status, overall
 from .._base.errors import AscendError
@@ -65,6 +66,8 @@ class NodeFacts:
     handler_settings: str
     engine: Engine = Engine.CONTAINERD
     docker_version: str = ""
+    # The uid and gid of the chips' device nodes.
+    device_owner: list[int] = field(default_factory=list)
 
     @property
     def identity(self) -> Identity:
@@ -142,6 +145,13 @@ def _runtime(engine: EngineReading, runtime: RuntimeState, expected: Expected, f
     return checks
 
 
+def _device_owner() -> list[int]:
+    with contextlib.suppress(OSError):
+        status = os.stat("/dev/davinci_manager")
+        return [status.st_uid, status.st_gid]
+    return []
+
+
 def _digest(text: str) -> str:
     return files.digest_of(text.encode())[:12]
 
@@ -196,6 +206,7 @@ def verify(expected: Expected) -> Verification:
             handler_settings=_digest(json.dumps(settings, sort_keys=True)),
             engine=engine.choice.engine,
             docker_version=docker.version if docker else "",
+            device_owner=_device_owner(),
         ),
         Versions(
             driver.version,

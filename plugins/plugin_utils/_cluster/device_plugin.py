@@ -16,6 +16,7 @@ from .._kube.daemon_set import ACCELERATORS, ACCOUNT, NAMESPACE, existing, grant
 from .._kube.node_list import Nodes
 from .._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY
 from .._kube.objects import Objects
+from .._kube.pod_rules import pull_secrets
 from . import vendor_labels
 
 NAME = "npuops-ascend-device-plugin"
@@ -93,6 +94,7 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_new: b
         **({} if name.endswith(ON_DOCKER) else {"runtimeClassName": settings.ascend_runtime_class}),
         "nodeSelector": (BY_DEFAULT if name.endswith(ON_DOCKER) else READY) | selector,
         "serviceAccountName": NAME,
+        **pull_secrets(settings),
         "priorityClassName": "system-node-critical",
         "hostPID": is_new,
         "tolerations": tolerations(settings),

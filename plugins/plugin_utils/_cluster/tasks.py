@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from .._core.data import Json
 from .._core.host import Host
 from .._domains import cluster_outcome, outcome, twins
-from .._kube.client import Cluster, NoKubeconfig
+from .._kube.client import Cluster
+from .._kube.credentials import NoKubeconfig
 from .._kube.node_list import Nodes
 from .._kube.objects import Objects, connect
 from .._npu.members import await_offers, members
@@ -44,6 +45,7 @@ def _quotas_that_differ(host: Host, nodes: Nodes) -> list[Quota]:
 
 
 def _todo(host: Host, cluster: Cluster) -> ClusterTodo:
+    cluster.refuse_if_old()
     settings, nodes, todo = host.settings, Nodes(cluster), ClusterTodo()
     serving = labels.serving(host, nodes)
     if not serving:

@@ -11,12 +11,14 @@ from ...module_utils._kae.devices import ENGINES
 from ...module_utils._kae.node import KaeInspection
 from ...module_utils._kae.qos import QosReading
 from .._core.data import Json, dig
+from .._core.settings import Settings
 from .._core.waiting import wait_until
 from .._kube import daemon_set, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import DAEMON_SET, NODE, OURS, PREFIX, is_ours
 from .._kube.node_list import Nodes
 from .._kube.objects import Objects
+from .._kube.pod_rules import pull_secrets
 from .tasks import KaeHost
 
 NAME = "npuops-kae-device-plugin"
@@ -34,7 +36,7 @@ def _variant(entry: KaeHost) -> Variant:
     return Variant.QOS if entry.plugin_sets_qos else Variant.READY
 
 
-def _manifest(variant: Variant, image: str, tolerations: list[Json]) -> Json:
+def _manifest(variant: Variant, image: str, settings: Settings) -> Json:
     name, has_qos = NAME, variant is Variant.QOS
     paths = ["/sys/bus/pci", "/var/lib/kubelet/device-plugins"]
     command = ["/usr/local/bin/kae-device-plugin", f"-kernel-vf-drivers={','.join(ENGINES)}"]
@@ -56,7 +58,8 @@ def _manifest(variant: Variant, image: str, tolerations: list[Json]) -> Json:
     pod = {
         "nodeSelector": {LABEL: variant.value},
         "priorityClassName": "system-node-critical",
-        "tolerations": tolerations,
+        "tolerations": daemon_set.tolerations(settings),
+        **pull_secrets(settings),
         "containers": [container],
         "volumes": volumes,
         **({"serviceAccountName": NAME} if has_qos else {"automountServiceAccountToken": False}),
@@ -95,7 +98,7 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
     for variant in sorted({_variant(entry) for entry, _node in matched}):
         if variant is Variant.QOS:
             daemon_set.grant(objects, NAME, {"pods": "get list watch update"})
-        changed |= objects.ensure(DAEMON_SET, _manifest(variant, min(images), daemon_set.tolerations(host.settings)))
+        changed |= objects.ensure(DAEMON_SET, _manifest(variant, min(images), host.settings))
     for entry, node in matched:
         changed |= kube_nodes.labels(node).get(LABEL) != _variant(entry)
         nodes.label(objects, node, {LABEL: _variant(entry).value})

@@ -51,7 +51,7 @@ class KaeDomain(Domain):
                 f"{host.name}: the device plugin sets QoS from Pods' annotations, so {short_list(found.left_to_plugin, 3)} is left to it."
             )
         images = to_import(delivery.catalog(host), found.images, found.arch)
-        return KaeTodo() if images or tasks.needs_set_up(found) else None
+        return KaeTodo() if images or found.unlinked_pod_resources or tasks.needs_set_up(found) else None
 
     def check_reads(self, host: Host) -> list[Call]:
         return [tasks.request(host)]

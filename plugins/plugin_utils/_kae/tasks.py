@@ -11,6 +11,7 @@ from .._core.calls import Answers, Call, call
 from .._core.host import Host
 from .._core.store import Slot
 from .._domains import twins
+from .._engine import kubelet
 from .._kube.node_list import Machine
 from .._packages import delivery
 from .._packages.delivery import send_images
@@ -63,6 +64,7 @@ def converge(host: Host) -> None:
     entry = KAE_HOST.require(host.store, host.name)
     found = entry.found
     send_images(host, to_import(delivery.catalog(host), found.images, found.arch), found.kept_packages)
+    kubelet.link(host, found.unlinked_pod_resources)
     for difference in found.differences:
         host.show_change(difference.what, difference.before, difference.after)
     if found.is_program_outdated:

@@ -14,7 +14,7 @@ from .._domains import cluster_outcome, outcome, registry, twins
 from .._domains.interface import Domain, Planning
 from .._domains.outcome import CHECK_FAILED, PLAN_REFUSED
 from .._domains.registry import every_domain
-from .._kube.client import NoKubeconfig
+from .._kube.credentials import NoKubeconfig
 from .._npu import inspection as npu_inspection
 from .._packages import delivery
 from . import guard

@@ -14,9 +14,11 @@ from .._core.waiting import wait_until
 from .._domains import registry
 from .._domains.interface import Departure
 from .._domains.registry import every_domain
+from .._engine import kubelet
 from .._kube import cordon, resources
 from .._kube import nodes as kube_nodes
-from .._kube.client import NODE, POD, PREFIX, NoKubeconfig
+from .._kube.client import NODE, POD, PREFIX
+from .._kube.credentials import NoKubeconfig
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects, connect
 from .._maintenance import claim_record
@@ -83,6 +85,7 @@ def _departure(host: Host, node: Inspection, pods: list[Json], problems: Problem
 def _take_off(host: Host, departure: Departure) -> None:
     for domain in reversed(every_domain()):
         domain.remove(host, departure)
+    kubelet.unlink(host, departure.node.records)
 
 
 def _remove_claimed(objects: Objects, name: str) -> None:

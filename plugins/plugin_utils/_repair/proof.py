@@ -26,14 +26,14 @@ def _explained_by_bad_chips(case: Case) -> list[str]:
     return excused
 
 
-def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int]) -> str:
+def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner: tuple[int, ...]) -> str:
     """A Pod cannot choose its chip, so this one asks for all that are free."""
     unproved = f"No Pod has proved chip {short_list(mended, 16)}"
     used = sum((Counter(resources.requested(pod)) for pod in activity.pods_on(cluster, name)), Counter[str]())
     node = cluster.get(NODE, name) or {}
     offered = resources.whole_chips(resources.offered(node)) if is_labelled(node) else {}
     targets = [
-        ProbeTarget(name, key, number - used[key], takes_class=takes_class(node))
+        ProbeTarget(name, key, number - used[key], takes_class=takes_class(node), owner=owner)
         for key, number in offered.items()
         if number > used[key]
     ]
@@ -64,4 +64,8 @@ def verify(host: Host, cluster: Cluster | None, case: Case, mended: list[int]) -
         raise AscendError(failures, left="")
     if proof.remark or not mended:
         return proof.remark
-    return _with_pod(host, cluster, case.name, mended) if cluster else _with_container(host, proof.verified, mended)
+    return (
+        _with_pod(host, cluster, case.name, mended, tuple(proof.verified.node.device_owner))
+        if cluster
+        else _with_container(host, proof.verified, mended)
+    )

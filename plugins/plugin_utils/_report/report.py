@@ -33,6 +33,7 @@ def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
     if not found:
         return [NO_CLUSTER]
     cluster = connect(host)
+    cluster.refuse_if_old()
     nodes = Nodes(cluster)
     if is_planned:
         return [Check("cluster.api", SKIPPED, "Changes are planned; the cluster is verified once they are made.")]

@@ -67,7 +67,7 @@ class RuntimeDomain(Domain):
         runtime_plan.check_fit(node, plan, planning.problems)
         needs_handler = _needs_handler(engine, node, planning.problems)
         todo = RuntimeTodo(
-            deploy=plan.changes or needs_handler,
+            deploy=plan.changes or needs_handler or bool(node.unlinked_pod_resources),
             record_chips=sees_chips,
             images=bool(to_import(catalog, node.images, node.arch)) or node.containerd_pending,
         )

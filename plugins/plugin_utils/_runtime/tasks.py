@@ -12,6 +12,7 @@ from ...module_utils._runtime.state import MOUNT_LIST
 from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
+from .._engine import kubelet
 from .._npu import inspection as npu_inspection
 from .._npu.inspection import planned_from
 from .._packages import delivery
@@ -54,6 +55,7 @@ def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
 def install(host: Host) -> Json:
     """The result steers the handler's task, which is thus skipped on a node that an error has stopped."""
     node, work = planned_from(host), WORK.require(host.store, host.name)
+    kubelet.link(host, node.unlinked_pod_resources)
     if work.plan.changes:
         put_runtime(host, node, work.plan)
     return {"engine_to_configure": node.choice.engine if work.needs_handler else "", "binary": node.runtime.binary}

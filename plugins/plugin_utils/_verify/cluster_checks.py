@@ -123,7 +123,7 @@ def probe_or_result(
     target = target_on(
         kube_nodes.name_of(node), key, verified.node.family, offered[key] - used[key], len(verified.chips)
     )
-    return replace(target, takes_class=kube_nodes.takes_class(node))
+    return replace(target, takes_class=kube_nodes.takes_class(node), owner=tuple(verified.node.device_owner))
 
 
 class NodeChecks:

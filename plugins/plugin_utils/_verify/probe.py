@@ -6,16 +6,18 @@ import contextlib
 import hashlib
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ...module_utils._base import commands
-from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, Status
+from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.words import Word
 from .._core.data import Json, dig
 from .._core.settings import Settings
 from .._core.waiting import wait_until
 from .._kube.client import EVENT, OURS, POD, PREFIX, ApiError, Cluster, Kind
+from .._kube.pod_rules import hardened, pull_secrets
 from . import probe_script
 
 LABEL = f"{PREFIX}probe"
@@ -26,6 +28,7 @@ AT_ONCE = 50
 PATIENCE_SECONDS = 10
 IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 EXPLAIN = "See docs/troubleshooting.md, and /var/log/ascend-docker-runtime/runtime-run.log on the node."
+NOT_ADMITTED = "Name a namespace that admits it in npu_verify_probe_namespace, or an image that is allowed."
 IN_POD = Check("probe.pod", PASS, "Pod", EXPLAIN)
 
 
@@ -38,6 +41,8 @@ class ProbeTarget:
     is_one_die: bool = False
     # Not so on Docker.
     takes_class: bool = True
+    # The uid and gid that may open the chips, for a cluster that admits no Pod as root.
+    owner: tuple[int, ...] = ()
 
 
 class Hindrance(Word):
@@ -73,7 +78,7 @@ def pod_name(node: str) -> str:
     return f"npu-probe-{hashlib.sha256(node.encode()).hexdigest()[:12]}"
 
 
-def manifest(target: ProbeTarget, settings: Settings) -> Json:
+def manifest(target: ProbeTarget, settings: Settings, is_hardened: bool = False) -> Json:
     here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [target.node]}]}
     container = {
         "name": "probe",
@@ -87,7 +92,8 @@ def manifest(target: ProbeTarget, settings: Settings) -> Json:
         "securityContext": {"runAsUser": 0},
     }
     spec = {
-        "containers": [container],
+        "containers": [hardened(container, *target.owner) if is_hardened else container],
+        **pull_secrets(settings),
         **({"runtimeClassName": settings.ascend_runtime_class} if target.takes_class else {}),
         "schedulerName": settings.npu_verify_probe_scheduler,
         "priorityClassName": PRIORITY,
@@ -129,7 +135,7 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
         return probe_result(
             SKIPPED,
             f"The node cannot get the image {image}.",
-            f"Put its archive in images/ in the packages folder, and run {commands.SITE}.",
+            f"Set ascend_image_pull_secrets, or put its archive in images/ in the packages folder and run {commands.SITE}.",
         )
     if status.get("phase") == "Failed":
         reason = status.get("reason", "")
@@ -180,16 +186,25 @@ class Probes:
         if priority and not self._pods():
             self.cluster.delete(PRIORITY_CLASS, priority)
 
+    def _admitted(self, target: ProbeTarget, create: Callable[[Json], Json]) -> Json:
+        """As root and with no amounts it fits on any node. Where admission wants more, it gets that."""
+        try:
+            return create(manifest(target, self.settings))
+        except ApiError as error:
+            if not error.is_by_admission:
+                raise
+        return create(manifest(target, self.settings, is_hardened=True))
+
     def rehearse(self, target: ProbeTarget) -> None:
-        body = manifest(target, self.settings)
-        # The class exists only while a probe does, and a probe may be running under this name.
-        del body["spec"]["priorityClassName"]
-        body["metadata"]["name"] += "-trial"
-        self.cluster.create(POD, body, dry_run=True)
+        def try_out(body: Json) -> Json:
+            # The class exists only while a probe does, and a probe may be running under this name.
+            del body["spec"]["priorityClassName"]
+            body["metadata"]["name"] += "-trial"
+            return self.cluster.create(POD, body, dry_run=True)
 
-    def _create(self, target: ProbeTarget) -> Json:
-        body = manifest(target, self.settings)
+        self._admitted(target, try_out)
 
+    def _create(self, body: Json) -> Json:
         def attempt() -> Json | None:
             try:
                 return self.cluster.create(POD, body)
@@ -244,9 +259,11 @@ class Probes:
         created: dict[str, str] = {}
         for target in targets:
             try:
-                created[target.node] = self._create(target)["metadata"]["uid"]
+                created[target.node] = self._admitted(target, self._create)["metadata"]["uid"]
             except ApiError as error:
-                results[target.node] = probe_result(UNKNOWN, f"The Pod could not be created. {error.detail}", error.fix)
+                # Someone else's rules say nothing against the node.
+                status, fix = (WARN, NOT_ADMITTED) if error.is_by_admission else (UNKNOWN, error.fix)
+                results[target.node] = probe_result(status, f"The Pod could not be created. {error.detail}", fix)
         started = time.monotonic()
 
         def all_judged() -> bool:

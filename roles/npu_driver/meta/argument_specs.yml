@@ -92,7 +92,7 @@ argument_specs:
         elements: str
         default: []
       ascend_kubeconfig:
-        description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
+        description: The kubeconfig on the bastion. By default KUBECONFIG, then AWX's K8S_AUTH_ variables, then ~/.kube/config.
         type: path
       ascend_context:
         description: The kubeconfig's context. By default, the current one.

@@ -50,8 +50,13 @@ argument_specs:
         description: False says that the host belongs to no cluster. It is never guessed.
         type: bool
         default: true
+      ascend_image_pull_secrets:
+        description: Secrets with which our Pods pull their images. They must be in kube-system, and in the probe's namespace.
+        type: list
+        elements: str
+        default: []
       ascend_kubeconfig:
-        description: The kubeconfig on the bastion. By default KUBECONFIG, then ~/.kube/config.
+        description: The kubeconfig on the bastion. By default KUBECONFIG, then AWX's K8S_AUTH_ variables, then ~/.kube/config.
         type: path
       ascend_context:
         description: The kubeconfig's context. By default, the current one.

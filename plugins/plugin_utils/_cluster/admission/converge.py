@@ -14,7 +14,7 @@ from ..._kube.node_list import Nodes
 from ..._kube.objects import Objects
 from ..._packages import delivery, images
 from . import certificates, policy, webhook
-from .dry_runs import DryRuns
+from .dry_runs import DryRuns, Untried
 
 SETTLE_SECONDS = 120
 NAME_AN_IMAGE = "Set npu_cluster_webhook_image to an image with Python 3.7 or later, or npu_cluster_admission to none."
@@ -40,7 +40,24 @@ def _wish(given: str, nodes: Nodes) -> str:
     return "none"
 
 
+class PolicyHasNoEffect(AscendError):
+    """Before the feature is stable, one flag of the API server serves it and another enforces it."""
+
+
 def converge(objects: Objects, nodes: Nodes) -> None:
+    settings = objects.host.settings
+    may_fall_back = settings.npu_cluster_admission == "auto" and bool(settings.npu_cluster_webhook_image)
+    try:
+        _converge(objects, nodes, may_use_policy=not (may_fall_back and webhook.stands_in_for_policy(objects.cluster)))
+    except PolicyHasNoEffect as error:
+        if not may_fall_back:
+            raise
+        objects.host.warn(f"{error.detail} The webhook is used instead.")
+        _converge(objects, nodes, may_use_policy=False)
+        webhook.note_that_policy_failed(objects.cluster)
+
+
+def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
     wish, guard, exempt = (
         _wish(settings.npu_cluster_admission, nodes),
@@ -54,7 +71,7 @@ def converge(objects: Objects, nodes: Nodes) -> None:
             "Use auto or webhook.",
             "",
         )
-    by_policy = bool(version) and wish != "webhook"
+    by_policy = bool(version) and wish != "webhook" and may_use_policy
     if not by_policy and not image and (wish == "webhook" or guard):
         raise AscendError("This cluster needs the admission webhook, and no image is named for it.", NAME_AN_IMAGE, "")
     if not by_policy and not image and wish == "auto":
@@ -67,7 +84,7 @@ def converge(objects: Objects, nodes: Nodes) -> None:
             f"Admission stays off until these nodes with NPUs have been through site too: {short_list(waiting, 20)}."
         )
     runtime_class = settings.ascend_runtime_class if sets_class else ""
-    changed = False
+    changed, was_on = False, webhook.settings_in_use(cluster) is not None
     if by_policy and runtime_class:
         changed |= policy.apply(objects, version, runtime_class)
     if by_policy and guard:
@@ -85,7 +102,17 @@ def converge(objects: Objects, nodes: Nodes) -> None:
         )
 
     if not host.check_mode:
-        _await_new_way(host, cluster, nodes, version, runtime_class, by_webhook, changed)
+        try:
+            _await_new_way(host, cluster, nodes, version, runtime_class, by_webhook, changed)
+        except Untried as error:
+            if _replaces_other_way(cluster, version, by_webhook):
+                raise
+            host.warn(f"{error.detail} {error.fix}")
+        except AscendError:
+            # Each Pod's creation would wait for a webhook that does not answer.
+            if by_webhook and not was_on:
+                objects.remove(webhook.CONFIGURATION, webhook.NAME)
+            raise
     if not by_webhook:
         webhook.remove(objects)
     if not (by_policy and runtime_class):
@@ -94,11 +121,15 @@ def converge(objects: Objects, nodes: Nodes) -> None:
         policy.remove_guard(objects)
 
 
+def _replaces_other_way(cluster: Cluster, version: str, by_webhook: bool) -> bool:
+    return policy.is_on(cluster, version) if by_webhook else webhook.settings_in_use(cluster) is not None
+
+
 def _await_new_way(
     host: Host, cluster: Cluster, nodes: Nodes, version: str, runtime_class: str, by_webhook: bool, changed: bool
 ) -> None:
     """The old way goes only when the new one works, which only a Pod that the old way passes over can show."""
-    replaces = policy.is_on(cluster, version) if by_webhook else webhook.settings_in_use(cluster) is not None
+    replaces = _replaces_other_way(cluster, version, by_webhook)
     if not (changed or (replaces and runtime_class)):
         return
     if by_webhook and replaces:
@@ -118,14 +149,16 @@ def _await_new_way(
     if by_webhook:
         raise AscendError(
             f"The admission webhook did not come up in {SETTLE_SECONDS} s.",
-            SEE_WEBHOOK,
+            f"{SEE_WEBHOOK} The API server must be able to reach port {webhook.PORT} of those Pods.",
             "The policy stays meanwhile." if replaces else "Pods are admitted unchanged meanwhile.",
         )
-    if replaces and runtime_class:
-        raise AscendError(
+    if runtime_class:
+        # Left in place, it would pass for admission that is on.
+        policy.remove(Objects(host, cluster), version)
+        raise PolicyHasNoEffect(
             f"The admission policy had no effect in {SETTLE_SECONDS} s.",
-            "See the API server's log, or set npu_cluster_admission to webhook.",
-            "The webhook stays meanwhile.",
+            "Turn on the API server's feature gate MutatingAdmissionPolicy, or set npu_cluster_webhook_image and leave npu_cluster_admission at auto.",
+            "The webhook stays meanwhile." if replaces else "Pods are admitted unchanged meanwhile.",
         )
 
 
@@ -146,7 +179,12 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
         return Check(
             "cluster.admission", SKIPPED, "Admission is turned off, so NPU Pods must set runtimeClassName themselves."
         )
-    shortfall = DryRuns(host, cluster, nodes).shortfall("" if wish == "none" else settings.ascend_runtime_class, guard)
+    try:
+        shortfall = DryRuns(host, cluster, nodes).shortfall(
+            "" if wish == "none" else settings.ascend_runtime_class, guard
+        )
+    except Untried as error:
+        return Check("cluster.admission", WARN, error.detail, error.fix)
     in_use, version = webhook.settings_in_use(cluster), policy.offered_version(cluster)
     if not shortfall and in_use and (days := webhook.certificate_days(cluster)) < certificates.RENEW_DAYS // 2:
         return Check(

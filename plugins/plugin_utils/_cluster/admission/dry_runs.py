@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+
+from ....module_utils._base.errors import AscendError
 from ..._core.data import Json
 from ..._core.host import Host
 from ..._kube import resources
 from ..._kube.client import POD, ApiError, Cluster
 from ..._kube.node_list import Nodes
+from ..._kube.pod_rules import hardened
 from .rules import GUARD_MESSAGE
+
+LET_IT_PASS = "Name a namespace that admits npu_verify_probe_image in npu_verify_probe_namespace."
+
+
+class Untried(AscendError):
+    """It says nothing for or against our admission."""
 
 
 class DryRuns:
@@ -16,27 +26,35 @@ class DryRuns:
         keys = (key for node in nodes.by_name.values() for key in resources.whole_chips(resources.offered(node)))
         self.key = next(keys, "huawei.com/Ascend910")
 
-    def _admit(self, namespace: str, **container: object) -> Json:
-        pod = {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"generateName": "npuops-dry-run-", "namespace": namespace, "labels": self.labels},
-            "spec": {"containers": [{"name": "dry-run", "image": "dry-run", **container}]},
-        }
-        return self.cluster.create(POD, pod, dry_run=True)
+    def _admit(self, namespaces: list[str], **fields: object) -> Json:
+        """Other people's admission judges the sample too, so it is as harmless as can be, and each namespace is tried."""
+        container = {"name": "dry-run", "image": self.settings.npu_verify_probe_image or "dry-run", **fields}
+        refusals = []
+        for namespace, sample in itertools.product(dict.fromkeys(namespaces), (container, hardened(container))):
+            metadata = {"generateName": "npuops-dry-run-", "namespace": namespace, "labels": self.labels}
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [sample]}}
+            try:
+                return self.cluster.create(POD, pod, dry_run=True)
+            except ApiError as error:
+                # The API server has no code for which policy refused; it only quotes that policy's message.
+                if GUARD_MESSAGE in error.body.get("message", "") or not error.is_by_admission:
+                    raise
+                refusals.append(error.body.get("message", "")[:300].rstrip("."))
+        raise Untried(
+            f"Our admission could not be tried, since another refuses the sample Pod: {refusals[-1]}.", LET_IT_PASS, ""
+        )
 
     def given_class(self, asks_for_npu: bool = True) -> str | None:
         limits = {self.key: "1"} if asks_for_npu else {}
-        admitted = self._admit(self.settings.npu_verify_probe_namespace, resources={"limits": limits})
+        admitted = self._admit([self.settings.npu_verify_probe_namespace, "kube-system"], resources={"limits": limits})
         given: str | None = admitted["spec"].get("runtimeClassName")
         return given
 
-    def _guard_refuses(self, namespace: str) -> bool:
+    def _guard_refuses(self, namespaces: list[str]) -> bool:
         try:
-            self._admit(namespace, env=[{"name": "ASCEND_VISIBLE_DEVICES", "value": "0"}])
+            self._admit(namespaces, env=[{"name": "ASCEND_VISIBLE_DEVICES", "value": "0"}])
         except ApiError as error:
-            # The API server has no code for which policy refused; it only quotes that policy's message.
-            if GUARD_MESSAGE not in error.body["message"]:
+            if GUARD_MESSAGE not in error.body.get("message", ""):
                 raise
             return True
         return False
@@ -53,6 +71,6 @@ class DryRuns:
             for name in (self.settings.npu_verify_probe_namespace, "default", "kube-public")
             if name not in self.settings.npu_cluster_guard_exempt_namespaces
         ]
-        if guard and guarded and not self._guard_refuses(guarded[0]):
+        if guard and guarded and not self._guard_refuses(guarded):
             return "The guard lets a Pod through that sets ASCEND_VISIBLE_DEVICES."
         return ""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import json
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._core.data import Json, dig
 from ..._core.variables import COLLECTION
-from ..._kube.client import CONFIG_MAP, OURS, PREFIX, Cluster, Kind
+from ..._kube.client import CONFIG_MAP, OURS, PREFIX, ApiError, Cluster, Kind
 from ..._kube.objects import Objects
+from ..._kube.pod_rules import pull_secrets
 from . import certificates, rules
 
 NAME = "npuops-ascend-admission"
@@ -19,7 +21,9 @@ NAMESPACE = "kube-system"
 PORT = 8443
 SETTINGS = f"{PREFIX}settings"
 SELECTOR = {"app.kubernetes.io/name": NAME}
-CONDITIONS_FROM_MINOR = 28
+CONDITIONS_FROM = (1, 28)
+NO_POLICY = f"{PREFIX}policy-has-no-effect"
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
@@ -73,7 +77,7 @@ def _keys(cluster: Cluster) -> dict[str, str]:
     }
 
 
-def _deployment(image: str, settings: WebhookSettings, revision: str, node_selector: dict[str, str]) -> Json:
+def _deployment(image: str, settings: WebhookSettings, revision: str, placement: Json) -> Json:
     container = {
         "name": "webhook",
         "image": image,
@@ -114,7 +118,7 @@ def _deployment(image: str, settings: WebhookSettings, revision: str, node_selec
             {"key": f"huawei.com/{key}", "operator": "Exists"}
             for key in ("Ascend910", "Ascend310", "Ascend310P", "npu")
         ],
-        **({"nodeSelector": node_selector} if node_selector else {}),
+        **placement,
     }
     template = {"metadata": {"labels": OURS | SELECTOR, "annotations": {f"{PREFIX}revision": revision}}, "spec": pod}
     return DEPLOYMENT.new(
@@ -134,7 +138,7 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
         "reinvocationPolicy": "IfNeeded",
         "timeoutSeconds": 3,
     }
-    if int(re.sub(r"\D", "", cluster.request("GET", "/version")["minor"])) >= CONDITIONS_FROM_MINOR:
+    if cluster.version >= CONDITIONS_FROM:
         wanted = []
         if settings.runtime_class:
             wanted.append(f"({rules.NEEDS_CLASS})")
@@ -144,10 +148,32 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
     return CONFIGURATION.new(NAME, annotations={SETTINGS: settings.as_text()}, webhooks=[webhook])
 
 
+@contextlib.contextmanager
+def _if_permitted() -> Iterator[None]:
+    """The role of release 0.1.0 has no right to NetworkPolicies, and most clusters need none."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 403:
+            raise
+
+
+def stands_in_for_policy(cluster: Cluster) -> bool:
+    """Whether the policy has been found to have no effect on this version of Kubernetes."""
+    return bool(
+        dig(cluster.get(CONFIGURATION, NAME), "metadata", "labels", NO_POLICY) == "{}.{}".format(*cluster.version)
+    )
+
+
+def note_that_policy_failed(cluster: Cluster) -> None:
+    cluster.merge(CONFIGURATION, NAME, {"metadata": {"labels": {NO_POLICY: "{}.{}".format(*cluster.version)}}})
+
+
 def apply(objects: Objects, image: str, settings: WebhookSettings, node_selector: dict[str, str]) -> bool:
     program = (COLLECTION / "roles/npu_cluster/files/admission_webhook.py").read_text()
     keys = _keys(objects.cluster)
     revision = hashlib.sha256((program + keys["tls.crt"]).encode()).hexdigest()[:16]
+    placement = ({"nodeSelector": node_selector} if node_selector else {}) | pull_secrets(objects.host.settings)
     bodies = {
         SECRET: SECRET.new(NAME, NAMESPACE, type="kubernetes.io/tls", data=keys),
         CONFIG_MAP: CONFIG_MAP.new(NAME, NAMESPACE, data={"admission_webhook.py": program}),
@@ -157,9 +183,17 @@ def apply(objects: Objects, image: str, settings: WebhookSettings, node_selector
             spec={"selector": SELECTOR, "ports": [{"port": 443, "targetPort": PORT, "protocol": "TCP"}]},
         ),
         CONFIGURATION: _configuration(objects.cluster, settings, keys["ca.crt"]),
-        DEPLOYMENT: _deployment(image, settings, revision, node_selector),
+        DEPLOYMENT: _deployment(image, settings, revision, placement),
     }
     changed = [objects.ensure(kind, body) for kind, body in bodies.items()]
+    # A hardened cluster lets nothing into kube-system, not even the API server.
+    ingress = {
+        "podSelector": {"matchLabels": SELECTOR},
+        "ingress": [{"ports": [{"port": PORT, "protocol": "TCP"}]}],
+        "policyTypes": ["Ingress"],
+    }
+    with _if_permitted():
+        changed.append(objects.ensure(NETWORK_POLICY, NETWORK_POLICY.new(NAME, NAMESPACE, spec=ingress)))
     return any(changed)
 
 
@@ -167,3 +201,5 @@ def remove(objects: Objects) -> None:
     objects.remove(CONFIGURATION, NAME)
     for kind in (DEPLOYMENT, SERVICE, CONFIG_MAP, SECRET):
         objects.remove(kind, NAME, NAMESPACE)
+    with _if_permitted():
+        objects.remove(NETWORK_POLICY, NAME, NAMESPACE)

@@ -1,0 +1,20 @@
+"""Give device plugins the kubelet's socket where they look for it."""
+
+from __future__ import annotations
+
+from ...module_utils._engine import pod_resources
+from .._core.host import Host
+
+
+def link(host: Host, unlinked: str) -> None:
+    if unlinked:
+        if not host.check_mode:
+            host.run(pod_resources.link)
+        host.show_change(pod_resources.USUAL, "", f"a link to {unlinked}")
+
+
+def unlink(host: Host, records: list[str]) -> None:
+    if pod_resources.LINK.name in records:
+        if not host.check_mode:
+            host.run(pod_resources.unlink)
+        host.show_change(pod_resources.USUAL, "a link", "")
