@@ -5,7 +5,7 @@ from lab import images
 from lab.spec import NodeSpec
 from support.workloads import KEY_910, pod
 
-pytestmark = pytest.mark.extended
+pytestmark = pytest.mark.compat
 KUBERNETES = "1.23"
 MANAGED = {"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}
 FLEET = (NodeSpec("npu", docker="26", variables=MANAGED),)

@@ -70,9 +70,9 @@ class ControlPlane:
             "current-context": "lab",
         }
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, enforces_policies: bool = True) -> None:
         policies = (
-            "--feature-gates=MutatingAdmissionPolicy=true",
+            f"--feature-gates=MutatingAdmissionPolicy={str(enforces_policies).lower()}",
             "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         )
         self._spawn(

@@ -108,6 +108,7 @@ def _logins(root: Path, public_key: str) -> None:
 
 def _simulated_hardware(root: Path, spec: NodeSpec) -> None:
     write(root / "etc/lab/hardware", spec.hardware)
+    write(root / "etc/lab/kubelet-root", spec.kubelet_root)
     write(root / "etc/lab/kernel", KERNEL)
     write(root / "etc/lab/chip-start", str(spec.chip_start))
     write(root / f"boot/vmlinuz-{KERNEL}", "")
@@ -174,5 +175,5 @@ def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str, is_old
             "kubelet",
             "After=containerd.service docker.service\nStartLimitIntervalSec=0",
             "Restart=always\nRestartSec=1\nExecStart=/opt/kubernetes/kubelet --kubeconfig=/etc/kubernetes/kubeconfig"
-            f" --config=/etc/kubernetes/kubelet.yaml {engine}",
+            f" --config=/etc/kubernetes/kubelet.yaml --root-dir={spec.kubelet_root} {engine}",
         )

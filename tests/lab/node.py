@@ -63,7 +63,7 @@ class Node:
                 # The overlay snapshotter cannot sit on an overlay.
                 f"--bind={self.folder}/containerd:/var/lib/containerd",
                 *([f"--bind={self.folder}/docker:/var/lib/docker"] if self.spec.docker else []),
-                f"--bind={self.folder}/kubelet:/var/lib/kubelet",
+                f"--bind={self.folder}/kubelet:{self.spec.kubelet_root}",
                 f"--bind-ro={self.lab.cluster.programs}:/opt/kubernetes",
                 f"--bind-ro={self.lab.folder}/simulator:/opt/lab",
                 f"--bind-ro={images.busybox().parent}:/srv/images",

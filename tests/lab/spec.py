@@ -25,6 +25,7 @@ class NodeSpec:
     # Seconds from loading the driver until the last chip has booted.
     chip_start: float = 1.5
     kubelet: bool = True
+    kubelet_root: str = "/var/lib/kubelet"
     kae: bool = False
     # Another Python than Debian's, for Ansible to use.
     python: str = ""
