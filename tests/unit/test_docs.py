@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import yaml
@@ -58,3 +59,9 @@ def test_site_applies_the_role_of_each_domain_that_plans():
 @pytest.mark.parametrize("playbook", sorted(CHECKOUT.glob("playbooks/*.yml")), ids=lambda path: path.name)
 def test_no_play_takes_its_strategy_from_ansible_cfg(playbook):
     assert {play.get("strategy") for play in yaml.safe_load(playbook.read_text())} == {"linear"}
+
+
+def test_the_entry_for_an_older_kubespray_is_valid_toml_when_written_without_quotes():
+    block = re.search(r"(?s)2\.23 and older.*?```yaml\n(.*?)```", (CHECKOUT / "docs/containerd.md").read_text())[1]
+    written = tomllib.loads("".join(f"{key} = {value}\n" for key, value in yaml.safe_load(block)["options"].items()))
+    assert (written["BinaryName"][0], written["SystemdCgroup"]) == ("/", True)
