@@ -132,7 +132,7 @@ def test_a_pod_that_runs_without_the_driver_fails_the_probe(bastion, nodes, conv
     run = bastion.play("verify", "--limit", "npu-1")
     nodes["npu-1"].ssh(f"cp -p /root/hook {hook}")
     assert run.status != 0
-    assert "fail: The Pod failed: The Pod lacks /usr/local/bin/npu-smi" in run.said("npu-1", "probe.pod")
+    assert "fail: The Pod failed: It lacks /usr/local/bin/npu-smi" in run.said("npu-1", "probe.pod")
 
 
 @pytest.fixture

@@ -67,7 +67,7 @@ def test_it_is_too_early_to_say(status, age):
         (ended(0, TABLE), FAIL, None, "The Pod failed"),
         (ended(0, ""), FAIL, None, "The Pod failed"),
         (ended(137, TABLE + SAW), FAIL, None, "The Pod failed"),
-        (ended(1, "The Pod lacks /dev/davinci_manager."), FAIL, None, "/dev/davinci_manager"),
+        (ended(1, "It lacks /dev/davinci_manager."), FAIL, None, "/dev/davinci_manager"),
         (waiting("ImagePullBackOff"), SKIPPED, None, "probe:1"),
         ({"phase": "Failed", "reason": f"OutOf{NPU}"}, SKIPPED, Hindrance.NO_FREE_CHIP, "No chip is free"),
         (
