@@ -5,7 +5,7 @@ AS_ROOT := tests/lab/as-root
 LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/integration
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo lab lab-down test test-all test-fast lint unit sanity integration extended test-compat molecule bench kit reference
+.PHONY: demo lab lab-down test test-all test-fast lint unit sanity integration extended test-compat test-vm molecule bench kit reference
 
 demo: $(VENV)
 	@$(AS_ROOT) python -m lab --fleet=$(FLEET) demo
@@ -22,7 +22,7 @@ test: $(VENV)
 	$(MAKE) integration molecule
 
 test-all: test
-	$(MAKE) extended test-compat
+	$(MAKE) extended test-compat test-vm
 
 # Needs neither root nor the lab.
 test-fast: lint unit
@@ -43,13 +43,16 @@ sanity: $(VENV)
 	tests/run-sanity
 
 integration: $(VENV)
-	$(LAB_TESTS) -m 'not extended and not compat'
+	$(LAB_TESTS) -m 'not extended and not compat and not vm'
 
 extended: $(VENV)
 	$(LAB_TESTS) -m extended
 
 test-compat: $(VENV)
 	$(LAB_TESTS) -m compat
+
+test-vm: $(VENV)
+	$(AS_ROOT) pytest -p no:cacheprovider tests/integration -m vm
 
 molecule: $(VENV)
 	$(AS_ROOT) python -m lab.scenarios

@@ -20,6 +20,7 @@ from .furnish import USER
 from .host import CHECKOUT, HOME, SOURCES, LabError, run, say, write
 from .node import Node
 from .spec import NodeSpec
+from .virtual_node import VirtualNode
 
 
 class Lab:
@@ -44,7 +45,10 @@ class Lab:
     @property
     def nodes(self) -> dict[str, Node]:
         records = [json.loads(path.read_text() or "{}") for path in sorted(self.folder.glob("nodes/*/spec.json"))]
-        return {r["spec"]["name"]: Node(self, NodeSpec(**r["spec"]), r["number"]) for r in records if r}
+        return {r["spec"]["name"]: self._node(NodeSpec(**r["spec"]), r["number"]) for r in records if r}
+
+    def _node(self, spec: NodeSpec, number: int) -> Node:
+        return (VirtualNode if spec.virtual else Node)(self, spec, number)
 
     def is_up(self) -> bool:
         return self.inventory.exists() and bool(processes.running(self.cluster.folder / "etcd.pid"))
@@ -110,7 +114,7 @@ class Lab:
     def add(self, *specs: NodeSpec) -> list[Node]:
         taken = {node.number for node in self.nodes.values()}
         free = (number for number in range(1, 240) if number not in taken)
-        added = [Node(self, spec, number) for spec, number in zip(specs, free, strict=False)]
+        added = [self._node(spec, number) for spec, number in zip(specs, free, strict=False)]
         for node in added:
             say(f"booting {node.name}: {node.spec.hardware}, containerd {node.spec.containerd}")
             node.start()

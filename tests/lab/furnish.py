@@ -48,6 +48,31 @@ def furnish(root: Path, spec: NodeSpec, number: int, public_key: str, kubeconfig
     _kubernetes(root, spec, number, kubeconfig, is_old=int(kubernetes.split(".")[1]) < 24)
 
 
+def furnish_virtual(root: Path, spec: NodeSpec, number: int, public_key: str) -> None:
+    _identity(root, spec, number)
+    _logins(root, public_key)
+    _chips(root, spec)
+    _docker(root)
+    write(root / "etc/lab/real-kernel", "")
+    write(root / "etc/apt/sources.list", "")
+    write(root / "etc/lab/prepare", _file("vm-prepare"), 0o755)
+    _service(
+        root,
+        "lab-prepare",
+        "DefaultDependencies=no\nWants=systemd-udev-settle.service\nAfter=local-fs.target systemd-udev-settle.service\nBefore=sysinit.target",
+        "Type=oneshot\nRemainAfterExit=yes\nExecStart=/etc/lab/prepare",
+        "sysinit",
+    )
+    # The simulator learns from udev that the real driver has come or gone.
+    _service(
+        root, "lab-chips", "StartLimitIntervalSec=0", "Type=oneshot\nExecStart=/usr/sbin/lab-hardware follow-kernel"
+    )
+    rule = 'KERNEL=="davinci_manager", RUN+="/bin/systemctl --no-block restart lab-chips.service"\n'
+    write(root / "etc/udev/rules.d/99-lab.rules", rule)
+    for unit in (unit for unit in MASKED_UNITS if unit.endswith(".timer")):
+        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+
+
 def _file(name: str) -> str:
     return (SOURCES / "files" / name).read_text()
 
@@ -59,12 +84,16 @@ def _service(root: Path, name: str, unit: str, service: str, target: str = "mult
     (units / f"{target}.target.wants/{name}.service").symlink_to(f"/etc/systemd/system/{name}.service")
 
 
-def _system(root: Path, spec: NodeSpec, number: int) -> None:
+def _identity(root: Path, spec: NodeSpec, number: int) -> None:
     write(root / "etc/hostname", f"{spec.name}\n")
     write(root / "etc/machine-id", secrets.token_hex(16) + "\n")
     # Look-ups that time out would add about 20 s to a boot.
     write(root / "etc/hosts", f"127.0.0.1 localhost\n{network.node_address(number)} {spec.name}\n")
     write(root / "etc/resolv.conf", "")
+
+
+def _system(root: Path, spec: NodeSpec, number: int) -> None:
+    _identity(root, spec, number)
     # Otherwise a reboot waits 90 s for containers.
     write(root / "etc/systemd/system.conf.d/fast-stop.conf", "[Manager]\nDefaultTimeoutStopSec=2s\n")
     write(root / "etc/apt/sources.list", "" if spec.immutable else "deb [trusted=yes] file:/srv/repository/deb ./\n")
@@ -106,18 +135,22 @@ def _logins(root: Path, public_key: str) -> None:
     )
 
 
-def _simulated_hardware(root: Path, spec: NodeSpec) -> None:
+def _chips(root: Path, spec: NodeSpec) -> None:
     write(root / "etc/lab/hardware", spec.hardware)
     write(root / "etc/lab/kubelet-root", spec.kubelet_root)
-    write(root / "etc/lab/kernel", KERNEL)
     write(root / "etc/lab/chip-start", str(spec.chip_start))
+    write(root / "usr/sbin/lab-hardware", launcher("control"), 0o755)
+
+
+def _simulated_hardware(root: Path, spec: NodeSpec) -> None:
+    _chips(root, spec)
+    write(root / "etc/lab/kernel", KERNEL)
     write(root / f"boot/vmlinuz-{KERNEL}", "")
     compiler = "x86_64-linux-gnu-gcc-12 (Ubuntu 12.3.0) 12.3.0" if spec.package_manager == "apt" else "gcc (GCC) 10.3.1"
     write(root / f"boot/config-{KERNEL}", f'CONFIG_CC_VERSION_TEXT="{compiler}"\n')
     enforcing = "#!/bin/sh\ntest -e /etc/lab/faults/selinux && echo Enforcing || echo Disabled\n"
     write(root / "usr/sbin/getenforce", enforcing, 0o755)
     (root / "usr/lib/modules" / KERNEL).mkdir(parents=True)
-    write(root / "usr/sbin/lab-hardware", launcher("control"), 0o755)
     for command in KMOD_COMMANDS:
         write(root / "usr/sbin" / command, launcher("kmod"), 0o755)
     write(root / "usr/sbin/systemd-detect-virt", "#!/bin/sh\ntest -e /etc/lab/faults/virtual-machine\n", 0o755)

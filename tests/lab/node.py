@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Node:
+    boot_seconds = 120
+
     def __init__(self, lab: Lab, spec: NodeSpec, number: int) -> None:
         self.lab = lab
         self.spec = spec
@@ -28,18 +30,22 @@ class Node:
         self.folder = lab.folder / "nodes" / spec.name
         self.machine = f"{lab.namespace}-{number}"
 
-    def start(self) -> None:
+    def _record(self) -> None:
         write(self.folder / "spec.json", json.dumps({"number": self.number, "spec": vars(self.spec)}))
+
+    def _keep_bytecode(self) -> None:
+        program = (SOURCES / "files/python/sitecustomize.py").read_text()
+        write(self.folder / "upper/etc/python3.11/sitecustomize.py", program)
+
+    def start(self) -> None:
+        self._record()
         for name in ("upper", "work", "root", "containerd", "docker", "kubelet"):
             (self.folder / name).mkdir()
         public_key = self.lab.ssh_key.with_suffix(".pub").read_text()
         kubeconfig = self.lab.cluster.kubeconfig.read_text() if self.spec.kubelet else ""
         furnish(self.folder / "upper", self.spec, self.number, public_key, kubeconfig, self.lab.cluster.version)
         if self.lab.bytecode:
-            write(
-                self.folder / "upper/etc/python3.11/sitecustomize.py",
-                (SOURCES / "files/python/sitecustomize.py").read_text(),
-            )
+            self._keep_bytecode()
         write(self.folder / "boot.json", json.dumps(self._boot_plan()))
         network.add_node(self.lab.namespace, self.machine, self.number)
         fabric.cable(self.lab.namespace, self.machine, self.number, self.spec)
@@ -82,7 +88,7 @@ class Node:
             load = "docker load --input" if self.spec.docker else "ctr -n k8s.io images import"
             return self.ssh(f"{load} /srv/images/image.tar && echo done")
 
-        wait_for(f"{self.name} to boot", import_image, 120)
+        wait_for(f"{self.name} to boot", import_image, self.boot_seconds)
         if self.spec.preinstalled:
             self.install_driver_by_hand(self.spec.preinstalled)
         if self.spec.kubelet:
@@ -121,7 +127,7 @@ class Node:
         before = self.boot_id()
         with contextlib.suppress(LabError):  # the link may drop before ssh has its answer
             self.ssh("systemctl reboot")
-        wait_for(f"{self.name} to reboot", lambda: self.boot_id() != before)
+        wait_for(f"{self.name} to reboot", lambda: self.boot_id() != before, self.boot_seconds)
         self.ssh("systemctl is-system-running --wait || true")
         if self.spec.kubelet:
             self.wait_until_ready()

@@ -17,6 +17,8 @@ class NodeSpec:
     # Docker 20.10 or 26, on top of that containerd. A kubelet drives it only up to Kubernetes 1.23.
     # 20.10 cannot start a privileged container on a host that lacks one of the capabilities.
     docker: str = ""
+    # Under QEMU, with a real kernel. Such a node has Docker 20.10, a 910B and no kubelet.
+    virtual: bool = False
     # The version of a driver that someone installed by hand before we came.
     preinstalled: str = ""
     # Read-only /usr, noexec /run, no package repository.
