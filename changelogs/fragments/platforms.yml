@@ -13,3 +13,5 @@ bugfixes:
   - Someone else's admission no longer makes ``verify`` fail.
   - A policy that the API server offers and does not enforce no longer replaces a working webhook.
   - k3s with another ``--data-dir`` is recognised, and one that is too old for its base template is refused before any change.
+  - A process that has only mapped a chip, or whose first thread has ended, was not seen to hold it.
+  - A chip that a container has under another chip's name was taken for that other chip.

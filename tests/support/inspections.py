@@ -14,10 +14,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils._kae.node import Kae
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import Inspection
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import NodeFacts, Verification, Versions
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.state import RuntimeState
+from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
-from ansible_collections.npuops.ascend.plugins.module_utils._system.procfs import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Chip
 from ansible_collections.npuops.ascend.plugins.plugin_utils._driver.plan import STAGE_PROGRAM
 

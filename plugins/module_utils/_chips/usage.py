@@ -10,8 +10,9 @@ from .._engine import running
 from .._engine.cri import Sandbox
 from .._engine.kubelet import Grant, checkpoint
 from .._engine.running import Container
+from .._system import holders as device_holders
 from .._system import procfs
-from .._system.procfs import Holder
+from .._system.holders import Holder
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, Reading
 from .ids import all_chips
@@ -54,7 +55,7 @@ def _activity(holders: list[Holder]) -> Activity:
 
 @reads(urgent=True)
 def activity() -> Activity:
-    return _activity(procfs.holders())
+    return _activity(device_holders.find())
 
 
 def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
@@ -63,11 +64,11 @@ def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
     if smi and not certain:
         certain = all(smi.confirms_physical_id(chip) for chip in chips if chip.health != "Missing")
     physical_ids = {(chip.npu_id, chip.chip_id): chip.physical_id for chip in chips if certain}
-    holders = procfs.holders()
+    holders = device_holders.find()
     for process in reading.processes if reading else []:
         number = physical_ids.get((process.npu_id, process.chip_id))
         if number is not None:
-            holders.append(procfs.holder(process.pid, [number]))
+            holders.append(device_holders.holder(process.pid, [number]))
     now = _activity(holders)
     return Usage(
         now.boot_id, now.holders, now.sandboxes, chips, certain, checkpoint(), now.containers, now.is_engine_silent

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field
 
 from .._system import boot, kept_packages, procfs
+from .._system import holders as device_holders
 from .._vendor import hccn
 from .._vendor.driver_tree import SEVERITY_TABLE
 from . import stage_modules, stage_system, staged_bundles
@@ -64,7 +65,7 @@ def read(driver: DriverState) -> Copies:
         bundle_gaps={kernel: names for kernel, names in gaps.items() if names},
         program_checksum=record.program,
         missing_modules=missing,
-        modules_must_wait=bool(missing) and procfs.is_any_chip_held(),
+        modules_must_wait=bool(missing) and device_holders.is_any_chip_held(),
         late_nodes=stage_system.untouched_nodes() if running else [],
         outdated_files=sorted(stage_system.outdated(running, record)) if running and record.phase else [],
         loses_addresses_on_reset=bool(running and hccn.configured()) and not os.path.isfile(stage_system.BOOT_HOOK),

@@ -12,6 +12,7 @@ from .._base import versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
+from .._system import holders as device_holders
 from .._system import os_packages as system_os_packages
 from .._system.accounts import Account
 from .._system.kept_packages import Parcel
@@ -74,7 +75,7 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel]) -> D
     is_failed_install = found.mode == Mode.OS_MANAGED and not found.complete and not found.loaded
     if not wanted.replace and not is_this and not is_failed_install and found.mode != Mode.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
-    if not wanted.replace and found.loaded and procfs.is_any_chip_held():
+    if not wanted.replace and found.loaded and device_holders.is_any_chip_held():
         raise AscendError("The half-installed driver is running work.", "Run again when the chips are idle.")
     keep([package])
     path = kept_packages.path_of(package)

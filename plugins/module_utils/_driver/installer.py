@@ -7,7 +7,8 @@ import re
 import time
 
 from .._base.errors import AscendError, Code, short_list
-from .._system import files, kept_packages, process, procfs, records
+from .._system import files, kept_packages, process, records
+from .._system import holders as device_holders
 from .._vendor import driver_tree, revocations
 from .readiness import DKMS_STATE
 from .state import DriverRecord
@@ -61,7 +62,7 @@ def _failure(what: str, done: process.Finished, left: str, since: float) -> Asce
     said = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
     detail = f"{what} exited with {done.status}: {said}"
     if BUSY in said:
-        detail += f" (held by {short_list([str(holder) for holder in procfs.holders()]) or 'an unknown process'})"
+        detail += f" (held by {short_list([str(holder) for holder in device_holders.find()]) or 'an unknown process'})"
     elif re.search(r"(?i)dkms|ko_install", said):
         # A file's time is kept more coarsely than the clock's.
         written = (path for path in BUILD_LOGS if os.path.exists(path) and os.path.getmtime(path) > since - 1)

@@ -10,6 +10,7 @@ from .._base import commands, versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
+from .._system import holders as device_holders
 from .._system.kept_packages import Parcel
 from .._vendor import chip_start, driver_tree, hccn
 from .._vendor.smi import NpuSmi
@@ -90,7 +91,7 @@ def _needs_start(found: state.DriverState) -> bool:
     """Whether the driver must be loaded now. Modules are never loaded under running work."""
     if not (found.complete and found.loaded and found.root):
         return True
-    return bool(stage_modules.missing(found.root)) and not procfs.is_any_chip_held()
+    return bool(stage_modules.missing(found.root)) and not device_holders.is_any_chip_held()
 
 
 @changes()

@@ -6,6 +6,7 @@ import contextlib
 from dataclasses import dataclass, field
 
 from .._base.errors import AscendError
+from .._system import holders as device_holders
 from .._system import procfs
 from . import cri
 from .containerd import daemon as containerd_daemon
@@ -65,14 +66,14 @@ def find() -> Running:
     ]
     pods = {**by_cri.pods, **{entry.id: entry.of_pod("uid") for entry in by_docker if entry.of_pod("uid")}}
     containers = [
-        Container(entry.id, entry.name, procfs.chips_given(entry.pid), entry.is_privileged, entry.runtime)
+        Container(entry.id, entry.name, device_holders.chips_given(entry.pid), entry.is_privileged, entry.runtime)
         for entry in by_docker
         if entry.id not in pods and PROBE_LABEL not in entry.labels
     ]
     if not (by_cri.sandboxes or containerd_daemon.kubelet_process()):
         known = {entry.id for entry in by_docker}
         others = {key: pid for key, pid in procfs.containers().items() if key not in known}
-        containers += [Container(key, key[:12], procfs.chips_given(pid)) for key, pid in others.items()]
+        containers += [Container(key, key[:12], device_holders.chips_given(pid)) for key, pid in others.items()]
     return Running(
         by_cri.sandboxes + sandboxes,
         pods,

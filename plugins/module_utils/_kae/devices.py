@@ -82,6 +82,7 @@ def users(functions: list[KaeFunction]) -> dict[str, str]:
         function.address: function.driver for function in functions if function.driver not in ("", function.engine)
     }
     by_node = {f"/dev/{function.uacce}": function.address for function in functions if function.uacce}
-    for pid, targets in procfs.open_files() if by_node else []:
+    for pid in procfs.pids() if by_node else []:
+        targets = procfs.open_files(pid).values()
         found.update({by_node[target]: f"{procfs.name(pid)} (pid {pid})" for target in targets if target in by_node})
     return found

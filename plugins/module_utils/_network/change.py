@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .._base.errors import AscendError, short_list
 from .._base.operation import changes, reads, require_root
-from .._system import files, process, procfs, records
+from .._system import files, process, records
+from .._system import holders as device_holders
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, ip_of
 from .ports import AT_ONCE, Port, read_port
@@ -81,7 +82,7 @@ def _read(names: list[str]) -> list[Port]:
 
 def _refuse_held(chips: list[int]) -> None:
     """The bastion has looked too, but a job may have started since."""
-    held = sorted({chip for holder in procfs.holders() for chip in holder.chips} & set(chips))
+    held = sorted({chip for holder in device_holders.find() for chip in holder.chips} & set(chips))
     if held:
         raise AscendError(f"A process has just opened chip {short_list(held)}.", "Run again.")
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from .._base.operation import changes, reads, require_root
 from .._base.words import Word
+from .._system import holders as device_holders
 from .._system import process, procfs
 from .._vendor import hccn, hccn_status
 
@@ -85,7 +86,7 @@ class Transfer:
 
 def _idle(transfers: list[Transfer]) -> list[Transfer]:
     """The bastion has looked too, but a job may have started since."""
-    held = {chip for holder in procfs.holders() for chip in holder.chips}
+    held = {chip for holder in device_holders.find() for chip in holder.chips}
     return [transfer for transfer in transfers if transfer.chip not in held]
 
 

@@ -12,6 +12,7 @@ from .._driver.state import STAGE_UNIT
 from .._kae import devices as kae_devices
 from .._runtime.state import LOGS
 from .._system import files as system_files
+from .._system import holders as device_holders
 from .._system import pci, process, procfs, records, systemd
 from .._vendor import buses, chip_start, driver_tree
 
@@ -65,7 +66,7 @@ def evidence() -> dict[str, str]:
         "boot status": chip_start.boot_report(),
         "driver tree": _tree(root),
         "modules": _modules(root),
-        "holders": "\n".join(f"{holder} chips {holder.chips}" for holder in procfs.holders()),
+        "holders": "\n".join(f"{holder} chips {holder.chips}" for holder in device_holders.find()),
         "staging log": "\n".join(systemd.journal(STAGE_UNIT, 0)[-40:]),
         "SELinux": f"{_output('getenforce')}\n{_output('ls', '-Zd', *(f'{root}/{name}' for name in ('host', 'lib64', 'tools')))}",
         "install log": process.tail(system_files.read_text(INSTALL_LOG), 60),

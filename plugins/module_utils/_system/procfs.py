@@ -2,33 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import time
-from dataclasses import dataclass
-from typing import Iterator
 
 from . import files
 
 # Some builds of Python do not name it.
 CLOCK_BOOTTIME = 7
-
-
-@dataclass(frozen=True)
-class Holder:
-    """A process with one of the driver's device nodes open."""
-
-    pid: int
-    name: str
-    chips: list[int]
-    pod_uid: str
-    container_id: str
-    # The name of its container, if that is no Pod's.
-    container: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.name} (pid {self.pid})" + f" in the container {self.container}" * bool(self.container)
 
 
 def boot_id() -> str:
@@ -101,10 +82,6 @@ def container_of(cgroups: str) -> tuple[str, str]:
     return pod.group(1).replace("_", "-") if pod else "", container.group() if container else ""
 
 
-def holder(pid: int, chips: list[int]) -> Holder:
-    return Holder(pid, name(pid), chips, *container_of(files.read_text(f"/proc/{pid}/cgroup")))
-
-
 def containers() -> dict[str, int]:
     """The first process of each container, of whatever engine, by the container's id."""
     own, own_mounts, found = container_of(files.read_text("/proc/self/cgroup"))[1], link("/proc/self/ns/mnt"), {}
@@ -116,36 +93,26 @@ def containers() -> dict[str, int]:
     return found
 
 
-def chips_given(pid: int) -> list[int]:
-    """The chips that a container's process has in its /dev, however they came there."""
-    with contextlib.suppress(OSError):
-        numbers = re.findall(r"(?m)^davinci(\d+)$", "\n".join(os.listdir(f"/proc/{pid}/root/dev")))
-        return sorted(int(number) for number in numbers)
-    return []
-
-
 def shim_runtimes() -> dict[str, str]:
     """The OCI runtime of each sandbox, by its id. A shim works in its sandbox's bundle, where a file names the runtime."""
     shims = [pid for pid in pids() if name(pid).startswith("containerd-shim")]
     return {os.path.basename(link(f"/proc/{pid}/cwd")): files.read_text(f"/proc/{pid}/cwd/runtime") for pid in shims}
 
 
-def open_files() -> Iterator[tuple[int, list[str]]]:
-    for pid in pids():
-        yield pid, [link(f"/proc/{pid}/fd/{number}") for number in files.list_folder(f"/proc/{pid}/fd")]
+def folder_of(pid: int) -> str:
+    """A process whose first thread has ended shows its files only under the others."""
+    threads = [] if link(f"/proc/{pid}/exe") else files.list_folder(f"/proc/{pid}/task")
+    return next((f"/proc/{pid}/task/{thread}" for thread in threads if thread != str(pid)), f"/proc/{pid}")
 
 
-def holders() -> list[Holder]:
-    """Needs no answer from the driver, so it works while npu-smi hangs."""
-    found = []
-    for pid, targets in open_files():
-        nodes = [target for target in targets if re.match(r"/dev/(v?davinci|devmm_svm|hisi_hdc)", target)]
-        if nodes:
-            # In a container a vNPU's node has a chip's name, with the vNPU's own number.
-            numbers = set(re.findall(r"/dev/davinci(\d+)", " ".join(nodes)))
-            found.append(holder(pid, sorted(int(n) for n in numbers if not os.path.exists(f"/dev/vdavinci{n}"))))
-    return found
+def open_files(pid: int) -> dict[str, str]:
+    """The name of each file, by the link in /proc that leads to it."""
+    folder = f"{folder_of(pid)}/fd"
+    return {f"{folder}/{number}": link(f"{folder}/{number}") for number in files.list_folder(folder)}
 
 
-def is_any_chip_held() -> bool:
-    return any(found.chips for found in holders())
+def mapped_devices(pid: int) -> dict[str, str]:
+    """Like open_files, for device nodes that are mapped into memory. They stay in use after they have been closed."""
+    maps = files.read_text(f"{folder_of(pid)}/maps")
+    found = re.findall(r"(?m)^0*(\w+)-0*(\w+) .* (/dev/\S+)$", maps) if " /dev/" in maps else []
+    return {f"/proc/{pid}/map_files/{start}-{end}": path for start, end, path in found}

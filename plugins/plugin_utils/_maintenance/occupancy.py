@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._base.errors import short_list
 from ...module_utils._chips.usage import Usage
-from ...module_utils._system.procfs import Holder
+from ...module_utils._system.holders import Holder
 from .._core.data import Json
 from .._kube import resources
 from .._kube.client import is_ours

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.words import Word
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
-from ...module_utils._system.procfs import Holder
+from ...module_utils._system.holders import Holder
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube.node_list import Machine

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ...module_utils._chips import usage as chip_usage
 from ...module_utils._chips.usage import Activity
-from ...module_utils._system.procfs import Holder
+from ...module_utils._system.holders import Holder
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._kube import daemon_set, resource_claims, resources

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._chips.usage import Activity, Usage
 from ...module_utils._engine.running import Container
-from ...module_utils._system.procfs import Holder
+from ...module_utils._system.holders import Holder
 from .._core.settings import Settings
 
 NEVER_STOPPED = "We never stop a container; ascend_ignore_containers lists those that do not count."

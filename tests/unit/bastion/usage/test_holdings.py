@@ -9,8 +9,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine import kubel
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import DeviceFacts
 from ansible_collections.npuops.ascend.plugins.module_utils._system import procfs
+from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
-from ansible_collections.npuops.ascend.plugins.module_utils._system.procfs import Holder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import device_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis.inquiry import Asked
 from ansible_collections.npuops.ascend.plugins.plugin_utils._usage import device_ids, holdings

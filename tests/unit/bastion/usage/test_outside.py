@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Activity
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container
-from ansible_collections.npuops.ascend.plugins.module_utils._system.procfs import Holder
+from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import occupancy
 from ansible_collections.npuops.ascend.plugins.plugin_utils._usage.outside import Outside
