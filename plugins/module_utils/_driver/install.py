@@ -71,6 +71,9 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel]) -> D
     found, version, account = state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
     if is_this and found.runs_now_or_after_reboot and not wanted.again:
+        # Another run has installed it since this one's plan.
+        for unneeded in (package, *os_files):
+            kept_packages.delete_uploads(unneeded)
         return DriverResult(found.reboot_pending)
     is_failed_install = found.mode == Mode.OS_MANAGED and not found.complete and not found.loaded
     if not wanted.replace and not is_this and not is_failed_install and found.mode != Mode.NONE:

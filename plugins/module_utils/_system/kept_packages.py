@@ -64,7 +64,7 @@ def keep(package: Parcel) -> str:
             os.rename(path_of(replace(package, name=_name(package.sha256))), path_of(package))
             seal(package.sha256)
     finally:
-        _delete_uploads(package)
+        delete_uploads(package)
     return path_of(package)
 
 
@@ -94,7 +94,7 @@ def _take_upload(package: Parcel) -> None:
         files.remove(scratch)
 
 
-def _delete_uploads(package: Parcel) -> None:
+def delete_uploads(package: Parcel) -> None:
     """Delete this run's upload of the package, and any that a killed run left."""
     if package.upload:
         for path in glob.glob(glob.escape(package.upload.rpartition("-")[0]) + "-*"):
