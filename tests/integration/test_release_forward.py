@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+from lab.host import wait_for
 from lab.spec import NodeSpec
 from lab.vendor import archives
 from support import release
@@ -113,6 +114,7 @@ def test_a_bundle_made_again_reaches_a_busy_node_and_its_table_waits_for_the_nex
     assert "severity table" in said
     assert work.life("job") == life
     nodes["staged"].reboot()
+    wait_for("the plugin", lambda: lab.cluster.get("node", "staged")["status"]["allocatable"][KEY_910] == "8")
     assert bastion.must_play("site", "--limit", "staged", **WANTED).said("staged", "driver.files").startswith("pass")
 
 
