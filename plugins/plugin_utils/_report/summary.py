@@ -7,8 +7,8 @@ import textwrap
 from collections import Counter, defaultdict
 
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
-from ...module_utils._base.errors import short_list
 from .._core.data import printable
+from .._core.ranges import as_ranges
 from .model import Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
@@ -62,7 +62,7 @@ def grouped(texts: dict[str, str]) -> list[str]:
     return [
         line
         for text in names
-        for line in _wrapped(" - ".join(filter(None, [short_list(names[text], 20), text])), "  ", 20)
+        for line in _wrapped(" - ".join(filter(None, [as_ranges(names[text], 20), text])), "  ", 20)
     ]
 
 
@@ -74,7 +74,7 @@ def lines(report: Report) -> list[str]:
     if chips:
         result.append("Chips - " + ", ".join(f"{number} {health}" for health, number in chips.most_common()))
     for part, versions in spread(report).items():
-        outliers = (f"{len(names)} on {version} ({short_list(names, 5)})" for version, names in versions[1:5])
+        outliers = (f"{len(names)} on {version} ({as_ranges(names, 5)})" for version, names in versions[1:5])
         result += _wrapped(
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
@@ -82,9 +82,9 @@ def lines(report: Report) -> list[str]:
         result.append(f"{status.upper()} {check}")
         ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
         for (detail, _fix), names in ranked[:VARIANTS_SHOWN]:
-            result += _wrapped(f"{short_list(names, 6)} - {detail}", "  ")
+            result += _wrapped(f"{as_ranges(names, 6)} - {detail}", "  ")
         if rest := [name for _key, names in ranked[VARIANTS_SHOWN:] for name in names]:
-            result += _wrapped(f"Also {short_list(rest, 6)}; see the report.", "  ")
+            result += _wrapped(f"Also {as_ranges(rest, 6)}; see the report.", "  ")
         for fix in dict.fromkeys(fix for (_detail, fix), _names in ranked[:VARIANTS_SHOWN] if fix):
             result += _wrapped(f"Fix - {fix}", "  ")
     return result
