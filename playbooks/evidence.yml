@@ -30,5 +30,5 @@
       register: ascend_evidence_result
 
     - name: Summary
-      ansible.builtin.debug:
-        msg: "{{ ascend_evidence_result.summary }}"
+      npuops.ascend.show_summary:
+        lines: "{{ ascend_evidence_result.summary }}"

@@ -23,5 +23,5 @@
       register: ascend_explanation
 
     - name: Answer
-      ansible.builtin.debug:
-        msg: "{{ ascend_explanation.summary }}"
+      npuops.ascend.show_summary:
+        lines: "{{ ascend_explanation.summary }}"

@@ -22,13 +22,15 @@
       run_once: true
       register: ascend_fabric_result
 
-    - name: Answer # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ ascend_fabric_result.summary }}"
-      run_once: true
-
-    - name: Fail unless every port is proved # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: "{{ ascend_fabric_result.summary[0] }}"
-      run_once: true
-      when: ascend_fabric_result.status != "pass"
+    - name: End with the summary, also after a failure
+      block:
+        - name: Fail unless every port is proved # noqa: run-once[task]
+          ansible.builtin.fail:
+            msg: "{{ ascend_fabric_result.summary[0] }}"
+          run_once: true
+          when: ascend_fabric_result.status != "pass"
+      always:
+        - name: Answer # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_fabric_result.summary }}"
+          run_once: true

@@ -44,11 +44,13 @@
         phase: conclude
       register: ascend_found_pods
 
-    - name: Answer
-      ansible.builtin.debug:
-        msg: "{{ ascend_found_pods.summary }}"
-
-    - name: Say why the eviction was refused
-      ansible.builtin.fail:
-        msg: "{{ ascend_found_pods.refusal }}"
-      when: ascend_found_pods.refusal | length > 0
+    - name: End with the summary, also after a failure
+      block:
+        - name: Say why the eviction was refused
+          ansible.builtin.fail:
+            msg: "{{ ascend_found_pods.refusal }}"
+          when: ascend_found_pods.refusal | length > 0
+      always:
+        - name: Answer
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_found_pods.summary }}"

@@ -17,8 +17,8 @@
       register: ascend_maintain_plan
 
     - name: Plan # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ ascend_maintain_plan.summary }}"
+      npuops.ascend.show_summary:
+        lines: "{{ ascend_maintain_plan.summary }}"
       run_once: true
 
     # A slip in the file then ends the run before any node is cordoned.
@@ -78,10 +78,12 @@
           run_once: true
           register: ascend_maintain_result
 
-        - name: Summary # noqa: run-once[task]
-          ansible.builtin.debug:
-            msg: "{{ ascend_maintain_result.summary }}"
-          run_once: true
-
-        - name: Fail each node that is not done
-          npuops.ascend.node_verdict:
+        - name: End with the summary, also after a failure
+          block:
+            - name: Fail each node that is not done
+              npuops.ascend.node_verdict:
+          always:
+            - name: Summary # noqa: run-once[task]
+              npuops.ascend.show_summary:
+                lines: "{{ ascend_maintain_result.summary }}"
+              run_once: true

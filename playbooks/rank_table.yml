@@ -16,6 +16,6 @@
       register: ascend_rank_table_result
 
     - name: Answer # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ ascend_rank_table_result.summary }}"
+      npuops.ascend.show_summary:
+        lines: "{{ ascend_rank_table_result.summary }}"
       run_once: true

@@ -29,11 +29,13 @@
         phase: work
       register: ascend_repair_result
 
-    - name: Summary
-      ansible.builtin.debug:
-        msg: "{{ ascend_repair_result.summary }}"
-
-    - name: Fail unless the node is mended, or was only looked at
-      ansible.builtin.fail:
-        msg: "{{ ascend_repair_result.node }} - {{ ascend_repair_result.state }}"
-      when: ascend_repair_result.is_failure
+    - name: End with the summary, also after a failure
+      block:
+        - name: Fail unless the node is mended, or was only looked at
+          ansible.builtin.fail:
+            msg: "{{ ascend_repair_result.node }} - {{ ascend_repair_result.state }}"
+          when: ascend_repair_result.is_failure
+      always:
+        - name: Summary
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_repair_result.summary }}"

@@ -16,8 +16,8 @@
       register: ascend_upgrade_plan
 
     - name: Plan # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ ascend_upgrade_plan.summary }}"
+      npuops.ascend.show_summary:
+        lines: "{{ ascend_upgrade_plan.summary }}"
       run_once: true
 
     - name: Prepare the rollout
@@ -65,10 +65,12 @@
           run_once: true
           register: ascend_upgrade_result
 
-        - name: Summary # noqa: run-once[task]
-          ansible.builtin.debug:
-            msg: "{{ ascend_upgrade_result.summary }}"
-          run_once: true
-
-        - name: Fail each node that is not as the inventory wants
-          npuops.ascend.node_verdict:
+        - name: End with the summary, also after a failure
+          block:
+            - name: Fail each node that is not as the inventory wants
+              npuops.ascend.node_verdict:
+          always:
+            - name: Summary # noqa: run-once[task]
+              npuops.ascend.show_summary:
+                lines: "{{ ascend_upgrade_result.summary }}"
+              run_once: true

@@ -157,6 +157,9 @@ def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed, conv
     assert "8 chips are present, and the Node offers 7" in run.said("npu-1", "node.resources")
     assert "shows 3 chips and the PCI bus has 4. Not answering: 0000:0c:00.0" in run.said("npu-2", "chips.visible")
     assert "Missing: 0000:3e:00.0" in run.said("npu-3", "chips.bus")
+    summary = (run.folder / "ascend-report/summary.txt").read_text()
+    assert summary.startswith("Nodes - 3 fail.")
+    assert run.last_words.startswith(summary)
 
 
 def test_verify_names_drift_and_a_hang_and_counts_an_unreachable_node_as_unknown(bastion, nodes, healed, converged):

@@ -33,6 +33,11 @@ class Run:
         """The output as one line, without the quotes and wrapping of Ansible's lists and warnings."""
         return " ".join(re.sub(r'",\n\s*"|\\n', " ", self.output).replace('\\"', '"').split())
 
+    @property
+    def last_words(self):
+        """What the last task printed."""
+        return self.output.rpartition("\nPLAY RECAP")[0].rpartition("***\n")[2]
+
     def data(self, name):
         found = json.loads((self.folder / f"ascend-report/{name}.json").read_text())
         assert release.lost_keys(name, found) == set()

@@ -134,6 +134,10 @@ class AnsibleHost(Host):
     def say(self, message: str) -> None:
         Display().display(printable(f"{self.name}: {message}"))
 
+    def show(self, lines: list[str]) -> None:
+        if not self._action._task.no_log:
+            Display().display("\n".join(map(printable, lines)))
+
     def show_change(self, what: str, before: str, after: str) -> None:
         self.changed = True
         self.diffs.append(

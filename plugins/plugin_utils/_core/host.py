@@ -62,6 +62,9 @@ class Host(Protocol):
     def say(self, message: str) -> None:
         """Show the progress of a task that takes long."""
 
+    def show(self, lines: list[str]) -> None:
+        """Print plain text."""
+
     def show_change(self, what: str, before: str, after: str) -> None:
         """Mark the task as changed, and add this to its diff."""
 

@@ -27,3 +27,15 @@ def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
         except OSError as error:
             host.warn(f"{path} could not be written: {error.strerror}.")
     return answer | {"summary": [printable(line) for line in lines]}
+
+
+def show(host: Host, lines: list[str]) -> Json:
+    """Ansible would print a task's result as JSON, so we print the lines ourselves."""
+    host.show(lines)
+    if not host.check_mode:
+        path = os.path.abspath(f"{host.settings.ascend_report_dir}/summary.txt")
+        try:
+            files.write(path, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+        except OSError as error:
+            host.warn(f"{path} could not be written: {error.strerror}.")
+    return {"msg": lines}

@@ -6,14 +6,16 @@
   register: __npu_verify_report
   tags: verify
 
-- name: Summary # noqa: run-once[task]
-  ansible.builtin.debug:
-    msg: "{{ __npu_verify_report.summary }}"
-  run_once: true
-  tags: verify
-
-# With --tags there may be no report, and an error that was left to it must still fail its host.
-- name: Fail each node that did not pass
-  npuops.ascend.node_verdict:
-  when: __npu_verify_report.any_failed | default(true)
-  tags: always
+- name: End with the summary, also after a failure
+  block:
+    # With --tags there may be no report, and an error that was left to it must still fail its host.
+    - name: Fail each node that did not pass
+      npuops.ascend.node_verdict:
+      when: __npu_verify_report.any_failed | default(true)
+      tags: always
+  always:
+    - name: Summary # noqa: run-once[task]
+      npuops.ascend.show_summary:
+        lines: "{{ __npu_verify_report.summary }}"
+      run_once: true
+      tags: verify

@@ -1,0 +1,29 @@
+#!/usr/bin/python
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: show_summary
+short_description: Internal; print a summary as plain text
+version_added: 0.2.0
+description:
+  - Private to the collection. Its options and results change without notice.
+  - Except in check mode, it also writes C(summary.txt) in the report folder.
+author: npuops.ascend contributors (@npuops)
+options:
+  lines:
+    description: The summary.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Summary
+  npuops.ascend.show_summary:
+    lines: [Nodes - 3 pass.]
+"""
+
+RETURN = ""
