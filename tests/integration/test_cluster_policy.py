@@ -127,7 +127,7 @@ def credentials(lab, form, folder):
         ("certificate", ""),
         ("token-file", ""),
         ("program", ""),
-        ("expired", "rejects the kubeconfig's credentials (401)"),
+        ("expired", "rejects the bastion's credentials (401)"),
         ("powerless", 'cannot get resource "runtimeclasses"'),
     ],
 )
