@@ -159,7 +159,7 @@ def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed, conv
     assert "Missing: 0000:3e:00.0" in run.said("npu-3", "chips.bus")
     summary = (run.folder / "ascend-report/summary.txt").read_text()
     assert summary.startswith("Nodes - 3 fail.")
-    assert run.last_words.startswith(summary)
+    assert run.last_words.endswith(summary)
 
 
 def test_verify_names_drift_and_a_hang_and_counts_an_unreachable_node_as_unknown(bastion, nodes, healed, converged):

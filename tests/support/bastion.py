@@ -35,8 +35,8 @@ class Run:
 
     @property
     def last_words(self):
-        """What the last task printed."""
-        return self.output.rpartition("\nPLAY RECAP")[0].rpartition("***\n")[2]
+        """All before the recap, but for the summary task's own heading and status."""
+        return re.sub(r"\nTASK .*Summary\] \*+\n|ok: \[.*\]\n", "", self.output.rpartition("\nPLAY RECAP")[0])
 
     def data(self, name):
         found = json.loads((self.folder / f"ascend-report/{name}.json").read_text())
