@@ -94,6 +94,12 @@ versions:
   description: C(driver), C(driver_mode), C(firmware), C(runtime), C(containerd) and C(kernel).
   type: dict
   returned: success
+cards:
+  description: Each card's C(npu_id), C(serial) and running C(firmware). A text is empty where npu-smi does not tell.
+  type: list
+  elements: dict
+  returned: success
+  version_added: 0.2.0
 node:
   description: What ties the host to its Node object and to a remembered probe, such as C(boot_id).
   type: dict

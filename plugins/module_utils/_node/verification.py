@@ -85,6 +85,15 @@ class Versions:
 
 
 @dataclass(frozen=True)
+class Card:
+    """Each text is empty where npu-smi does not tell."""
+
+    npu_id: int
+    serial: str
+    firmware: str
+
+
+@dataclass(frozen=True)
 class Verification:
     """The result of the npu_verify module, whose keys are public."""
 
@@ -94,15 +103,28 @@ class Verification:
     usage: Usage
     node: NodeFacts
     versions: Versions
+    cards: list[Card] = field(default_factory=list)
 
 
-def _chips(pci: list[system_pci.Function], expected: Expected, copies: Copies) -> tuple[Reading | None, list[Check]]:
+def _cards(smi: NpuSmi, chips: list[Chip]) -> list[Card]:
+    def told(board: dict[str, str], key: str) -> str:
+        return "" if board.get(key) == "NA" else board.get(key, "")
+
+    return [
+        Card(number, told(board, "Serial Number"), told(board, "Firmware Version"))
+        for number, board in smi.boards(chips).items()
+    ]
+
+
+def _chips(
+    pci: list[system_pci.Function], expected: Expected, copies: Copies
+) -> tuple[Reading | None, list[Card], list[Check]]:
     try:
         smi = NpuSmi(timeout=expected.timeout)
         reading = smi.read()
     except AscendError as error:
-        return None, [Check("chips.visible", FAIL, error.detail, error.fix)]
-    chips = reading.chips
+        return None, [], [Check("chips.visible", FAIL, error.detail, error.fix)]
+    chips, cards = reading.chips, _cards(smi, reading.chips)
     codes = {chip: smi.error_code(chip) for chip in chips if chip.health != "OK"}
     checks = [
         chip_checks.visible(pci, chips),
@@ -111,9 +133,9 @@ def _chips(pci: list[system_pci.Function], expected: Expected, copies: Copies) -
         chip_checks.network(pci[0].family, expected.network),
     ]
     if expected.firmware_version:
-        running = {card: smi.board(card).get("Firmware Version", "") for card in {chip.npu_id for chip in chips}}
+        running = {card.npu_id: card.firmware for card in cards}
         checks.append(driver_checks.firmware(running, expected.firmware_version, boot.is_virtual_machine()))
-    return reading, checks
+    return reading, cards, checks
 
 
 def _driver(driver: DriverState, running: str | None, expected: Expected) -> list[Check]:
@@ -166,8 +188,9 @@ def verify(expected: Expected) -> Verification:
         driver_checks.loaded(driver, procfs.kernel()),
     ]
     reading = None
+    cards: list[Card] = []
     if pci and driver.loaded and driver.root:
-        reading, of_chips = _chips(pci, expected, copies)
+        reading, cards, of_chips = _chips(pci, expected, copies)
         if of_chips[0].status == FAIL and chip_start.is_under_way():
             of_chips[0] = replace(of_chips[0], fix="Some chips are still booting, which can take minutes. Run again.")
         checks += of_chips + driver_checks.notices(driver, reading.notices if reading else [])
@@ -216,4 +239,5 @@ def verify(expected: Expected) -> Verification:
             containerd.version if containerd else "",
             procfs.kernel(),
         ),
+        cards,
     )

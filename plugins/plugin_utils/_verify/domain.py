@@ -9,6 +9,7 @@ from ...module_utils._node.standalone import HostState, host_state
 from ...module_utils._node.verification import Verification
 from .._cluster.admission import converge as admission
 from .._core.calls import Answers, Call, call
+from .._core.data import Json
 from .._core.host import Host
 from .._domains import outcome
 from .._domains.cluster_view import ClusterView
@@ -31,6 +32,19 @@ def _standalone_checks(host: Host, verified: Verification, state: HostState) -> 
     return [] if verified.node.engine == Engine.NONE else [container_probe.prove(host, verified, state.probe)]
 
 
+def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | None = None) -> list[Json]:
+    serials = {card.npu_id: card.serial for card in verified.cards}
+    return [chip | {"serial": serials.get(chip["npu_id"], "")} for chip in with_holders(verified.usage, pods, node)]
+
+
+def _versions(verified: Verification) -> dict[str, str]:
+    """The firmware that runs counts, and not the package that was last installed."""
+    running = ", ".join(sorted({card.firmware for card in verified.cards if card.firmware}))
+    further = {"firmware": running, "docker": verified.node.docker_version}
+    versions: dict[str, str] = wire.dump(verified.versions)
+    return versions | {part: version for part, version in further.items() if version}
+
+
 class VerifyDomain(Domain):
     name = "verify"
     role = "npu_verify"
@@ -45,10 +59,7 @@ class VerifyDomain(Domain):
         verified = npu_verification.keep(host, answers)
         part = Part(is_planned=True)
         if result := verified.result:
-            docker = {"docker": result.node.docker_version} if result.node.docker_version else {}
-            part = Part(
-                result.checks, chips=with_holders(result.usage, None), versions=wire.dump(result.versions) | docker
-            )
+            part = Part(result.checks, chips=_chips(result), versions=_versions(result))
             if not host.settings.ascend_kubernetes:
                 part.checks += _standalone_checks(host, result, answers.of(host_state))
         outcome.record(host, self.name, verified.machine, part)
@@ -67,9 +78,7 @@ class VerifyDomain(Domain):
         for member in found:
             if member.node:
                 with outcome.edited(host, member.machine.host) as node:
-                    node.parts[self.name].chips = with_holders(
-                        member.verified.usage, view.pods_on(member.node), member.node
-                    )
+                    node.parts[self.name].chips = _chips(member.verified, view.pods_on(member.node), member.node)
         if found and not any(member.has_runtime for member in found):
             return []
         return [of_class] if of_class.status == FAIL else [of_class, admission.check(host, view.cluster, view.nodes)]
