@@ -7,6 +7,7 @@ import os
 import time
 
 from ...module_utils._system import files
+from . import history
 from .data import Json, printable
 from .host import Host
 
@@ -17,12 +18,18 @@ def stamp() -> Json:
     return {"format": FORMAT, "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
 
 
+def save(host: Host, name: str, data: Json) -> None:
+    content = json.dumps(data, indent=1).encode()
+    files.write(f"{host.settings.ascend_report_dir}/{name}.json", content)
+    history.keep(host, name, content)
+
+
 def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
     """A playbook's answer, as a task's result and as a file."""
     if not host.check_mode:
         path = os.path.abspath(f"{host.settings.ascend_report_dir}/{name}.json")
         try:
-            files.write(path, json.dumps(stamp() | host.as_typed(answer), indent=1).encode())
+            save(host, name, stamp() | host.as_typed(answer))
             lines = [*lines, f"As data: {path}"]
         except OSError as error:
             host.warn(f"{path} could not be written: {error.strerror}.")

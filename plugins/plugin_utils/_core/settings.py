@@ -20,6 +20,7 @@ class Settings(Variables):
     ascend_evidence_max_mb: int
     ascend_evidence_vendor_logs: bool
     ascend_ignore_containers: list[str]
+    ascend_history_runs: int
     ascend_image_pull_secrets: list[str]
     ascend_kubeconfig: str
     ascend_kubernetes: bool

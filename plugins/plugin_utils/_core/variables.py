@@ -27,7 +27,7 @@ FORMS = {
     r"ascend_upgrade_max_unavailable": (r"[1-9][0-9]{0,3}|([1-9][0-9]?|100)%", "a number above 0, or a percentage"),
     r".*_image": (r"[A-Za-z0-9][\w./:@-]*", "an image's name"),
 }
-MAY_BE_ZERO = r".*_(uid|gid|wait|index)"
+MAY_BE_ZERO = r".*_(uid|gid|wait|index|history_runs)"
 # What the playbooks register for the user's later plays.
 RESULTS = (
     "ascend_evidence_result",

@@ -46,6 +46,10 @@ argument_specs:
         description: Where the report is written on the bastion.
         type: path
         default: ascend-report
+      ascend_history_runs:
+        description: How many runs of each playbook are kept in history/ there. With 0 none is added, and none deleted.
+        type: int
+        default: 100
       ascend_kubernetes:
         description: False says that the host belongs to no cluster. It is never guessed.
         type: bool
