@@ -15,8 +15,10 @@ def report(size):
                 "chip_id": 0,
                 "physical_id": chip,
                 "bus_id": f"0000:{chip:02}:00.0",
+                "name": "910B3",
+                "serial": f"2102314ABC10P{number:04}{chip:03}",
                 "health": "OK",
-                "holders": [f"llm/worker-{number}"],
+                "holders": [f"llm/pretrain-70b-worker-{number}"],
             }
             for chip in range(8)
         ]

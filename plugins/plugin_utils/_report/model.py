@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...module_utils._base.check import Check, Status
+from ...module_utils._base.words import Word
 from .._core.data import Json
 
 
@@ -22,9 +23,27 @@ class ClusterEntry:
     checks: list[Check]
 
 
+class ChangeKind(Word):
+    """The most pressing first."""
+
+    FAILURE = "failure"
+    CARD = "card"
+    VERSION = "version"
+    CURE = "cure"
+
+
+@dataclass(frozen=True)
+class Change:
+    # None for the cluster.
+    node: str | None
+    kind: ChangeKind
+    detail: str
+
+
 @dataclass(frozen=True)
 class Report:
     format: int
     time: str
     nodes: dict[str, NodeEntry]
     cluster: ClusterEntry
+    changes: list[Change] = field(default_factory=list)

@@ -1,17 +1,22 @@
-"""report.html: one file with no script, in which all text from nodes and Pods is escaped."""
+"""report.html: one file that works offline, in which all text from nodes and Pods is escaped."""
 
 from __future__ import annotations
 
+import base64
+import hashlib
 from collections import Counter, defaultdict
 
 import jinja2
 
 from ...module_utils._base.check import FAIL, PASS, UNKNOWN
 from .._core.data import Json
+from .._core.ranges import as_ranges
 from .._core.variables import COLLECTION
 from . import summary
+from .fabric_result import FabricResult
 from .model import Report
 
+TEMPLATES = COLLECTION / "roles/npu_verify/templates"
 # A sign as well as a colour, for print and for eyes that do not tell red from green.
 MARKS = {
     "OK": ("ok", "✓"),
@@ -30,13 +35,12 @@ def _holders(chips: list[Json]) -> dict[str, list[object]]:
     return found
 
 
-def render(report: Report) -> str:
+def render(report: Report, fabric: FabricResult | None = None) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    template = environment.from_string(
-        (COLLECTION / "roles/npu_verify/templates/report.html.j2").read_text(encoding="utf-8")
-    )
+    template = environment.from_string((TEMPLATES / "report.html.j2").read_text(encoding="utf-8"))
+    script = (TEMPLATES / "search.js").read_text(encoding="utf-8")
     nodes = report.nodes
     return template.render(
         report=report,
@@ -45,6 +49,12 @@ def render(report: Report) -> str:
         chips=[chip for entry in nodes.values() for chip in entry.chips],
         causes=summary.causes(report),
         spread=summary.spread(report),
-        marks=MARKS,
+        changes=summary.changes(report),
+        fabric=fabric,
+        mark=lambda chip: MARKS.get(chip["health"], ("unknown", "?")),
         holders=_holders,
+        as_ranges=as_ranges,
+        script=script,
+        # The browser runs no other script.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

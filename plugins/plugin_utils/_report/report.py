@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
 from ...module_utils._base.errors import AscendError, Code
-from ...module_utils._system import files
 from .._core.data import Json, printable
 from .._core.host import Host
 from .._core.publishing import stamp
@@ -20,7 +16,7 @@ from .._domains.outcome import NodeOutcome
 from .._domains.registry import every_domain
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
-from . import page, summary
+from . import folder, summary
 from .model import ClusterEntry, NodeEntry, Report
 
 NOT_REACHED = Check("node.run", UNKNOWN, "The run did not get as far as verifying this node.", "See the errors above.")
@@ -80,13 +76,6 @@ def _complaint(checks: list[Check], excused: Sequence[str] = ()) -> str:
     return " ".join(f"{check.id}: {check.detail}" for check in bad)
 
 
-def _save(host: Host, report: Report) -> str:
-    folder = os.path.abspath(host.settings.ascend_report_dir)
-    files.write(f"{folder}/report.json", json.dumps(wire.dump(report), indent=1).encode())
-    files.write(f"{folder}/report.html", page.render(report).encode(errors="replace"))
-    return f"Report: {folder}/report.html and report.json"
-
-
 def write(host: Host, kubeconfig_optional: bool) -> Json:
     twins.stop_them(host)
     for domain in every_domain():
@@ -106,7 +95,8 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
         nodes=nodes,
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
     )
-    lines = summary.lines(report) + ([] if host.check_mode else [_save(host, report)])
+    report, where = (report, "") if host.check_mode else folder.save(host, report)
+    lines = summary.lines(report) + ([where] if where else [])
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
     complaints = {
         name: _complaint(nodes[name].checks, excused) or ("" if found.is_standalone else _complaint(checks, excused))

@@ -13,6 +13,7 @@ from .model import Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
 VARIANTS_SHOWN = 4
+CHANGES_SHOWN = 6
 WIDTH = 110
 # Skipped on most nodes as a matter of course.
 ROUTINE_SKIP = "chips.network"
@@ -37,6 +38,14 @@ def spread(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
             if version := entry.versions.get(part):
                 found[part][version].append(name)
     return {part: sorted(versions.items(), key=lambda item: -len(item[1])) for part, versions in found.items()}
+
+
+def changes(report: Report) -> dict[tuple[str, str], list[str]]:
+    """The nodes under each change's kind and words."""
+    found: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for change in report.changes:
+        found[change.kind, change.detail].append(change.node or "the cluster")
+    return found
 
 
 def _wrapped(text: str, indent: str, most: int = 6) -> list[str]:
@@ -66,6 +75,14 @@ def grouped(texts: dict[str, str]) -> list[str]:
     ]
 
 
+def _new_lines(report: Report) -> list[str]:
+    said = [f"{as_ranges(names, 6)} - {detail}" for (_kind, detail), names in changes(report).items()]
+    more = [f"And {len(said) - CHANGES_SHOWN} more; see the report."] * (len(said) > CHANGES_SHOWN)
+    return ["NEW since the last run"] * bool(said) + [
+        line for text in said[:CHANGES_SHOWN] + more for line in _wrapped(text, "  ")
+    ]
+
+
 def lines(report: Report) -> list[str]:
     statuses = Counter(entry.status for entry in report.nodes.values())
     chips = Counter(chip["health"] for entry in report.nodes.values() for chip in entry.chips)
@@ -87,4 +104,4 @@ def lines(report: Report) -> list[str]:
             result += _wrapped(f"Also {as_ranges(rest, 6)}; see the report.", "  ")
         for fix in dict.fromkeys(fix for (_detail, fix), _names in ranked[:VARIANTS_SHOWN] if fix):
             result += _wrapped(f"Fix - {fix}", "  ")
-    return result
+    return result + _new_lines(report)

@@ -1,0 +1,107 @@
+"""fleet.json: the last that is known of each node, so that a run on a few keeps what others found on the rest."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ...module_utils._base import wire
+from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
+from ...module_utils._base.errors import AscendError
+from .model import NodeEntry, Report
+
+FORMAT = 1
+WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIPPED)
+# A node that has only these was not looked at.
+OF_THE_RUN = ("node.reachable", "node.run")
+
+
+@dataclass(frozen=True)
+class KnownChip:
+    npu_id: int
+    chip_id: int
+    physical_id: int | None
+    name: str
+    bus_id: str
+    serial: str
+    health: str
+
+
+@dataclass(frozen=True)
+class KnownNode:
+    status: Status
+    # The last run's.
+    checks: dict[str, Status]
+    # Seconds since 1970 at which a run last looked at it; 0 for never.
+    seen: int = 0
+    # The next three outlast a run that could not tell them.
+    chips: list[KnownChip] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    checks_when_seen: dict[str, Status] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    format: int = FORMAT
+    time: int = 0
+    nodes: dict[str, KnownNode] = field(default_factory=dict)
+    cluster: dict[str, Status] = field(default_factory=dict)
+
+
+def read(path: Path) -> Fleet:
+    fix = "Move it away. The next run starts a new one."
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] != FORMAT:
+            raise AscendError(f"{path} has format {str(data['format'])[:20]}; this release reads {FORMAT}.", fix, "")
+        return wire.load(Fleet, data)
+    except FileNotFoundError:
+        return Fleet()
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise AscendError(f"{path} is damaged.", fix, "") from error
+
+
+def _statuses(checks: list[Check]) -> dict[str, Status]:
+    """An id can stand several times, and its worst status counts."""
+    return {check.id: check.status for check in sorted(checks, key=lambda check: -WORST_FIRST.index(check.status))}
+
+
+def _chips(entry: NodeEntry, earlier: list[KnownChip]) -> list[KnownChip]:
+    serials = {chip.npu_id: chip.serial for chip in earlier}
+    now = [
+        KnownChip(
+            chip["npu_id"],
+            chip["chip_id"],
+            chip["physical_id"],
+            chip["name"],
+            chip["bus_id"] or "",
+            chip["serial"] or serials.get(chip["npu_id"], ""),
+            chip["health"],
+        )
+        for chip in entry.chips
+    ]
+    return now or [replace(chip, health="UNKNOWN") for chip in earlier]
+
+
+def _node(entry: NodeEntry, earlier: KnownNode, now: int) -> KnownNode:
+    checks = _statuses(entry.checks)
+    is_seen = not set(checks).issubset(OF_THE_RUN)
+    return KnownNode(
+        entry.status,
+        checks,
+        now if is_seen else earlier.seen,
+        _chips(entry, earlier.chips),
+        earlier.versions | {part: version for part, version in entry.versions.items() if version},
+        checks if is_seen else earlier.checks_when_seen,
+    )
+
+
+def updated(fleet: Fleet, report: Report, inventory: Collection[str], now: int) -> Fleet:
+    """A node that has left the inventory is forgotten, so that nothing warns of it for ever."""
+    nodes = {name: node for name, node in fleet.nodes.items() if name in inventory}
+    for name, entry in report.nodes.items():
+        nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), now)
+    cluster = fleet.cluster if report.cluster.status == SKIPPED else _statuses(report.cluster.checks)
+    return Fleet(FORMAT, now, dict(sorted(nodes.items())), cluster)

@@ -1,0 +1,55 @@
+"""Write a report's files, and those that cover the whole fleet."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from ...module_utils._base import wire
+from ...module_utils._base.errors import AscendError
+from ...module_utils._system import files
+from .._core import publishing
+from .._core.host import Host
+from .._core.store import Slot
+from . import assets, changes, fabric_result, fleet, metrics, page
+from .fabric_result import FabricResult
+from .fleet import Fleet
+from .model import Report
+
+# With `serial` each batch writes the report anew, and all compare with the time before the run. Lasts until the process ends.
+BEFORE = Slot("fleet-before", Fleet)
+
+
+def _update_fleet(host: Host, folder: Path, report: Report, fabric: FabricResult | None) -> Report:
+    """Return the report with what has changed."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        # Runs on different nodes may end at the same moment.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        known = fleet.read(folder / "fleet.json")
+        now = fleet.updated(known, report, set(host.group("all")), int(time.time()))
+        files.write(f"{folder}/fleet.json", json.dumps(wire.dump(now)).encode())
+        files.write(f"{folder}/metrics.prom", metrics.render(now, fabric).encode(errors="replace"))
+        files.write(f"{folder}/chips.csv", assets.render(now))
+    finally:
+        os.close(lock)
+    before = BEFORE.once(host.store, str(folder), lambda: known)
+    return replace(report, changes=changes.between(before, now, list(report.nodes)))
+
+
+def save(host: Host, report: Report) -> tuple[Report, str]:
+    """Return the report with what has changed, and the line that says where it is."""
+    folder = Path(os.path.abspath(host.settings.ascend_report_dir))
+    files.make_folder(str(folder))
+    fabric = fabric_result.read(folder)
+    try:
+        report = _update_fleet(host, folder, report, fabric)
+    except AscendError as error:
+        host.warn(f"{error.detail} So metrics.prom and chips.csv are not updated. {error.fix}")
+    publishing.save(host, "report", wire.dump(report))
+    files.write(f"{folder}/report.html", page.render(report, fabric).encode(errors="replace"))
+    return report, f"Report: {folder}/report.html and report.json"

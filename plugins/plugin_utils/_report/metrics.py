@@ -1,0 +1,75 @@
+"""metrics.prom, for node-exporter's textfile collector. The names and labels are public."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils._base.check import PASS, SKIPPED
+from .fabric_result import FabricResult
+from .fleet import Fleet, KnownNode
+
+HELP = {
+    "audit_timestamp_seconds": "When site or verify last wrote this file.",
+    "node_last_seen_timestamp_seconds": "When a run last reached the node; 0 for never.",
+    "node_passing": "Whether the node passed its last run.",
+    "node_check": "A check of the node, with its status.",
+    "node_reboot_ready": "Whether the kernel that boots next has the driver.",
+    "node_version_info": "The version of a component.",
+    "chip_healthy": "Whether npu-smi calls the chip OK.",
+    "chip_info": "The chip's health as npu-smi words it, and what identifies it.",
+    "cluster_check": "A check of the cluster, with its status.",
+    "fabric_passing": "Whether the last fabric run proved every port.",
+    "fabric_timestamp_seconds": "When fabric last ran.",
+    "fabric_suspect": "A port, node or switch that the last fabric run suspects.",
+}
+ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+Sample = tuple[str, dict[str, object], int]
+
+
+def _of_node(node: KnownNode) -> Iterator[Sample]:
+    yield "node_last_seen_timestamp_seconds", {}, node.seen
+    yield "node_passing", {}, node.status == PASS
+    for check, status in node.checks.items():
+        yield "node_check", {"check": check, "status": status}, 1
+    if (next_boot := node.checks_when_seen.get("driver.next_boot", SKIPPED)) != SKIPPED:
+        yield "node_reboot_ready", {}, next_boot == PASS
+    for component, version in node.versions.items():
+        yield "node_version_info", {"component": component, "version": version}, 1
+    for chip in node.chips:
+        labels: dict[str, object] = {"npu_id": chip.npu_id, "chip_id": chip.chip_id}
+        # An unreachable node says nothing of its chips.
+        if chip.health != "UNKNOWN":
+            yield "chip_healthy", labels, chip.health == "OK"
+        more = {"physical_id": chip.physical_id, "bus_id": chip.bus_id, "serial": chip.serial, "health": chip.health}
+        yield "chip_info", labels | more, 1
+
+
+def _samples(fleet: Fleet, fabric: FabricResult | None) -> Iterator[Sample]:
+    yield "audit_timestamp_seconds", {}, fleet.time
+    for name, node in fleet.nodes.items():
+        for metric, labels, value in _of_node(node):
+            yield metric, {"node": name, **labels}, value
+    for check, status in fleet.cluster.items():
+        yield "cluster_check", {"check": check, "status": status}, 1
+    if fabric:
+        yield "fabric_passing", {}, fabric.status == PASS
+        yield "fabric_timestamp_seconds", {}, int(fabric.time.timestamp())
+        for suspect in fabric.suspects:
+            yield (
+                "fabric_suspect",
+                {"node": suspect.node, "physical_id": suspect.physical_id, "switch": suspect.switch},
+                1,
+            )
+
+
+def render(fleet: Fleet, fabric: FabricResult | None) -> str:
+    # By their labels, since node-exporter refuses a series that stands twice.
+    series: dict[str, dict[str, int]] = {metric: {} for metric in HELP}
+    for metric, labels, value in _samples(fleet, fabric):
+        pairs = (f'{key}="{str(text).translate(ESCAPES)}"' for key, text in labels.items() if text not in (None, ""))
+        series[metric][",".join(pairs)] = int(value)
+    lines = []
+    for metric, values in series.items():
+        lines += [f"# HELP ascend_{metric} {HELP[metric]}", f"# TYPE ascend_{metric} gauge"] if values else []
+        lines += [f"ascend_{metric}{labels and '{' + labels + '}'} {value}" for labels, value in values.items()]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,159 @@
+"""What several runs leave in one report folder."""
+
+import csv
+import itertools
+import json
+import time
+from dataclasses import replace
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, WARN
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
+from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
+from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
+from support.inspections import but, verification
+from support.memory_host import MemoryHost
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "report"
+
+
+@pytest.fixture
+def new_host(tmp_path, folder, monkeypatch):
+    """Each is of a run of its own, a minute after the last."""
+    minutes, gmtime = itertools.count(1), time.gmtime
+
+    def make(node=None, name="npu-1", inventory=("npu-1", "npu-2"), **variables):
+        now = next(minutes) * 60
+        monkeypatch.setattr(time, "time", lambda: now)
+        monkeypatch.setattr(time, "gmtime", lambda seconds=now: gmtime(seconds))
+        (tmp_path / str(now)).mkdir()
+        host = MemoryHost(tmp_path / str(now), node, name, ascend_report_dir=str(folder), **variables)
+        host.others = {other: {} for other in inventory}
+        return host
+
+    return make
+
+
+@pytest.fixture
+def audit(new_host):
+    def run(statuses=None, serial="SN-A", firmware="7.1", is_down=False, **options):
+        verified = replace(verification(statuses), cards=[Card(0, serial, firmware), Card(1, "SN-B", firmware)])
+        verified = but(verified, node={"hostname": options.get("name", "npu-1")})
+        host = new_host({verify: NodeUnreachable("No route") if is_down else verified}, **options)
+        if is_down:
+            with pytest.raises(NodeUnreachable):
+                check(host, ["npu_verify"], after_changes=False)
+        else:
+            check(host, ["npu_verify"], after_changes=False)
+        host.summary = write(host, kubeconfig_optional=True)["summary"]
+        return host
+
+    return run
+
+
+def news(host):
+    _, found, rest = "\n".join(host.summary[:-1]).partition("NEW since the last run\n")
+    return [line.strip() for line in rest.splitlines()] if found else []
+
+
+def samples(folder):
+    return dict(line.rsplit(" ", 1) for line in (folder / "metrics.prom").read_text().splitlines() if line[0] != "#")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "said"),
+    [
+        ({}, {}, []),
+        ({}, {"statuses": {"chips.health": FAIL}}, ["npu-1 - chips.health fails"]),
+        ({"statuses": {"chips.health": FAIL}}, {"statuses": {"chips.health": FAIL}}, []),
+        ({"statuses": {"chips.health": FAIL}}, {"statuses": {"chips.health": WARN}}, ["npu-1 - chips.health is cured"]),
+        ({"statuses": {"chips.health": FAIL}}, {"statuses": {"driver.loaded": FAIL}}, ["npu-1 - driver.loaded fails"]),
+        ({}, {"firmware": "7.7"}, ["npu-1 - firmware was 7.1, and is 7.7"]),
+        ({}, {"serial": "SN-C"}, ["npu-1 - card 0 was SN-A, and is SN-C"]),
+        ({}, {"serial": ""}, []),
+        ({"statuses": {"chips.health": FAIL}}, {"is_down": True}, ["npu-1 - node.reachable is unknown"]),
+    ],
+)
+def test_a_run_says_what_is_new(audit, before, now, said):
+    assert news(audit(**before)) == []
+    assert news(audit(**now)) == said
+
+
+def test_a_card_that_was_swapped_while_its_node_was_down_is_noticed(audit):
+    audit({"chips.health": FAIL})
+    audit(is_down=True)
+    assert news(audit({"chips.health": PASS}, serial="SN-C"))[:2] == [
+        "npu-1 - card 0 was SN-A, and is SN-C",
+        "npu-1 - chips.health is cured",
+    ]
+
+
+def test_a_later_batch_still_says_what_was_new_in_the_first(audit):
+    audit()
+    host = audit(serial="SN-C")
+    host.summary = write(host, kubeconfig_optional=True)["summary"]
+    assert news(host) == ["npu-1 - card 0 was SN-A, and is SN-C"]
+
+
+def test_a_limited_run_keeps_the_other_nodes_until_they_leave_the_inventory(audit, folder):
+    audit({"driver.next_boot": FAIL})
+    audit(name="npu-2")
+    audit(name="npu-2", is_down=True)
+    assert (
+        samples(folder).items()
+        >= {
+            "ascend_audit_timestamp_seconds": "180",
+            'ascend_node_last_seen_timestamp_seconds{node="npu-1"}': "60",
+            'ascend_node_last_seen_timestamp_seconds{node="npu-2"}': "120",
+            'ascend_node_check{node="npu-1",check="driver.next_boot",status="fail"}': "1",
+            'ascend_node_reboot_ready{node="npu-1"}': "0",
+            'ascend_chip_healthy{node="npu-1",npu_id="0",chip_id="0"}': "1",
+        }.items()
+    )
+    assert not any(name.startswith('ascend_chip_healthy{node="npu-2"') for name in samples(folder))
+    audit(name="npu-2", inventory=["npu-2"])
+    assert "npu-1" not in (folder / "metrics.prom").read_text() + (folder / "chips.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("serial", "cell"),
+    [
+        ("2102314ABC", "2102314ABC"),
+        ('a,"b"', 'a,"b"'),
+        ("=HYPERLINK(1)", "'=HYPERLINK(1)"),
+        ("\t@x", "' @x"),
+        ("001023456789012345678", "'001023456789012345678"),
+        ("1023E5", "'1023E5"),
+    ],
+)
+def test_the_asset_lists_cells_stay_text(audit, folder, serial, cell):
+    audit(serial=serial)
+    with (folder / "chips.csv").open(encoding="utf-8-sig", newline="") as source:
+        first, _second = csv.DictReader(source)
+    assert (first["node"], first["serial"], first["firmware"]) == ("npu-1", cell, "'7.1")
+    assert json.loads((folder / "report.json").read_text())["nodes"]["npu-1"]["chips"][0]["serial"] == serial
+
+
+@pytest.mark.parametrize(("text", "sign"), [("{", "is damaged"), ("[]", "is damaged"), ('{"format": 2}', "format 2")])
+def test_a_fleet_file_that_cannot_be_read_is_named_and_kept(audit, folder, text, sign):
+    folder.mkdir()
+    (folder / "fleet.json").write_text(text)
+    assert sign in audit().warnings[-1]
+    assert ((folder / "fleet.json").read_text(), (folder / "report.json").exists()) == (text, True)
+
+
+@pytest.mark.parametrize(("most", "kept"), [(1, "4"), (3, "234"), (9, "1234")])
+def test_the_history_keeps_each_playbooks_last_runs(new_host, folder, most, kept):
+    history.keep(new_host(), "upgrade", b"u")
+    (folder / "history/report-mine.json").write_text("m")
+    for content in (b"1", b"2", b"3", b"4"):
+        host = new_host(ascend_history_runs=most)
+        history.keep(host, "report", b"of an earlier batch")
+        history.keep(host, "report", content)
+    history.keep(new_host(ascend_history_runs=0), "report", b"5")
+    assert "".join(path.read_text() for path in sorted(folder.glob("history/*"))) == f"{kept}mu"
