@@ -87,6 +87,13 @@ def etcd() -> Path:
     return programs("trixie", "etcd-server", "etcd") / "usr/bin/etcd"
 
 
+def monitoring() -> dict[str, Path]:
+    """Unpacked and not installed, since the packages would start services on the host."""
+    server = programs("bookworm", "prometheus", "prometheus", "promtool") / "usr/bin"
+    exporter = programs("bookworm", "prometheus-node-exporter", "prometheus-node-exporter") / "usr/bin"
+    return {path.name: path for folder in (server, exporter) for path in folder.iterdir()}
+
+
 def conda(name: str, *specs: str) -> Path:
     return cached(name, " ".join(specs), lambda target: run(sys.executable, SOURCES / "conda.py", target, *specs))
 

@@ -1,0 +1,76 @@
+"""The real promtool, node-exporter and Prometheus, on what verify writes."""
+
+import json
+import re
+
+import pytest
+import yaml
+from lab import cache, processes
+from lab.host import CHECKOUT, run, wait_for
+from lab.spec import NodeSpec
+
+KUBERNETES = ""
+FLEET = (NodeSpec("npu", kubelet=False, preinstalled="25.2.0", variables={"ascend_kubernetes": False}),)
+RULES = CHECKOUT / "examples/prometheus-rules.yml"
+
+
+@pytest.fixture(scope="module")
+def programs(lab):
+    return cache.monitoring()
+
+
+@pytest.fixture
+def alerts(lab, programs, tmp_path):
+    """Those that fire, from a Prometheus that scrapes the folder `report`."""
+    scrape = {"job_name": "bastion", "static_configs": [{"targets": ["127.0.0.1:9100"]}]}
+    settings = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    config = {"global": settings, "rule_files": [str(RULES)], "scrape_configs": [scrape]}
+    (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
+    daemons = {
+        "prometheus-node-exporter": (
+            "--web.listen-address=127.0.0.1:9100",
+            "--collector.disable-defaults",
+            "--collector.textfile",
+            f"--collector.textfile.directory={tmp_path}/report",
+        ),
+        "prometheus": (
+            "--web.listen-address=127.0.0.1:9090",
+            f"--config.file={tmp_path}/prometheus.yml",
+            f"--storage.tsdb.path={tmp_path}/data",
+        ),
+    }
+    for name, options in daemons.items():
+        processes.spawn(tmp_path / f"{name}.pid", *lab.on_bastion(programs[name], *options))
+    query = (programs["promtool"], "query", "instant", "-o", "json", "http://127.0.0.1:9090")
+    yield lambda: [entry["metric"] for entry in json.loads(run(*lab.on_bastion(*query, 'ALERTS{alertstate="firing"}')))]
+    for name in daemons:
+        processes.stop(tmp_path / f"{name}.pid")
+
+
+def test_the_rules_pass_their_tests_and_each_has_a_runbook(programs):
+    assert "SUCCESS" in run(programs["promtool"], "test", "rules", CHECKOUT / "tests/support/prometheus-rules-test.yml")
+    for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]:
+        page, _, anchor = rule["annotations"]["runbook_url"].partition("#")
+        headings = re.findall(r"(?m)^#+ (.*)", (CHECKOUT / page).read_text())
+        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+
+
+def test_a_fault_reaches_prometheus_and_the_next_summary(bastion, nodes, programs, alerts, tmp_path):
+    folder = tmp_path / "report"
+    folder.mkdir()
+    suspect = {"node": None, "physical_id": None, "switch": 'leaf "a"\\\n', "cause": "It drops all."}
+    (folder / "fabric.json").write_text(
+        json.dumps({"status": "fail", "time": "2026-01-01T00:00:00Z", "suspects": [suspect, suspect]})
+    )
+    assert bastion.play("verify", ascend_report_dir=str(folder)).status == 0
+    nodes["npu"].ssh("lab-hardware swap 2; lab-hardware fault health 5 Critical")
+    said = bastion.play("verify", ascend_report_dir=str(folder)).last_words
+    assert re.search(r"NEW since the last run\n  npu - chips.health fails\n  npu - card 2 was \w+, and is \w+\n", said)
+    assert "Firmware - 1 on 7.1.0.5.220" in said
+    assert len(list(folder.glob("history/report-*.json"))) == 2
+    run(programs["promtool"], "check", "metrics", stdin=(folder / "metrics.prom").read_text())
+
+    def named():
+        return sorted((alert["alertname"], alert.get("npu_id")) for alert in alerts())
+
+    wait_for("the alerts", lambda: named() == [("AscendChipUnhealthy", "5"), ("AscendFabricNotProved", None)], 40)

@@ -1,0 +1,45 @@
+---
+rule_files: [../../examples/prometheus-rules.yml]
+evaluation_interval: 5m
+tests:
+  - name: a stopped audit is one alert
+    interval: 5m
+    input_series:
+      - {series: ascend_audit_timestamp_seconds, values: 0x700}
+      - {series: 'ascend_node_last_seen_timestamp_seconds{node="a"}', values: 0x700}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 25h, exp_samples: []}
+      - expr: count by (alertname, alertstate) (ALERTS)
+        eval_time: 55h
+        exp_samples: [{labels: '{alertname="AscendAuditStopped", alertstate="firing"}', value: 1}]
+  - name: so are metrics that are gone
+    promql_expr_test:
+      - expr: count by (alertname, alertstate) (ALERTS)
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="AscendAuditStopped", alertstate="firing"}', value: 1}]
+  - name: each fault has one alert, and a sound node none
+    input_series:
+      - {series: ascend_audit_timestamp_seconds, values: "200000"}
+      - {series: 'ascend_node_last_seen_timestamp_seconds{node="sound"}', values: "110000"}
+      - {series: 'ascend_node_last_seen_timestamp_seconds{node="lost"}', values: "10000"}
+      - {series: 'ascend_chip_healthy{node="sound"}', values: "1"}
+      - {series: 'ascend_chip_healthy{node="chip"}', values: "0"}
+      - {series: 'ascend_node_check{node="chip", check="chips.health", status="fail"}', values: "1"}
+      - {series: 'ascend_node_check{node="sound", check="driver.files", status="warn"}', values: "1"}
+      - {series: 'ascend_node_check{node="down", check="node.reachable", status="unknown"}', values: "1"}
+      - {series: 'ascend_node_check{node="kernel", check="driver.next_boot", status="fail"}', values: "1"}
+      - {series: 'ascend_node_reboot_ready{node="kernel"}', values: "0"}
+      - {series: 'ascend_node_reboot_ready{node="sound"}', values: "1"}
+      - {series: 'ascend_cluster_check{check="cluster.api", status="pass"}', values: "1"}
+      - {series: 'ascend_cluster_check{check="cluster.admission", status="fail"}', values: "1"}
+      - {series: ascend_fabric_passing, values: "0"}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS)
+        eval_time: 0m
+        exp_samples:
+          - {labels: '{alertname="AscendNodeNotSeen", node="lost"}', value: 1}
+          - {labels: '{alertname="AscendChipUnhealthy", node="chip"}', value: 1}
+          - {labels: '{alertname="AscendNodeCheckFails", node="down"}', value: 1}
+          - {labels: '{alertname="AscendNodeWouldLoseItsDriver", node="kernel"}', value: 1}
+          - {labels: '{alertname="AscendClusterCheckFails"}', value: 1}
+          - {labels: '{alertname="AscendFabricNotProved"}', value: 1}
