@@ -5,5 +5,6 @@ minor_changes:
   - The report folder's ``history/`` keeps each playbook's last 100 results (``ascend_history_runs``).
   - Each playbook ends with a plain summary, with nodes as ranges, and writes it as ``summary.txt``.
   - "``report.html`` has a map of all chips, folds sound nodes away, and finds a node by name, serial number or job."
+  - Whatever cordons a node posts Events on it, if the bastion may create ``events``.
 bugfixes:
   - The report's ``firmware`` is the version that the cards run. It was empty unless the firmware's package had been installed.

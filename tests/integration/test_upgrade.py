@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import threading
 
@@ -125,6 +126,11 @@ def test_a_bad_package_stops_at_the_canary_which_is_rolled_back(lab, bastion, no
     assert "implicit declaration" in run.text
     assert (watcher.cordoned, watcher.down, watcher.phases["one"]) == (["one"], set(), "rolled-back")
     assert running_driver(nodes["one"]) == OLD
+    events = lab.cluster.kubectl("describe", "node", "one").partition("\nEvents:")[2]
+    assert re.search(
+        rf"Normal +AscendUpgradeStarted .* \S+@\S+ has cordoned it for an upgrade to driver .*{BAD}", events
+    )
+    assert re.search(r"Warning +AscendUpgradeEnded .* has ended an upgrade: rolled-back\. \S", events)
     assert (
         json.loads(lab.cluster.get("node", "one")["metadata"]["annotations"]["npuops.ascend/probe"])["versions"][
             "driver"

@@ -15,6 +15,7 @@ from .._core.data import Json, dig
 from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
 from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
+from . import events
 from .claim_record import (
     ANNOTATION,
     ClaimRecord,
@@ -148,7 +149,10 @@ class Claim:
             active=True,
             heartbeat=0,
         )
-        return self._patch(node, cordon.cordon_patch(node, ANNOTATION), self.phase, self.record)
+        is_taken = self._patch(node, cordon.cordon_patch(node, ANNOTATION), self.phase, self.record)
+        if is_taken and self.cluster:
+            events.taken(self.cluster, self.name, self.record)
+        return is_taken
 
     def _patch(self, node: Json, patch: Json, phase: str | None, record: ClaimRecord | None) -> bool:
         """Write the phase and the claim. Return False if the Node has changed since it was read."""
@@ -182,6 +186,8 @@ class Claim:
                 break
             tried = True
         self.phase, self.record = phase or "", record
+        if self.cluster and not record.active:
+            events.let_go(self.cluster, self.name, phase, record)
 
     def adopt(self) -> None:
         """Go on with the claim that an earlier task of this run has taken."""
@@ -233,7 +239,9 @@ class Claim:
     def hand_over(self) -> None:
         """Let the Node go, cordoned, as if a person had cordoned it."""
         self._write(
-            None, lambda record: replace(record, active=False), lambda node: cordon.hand_over_patch(node, ANNOTATION)
+            None,
+            lambda record: replace(record, active=False, reason="It was given up, and the node stays cordoned."),
+            lambda node: cordon.hand_over_patch(node, ANNOTATION),
         )
 
     @contextlib.contextmanager

@@ -72,7 +72,7 @@ def _claimed(host: Host, claim: Claim, consent: Consent, is_another_needed: Call
     try:
         Vacating(host, claim, consent).empty(reboot=True)
     except Halt as halt:
-        claim.release(None)
+        claim.release(None, f"It is deferred: {halt}")
         return str(halt)
     claim.enter(Phase.REBOOTING)
     _reboot_until_settled(host, claim.cluster, claim.name, is_another_needed)

@@ -100,9 +100,9 @@ def _remove_claimed(objects: Objects, name: str) -> None:
             for member in nodes.by_name.values():
                 _leave_cluster(objects, nodes, member, departure.leaving)
             _take_off(host, departure)
-    except Exception:
+    except Exception as error:
         with contextlib.suppress(AscendError):
-            claim.release(None)
+            claim.release(None, f"It has failed: {error}")
         raise
     claim.release(None)
     cordon.lift_reboot_cordon(objects, cluster.get(NODE, name) or {})

@@ -54,7 +54,7 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
             f"The claim is given up. {f'{found} {failures}'.strip()} {stays}: mend it with {commands.on(host.name, 'site')}, "
             f"or start afresh with {commands.on(host.name, 'remove')}{then}"
         )
-    claim.release(None)
+    claim.release(None, "It was given up.")
     is_cordoned = dig(claim.ledger.read(), "spec", "unschedulable")
     service = f"Its cordon is yours to lift: {uncordon}" if is_cordoned else "It is in service."
     return State.ABANDONED, " ".join(filter(None, (found, "It is verified.", remark, service)))
