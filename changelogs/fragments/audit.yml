@@ -6,5 +6,6 @@ minor_changes:
   - Each playbook ends with a plain summary, with nodes as ranges, and writes it as ``summary.txt``.
   - "``report.html`` has a map of all chips, folds sound nodes away, and finds a node by name, serial number or job."
   - Whatever cordons a node posts Events on it, if the bastion may create ``events``.
+  - "``npu_cluster_exporter_image`` deploys Huawei's npu-exporter."
 bugfixes:
   - The report's ``firmware`` is the version that the cards run. It was empty unless the firmware's package had been installed.

@@ -9,7 +9,11 @@ pytestmark = pytest.mark.compat
 KUBERNETES = "1.23"
 MANAGED = {"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}
 FLEET = (NodeSpec("npu", docker="26", variables=MANAGED),)
-DEFAULT = {"npu_runtime_default": True, "npu_cluster_webhook_image": images.PYTHON}
+DEFAULT = {
+    "npu_runtime_default": True,
+    "npu_cluster_webhook_image": images.PYTHON,
+    "npu_cluster_exporter_image": images.EXPORTER,
+}
 
 
 def test_without_the_opt_in_nothing_is_changed(bastion, nodes):
@@ -25,6 +29,7 @@ def converged(bastion):
 
 def test_a_pod_gets_no_class_and_sees_its_chip(bastion, converged, work):
     assert converged.said("npu", "probe.pod").startswith("pass: A Pod saw")
+    assert converged.said("cluster", "cluster.exporter").startswith("pass")
     (running,) = work.run(pod("train", {KEY_910: 1}))
     assert "runtimeClassName" not in running["spec"]
     assert work.execute("train", "ls /usr/local/bin/npu-smi").strip()

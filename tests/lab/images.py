@@ -16,6 +16,7 @@ BUSYBOX = "lab.invalid/busybox:1"
 PYTHON = "lab.invalid/python:3"
 PLUGIN = "lab.invalid/ascend-k8sdeviceplugin:v7.3.0"
 NEW_PLUGIN = "lab.invalid/ascend-k8sdeviceplugin:v26.1.0-openeuler24.03"
+EXPORTER = "lab.invalid/npu-exporter:v7.3.0"
 KAE_PLUGIN = "lab.invalid/kae-device-plugin:1"
 
 
@@ -84,6 +85,8 @@ def python() -> Path:
         shutil.copytree(SOURCES / "vendor", root / "opt/lab/vendor")
         write(root / "usr/local/bin/device-plugin", launcher("device_plugin"), 0o755)
         write(root / "usr/local/bin/kae-device-plugin", launcher("kae_plugin"), 0o755)
-        archive(root, {PYTHON: "3", PLUGIN: "7.3.0", NEW_PLUGIN: "26.1.0", KAE_PLUGIN: "1"}, target / "image.tar")
+        write(root / "usr/local/bin/npu-exporter", launcher("exporter"), 0o755)
+        tags = {PYTHON: "3", PLUGIN: "7.3.0", NEW_PLUGIN: "26.1.0", KAE_PLUGIN: "1", EXPORTER: "7.3.0"}
+        archive(root, tags, target / "image.tar")
 
     return cache.cached("python-image", cache.simulator_sources(), build) / "image.tar"

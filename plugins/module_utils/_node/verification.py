@@ -68,6 +68,8 @@ class NodeFacts:
     docker_version: str = ""
     # The uid and gid of the chips' device nodes.
     device_owner: list[int] = field(default_factory=list)
+    # containerd's, where that is the engine.
+    socket: str = ""
 
     @property
     def identity(self) -> Identity:
@@ -230,6 +232,7 @@ def verify(expected: Expected) -> Verification:
             engine=engine.choice.engine,
             docker_version=docker.version if docker else "",
             device_owner=_device_owner(),
+            socket=containerd.socket if containerd else "",
         ),
         Versions(
             driver.version,

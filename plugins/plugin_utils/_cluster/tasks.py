@@ -16,7 +16,7 @@ from .._kube.node_list import Nodes
 from .._kube.objects import Objects, connect
 from .._npu.members import await_offers, members
 from .._npu.verification import mark_changed
-from . import device_plugin, disagreement, labels, quota, runtime_class
+from . import device_plugin, disagreement, exporter, labels, quota, runtime_class
 from .admission import converge as admission
 from .domain import DOMAIN
 from .quota import Quota
@@ -28,6 +28,7 @@ class ClusterTodo:
     labels: bool = False
     runtime_class: bool = False
     device_plugin: bool = False
+    exporter: bool = False
     admission: bool = False
     quotas: list[Quota] = field(default_factory=list)
     prune_quotas: bool = False
@@ -71,6 +72,7 @@ def _todo(host: Host, cluster: Cluster) -> ClusterTodo:
     labels.assume(host, nodes)
     todo.runtime_class = is_due("The RuntimeClass is", lambda objects: runtime_class.converge(objects, name, name))
     todo.device_plugin = is_due("The device plugin is", lambda objects: device_plugin.converge(objects, nodes))
+    todo.exporter = differs(lambda objects: exporter.converge(objects, nodes, serving))
     todo.admission = is_due("Admission is", lambda objects: admission.converge(objects, nodes))
     with cluster_outcome.deferring(host):
         todo.quotas = _quotas_that_differ(host, nodes)
@@ -117,6 +119,17 @@ def deploy_device_plugin(host: Host) -> None:
                 mark_changed(host, name)
             # Quotas are compared with the keys that nodes report.
             await_offers(host, nodes, members(host, DOMAIN.name))
+
+
+def deploy_exporter(host: Host) -> None:
+    with cluster_outcome.deferring(host):
+        objects, nodes = _opened(host)
+        serving = labels.serving(host, nodes)
+        exporter.converge(objects, nodes, serving)
+        if not host.check_mode:
+            exporter.await_pods(
+                objects.cluster, [node for _entry, node in serving], host.settings.npu_verify_plugin_wait
+            )
 
 
 def set_up_admission(host: Host) -> None:

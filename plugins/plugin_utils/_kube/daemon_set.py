@@ -55,9 +55,9 @@ def existing(cluster: Cluster) -> list[Json]:
 
 
 def host_paths(paths: dict[str, str]) -> tuple[list[Json], list[Json]]:
-    """Volumes and their mounts, each at the same path as on the node. A mode is `ro`, `rw`, `create` or `file`."""
+    """Volumes and their mounts, each at the same path as on the node. A mode is `ro`, `rw`, `create`, `file` or `socket`."""
     names = {path: re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")[-63:] for path in paths}
-    kinds = {"create": "DirectoryOrCreate", "file": "FileOrCreate"}
+    kinds = {"create": "DirectoryOrCreate", "file": "FileOrCreate", "socket": "Socket"}
     volumes = [
         {"name": names[path], "hostPath": {"path": path, "type": kinds.get(mode, "Directory")}}
         for path, mode in paths.items()

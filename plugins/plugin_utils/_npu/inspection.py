@@ -27,7 +27,11 @@ def request(host: Host) -> Call:
         images=full_names(
             settings.npu_verify_probe_image,
             *(
-                [settings.npu_cluster_device_plugin_image, settings.npu_cluster_webhook_image]
+                [
+                    settings.npu_cluster_device_plugin_image,
+                    settings.npu_cluster_webhook_image,
+                    settings.npu_cluster_exporter_image,
+                ]
                 * settings.ascend_kubernetes
             ),
         ),

@@ -7,6 +7,7 @@ from ...module_utils._base.check import FAIL, Check
 from ...module_utils._engine.choice import Engine
 from ...module_utils._node.standalone import HostState, host_state
 from ...module_utils._node.verification import Verification
+from .._cluster import exporter
 from .._cluster.admission import converge as admission
 from .._core.calls import Answers, Call, call
 from .._core.data import Json
@@ -81,7 +82,14 @@ class VerifyDomain(Domain):
                     node.parts[self.name].chips = _chips(member.verified, view.pods_on(member.node), member.node)
         if found and not any(member.has_runtime for member in found):
             return []
-        return [of_class] if of_class.status == FAIL else [of_class, admission.check(host, view.cluster, view.nodes)]
+        if of_class.status == FAIL:
+            return [of_class]
+        checks = [of_class, admission.check(host, view.cluster, view.nodes)]
+        if host.settings.npu_cluster_exporter_image:
+            checks.append(
+                exporter.check(view.cluster, [entry.node for entry in found if entry.node and entry.has_runtime])
+            )
+        return checks
 
 
 DOMAIN = VerifyDomain()

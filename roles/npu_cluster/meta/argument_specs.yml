@@ -58,6 +58,9 @@ argument_specs:
         description: Run it for the Volcano scheduler.
         type: bool
         default: false
+      npu_cluster_exporter_image:
+        description: Deploy Huawei's npu-exporter from this image, unless one is there already.
+        type: str
       ascend_runtime_class:
         description: The name of both the RuntimeClass and containerd's handler.
         type: str

@@ -25,6 +25,10 @@
       npuops.ascend.device_plugin:
       when: __npu_cluster_plan.todo.device_plugin
 
+    - name: Deploy npu-exporter
+      npuops.ascend.npu_exporter:
+      when: __npu_cluster_plan.todo.exporter
+
     - name: Give NPU Pods the RuntimeClass by admission
       npuops.ascend.pod_admission:
       when: __npu_cluster_plan.todo.admission

@@ -35,6 +35,7 @@ class ContainerdState:
     made_default: bool
     # Only of k3s and RKE2.
     kubernetes_version: str = ""
+    socket: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Containerd:
             kubernetes_version=containerd_daemon.kubelet_version()
             if self.daemon and self.daemon.socket == containerd_daemon.RANCHER_SOCKET
             else "",
+            socket=self.daemon.socket if self.daemon else "",
         )
 
 

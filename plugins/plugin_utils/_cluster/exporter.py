@@ -1,0 +1,119 @@
+"""Huawei's npu-exporter, from an image that the user names. One that is there already is left alone."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+
+from ...module_utils._base import commands
+from ...module_utils._base.check import PASS, SKIPPED, WARN, Check
+from ...module_utils._engine.choice import Engine
+from ...module_utils._runtime.plugin_folders import EXPORTER_LOGS
+from .._core.data import Json, dig
+from .._core.ranges import as_ranges
+from .._core.settings import Settings
+from .._core.waiting import wait_until
+from .._kube import nodes as kube_nodes
+from .._kube import resources
+from .._kube.client import DAEMON_SET, OURS, POD, PREFIX, Cluster, Kind, is_ours
+from .._kube.daemon_set import NAMESPACE, host_paths, is_plugin, tolerations
+from .._kube.node_list import Nodes
+from .._kube.objects import Objects
+from .._kube.pod_rules import pull_secrets
+from .._npu.verification import Verified
+
+NAME, PORT = "npuops-ascend-exporter", 8082
+# On a Node, and on the Pods for it: which DaemonSet suits its engine and socket.
+LABEL = f"{PREFIX}exporter"
+SERVICE = Kind("v1", "Service", "services")
+SELECTOR = {"app.kubernetes.io/name": NAME}
+USUAL_SOCKET = "/run/containerd/containerd.sock"
+DOCKERSHIM_UNTIL = (1, 23)
+
+
+def _foreign(cluster: Cluster) -> list[str]:
+    found = cluster.each(DAEMON_SET)
+    return [resources.title(entry) for entry in found if is_plugin(entry, "npu-exporter") and not is_ours(entry)]
+
+
+def _manifest(variant: str, engine: Engine, socket: str, settings: Settings, kubernetes: tuple[int, int]) -> Json:
+    shim = "/run/dockershim.sock" if kubernetes <= DOCKERSHIM_UNTIL else "/run/cri-dockerd.sock"
+    cri = shim if engine == Engine.DOCKER else socket
+    # A folder, since a socket's own mount goes stale when its daemon restarts. The shims' lie in /run itself.
+    paths = {"/usr/local/Ascend/driver": "ro", "/usr/local/dcmi": "ro", os.path.dirname(socket): "ro"}
+    paths |= {EXPORTER_LOGS: "create", "/tmp": "rw"} | ({shim: "socket"} if engine == Engine.DOCKER else {})
+    volumes, mounts = host_paths(paths)
+    flags = [f"-port={PORT}", "-ip=0.0.0.0", "-updateTime=5", f"-logFile={EXPORTER_LOGS}/npu-exporter.log"]
+    flags += [f"-containerMode={engine}", f"-containerd={socket}", f"-endpoint={cri}"]
+    container = {
+        "name": "npu-exporter",
+        "image": settings.npu_cluster_exporter_image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["npu-exporter", *flags],
+        "ports": [{"name": "metrics", "containerPort": PORT}],
+        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 3},
+        "resources": {"requests": {"cpu": "100m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1000Mi"}},
+        "securityContext": {"privileged": True, "readOnlyRootFilesystem": True, "runAsUser": 0, "runAsGroup": 0},
+        "volumeMounts": mounts,
+    }
+    pod = {
+        # Like the plugin's, it then ends when `remove` takes the node's label off.
+        **({} if engine == Engine.DOCKER else {"runtimeClassName": settings.ascend_runtime_class}),
+        "nodeSelector": (kube_nodes.BY_DEFAULT if engine == Engine.DOCKER else kube_nodes.READY) | {LABEL: variant},
+        **pull_secrets(settings),
+        "automountServiceAccountToken": False,
+        "tolerations": tolerations(settings),
+        "containers": [container],
+        "volumes": volumes,
+    }
+    identity = SELECTOR | {LABEL: variant}
+    template = {"metadata": {"labels": OURS | identity}, "spec": pod}
+    return DAEMON_SET.new(
+        f"{NAME}-{variant}", NAMESPACE, spec={"selector": {"matchLabels": identity}, "template": template}
+    )
+
+
+def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]]) -> None:
+    settings, cluster = objects.host.settings, objects.cluster
+    if not settings.npu_cluster_exporter_image:
+        return
+    if foreign := _foreign(cluster):
+        objects.host.warn(f"An npu-exporter is there already ({', '.join(foreign)}), so ours is not deployed.")
+        return
+    variants = {}
+    for entry, node in serving:
+        socket = (entry.result and entry.result.node.socket) or USUAL_SOCKET
+        variant = f"{entry.engine}" + f"-{hashlib.sha256(socket.encode()).hexdigest()[:8]}" * (socket != USUAL_SOCKET)
+        variants[variant] = (entry.engine, socket)
+        nodes.label(objects, node, {LABEL: variant})
+    for variant, (engine, socket) in variants.items():
+        objects.ensure(DAEMON_SET, _manifest(variant, engine, socket, settings, cluster.version))
+    ports = [{"name": "metrics", "port": PORT, "targetPort": "metrics"}]
+    objects.ensure(
+        SERVICE, SERVICE.new(NAME, NAMESPACE, spec={"clusterIP": "None", "selector": SELECTOR, "ports": ports})
+    )
+
+
+def _unserved(cluster: Cluster, nodes: list[Json]) -> list[str]:
+    serving = {
+        pod["spec"].get("nodeName")
+        for pod in cluster.each(POD, NAMESPACE, labels=LABEL)
+        if any(status.get("ready") for status in dig(pod, "status", "containerStatuses", default=[]))
+    }
+    return [name for name in map(kube_nodes.name_of, nodes) if name not in serving]
+
+
+def await_pods(cluster: Cluster, nodes: list[Json], seconds: float) -> None:
+    wait_until(lambda: not _unserved(cluster, nodes), seconds)
+
+
+def check(cluster: Cluster, nodes: list[Json]) -> Check:
+    """It only warns, since jobs run without it."""
+    unserved = _unserved(cluster, [node for node in nodes if not kube_nodes.is_mid_upgrade(node)])
+    if not unserved:
+        return Check("cluster.exporter", PASS, "npu-exporter listens on each node of the run.")
+    if foreign := _foreign(cluster):
+        return Check("cluster.exporter", SKIPPED, f"The npu-exporter is someone else's ({', '.join(foreign)}).")
+    pods = commands.kubectl("describe", "pods", "-n", NAMESPACE, "-l", LABEL)
+    fix = f"{pods} says why. If there is no Pod, run {commands.SITE}."
+    return Check("cluster.exporter", WARN, f"npu-exporter does not listen on {as_ranges(unserved)}.", fix)

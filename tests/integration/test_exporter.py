@@ -1,0 +1,61 @@
+"""npu-exporter through a node's life, deployed with the documented rights."""
+
+import pytest
+from lab import images
+from lab.spec import NodeSpec
+from support.cluster_story import least_kubeconfig
+from support.workloads import controller, pod
+
+pytestmark = pytest.mark.extended
+FLEET = (NodeSpec("npu", variables={"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}),)
+WANTED = {"npu_cluster_exporter_image": images.EXPORTER}
+
+
+@pytest.fixture(scope="module")
+def converged(lab, bastion, workloads):
+    return bastion.must_play("site", **WANTED, ascend_kubeconfig=least_kubeconfig(lab, workloads))
+
+
+def exporters(lab):
+    return lab.cluster.get("pods", "-n", "kube-system", "-l", "npuops.ascend/exporter")["items"]
+
+
+def test_it_reaches_the_engine_and_its_service_names_the_node(lab, bastion, converged):
+    assert converged.said("cluster", "cluster.exporter").startswith("pass")
+    (address,) = lab.cluster.get("endpoints", "npuops-ascend-exporter", "-n", "kube-system")["subsets"][0]["addresses"]
+    text = bastion.command("busybox", "wget", "-Y", "off", "-qO-", f"http://{address['ip']}:8082/metrics").text
+    assert (address["nodeName"], text) == ("npu", "machine_npu_nums 8 npu_container_info 1")
+    assert bastion.must_play("site", **WANTED).changed == {"npu": 0}
+
+
+def test_an_upgrade_pauses_it(lab, bastion, converged):
+    (before,) = exporters(lab)
+    run = bastion.must_play("upgrade", **WANTED, npu_driver_version="25.2.0")
+    assert run.data("upgrade")["nodes"]["npu"]["state"] == "upgraded"
+    (after,) = exporters(lab)
+    assert (after["metadata"]["uid"] != before["metadata"]["uid"], after["status"]["phase"]) == (True, "Running")
+
+
+def test_verify_warns_when_it_is_gone_and_someone_elses_stays(lab, bastion, work, converged):
+    wanted = WANTED | {"npu_driver_version": ""}
+    lab.cluster.kubectl(
+        "delete", "daemonset", "npuops-ascend-exporter-containerd", "-n", "kube-system", "--cascade=foreground"
+    )
+    assert "warn: npu-exporter does not listen on npu." in bastion.must_play("verify", **wanted).said(
+        "cluster", "cluster.exporter"
+    )
+    work.create(controller("DaemonSet", pod("npu-exporter")))
+    assert "someone else's (default/npu-exporter)" in bastion.must_play("site", **wanted).said(
+        "cluster", "cluster.exporter"
+    )
+    assert exporters(lab) == []
+
+
+def test_remove_takes_it_off(lab, bastion, nodes, converged):
+    assert (
+        bastion.must_play("site", **WANTED, npu_driver_version="")
+        .said("cluster", "cluster.exporter")
+        .startswith("pass")
+    )
+    bastion.must_play("remove", "--limit", "npu")
+    assert nodes["npu"].ssh("pgrep -f 'bin/[n]pu-exporter'; ls -d /var/log/mindx-dl 2>/dev/null; true") == ""
