@@ -47,7 +47,9 @@ def save(host: Host, report: Report) -> tuple[Report, str]:
     files.make_folder(str(folder))
     fabric = fabric_result.read(folder)
     try:
-        report = _update_fleet(host, folder, report, fabric)
+        # An inventory that could not be read must not make us forget the fleet.
+        if host.group("all"):
+            report = _update_fleet(host, folder, report, fabric)
     except AscendError as error:
         host.warn(f"{error.detail} So metrics.prom and chips.csv are not updated. {error.fix}")
     publishing.save(host, "report", wire.dump(report))

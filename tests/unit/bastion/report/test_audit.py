@@ -120,6 +120,14 @@ def test_a_limited_run_keeps_the_other_nodes_until_they_leave_the_inventory(audi
     assert "npu-1" not in (folder / "metrics.prom").read_text() + (folder / "chips.csv").read_text()
 
 
+def test_a_run_whose_inventory_could_not_be_read_forgets_no_node(audit, new_host, folder):
+    audit()
+    before, host = samples(folder), new_host(name="localhost")
+    host.group = lambda _name: []
+    write(host, kubeconfig_optional=True)
+    assert samples(folder) == before
+
+
 @pytest.mark.parametrize(
     ("serial", "cell"),
     [
