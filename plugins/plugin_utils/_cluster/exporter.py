@@ -12,7 +12,7 @@ from ...module_utils._runtime.plugin_folders import EXPORTER_LOGS
 from .._core.data import Json, dig
 from .._core.ranges import as_ranges
 from .._core.settings import Settings
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._kube import nodes as kube_nodes
 from .._kube import resources
 from .._kube.client import DAEMON_SET, OURS, POD, PREFIX, Cluster, Kind, is_ours
@@ -103,8 +103,9 @@ def _unserved(cluster: Cluster, nodes: list[Json]) -> list[str]:
     return [name for name in map(kube_nodes.name_of, nodes) if name not in serving]
 
 
-def await_pods(cluster: Cluster, nodes: list[Json], seconds: float) -> None:
-    wait_until(lambda: not _unserved(cluster, nodes), seconds)
+def await_pods(objects: Objects, nodes: list[Json]) -> None:
+    seconds = objects.host.settings.npu_verify_plugin_wait
+    wait_aloud(objects.host.say, "npu-exporter", lambda: not _unserved(objects.cluster, nodes), seconds)
 
 
 def check(cluster: Cluster, nodes: list[Json]) -> Check:

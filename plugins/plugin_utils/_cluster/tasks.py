@@ -127,9 +127,7 @@ def deploy_exporter(host: Host) -> None:
         serving = labels.serving(host, nodes)
         exporter.converge(objects, nodes, serving)
         if not host.check_mode:
-            exporter.await_pods(
-                objects.cluster, [node for _entry, node in serving], host.settings.npu_verify_plugin_wait
-            )
+            exporter.await_pods(objects, [node for _entry, node in serving])
 
 
 def set_up_admission(host: Host) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+FIRST_WORD_SECONDS = 10.0
+LONGEST_SILENCE_SECONDS = 600
 
 
 def wait_until(attempt: Callable[[], T], seconds: float, longest_pause: float = 3) -> T:
@@ -16,3 +18,20 @@ def wait_until(attempt: Callable[[], T], seconds: float, longest_pause: float = 
         time.sleep(pause)
         pause = min(pause * 1.1, longest_pause)
     return result
+
+
+def wait_aloud(
+    say: Callable[[str], None], what: str, attempt: Callable[[], T], seconds: float, longest_pause: float = 3
+) -> T:
+    """Like wait_until. A wait that lasts says what it is for and how long is left, less often as time passes."""
+    started, due = time.monotonic(), FIRST_WORD_SECONDS
+
+    def attempt_aloud() -> T:
+        nonlocal due
+        result, waited = attempt(), time.monotonic() - started
+        if not result and due <= waited < seconds:
+            say(f"waiting for {what}; at most {seconds - waited:.0f} s more")
+            due = waited + min(2 * waited, LONGEST_SILENCE_SECONDS)
+        return result
+
+    return wait_until(attempt_aloud, seconds, longest_pause)

@@ -12,7 +12,7 @@ from ...module_utils._kae.node import KaeInspection
 from ...module_utils._kae.qos import QosReading
 from .._core.data import Json, dig
 from .._core.settings import Settings
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud, wait_until
 from .._kube import daemon_set, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import DAEMON_SET, NODE, OURS, PREFIX, is_ours
@@ -110,7 +110,7 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
         )
 
     if not host.check_mode and (changed or any(entry.is_changed for entry, _node in matched)):
-        wait_until(all_offered, host.settings.npu_verify_plugin_wait)
+        wait_aloud(host.say, "KAE's device plugin to offer the VFs", all_offered, host.settings.npu_verify_plugin_wait)
 
 
 def await_plugin(objects: Objects, entry: KaeHost, name: str) -> Json | None:

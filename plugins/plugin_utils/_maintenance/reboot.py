@@ -10,7 +10,7 @@ from ...module_utils._node import standalone
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.store import Lock, Slot
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._kube import nodes, resources
 from .._kube.client import NODE, ApiError, Cluster
 from .._kube.cordon import lift_reboot_cordon
@@ -49,7 +49,7 @@ def await_return(host: Host, cluster: Cluster | None, name: str, old_boot: str) 
             return nodes.is_ready(node) and dig(node, "status", "nodeInfo", "bootID") != old_boot
         return False
 
-    if not wait_until(is_back, seconds):
+    if not wait_aloud(host.say, "the Node to be Ready", is_back, seconds):
         raise AscendError(
             f"The Node is not Ready {seconds} s after its reboot.", "See the kubelet's log.", "It stays cordoned."
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._core.data import Json
 from .._core.host import Host
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._kube import eviction, nodes
 from .._kube.client import NODE, POD, Cluster
 from .._kube.node_list import Nodes
@@ -73,8 +73,12 @@ class Vacating:
         if found.is_busy and (seconds := self.consent.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
             # The wait may last for days.
-            wait_until(
-                lambda: self.why_stop() or not self._occupancy(reboot, may_lag=True).is_busy, seconds, longest_pause=30
+            wait_aloud(
+                self.host.say,
+                found.jobs,
+                lambda: self.why_stop() or not self._occupancy(reboot, may_lag=True).is_busy,
+                seconds,
+                longest_pause=30,
             )
             found = self._occupancy(reboot)
         if found.is_held(unloads_driver=pauses):
@@ -159,5 +163,7 @@ class Vacating:
                 self.cluster.delete(POD, pod)
             return [*map(str, held), *(pod["metadata"]["name"] for pod in running)]
 
-        if not wait_until(lambda: not holders(), self.host.settings.ascend_eviction_timeout):
+        if not wait_aloud(
+            self.host.say, "the driver to be let go", lambda: not holders(), self.host.settings.ascend_eviction_timeout
+        ):
             raise Blocked(f"The driver is still held by {', '.join(holders())}.")

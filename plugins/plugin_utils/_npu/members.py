@@ -9,7 +9,7 @@ from ...module_utils._engine.choice import Engine
 from ...module_utils._node.verification import Verification
 from .._core.data import Json, dig
 from .._core.host import Host
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._kube import daemon_set, resources
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import is_ready
@@ -70,4 +70,9 @@ def await_offers(host: Host, nodes: Nodes, found: list[Member]) -> None:
     if not are_all_offered():
         # With no DaemonSet in sight a plugin may still run in some other way, but is not waited for as long.
         seconds = host.settings.npu_verify_plugin_wait
-        wait_until(have_caught_up, seconds if daemon_set.existing(nodes.cluster) else min(seconds, 10))
+        wait_aloud(
+            host.say,
+            "the device plugin to offer the chips",
+            have_caught_up,
+            seconds if daemon_set.existing(nodes.cluster) else min(seconds, 10),
+        )

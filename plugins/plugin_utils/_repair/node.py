@@ -13,7 +13,7 @@ from ...module_utils._chips.reset import ResetPlan
 from ...module_utils._driver.install import await_chips
 from ...module_utils._node.verification import verify
 from .._core.host import Host
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._health import isolation
 from .._health.levels import Remedy
 from .._health.plugin_view import given_up
@@ -56,7 +56,7 @@ class NodeRepair(ClaimedNode):
         if not self._look().has_plugin_caught_up:
             seconds = PLUGIN_WAITS * self.settings.npu_verify_plugin_wait
             self.host.say(f"waiting up to {seconds} s for the device plugin")
-            wait_until(lambda: self._look().has_plugin_caught_up, seconds)
+            wait_aloud(self.host.say, "the device plugin", lambda: self._look().has_plugin_caught_up, seconds)
 
     def _touch(self) -> None:
         self.claim.touch()
@@ -76,7 +76,7 @@ class NodeRepair(ClaimedNode):
         self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
         # It counts as an attempt, or each run would evict again for a reset that never comes.
         self.host.run(repairs.note, [step.as_attempt()])
-        wait_until(is_over, seconds)
+        wait_aloud(self.host.say, "the device plugin's own reset", is_over, seconds)
         self.done.append(f"Left the reset of {step.ailment.name} to the device plugin.")
 
     def _reset(self, step: Step, reset: ResetPlan) -> None:

@@ -9,7 +9,7 @@ from ...module_utils._driver.install import await_chips
 from .._core import publishing
 from .._core.data import Json, dig
 from .._core.host import Host
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._diagnosis import answer_lines, device_pods, inquiry
 from .._diagnosis.inquiry import Asked
 from .._health.levels import Remedy
@@ -139,7 +139,7 @@ def _first_look(host: Host, ledger: Ledger) -> Case:
             raise claim_record.refusal(node)
         if claim_record.phase_of(node) == Phase.REBOOTING:
             host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
-            wait_until(lambda: inquiry.ask(host).facts, READY_SECONDS)
+            wait_aloud(host.say, "the node", lambda: inquiry.ask(host).facts, READY_SECONDS)
             host.run(await_chips, host.settings.npu_driver_chip_wait, False)
         return examine(host, ledger)
     except NodeUnreachable as error:

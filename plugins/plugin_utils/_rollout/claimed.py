@@ -11,7 +11,7 @@ from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.upgrade_record import UpgradeRecord
 from ...module_utils._node.verification import Expected
 from .._core.host import Host
-from .._core.waiting import wait_until
+from .._core.waiting import wait_aloud
 from .._driver import chip_wait
 from .._kube import daemon_set
 from .._kube.client import ApiError
@@ -102,7 +102,7 @@ class ClaimedNode:
             except NodeUnreachable:
                 seconds = maintenance_reboot.READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
                 self.host.say("waiting for SSH")
-                if not attempts_left or not wait_until(answers, seconds):
+                if not attempts_left or not wait_aloud(self.host.say, "SSH", answers, seconds):
                     raise
 
     def _prove(self, expected: Expected) -> Proof:
