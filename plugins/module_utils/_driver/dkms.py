@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import time
 from dataclasses import dataclass
 
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._system import files, os_packages, process
 from .._vendor import driver_tree
-from .installer import TIMEOUT
+from .installer import TIMEOUT, telling_lines
 from .readiness import DKMS_STATE
 
 
@@ -29,12 +30,13 @@ def needs(kernel: str) -> Needs:
 
 @changes()
 def build(kernel: str) -> None:
+    started = time.time()
     done = process.run(["dkms", "install", "davinci_ascend/1.0", "-k", kernel], TIMEOUT)
     if done.status or not driver_tree.has_module(kernel):
         log = f"{DKMS_STATE}/1.0/build/make.log"
         raise AscendError(
             f"DKMS cannot build the driver for kernel {kernel}: {process.tail(done.output, 2)} "
-            f"The end of {log}: {process.tail(files.read_text(log), 6)}",
+            f"From {log}: {telling_lines(files.read_text(log), started)}",
             "Make the running kernel the default again, or choose one that this driver supports.",
             "The node was not rebooted.",
         )

@@ -57,9 +57,26 @@ class RevocationCheckFailed(AscendError):
     code = Code.REVOKED
 
 
+def _uncoloured(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
+def telling_lines(log: str, since: float) -> str:
+    """The errors in a log, or else its end. The installer's own log also has earlier runs, each line with its local time."""
+    lines, start = _uncoloured(log).splitlines(), time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since - 1))
+    stamps = (re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", line) for line in lines)
+    lines = lines[
+        max((place + 1 for place, stamp in enumerate(stamps) if stamp and stamp.group() < start), default=0) :
+    ]
+    # The first error is the cause, and later ones follow from it.
+    errors = [line for line in lines if re.search(r"(?i)\berror\b|not found|no such|no space", line)][:4]
+    return process.tail("\n".join(errors or lines), 6)
+
+
 def _failure(what: str, done: process.Finished, left: str, since: float) -> AscendError:
-    errors = re.findall(r"\[ERROR\](.*)", done.output)
-    said = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
+    output = _uncoloured(done.output)
+    errors = re.findall(r"\[ERROR\](.*)", output)
+    said = " ".join(error.strip() for error in errors[-3:]) or process.tail(output)
     detail = f"{what} exited with {done.status}: {said}"
     if BUSY in said:
         detail += f" (held by {short_list([str(holder) for holder in device_holders.find()]) or 'an unknown process'})"
@@ -67,7 +84,7 @@ def _failure(what: str, done: process.Finished, left: str, since: float) -> Asce
         # A file's time is kept more coarsely than the clock's.
         written = (path for path in BUILD_LOGS if os.path.exists(path) and os.path.getmtime(path) > since - 1)
         log = next(written, INSTALL_LOG)
-        detail += f"\nThe end of {log}:\n{process.tail(files.read_text(log), 15)}\n"
+        detail += f"\nFrom {log}:\n{telling_lines(files.read_text(log), since)}\n"
     kind = RevocationCheckFailed if revocations.REJECTED in said else AscendError
     return kind(detail, next((advice for sign, advice in ADVICE.items() if sign in said), f"See {INSTALL_LOG}."), left)
 

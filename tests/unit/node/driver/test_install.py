@@ -1,4 +1,8 @@
+from datetime import datetime
+
+import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.installer import telling_lines
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
 from support.inspections import DRIVER, but
@@ -13,3 +17,22 @@ def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monke
     wanted = DriverRequest(DRIVER.version, None, False, False, [], "", 1, False, replace=False)
     assert not install.install(wanted, driver, [gcc]).reboot_pending
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("log", "told"),
+    [
+        (
+            "CC a.o\na.c:1: error: no x\n" + "  note\n" * 30 + "make: *** Error 2",
+            "a.c:1: error: no x\nmake: *** Error 2",
+        ),
+        (
+            "[2026-01-01 09:00:00] [ERROR]old\n[2026-01-01 09:30:00] installed successfully!\n"
+            "[2026-01-01 10:00:00] \x1b[31mko failed\x1b[0m\ninsmod: killed",
+            "[2026-01-01 10:00:00] ko failed\ninsmod: killed",
+        ),
+    ],
+    ids=["build", "earlier-runs"],
+)
+def test_a_log_is_cut_to_this_runs_telling_lines(log, told):
+    assert telling_lines(log, datetime(2026, 1, 1, 10).timestamp()) == told
