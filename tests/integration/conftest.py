@@ -17,7 +17,7 @@ from support.bastion import Bastion
 from support.driver import VERSION
 from support.workloads import Workloads
 
-SLOWEST_FILES = ("upgrade", "network", "site", "claims", "release_forward", "driver_installer", "driver_staged", "kae")
+SLOWEST_FILES = ("site", "maintain", "upgrade", "release_forward", "kae", "find_and_explain", "repair", "network")
 
 
 def pytest_collection_modifyitems(items):

@@ -9,6 +9,7 @@ from lab.vendor import archives
 from lab.vendor.system_packages import stand_in
 from support.driver import VERSION
 
+pytestmark = pytest.mark.extended
 KUBERNETES = None
 FLEET = ()
 

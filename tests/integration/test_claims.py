@@ -9,6 +9,7 @@ from lab.spec import NodeSpec
 from support.interruptions import kill_in
 from support.workloads import KEY_910, budget, controller, pod, refuse
 
+pytestmark = pytest.mark.extended
 OLD, NEW = "24.1.0", "25.2.0"
 FLEET = (NodeSpec("npu", variables={"npu_driver_mode": "os_managed"}),)
 PHASE, MARK = "npuops.ascend/upgrade", "npuops.ascend/cordon"
@@ -51,7 +52,6 @@ def kill_while_building(bastion, node, version):
     node.ssh("lab-hardware heal")
 
 
-@pytest.mark.extended
 def test_a_plugin_that_stays_away_causes_no_rollback_and_the_upgrade_can_be_given_up(
     lab, bastion, node, workloads, versions
 ):
@@ -139,7 +139,6 @@ def tainted(lab):
     lab.cluster.kubectl("taint", "node", "npu", "dedicated-")
 
 
-@pytest.mark.extended
 def test_a_tainted_node_is_blocked_until_the_plugin_tolerates_it(lab, bastion, tainted, versions):
     present, other = versions
     blocked = result(bastion.play("upgrade", npu_driver_version=other))
@@ -151,7 +150,6 @@ def test_a_tainted_node_is_blocked_until_the_plugin_tolerates_it(lab, bastion, t
     assert result(bastion.must_play("upgrade", npu_driver_version=other))["state"] == "upgraded"
 
 
-@pytest.mark.extended
 def test_site_keeps_a_cordon_that_a_person_set_after_lifting_its_own(lab, bastion, versions):
     killed_in_reboot = json.dumps({"metadata": {"annotations": {MARK: "reboot"}}, "spec": {"unschedulable": True}})
     lab.cluster.kubectl("patch", "node", "npu", "--type=merge", "--field-manager=npuops-ascend", "-p", killed_in_reboot)
@@ -162,7 +160,6 @@ def test_site_keeps_a_cordon_that_a_person_set_after_lifting_its_own(lab, bastio
     lab.cluster.kubectl("uncordon", "npu")
 
 
-@pytest.mark.extended
 def test_a_failed_upgrade_is_given_up_and_stays_cordoned_until_it_is_mended(lab, bastion, node, versions):
     present, other = versions
     node.ssh("lab-hardware fault build")
@@ -177,7 +174,6 @@ def test_a_failed_upgrade_is_given_up_and_stays_cordoned_until_it_is_mended(lab,
     lab.cluster.kubectl("uncordon", "npu")
 
 
-@pytest.mark.extended
 def test_limit_deletes_nothing_that_the_inventorys_first_host_wants(lab, bastion, versions, tmp_path):
     wanted = {"npu_driver_version": versions[0], "npu_cluster_prune_quotas": True}
     theirs = {"npu_cluster_guard": True, "npu_cluster_quotas": [{"namespace": "default", "requests": {KEY_910: 8}}]}
@@ -204,7 +200,6 @@ def test_two_hosts_that_are_one_machine_are_named_by_each_playbook(lab, bastion,
         assert "The hosts npu, twin are one machine" in run.text
 
 
-@pytest.mark.extended
 def test_upgrade_and_remove_never_take_a_node_from_each_other(lab, bastion, node, versions):
     present, other = versions
     kill_in("cordoned", lab, bastion.start("upgrade", npu_driver_version=other))

@@ -3,11 +3,13 @@
 import base64
 import json
 
+import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import certificates
 from lab.host import wait_for
 from support import cluster_story
 from support.workloads import pod
 
+pytestmark = pytest.mark.extended
 KUBERNETES = "1.25"
 FLEET = cluster_story.FLEET
 NAME = "npuops-ascend-admission"

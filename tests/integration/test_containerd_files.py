@@ -124,6 +124,7 @@ def configs(draw):
 
 @settings(max_examples=60)
 @given(config=configs())
+@pytest.mark.extended
 def test_generated_files(config, tmp_path_factory):
     containerd = with_files(config[0], tmp_path_factory.mktemp("generated"), config[1])
     if containerd.dump() is None:

@@ -134,6 +134,7 @@ def intercept_restart(node, action):
     node.ssh("chmod +x /usr/local/sbin/systemctl")
 
 
+@pytest.mark.extended
 def test_a_run_killed_between_write_and_restart_is_finished_by_the_next(bastion, old, workloads):
     intercept_restart(old, "kill -9 $PPID; exit")
     before = pid(old)
@@ -237,6 +238,7 @@ def test_every_generation_of_the_runtime_goes_in_under_a_running_pod(
     assert pid(node) == before
 
 
+@pytest.mark.extended
 def test_report_11_verify_notices_an_erased_handler_and_site_puts_it_back(bastion, nodes, training):
     node = nodes["mid"]
     node.ssh(f"sed -i '/runtimes.ascend/,$d' {CONFIG}")
@@ -246,6 +248,7 @@ def test_report_11_verify_notices_an_erased_handler_and_site_puts_it_back(bastio
     assert bastion.must_play("site", "--limit", "mid").statuses == {"mid": "pass"}
 
 
+@pytest.mark.extended
 def test_the_binary_stays_while_a_pod_uses_the_handler(bastion, nodes, workloads, training, their_mount):
     assert "without --limit" in bastion.play("remove").text
     refused = bastion.play("remove", "--limit", "mid")

@@ -109,6 +109,7 @@ def test_a_container_is_found_and_defers_the_upgrade_until_it_has_ended(play, st
     assert host.ssh("docker ps --format '{{.Names}}'").split() == ["monitor", "web"]
 
 
+@pytest.mark.extended
 def test_repair_waits_for_a_container_on_any_chip_that_would_go_down(play, host, containers):
     run(host, "job", "--device=/dev/davinci0")
     host.ssh("lab-hardware fault health 5 Alarm 40F84E00")

@@ -18,6 +18,7 @@ FLEET = ()
 
 
 @pytest.mark.parametrize(("kind", "manager", "query"), [("deb", "apt", "dpkg-query -W"), ("rpm", "dnf", "rpm -qa")])
+@pytest.mark.extended
 def test_cases_2_to_4_a_system_package_and_its_build_tools_are_installed_and_removed(
     fresh, bastion, converge, checks, tmp_path, kind, manager, query
 ):
@@ -39,6 +40,7 @@ def test_cases_2_to_4_a_system_package_and_its_build_tools_are_installed_and_rem
 @pytest.mark.parametrize(
     ("kind", "manager", "platform"), [("deb", "apt", "debian-12"), ("rpm", "dnf", "openeuler-22.03")]
 )
+@pytest.mark.extended
 def test_build_tools_come_from_the_bastion_where_there_is_no_repository(
     fresh, converge, tmp_path, kind, manager, platform
 ):

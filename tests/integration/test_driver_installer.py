@@ -7,6 +7,7 @@ from lab.spec import KERNEL
 from lab.vendor import archives
 from support.driver import ADDRESSES, CALLS, FIRMWARE, STATE, VERSION, zero
 
+pytestmark = pytest.mark.extended
 KUBERNETES = None
 FLEET = ()
 STORE = "/root/ascend_check"
@@ -25,7 +26,6 @@ def test_the_revocation_list_outlives_remove_and_is_obeyed(fresh, bastion, conve
     assert node.read(LIST) == "CRL 24.1.0\n"
 
 
-@pytest.mark.extended
 def test_a_revocation_list_that_our_interrupted_install_damaged_is_put_back(fresh, bastion, converge):
     node = fresh()
     node.write(LIST, "CRL 24.1.0\n")
@@ -39,7 +39,6 @@ def test_a_revocation_list_that_our_interrupted_install_damaged_is_put_back(fres
     assert node.read(LIST) == "CRL 24.1.0\n"
 
 
-@pytest.mark.extended
 def test_firmware_and_checks_wait_for_chips_that_boot_late_after_a_reboot(lab, fresh, converge, checks):
     node = fresh(chip_start=12)
     node.write("/etc/hccn.conf", ADDRESSES)
@@ -52,7 +51,6 @@ def test_firmware_and_checks_wait_for_chips_that_boot_late_after_a_reboot(lab, f
     assert [found[name][:4] for name in ("chips.visible", "chips.network", "firmware.version")] == ["pass"] * 3
 
 
-@pytest.mark.extended
 def test_chips_that_do_not_start_in_time_are_named_with_the_variable(fresh, converge, checks):
     node = fresh(chip_start=300)
     node.ssh("lab-hardware fault needs-reboot")
@@ -63,7 +61,6 @@ def test_chips_that_do_not_start_in_time_are_named_with_the_variable(fresh, conv
 
 
 @pytest.mark.parametrize("default", ["0", "1>2"])
-@pytest.mark.extended
 def test_site_does_not_reboot_into_a_kernel_that_may_have_no_driver(fresh, converge, default):
     node = fresh()
     node.write("/etc/default/grub", f'GRUB_DEFAULT="{default}"\n')
@@ -75,7 +72,6 @@ def test_site_does_not_reboot_into_a_kernel_that_may_have_no_driver(fresh, conve
     assert node.boot_id() == boot
 
 
-@pytest.mark.extended
 def test_a_node_that_returns_on_another_kernel_all_the_same_gets_its_driver_rebuilt(fresh, converge, checks):
     node = fresh()
     node.ssh(f"lab-hardware fault needs-reboot; mkdir /lib/modules/{packages.NEXT_KERNEL}")
@@ -86,7 +82,6 @@ def test_a_node_that_returns_on_another_kernel_all_the_same_gets_its_driver_rebu
     assert checks()["chips.visible"].startswith("pass")
 
 
-@pytest.mark.extended
 def test_a_second_reboot_asks_again_which_kernel_comes_next(lab, fresh, converge):
     node = fresh()
     archives.firmware(lab.packages, "910b", FIRMWARE)
@@ -97,7 +92,6 @@ def test_a_second_reboot_asks_again_which_kernel_comes_next(lab, fresh, converge
     assert f"needs another reboot. A reboot would start kernel {packages.NEXT_KERNEL}" in run.text
 
 
-@pytest.mark.extended
 def test_a_virtual_machine_with_a_slice_of_a_chip_gets_the_guests_modules(fresh, converge, checks):
     node = fresh("slice")
     assert converge().status == 0
@@ -122,7 +116,6 @@ def test_chips_on_the_unified_bus_get_their_driver_and_are_missed(lab, fresh, ba
     assert "Missing: ub:3" in bastion.play("site", **wanted, npu_driver_chip_wait=2).said("node", "chips.bus")
 
 
-@pytest.mark.extended
 def test_a_damaged_copy_of_the_installer_is_seen_and_sent_again(fresh, converge, checks):
     node = fresh()
     assert converge().status == 0

@@ -40,6 +40,7 @@ def staged(fresh, stage, tmp_path):
     return add
 
 
+@pytest.mark.extended
 def test_staging_waits_for_the_last_chip_now_and_at_boot(staged, checks):
     node = staged(chip_start=8)
     for _boot in range(2):

@@ -8,6 +8,7 @@ from lab.host import wait_for
 from lab.spec import NodeSpec
 from support.workloads import pod
 
+pytestmark = pytest.mark.extended
 FLEET = ()
 DRIVER = {"npu_driver_version": "25.2.0"}
 TASKS = (
@@ -46,7 +47,6 @@ def fleet(lab, bastion, work):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-@pytest.mark.extended
 def test_killed_at_random_points(fleet, bastion, work, seed):
     chance = random.Random(seed)
     nodes = fleet(managed="910b", staged="310p")
@@ -60,7 +60,6 @@ def test_killed_at_random_points(fleet, bastion, work, seed):
     assert len(work.all("--field-selector=metadata.namespace=default,status.phase=Running")) == 4
 
 
-@pytest.mark.extended
 def test_a_dropped_link_a_full_disk_and_a_stopped_api_server(lab, fleet, bastion):
     cut, full, other = fleet(cut="910b", full="310p", other="310p")
     full.ssh("mkdir /var/lib/npuops; mount -t tmpfs -o size=200m,mode=755 none /var/lib/npuops")

@@ -243,6 +243,7 @@ def test_pods_that_have_a_node_and_do_not_start(lab, nodes, work, explain):
     )
 
 
+@pytest.mark.extended
 def test_running_pods_that_see_no_driver(lab, work, explain):
     """It stays last: it leaves the device plugin outside the runtime."""
     work.run(

@@ -8,6 +8,7 @@ from lab.vendor import archives
 from support.driver import VERSION, reloads, zero
 from support.workloads import KEY_910, pod
 
+pytestmark = pytest.mark.extended
 FLEET = (
     NodeSpec("a3", "a3", "2", preinstalled=VERSION),
     NodeSpec("staged", "310p", chip_start=5, variables={"npu_driver_version": VERSION}),
@@ -35,7 +36,6 @@ def test_an_idle_a3_is_proved_with_whole_modules_and_users_are_warned_of_single_
 
 
 @pytest.mark.parametrize("npu_smi", ["empty", "fails"])
-@pytest.mark.extended
 def test_a_partly_busy_a3_is_proved_with_one_die(bastion, nodes, work, npu_smi):
     nodes["a3"].ssh(f"lab-hardware fault lone-die {npu_smi}")
     work.run(pod("job", {KEY_910: 2}, node="a3"))
@@ -51,7 +51,6 @@ def test_a_damaged_program_of_the_runtime_is_seen_and_mended(bastion, nodes):
     assert run.said("flat", "probe.pod").startswith("pass: A Pod saw")
 
 
-@pytest.mark.extended
 def test_the_handler_follows_containerd_2_where_the_kubelet_does(bastion, nodes):
     """From 1.31 the kubelet takes its cgroup driver from containerd 2, and ignores its own setting."""
     node, config = nodes["a3"], "/etc/containerd/config.toml"
@@ -73,7 +72,6 @@ def new_plugin(lab, bastion):
     return plugin
 
 
-@pytest.mark.extended
 def test_a_new_plugin_on_an_old_runtime_finds_containerd_and_has_volcanos_paths(lab, new_plugin):
     wait_for("its word on the socket", lambda: "detect" in lab.cluster.kubectl("logs", *new_plugin))
     assert "duplicate detector started" in lab.cluster.kubectl("logs", *new_plugin)

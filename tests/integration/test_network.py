@@ -107,6 +107,7 @@ def test_a_clash_with_a_host_outside_the_run_stops_every_change(bastion):
     assert "10.20.0.48 is given to chip 0 of npu-1 and to chip 0 of npu-2." in run.text
 
 
+@pytest.mark.extended
 def test_chips_in_use_are_pinged_but_not_measured_or_changed_until_maintain(bastion, nodes, work):
     work.run(pod("training", {KEY_910: 2}, node="npu-3", runtimeClassName="ascend"))
     busy = {int(chip) for chip in re.findall(r"\d+", work.execute("training", "ls /dev/davinci[0-9]*"))}
@@ -139,6 +140,7 @@ def test_every_mode_keeps_its_settings_through_an_upgrade_and_a_reboot(bastion, 
     assert (found["status"], found["proved"], found["pings"], found["warnings"]) == ("pass", 24, 24, [])
 
 
+@pytest.mark.extended
 def test_remove_gives_back_what_a_port_had(bastion, nodes):
     node = nodes["npu-3"]
     hccn(node, "-i 2 -mtu -s size 9000")

@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from lab import fabric
 from lab.spec import NodeSpec
 
+pytestmark = pytest.mark.extended
 KUBERNETES = None
 FLEET = (
     *(NodeSpec(name, "a3", preinstalled="25.2.0", kubelet=False, switches=("leaf",), super_pod=3) for name in "ab"),

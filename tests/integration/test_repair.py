@@ -145,6 +145,7 @@ def test_a_neighbours_job_is_spared_until_eviction_is_allowed_and_the_node_ends_
     assert (len(resets(nodes["npu"])), standing(lab)) == (1, (False, None))
 
 
+@pytest.mark.extended
 def test_a_duos_reset_leaves_the_other_cards_pods_running(lab, nodes, operator, fail, work):
     work.run(*(pod(f"serve-{number}", {KEY_310P: 1}, node="duo") for number in range(4)))
     on = {chip_of(work, f"serve-{number}"): f"serve-{number}" for number in range(4)}
@@ -200,6 +201,7 @@ def test_a_part_that_must_be_returned_keeps_the_node_cordoned_until_it_is_swappe
     assert standing(lab) == (False, None)
 
 
+@pytest.mark.extended
 def test_an_isolated_chip_is_named_by_verify_and_freed_by_repair(lab, nodes, operator, fail):
     for _time in range(2):
         wait_for("all chips", lambda: offered(lab) == 8)
@@ -212,6 +214,7 @@ def test_an_isolated_chip_is_named_by_verify_and_freed_by_repair(lab, nodes, ope
     assert (resets(nodes["npu"]), offered(lab)) == ([], 8)
 
 
+@pytest.mark.extended
 def test_a_repair_that_is_killed_in_each_phase_goes_on_to_a_reboot_and_finishes(lab, nodes, operator, fail):
     boot = nodes["npu"].boot_id()
     fail(1, RESETTABLE, "stubborn 1 until-reboot")
@@ -227,6 +230,7 @@ def test_a_repair_that_is_killed_in_each_phase_goes_on_to_a_reboot_and_finishes(
     assert nodes["npu"].boot_id() != boot
 
 
+@pytest.mark.extended
 def test_npu_reset_never_says_yes_to_more_than_it_planned(nodes, operator, fail):
     def reset(*arguments):
         return operator.bastion.module("npu", "npu_reset", *arguments, device="Ascend910-2")

@@ -9,6 +9,7 @@ from support.interruptions import join_again, kill_in
 from support.model import play as model
 from support.schedules import NEW, OLD
 
+pytestmark = pytest.mark.extended
 FLEET = (NodeSpec("npu", variables={"npu_driver_mode": "os_managed"}),)
 MISHAPS = {
     "cordon": lambda lab: lab.cluster.kubectl("cordon", "npu"),
@@ -49,7 +50,7 @@ def said_of_the_node(run, playbook):
     "seed",
     [
         pytest.param(4, id="upgrade-joins-again"),
-        pytest.param(9, id="maintain-reboots", marks=pytest.mark.extended),
+        pytest.param(9, id="maintain-reboots"),
         pytest.param(6, id="remove-is-cordoned"),
     ],
 )

@@ -11,6 +11,7 @@ from lab.spec import NodeSpec
 from support import fingerprints
 from support.workloads import KEY_910
 
+pytestmark = pytest.mark.extended
 FLEET = ()
 WANTED = {"npu_driver_version": "25.2.0", "kae_engines": [{"name": "hisi_hpre", "vfs": 2}]}
 
@@ -35,7 +36,6 @@ def parts_done(lab, node):
     )
 
 
-@pytest.mark.extended
 def test_each_tag_does_its_own_part_alone_and_with_check_nothing(lab, bastion, node):
     refused = bastion.play("site", "--tags", "driver", npu_driver_version="1.0")
     assert (refused.status, "node.preflight" in refused.text) == (2, True)

@@ -32,6 +32,7 @@ def test_check_mode_shows_the_plan_for_bare_nodes_and_changes_nothing(lab, basti
     assert not (run.folder / "ascend-report").exists()
 
 
+@pytest.mark.extended
 def test_without_a_kubeconfig_a_limited_run_does_the_host_side_of_its_node_alone(bastion, nodes):
     before = fingerprints.of_node(nodes["npu-1"])
     run = bastion.play("site", "--limit", "npu-2", env={"KUBECONFIG": "/nonexistent"})
@@ -162,6 +163,7 @@ def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed, conv
     assert run.last_words.endswith(summary)
 
 
+@pytest.mark.extended
 def test_verify_names_drift_and_a_hang_and_counts_an_unreachable_node_as_unknown(bastion, nodes, healed, converged):
     nodes["npu-1"].set_link("down")
     nodes["npu-2"].ssh("lab-hardware fault hang")

@@ -8,6 +8,7 @@ from lab.spec import NodeSpec
 from lab.vendor import archives
 from support import fingerprints
 
+pytestmark = pytest.mark.extended
 KUBERNETES = None
 CAUSES = {
     "no-npu": "No Ascend NPU is on this node's PCI bus",

@@ -228,6 +228,7 @@ def kill_in(phase, name, bastion, watcher, is_under_way=lambda: True, **wanted):
     assert watcher.phases[name] == phase
 
 
+@pytest.mark.extended
 def test_a_run_killed_in_each_phase_is_finished_by_the_next_also_on_another_bastion(
     lab, bastion, nodes, workloads, watcher, start_from_new
 ):
