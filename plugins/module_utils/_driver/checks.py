@@ -147,7 +147,7 @@ def files(driver: DriverState, copies: Copies) -> list[Check]:
 def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
     if is_virtual:
         return Check("firmware.version", SKIPPED, "A virtual machine's firmware is its host's business.")
-    if not all(running.values()):
+    if not all(version and version != "NA" for version in running.values()):
         return Check(
             "firmware.version",
             UNKNOWN,
