@@ -13,8 +13,9 @@ TEXT = st.text(st.sampled_from("ab #=[]{},.'\"\\\n\té注"), max_size=6)
 
 
 def is_toml(spelling):
+    # A string that is followed by a comment is valid on its own line, and not in an inline table.
     try:
-        return bool(tomllib.loads(f"key = {spelling}"))
+        return bool(tomllib.loads(f"key = {spelling}\ninline = {{ key = {spelling} }}"))
     except tomllib.TOMLDecodeError:
         return False
 
