@@ -106,7 +106,7 @@ def test_the_bundle_verifies_and_unpacks_whole(tmp_path):
 
 def test_the_report_is_still_summed_up_and_rendered():
     report = wire.load(Report, release.report("report"))
-    assert wire.dump(report) == release.report("report")
+    assert wire.dump(report) == release.report("report") | {"changes": []}
     assert summary.lines(report)[0] == "Nodes - 4 pass. Cluster - pass."
     assert "default/training" in report_page.render(report)
 

@@ -29,7 +29,7 @@ def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool)
     event = EVENT.new(
         f"{node[:220].rstrip('.-')}.{time.time_ns():x}",
         NAMESPACE,
-        # `kubectl describe node` looks for the name in place of the uid, as the kubelet writes it.
+        # Tools look for a Node's name in place of its uid, as the kubelet writes it.
         involvedObject={"kind": "Node", "name": node, "uid": node},
         type="Warning" if is_warning else "Normal",
         reason=reason,
