@@ -5,7 +5,7 @@ import json
 import pytest
 from lab import images, packages
 from lab.demo_fleets import DOCKER_FLEET
-from lab.host import wait_for
+from lab.host import CHECKOUT, wait_for
 from lab.spec import NodeSpec
 
 KUBERNETES = ""
@@ -75,6 +75,10 @@ def test_site_ends_with_a_verified_host_and_a_running_container_lives_through_it
     assert "Cluster - none" in converged.text
     again = play("site", "--limit", "npu-1", "-vvv")
     assert (again.changed, again.executions("10.77.0.11")) == ({"npu-1": 0}, 1)
+
+
+def test_the_labs_own_command_works_without_a_cluster(bastion):
+    assert "npu-1" in bastion.command(CHECKOUT / "tests/lab/run", "ansible", "all", "--list-hosts").text
 
 
 def test_that_a_host_has_no_cluster_is_never_guessed(play, converged):

@@ -51,7 +51,8 @@ class Lab:
         return (VirtualNode if spec.virtual else Node)(self, spec, number)
 
     def is_up(self) -> bool:
-        return self.inventory.exists() and bool(processes.running(self.cluster.folder / "etcd.pid"))
+        daemons = (self.cluster.folder / "etcd.pid", *self.folder.glob("nodes/*/supervisor.pid"))
+        return self.inventory.exists() and any(map(processes.running, daemons))
 
     def up(self, specs: tuple[NodeSpec, ...] = (), kubernetes: str = "1.34", cluster: bool = True) -> None:
         host.prepare()
