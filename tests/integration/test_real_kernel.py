@@ -66,7 +66,7 @@ def test_our_scan_of_processes_agrees_with_the_kernels_use_count(bastion, node):
         wait_for("the users", lambda: int(node.read(USE_COUNT)) == 2 * (len(USERS) + 1))
         text = (bastion.must_play("collect").folder / "ascend-report/collected-vm.txt").read_text()
         assert sorted(map(int, re.findall(r"\(pid \d+\).* chips \[(\d)\]", text))) == [1, 2, 4, 5]
-        found = bastion.must_play("find_pods", ascend_node="vm", ascend_device="all").data("find_pods")
+        found = bastion.must_play("find_pods", ascend_node="vm").data("find_pods")
         assert [(entry["name"], entry["devices"]) for entry in found["containers"]] == [("job", ["davinci5"])]
 
         node.ssh("docker rm -f job; systemctl stop opens threaded")
