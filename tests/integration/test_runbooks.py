@@ -1,0 +1,95 @@
+"""The commands of docs/runbooks.md as they stand there, in one fleet's life."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from lab import packages
+from lab.demo_fleets import DEMO_DRIVER, TRAINING_FLEET
+from lab.host import CHECKOUT, wait_for
+from support.workloads import KEY_910, pod
+
+pytestmark = pytest.mark.extended
+FLEET = TRAINING_FLEET[:2]
+NEXT = packages.NEXT_KERNEL
+
+
+@pytest.fixture(scope="module")
+def desk(lab, bastion):
+    """The folder in which the user works."""
+    bastion.must_play("site", "--limit", "npu-1")
+    (lab.folder / "desk").mkdir()
+    return lab.folder / "desk"
+
+
+@pytest.fixture(scope="module")
+def follow(bastion, desk):
+    page = (CHECKOUT / "docs/runbooks.md").read_text()
+
+    def run(title, step=0, fails=False):
+        section = page.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+        commands = re.findall(r"(?s)```sh\n(.*?)```", section)[step]
+        done = bastion.command("env", f"--chdir={desk}", "sh", "-ec", commands)
+        assert bool(done.status) == fails
+        return done.text
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def racked(follow):
+    return follow("Adding a rack")
+
+
+def test_adding_a_rack(racked):
+    assert "Fabric - pass. 16 of 16 ports are proved" in racked
+
+
+def test_the_nightly_audit(follow, racked):
+    assert follow("The nightly audit").count("Nodes - 2 pass. Cluster - pass.") == 2
+
+
+def test_a_driver_upgrade(lab, follow, racked):
+    lab.inventory.write_text(lab.inventory.read_text().replace(DEMO_DRIVER, "25.2.0"))
+    assert "Upgrade - 2 upgraded" in follow("A driver upgrade")
+
+
+def test_a_kernel_update(follow, desk, nodes, racked):
+    install = f"touch /boot/vmlinuz-{NEXT}; mkdir -p /lib/modules/{NEXT}; echo {NEXT} >/etc/lab/kernel"
+    Path(desk, "kernel.yml").write_text(yaml.safe_dump([{"ansible.builtin.shell": install}]))
+    assert "Maintain - 2 maintained" in follow("A kernel update")
+    assert {node.read("/proc/sys/kernel/osrelease").strip() for node in nodes.values()} == {NEXT}
+
+
+def test_a_failed_card(lab, follow, nodes, racked):
+    def fail(fault):
+        nodes["npu-1"].ssh(f"lab-hardware fault health {fault}")
+        wait_for("the plugin", lambda: lab.cluster.get("node", "npu-1")["status"]["allocatable"][KEY_910] == "7")
+
+    fail("2 Alarm 40F84E00")
+    assert "npu-1 - planned" in follow("A failed card")
+    assert "npu-1 - mended" in follow("A failed card", 1)
+    fail("5 Critical 80E18402")
+    assert "npu-1 - not mended" in follow("A failed card", fails=True)
+    nodes["npu-1"].ssh("lab-hardware swap 5")
+    assert "npu-1 - mended" in follow("A failed card", 2)
+
+
+def test_a_job_that_hangs_at_start(follow, nodes, work, racked):
+    work.create(pod("train", {KEY_910: 9}))
+    assert "9" in follow("A job that hangs at start").partition("default/train")[2].partition("As data")[0]
+    nodes["npu-2"].ssh("lab-hardware fault link-down 3")
+    said = follow("A job that hangs at start", 1, fails=True)
+    nodes["npu-2"].ssh("lab-hardware heal")
+    assert "SUSPECTS Chip 3 of npu-2 has no link. Cabled to leaf-b" in said
+
+
+def test_decommissioning(lab, follow, desk, nodes, racked):
+    follow("Decommissioning")
+    assert nodes["npu-2"].ssh("ls -d /var/lib/npuops /dev/davinci0 2>/dev/null; true") == ""
+    inventory = yaml.safe_load(lab.inventory.read_text())
+    del inventory["ascend_nodes"]["hosts"]["npu-2"]
+    lab.inventory.write_text(yaml.safe_dump(inventory))
+    follow("The nightly audit")
+    assert "npu-2" not in (desk / "ascend-report/chips.csv").read_text()
