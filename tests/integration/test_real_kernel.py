@@ -71,7 +71,10 @@ def test_our_scan_of_processes_agrees_with_the_kernels_use_count(bastion, node):
 
         node.ssh("docker rm -f job; systemctl stop opens threaded")
         assert "is in use" in node.ssh("rmmod drv_pcie_host 2>&1; true")
-        busy = bastion.play("upgrade", npu_driver_version="25.2.0").data("upgrade")["nodes"]["vm"]
+        # In a virtual machine every upgrade of the driver takes a reboot.
+        busy = bastion.play("upgrade", npu_driver_version="25.2.0", ascend_allow_reboot=True).data("upgrade")["nodes"][
+            "vm"
+        ]
         assert (busy["state"], "python3 (pid" in busy["detail"]) == ("deferred", True)
     finally:
         node.ssh(f"docker rm -f job; systemctl stop {' '.join(USERS)}; true")
