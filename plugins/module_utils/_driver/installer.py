@@ -57,13 +57,12 @@ class RevocationCheckFailed(AscendError):
     code = Code.REVOKED
 
 
-def _uncoloured(text: str) -> str:
-    return re.sub(r"\x1b\[[0-9;]*m", "", text)
-
-
 def telling_lines(log: str, since: float) -> str:
     """The errors in a log, or else its end. The installer's own log also has earlier runs, each line with its local time."""
-    lines, start = _uncoloured(log).splitlines(), time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since - 1))
+    lines, start = (
+        process.ESCAPE_CODES.sub("", log).splitlines(),
+        time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since - 1)),
+    )
     stamps = (re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", line) for line in lines)
     lines = lines[
         max((place + 1 for place, stamp in enumerate(stamps) if stamp and stamp.group() < start), default=0) :
@@ -74,9 +73,8 @@ def telling_lines(log: str, since: float) -> str:
 
 
 def _failure(what: str, done: process.Finished, left: str, since: float) -> AscendError:
-    output = _uncoloured(done.output)
-    errors = re.findall(r"\[ERROR\](.*)", output)
-    said = " ".join(error.strip() for error in errors[-3:]) or process.tail(output)
+    errors = re.findall(r"\[ERROR\](.*)", done.output)
+    said = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
     detail = f"{what} exited with {done.status}: {said}"
     if BUSY in said:
         detail += f" (held by {short_list([str(holder) for holder in device_holders.find()]) or 'an unknown process'})"
