@@ -99,7 +99,10 @@ def _candidates() -> tuple[Kubelet, list[str]]:
 
 def other_engine() -> str:
     """The name of the kubelet's engine, unless that is containerd."""
-    kubelet, sockets = _candidates()
+    return _other_engine(*_candidates())
+
+
+def _other_engine(kubelet: Kubelet, sockets: list[str]) -> str:
     for path in sockets:
         engine = next((name for word, name in OTHER_ENGINES.items() if word in os.path.basename(path)), "")
         if engine and (kubelet.socket or _listener(path)):
@@ -108,7 +111,8 @@ def other_engine() -> str:
 
 
 def find() -> Daemon:
-    engine, (kubelet, sockets) = other_engine(), _candidates()
+    kubelet, sockets = _candidates()
+    engine = _other_engine(kubelet, sockets)
     if engine:
         raise AscendError(
             f"The kubelet uses {engine}, not containerd.",
