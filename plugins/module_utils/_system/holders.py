@@ -47,7 +47,8 @@ def _chips(nodes: dict[str, str]) -> list[int]:
     numbers = {int(chip): _device_number(f"{DEVICES}/davinci{chip}") for chip in own}
     chips = set()
     for path, chip in named.items():
-        same = [other for other, number in numbers.items() if number and number == _device_number(path)]
+        its_number = _device_number(path)
+        same = [other for other, number in numbers.items() if number and number == its_number]
         if len(same) == 1:
             chips.add(same[0])
         # In a container a vNPU's node has a chip's name, with the vNPU's own number.
