@@ -8,6 +8,7 @@ import os
 from ...module_utils._base import commands
 from ...module_utils._base.check import PASS, SKIPPED, WARN, Check
 from ...module_utils._engine.choice import Engine
+from ...module_utils._engine.containerd.daemon import DEFAULT_SOCKET
 from ...module_utils._runtime.plugin_folders import EXPORTER_LOGS
 from .._core.data import Json, dig
 from .._core.ranges import as_ranges
@@ -15,7 +16,7 @@ from .._core.settings import Settings
 from .._core.waiting import wait_aloud
 from .._kube import nodes as kube_nodes
 from .._kube import resources
-from .._kube.client import DAEMON_SET, OURS, POD, PREFIX, Cluster, Kind, is_ours
+from .._kube.client import DAEMON_SET, OURS, POD, PREFIX, SERVICE, Cluster, is_ours
 from .._kube.daemon_set import NAMESPACE, host_paths, is_plugin, tolerations
 from .._kube.node_list import Nodes
 from .._kube.objects import Objects
@@ -25,9 +26,7 @@ from .._npu.verification import Verified
 NAME, PORT = "npuops-ascend-exporter", 8082
 # On a Node, and on the Pods for it: which DaemonSet suits its engine and socket.
 LABEL = f"{PREFIX}exporter"
-SERVICE = Kind("v1", "Service", "services")
 SELECTOR = {"app.kubernetes.io/name": NAME}
-USUAL_SOCKET = "/run/containerd/containerd.sock"
 DOCKERSHIM_UNTIL = (1, 23)
 
 
@@ -82,8 +81,8 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
         return
     variants = {}
     for entry, node in serving:
-        socket = (entry.result and entry.result.node.socket) or USUAL_SOCKET
-        variant = f"{entry.engine}" + f"-{hashlib.sha256(socket.encode()).hexdigest()[:8]}" * (socket != USUAL_SOCKET)
+        socket = (entry.result and entry.result.node.socket) or DEFAULT_SOCKET
+        variant = f"{entry.engine}" + f"-{hashlib.sha256(socket.encode()).hexdigest()[:8]}" * (socket != DEFAULT_SOCKET)
         variants[variant] = (entry.engine, socket)
         nodes.label(objects, node, {LABEL: variant})
     for variant, (engine, socket) in variants.items():

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..._core.data import Json, dig
 from ..._core.variables import COLLECTION
-from ..._kube.client import CONFIG_MAP, OURS, PREFIX, ApiError, Cluster, Kind
+from ..._kube.client import CONFIG_MAP, OURS, PREFIX, SERVICE, ApiError, Cluster, Kind
 from ..._kube.objects import Objects
 from ..._kube.pod_rules import pull_secrets
 from . import certificates, rules
@@ -25,7 +25,6 @@ CONDITIONS_FROM = (1, 28)
 NO_POLICY = f"{PREFIX}policy-has-no-effect"
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 SECRET = Kind("v1", "Secret", "secrets")
-SERVICE = Kind("v1", "Service", "services")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 CONFIGURATION = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 
