@@ -14,8 +14,13 @@ from .host import Host
 FORMAT = 1
 
 
+def utc(seconds: float | None = None) -> str:
+    """A time as our files and Kubernetes write it, by default the present."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
 def stamp() -> Json:
-    return {"format": FORMAT, "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+    return {"format": FORMAT, "time": utc()}
 
 
 def save(host: Host, name: str, data: Json) -> None:

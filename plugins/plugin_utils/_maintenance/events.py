@@ -8,6 +8,7 @@ import socket
 import time
 
 from ...module_utils._base.errors import AscendError
+from .._core import publishing
 from .._kube.client import EVENT, Cluster
 from .claim_record import ClaimRecord, Phase, Purpose
 
@@ -24,7 +25,7 @@ DOING = {
 
 
 def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool) -> None:
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    now = publishing.utc()
     who = f"{os.environ.get('SUDO_USER') or os.environ.get('USER') or os.getuid()}@{socket.gethostname()}"
     event = EVENT.new(
         f"{node[:220].rstrip('.-')}.{time.time_ns():x}",

@@ -5,8 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import re
-import time
 
+from .._core import publishing
 from .._core.data import printable
 from .fleet import Fleet
 
@@ -38,7 +38,7 @@ def render(fleet: Fleet) -> bytes:
     rows.writerow(COLUMNS)
     for name, node in fleet.nodes.items():
         versions = [node.versions.get(part, "") for part in ("driver", "firmware")]
-        seen = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(node.seen))
+        seen = publishing.utc(node.seen)
         for chip in node.chips:
             texts = map(_as_text, (chip.name, chip.serial, chip.bus_id, chip.health, *versions))
             rows.writerow([_as_text(name), chip.npu_id, chip.chip_id, chip.physical_id, *texts, seen])

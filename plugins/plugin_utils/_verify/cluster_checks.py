@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node.verification import Verification
 from .._cluster import runtime_class as cluster_runtime_class
+from .._core import publishing
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.settings import Settings
@@ -147,9 +147,7 @@ class NodeChecks:
         self.hindrances[member.machine.host] = result.hindrance
 
     def _remember(self, name: str, member: Member, has_passed: bool) -> None:
-        passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {
-            "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        }
+        passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": publishing.utc()}
         annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if has_passed else None)
         self.view.cluster.merge(NODE, name, {"metadata": {"annotations": annotations}})
 

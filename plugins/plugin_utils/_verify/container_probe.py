@@ -106,5 +106,5 @@ def prove(host: Host, verified: Verification, passed: PassedProbe | None, on_chi
             host.run(standalone.keep_probe, None)
         if check.status != PASS:
             return replace(check, detail=f"{way}: {check.detail}") if check.status == FAIL else check
-    host.run(standalone.keep_probe, PassedProbe(publishing.stamp()["time"], _fingerprint(verified)))
+    host.run(standalone.keep_probe, PassedProbe(publishing.utc(), _fingerprint(verified)))
     return replace(check, detail=f"{check.detail} That held both through the runtime and with --device.")
