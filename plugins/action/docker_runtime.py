@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..module_utils._engine.docker.config import WantedRuntime
+from ..module_utils._engine.wanted import WantedHandler
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
@@ -16,6 +16,6 @@ class ActionModule(Action):
     OPTIONS = documented_options("docker_runtime")
 
     def perform(self, host: Host, options: Json) -> Json:
-        wanted = WantedRuntime(options["name"], options["binary"], options["default"], options["state"] == "present")
+        wanted = WantedHandler(options["name"], options["binary"], options["default"], options["state"] == "present")
         with outcome.recording(host, CHANGE_FAILED):
             return docker.converge(host, wanted, options["force_reload"])

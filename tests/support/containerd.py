@@ -10,8 +10,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import invoke
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import cri, grpc
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import change as containerd_change
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
-from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.edit import WantedHandler
 from lab import cache
 from lab.host import wait_for
 

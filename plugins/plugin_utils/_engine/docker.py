@@ -6,13 +6,13 @@ import re
 
 from ...module_utils._base.errors import AscendError
 from ...module_utils._engine.docker import change
-from ...module_utils._engine.docker.config import WantedRuntime
+from ...module_utils._engine.wanted import WantedHandler
 from .._core.data import Json
 from .._core.host import Host
 from .._core.variables import DNS_LABEL, DNS_LABEL_RULE
 
 
-def converge(host: Host, wanted: WantedRuntime, force: bool) -> Json:
+def converge(host: Host, wanted: WantedHandler, force: bool) -> Json:
     if not re.fullmatch(DNS_LABEL, wanted.name) or wanted.name == "runc":
         raise AscendError(
             f"The runtime's name, {wanted.name!r}, must be {DNS_LABEL_RULE}, and not runc.", "Correct it."

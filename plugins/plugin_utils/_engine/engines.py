@@ -8,12 +8,11 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._engine.choice import Engine as Kind
 from ...module_utils._engine.docker import change as docker_change
 from ...module_utils._engine.docker.checks import NEEDS_DEFAULT, OPT_IN
-from ...module_utils._engine.docker.config import WantedRuntime
+from ...module_utils._engine.wanted import WantedHandler
 from ...module_utils._node.inspection import Inspection
 from .._core.host import Host
 from . import docker
 from .containerd import edit, handler
-from .containerd.edit import WantedHandler
 from .containerd.handler import Method
 
 
@@ -61,8 +60,8 @@ class Docker:
         self.host, self.node, self.settings = host, node, host.settings
         self.name = host.settings.ascend_runtime_class
 
-    def _wanted(self, present: bool) -> WantedRuntime:
-        return WantedRuntime(
+    def _wanted(self, present: bool) -> WantedHandler:
+        return WantedHandler(
             self.name, self.node.runtime.binary, present and self.settings.npu_runtime_default, present
         )
 

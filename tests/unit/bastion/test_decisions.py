@@ -6,11 +6,11 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base import versions
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.config import Handlers
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.state import ContainerdState
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import device_plugin
 from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import pod_trouble
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.edit import (
     Found,
-    WantedHandler,
     additions,
     removal,
 )

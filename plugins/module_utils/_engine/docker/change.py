@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from ..._base.errors import AscendError, short_list
 from ..._base.operation import changes, reads, require_root
 from ..._system import files, process, procfs, systemd
+from ..wanted import WantedHandler
 from . import config, containers, pending, state
 from . import daemon as docker_daemon
-from .config import DEFAULT, RUNTIMES, EditRecord, Settings, WantedRuntime
+from .config import DEFAULT, RUNTIMES, EditRecord, Settings
 from .daemon import Dockerd
 
 RELOAD_SECONDS = 20
@@ -103,7 +104,7 @@ def _refuse_while_in_use(daemon: Dockerd, name: str) -> None:
         )
 
 
-def _edit(wanted: WantedRuntime, force: bool) -> _Edit:
+def _edit(wanted: WantedHandler, force: bool) -> _Edit:
     require_root("Configuring Docker")
     daemon, name = docker_daemon.find(), wanted.name
     before, stored, by_flags = files.read_bytes(daemon.config), state.record_of(name).find(), state.flags(daemon)
@@ -112,7 +113,7 @@ def _edit(wanted: WantedRuntime, force: bool) -> _Edit:
     is_as_we_left_it = not stored or files.digest_of(before) in (stored.written, files.digest_of(stored.original))
     record = None
     if wanted.present:
-        new, noted = config.with_ours(old, wanted, known, config.from_flags(" ".join(daemon.argv)))
+        new, noted = config.with_ours(old, wanted, known, daemon.flags)
         content = before if new == old else config.render(new, before)
         if stored or noted:
             record = replace(known, written=files.digest_of(content) if is_as_we_left_it else "", **noted)
@@ -121,7 +122,7 @@ def _edit(wanted: WantedRuntime, force: bool) -> _Edit:
     else:
         new = config.without_ours(old, name, stored) if stored else old
         content = before if new == old else config.render(new, before)
-    running = {**new, **config.from_flags(" ".join(daemon.argv))}
+    running = {**new, **daemon.flags}
     reloads = bool(wanted.present or stored) and not _is_served(daemon, running, name)
     if content != before or reloads:
         _refuse_clash(daemon, new, by_flags)
@@ -143,7 +144,7 @@ def _edit(wanted: WantedRuntime, force: bool) -> _Edit:
 
 
 @reads()
-def rehearse(wanted: WantedRuntime, force: bool) -> Outcome:
+def rehearse(wanted: WantedHandler, force: bool) -> Outcome:
     return _edit(wanted, force).outcome
 
 
@@ -162,7 +163,7 @@ def _reload(edit: _Edit, settings: Settings, name: str) -> str:
         process.run(["systemctl", "reload", daemon.unit])
     else:
         os.kill(daemon.pid, signal.SIGHUP)
-    running = {**settings, **config.from_flags(" ".join(daemon.argv))}
+    running = {**settings, **daemon.flags}
     while not _is_served(daemon, running, name):
         refusals = [
             line for line in (systemd.journal(daemon.unit, since) if daemon.unit else []) if re.search(REFUSAL, line)
@@ -176,7 +177,7 @@ def _reload(edit: _Edit, settings: Settings, name: str) -> str:
 
 
 @changes()
-def converge(wanted: WantedRuntime, force: bool) -> Outcome:
+def converge(wanted: WantedHandler, force: bool) -> Outcome:
     edit, stored = _edit(wanted, force), state.record_of(wanted.name)
     path, earlier = edit.daemon.config, stored.find()
     if wanted.present and edit.outcome.changed and not os.access(wanted.binary, os.X_OK):

@@ -8,18 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Dict
 
 from ..._base.errors import AscendError
+from ..wanted import WantedHandler
 
 Settings = Dict[str, Any]
 RUNTIMES, DEFAULT = "runtimes", "default-runtime"
 MAX_BYTES = 1 << 20
-
-
-@dataclass(frozen=True)
-class WantedRuntime:
-    name: str
-    binary: str
-    default: bool = False
-    present: bool = True
 
 
 @dataclass(frozen=True)
@@ -97,7 +90,7 @@ def without_ours(settings: Settings, name: str, record: EditRecord) -> Settings:
 
 
 def with_ours(
-    settings: Settings, wanted: WantedRuntime, record: EditRecord, by_flags: Settings
+    settings: Settings, wanted: WantedHandler, record: EditRecord, by_flags: Settings
 ) -> tuple[Settings, dict[str, Any]]:
     """Return the new settings, and what changes in the record. `by_flags` has what dockerd's own flags give."""
     noted: dict[str, Any] = {}

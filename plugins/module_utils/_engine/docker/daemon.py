@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._base.errors import AscendError
 from ..._system import process, procfs
+from .config import Settings, from_flags
 
 DEFAULT_CONFIG = "/etc/docker/daemon.json"
 DEFAULT_SOCKET = "/var/run/docker.sock"
@@ -52,6 +53,11 @@ class Dockerd:
                 f"dockerd runs, but does not answer on {self.socket}. {said}".strip(), "See journalctl -u docker."
             )
         return found
+
+    @property
+    def flags(self) -> Settings:
+        """What its command line sets of our two keys."""
+        return from_flags(" ".join(self.argv))
 
     @property
     def unit(self) -> str:

@@ -56,7 +56,7 @@ def read(daemon: Dockerd, info: dict[str, Any], name: str) -> DockerState:
         settings = config.parse(daemon.config, files.read_bytes(daemon.config))
     except AscendError as error:
         problem = error.as_problem()
-    settings = {**settings, **config.from_flags(" ".join(daemon.argv))}
+    settings = {**settings, **daemon.flags}
     record = record_of(name).find()
     return DockerState(
         version=info["ServerVersion"],

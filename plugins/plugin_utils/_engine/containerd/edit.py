@@ -14,6 +14,7 @@ from ....module_utils._engine.containerd.config import CRI_V2, CRI_V3, RUNC_V2, 
 from ....module_utils._engine.containerd.journal import EditRecord, KeyChange
 from ....module_utils._engine.containerd.state import ContainerdState
 from ....module_utils._engine.containerd.toml_reader import flatten
+from ....module_utils._engine.wanted import WantedHandler
 from ....module_utils._system.files import digest_of
 from ..._core.data import Json
 from .toml_edit import Document, KeyPath
@@ -27,14 +28,6 @@ NOT_INHERITED = ("runtime_engine", "runtime_root", "options")
 BASE_TEMPLATE = b'{{ template "base" . }}\n'
 # For each minor version of Kubernetes, the first patch of k3s and RKE2 that has it.
 BASE_TEMPLATE_FROM = {24: 17, 25: 13, 26: 8, 27: 5}
-
-
-@dataclass(frozen=True)
-class WantedHandler:
-    name: str
-    binary: str
-    default: bool = False
-    present: bool = True
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ from ....module_utils._engine.containerd.change import ConfigFiles, FileChange, 
 from ....module_utils._engine.containerd.checks import OPEN_DEFAULT, TAKEOVER
 from ....module_utils._engine.containerd.config import Handlers, Outline
 from ....module_utils._engine.containerd.toml_reader import flatten
+from ....module_utils._engine.wanted import WantedHandler
 from ....module_utils._system.files import digest_of
 from ..._core.data import Json
 from ..._core.host import Host
 from ..._core.store import Lock, Slot
 from ..._core.variables import DNS_LABEL, DNS_LABEL_RULE
 from . import edit as containerd_edit
-from .edit import Edit, Found, WantedHandler
+from .edit import Edit, Found
 from .toml_edit import render, render_key
 
 # By host, target, edit and files. It spares the change the trial that its plan has made.

@@ -7,8 +7,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code, NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import change
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.change import ConfigFiles, Trial
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
-from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.edit import WantedHandler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.handler import Method
 from support.inspections import BINARY, CONTAINERD, but, handlers
 

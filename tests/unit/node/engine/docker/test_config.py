@@ -5,7 +5,8 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import config, pending
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import EditRecord, WantedRuntime
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import EditRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,7 +72,7 @@ def test_the_files_indent_and_line_ends_are_kept():
     st.booleans(),
 )
 def test_taking_our_keys_out_undoes_the_edit(settings, default):
-    edited, noted = config.with_ours(settings, WantedRuntime("ascend", OURS["path"], default), EditRecord("", None), {})
+    edited, noted = config.with_ours(settings, WantedHandler("ascend", OURS["path"], default), EditRecord("", None), {})
     assert (edited["runtimes"]["ascend"], edited.get("default-runtime") == "ascend") == (OURS, default)
     assert config.without_ours(edited, "ascend", EditRecord("", None, **noted)) == settings
 
@@ -87,7 +88,7 @@ def test_our_runtime_stays_while_someone_elses_default_needs_it():
 
 def test_a_runtime_that_a_flag_gives_needs_no_edit():
     flags = config.from_flags("dockerd --add-runtime=ascend=/opt/runtime --default-runtime 'ascend'")
-    assert config.with_ours({}, WantedRuntime("ascend", OURS["path"], True), EditRecord("", None), flags) == ({}, {})
+    assert config.with_ours({}, WantedHandler("ascend", OURS["path"], True), EditRecord("", None), flags) == ({}, {})
 
 
 @pytest.mark.parametrize(
