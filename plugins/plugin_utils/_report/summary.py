@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
-import textwrap
 from collections import Counter, defaultdict
 
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
-from .._core.data import printable
 from .._core.ranges import as_ranges
+from .._core.screen import wrapped
 from .model import Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
 VARIANTS_SHOWN = 4
 CHANGES_SHOWN = 6
-WIDTH = 110
 # Skipped on most nodes as a matter of course.
 ROUTINE_SKIP = "chips.network"
 
@@ -48,38 +45,11 @@ def changes(report: Report) -> dict[tuple[str, str], list[str]]:
     return found
 
 
-def _wrapped(text: str, indent: str, most: int = 6) -> list[str]:
-    """A command stays on one line, so that it can be copied."""
-    unbreakable = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), printable(text))
-    lines = textwrap.wrap(
-        unbreakable,
-        WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + "  ",
-        max_lines=most + text.count("`"),
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
-    return [line.replace("\0", " ") for line in lines]
-
-
-def grouped(texts: dict[str, str]) -> list[str]:
-    """One line for all the nodes of which the same is to be said."""
-    names: dict[str, list[str]] = defaultdict(list)
-    for name, text in texts.items():
-        names[text].append(name)
-    return [
-        line
-        for text in names
-        for line in _wrapped(" - ".join(filter(None, [as_ranges(names[text], 20), text])), "  ", 20)
-    ]
-
-
 def _new_lines(report: Report) -> list[str]:
     said = [f"{as_ranges(names, 6)} - {detail}" for (_kind, detail), names in changes(report).items()]
     more = [f"And {len(said) - CHANGES_SHOWN} more; see the report."] * (len(said) > CHANGES_SHOWN)
     return ["NEW since the last run"] * bool(said) + [
-        line for text in said[:CHANGES_SHOWN] + more for line in _wrapped(text, "  ")
+        line for text in said[:CHANGES_SHOWN] + more for line in wrapped(text, "  ")
     ]
 
 
@@ -92,16 +62,16 @@ def lines(report: Report) -> list[str]:
         result.append("Chips - " + ", ".join(f"{number} {health}" for health, number in chips.most_common()))
     for part, versions in spread(report).items():
         outliers = (f"{len(names)} on {version} ({as_ranges(names, 5)})" for version, names in versions[1:5])
-        result += _wrapped(
+        result += wrapped(
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
     for status, check, variants in causes(report):
         result.append(f"{status.upper()} {check}")
         ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
         for (detail, _fix), names in ranked[:VARIANTS_SHOWN]:
-            result += _wrapped(f"{as_ranges(names, 6)} - {detail}", "  ")
+            result += wrapped(f"{as_ranges(names, 6)} - {detail}", "  ")
         if rest := [name for _key, names in ranked[VARIANTS_SHOWN:] for name in names]:
-            result += _wrapped(f"Also {as_ranges(rest, 6)}; see the report.", "  ")
+            result += wrapped(f"Also {as_ranges(rest, 6)}; see the report.", "  ")
         for fix in dict.fromkeys(fix for (_detail, fix), _names in ranked[:VARIANTS_SHOWN] if fix):
-            result += _wrapped(f"Fix - {fix}", "  ")
+            result += wrapped(f"Fix - {fix}", "  ")
     return result + _new_lines(report)

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from .._core import publishing
 from .._core.data import Json
 from .._core.host import Host
+from .._core.ranges import as_ranges
+from .._core.screen import wrapped
 from .._domains import outcome
-from .._report.summary import grouped
 from .state import Entry, State, entries
+
+
+def grouped(texts: dict[str, str]) -> list[str]:
+    """One line for all the nodes of which the same is to be said."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, text in texts.items():
+        names[text].append(name)
+    return [
+        line
+        for text in names
+        for line in wrapped(" - ".join(filter(None, [as_ranges(names[text], 20), text])), "  ", 20)
+    ]
 
 
 def overview(title: str, found: dict[str, Entry], order: tuple[State, ...]) -> tuple[Json, list[str]]:

@@ -8,7 +8,7 @@ from ansible.cli.playbook import PlaybookCLI
 from ansible_collections.npuops.ascend.plugins.module_utils._base import commands
 from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible import command_line
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.invocation import Invocation
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.screen import wrapped
 
 
 def options(*words):
@@ -60,7 +60,7 @@ def test_a_command_is_completed_once(command, typed):
 
 def test_a_summary_keeps_a_command_on_one_line():
     command = MINE.complete(commands.on("npu-1", "upgrade", ascend_upgrade_abandon=True))
-    assert any(command in line for line in summary.grouped({"npu-1": f"{'word ' * 15}{command} {'word ' * 30}"}))
+    assert any(command in line for line in wrapped(f"{'word ' * 15}{command} {'word ' * 30}", "  "))
 
 
 def test_a_value_with_spaces_reaches_ansible_whole():
