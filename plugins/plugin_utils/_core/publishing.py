@@ -12,6 +12,7 @@ from .data import Json, printable
 from .host import Host
 
 FORMAT = 1
+WITHOUT_CHECK = "Next - to carry this out, run the same command without --check."
 
 
 def utc(seconds: float | None = None) -> str:

@@ -15,6 +15,7 @@ from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
+from .._core import publishing
 from .._core.data import Json
 from .._core.host import Host
 from .._domains import twins
@@ -184,7 +185,12 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
             entry.change = change_of_resumed(entry)
         keep(host, name, entry)
     begin_rollout(host, min(limit.most for limit in limits), others)
-    data, lines = overview("Plan", found, (State.RESUMED, State.IDLE, State.BUSY, State.BLOCKED, State.CURRENT))
+    data, lines = overview(
+        "Plan",
+        found,
+        (State.RESUMED, State.BLOCKED, State.IDLE, State.BUSY, State.CURRENT),
+        "With --limit, the plan says more of each.",
+    )
     states = {entry.state for entry in found.values()}
     if State.BUSY in states and not takes_busy_nodes(host):
         lines.append(
@@ -196,10 +202,8 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         lines.append(
             f"npu_verify_probe_image is not set, so no {'Pod' if members else 'container'} will prove the nodes."
         )
-    return data | {
-        "summary": lines,
-        "changed": host.check_mode and bool(states & {State.RESUMED, State.IDLE, State.BUSY}),
-    }
+    would_change = host.check_mode and bool(states & {State.RESUMED, State.IDLE, State.BUSY})
+    return data | {"summary": lines + [publishing.WITHOUT_CHECK] * would_change, "changed": would_change}
 
 
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:

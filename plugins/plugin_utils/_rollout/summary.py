@@ -12,29 +12,39 @@ from .._core.screen import wrapped
 from .._domains import outcome
 from .state import Entry, State, entries
 
+# For each state. Every busy node may run a job of its own.
+WORDINGS_SHOWN = 4
 
-def grouped(texts: dict[str, str]) -> list[str]:
-    """One line for all the nodes of which the same is to be said."""
+
+def _by_wording(texts: dict[str, str]) -> list[tuple[str, list[str]]]:
+    """The nodes of which the same is to be said, the commonest first."""
     names: dict[str, list[str]] = defaultdict(list)
     for name, text in texts.items():
         names[text].append(name)
-    return [
-        line
-        for text in names
-        for line in wrapped(" - ".join(filter(None, [as_ranges(names[text], 20), text])), "  ", 20)
-    ]
+    return sorted(names.items(), key=lambda item: -len(item[1]))
 
 
-def overview(title: str, found: dict[str, Entry], order: tuple[State, ...]) -> tuple[Json, list[str]]:
-    """Return the hosts by state, as data and as lines of text."""
-    states = {state: {name: entry for name, entry in found.items() if entry.state == state} for state in order}
-    lines = [f"{title} - " + ", ".join(f"{len(members)} {state}" for state, members in states.items() if members)]
-    for state, members in states.items():
-        texts = {
+def _lines_of(members: dict[str, Entry], where_more: str) -> list[str]:
+    ranked = _by_wording(
+        {
             name: " ".join(filter(None, [entry.change and f"{entry.change}.", entry.detail]))
             for name, entry in members.items()
         }
-        lines += [state.upper(), *grouped(texts)] if members else []
+    )
+    said = [" - ".join(filter(None, [as_ranges(names, 12), text])) for text, names in ranked[:WORDINGS_SHOWN]]
+    # What would be done to a node is never left out.
+    changes = {name: members[name].change for _text, names in ranked[WORDINGS_SHOWN:] for name in names}
+    for change, names in _by_wording(changes):
+        said.append(f"Also {as_ranges(names, 12)} - {change and f'{change}. '}{where_more}")
+    return [line for text in said for line in wrapped(text, "  ", 20)]
+
+
+def overview(title: str, found: dict[str, Entry], order: tuple[State, ...], where_more: str) -> tuple[Json, list[str]]:
+    """Return the hosts by state, as data and as lines of text. `where_more` follows the nodes that find no room."""
+    states = {state: {name: entry for name, entry in found.items() if entry.state == state} for state in order}
+    lines = [f"{title} - " + ", ".join(f"{len(members)} {state}" for state, members in states.items() if members)]
+    for state, members in states.items():
+        lines += [state.upper(), *_lines_of(members, where_more)] if members else []
     nodes = {
         name: {"state": entry.state, "change": entry.change, "detail": entry.detail} for name, entry in found.items()
     }
@@ -65,5 +75,8 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
             State.MAINTAINED,
             State.CURRENT,
         ),
+        f"See {playbook}.json.",
     )
+    if any(entry.state not in accepted for entry in found.values()):
+        lines.append("Next - do what is said above, and run the same command again. It skips the nodes that are done.")
     return publishing.published(host, playbook, data, lines)
