@@ -9,7 +9,7 @@ from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, ove
 from ...module_utils._base.errors import AscendError, Code
 from .._core.data import Json, printable
 from .._core.host import Host
-from .._core.publishing import stamp
+from .._core.publishing import WITHOUT_CHECK, stamp
 from .._domains import cluster_outcome, outcome, twins
 from .._domains.cluster_view import ClusterView
 from .._domains.outcome import NodeOutcome
@@ -96,7 +96,9 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
     )
     report, where = (report, "") if host.check_mode else folder.save(host, report)
-    lines = summary.lines(report) + ([where] if where else [])
+    is_planned = setup.is_planned or any(PLANNED in entry.checks for entry in nodes.values())
+    next_step = summary.next_step(report) or [WITHOUT_CHECK] * is_planned
+    lines = summary.lines(report) + ([where] if where else []) + next_step
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
     complaints = {
         name: _complaint(nodes[name].checks, excused) or ("" if found.is_standalone else _complaint(checks, excused))

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
+from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
 from .._core.ranges import as_ranges
 from .._core.screen import wrapped
+from .._domains.cluster_outcome import SETUP_FAILED
+from .._domains.outcome import CHANGE_FAILED, PLAN_REFUSED
 from .model import Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
-VARIANTS_SHOWN = 4
+VARIANTS_SHOWN, DETAIL_LINES = 4, 6
+# A task's error is printed nowhere else, so it gets more room than a check.
+ERRORS = (PLAN_REFUSED.id, CHANGE_FAILED.id, SETUP_FAILED.id)
+ERRORS_SHOWN, ERROR_LINES = 20, 30
+NAMES_IN_A_COMMAND = 4
 CHANGES_SHOWN = 6
 # Skipped on most nodes as a matter of course.
 ROUTINE_SKIP = "chips.network"
@@ -53,6 +60,22 @@ def _new_lines(report: Report) -> list[str]:
     ]
 
 
+def _cause_lines(check: str, variants: dict[tuple[str, str], list[str]]) -> list[str]:
+    """Each fix stands once, under all that it mends."""
+    shown, most_lines = (ERRORS_SHOWN, ERROR_LINES) if check in ERRORS else (VARIANTS_SHOWN, DETAIL_LINES)
+    ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
+    by_fix: dict[str, list[str]] = defaultdict(list)
+    for (detail, fix), names in ranked[:shown]:
+        by_fix[fix] += wrapped(f"{as_ranges(names, 6)} - {detail}", "  ", most_lines)
+    result = []
+    # What has no fix comes last, so that it is not read as part of another's.
+    for fix in sorted(by_fix, key=lambda fix: not fix):
+        result += by_fix[fix] + (wrapped(f"Fix - {fix}", "  ", most_lines) if fix else [])
+    if rest := [name for _key, names in ranked[shown:] for name in names]:
+        result += wrapped(f"Also {as_ranges(rest, 6)}; see the report, or run with --limit.", "  ")
+    return result
+
+
 def lines(report: Report) -> list[str]:
     statuses = Counter(entry.status for entry in report.nodes.values())
     chips = Counter(chip["health"] for entry in report.nodes.values() for chip in entry.chips)
@@ -66,12 +89,16 @@ def lines(report: Report) -> list[str]:
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
     for status, check, variants in causes(report):
-        result.append(f"{status.upper()} {check}")
-        ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
-        for (detail, _fix), names in ranked[:VARIANTS_SHOWN]:
-            result += wrapped(f"{as_ranges(names, 6)} - {detail}", "  ")
-        if rest := [name for _key, names in ranked[VARIANTS_SHOWN:] for name in names]:
-            result += wrapped(f"Also {as_ranges(rest, 6)}; see the report.", "  ")
-        for fix in dict.fromkeys(fix for (_detail, fix), _names in ranked[:VARIANTS_SHOWN] if fix):
-            result += wrapped(f"Fix - {fix}", "  ")
+        result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
     return result + _new_lines(report)
+
+
+def next_step(report: Report) -> list[str]:
+    """The command that shows whether the fixes have worked. After an error, that is the one that it stopped."""
+    bad = {name: [check for check in entry.checks if check.is_bad] for name, entry in report.nodes.items()}
+    names = [name for name, checks in bad.items() if checks]
+    has_error = any(check.id in ERRORS for checks in bad.values() for check in checks)
+    if has_error or any(check.is_bad for check in report.cluster.checks):
+        return ["Next - do what each Fix says, and run the same command again."]
+    command = commands.on(",".join(names), "verify") if len(names) <= NAMES_IN_A_COMMAND else commands.VERIFY
+    return [f"Next - do what each Fix says, and run {command}."] if names else []

@@ -57,7 +57,7 @@ def audit(new_host):
 
 
 def news(host):
-    _, found, rest = "\n".join(host.summary[:-1]).partition("NEW since the last run\n")
+    _, found, rest = "\n".join(host.summary).partition("\nReport: ")[0].partition("NEW since the last run\n")
     return [line.strip() for line in rest.splitlines()] if found else []
 
 

@@ -1,4 +1,5 @@
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import Check
 from ansible_collections.npuops.ascend.plugins.module_utils._node.samples import masked
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
 from support.reports import report
@@ -25,3 +26,20 @@ def test_200_nodes_fit_one_screen_with_the_outliers_named():
 )
 def test_samples_hide_serial_numbers_and_network_addresses_and_keep_the_rest(line, expected):
     assert masked(line) == (expected or line)
+
+
+def test_the_next_command_is_for_the_nodes_that_failed():
+    assert summary.next_step(report(200)) == [
+        "Next - do what each Fix says, and run `ansible-playbook npuops.ascend.verify --limit npu-017,npu-031,npu-097,npu-163`."
+    ]
+    assert summary.next_step(report(12)) == []
+
+
+def test_each_error_of_a_node_is_shown_whole_above_its_own_fix():
+    found = report(12)
+    log = " ".join(f"word{number}" for number in range(200))
+    errors = [Check("node.preflight", "fail", f"Problem {number}: {log}", f"Mend {number}.") for number in range(6)]
+    found.nodes["npu-003"].checks.extend(errors)
+    said = " ".join(" ".join(summary.lines(found)).split())
+    assert all(f"npu-003 - {error.detail} Fix - {error.fix}" in said for error in errors)
+    assert summary.next_step(found) == ["Next - do what each Fix says, and run the same command again."]
