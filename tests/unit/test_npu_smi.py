@@ -150,3 +150,10 @@ def test_each_of_several_error_codes_keeps_its_description():
         "\tChip Name : mcu\n\tError Information : NA\n\t : of the MCU\n"
     )
     assert smi_table.parse_fields(text)["Error Information"] == "minor; ECC: multi-bit"
+
+
+@pytest.mark.parametrize("unknown", ["NA", "N/A", "-"])
+def test_a_serial_number_that_the_card_does_not_tell_is_empty(tmp_path, unknown):
+    board = f'[ "$3" = board ] && echo "Serial Number : $([ $5 = 0 ] && echo SN0 || echo {unknown})" && exit'
+    smi = NpuSmi(fake_tool(tmp_path, table("910b"), prelude=board))
+    assert smi.serials(smi.info().chips[:2]) == {"0": "SN0", "1": ""}

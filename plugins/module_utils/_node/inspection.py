@@ -72,7 +72,7 @@ def with_running_firmware(driver: DriverState) -> DriverState:
             running = {
                 smi.board(card).get("Firmware Version", "") for card in {chip.npu_id for chip in smi.info().chips}
             }
-            return replace(driver, firmware=running.pop()) if len(running) == 1 and "NA" not in running else driver
+            return replace(driver, firmware=running.pop()) if len(running) == 1 else driver
     return driver
 
 

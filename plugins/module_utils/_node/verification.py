@@ -109,11 +109,8 @@ class Verification:
 
 
 def _cards(smi: NpuSmi, chips: list[Chip]) -> list[Card]:
-    def told(board: dict[str, str], key: str) -> str:
-        return "" if board.get(key) == "NA" else board.get(key, "")
-
     return [
-        Card(number, told(board, "Serial Number"), told(board, "Firmware Version"))
+        Card(number, board.get("Serial Number", ""), board.get("Firmware Version", ""))
         for number, board in smi.boards(chips).items()
     ]
 
