@@ -198,6 +198,9 @@ def test_a_part_that_must_be_returned_keeps_the_node_cordoned_until_it_is_swappe
     back = operator.type(run.suggestion("repair", "ascend_allow_reset"))
     assert state(back) == "mended"
     assert "A Pod ran on chip 3." in back.text
+    events = lab.cluster.kubectl("describe", "node", "npu").partition("\nEvents:")[2]
+    assert re.search(r"Warning +AscendRepairEnded .* has ended the repair of a chip: failed\. \S", events)
+    assert re.search(r"Normal +AscendRepairEnded .* has ended the repair of a chip: done\.", events)
     assert standing(lab) == (False, None)
 
 

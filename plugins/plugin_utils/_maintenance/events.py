@@ -54,5 +54,6 @@ def taken(cluster: Cluster, node: str, record: ClaimRecord) -> None:
 def let_go(cluster: Cluster, node: str, phase: str | None, record: ClaimRecord) -> None:
     """With no phase, the claim leaves no trace on the Node, and only trouble has a reason."""
     is_warning = phase != Phase.DONE if phase else bool(record.reason)
-    said = f"has ended {DOING[record.purpose]}{f': {phase}' if phase else ''}. {record.reason}"
+    outcome = phase or ("" if is_warning else Phase.DONE)
+    said = f"has ended {DOING[record.purpose]}{f': {outcome}' if outcome else ''}. {record.reason}"
     _post(cluster, node, f"Ascend{record.purpose.capitalize()}Ended", said, is_warning)

@@ -200,7 +200,7 @@ class NodeRepair(ClaimedNode):
         daemon_pause.resume(self.cluster, self.name)
         self.host.changed = True
         if is_fit:
-            self.claim.release(None)
+            self.claim.release(None, self.obstacle)
             self.is_held = False
         else:
             symptoms = " ".join(step.ailment.symptoms for step in self.case.exposed)

@@ -135,7 +135,8 @@ class ClaimedNode:
                 # Where the node cannot be reached its own record stays, and the next run takes that off.
                 with contextlib.suppress(*TROUBLE):
                     self.host.run(upgrade_record.end_if_untouched)
-                self.claim.release(None, f"Nothing was changed: {reason}")
+                harm = "Pods were evicted, and nothing else" if self.vacating.has_evicted else "Nothing"
+                self.claim.release(None, f"{harm} was changed: {reason}")
                 # A rollout that evicts jobs and achieves nothing must not go on to the next node.
                 is_harmless = isinstance(error, Halt) and not self.vacating.has_evicted
                 return state_after(error) if is_harmless else State.FAILED, reason
