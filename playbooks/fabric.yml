@@ -26,7 +26,7 @@
       block:
         - name: Fail unless every port is proved # noqa: run-once[task]
           ansible.builtin.fail:
-            msg: "{{ ascend_fabric_result.summary[0] }}"
+            msg: Not every port is proved. The summary says why.
           run_once: true
           when: ascend_fabric_result.status != "pass"
       always:

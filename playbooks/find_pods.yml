@@ -46,9 +46,9 @@
 
     - name: End with the summary, also after a failure
       block:
-        - name: Say why the eviction was refused
+        - name: Fail if the eviction was refused
           ansible.builtin.fail:
-            msg: "{{ ascend_found_pods.refusal }}"
+            msg: The eviction was refused. The summary says why.
           when: ascend_found_pods.refusal | length > 0
       always:
         - name: Answer

@@ -11,8 +11,12 @@
   vars:
     # site may be asked to do the nodes' side alone.
     __ascend_kubeconfig_optional: true
+    __ascend_brief_verdict: true
   tasks:
     - name: Converge each node
+      # An error under this variable is printed once, in the summary.
+      vars:
+        __ascend_errors_of: node
       block:
         - name: Inspect the node, plan its roles, and check it if nothing is to change
           npuops.ascend.node_plan:
@@ -31,6 +35,8 @@
 
     - name: Converge the cluster
       tags: cluster
+      vars:
+        __ascend_errors_of: cluster
       block:
         - name: Cluster
           ansible.builtin.import_role:
@@ -43,6 +49,8 @@
           run_once: true
 
     - name: Give the nodes' roles what they need in the cluster
+      vars:
+        __ascend_errors_of: cluster
       block:
         - name: Apply the other roles' objects, such as KAE's device plugin # noqa: run-once[task]
           npuops.ascend.cluster_objects:

@@ -4,9 +4,13 @@
   strategy: linear
   gather_facts: false
   become: true
+  vars:
+    __ascend_brief_verdict: true
   tasks:
     - name: Check each node
       tags: verify
+      vars:
+        __ascend_errors_of: node
       block:
         - name: Check the node
           npuops.ascend.node_check:

@@ -8,7 +8,6 @@ from lab.spec import NodeSpec
 from lab.vendor import archives
 from support import fingerprints
 
-pytestmark = pytest.mark.extended
 KUBERNETES = None
 CAUSES = {
     "no-npu": "No Ascend NPU is on this node's PCI bus",
@@ -66,6 +65,14 @@ def test_the_cause_is_named_and_the_node_is_untouched(outcome, nodes, name, caus
     assert run.statuses[name] == "fail"
     assert cause in run.said(name, "node.preflight")
     assert fingerprints.of_node(nodes[name]) == before[name]
+
+
+@pytest.mark.parametrize("name", CAUSES)
+def test_a_refusal_is_printed_once_in_the_runs_last_words(outcome, name):
+    _before, run = outcome
+    said = " ".join(f"{name} - {run.checks(name, 'node.preflight')[0]['detail']}".split())
+    assert run.text.count(said.partition(" - ")[2]) == 1
+    assert said in " ".join(run.last_words.rpartition("\nNodes - ")[2].split())
 
 
 @pytest.mark.parametrize("name", ["good", "good-310"])

@@ -12,12 +12,13 @@ from ansible.plugins.action import ActionBase
 from ...doc_fragments import cluster
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, NodeUnusable, explained
-from .._core.data import Json, library, plain, printable
+from .._core.data import Json, library, plain
 from .._core.host import Host
 from .._core.variables import validator_spec
 from .._domains import outcome
 from .._domains.outcome import CHANGE_FAILED, PLAN_REFUSED
 from .._provision import guard
+from .._report import rescue
 from .host import AnsibleHost
 
 
@@ -52,9 +53,7 @@ class Action(ActionBase):  # type: ignore[misc]
         try:
             result.update(wire.dump(self._attempt(host, options) or {}))
         except (AscendError, OSError) as caught:
-            error = explained(caught)
-            result.update(failed=True, msg=printable(str(error)), code=error.code.value)
-            result.update(detail=printable(error.with_aftermath), fix=printable(error.fix))
+            result.update(rescue.failed_result(host, explained(caught)))
         except NodeUnusable as error:
             # Ansible knows its own error, and marks the host as unreachable or failed.
             raise (error.__cause__ or error) from None

@@ -112,6 +112,7 @@ def conclude(host: Host) -> Json:
             lines += _evict(host, evidence, found)
         except AscendError as error:
             refusal = printable(str(error))
+            lines.append(refusal)
     return publishing.published(host, "find_pods", found.data() | {"refusal": refusal}, lines)
 
 

@@ -11,7 +11,7 @@ from ...module_utils._base.errors import AscendError, Code, Problem, explained
 from .._core.host import Host
 from .._core.problems import Refused
 from .._core.store import Slot
-from .outcome import as_checks
+from .outcome import as_checks, deferred_errors
 
 SETUP_FAILED = Check("cluster.setup", FAIL, "")
 
@@ -64,8 +64,9 @@ def deferring(host: Host) -> Iterator[None]:
         with recording(host):
             yield
     except (AscendError, OSError) as error:
-        # A later task may fail first, and must not hide this.
-        host.warn(f"{explained(error).with_aftermath} The rest of the cluster's set-up goes on.")
+        # In a user's play a later task may fail first, and must not hide this.
+        if not deferred_errors(host):
+            host.warn(f"{explained(error).with_aftermath} The rest of the cluster's set-up goes on.")
 
 
 def mark_planned(host: Host) -> None:

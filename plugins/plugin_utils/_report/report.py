@@ -71,12 +71,17 @@ def _node_entry(host: Host, found: NodeOutcome) -> NodeEntry:
     return NodeEntry(overall(checks), checks, [chip for part in parts for chip in part.chips], versions)
 
 
-def _complaint(checks: list[Check], excused: Sequence[str] = ()) -> str:
-    bad = [check for check in checks if check.status == FAIL or (check.is_bad and check.id not in excused)]
-    return " ".join(f"{check.id}: {check.detail}" for check in bad)
+def _faults(checks: list[Check], excused: Sequence[str] = ()) -> list[Check]:
+    return [check for check in checks if check.status == FAIL or (check.is_bad and check.id not in excused)]
 
 
-def write(host: Host, kubeconfig_optional: bool) -> Json:
+def _complaint(faults: list[Check], is_brief: bool) -> str:
+    if faults and is_brief:
+        return f"Did not pass {', '.join(dict.fromkeys(check.id for check in faults))}. The summary says why."
+    return " ".join(f"{check.id}: {check.detail}" for check in faults)
+
+
+def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) -> Json:
     twins.stop_them(host)
     for domain in every_domain():
         domain.compare(host)
@@ -101,7 +106,10 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
     lines = summary.lines(report) + ([where] if where else []) + next_step
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
     complaints = {
-        name: _complaint(nodes[name].checks, excused) or ("" if found.is_standalone else _complaint(checks, excused))
+        name: _complaint(
+            _faults(nodes[name].checks, excused) or ([] if found.is_standalone else _faults(checks, excused)),
+            brief_verdict and not host.variable("ansible_verbosity"),
+        )
         for name, found in outcome.batch(host).items()
     }
     for name, complaint in complaints.items():
@@ -113,7 +121,7 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
 def verdict(host: Host) -> Json | None:
     """Fail the host if the report says so. Where --tags left the report out, the run's own errors decide."""
     found = outcome.of(host, host.name)
-    complaint = (
-        _complaint(found.errors + cluster_outcome.current(host).errors) if found.complaint is None else found.complaint
-    )
+    errors = _faults(found.errors + cluster_outcome.current(host).errors)
+    in_full = " ".join(f"{check.id}: {check.detail} {check.fix}".strip() for check in errors)
+    complaint = in_full if found.complaint is None else found.complaint
     return {"failed": True, "msg": printable(complaint)} if complaint else None

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-from ...module_utils._base.errors import Code, Problem
-from .._core.data import Json
+from ...module_utils._base.errors import AscendError, Code, Problem
+from .._core.data import Json, printable
 from .._core.host import Host
 from .._domains import cluster_outcome, outcome
 
+AT_THE_END = "The cause is given at the end of the run."
 
-def _problem(result: Json) -> Problem:
-    failed = next((item for item in result.get("results", []) if item.get("failed")), result)
+
+def _problem(failed: Json) -> Problem:
     if "detail" in failed:
         return Problem(failed["detail"], failed["fix"], code=Code(failed["code"]))
     return Problem(f"A task failed: {str(failed.get('msg', ''))[:600]}", "See the errors above.")
 
 
+def _add(host: Host, problem: Problem, is_of_cluster: bool) -> None:
+    (cluster_outcome if is_of_cluster else outcome).add_rescued(host, problem)
+
+
+def failed_result(host: Host, error: AscendError) -> Json:
+    """A task's result for an error. Ansible prints it up to twice, so it is brief where the summary will tell it."""
+    if whose := outcome.deferred_errors(host):
+        _add(host, Problem(error.with_aftermath, error.fix, code=error.code), whose == "cluster")
+        return {"failed": True, "msg": AT_THE_END, "recorded": True}
+    detail, fix = printable(error.with_aftermath), printable(error.fix)
+    return {"failed": True, "msg": printable(str(error)), "code": error.code.value, "detail": detail, "fix": fix}
+
+
 def record(host: Host, is_of_cluster: bool) -> None:
-    problem = _problem(host.variable("ansible_failed_result") or {})
-    if is_of_cluster:
-        cluster_outcome.add_rescued(host, problem)
-    else:
-        outcome.add_rescued(host, problem)
+    result = host.variable("ansible_failed_result") or {}
+    failed = next((item for item in result.get("results", []) if item.get("failed")), result)
+    if not failed.get("recorded"):
+        _add(host, _problem(failed), is_of_cluster)

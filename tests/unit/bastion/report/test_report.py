@@ -160,8 +160,8 @@ REFUSED = {"failed": True, "msg": "No quota. Nothing was changed.", "detail": "N
 @pytest.mark.parametrize(
     ("result", "is_of_cluster", "complaint"),
     [
-        (TIMED_OUT, False, "node.run: A task failed: The action timed out."),
-        (TIMED_OUT, True, "cluster.setup: A task failed: The action timed out."),
+        (TIMED_OUT, False, "node.run: A task failed: The action timed out. See the errors above."),
+        (TIMED_OUT, True, "cluster.setup: A task failed: The action timed out. See the errors above."),
         ({"failed": True, "results": [{"failed": False}, REFUSED]}, True, "cluster.setup: No quota."),
     ],
 )
@@ -191,3 +191,29 @@ def test_an_earlier_batch_that_no_report_has_judged_is_not_of_this_one(checked_h
     later = checked_host(name="npu-2")
     later.hosts, later.unlisted = ["npu-1", "npu-2"], ["npu-1"]
     assert list(outcome.batch(later)) == ["npu-2"]
+
+
+BROKEN = AscendError("The disk is full.", "Free 2 GiB.")
+
+
+@pytest.mark.parametrize("whose", ["node", "cluster"])
+def test_in_our_playbooks_only_the_summary_tells_an_error(checked_host, whose):
+    host = checked_host(__ascend_errors_of=whose)
+    result = rescue.failed_result(host, BROKEN)
+    rescue.record(checked_host(name="npu-2", ansible_failed_result=result), whose == "cluster")
+    summary = write(host, kubeconfig_optional=True, brief_verdict=True)["summary"]
+    assert "disk" not in repr([result, verdict(host)])
+    assert verdict(host)["failed"]
+    assert [" ".join(summary).count(words) for words in (BROKEN.detail, BROKEN.fix, "A task failed")] == [1, 1, 0]
+
+
+def test_with_no_summary_the_verdict_tells_the_error_and_its_fix(make_host):
+    host = make_host(__ascend_errors_of="node")
+    rescue.failed_result(host, BROKEN)
+    assert verdict(host)["msg"] == "node.run: The disk is full. Free 2 GiB."
+
+
+@pytest.mark.parametrize("variables", [{}, {"__ascend_errors_of": "node", "ansible_verbosity": 1}])
+def test_in_a_users_play_or_with_v_the_task_tells_its_own_error(make_host, variables):
+    result = rescue.failed_result(make_host(**variables), BROKEN)
+    assert (result["msg"], result["detail"], result["fix"]) == (str(BROKEN), BROKEN.detail, BROKEN.fix)
