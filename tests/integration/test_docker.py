@@ -173,13 +173,12 @@ OTHERS = '{\n\t"runtimes": {"nvidia": {"path": "/bin/true"}},\n\t"labels": ["tea
 
 
 @pytest.fixture(scope="module", params=["26", pytest.param("20.10", marks=pytest.mark.extended)])
-def engine(request, lab, host):
+def engine(request, lab):
     """A dockerd with nothing of ours, and a container."""
-    (node,) = [host] if request.param == "26" else lab.add(NodeSpec("old", docker="20.10", kubelet=False))
-    node.ssh(f"docker start web || docker run -d --name web {images.BUSYBOX}")
+    (node,) = lab.add(NodeSpec(f"docker-{request.param[:2]}", docker=request.param, kubelet=False))
+    node.ssh(f"docker run -d --name web {images.BUSYBOX}")
     yield node
-    if node is not host:
-        lab.remove(node)
+    lab.remove(node)
 
 
 @pytest.fixture
