@@ -5,11 +5,14 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Pack one bundle for each kind of node
-      npuops.ascend.driver_bundle:
-      register: __ascend_bundle
-
-    - name: Bundle
-      ansible.builtin.debug:
-        msg: "{{ __ascend_bundle.path }}"
-      when: __ascend_bundle.path is defined
+    - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: host
+      block:
+        - name: Pack one bundle for each kind of node
+          npuops.ascend.driver_bundle:
+      always:
+        - name: Summary # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            title: Bundle
+          run_once: true

@@ -5,10 +5,14 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Collect, with serial numbers and network addresses masked
-      npuops.ascend.node_collect:
-      register: __ascend_collected
-
-    - name: Read this file before you send it
-      ansible.builtin.debug:
-        msg: "{{ __ascend_collected.path }}"
+    - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: host
+      block:
+        - name: Collect, with serial numbers and network addresses masked
+          npuops.ascend.node_collect:
+      always:
+        - name: Summary # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            title: Collect
+          run_once: true

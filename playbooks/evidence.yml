@@ -5,11 +5,18 @@
   gather_facts: false
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Ask the API server
-      npuops.ascend.node_repair:
-        playbook: evidence
-        phase: locate
-      register: __ascend_located
+    - name: Say so if there is no such node
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Ask the API server
+          npuops.ascend.node_repair:
+            playbook: evidence
+            phase: locate
+          register: __ascend_located
+      always:
+        - name: Summary, if the run has stopped
+          npuops.ascend.show_summary:
 
     - name: Hand the node to the next play
       ansible.builtin.set_fact:
@@ -23,12 +30,16 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Write the archive
-      npuops.ascend.node_repair:
-        playbook: evidence
-        phase: work
-      register: ascend_evidence_result
-
-    - name: Summary
-      npuops.ascend.show_summary:
-        lines: "{{ ascend_evidence_result.summary }}"
+    - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Write the archive
+          npuops.ascend.node_repair:
+            playbook: evidence
+            phase: work
+          register: ascend_evidence_result
+      always:
+        - name: Summary
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_evidence_result.summary | default([]) }}"

@@ -7,21 +7,25 @@
   become: true
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Ask the API server
-      npuops.ascend.explain_pod:
-        phase: locate
-      register: __ascend_located
+    - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Ask the API server
+          npuops.ascend.explain_pod:
+            phase: locate
+          register: __ascend_located
 
-    - name: Ask the node
-      npuops.ascend.node_devices:
-      delegate_to: "{{ item }}"
-      loop: "{{ __ascend_located.hosts }}"
+        - name: Ask the node
+          npuops.ascend.node_devices:
+          delegate_to: "{{ item }}"
+          loop: "{{ __ascend_located.hosts }}"
 
-    - name: Find the cause
-      npuops.ascend.explain_pod:
-        phase: conclude
-      register: ascend_explanation
-
-    - name: Answer
-      npuops.ascend.show_summary:
-        lines: "{{ ascend_explanation.summary }}"
+        - name: Find the cause
+          npuops.ascend.explain_pod:
+            phase: conclude
+          register: ascend_explanation
+      always:
+        - name: Answer
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_explanation.summary | default([]) }}"

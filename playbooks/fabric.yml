@@ -16,14 +16,16 @@
       ansible.builtin.include_tasks: tasks/fabric_bandwidth.yml
       when: __ascend_pings.measures_bandwidth
 
-    - name: Weigh the evidence # noqa: run-once[task]
-      npuops.ascend.fleet_fabric:
-        phase: conclude
-      run_once: true
-      register: ascend_fabric_result
-
     - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: run
       block:
+        - name: Weigh the evidence # noqa: run-once[task]
+          npuops.ascend.fleet_fabric:
+            phase: conclude
+          run_once: true
+          register: ascend_fabric_result
+
         - name: Fail unless every port is proved # noqa: run-once[task]
           ansible.builtin.fail:
             msg: Not every port is proved. The summary says why.
@@ -32,5 +34,5 @@
       always:
         - name: Answer # noqa: run-once[task]
           npuops.ascend.show_summary:
-            lines: "{{ ascend_fabric_result.summary }}"
+            lines: "{{ ascend_fabric_result.summary | default([]) }}"
           run_once: true

@@ -8,10 +8,17 @@
   become: true
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Ask the API server
-      npuops.ascend.find_pods:
-        phase: locate
-      register: __ascend_located
+    - name: Say so if the question cannot be asked
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Ask the API server
+          npuops.ascend.find_pods:
+            phase: locate
+          register: __ascend_located
+      always:
+        - name: Summary, if the run has stopped
+          npuops.ascend.show_summary:
 
     - name: Ask the node
       npuops.ascend.node_devices:
@@ -39,13 +46,15 @@
   gather_facts: false
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Weigh the sources, and evict if asked
-      npuops.ascend.find_pods:
-        phase: conclude
-      register: ascend_found_pods
-
     - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: run
       block:
+        - name: Weigh the sources, and evict if asked
+          npuops.ascend.find_pods:
+            phase: conclude
+          register: ascend_found_pods
+
         - name: Fail if the eviction was refused
           ansible.builtin.fail:
             msg: The eviction was refused. The summary says why.
@@ -53,4 +62,4 @@
       always:
         - name: Answer
           npuops.ascend.show_summary:
-            lines: "{{ ascend_found_pods.summary }}"
+            lines: "{{ ascend_found_pods.summary | default([]) }}"

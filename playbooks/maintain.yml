@@ -6,20 +6,24 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Inspect the node
-      npuops.ascend.fleet_maintain:
-        phase: survey
+    - name: Show the plan, or why there is none
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Inspect the node
+          npuops.ascend.fleet_maintain:
+            phase: survey
 
-    - name: Ask the cluster which nodes are busy # noqa: run-once[task]
-      npuops.ascend.fleet_maintain:
-        phase: plan
-      run_once: true
-      register: ascend_maintain_plan
-
-    - name: Plan # noqa: run-once[task]
-      npuops.ascend.show_summary:
-        lines: "{{ ascend_maintain_plan.summary }}"
-      run_once: true
+        - name: Ask the cluster which nodes are busy # noqa: run-once[task]
+          npuops.ascend.fleet_maintain:
+            phase: plan
+          run_once: true
+          register: ascend_maintain_plan
+      always:
+        - name: Plan # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_maintain_plan.summary | default([]) }}"
+          run_once: true
 
     # A slip in the file then ends the run before any node is cordoned.
     - name: Read your tasks, and run none # noqa: run-once[task]

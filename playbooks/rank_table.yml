@@ -9,13 +9,17 @@
       npuops.ascend.fleet_rank_table:
         phase: read
 
-    - name: Check the addresses, and write the table # noqa: run-once[task]
-      npuops.ascend.fleet_rank_table:
-        phase: write
-      run_once: true
-      register: ascend_rank_table_result
-
-    - name: Answer # noqa: run-once[task]
-      npuops.ascend.show_summary:
-        lines: "{{ ascend_rank_table_result.summary }}"
-      run_once: true
+    - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Check the addresses, and write the table # noqa: run-once[task]
+          npuops.ascend.fleet_rank_table:
+            phase: write
+          run_once: true
+          register: ascend_rank_table_result
+      always:
+        - name: Answer # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_rank_table_result.summary | default([]) }}"
+          run_once: true

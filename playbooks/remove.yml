@@ -5,6 +5,15 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Remove the label, handler, runtime, units and our driver
-      npuops.ascend.node_remove:
-      throttle: "{{ npu_runtime_restart_batch | default(10) | int(1) }}"
+    - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: host
+      block:
+        - name: Remove the label, handler, runtime, units and our driver
+          npuops.ascend.node_remove:
+          throttle: "{{ npu_runtime_restart_batch | default(10) | int(1) }}"
+      always:
+        - name: Summary # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            title: Remove
+          run_once: true

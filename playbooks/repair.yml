@@ -5,11 +5,18 @@
   gather_facts: false
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Ask the API server
-      npuops.ascend.node_repair:
-        playbook: repair
-        phase: locate
-      register: __ascend_located
+    - name: Say so if there is no such node
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Ask the API server
+          npuops.ascend.node_repair:
+            playbook: repair
+            phase: locate
+          register: __ascend_located
+      always:
+        - name: Summary, if the run has stopped
+          npuops.ascend.show_summary:
 
     - name: Hand the node to the next play
       ansible.builtin.set_fact:
@@ -23,14 +30,16 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Diagnose, keep the evidence, and do what is allowed
-      npuops.ascend.node_repair:
-        playbook: repair
-        phase: work
-      register: ascend_repair_result
-
     - name: End with the summary, also after a failure
+      vars:
+        __ascend_errors_of: run
       block:
+        - name: Diagnose, keep the evidence, and do what is allowed
+          npuops.ascend.node_repair:
+            playbook: repair
+            phase: work
+          register: ascend_repair_result
+
         - name: Fail unless the node is mended, or was only looked at
           ansible.builtin.fail:
             msg: "{{ ascend_repair_result.node }} - {{ ascend_repair_result.state }}"
@@ -38,4 +47,4 @@
       always:
         - name: Summary
           npuops.ascend.show_summary:
-            lines: "{{ ascend_repair_result.summary }}"
+            lines: "{{ ascend_repair_result.summary | default([]) }}"

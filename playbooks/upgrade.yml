@@ -5,20 +5,24 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Inspect the node
-      npuops.ascend.fleet_upgrade:
-        phase: survey
+    - name: Show the plan, or why there is none
+      vars:
+        __ascend_errors_of: run
+      block:
+        - name: Inspect the node
+          npuops.ascend.fleet_upgrade:
+            phase: survey
 
-    - name: Ask the cluster which nodes are busy # noqa: run-once[task]
-      npuops.ascend.fleet_upgrade:
-        phase: plan
-      run_once: true
-      register: ascend_upgrade_plan
-
-    - name: Plan # noqa: run-once[task]
-      npuops.ascend.show_summary:
-        lines: "{{ ascend_upgrade_plan.summary }}"
-      run_once: true
+        - name: Ask the cluster which nodes are busy # noqa: run-once[task]
+          npuops.ascend.fleet_upgrade:
+            phase: plan
+          run_once: true
+          register: ascend_upgrade_plan
+      always:
+        - name: Plan # noqa: run-once[task]
+          npuops.ascend.show_summary:
+            lines: "{{ ascend_upgrade_plan.summary | default([]) }}"
+          run_once: true
 
     - name: Prepare the rollout
       when: not ansible_check_mode

@@ -14,10 +14,14 @@ description:
 author: npuops.ascend contributors (@npuops)
 options:
   lines:
-    description: The summary.
+    description: The summary. An error that has stopped the run is added.
     type: list
     elements: str
-    required: true
+    default: []
+  title:
+    description: With this heading, each host's outcome is added too.
+    type: str
+    default: ""
 """
 
 EXAMPLES = r"""

@@ -37,6 +37,12 @@ def check_private_api(programs, folder):
         check(internals.Player(programs, folder / check.__name__))
 
 
+def check_a_refused_plan_stops_every_host(play):
+    refused = play("upgrade", ascend_upgrade_abandon=True)
+    assert (refused.status, refused.output.count("is set without --limit")) == (2, 1)
+    assert "Stage the packages" not in refused.output
+
+
 def player(bastion, programs, collections):
     def play(playbook, *arguments, **variables):
         command = (programs / "ansible-playbook", f"npuops.ascend.{playbook}", *arguments, "-e", json.dumps(variables))
@@ -76,6 +82,7 @@ def test_the_offline_kit_runs_the_main_job_on_the_oldest_core_and_python(bastion
 
     check_private_api(kit / "venv/bin", tmp_path)
     play, limit = player(bastion, kit / "venv/bin", tmp_path / "none"), ("--limit", "old-*")
+    check_a_refused_plan_stops_every_host(play)
     site = play("site", *limit, kae_engines=[{"name": "hisi_zip", "vfs": 1, "vf_qos": 500}])
     assert (site.status, site.statuses) == (0, {"old-python": "pass", "old-staged": "pass"})
     assert all(site.said(name, "probe.pod").startswith("pass: A Pod saw") for name in site.statuses)
@@ -107,6 +114,7 @@ def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libr
     assert all(f"{programs}/python -m pip install {name}" in lacking for name in ("tomlkit", "kubernetes"))
     run(*install, "--requirement", tmp_path / "collections/ansible_collections/npuops/ascend/requirements.txt")
     check_private_api(programs, tmp_path)
+    check_a_refused_plan_stops_every_host(play)
     site = play("site", "--limit", "new")
     assert (site.status, site.statuses) == (0, {"new": "pass"})
     assert site.said("new", "probe.pod").startswith("pass: A Pod saw")

@@ -6,8 +6,9 @@ import json
 import os
 import time
 
+from ...module_utils._base.errors import AscendError, explained
 from ...module_utils._system import files
-from . import history
+from . import history, last_words
 from .data import Json, printable
 from .host import Host
 
@@ -42,13 +43,15 @@ def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
     return answer | {"summary": [printable(line) for line in lines]}
 
 
-def show(host: Host, lines: list[str]) -> Json:
-    """Ansible would print a task's result as JSON, so we print the lines ourselves."""
-    host.show(lines)
-    if not host.check_mode:
-        path = os.path.abspath(f"{host.settings.ascend_report_dir}/summary.txt")
+def show(host: Host, lines: list[str], title: str = "") -> Json:
+    """Ansible would print a task's result as JSON, so we print the lines ourselves. A `title` asks for each host's note."""
+    lines = lines + host.as_typed((last_words.of_hosts(host, title) if title else []) + last_words.of_run(host))
+    if lines:
+        host.show(lines)
+    if lines and not host.check_mode:
         try:
-            files.write(path, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
-        except OSError as error:
-            host.warn(f"{path} could not be written: {error.strerror}.")
+            path = f"{host.settings.ascend_report_dir}/summary.txt"
+            files.write(os.path.abspath(path), "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+        except (AscendError, OSError) as error:
+            host.warn(f"summary.txt could not be written. {explained(error).detail}")
     return {"msg": lines}

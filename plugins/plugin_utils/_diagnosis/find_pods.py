@@ -7,6 +7,7 @@ from ...module_utils._base.errors import AscendError
 from .._core import publishing
 from .._core.data import Json, dig, printable
 from .._core.host import Host
+from .._core.screen import wrapped
 from .._core.store import Slot
 from .._kube import eviction, nodes, resources
 from .._kube.objects import connect
@@ -112,7 +113,7 @@ def conclude(host: Host) -> Json:
             lines += _evict(host, evidence, found)
         except AscendError as error:
             refusal = printable(str(error))
-            lines.append(refusal)
+            lines += wrapped(f"Not evicted - {refusal}", "", 20)
     return publishing.published(host, "find_pods", found.data() | {"refusal": refusal}, lines)
 
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.check import FAIL, Check
 from ...module_utils._base.errors import AscendError, Code, Problem, explained
+from .._core import last_words
 from .._core.host import Host
 from .._core.problems import Refused
 from .._core.store import Slot
-from .outcome import as_checks, deferred_errors
+from .outcome import as_checks
 
 SETUP_FAILED = Check("cluster.setup", FAIL, "")
 
@@ -65,7 +66,7 @@ def deferring(host: Host) -> Iterator[None]:
             yield
     except (AscendError, OSError) as error:
         # In a user's play a later task may fail first, and must not hide this.
-        if not deferred_errors(host):
+        if not last_words.tells_errors(host):
             host.warn(f"{explained(error).with_aftermath} The rest of the cluster's set-up goes on.")
 
 

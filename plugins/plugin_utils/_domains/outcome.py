@@ -108,11 +108,6 @@ def as_checks(kind: Check, caught: AscendError | OSError) -> list[Check]:
     return [replace(kind, detail=entry.with_aftermath, fix=entry.fix) for entry in errors]
 
 
-def deferred_errors(host: Host) -> str:
-    """`node` or `cluster` in the blocks of our playbooks whose errors the run's last words will tell. With -v, none wait."""
-    return "" if host.variable("ansible_verbosity") else host.variable("__ascend_errors_of") or ""
-
-
 def add_rescued(host: Host, problem: Problem) -> None:
     """Record the failure that a playbook has rescued, unless its task has done so."""
     with edited(host, host.name) as found:

@@ -13,6 +13,7 @@ from ...module_utils._driver import bundle as driver_bundle
 from ...module_utils._driver import stage as driver_stage
 from ...module_utils._driver.bundle import Manifest
 from ...module_utils._system import files
+from .._core import last_words
 from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Lock
@@ -85,6 +86,13 @@ def _fetch(host: Host, family: str, path: str) -> None:
 
 
 def bundle(host: Host) -> Json:
+    result = _bundle(host)
+    state = "skipped" if "path" not in result else "to pack" if host.check_mode and host.changed else "packed"
+    last_words.note(host, state, result.get("path", ""))
+    return result
+
+
+def _bundle(host: Host) -> Json:
     host.warn_of_misspellings()
     catalog = delivery.catalog(host)
     catalog.files()

@@ -7,6 +7,7 @@ import re
 
 from ...module_utils._node import samples
 from ...module_utils._system import files
+from .._core import last_words
 from .._core.data import Json
 from .._core.host import Host
 from .._domains import registry
@@ -20,4 +21,5 @@ def collect(host: Host) -> Json:
     text = host.run(samples.collect)
     if not host.check_mode:
         files.write(path, text.encode(errors="replace"))
+    last_words.note(host, "to collect" if host.check_mode else "collected", f"Read {path} before you send it.")
     return {"path": path}

@@ -7,6 +7,7 @@ import contextlib
 from ...module_utils._base.errors import AscendError, NodeUnusable, short_list
 from ...module_utils._node.inspection import Inspection
 from .._cluster import vendor_labels
+from .._core import last_words
 from .._core.data import Json
 from .._core.host import Host
 from .._core.problems import Problems
@@ -129,6 +130,11 @@ def _remove_standalone(host: Host, node: Inspection) -> None:
 
 
 def remove(host: Host) -> None:
+    _remove(host)
+    last_words.note(host, "unchanged" if not host.changed else "to remove" if host.check_mode else "removed")
+
+
+def _remove(host: Host) -> None:
     host.warn_of_misspellings()
     registry.of_groups(host)
     if not host.variable("ansible_limit"):

@@ -1,8 +1,9 @@
-"""Bring a task's failure to the report, also one that our code never saw, such as a task's timeout."""
+"""Bring a task's failure to the report or the summary, also one that our code never saw, such as a task's timeout."""
 
 from __future__ import annotations
 
 from ...module_utils._base.errors import AscendError, Code, Problem
+from .._core import last_words
 from .._core.data import Json, printable
 from .._core.host import Host
 from .._domains import cluster_outcome, outcome
@@ -22,8 +23,12 @@ def _add(host: Host, problem: Problem, is_of_cluster: bool) -> None:
 
 def failed_result(host: Host, error: AscendError) -> Json:
     """A task's result for an error. Ansible prints it up to twice, so it is brief where the summary will tell it."""
-    if whose := outcome.deferred_errors(host):
+    whose = last_words.errors_of(host)
+    if whose in ("host", "run"):
+        last_words.note_error(host, error, whose == "host")
+    elif whose:
         _add(host, Problem(error.with_aftermath, error.fix, code=error.code), whose == "cluster")
+    if last_words.tells_errors(host):
         return {"failed": True, "msg": AT_THE_END, "recorded": True}
     detail, fix = printable(error.with_aftermath), printable(error.fix)
     return {"failed": True, "msg": printable(str(error)), "code": error.code.value, "detail": detail, "fix": fix}
