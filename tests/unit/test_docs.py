@@ -65,3 +65,12 @@ def test_the_entry_for_an_older_kubespray_is_valid_toml_when_written_without_quo
     block = re.search(r"(?s)2\.23 and older.*?```yaml\n(.*?)```", (CHECKOUT / "docs/containerd.md").read_text())[1]
     written = tomllib.loads("".join(f"{key} = {value}\n" for key, value in yaml.safe_load(block)["options"].items()))
     assert (written["BinaryName"][0], written["SystemdCgroup"]) == ("/", True)
+
+
+def test_the_changelog_has_this_version_and_its_public_modules():
+    version = yaml.safe_load((CHECKOUT / "galaxy.yml").read_text())["version"]
+    releases = yaml.safe_load((CHECKOUT / "changelogs/changelog.yaml").read_text())["releases"]
+    assert version in releases
+    announced = {module["name"] for release in releases.values() for module in release.get("modules", [])}
+    public = {path.stem for path in CHECKOUT.glob("plugins/modules/*.py") if "short_description: Internal" not in path.read_text()}
+    assert public - announced == set()
