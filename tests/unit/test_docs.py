@@ -72,5 +72,9 @@ def test_the_changelog_has_this_version_and_its_public_modules():
     releases = yaml.safe_load((CHECKOUT / "changelogs/changelog.yaml").read_text())["releases"]
     assert version in releases
     announced = {module["name"] for release in releases.values() for module in release.get("modules", [])}
-    public = {path.stem for path in CHECKOUT.glob("plugins/modules/*.py") if "short_description: Internal" not in path.read_text()}
+    public = {
+        path.stem
+        for path in CHECKOUT.glob("plugins/modules/*.py")
+        if "short_description: Internal" not in path.read_text()
+    }
     assert public - announced == set()

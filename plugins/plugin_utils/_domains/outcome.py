@@ -44,6 +44,8 @@ class NodeOutcome:
     # Why the host must fail, or the empty string. None until the report or the upgrade's summary has judged it.
     complaint: str | None = None
     is_standalone: bool = False
+    # The domains whose last plan had something to do.
+    to_change: list[str] = field(default_factory=list)
 
 
 # By host. A part lasts until its domain is planned or checked again; the rest, until any domain is.
@@ -68,6 +70,11 @@ def begin(host: Host, domains: list[str], outdated: Sequence[str] = ()) -> None:
         found.is_standalone = not host.settings.ascend_kubernetes
         found.parts = {domain: part for domain, part in found.parts.items() if domain not in outdated}
         found.parts |= {domain: Part() for domain in domains}
+
+
+def note_plan(host: Host, planned: list[str], to_change: list[str]) -> None:
+    with edited(host, host.name) as found:
+        found.to_change = [domain for domain in found.to_change if domain not in planned] + to_change
 
 
 def record(host: Host, domain: str, machine: Machine, part: Part) -> None:

@@ -75,6 +75,7 @@ def plan(host: Host, roles: list[str]) -> Json:
             _warn_of_unused_files(host)
         planning.problems.refuse_if_any()
         guard.arm(host)
+        outcome.note_plan(host, [domain.name for domain in converged], list(planning.todo))
     with outcome.recording(host, CHECK_FAILED):
         for domain in [] if planning.todo else checked:
             domain.check(host, planning.answers)

@@ -17,11 +17,10 @@ from .._domains.registry import every_domain
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from . import folder, summary
-from .model import ClusterEntry, NodeEntry, Report
+from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
 NOT_REACHED = Check("node.run", UNKNOWN, "The run did not get as far as verifying this node.", "See the errors above.")
 NO_CLUSTER = Check("cluster.api", SKIPPED, "No host of this run belongs to a cluster.")
-PLANNED = Check("node.run", SKIPPED, "Changes are planned; the node is verified once they are made.")
 
 
 def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
@@ -32,7 +31,7 @@ def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
     cluster.refuse_if_old()
     nodes = Nodes(cluster)
     if is_planned:
-        return [Check("cluster.api", SKIPPED, "Changes are planned; the cluster is verified once they are made.")]
+        return [CLUSTER_PLANNED]
     view = ClusterView(cluster, nodes, [entry.machine for entry in found if entry.machine])
     checks = [Check("cluster.api", PASS, f"{cluster.server} has {len(nodes.by_name)} Nodes.")]
     for domain in every_domain():
@@ -65,7 +64,7 @@ def _node_entry(host: Host, found: NodeOutcome) -> NodeEntry:
         *(check for part in parts for check in part.cluster_checks),
     ]
     if any(part.is_planned for part in parts):
-        checks.append(PLANNED)
+        checks.append(replace(NODE_PLANNED, detail=", ".join(found.to_change) or "as the tasks above say"))
     checks = _as_typed(host, checks or [NOT_REACHED])
     versions = {name: version for part in parts for name, version in part.versions.items()}
     return NodeEntry(overall(checks), checks, [chip for part in parts for chip in part.chips], versions)
@@ -101,7 +100,7 @@ def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) ->
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
     )
     report, where = (report, "") if host.check_mode else folder.save(host, report)
-    is_planned = setup.is_planned or any(PLANNED in entry.checks for entry in nodes.values())
+    is_planned = setup.is_planned or any(map(summary.is_planned, nodes.values()))
     next_step = summary.next_step(report) or [WITHOUT_CHECK] * is_planned
     lines = summary.lines(report) + ([where] if where else []) + next_step
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.

@@ -10,7 +10,7 @@ from .._core.ranges import as_ranges
 from .._core.screen import wrapped
 from .._domains.cluster_outcome import SETUP_FAILED
 from .._domains.outcome import CHANGE_FAILED, PLAN_REFUSED
-from .model import Report
+from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
 VARIANTS_SHOWN, DETAIL_LINES = 4, 6
@@ -21,6 +21,18 @@ NAMES_IN_A_COMMAND = 4
 CHANGES_SHOWN = 6
 # Skipped on most nodes as a matter of course.
 ROUTINE_SKIP = "chips.network"
+TO_CHANGE = "to change"
+PLANS = (NODE_PLANNED.id, CLUSTER_PLANNED.id)
+
+
+def is_planned(entry: NodeEntry | ClusterEntry) -> bool:
+    return entry.status != SKIPPED and any(check.status == SKIPPED and check.id in PLANS for check in entry.checks)
+
+
+def _state(entry: NodeEntry | ClusterEntry) -> str:
+    if is_planned(entry) and not any(check.is_bad for check in entry.checks):
+        return TO_CHANGE
+    return "none" if entry.status == SKIPPED else entry.status
 
 
 def causes(report: Report) -> list[tuple[str, str, dict[tuple[str, str], list[str]]]]:
@@ -76,11 +88,19 @@ def _cause_lines(check: str, variants: dict[tuple[str, str], list[str]]) -> list
     return result
 
 
+def _plan_lines(variants: dict[tuple[str, str], list[str]]) -> list[str]:
+    return [
+        line for (what, _fix), names in variants.items() for line in wrapped(f"{as_ranges(names, 6)} - {what}", "  ")
+    ]
+
+
 def lines(report: Report) -> list[str]:
-    statuses = Counter(entry.status for entry in report.nodes.values())
+    statuses = Counter(map(_state, report.nodes.values()))
     chips = Counter(chip["health"] for entry in report.nodes.values() for chip in entry.chips)
-    counted = ", ".join(f"{statuses[status]} {status}" for status in (PASS, FAIL, UNKNOWN) if statuses[status])
-    result = [f"Nodes - {counted}. Cluster - {'none' if report.cluster.status == SKIPPED else report.cluster.status}."]
+    counted = ", ".join(
+        f"{statuses[status]} {status}" for status in (PASS, TO_CHANGE, FAIL, UNKNOWN) if statuses[status]
+    )
+    result = [f"Nodes - {counted}. Cluster - {_state(report.cluster)}."]
     if chips:
         result.append("Chips - " + ", ".join(f"{number} {health}" for health, number in chips.most_common()))
     for part, versions in spread(report).items():
@@ -88,8 +108,14 @@ def lines(report: Report) -> list[str]:
         result += wrapped(
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
+    plans: list[str] = []
     for status, check, variants in causes(report):
-        result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
+        if status == SKIPPED and check in PLANS:
+            plans = _plan_lines(variants) + plans
+        else:
+            result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
+    if plans:
+        result += ["TO CHANGE, and so not verified yet", *plans]
     return result + _new_lines(report)
 
 

@@ -14,7 +14,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._domains import clus
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check, plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import rescue
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import verdict, write
-from support.inspections import KAE, NODE, but, verification
+from support.inspections import KAE, NO_DRIVER, NO_RUNTIME, NODE, but, verification
+from support.package_files import driver, runtime
 
 
 @pytest.fixture
@@ -217,3 +218,24 @@ def test_with_no_summary_the_verdict_tells_the_error_and_its_fix(make_host):
 def test_in_a_users_play_or_with_v_the_task_tells_its_own_error(make_host, variables):
     result = rescue.failed_result(make_host(**variables), BROKEN)
     assert (result["msg"], result["detail"], result["fix"]) == (str(BROKEN), BROKEN.detail, BROKEN.fix)
+
+
+def test_a_preview_sums_up_what_would_change_on_which_nodes(make_host):
+    bare = but(NO_DRIVER, runtime=NO_RUNTIME.runtime)
+    nodes = {"npu-1": bare, "npu-2": bare, "npu-3": NO_RUNTIME, "npu-4": NODE}
+    for name, node in nodes.items():
+        answers = {
+            inspect: but(node, identity={"hostname": name}),
+            verify: but(verification(), node={"hostname": name}),
+        }
+        host = make_host(answers, [driver("24.1.0"), runtime("7.0.0")], name=name)
+        host.check_mode, host.hosts = True, list(nodes)
+        plan(host, [])
+        check(host, [], after_changes=True)
+    first, *rest = write(host, kubeconfig_optional=True)["summary"]
+    assert first == "Nodes - 3 to change, 1 unknown. Cluster - unknown."
+    assert rest[-4:-1] == [
+        "TO CHANGE, and so not verified yet",
+        "  npu-1, npu-2 - driver, runtime",
+        "  npu-3 - runtime",
+    ]
