@@ -43,7 +43,9 @@ def causes(report: Report) -> list[tuple[str, str, dict[tuple[str, str], list[st
         for check in checks:
             if check.status != PASS and (check.status, check.id) != (SKIPPED, ROUTINE_SKIP):
                 groups[check.status, check.id][check.detail, check.fix].append(name)
-    return [(*key, groups[key]) for key in sorted(groups, key=lambda key: (ORDER.index(key[0]), key[1]))]
+    # An error comes before the checks that fail because it stopped the run.
+    ranked = sorted(groups, key=lambda key: (ORDER.index(key[0]), key[1] not in ERRORS, key[1]))
+    return [(*key, groups[key]) for key in ranked]
 
 
 def spread(report: Report) -> dict[str, list[tuple[str, list[str]]]]:

@@ -43,3 +43,11 @@ def test_each_error_of_a_node_is_shown_whole_above_its_own_fix():
     said = " ".join(" ".join(summary.lines(found)).split())
     assert all(f"npu-003 - {error.detail} Fix - {error.fix}" in said for error in errors)
     assert summary.next_step(found) == ["Next - do what each Fix says, and run the same command again."]
+
+
+def test_an_error_stands_above_the_checks_that_fail_because_of_it():
+    found = report(12)
+    found.cluster.checks.append(Check("cluster.runtime_class", "fail", "There is no RuntimeClass ascend."))
+    found.nodes["npu-003"].checks.append(Check("node.preflight", "fail", "There is no driver package."))
+    headings = [line for line in summary.lines(found) if line.startswith("FAIL")]
+    assert headings == ["FAIL node.preflight", "FAIL cluster.runtime_class"]
