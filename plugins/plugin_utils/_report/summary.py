@@ -110,14 +110,14 @@ def lines(report: Report) -> list[str]:
         result += wrapped(
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
-    plans: list[str] = []
+    plans: dict[str, list[str]] = {}
     for status, check, variants in causes(report):
         if status == SKIPPED and check in PLANS:
-            plans = _plan_lines(variants) + plans
+            plans[check] = _plan_lines(variants)
         else:
             result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
     if plans:
-        result += ["TO CHANGE, and so not verified yet", *plans]
+        result += ["TO CHANGE, and so not verified yet", *(line for check in PLANS for line in plans.get(check, []))]
     return result + _new_lines(report)
 
 
