@@ -38,10 +38,12 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._base import wire
 from ..module_utils._base.module import report
 from ..module_utils._base.operation import Request
+from ..module_utils._base.zip_loader import compile_each_file_once
 from ..module_utils._node.operations import perform
 
 
 def main() -> None:
+    compile_each_file_once()
     module = AnsibleModule(
         argument_spec={"requests": {"type": "str", "required": True}},
         supports_check_mode=True,

@@ -20,6 +20,11 @@ class ActionModule(Action):
             host.reboot()
         host.say("runs " + ",".join(tag for tag in ("driver", "kae") if host.runs_tag(tag)) + ".")
 """
+COMPILE_LOG = """
+import sys
+log = open({!r}, "a", buffering=1)
+sys.addaudithook(lambda event, details: event == "compile" and print(details[1], file=log))
+"""
 
 
 class Player:
@@ -83,6 +88,13 @@ def check_an_always_of_the_users_is_told_from_our_own(player):
     """It rests on the task's play."""
     assert "runs kae." in player.play([{"probe": {}, "tags": "always"}], "--tags", "kae")
     assert "runs driver,kae." in player.play([{"probe": {}, "tags": "always"}], "--tags", "other", tags="always")
+
+
+def check_a_node_compiles_an_operations_file_once(player):
+    """It rests on Ansible's sending modules as a zip file."""
+    (player.folder / "sitecustomize.py").write_text(COMPILE_LOG.format(str(player.folder / "compiled")))
+    player.play([{"npuops.ascend.node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
+    assert (player.folder / "compiled").read_text().count("/module_utils/_node/device_facts.py\n") == 1
 
 
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]
