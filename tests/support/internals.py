@@ -10,7 +10,10 @@ from lab.host import CHECKOUT
 # Stands for ssh, and runs the command on this machine.
 SSH = '#!/bin/sh\nfor word; do last=$word; done\nexec sh -c "$last"\n'
 PROBE = """
+import gc, os
 from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible.action import Action
+
+LOADED_BY = os.getpid()
 
 class ActionModule(Action):
     OPTIONS = {"reboot": {"type": "bool"}}
@@ -18,6 +21,8 @@ class ActionModule(Action):
     def perform(self, host, options):
         if options["reboot"]:
             host.reboot()
+        if gc.get_freeze_count() > 10000 and LOADED_BY != os.getpid():
+            host.say("frozen before the fork")
         host.say("runs " + ",".join(tag for tag in ("driver", "kae") if host.runs_tag(tag)) + ".")
 """
 COMPILE_LOG = """
@@ -95,6 +100,11 @@ def check_a_node_compiles_an_operations_file_once(player):
     (player.folder / "sitecustomize.py").write_text(COMPILE_LOG.format(str(player.folder / "compiled")))
     player.play([{"npuops.ascend.node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
     assert (player.folder / "compiled").read_text().count("/module_utils/_node/device_facts.py\n") == 1
+
+
+def check_workers_leave_the_objects_of_the_main_process_alone(player):
+    """It rests on Ansible's loading an action before it forks."""
+    assert "frozen before the fork" in player.play([{"probe": {}}])
 
 
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from ansible.errors import AnsibleError
@@ -11,3 +12,7 @@ if sys.version_info < (3, 10):  # noqa: UP036
         f"npuops.ascend needs Python 3.10 or later on the bastion, and Ansible runs on {sys.version.split()[0]}. "
         "Install a newer Python, and with its pip 'ansible-core>=2.16' and the collection's requirements.txt."
     )
+
+# Ansible forks for each task and host. The garbage collector would walk, and so copy, all that a child inherits.
+gc.freeze()
+gc.set_threshold(50_000)
