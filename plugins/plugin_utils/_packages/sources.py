@@ -11,9 +11,6 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from ansible.module_utils.urls import ConnectionError as UrlError
-from ansible.module_utils.urls import open_url
-
 from ...module_utils._base.errors import AscendError
 from ...module_utils._system import files as system_files
 from ...module_utils._system import process
@@ -78,6 +75,9 @@ def _verify(archive: Path, revocations: list[Path], ca_file: str, label: str) ->
 
 def download(url: str, checksum: str) -> str:
     """Download to the bastion's cache, so that nodes need no route to the mirror."""
+    # Slow to import, and most runs download nothing.
+    from ansible.module_utils import urls
+
     parts = urllib.parse.urlsplit(url)
     shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     if parts.scheme not in ("http", "https") or not checksum:
@@ -91,13 +91,13 @@ def download(url: str, checksum: str) -> str:
         cache.mkdir(parents=True, exist_ok=True)
         scratch = Path(system_files.scratch_name(str(path)))
         try:
-            with open_url(url, timeout=60) as response, scratch.open("wb") as output:
+            with urls.open_url(url, timeout=60) as response, scratch.open("wb") as output:
                 while (block := response.read(1 << 20)) and output.tell() <= MAX_BYTES:
                     output.write(block)
             if system_files.sha256(str(scratch)) != digest:
                 raise AscendError(f"{shown} does not match npu_driver_checksum.", "Check both.")
             scratch.replace(path)
-        except (OSError, UrlError, http.client.HTTPException, ValueError) as error:
+        except (OSError, urls.ConnectionError, http.client.HTTPException, ValueError) as error:
             why = getattr(error, "reason", None) or getattr(error, "strerror", None) or type(error).__name__
             raise AscendError(f"Cannot download {shown}: {why}.", "Check npu_driver_url from the bastion.") from error
         finally:
