@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 import io
+import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ...module_utils._system.files import digest_of
 from .variables import COLLECTION
+
+RELATIVE_IMPORT = re.compile(rb"(?m)^from \.\S* import (?:\([^)]*\)|.*)")
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,21 @@ def _path(module: str) -> Path:
     return COLLECTION / "plugins/module_utils" / f"{module.replace('.', '/')}.py"
 
 
+def relative_imports(source: bytes) -> list[ast.ImportFrom]:
+    """Every run builds the programs, and parsing whole files would take most of that time."""
+    statements = ast.parse(b"\n".join(RELATIVE_IMPORT.findall(source))).body
+    return [statement for statement in statements if isinstance(statement, ast.ImportFrom)]
+
+
 def _with_imports(module: str, sources: dict[str, bytes]) -> dict[str, bytes]:
     """Add the source of `module`, and of each module of ours that it imports, to `sources`."""
     if module not in sources and _path(module).is_file():
         sources[module] = _path(module).read_bytes()
-        for statement in ast.parse(sources[module]).body:
-            if isinstance(statement, ast.ImportFrom) and statement.level:
-                origin = [*module.split(".")[: -statement.level], *filter(None, [statement.module])]
-                _with_imports(".".join(origin), sources)
-                for alias in statement.names:
-                    _with_imports(".".join([*origin, alias.name]), sources)
+        for statement in relative_imports(sources[module]):
+            origin = [*module.split(".")[: -statement.level], *filter(None, [statement.module])]
+            _with_imports(".".join(origin), sources)
+            for alias in statement.names:
+                _with_imports(".".join([*origin, alias.name]), sources)
     return sources
 
 
