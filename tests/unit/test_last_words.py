@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 from lab.host import CHECKOUT
 
+DEAD_SSH = """#!/bin/sh
+for word; do case $word in npu-*) echo "ssh: connect to host $word port 22: No route to host" >&2;; esac; done
+exit 255
+"""
 REFUSALS = {
     "remove": ([], "remove was run without --limit"),
     "upgrade": (["-e", "ascend_upgrade_abandon=true"], "ascend_upgrade_abandon is set without --limit"),
@@ -25,7 +29,7 @@ def play(tmp_path):
     (tmp_path / "ansible_collections/npuops").mkdir(parents=True)
     (tmp_path / "ansible_collections/npuops/ascend").symlink_to(CHECKOUT)
     (tmp_path / "inventory").write_text("[ascend_nodes]\nnpu-[1:3]\n")
-    (tmp_path / "ssh").write_text("#!/bin/sh\nexit 255\n")
+    (tmp_path / "ssh").write_text(DEAD_SSH)
     (tmp_path / "ssh").chmod(0o755)
     environment = {
         "PATH": os.environ["PATH"],
@@ -70,3 +74,10 @@ def test_hosts_with_one_error_are_one_range(play, tmp_path):
         "  Fix - Name the nodes with --limit.",
         "Next - do what is said above, and run the same command again.",
     ]
+
+
+@pytest.mark.parametrize("playbook", ["verify", "fabric", "rank_table"])
+def test_a_dead_rack_is_one_cause(play, playbook, tmp_path):
+    assert play(playbook, "-e", "ascend_kubernetes=false").returncode != 0
+    summary = " ".join((tmp_path / "ascend-report/summary.txt").read_text().split())
+    assert (summary.count("No route to host"), summary.count("npu-[1:3]")) == (1, 1), summary

@@ -8,9 +8,9 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 from ansible import constants, context
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -28,20 +28,27 @@ from .._core.store import RunStore, Slot
 from . import command_line
 
 REBOOT_SECONDS = 1800
+P = ParamSpec("P")
 
 
 # Lasts until the process ends.
 UPLOAD_FOLDER = Slot("upload-folder", str)
 
 
-@contextlib.contextmanager
-def _as_our_errors() -> Iterator[None]:
-    try:
-        yield
-    except AnsibleConnectionFailure as error:
-        raise NodeUnreachable(str(error).strip()[:300]) from error
-    except AnsibleError as error:
-        raise NodeUnusable(str(error).strip()[:300]) from error
+def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable[Concatenate[AnsibleHost, P], T]:
+    @functools.wraps(method)
+    def translated(host: AnsibleHost, /, *arguments: P.args, **named: P.kwargs) -> T:
+        try:
+            return method(host, *arguments, **named)
+        except AnsibleConnectionFailure as error:
+            # Without its address, the nodes of a dead rack have one cause, and so one line in a summary.
+            address = re.escape(str(host.variable("ansible_host") or host.name))
+            said = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", str(error).strip())
+            raise NodeUnreachable(said[:300]) from error
+        except AnsibleError as error:
+            raise NodeUnusable(str(error).strip()[:300]) from error
+
+    return translated
 
 
 class AnsibleHost(Host):
@@ -144,7 +151,7 @@ class AnsibleHost(Host):
             {"before_header": what, "after_header": what, "before": _ended(before), "after": _ended(after)}
         )
 
-    @_as_our_errors()
+    @_as_our_errors
     def exchange(self, calls: list[Call]) -> list[Reply]:
         options = {"requests": json.dumps(wire.dump([entry.request for entry in calls]))}
         play_context = self._action._connection._play_context
@@ -176,7 +183,7 @@ class AnsibleHost(Host):
             return AscendError(f"The node has {version[0]}. {detail}", fix, left="")
         return AscendError(detail, "Check sudo, Python and the free space on the node.", left="")
 
-    @_as_our_errors()
+    @_as_our_errors
     def upload_folder(self) -> str:
         folder = UPLOAD_FOLDER.get(self.store, self.name)
         if folder is None:
@@ -194,20 +201,20 @@ class AnsibleHost(Host):
             UPLOAD_FOLDER.put(self.store, folder, self.name)
         return str(folder)
 
-    @_as_our_errors()
+    @_as_our_errors
     def upload(self, local: str, remote: str) -> None:
         self._action._transfer_file(local, remote)
 
-    @_as_our_errors()
+    @_as_our_errors
     def fetch(self, remote: str, local: str) -> None:
         self._action._connection.fetch_file(remote, local)
         self._action._low_level_execute_command(f"rm -f -- {shlex.quote(remote)}", sudoable=False)
 
-    @_as_our_errors()
+    @_as_our_errors
     def touch(self, path: str) -> None:
         self._action._low_level_execute_command(f"touch -c -- {shlex.quote(path)}")
 
-    @_as_our_errors()
+    @_as_our_errors
     def reboot(self) -> None:
         action, task = self._action, self._action._task.copy()
         task.args = {"reboot_timeout": REBOOT_SECONDS, "msg": "Reboot by npuops.ascend"}

@@ -141,8 +141,8 @@ def write(host: Host) -> Json:
         raise AscendError(
             f"ascend_rank_table_master is {master}, which is no host of this run.", "Name one as the inventory does."
         )
-    for name, reason in survey.lost(host).items():
-        problems.add(f"{name}: {reason}", "")
+    for line in survey.lost_lines(host):
+        problems.add(line, "")
     nodes, addresses = in_rank_order(survey.nodes(host), master), _host_addresses(host, for_mindie, problems)
     add_problems(nodes, problems)
     del problems.errors[MOST_SHOWN:]

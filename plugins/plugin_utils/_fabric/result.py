@@ -11,6 +11,7 @@ from ...module_utils._base.errors import short_list
 from .._core.data import Json
 from .._core.host import Host
 from .._core.publishing import published
+from .._core.ranges import as_ranges
 from .._network.comparison import Finding
 from . import bandwidth, rounds, survey
 from .inquest import Inquest, Judgement
@@ -26,7 +27,7 @@ def _chips_by_reason(entries: list[tuple[str, int, str]]) -> list[str]:
         chips[node, reason].append(chip)
     for (node, reason), numbers in chips.items():
         nodes[short_list(numbers, 16), reason].append(node)
-    return [f"chip {numbers} of {short_list(names)}: {reason}" for (numbers, reason), names in nodes.items()]
+    return [f"chip {numbers} of {as_ranges(names)}: {reason}" for (numbers, reason), names in nodes.items()]
 
 
 def _section(title: str, lines: list[str]) -> list[str]:
@@ -78,7 +79,7 @@ def conclude(host: Host) -> Json:
         head if inquest.ports or lost else f"Fabric - {status}. No chip of the run has a network port.",
         *filter(None, [of_bandwidth]),
         *_section("SUSPECTS", list(map(_described, found))),
-        *_section("UNKNOWN", [f"{name}: {reason}" for name, reason in lost.items()] + _chips_by_reason(unproved)),
+        *_section("UNKNOWN", survey.lost_lines(host) + _chips_by_reason(unproved)),
         *_section("WARNINGS", _chips_by_reason(warnings)),
     ]
     answer = {

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...module_utils._base.errors import AscendError, NodeUnusable
 from .._core.data import Json
 from .._core.host import Host
+from .._core.ranges import as_ranges
 from .._core.store import Slot
 from .._domains import registry
 from .._network import readings
@@ -44,3 +46,10 @@ def nodes(host: Host) -> list[NodePorts]:
 
 def lost(host: Host) -> dict[str, str]:
     return {name: reason for name in host.play_hosts() if (reason := LOST.get(host.store, name))}
+
+
+def lost_lines(host: Host) -> list[str]:
+    names = defaultdict(list)
+    for name, reason in lost(host).items():
+        names[reason].append(name)
+    return [f"{as_ranges(alike)}: {reason}" for reason, alike in names.items()]
