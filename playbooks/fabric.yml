@@ -5,21 +5,23 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Read the ports
-      npuops.ascend.fleet_fabric:
-        phase: read
-
-    - name: Ping
-      ansible.builtin.import_tasks: tasks/fabric_pings.yml
-
-    - name: Measure the bandwidth, if asked
-      ansible.builtin.include_tasks: tasks/fabric_bandwidth.yml
-      when: __ascend_pings.measures_bandwidth
-
     - name: End with the summary, also after a failure
       vars:
         __ascend_errors_of: run
       block:
+        - name: Read the ports
+          npuops.ascend.fleet_fabric:
+            phase: read
+          # A node that cannot be read fails nothing here, so a failure is a bad setting or inventory.
+          any_errors_fatal: true
+
+        - name: Ping
+          ansible.builtin.import_tasks: tasks/fabric_pings.yml
+
+        - name: Measure the bandwidth, if asked
+          ansible.builtin.include_tasks: tasks/fabric_bandwidth.yml
+          when: __ascend_pings.measures_bandwidth
+
         - name: Weigh the evidence # noqa: run-once[task]
           npuops.ascend.fleet_fabric:
             phase: conclude

@@ -5,14 +5,14 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Read the ports
-      npuops.ascend.fleet_rank_table:
-        phase: read
-
     - name: End with the summary, also after a failure
       vars:
         __ascend_errors_of: run
       block:
+        - name: Read the ports
+          npuops.ascend.fleet_rank_table:
+            phase: read
+
         - name: Check the addresses, and write the table # noqa: run-once[task]
           npuops.ascend.fleet_rank_table:
             phase: write

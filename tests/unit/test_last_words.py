@@ -20,6 +20,8 @@ REFUSALS = {
     "evidence": ([], "No node is named"),
     "find_pods": ([], "ascend_node is not set"),
     "explain": ([], "No namespace is named"),
+    "fabric": (["-e", "ascend_fabric_bandwidth=often"], "ascend_fabric_bandwidth is 'often'"),
+    "rank_table": (["-e", "ascend_rank_table_master=npu-9"], "which is no host of this run"),
     "bundle": (["-e", "ascend_packages_dir=/absent"], "/absent"),
 }
 
