@@ -81,7 +81,7 @@ def test_a_failed_task_stops_the_rollout_and_the_node_can_be_given_up(lab, basti
     wanted = tasks(COUNT, {"name": "Flash {{ it }}", "ansible.builtin.fail": {"msg": "a secret"}})
     failed = bastion.play("maintain", "-l", "kae", **wanted)
     assert (failed.status, standing(lab, "kae")) == (2, ("failed", True))
-    assert "npuops.ascend.maintain --limit kae` to finish it" in results(failed)["kae"]["detail"]
+    assert "npuops.ascend.maintain --limit kae` with the job's own -e options" in results(failed)["kae"]["detail"]
     assert "secret" not in json.dumps(lab.cluster.get("node", "kae"))
     given_up = bastion.must_play("maintain", "-l", "kae", ascend_upgrade_abandon=True)
     assert (states(given_up), standing(lab, "kae"), runs(nodes["kae"])) == ({"kae": "abandoned"}, (None, False), 1)
@@ -103,7 +103,7 @@ def test_the_claim_lives_through_long_tasks_and_a_killed_run_is_resumed_by_maint
         nodes["built"].ssh("touch /run/go-on")
     assert standing(lab, "built") == ("tasks", True)
     assert (
-        "npuops.ascend.maintain --limit built` to finish it" in bastion.play("upgrade", "--check", "-l", "built").text
+        "npuops.ascend.maintain --limit built` with the job's" in bastion.play("upgrade", "--check", "-l", "built").text
     )
     assert states(bastion.must_play("maintain", "-l", "built", **wanted)) == {"built": "maintained"}
     assert (standing(lab, "built"), runs(nodes["built"])) == (("done", False), 2)

@@ -31,10 +31,12 @@ def kubectl(*words: str) -> str:
 
 def finish_or_give_up(name: str, host: str, gives_up: str = "") -> str:
     """For a node that this playbook has left half done. `gives_up` is the one that can abandon it, if it is another."""
+    # The variables that the user's tasks need may be secret, so they are not recorded.
+    options = " with the job's own -e options" if name == "maintain" else ""
     if not host:
-        return f"Run {playbook(name)} again to finish it. docs/upgrades.md says how to give it up."
+        return f"Run {playbook(name)} again{options} to finish it. docs/upgrades.md says how to give it up."
     abandon = on(host, gives_up or name, ascend_upgrade_abandon=True)
-    return f"Run {on(host, name)} to finish it, or {abandon} to give it up."
+    return f"Run {on(host, name)}{options} to finish it, or {abandon} to give it up."
 
 
 SITE, VERIFY, UPGRADE, MAINTAIN, BUNDLE = map(playbook, ("site", "verify", "upgrade", "maintain", "bundle"))

@@ -118,6 +118,15 @@ def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
         )
 
 
+def _ways_on(unfinished: dict[str, Job]) -> str:
+    first = next(iter(unfinished.values()))
+    hosts = ",".join(name for name, job in unfinished.items() if job == first)
+    options = {"ascend_maintain_tasks": first.tasks, "ascend_maintain_reboot": first.reboot}
+    finish = commands.on(hosts, "maintain", **{name: value for name, value in options.items() if value})
+    abandon = commands.on(hosts, "maintain", ascend_upgrade_abandon=True)
+    return f"Run {finish}, with any variables that the tasks need, to finish it, or {abandon} to give it up."
+
+
 def _refuse_a_forgotten_job(host: Host) -> None:
     """With no tasks and no reboot there are only the deferred changes, which must not pass for an unfinished job."""
     bare = {
@@ -125,12 +134,14 @@ def _refuse_a_forgotten_job(host: Host) -> None:
         for name, entry in entries(host).items()
         if entry.maintenance and not entry.gives_up and not _is_named(entry.maintenance)
     }
-    if unfinished := [
-        name for name, entry in bare.items() if entry.state == State.RESUMED and _is_named(entry.earlier_maintenance)
-    ]:
+    if unfinished := {
+        name: earlier.job
+        for name, entry in bare.items()
+        if entry.state == State.RESUMED and (earlier := entry.earlier_maintenance) and _is_named(earlier)
+    }:
         raise AscendError(
-            f"The maintenance of {short_list(unfinished)} is unfinished, and this run names no job.",
-            f"{NAME_A_JOB} {commands.finish_or_give_up('maintain', host.name)}",
+            f"The maintenance of {short_list(list(unfinished))} is unfinished, and this run names no job.",
+            _ways_on(unfinished),
         )
     is_all_current = len(bare) == len(host.play_hosts()) and all(
         entry.state == State.CURRENT for entry in bare.values()

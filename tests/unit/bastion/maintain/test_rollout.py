@@ -70,7 +70,8 @@ def test_a_run_that_is_killed_in_the_reboot_repeats_nothing_unless_the_job_has_c
         fleet.clock.kill(killed.process)
         fleet.delete_node("a")
         fleet.clock.sleep(5)
-        assert "npuops.ascend.maintain --limit a` to finish it" in finished(fleet, Command("upgrade"), wanted).said["a"]
+        said = finished(fleet, Command("upgrade"), wanted).said["a"]
+        assert "npuops.ascend.maintain --limit a` with the job's own -e options to finish it" in said
         assert finished(fleet, Command("maintain"), wanted | {"kernel": kernel}).states == {"a": "maintained"}
         assert (node.task_runs, node.boots) == (runs, boots)
 
@@ -144,5 +145,21 @@ def test_with_no_job_a_node_with_no_change_is_current_and_an_unfinished_one_is_n
         fleet.clock.kill(killed.process)
         assert "this run names no job" in finished(fleet, bare, inventory).said["a"]
         assert fleet.standing("a")[1]
+
+    on_model(NODES, monkeypatch, story)
+
+
+def test_a_run_that_forgets_the_job_is_given_the_command_that_finishes_it(monkeypatch, inventory):
+    tasks = inventory.pop("ascend_maintain_tasks")
+
+    def story(fleet):
+        job = {"ascend_maintain_tasks": tasks, "ascend_maintain_reboot": True}
+        killed = Run(fleet, "first", Command("maintain", ("b",), job), inventory)
+        while fleet.member("b")["metadata"]["labels"].get("npuops.ascend/upgrade") != "tasks":
+            fleet.clock.sleep(0.05)
+        fleet.clock.kill(killed.process)
+        said = finished(fleet, Command("maintain"), inventory).said["b"]
+        assert f"maintain --limit b -e ascend_maintain_tasks={tasks} -e ascend_maintain_reboot=true`" in said
+        assert "maintain --limit b -e ascend_upgrade_abandon=true`" in said
 
     on_model(NODES, monkeypatch, story)
