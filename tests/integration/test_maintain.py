@@ -65,7 +65,9 @@ def standing(lab, name):
 
 
 def test_a_preview_and_a_file_with_a_slip_touch_no_node(lab, bastion, nodes, tasks):
-    preview = bastion.must_play("maintain", "--check", **tasks(COUNT), ascend_maintain_reboot=True)
+    unset = {"ansible.builtin.debug": {"msg": "{{ kernel }}"}}
+    preview = bastion.must_play("maintain", "--check", **tasks(COUNT, unset), ascend_maintain_reboot=True)
+    assert preview.text.count("uses the variable kernel, which is not set") == 1
     assert "Plan - 3 idle, 1 busy" in preview.text
     assert "the tasks of tasks.yml and a reboot" in preview.text
     slip = bastion.play("maintain", "-l", "kae", **tasks(COUNT, {"ansible.builtin.comand": "true"}))

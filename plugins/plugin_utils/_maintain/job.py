@@ -50,3 +50,15 @@ def of(host: Host) -> Job:
     # The digest is kept in the cluster, and a value may be a password. A slow hash makes that hard to guess from it.
     digest = hashlib.pbkdf2_hmac("sha256", values.encode(), text or b"-", 20_000)
     return Job(path, reboot, digest.hex()[:16])
+
+
+def warn_of_unset_variables(host: Host, job: Job) -> None:
+    """Ansible would find out only on a cordoned node. We do not refuse, since an included file may set them."""
+    text = re.sub(r"(?m)^\s*#.*", "", _text_of(job.tasks).decode(errors="replace")) if job.tasks else ""
+    for name in sorted(set(re.findall(r"{{\s*([A-Za-z_]\w*)\s*}}", text)) - {"item", *host.variable_names()}):
+        is_provided_for = re.search(rf"\b{name}['\"]?[:=]|(register|_var)[:=]\s*['\"]?{name}\b|\b{name} is ", text)
+        if not is_provided_for and not OF_THE_RUN.fullmatch(name):
+            host.warn(
+                f"{os.path.basename(job.tasks)} uses the variable {name}, which is not set. "
+                f"Unless your tasks set it, add -e {name}=VALUE, or the first node fails and stays cordoned."
+            )

@@ -54,6 +54,7 @@ def _foresee_kernel(host: Host, node: Inspection, job: Job, entry: Entry) -> Non
 def _examine(host: Host, entry: Entry) -> None:
     entry.has_npus, entry.gives_up = host.is_in("ascend_nodes"), host.settings.ascend_upgrade_abandon
     job = Job() if entry.gives_up else maintain_job.of(host)
+    maintain_job.warn_of_unset_variables(host, job)
     entry.maintenance, entry.change = Maintenance(job), str(job)
     domains = registry.of_groups(host)
     check_variables(host, domains)

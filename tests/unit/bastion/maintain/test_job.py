@@ -1,0 +1,42 @@
+"""Reading the user's file of tasks."""
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import job
+from support.memory_host import MemoryHost
+
+INSTALL = "- ansible.builtin.apt: {name: 'linux-image-{{ kernel }}'}\n"
+
+
+def warnings(tmp_path, text, **variables):
+    (tmp_path / "kernel.yml").write_text(text)
+    host = MemoryHost(tmp_path, ascend_maintain_tasks=str(tmp_path / "kernel.yml"), **variables)
+    job.warn_of_unset_variables(host, job.of(host))
+    return host.warnings
+
+
+@pytest.mark.parametrize("comment", ["", "# Install the kernel: give -e kernel=...\n", "- name: Install the kernel\n"])
+def test_a_variable_that_nothing_sets_is_warned_of(tmp_path, comment):
+    (said,) = warnings(tmp_path, comment + INSTALL)
+    assert said.startswith("kernel.yml uses the variable kernel, which is not set.")
+    assert "-e kernel=" in said
+
+
+def test_a_variable_that_is_given_is_not(tmp_path):
+    assert warnings(tmp_path, INSTALL, kernel="6.1") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- ansible.builtin.set_fact: {kernel: '6.1'}\n" + INSTALL,
+        "- ansible.builtin.set_fact: kernel=6.1\n" + INSTALL,
+        "- ansible.builtin.ping:\n  register: kernel\n" + INSTALL,
+        INSTALL + "  vars:\n    kernel: '6.1'\n",
+        INSTALL + "  loop: [a]\n  loop_control: {loop_var: kernel}\n",
+        INSTALL + "  when: kernel is defined\n",
+        "- ansible.builtin.debug: {msg: '{{ item }} {{ ansible_kernel }} {{ kernel | default(1) }}'}\n",
+        "- ansible.builtin.ping:\n#" + INSTALL,
+    ],
+)
+def test_nor_is_one_that_the_tasks_set_or_do_without(tmp_path, text):
+    assert warnings(tmp_path, text) == []
