@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import getpass
 import os
 import socket
 import time
@@ -24,9 +25,17 @@ DOING = {
 }
 
 
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run with a uid that has no name.
+        return str(os.getuid())
+
+
 def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool) -> None:
     now = publishing.utc()
-    who = f"{os.environ.get('SUDO_USER') or os.environ.get('USER') or os.getuid()}@{socket.gethostname()}"
+    who = f"{_user()}@{socket.gethostname()}"
     event = EVENT.new(
         f"{node[:220].rstrip('.-')}.{time.time_ns():x}",
         NAMESPACE,

@@ -1,5 +1,7 @@
 """The Events that each playbook leaves on a Node that it disturbs."""
 
+import os
+import pwd
 import re
 
 import pytest
@@ -79,3 +81,21 @@ def test_an_upgrade_that_gives_up_says_whether_it_has_evicted(played, monkeypatc
     )
     assert ended["type"] == "Warning"
     assert f"has ended an upgrade. {said}" in ended["message"]
+
+
+@pytest.mark.parametrize(
+    ("environment", "who"),
+    [({"SUDO_USER": "ops", "USER": "root"}, "ops"), ({"LOGNAME": "cron"}, "cron"), ({}, pwd.getpwuid(os.getuid())[0])],
+)
+def test_the_user_is_named_whatever_started_the_run(played, monkeypatch, environment, who):
+    for name in ("SUDO_USER", "USER", "LOGNAME", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert played("maintain")[1][0]["message"].startswith(f"{who}@")
+
+
+def test_a_user_with_no_name_is_a_number(played, monkeypatch):
+    monkeypatch.delenv("SUDO_USER", raising=False)
+    monkeypatch.setattr("getpass.getuser", lambda: pwd.getpwuid(2**31 - 7))
+    assert played("maintain")[1][0]["message"].startswith(f"{os.getuid()}@")
