@@ -47,7 +47,7 @@ def note(host: Host, state: str, text: str = "") -> None:
 
 
 def note_error(host: Host, error: AscendError, is_of_host: bool) -> None:
-    said = Note(FAILED, f"{error.detail} {error.left}".strip(), error.fix)
+    said = Note(FAILED, f"{error.detail.strip()} {error.left}".strip(), error.fix)
     NOTES.put(host.store, said, host.name if is_of_host else WHOLE_RUN)
 
 
@@ -59,7 +59,9 @@ def _take(host: Host, key: str) -> Note | None:
 
 def _lines(lead: str, said: Note, indent: str) -> list[str]:
     fix = wrapped(f"Fix - {said.fix}", "  ", MOST_LINES) if said.fix else []
-    return wrapped(f"{lead} - {said.text}" if said.text else lead, indent, MOST_LINES) + fix
+    text, *problems = said.text.split("\n- ")
+    listed = [line for problem in problems for line in wrapped(f"- {problem}", f"{indent}  ", MOST_LINES)]
+    return wrapped(f"{lead} - {text}" if text else lead, indent, MOST_LINES) + listed + fix
 
 
 def of_run(host: Host) -> list[str]:
