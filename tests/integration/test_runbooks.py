@@ -1,7 +1,7 @@
 """The commands of docs/runbooks.md as they stand there, in one fleet's life."""
 
 import re
-from pathlib import Path
+import shutil
 
 import pytest
 import yaml
@@ -56,8 +56,7 @@ def test_a_driver_upgrade(lab, follow, racked):
 
 
 def test_a_kernel_update(follow, desk, nodes, racked):
-    install = f"touch /boot/vmlinuz-{NEXT}; mkdir -p /lib/modules/{NEXT}; echo {NEXT} >/etc/lab/kernel"
-    Path(desk, "kernel.yml").write_text(yaml.safe_dump([{"ansible.builtin.shell": install}]))
+    shutil.copy(CHECKOUT / "tests/lab/kernel.yml", desk)
     assert "Maintain - 2 maintained" in follow("A kernel update")
     assert {node.read("/proc/sys/kernel/osrelease").strip() for node in nodes.values()} == {NEXT}
 
@@ -72,8 +71,10 @@ def test_a_failed_card(lab, follow, nodes, racked):
     assert "npu-1 - mended" in follow("A failed card", 1)
     fail("5 Critical 80E18402")
     assert "npu-1 - not mended" in follow("A failed card", fails=True)
+    follow("A failed card", 2)
     nodes["npu-1"].ssh("lab-hardware swap 5")
-    assert "npu-1 - mended" in follow("A failed card", 2)
+    assert "npu-1 - mended" in follow("A failed card", 3)
+    assert not lab.cluster.get("node", "npu-1")["spec"].get("unschedulable")
 
 
 def test_a_job_that_hangs_at_start(follow, nodes, work, racked):
@@ -91,5 +92,6 @@ def test_decommissioning(lab, follow, desk, nodes, racked):
     inventory = yaml.safe_load(lab.inventory.read_text())
     del inventory["ascend_nodes"]["hosts"]["npu-2"]
     lab.inventory.write_text(yaml.safe_dump(inventory))
-    follow("The nightly audit")
-    assert "npu-2" not in (desk / "ascend-report/chips.csv").read_text()
+    follow("Decommissioning", 1)
+    for name in ("chips.csv", "metrics.prom"):
+        assert "npu-2" not in (desk / "ascend-report" / name).read_text()
