@@ -16,7 +16,7 @@ from lab.fleet import Lab
 from lab.host import CHECKOUT, LabError, run, say
 from lab.spec import NodeSpec
 
-from .measure import Bench
+from .measure import Bench, Sample
 
 Row = tuple[str, str, str, bool]
 MACHINES, FEW, MANY = 32, 20, 200
@@ -70,7 +70,8 @@ def _quiet_runs(bench: Bench, size: int, rounds: int) -> Iterator[Row]:
         )
 
 
-def _demo_fleet(lab: Lab) -> Iterator[Row]:
+def _first_site(lab: Lab) -> tuple[Sample, float]:
+    """On nodes made anew, with the floor from just before and after it."""
     # The time that chips take to boot is the hardware's, not ours.
     lab.up(tuple(replace(spec, chip_start=0, kae=spec is DEMO_FLEET[0]) for spec in DEMO_FLEET))
     npus_only = lab.folder / "npus-only.json"
@@ -78,7 +79,11 @@ def _demo_fleet(lab: Lab) -> Iterator[Row]:
     bench = Bench(lab, ["--inventory", str(npus_only)])
     (before,) = bench.medians("floor", rounds=3)
     first = bench.run("site", "-vvv")
-    floor = (before + bench.medians("floor", rounds=3)[0]) / 2
+    return first, (before + bench.medians("floor", rounds=3)[0]) / 2
+
+
+def _demo_fleet(lab: Lab) -> Iterator[Row]:
+    first, floor = sorted((_first_site(lab) for _round in range(3)), key=lambda pair: pair[0].seconds / pair[1])[1]
     yield _against_floor("First `site`, 3 bare nodes", first.seconds, floor, 16)
     most = max(first.uploads.values())
     yield "  times that a package is sent to a node", str(most), "1", most == 1
