@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: driver_install
-short_description: Internal; install the driver from the vendor's package
+short_description: Internal; install the driver from the vendor's package or a bundle
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.
@@ -16,7 +16,7 @@ options: {}
 """
 
 EXAMPLES = r"""
-- name: Install the driver from the vendor's package
+- name: Install the driver from the vendor's package or a bundle
   npuops.ascend.driver_install:
 """
 

@@ -28,6 +28,8 @@ def test_check_mode_shows_the_plan_for_bare_nodes_and_changes_nothing(lab, basti
         "+handler: ascend",
     ):
         assert planned in run.output
+    # In one task, so that nodes with a bundle do not wait for the others' builds.
+    assert any("+os_managed" in task and "+precompiled" in task for task in run.output.split("TASK ["))
     assert "Nodes - 3 to change. Cluster - to change." in run.text
     assert "npu-1, npu-2 - driver, runtime npu-3 - runtime the cluster - labels or objects Next - " in run.text
     assert everything(lab) == before

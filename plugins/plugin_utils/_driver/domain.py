@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils._driver import install as driver_install
-from ...module_utils._driver.state import Mode
 from .._core.calls import Call
 from .._core.host import Host
 from .._domains.interface import Departure, Domain, Planning
@@ -18,7 +17,6 @@ from .plan import Planner
 
 @dataclass(frozen=True)
 class DriverTodo:
-    mode: Mode
     deploy: bool
     mend_copies: bool
     flash: bool
@@ -43,7 +41,7 @@ class DriverDomain(Domain):
         if plan.changes:
             mark_changed(host, host.name)
         deploy, flash = bool(plan.installer or plan.stage), plan.firmware is not None
-        return DriverTodo(plan.mode, deploy, plan.mend_copies, flash, deploy or flash or node.driver.reboot_pending)
+        return DriverTodo(deploy, plan.mend_copies, flash, deploy or flash or node.driver.reboot_pending)
 
     def remove(self, host: Host, departure: Departure) -> None:
         driver = departure.node.driver

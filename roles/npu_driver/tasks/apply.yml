@@ -1,12 +1,8 @@
 ---
-# The third mode, preinstalled, has no task: that driver is someone else's, and is only checked.
-- name: Install the driver from the vendor's package (os_managed)
+# One task for both modes, so that no node waits for another's build. A preinstalled driver is someone else's, and only checked.
+- name: Install the driver from the vendor's package (os_managed) or a bundle (precompiled)
   npuops.ascend.driver_install:
-  when: __npu_driver_todo.mode == "os_managed" and __npu_driver_todo.deploy
-
-- name: Stage the driver from a bundle, now and at each boot (precompiled)
-  npuops.ascend.driver_stage:
-  when: __npu_driver_todo.mode == "precompiled" and __npu_driver_todo.deploy
+  when: __npu_driver_todo.deploy
 
 - name: Renew the node's copy of the driver's package
   npuops.ascend.driver_mend:
