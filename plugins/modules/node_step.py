@@ -31,6 +31,8 @@ replies:
   returned: success
 """
 
+import atexit
+import gc
 import json
 
 from ansible.module_utils.basic import AnsibleModule
@@ -43,6 +45,9 @@ from ..module_utils._node.operations import perform
 
 
 def main() -> None:
+    # Nearly all that a run allocates is code, which stays to the end. The collector would walk it in vain.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     compile_each_file_once()
     module = AnsibleModule(
         argument_spec={"requests": {"type": "str", "required": True}},
