@@ -1,5 +1,6 @@
 """The handler and the runtime's files on running nodes, under a Pod. Numbers in names are public reports'."""
 
+import re
 import tomllib
 
 import pytest
@@ -20,6 +21,10 @@ CRI = 'plugins."io.containerd.grpc.v1.cri"'
 DROP_IN = "/etc/systemd/system/containerd.service.d/test.conf"
 RUNC = {"binary": "/usr/sbin/runc"}
 MOUNT_LIST = "/etc/ascend-docker-runtime.d/base.list"
+PROGRAM_LOG = """
+import sys
+sys.addaudithook(lambda event, details: event == "subprocess.Popen" and print(details[1], file=open("/run/programs", "a")))
+"""
 
 
 def pid(node):
@@ -73,6 +78,32 @@ def test_every_generation_serves_the_handler_under_running_pods_one_node_first(b
     assert all(result["restarted"] for result in bastion.modules("all", "containerd_handler", state="absent").values())
     assert {name: node.read(CONFIG) for name, node in nodes.items()} == originals
     assert {name: wait_for("the Pod", lambda name=name: workloads.life(name)) for name in NAMES} == bystanders
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_containerds_program_is_started_for_its_version_only_once_it_has_been_replaced(bastion, nodes, name):
+    node = nodes[name]
+    program = node.ssh(f"readlink /proc/{pid(node)}/exe").strip()
+    hook = node.ssh("python3 -c 'import sitecustomize; print(sitecustomize.__file__)'").strip()
+    original = node.read(hook)
+
+    def version():
+        return bastion.module(name, "npu_facts")["ansible_facts"]["ansible_npu"]["containerd_version"]
+
+    try:
+        node.write(hook, PROGRAM_LOG)
+        assert version() == re.search(r"\d+\.\d+\.\d+", node.ssh(f"{program} --version")).group()
+        assert "'dump'" in node.read("/run/programs")
+        assert "--version" not in node.read("/run/programs")
+        # As a package's upgrade does, before it restarts the daemon.
+        node.ssh(f"cp {program} {program}.kept && rm {program}")
+        node.write(program, '#!/bin/sh\n[ "$1" = --version ] || exec $0.kept "$@"\necho containerd v9.8.7\n')
+        node.ssh(f"chmod +x {program}")
+        assert version() == "9.8.7"
+    finally:
+        node.write(hook, original)
+        node.ssh(f"! test -e {program}.kept || mv {program}.kept {program}")
+        restart(node)
 
 
 def test_a_failed_restart_is_rolled_back_with_the_daemons_own_words_and_stops_the_fleet(bastion, nodes, old):

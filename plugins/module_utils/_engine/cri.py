@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from . import grpc
 from .grpc import Message, NoAnswer
 
 # Protobuf field numbers, as MESSAGE_FIELD. They are from the CRI's api.proto and containerd's introspection.proto.
+VERSION_RESPONSE_RUNTIME_VERSION = 3
 STATUS_RESPONSE_STATUS, STATUS_RESPONSE_INFO = 1, 2
 RUNTIME_STATUS_CONDITIONS = 1
 CONDITION_TYPE, CONDITION_STATUS = 1, 2
@@ -59,6 +61,14 @@ def live_config(socket: str) -> dict[str, Any]:
         raise NoAnswer("it reports that it is not ready")
     config: dict[str, Any] = json.loads(answer.mapping(STATUS_RESPONSE_INFO).get("config") or "{}")
     return config
+
+
+def version(socket: str) -> str:
+    """Such as 1.7.27, without what a distribution adds. Empty if the daemon does not say."""
+    with contextlib.suppress(NoAnswer):
+        found = re.match(r"v?(\d+\.\d+[\w.]*)", _ask(socket, "Version").text(VERSION_RESPONSE_RUNTIME_VERSION))
+        return found.group(1) if found else ""
+    return ""
 
 
 def cgroup_driver(socket: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._base.errors import AscendError
-from ..._system import files, process
+from ..._system import files, process, procfs
 from ..._system.records import Record
 from .. import cri
 from ..grpc import NoAnswer
@@ -61,6 +61,12 @@ class Containerd:
         is_overruled = answered not in ("", stated or "cgroupfs") and containerd_daemon.kubelet_asks_for_cgroup_driver()
         return answered if is_overruled else stated
 
+    def _version(self) -> str:
+        """That of the program's file. A daemon that still runs this very file answers sooner than the file starts."""
+        if self.daemon and procfs.link(f"/proc/{self.daemon.pid}/exe") == self.config.binary:
+            return cri.version(self.daemon.socket) or self.config.version()
+        return self.config.version()
+
     def state(self) -> ContainerdState:
         handlers = self.dump.handlers
         shim_runtime = lookup(self.dump.settings, ("plugins", "io.containerd.runtime.v1.linux", "runtime")) or ""
@@ -71,7 +77,7 @@ class Containerd:
 
         edit = self.record.load().edit
         return ContainerdState(
-            version=self.config.version(),
+            version=self._version(),
             config=self.config.path,
             on_disk=handlers,
             served=served_handlers(self.live) if self.daemon else None,
