@@ -11,7 +11,6 @@ from .._base.operation import changes, reads
 from .._system import files, os_packages, process
 from .._vendor import driver_tree
 from .installer import TIMEOUT, telling_lines
-from .readiness import DKMS_STATE
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Needs:
 @reads()
 def needs(kernel: str) -> Needs:
     has_dkms = bool(process.which("dkms"))
-    return Needs(has_dkms and os.path.isdir(DKMS_STATE), has_dkms, os_packages.missing(kernel))
+    return Needs(has_dkms and os.path.isdir(driver_tree.DKMS_STATE), has_dkms, os_packages.missing(kernel))
 
 
 @changes()
@@ -33,7 +32,7 @@ def build(kernel: str) -> None:
     started = time.time()
     done = process.run(["dkms", "install", "davinci_ascend/1.0", "-k", kernel], TIMEOUT)
     if done.status or not driver_tree.has_module(kernel):
-        log = f"{DKMS_STATE}/1.0/build/make.log"
+        log = f"{driver_tree.DKMS_STATE}/1.0/build/make.log"
         raise AscendError(
             f"DKMS cannot build the driver for kernel {kernel}: {process.tail(done.output, 2)} "
             f"From {log}: {telling_lines(files.read_text(log), started)}",

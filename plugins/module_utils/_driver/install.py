@@ -20,7 +20,6 @@ from .._vendor import chip_start, driver_tree, hccn, revocations
 from .._vendor.chip_start import Progress
 from .._vendor.smi import NpuSmi
 from . import copies, installer, stage, state
-from .readiness import DKMS_STATE
 from .request import DriverRequest, DriverResult
 from .state import STAGE_UNIT, AtStartOnly, DriverRecord, DriverState, InstallPhase, Mode
 
@@ -100,7 +99,7 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel]) -> D
         record.firmware_owed = wanted.firmware
         record.revocations = revocations.lists() if earlier_lists is None else earlier_lists
     if "--upgrade" not in flags:
-        files.remove(DKMS_STATE)
+        files.remove(driver_tree.DKMS_STATE)
     try:
         reboot = _run_installer(path, flags, earlier_lists)
     except AscendError:
@@ -204,7 +203,7 @@ def remove() -> bool:
         addresses = files.read_text(hccn.CONFIG)
         installer.uninstall(record, keep_loaded=False)
         hccn.restore(addresses)
-        files.remove(DKMS_STATE)
+        files.remove(driver_tree.DKMS_STATE)
     elif found.mode == Mode.PRECOMPILED:
         stage.take_down()
     files.remove(state.BUNDLES)

@@ -10,13 +10,12 @@ from .._base.errors import AscendError, Code, short_list
 from .._system import files, kept_packages, process, records
 from .._system import holders as device_holders
 from .._vendor import driver_tree, revocations
-from .readiness import DKMS_STATE
 from .state import DriverRecord
 
 TIMEOUT = 3000
 INSTALL_LOG = "/var/log/ascend_seclog/ascend_install.log"
 # The compiler's errors go to the first with DKMS, and to the second without.
-BUILD_LOGS = (f"{DKMS_STATE}/1.0/build/make.log", "/var/log/ascend_seclog/ascend_rebuild.log")
+BUILD_LOGS = (f"{driver_tree.DKMS_STATE}/1.0/build/make.log", "/var/log/ascend_seclog/ascend_rebuild.log")
 REBOOT_NEEDED = 2
 BUSY = "davinci nodes are occupied"
 BUSY_ATTEMPTS = 3

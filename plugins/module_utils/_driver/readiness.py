@@ -9,7 +9,6 @@ from .._system import accounts, boot, files, os_packages, procfs, records
 from .._system.accounts import Account
 from .._vendor import driver_tree
 
-DKMS_STATE = "/var/lib/dkms/davinci_ascend"
 FILES = (*driver_tree.NPU_SMI_PATHS, driver_tree.INSTALL_INFO, f"{driver_tree.USUAL}/version.info")
 
 
@@ -36,6 +35,6 @@ def read(account: Account) -> Readiness:
         usr_read_only=files.is_read_only("/usr/local"),
         free_mb={path: files.free_mb(path) for path in ("/usr/local", records.FOLDER)},
         folders_for_files=[path for path in FILES if os.path.isdir(path)],
-        leftovers=[DKMS_STATE] if os.path.exists(DKMS_STATE) else [],
+        leftovers=[driver_tree.DKMS_STATE] if os.path.exists(driver_tree.DKMS_STATE) else [],
         account_conflicts=accounts.conflicts(account),
     )

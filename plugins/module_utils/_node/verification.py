@@ -14,7 +14,6 @@ from .._chips import checks as chip_checks
 from .._chips.usage import Usage, survey
 from .._driver import checks as driver_checks
 from .._driver.copies import Copies
-from .._driver.readiness import DKMS_STATE
 from .._driver.state import DriverState, Mode
 from .._engine.choice import Engine, EngineWish
 from .._engine.containerd import checks as containerd_checks
@@ -140,7 +139,9 @@ def _chips(
 def _driver(driver: DriverState, running: str | None, expected: Expected) -> list[Check]:
     kernel = observed.next_kernel()
     rebuilds = (
-        bool(process.which("dkms")) and os.path.isdir(DKMS_STATE) and os.path.isdir(f"/lib/modules/{kernel}/build")
+        bool(process.which("dkms"))
+        and os.path.isdir(driver_tree.DKMS_STATE)
+        and os.path.isdir(f"/lib/modules/{kernel}/build")
     )
     version, minimum = expected.driver_version or "", expected.driver_min_version or ""
     return [
