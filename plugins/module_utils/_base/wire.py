@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import base64
 import dataclasses
-import re
 import sys
 from enum import Enum
 from typing import Any, TypeVar
@@ -18,6 +17,9 @@ T = TypeVar("T")
 
 
 def dump(value: Any) -> Any:
+    # Most values are of these kinds. The type must be the very one, since an enum may be a str too.
+    if value is None or type(value) in (str, int, bool):
+        return value
     if dataclasses.is_dataclass(value):
         return {field.name: dump(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
@@ -51,11 +53,10 @@ def load_as(annotation: str, owner: Any, value: Any) -> Any:
         return load_as(annotation[: -len(" | None")], owner, value)
     if annotation == "bytes":
         return base64.b64decode(value)
-    container = re.fullmatch(r"list\[(.+)\]|dict\[str, (.+)\]", annotation)
-    if container and container.group(1):
-        return [load_as(container.group(1), owner, item) for item in value]
-    if container:
-        return {key: load_as(container.group(2), owner, item) for key, item in value.items()}
+    if annotation.startswith("list["):
+        return [load_as(annotation[len("list[") : -1], owner, item) for item in value]
+    if annotation.startswith("dict[str, "):
+        return {key: load_as(annotation[len("dict[str, ") : -1], owner, item) for key, item in value.items()}
     kind: Any = sys.modules[owner.__module__]
     for name in annotation.split("."):
         kind = getattr(kind, name, None)
