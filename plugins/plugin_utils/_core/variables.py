@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import re
 from collections.abc import Callable, Iterable
@@ -74,7 +75,7 @@ def _trimmed(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
-def checked(name: str, given: Any) -> Any:
+def _validated(name: str, given: Any) -> Any:
     spec, given = SPEC[name], _trimmed(given)
 
     def refuse(why: str, fix: str = "Correct it in the inventory.") -> AscendError:
@@ -103,6 +104,14 @@ def checked(name: str, given: Any) -> Any:
         if re.fullmatch(names, name) and not all(re.fullmatch(form, item, re.ASCII) for item in items):
             raise refuse(f"but must be {rule}")
     return "" if value is None and spec["type"] in ("str", "path") else value
+
+
+# Most variables are not set. These too are worked out once for a run.
+DEFAULTS = {name: _validated(name, None) for name in SPEC}
+
+
+def checked(name: str, given: Any) -> Any:
+    return copy.deepcopy(DEFAULTS[name]) if given is None else _validated(name, given)
 
 
 class Variables:

@@ -105,3 +105,15 @@ def test_a_slip_in_one_variable_stops_only_what_reads_it():
 def test_a_tolerations_value_that_yaml_made_a_boolean_is_refused():
     with pytest.raises(AscendError, match="quotes"):
         variables.checked("ascend_tolerations", [{"key": "npu", "value": True}])
+
+
+def test_a_variable_that_is_not_set_is_not_validated_for_each_host(monkeypatch):
+    monkeypatch.delattr(variables, "ArgumentSpecValidator")
+    settings = Settings(lambda _name: None)
+    assert settings.problems(variables.OPTIONS) == []
+    assert (settings.npu_driver_mode, settings.npu_driver_version) == ("auto", "")
+
+
+def test_one_hosts_default_list_is_not_anothers():
+    Settings(lambda _name: None).npu_runtime_extra_mounts.append("/etc/a")
+    assert Settings(lambda _name: None).npu_runtime_extra_mounts == []
