@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
+import yaml
 from lab.host import CHECKOUT
 
 # Stands for ssh, and runs the command on this machine.
@@ -116,6 +118,19 @@ def check_a_node_looks_for_no_garbage_among_the_code_that_it_loads(player):
     player.play([{"npuops.ascend.node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
     (walked,) = (player.folder / "walked").read_text().split()
     assert int(walked) < 1000
+
+
+def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):
+    """It rests on Ansible's templating run_once before it asks whom a failure concerns."""
+    verdict = yaml.safe_load((CHECKOUT / "roles/npu_verify/tasks/report.yml").read_text())[1]["block"][0]
+    refused = {"npuops.ascend.node_plan": {}, "ignore_errors": True, "when": "inventory_hostname == 'other'"}
+    tasks = [refused, verdict, {"ansible.builtin.debug": {"msg": "{{ inventory_hostname }} goes on"}}]
+
+    def said(any_failed):
+        return player.play(tasks, "-i", "other,third,", vars={"__npu_verify_report": {"any_failed": any_failed}})
+
+    assert sorted(re.findall(r"(\w+) goes on", said(True))) == ["node", "third"]
+    assert said(False).partition("Fail each node")[2].count("skipping:") == 1
 
 
 def check_workers_leave_the_objects_of_the_main_process_alone(player):

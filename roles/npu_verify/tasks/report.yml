@@ -10,9 +10,11 @@
 - name: End with the summary, also after a failure
   block:
     # With --tags there may be no report, and an error that was left to it must still fail its host.
-    - name: Fail each node that did not pass
+    - name: Fail each node that did not pass # noqa: run-once[task]
       npuops.ascend.node_verdict:
       when: __npu_verify_report.any_failed | default(true)
+      # Ansible forks even to skip a task, so a sound fleet skips it once and not once for each host.
+      run_once: "{{ not __npu_verify_report.any_failed | default(true) }}"
       tags: always
   always:
     - name: Summary # noqa: run-once[task]
