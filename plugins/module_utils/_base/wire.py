@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import base64
 import dataclasses
+import functools
 import sys
 from enum import Enum
 from typing import Any, TypeVar
@@ -16,12 +17,18 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+@functools.lru_cache(maxsize=None)
+def _annotations(kind: type) -> dict[str, str]:
+    return {field.name: str(field.type) for field in dataclasses.fields(kind)}
+
+
 def dump(value: Any) -> Any:
     # Most values are of these kinds. The type must be the very one, since an enum may be a str too.
     if value is None or type(value) in (str, int, bool):
         return value
     if dataclasses.is_dataclass(value):
-        return {field.name: dump(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        kind: type = type(value)
+        return {name: dump(getattr(value, name)) for name in _annotations(kind)}
     if isinstance(value, dict):
         return {key: dump(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -35,8 +42,8 @@ def load(kind: type[T], value: Any) -> T:
     """A key that the dataclass does not have is ignored, since a later release may have stored it."""
     loaded = value
     if dataclasses.is_dataclass(kind):
-        present = [field for field in dataclasses.fields(kind) if field.name in value]
-        loaded = kind(**{field.name: load_as(str(field.type), kind, value[field.name]) for field in present})
+        fields = _annotations(kind).items()
+        loaded = kind(**{name: load_as(annotation, kind, value[name]) for name, annotation in fields if name in value})
     elif issubclass(kind, Enum):
         loaded = kind(value)
     elif issubclass(kind, tuple):
