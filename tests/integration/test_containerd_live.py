@@ -23,7 +23,10 @@ RUNC = {"binary": "/usr/sbin/runc"}
 MOUNT_LIST = "/etc/ascend-docker-runtime.d/base.list"
 PROGRAM_LOG = """
 import sys
-sys.addaudithook(lambda event, details: event == "subprocess.Popen" and print(details[1], file=open("/run/programs", "a")))
+def note(event, details):
+    if event == "subprocess.Popen":
+        print(*details[1], "GOGC", (details[3] or {}).get("GOGC"), file=open("/run/programs", "a"))
+sys.addaudithook(note)
 """
 
 
@@ -93,7 +96,7 @@ def test_containerds_program_is_started_for_its_version_only_once_it_has_been_re
     try:
         node.write(hook, PROGRAM_LOG)
         assert version() == re.search(r"\d+\.\d+\.\d+", node.ssh(f"{program} --version")).group()
-        assert "'dump'" in node.read("/run/programs")
+        assert "config dump GOGC 400" in node.read("/run/programs")
         assert "--version" not in node.read("/run/programs")
         # As a package's upgrade does, before it restarts the daemon.
         node.ssh(f"cp {program} {program}.kept && rm {program}")

@@ -137,7 +137,8 @@ class Config:
         return self._dump(os.devnull)
 
     def _dump(self, path: str) -> Dump:
-        done = process.run([self.binary, "--config", path, "config", "dump"], cwd=self.folder)
+        # Go's garbage collector, at its usual pace, takes a quarter of so short a run.
+        done = process.run([self.binary, "--config", path, "config", "dump"], env={"GOGC": "400"}, cwd=self.folder)
         if done.status:
             why = redacted(process.tail(done.stderr, 1)).replace(path, self.path)
             raise AscendError(
