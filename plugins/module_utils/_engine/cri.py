@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,10 +63,9 @@ def live_config(socket: str) -> dict[str, Any]:
 
 
 def version(socket: str) -> str:
-    """Such as 1.7.27, without what a distribution adds. Empty if the daemon does not say."""
+    """As the daemon words it, such as v1.7.27 or 1.6.20~ds1. Empty if it does not say."""
     with contextlib.suppress(NoAnswer):
-        found = re.match(r"v?(\d+\.\d+[\w.]*)", _ask(socket, "Version").text(VERSION_RESPONSE_RUNTIME_VERSION))
-        return found.group(1) if found else ""
+        return _ask(socket, "Version").text(VERSION_RESPONSE_RUNTIME_VERSION)
     return ""
 
 

@@ -16,6 +16,8 @@ from ..._system import process
 from . import toml_reader
 from .toml_reader import flatten, lookup
 
+# Its group leaves out what a distribution adds, as in 1.6.20~ds1.
+VERSION = r"v?(\d+\.\d+[\w.]*)"
 MAX_FILE = 1 << 20
 MAX_FILES = 200
 CRI_V2 = "io.containerd.grpc.v1.cri"
@@ -122,7 +124,7 @@ class Config:
 
     def version(self) -> str:
         if not self._version:
-            found = re.search(r"containerd\S*\s+v?(\d+\.\d+[\w.]*)", process.run([self.binary, "--version"]).stdout)
+            found = re.search(rf"containerd\S*\s+{VERSION}", process.run([self.binary, "--version"]).stdout)
             if not found:
                 raise AscendError(
                     f"{self.binary} does not say that it is containerd.", "Give the path of containerd's binary."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..._system.records import Record
 from .. import cri
 from ..grpc import NoAnswer
 from . import daemon as containerd_daemon
-from .config import Config, Dump, Handlers, redacted, served_handlers
+from .config import VERSION, Config, Dump, Handlers, redacted, served_handlers
 from .daemon import Daemon
 from .journal import HandlerRecord
 from .toml_reader import lookup
@@ -63,9 +64,10 @@ class Containerd:
 
     def _version(self) -> str:
         """That of the program's file. A daemon that still runs this very file answers sooner than the file starts."""
+        found = None
         if self.daemon and procfs.link(f"/proc/{self.daemon.pid}/exe") == self.config.binary:
-            return cri.version(self.daemon.socket) or self.config.version()
-        return self.config.version()
+            found = re.match(VERSION, cri.version(self.daemon.socket))
+        return found.group(1) if found else self.config.version()
 
     def state(self) -> ContainerdState:
         handlers = self.dump.handlers
