@@ -1,5 +1,12 @@
 ---
-# The variables that only playbooks take, in the form of a role's argument spec.
+# The variables that only playbooks take, in the form of a role's argument spec. Every playbook takes those of `all`.
+all:
+  options:
+    ascend_own_variables:
+      description: Your own variables whose names are like ours. They are then not taken for misspellings.
+      type: list
+      elements: str
+      default: []
 bundle:
   options:
     ascend_node:

@@ -58,7 +58,8 @@ def _variables() -> Iterator[str]:
         own = {key: option for key, option in role["options"].items() if key not in shared}
         yield from (f"## Role `{name}`", f"{role['short_description']}.", _table("Variable", own))
     for name, playbook in yaml.safe_load((ROOT / "meta/variables.yml").read_text()).items():
-        yield from (f"## Playbook `{name}`", _table("Variable", playbook["options"]))
+        heading = "## Every playbook" if name == "all" else f"## Playbook `{name}`"
+        yield from (heading, _table("Variable", playbook["options"]))
 
 
 def _modules() -> Iterator[str]:

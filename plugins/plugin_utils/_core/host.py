@@ -87,7 +87,7 @@ class Host(Protocol):
         """Start work that goes on after this task has ended."""
 
     def warn_of_misspellings(self) -> None:
-        for message in misspellings(self.variable_names()):
+        for message in misspellings(set(self.variable_names()) - set(self.settings.ascend_own_variables)):
             self.warn(message)
 
     def is_standalone(self, name: str) -> bool:

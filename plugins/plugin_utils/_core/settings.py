@@ -30,6 +30,7 @@ class Settings(Variables):
     ascend_namespace: str
     ascend_node: str
     ascend_node_name: str
+    ascend_own_variables: list[str]
     ascend_packages_dir: str
     ascend_pod: str
     ascend_repair_insist: bool
