@@ -70,7 +70,7 @@ class KaeInspection:
 
 def _plugin_sets_qos() -> bool:
     """Whether a device plugin runs with -enable-qos, whoever deployed it."""
-    commands = (procfs.arguments(pid) for pid in procfs.pids())
+    commands = (procfs.arguments(pid) for pid in procfs.pids() if procfs.is_roots(pid))
     return any(
         any("kae-device-plugin" in word for word in argv)
         and any(re.fullmatch(r"--?enable-qos(=(1|t|T|true|TRUE|True))?", word) for word in argv)

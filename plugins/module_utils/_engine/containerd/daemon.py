@@ -129,8 +129,13 @@ def find() -> Daemon:
 
 
 def _describe(pid: int, path: str, kubelet: Kubelet) -> Daemon:
-    binary = re.sub(r" \(deleted\)$", "", procfs.link(f"/proc/{pid}/exe"))
-    folder = procfs.link(f"/proc/{pid}/cwd") or "/"
+    if not procfs.is_host_process(pid):
+        raise AscendError(
+            f"{path} is served by process {pid}, which is another user's or runs in a container.",
+            "Only a containerd that root runs on the node itself is supported. For another, set npu_runtime_engine: none.",
+        )
+    binary = re.sub(r" \(deleted\)$", "", procfs.link(f"{procfs.PROC}/{pid}/exe"))
+    folder = procfs.link(f"{procfs.PROC}/{pid}/cwd") or "/"
     config = procfs.option(procfs.arguments(pid), "--config", "-config", "-c")
     # --data-dir may give the folder any name.
     rancher = re.match(r"(.*/(?:k3s|rke2))/data/", binary) or (

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..._base.errors import AscendError
+from ..._base.errors import AscendError, short_list
 from ..._system import process, procfs
 from .config import Settings, from_flags
 
@@ -64,13 +64,26 @@ class Dockerd:
         return procfs.service_of(self.pid)
 
 
-def find() -> Dockerd:
-    pid = procfs.host_process("dockerd")
-    if pid is None:
+def _process() -> int:
+    found = procfs.host_processes("dockerd")
+    if not found:
         raise AscendError(
-            "dockerd is not running." if is_installed() else "Docker is not installed.",
+            "Root's dockerd is not running." if is_installed() else "Docker is not installed.",
             "Start it. For a host that needs no container engine, set npu_runtime_engine: none.",
         )
+    if len(found) == 1:
+        return found[0]
+    for pid in found:
+        if procfs.serves(pid, DEFAULT_SOCKET):
+            return pid
+    raise AscendError(
+        f"Root runs several dockerd processes ({short_list([str(pid) for pid in found])}), and none serves {DEFAULT_SOCKET}.",
+        "Let the one that runs the NPU containers listen there too, or set npu_runtime_engine: none.",
+    )
+
+
+def find() -> Dockerd:
+    pid = _process()
     argv = procfs.arguments(pid)
     config = os.path.join(
         procfs.link(f"/proc/{pid}/cwd") or "/", procfs.option(argv, "--config-file") or DEFAULT_CONFIG

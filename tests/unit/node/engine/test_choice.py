@@ -40,6 +40,7 @@ def test_k3s_is_known_by_its_socket_whatever_its_data_folder_is_called(monkeypat
     links = {"/proc/7/exe": "/data/cluster/data/0a1b/bin/k3s"}
     monkeypatch.setattr(daemon, "kubelet_process", lambda: None)
     monkeypatch.setattr(daemon, "_listener", lambda path: 7 if path == daemon.RANCHER_SOCKET else None)
+    monkeypatch.setattr(daemon.procfs, "is_host_process", lambda pid: pid == 7)
     monkeypatch.setattr(daemon.procfs, "link", lambda path: links.get(path, ""))
     monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: ["containerd"])
     found = daemon.find()

@@ -1,0 +1,7 @@
+---
+security_fixes:
+  - Any user of a node could have a program run as root, by naming a process ``dockerd`` or ``kubelet``. Rootless Docker could be
+    taken for the host's. Now only processes that root runs outside containers and user namespaces count.
+breaking_changes:
+  - "A kubelet that runs in a container, as under RKE1, no longer tells ``npu_runtime_engine: auto`` which engine the node has.
+    If it uses Docker, set ``npu_runtime_engine: docker``."
