@@ -13,6 +13,8 @@ from typing import Any
 from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError, Code
 from .._core.data import Json, library
+from . import kubeconfig as kubeconfigs
+from .kubeconfig import Merged
 
 # Earlier ones each get a proxy, a token or a temporary file wrong.
 OLDEST_CLIENT = "37.0.3"
@@ -85,21 +87,32 @@ def _client() -> Any:
     return kubernetes
 
 
+def _loader(reader: Any, merged: Merged, context: str, scratch: str) -> Any:
+    """Give the merged kubeconfig to the client library, which knows each kind of credential."""
+    config = {
+        section: [reader.ConfigNode(f"{section}/{name}", entry.value, entry.path) for name, entry in entries.items()]
+        for section, entries in merged.entries.items()
+    }
+    if not context:
+        raise reader.ConfigException("it has no current context, and ascend_context names none")
+    return reader.KubeConfigLoader(
+        reader.ConfigNode("kubeconfig", config), context, config_base_path=None, temp_file_path=scratch
+    )
+
+
 def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
     """Return the client's configuration, and the headers that it does not make itself."""
     kubernetes = _client()
     configuration, reader = kubernetes.client.Configuration(), kubernetes.config.kube_config
     try:
-        merged = (
-            reader.ConfigNode("config", source.config)
-            if source.config
-            else reader.KubeConfigMerger(source.paths).config
-        )
-        loader = reader.KubeConfigLoader(merged, source.context or None, config_base_path=None, temp_file_path=scratch)
-        loader.load_and_set(configuration)
-        name = loader.current_context["context"].get("user")
-        entry = merged["users"].get_with_name(name, safe=True) if name and "users" in merged else None
+        if source.config:
+            merged = kubeconfigs.merge({None: source.config})
+        else:
+            merged = kubeconfigs.merge_files(source.paths.split(os.pathsep))
+        loader = _loader(reader, merged, source.context or merged.current_context, scratch)
+        entry = merged.entries["users"].get(loader.current_context["context"].get("user"))
         user = (entry and entry.value.get("user")) or {}
+        loader.load_and_set(configuration)
     except Exception as error:  # The client raises whatever its parsers do, and their messages may quote a token.
         why = str(error)[:200] if isinstance(error, kubernetes.config.ConfigException) else type(error).__name__
         raise AscendError(f"Cannot use {source.title}: {why}.", "Try it with kubectl.", "") from None

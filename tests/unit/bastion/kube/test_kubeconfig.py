@@ -1,0 +1,74 @@
+"""The bastion reads a list of kubeconfigs as kubectl does."""
+
+import json
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
+
+
+def config(name, current=None, **cluster):
+    return {
+        "clusters": [{"name": name, "cluster": {"server": f"https://{name}.invalid", **cluster}}],
+        "users": [{"name": "me", "user": {"token": f"token-of-{name}"}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "me"}}],
+        "current-context": name if current is None else current,
+    }
+
+
+FILES = {
+    "staging": json.dumps(config("staging")),
+    "prod": json.dumps(config("prod")),
+    "unchosen": json.dumps(config("unchosen", current="")),
+    "choice": "current-context: prod\nusers: null\n",
+    "empty": "",
+    "comment": "# Nothing yet.\n",
+    "list": "- token: hunter2\n",
+    "broken": "users: [{token: hunter2\n",
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+
+    def loaded(names, context=""):
+        listed = ":".join(str(tmp_path / name) for name in names.split(":"))
+        return credentials.load(credentials.find("", context, {"KUBECONFIG": listed}), str(tmp_path))[0]
+
+    return loaded
+
+
+@pytest.mark.parametrize(
+    ("names", "cluster"),
+    [
+        ("staging:prod", "staging"),
+        ("prod:staging", "prod"),
+        ("unchosen:staging:prod", "staging"),
+        ("staging:unchosen", "staging"),
+        ("choice:staging:prod", "prod"),
+        ("empty:comment:missing:staging:empty", "staging"),
+    ],
+)
+def test_the_first_file_that_chooses_a_context_decides(load, names, cluster):
+    assert load(names).host == f"https://{cluster}.invalid"
+
+
+def test_a_named_context_wins_and_the_first_entry_of_a_name_counts(load):
+    loaded = load("staging:prod", "prod")
+    assert (loaded.host, loaded.api_key["BearerToken"]) == ("https://prod.invalid", "Bearer token-of-staging")
+
+
+def test_a_relative_path_starts_at_the_file_that_has_it(load, tmp_path):
+    (tmp_path / "below").mkdir()
+    (tmp_path / "below/ca.crt").touch()
+    (tmp_path / "below/prod").write_text(json.dumps(config("prod", **{"certificate-authority": "ca.crt"})))
+    assert load("choice:below/prod").ssl_ca_cert == str(tmp_path / "below/ca.crt")
+
+
+@pytest.mark.parametrize("names", ["empty", "unchosen", "list:prod", "broken:prod"])
+def test_no_cluster_is_guessed_and_the_error_quotes_no_token(load, names):
+    with pytest.raises(AscendError, match="Cannot use the kubeconfig") as refused:
+        load(names)
+    assert "hunter2" not in str(refused.value)
