@@ -1,6 +1,13 @@
 ---
+breaking_changes:
+  - >-
+    A kubeconfig that has an OIDC refresh token is refused if it cannot be written. Make the file and its folder
+    writable, or use a service account's token or a credential plugin.
 bugfixes:
   - >-
     With several files in ``KUBECONFIG``, the first file that sets a current context decides, as it does for kubectl.
     The last one did, so a playbook could work on another cluster than kubectl. If you relied on that, set
     ``ascend_context``. An empty file in the list is skipped.
+  - >-
+    A login with ``auth-provider: oidc`` is saved in the kubeconfig when it is renewed. Before, the refresh token was
+    spent and the new one lost, which stopped the run and locked kubectl out.

@@ -32,6 +32,17 @@ class RunStore:
         return hashlib.sha256(f"{os.uname().nodename}{self.folder}".encode()).hexdigest()[:10]
 
 
+@contextlib.contextmanager
+def locked_folder(folder: str | Path) -> Iterator[None]:
+    """Let one process in at a time, also of other runs. It guards files that are replaced, and so cannot be locked."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 class Lock:
     """Lets one of Ansible's workers in at a time, for each key."""
 

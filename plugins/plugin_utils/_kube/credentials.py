@@ -14,6 +14,7 @@ from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError, Code
 from .._core.data import Json, library
 from . import kubeconfig as kubeconfigs
+from . import oidc
 from .kubeconfig import Merged
 
 # Earlier ones each get a proxy, a token or a temporary file wrong.
@@ -112,7 +113,13 @@ def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
         loader = _loader(reader, merged, source.context or merged.current_context, scratch)
         entry = merged.entries["users"].get(loader.current_context["context"].get("user"))
         user = (entry and entry.value.get("user")) or {}
+        if entry and entry.path and oidc.is_used_by(user):
+            # The loader holds this same dictionary, and now sees a plain token.
+            del user["auth-provider"]
+            user["token"] = oidc.id_token(entry.path, entry.value["name"])
         loader.load_and_set(configuration)
+    except AscendError:
+        raise
     except Exception as error:  # The client raises whatever its parsers do, and their messages may quote a token.
         why = str(error)[:200] if isinstance(error, kubernetes.config.ConfigException) else type(error).__name__
         raise AscendError(f"Cannot use {source.title}: {why}.", "Try it with kubectl.", "") from None

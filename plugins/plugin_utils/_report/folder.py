@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import time
@@ -14,7 +13,7 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._system import files
 from .._core import publishing
 from .._core.host import Host
-from .._core.store import Slot
+from .._core.store import Slot, locked_folder
 from . import assets, changes, fabric_result, fleet, metrics, page
 from .fabric_result import FabricResult
 from .fleet import Fleet
@@ -26,17 +25,13 @@ BEFORE = Slot("fleet-before", Fleet)
 
 def _update_fleet(host: Host, folder: Path, report: Report, fabric: FabricResult | None) -> Report:
     """Return the report with what has changed."""
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        # Runs on different nodes may end at the same moment.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    # Runs on different nodes may end at the same moment.
+    with locked_folder(folder):
         known = fleet.read(folder / "fleet.json")
         now = fleet.updated(known, report, set(host.group("all")), int(time.time()))
         files.write(f"{folder}/fleet.json", json.dumps(wire.dump(now)).encode())
         files.write(f"{folder}/metrics.prom", metrics.render(now, fabric).encode(errors="replace"))
         files.write(f"{folder}/chips.csv", assets.render(now))
-    finally:
-        os.close(lock)
     before = BEFORE.once(host.store, str(folder), lambda: known)
     return replace(report, changes=changes.between(before, now, list(report.nodes)))
 
