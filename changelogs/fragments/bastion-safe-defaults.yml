@@ -11,3 +11,6 @@ bugfixes:
   - >-
     A login with ``auth-provider: oidc`` is saved in the kubeconfig when it is renewed. Before, the refresh token was
     spent and the new one lost, which stopped the run and locked kubectl out.
+  - >-
+    An API server that restarts behind an HTTP proxy or load balancer (502, 503 or 504) gets 60 seconds, as one that
+    does not answer at all. That now also holds when the restart falls between two tasks.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import re
@@ -11,9 +12,11 @@ import time
 import urllib.parse
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._system import files
 from .._core.data import Json, dig, library
 from . import credentials
 from .credentials import Source
@@ -25,6 +28,8 @@ OURS_SELECTOR = f"app.kubernetes.io/managed-by={MANAGER}"
 PAGE = 500
 RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0)
 RESTART_SECONDS = 60
+# No answer at all, or a proxy's or a load balancer's answer for a server that it cannot reach.
+AWAY = (0, 502, 503, 504)
 # RuntimeClass became stable in it.
 OLDEST = (1, 20)
 VERBS = {"GET": "get", "POST": "create", "PATCH": "patch", "DELETE": "delete"}
@@ -104,10 +109,24 @@ def _may_pass(status: int, data: Json, method: str, body: object) -> bool:
 class Cluster:
     # Whether the server has answered. Only then is its silence taken for a restart, and waited out.
     _has_answered = False
+    # The file whose existence tells that to the run's other tasks.
+    _answered_mark: Path | None = None
 
     def __init__(self, source: Source, scratch: str) -> None:
         self._source, self._scratch = source, scratch
         self._load_credentials()
+        self._answered_mark = Path(scratch, f"answered-{files.digest_of(self.server.encode())[:16]}")
+        self._has_answered = self._answered_mark.exists()
+
+    def _note_answer(self, has_answered: bool) -> None:
+        if self._answered_mark and has_answered != self._has_answered:
+            # A heartbeat in the background may outlive the run's folder.
+            with contextlib.suppress(FileNotFoundError):
+                if has_answered:
+                    self._answered_mark.touch()
+                else:
+                    self._answered_mark.unlink()
+        self._has_answered = has_answered
 
     def _load_credentials(self) -> None:
         self._configuration, self._headers = credentials.load(self._source, self._scratch)
@@ -156,7 +175,7 @@ class Cluster:
                 method, self.server + path + (f"?{given}" if given else ""), body, content_type
             )
             if 200 <= status < 300:
-                self._has_answered = True
+                self._note_answer(True)
                 result: Json = data
                 return result
             if status == 401 and not is_renewed:
@@ -165,11 +184,11 @@ class Cluster:
                 is_renewed = True
             elif _may_pass(status, data, method, body) and delays:
                 time.sleep(max(delays.pop(0), asked_pause))
-            elif status == 0 and self._has_answered and time.monotonic() < deadline:
+            elif status in AWAY and self._has_answered and time.monotonic() < deadline:
                 time.sleep(RETRY_DELAYS[-1])
             else:
                 # The next request is not to wait as long again.
-                self._has_answered = bool(status)
+                self._note_answer(status not in AWAY)
                 raise self._error(method, path, status, data)
 
     @functools.cached_property
@@ -207,7 +226,9 @@ class Cluster:
                 "Grant that verb on that resource; docs/cluster.md has the role.",
             )
         fix = (
-            "It was tried five times; run again when the API server is well." if status == 429 or status >= 500 else ""
+            "It was tried several times; run again when the API server is well."
+            if status == 429 or status >= 500
+            else ""
         )
         return ApiError(status, data, f"The API server answered {status} to {VERBS[method]} {path}: {said}.", fix)
 

@@ -95,6 +95,30 @@ def test_a_restart_is_waited_out_but_a_server_that_never_answered_is_not(server,
     assert cluster.get(NODE, "a") == cluster.get(NODE, "a") == LATER
 
 
+@pytest.mark.parametrize("status", [502, 503, 504])
+def test_a_restart_behind_a_proxy_is_waited_out(server, cluster, status):
+    server.answers += [200, *[status] * 20, 200]
+    assert cluster.get(NODE, "a") == cluster.get(NODE, "a") == LATER
+
+
+def test_a_restart_between_two_tasks_of_a_run_is_waited_out(tmp_path, server, cluster):
+    server.answers += [200, *[503] * 20, 200]
+    assert cluster.get(NODE, "a") == connect(tmp_path, server).get(NODE, "a")
+
+
+def test_a_server_that_stays_away_is_waited_for_only_once(tmp_path, server, cluster, monkeypatch):
+    server.answers += [200, *[503] * 15]
+    cluster.get(NODE, "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(kube_client, "RESTART_SECONDS", 0)
+        with pytest.raises(ApiError):
+            cluster.get(NODE, "a")
+    for client in (cluster, connect(tmp_path, server)):
+        with pytest.raises(ApiError, match="answered 503"):
+            client.get(NODE, "a")
+    assert server.answers == []
+
+
 def page(names, token=""):
     return 200, {"metadata": {"continue": token}, "items": [{"metadata": {"name": name}} for name in names]}
 
