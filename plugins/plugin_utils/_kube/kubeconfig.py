@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
-from ansible.module_utils.common.yaml import yaml_load
-
-from .._core.data import Json
+from .._core.data import Json, library
 
 SECTIONS = ("clusters", "contexts", "users")
 
@@ -30,7 +28,7 @@ class Merged:
 
 def read(path: str) -> Json:
     with open(path, "rb") as source:
-        document: Json = yaml_load(source) or {}
+        document: Json = library("yaml").safe_load(source) or {}
     return document
 
 

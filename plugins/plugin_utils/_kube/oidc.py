@@ -16,11 +16,9 @@ import time
 import urllib.parse
 import urllib.request
 
-from ansible.module_utils.common.yaml import yaml_dump
-
 from ...module_utils._base.errors import AscendError
 from ...module_utils._system import files
-from .._core.data import Json, dig
+from .._core.data import Json, dig, library
 from .._core.store import locked_folder
 from . import kubeconfig
 
@@ -94,7 +92,7 @@ def _renew(path: str, name: str, settings: Json) -> str:
     # kubectl does not take our lock, and may have written meanwhile.
     document = kubeconfig.read(path)
     _settings(document, name).update(tokens)
-    files.write(path, yaml_dump(document, default_flow_style=False).encode())
+    files.write(path, library("yaml").safe_dump(document).encode())
     return str(tokens["id-token"])
 
 
