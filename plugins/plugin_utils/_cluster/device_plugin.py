@@ -154,7 +154,7 @@ def converge(objects: Objects, nodes: Nodes) -> bool:
     grant(objects, NAME, PERMISSIONS)
     for entry in found:
         # Two plugins on one node would fight over its socket.
-        if _is_for_all_chips(entry["metadata"]["name"]) != is_new:
+        if entry["metadata"]["name"].startswith(NAME) and _is_for_all_chips(entry["metadata"]["name"]) != is_new:
             objects.delete(DAEMON_SET, entry)
     changed = [
         objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_new)) for name, selector in selectors.items()

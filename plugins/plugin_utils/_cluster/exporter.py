@@ -17,7 +17,7 @@ from .._core.waiting import wait_aloud
 from .._kube import nodes as kube_nodes
 from .._kube import resources
 from .._kube.client import DAEMON_SET, OURS, POD, PREFIX, SERVICE, Cluster, is_ours
-from .._kube.daemon_set import NAMESPACE, host_paths, is_plugin, tolerations
+from .._kube.daemon_set import NAMESPACE, host_paths, is_named, tolerations
 from .._kube.node_list import Nodes
 from .._kube.objects import Objects
 from .._kube.pod_rules import pull_secrets
@@ -32,7 +32,7 @@ DOCKERSHIM_UNTIL = (1, 23)
 
 def _foreign(cluster: Cluster) -> list[str]:
     found = cluster.each(DAEMON_SET)
-    return [resources.title(entry) for entry in found if is_plugin(entry, "npu-exporter") and not is_ours(entry)]
+    return [resources.title(entry) for entry in found if is_named(entry, "npu-exporter") and not is_ours(entry)]
 
 
 def _manifest(variant: str, engine: Engine, socket: str, settings: Settings, kubernetes: tuple[int, int]) -> Json:

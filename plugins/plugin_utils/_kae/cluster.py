@@ -84,7 +84,7 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
     if foreign := [
         resources.title(found)
         for found in objects.cluster.each(DAEMON_SET)
-        if daemon_set.is_plugin(found, r"kae.*plugin") and not is_ours(found)
+        if daemon_set.is_named(found, r"kae.*plugin") and not is_ours(found)
     ]:
         host.warn(f"A KAE device plugin is running already ({short_list(foreign)}), so ours is not deployed.")
         return

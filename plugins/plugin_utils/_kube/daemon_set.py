@@ -6,7 +6,7 @@ import re
 
 from .._core.data import Json, dig
 from .._core.settings import Settings
-from .client import DAEMON_SET, Cluster, Kind
+from .client import DAEMON_SET, Cluster, Kind, is_ours
 from .objects import Objects
 
 NAMESPACE = "kube-system"
@@ -37,11 +37,28 @@ def tolerations(settings: Settings) -> list[Json]:
     return [*TOLERATIONS, *given]
 
 
-def is_plugin(found: Json, sign: str = r"(ascend|npu\b).*device-?plugin") -> bool:
-    """Whether a DaemonSet or a Pod is a device plugin, judged by its name and its images."""
-    spec = dig(found, "spec", "template", "spec", default=found["spec"])
-    texts = (found["metadata"]["name"], *(container["image"] for container in spec["containers"]))
-    return any(re.search(sign, text, re.IGNORECASE) for text in texts)
+def _pod_of(found: Json) -> Json:
+    template: Json = dig(found, "spec", "template", default=found)
+    return template
+
+
+def is_named(found: Json, pattern: str) -> bool:
+    """Whether the name of a DaemonSet or a Pod, or of one of its images, matches.
+
+    Only the last part of an image's name counts, since a registry's path says nothing of the program.
+    Our own objects are known by the names that we gave them.
+    """
+    names = [found["metadata"]["name"]]
+    if not is_ours(found):
+        names += [container["image"].rpartition("/")[2] for container in _pod_of(found)["spec"]["containers"]]
+    return any(re.search(pattern, name, re.IGNORECASE) for name in names)
+
+
+def is_plugin(found: Json) -> bool:
+    """Whether a DaemonSet or a Pod is a device plugin for NPUs."""
+    if is_named(found, r"(ascend|npu\b).*device-?plugin"):
+        return True
+    return is_named(found, r"device-?plugin") and mounts_driver(_pod_of(found))
 
 
 def mounts_driver(pod: Json) -> bool:

@@ -1,0 +1,120 @@
+"""An API server in memory for the cluster's set-up: server-side apply, discovery, refusals, and our own admission.
+
+The policies' CEL is not evaluated here. The webhook's program stands in for it, and the lab shows that the two agree.
+"""
+
+import base64
+import copy
+import json
+import urllib.parse
+
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
+from ansible_collections.npuops.ascend.roles.npu_cluster.files import admission_webhook
+
+SETTINGS = "npuops.ascend/settings"
+
+
+def _has_labels(found, selector):
+    labels = found["metadata"].get("labels", {})
+    terms = (term.partition("=") for term in selector.split(",") if term)
+    return all(key in labels and (not value or labels[key] == value) for key, _, value in terms)
+
+
+def _is_selected(found, query):
+    is_finished = found.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    if is_finished and "status.phase!=" in query.get("fieldSelector", ""):
+        return False
+    return _has_labels(found, query.get("labelSelector", ""))
+
+
+def _merge(target, patch):
+    for key, value in patch.items():
+        if value is None:
+            target.pop(key, None)
+        elif isinstance(value, dict):
+            _merge(target.setdefault(key, {}), value)
+        else:
+            target[key] = value
+
+
+class MemoryCluster:
+    """It answers every `Cluster` that the test makes."""
+
+    def __init__(self, monkeypatch):
+        self.minor = 34
+        # By plural, namespace and name.
+        self.objects = {}
+        # The status that a verb on a plural gets, in place of an answer.
+        self.refusals = {}
+        self.requests = []
+        self.enforces_guard_policy = True
+        monkeypatch.setattr(Cluster, "__init__", lambda cluster, *_source: setattr(cluster, "server", ""))
+        monkeypatch.setattr(Cluster, "_send", lambda _cluster, *request: (*copy.deepcopy(self._answer(*request)), 0))
+
+    def put(self, plural, body):
+        metadata = body["metadata"]
+        metadata.setdefault("uid", metadata["name"])
+        self.objects[plural, metadata.get("namespace", ""), metadata["name"]] = body
+        return body
+
+    def all(self, plural):
+        return {name: found for (kind, _namespace, name), found in self.objects.items() if kind == plural}
+
+    def snapshot(self):
+        return copy.deepcopy(self.objects)
+
+    def _served(self, version):
+        served = {"v1": ("validatingadmissionpolicies", 30), "v1beta1": ("mutatingadmissionpolicies", 34)}
+        plural, since = served.get(version, ("", 0))
+        return [{"name": plural}] if self.minor >= since else []
+
+    def _admission_settings(self):
+        for found in self.all("mutatingwebhookconfigurations").values():
+            yield json.loads(found["metadata"]["annotations"][SETTINGS])
+        if self.all("mutatingadmissionpolicybindings"):
+            yield {"class": "ascend", "guard": False, "exempt": []}
+        for found in self.all("validatingadmissionpolicybindings").values() if self.enforces_guard_policy else []:
+            stored = found["metadata"].get("annotations", {}).get(SETTINGS, '{"exempt": ["kube-system"]}')
+            yield json.loads(stored) | {"class": "", "guard": True}
+
+    def admit(self, pod):
+        request = {"uid": "1", "operation": "CREATE", "namespace": pod["metadata"]["namespace"], "object": pod}
+        for settings in self._admission_settings():
+            response = admission_webhook.review(request, settings)["response"]
+            if not response["allowed"]:
+                return 403, response["status"]
+            for step in json.loads(base64.b64decode(response.get("patch", "W10="))):
+                pod["spec"]["runtimeClassName"] = step["value"]
+        return 201, pod
+
+    def _answer(self, method, url, body, content_type):
+        path, _, query = url.partition("?")
+        query, body = dict(urllib.parse.parse_qsl(query)), copy.deepcopy(body)
+        if path == "/version":
+            return 200, {"gitVersion": f"v1.{self.minor}.0"}
+        parts = path.split("/")[4 if path.startswith("/apis/") else 3 :]
+        if not parts:
+            return 200, {"resources": self._served(path.rpartition("/")[2])}
+        namespace = parts[1] if parts[0] == "namespaces" and len(parts) > 2 else ""
+        plural, name = [*(parts[2:] if namespace else parts), ""][:2]
+        verb = "list" if (method, name) == ("GET", "") else method.lower()
+        self.requests.append((verb, plural, namespace))
+        if status := self.refusals.get((verb, plural)):
+            return status, {"message": f'User "bastion" cannot {verb} resource "{plural}"'}
+        if verb == "list":
+            items = [found for key, found in self.objects.items() if key[0] == plural and namespace in ("", key[1])]
+            return 200, {"metadata": {}, "items": [found for found in items if _is_selected(found, query)]}
+        if verb == "post":
+            return self.admit(body)
+        if "apply" in content_type:
+            if plural == "deployments":
+                body["status"] = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 2)
+            return 200, body if "dryRun" in query else self.put(plural, body)
+        found = self.objects.get((plural, namespace, name))
+        if found is None:
+            return 404, {}
+        if verb == "patch":
+            _merge(found, body)
+        if verb == "delete":
+            del self.objects[plural, namespace, name]
+        return 200, found
