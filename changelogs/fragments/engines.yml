@@ -2,6 +2,8 @@
 security_fixes:
   - Any user of a node could have a program run as root, by naming a process ``dockerd`` or ``kubelet``. Rootless Docker could be
     taken for the host's. Now only processes that root runs outside containers and user namespaces count.
+  - Adding the runtime to a dockerd that is started with ``--authorization-plugin`` turned its access control off until its next
+    restart. That reload is now refused. If the new check ``docker.authorization`` warns on a host, restart Docker there.
 breaking_changes:
   - "A kubelet that runs in a container, as under RKE1, no longer tells ``npu_runtime_engine: auto`` which engine the node has.
     If it uses Docker, set ``npu_runtime_engine: docker``."

@@ -81,9 +81,18 @@ def _refuse_clash(daemon: Dockerd, settings: Settings, by_flags: Settings) -> No
             )
 
 
+def _refuse_losing_access_control(daemon: Dockerd) -> None:
+    if daemon.has_authorization_flag:
+        raise AscendError(
+            "dockerd is started with --authorization-plugin. A reload would turn that access control off.",
+            f'Move the flag from {daemon.unit or "its command line"} to "{pending.AUTHORIZATION}" in {daemon.config}. '
+            "Restart Docker when its containers may stop, and run again.",
+        )
+
+
 def _try(daemon: Dockerd, content: bytes) -> None:
     """Docker can judge a file without loading it from version 23. An older one is harmless when it refuses a reload."""
-    program = f"/proc/{daemon.pid}/exe"
+    program = f"{procfs.PROC}/{daemon.pid}/exe"
     if "--validate" not in process.run([program, "--help"]).output:
         return
     with tempfile.NamedTemporaryFile(prefix="npuops-", suffix=".json") as copy:
@@ -129,6 +138,7 @@ def _edit(wanted: WantedHandler, force: bool) -> _Edit:
     if reloads and not config.path_of(running, name):
         _refuse_while_in_use(daemon, name)
     if reloads:
+        _refuse_losing_access_control(daemon)
         _try(daemon, config.render(new, before))
         others = pending.unloaded(old, by_flags, daemon.info(), name, _is_newer_than_daemon(daemon, stored, before))
         if others and not force:

@@ -40,11 +40,11 @@ def runtime(docker: DockerState, name: str, binary: str, has_cluster: bool) -> l
         )
     else:
         stored = Check("docker.config", PASS, f"{docker.config} has the runtime.")
-    if not (has_cluster and docker.served_default == name):
-        return [served, stored]
-    detail = f"The {name} runtime is Docker's default, so any image that sets ASCEND_VISIBLE_DEVICES reaches the chips past scheduler and quota."
-    return [
-        served,
-        stored,
-        Check("docker.default", WARN, detail, "npu_cluster_guard stops Pods that set it themselves."),
-    ]
+    checks = [served, stored]
+    if has_cluster and docker.served_default == name:
+        detail = f"The {name} runtime is Docker's default, so any image that sets ASCEND_VISIBLE_DEVICES reaches the chips past scheduler and quota."
+        checks.append(Check("docker.default", WARN, detail, "npu_cluster_guard stops Pods that set it themselves."))
+    if docker.lost_access_control:
+        detail = "dockerd is started with --authorization-plugin, and was reloaded to add the runtime. It has checked no request since."
+        checks.append(Check("docker.authorization", WARN, detail, "Restart Docker as soon as its containers may stop."))
+    return checks

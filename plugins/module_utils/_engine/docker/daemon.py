@@ -60,6 +60,11 @@ class Dockerd:
         return from_flags(" ".join(self.argv))
 
     @property
+    def has_authorization_flag(self) -> bool:
+        """A reload takes the authorization plugins from the file alone, so it drops those that flags gave."""
+        return bool(procfs.option(self.argv, "--authorization-plugin"))
+
+    @property
     def unit(self) -> str:
         return procfs.service_of(self.pid)
 

@@ -17,6 +17,7 @@ UNSEEN = (
     "max-download-attempts",
     "shutdown-timeout",
 )
+AUTHORIZATION = "authorization-plugins"
 LOOPBACK = {"127.0.0.0/8", "::1/128"}
 
 
@@ -42,7 +43,7 @@ def _differs(key: str, value: Any, info: dict[str, Any]) -> bool:
         "registry-mirrors": registries.get("Mirrors"),
         "insecure-registries": insecure + (registries.get("InsecureRegistryCIDRs") or []),
         "labels": info.get("Labels"),
-        "authorization-plugins": (info.get("Plugins") or {}).get("Authorization"),
+        AUTHORIZATION: (info.get("Plugins") or {}).get("Authorization"),
     }
     switches = {"live-restore": "LiveRestoreEnabled", "debug": "Debug"}
     if key in lists:
@@ -54,7 +55,8 @@ def unloaded(
     settings: Settings, by_flags: Settings, info: dict[str, Any], ours: str, is_newer_than_daemon: bool
 ) -> list[str]:
     """The keys that differ from what the daemon runs with, or may."""
-    found = [key for key, value in settings.items() if _differs(key, value, info)]
+    # A reload leaves most settings alone when the file lacks them, but it empties this list.
+    found = [key for key, value in {AUTHORIZATION: [], **settings}.items() if _differs(key, value, info)]
     listed = {
         name: entry.get("path", "") for name, entry in (by_flags.get(RUNTIMES) or settings.get(RUNTIMES) or {}).items()
     }

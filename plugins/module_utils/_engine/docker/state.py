@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from ..._base.errors import AscendError, Problem
-from ..._system import files, process
+from ..._system import files, process, procfs
 from ..._system.records import Record
 from . import config, pending
 from .config import DEFAULT, RUNTIMES, EditRecord, Settings
@@ -27,6 +28,8 @@ class DockerState:
     made_default: bool
     # Why the file cannot be read.
     problem: Problem | None = None
+    # A reload by release 0.2.0 has dropped the authorization plugins that the daemon's flags give.
+    lost_access_control: bool = False
 
 
 def record_of(name: str) -> Record[EditRecord]:
@@ -50,6 +53,14 @@ def flags(daemon: Dockerd) -> Settings:
     return config.from_flags(f"{' '.join(daemon.argv)}\n{_unit_text(daemon.unit)}")
 
 
+def _has_lost_access_control(daemon: Dockerd, name: str) -> bool:
+    """docker info still lists the plugins after a reload, so only the time of our edit tells."""
+    record = record_of(name).path
+    if not (daemon.has_authorization_flag and os.path.exists(record)):
+        return False
+    return os.path.getmtime(record) > procfs.started_at(daemon.pid)
+
+
 def read(daemon: Dockerd, info: dict[str, Any], name: str) -> DockerState:
     settings, problem = {}, None
     try:
@@ -67,4 +78,5 @@ def read(daemon: Dockerd, info: dict[str, Any], name: str) -> DockerState:
         default_on_disk=settings.get(DEFAULT) or "runc",
         made_default=bool(record and record.made_default),
         problem=problem,
+        lost_access_control=_has_lost_access_control(daemon, name),
     )
