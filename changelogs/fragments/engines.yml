@@ -7,3 +7,5 @@ security_fixes:
 breaking_changes:
   - "A kubelet that runs in a container, as under RKE1, no longer tells ``npu_runtime_engine: auto`` which engine the node has.
     If it uses Docker, set ``npu_runtime_engine: docker``."
+bugfixes:
+  - Docker from a snap is refused by ``site`` and fails ``verify``. It listed the runtime, but could start no container under it.

@@ -55,6 +55,7 @@ def _of_containerd(choice: Choice, handler: str) -> EngineReading:
 
 def _of_docker(choice: Choice, handler: str) -> EngineReading:
     daemon = docker_daemon.find()
+    daemon.refuse_snap()
     state = docker_state.read(daemon, daemon.info(), handler)
     pid = procfs.host_process("containerd", "docker-containe") or daemon.pid
     return EngineReading(

@@ -116,6 +116,8 @@ def _refuse_while_in_use(daemon: Dockerd, name: str) -> None:
 def _edit(wanted: WantedHandler, force: bool) -> _Edit:
     require_root("Configuring Docker")
     daemon, name = docker_daemon.find(), wanted.name
+    if wanted.present:
+        daemon.refuse_snap()
     before, stored, by_flags = files.read_bytes(daemon.config), state.record_of(name).find(), state.flags(daemon)
     old = config.parse(daemon.config, before)
     known = stored or EditRecord(daemon.config, before)

@@ -68,6 +68,14 @@ class Dockerd:
     def unit(self) -> str:
         return procfs.service_of(self.pid)
 
+    def refuse_snap(self) -> None:
+        """A snap's dockerd accepts any runtime's path, and fails only when a container starts."""
+        if procfs.is_snap(self.pid):
+            raise AscendError(
+                f"Docker is a snap ({self.unit}). It cannot see the runtime's files, so no container would start under the runtime.",
+                "Install Docker from the distribution's or Docker's own packages, or set npu_runtime_engine: none.",
+            )
+
 
 def _process() -> int:
     found = procfs.host_processes("dockerd")
