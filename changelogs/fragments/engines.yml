@@ -9,3 +9,5 @@ breaking_changes:
     If it uses Docker, set ``npu_runtime_engine: docker``."
 bugfixes:
   - Docker from a snap is refused by ``site`` and fails ``verify``. It listed the runtime, but could start no container under it.
+  - containerd is no longer restarted while systemd would restart another running unit with it. A kubelet whose unit requires
+    containerd stops the restart only while a Pod has a device. ``npu_runtime_force_restart`` overrides both.

@@ -149,6 +149,18 @@ def test_a_restart_that_would_do_more_is_refused(bastion, old, tampering, cause)
     assert (old.read(CONFIG), pid(old)) == before
 
 
+def test_a_service_that_requires_containerd_is_not_restarted_with_it(bastion, old):
+    unit = r"'serve\x2dmodel.service'"
+    old.ssh(f"systemd-run --unit={unit} --property=Requires=containerd.service sleep 9999")
+    lives = f"systemctl show --property=MainPID containerd {unit}"
+    before = old.read(CONFIG), old.ssh(lives)
+    try:
+        assert bastion.module("old", "containerd_handler", **RUNC)["failed"]
+        assert (old.read(CONFIG), old.ssh(lives)) == before
+    finally:
+        old.ssh(f"systemctl stop {unit}")
+
+
 def test_the_override_accepts_a_pending_change_and_no_output_has_the_password(bastion, old):
     old.write(CONFIG, old.read(CONFIG) + f'[{CRI}.registry.configs."a.invalid".auth]\npassword = "hunter2"\n')
     refused = bastion.module("old", "containerd_handler", **RUNC)

@@ -12,9 +12,31 @@ UNITS = "/etc/systemd/system"
 ENGINES = "containerd.service docker.service crio.service isulad.service"
 KUBELETS = "kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service"
 
+# The properties that list the units to which systemd passes a restart on. An older systemd lacks the last.
+FOLLOWERS = ("RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo")
+
 
 def show(unit: str, *properties: str) -> dict[str, str]:
     return files.key_values(process.must_run(["systemctl", "show", f"--property={','.join(properties)}", "--", unit]))
+
+
+def restarted_with(unit: str) -> list[str]:
+    """List the running units that a restart of this one restarts too, directly or through others."""
+    found, seen, waiting = [], {unit}, [unit]
+    while waiting:
+        name = waiting.pop(0)
+        properties = show(name, "ActiveState", *FOLLOWERS)
+        if name != unit:
+            if properties["ActiveState"] in ("inactive", "failed"):
+                continue
+            found.append(name)
+        for word in " ".join(properties.get(key, "") for key in FOLLOWERS).split():
+            # systemctl quotes a name that has a backslash.
+            follower = word.strip('"').replace("\\\\", "\\")
+            if follower not in seen:
+                seen.add(follower)
+                waiting.append(follower)
+    return found
 
 
 def _link(unit: str) -> str:

@@ -125,7 +125,8 @@ def _hazards(containerd: Containerd) -> list[str]:
 def unsafe_restart(hazards: list[str]) -> AscendError:
     return AscendError(
         f"Restarting containerd would do more than load the handler: {'; '.join(hazards)}.",
-        "Settle that and restart containerd yourself, or accept it with force_restart (npu_runtime_force_restart).",
+        "Stop what would be harmed, or load a pending change by restarting containerd yourself, and run again. "
+        "Or accept it with force_restart (npu_runtime_force_restart).",
     )
 
 
@@ -163,13 +164,25 @@ def commit(target: Target, change: FileChange, force: bool) -> None:
     _carry_out(journal)
 
 
+def _would_stop_work(daemon: Daemon) -> bool:
+    """Work may have started since the run that was killed. A containerd that is down needs its restart in any case."""
+    if _trouble(daemon, wait=False):
+        return False
+    running = containerd_daemon.find()
+    return bool(containerd_hazards.of_unit(running) or containerd_hazards.of_kubelet(running))
+
+
 @changes(secret=True)
 def finish_pending() -> None:
     journal = JOURNAL.find()
     if journal is None or journal.daemon is None:
         return
     if read_file(journal.path) == journal.content and _is_as_promised(journal):
-        _carry_out(journal)
+        if _would_stop_work(journal.daemon):
+            # The change then starts anew, with the usual refusal and its override.
+            _roll_back(journal, restart=False)
+        else:
+            _carry_out(journal)
     elif read_file(journal.path) == journal.before:
         _roll_back(journal, restart=bool(_trouble(journal.daemon, wait=False)))
     else:

@@ -21,14 +21,22 @@ NAMED_TABLES = ("runtimes", "mirrors", "configs", "options", "headers")
 CLOCK_SLACK = 0.02
 
 
+def _other_followers(daemon: Daemon) -> list[str]:
+    """A target runs nothing, and the kubelet has a rule of its own."""
+    kubelet = kubelet_process()
+    kubelets_unit = procfs.service_of(kubelet) if kubelet else ""
+    followers = systemd.restarted_with(daemon.unit)
+    return [unit for unit in followers if unit != kubelets_unit and not unit.endswith(".target")]
+
+
 def of_unit(daemon: Daemon) -> list[str]:
-    unit = systemd.show(daemon.unit, "KillMode", "MainPID", "ExecStart", "RequiredBy", "BoundBy", "ConsistsOf")
+    unit = systemd.show(daemon.unit, "KillMode", "MainPID", "ExecStart")
     found = []
     if unit["KillMode"] not in ("process", "none"):
         found.append(f"{daemon.unit} has KillMode={unit['KillMode']}, so a restart kills every container")
-    followers = " ".join(unit.get(key, "") for key in ("RequiredBy", "BoundBy", "ConsistsOf")).split()
-    if "docker.service" in followers and systemd.show("docker.service", "ActiveState")["ActiveState"] == "active":
-        found.append(f"docker.service restarts with {daemon.unit}, which stops Docker's containers")
+    followers = _other_followers(daemon)
+    if followers:
+        found.append(f"systemd would restart {short_list(followers)} with {daemon.unit}, which stops what runs there")
     command = re.search(r"path=(\S+) ; argv\[\]=\S+(.*?) ; ignore_errors", unit.get("ExecStart", ""))
     if command and unit["MainPID"] == str(daemon.pid) and "containerd" in os.path.basename(command.group(1)):
         running = procfs.arguments(daemon.pid)
@@ -39,28 +47,33 @@ def of_unit(daemon: Daemon) -> list[str]:
     return found
 
 
-def _kubelet_inside(daemon: Daemon) -> int | None:
-    """k3s and RKE2 run containerd and the kubelet in one unit."""
+def _restarted_kubelet(daemon: Daemon) -> int | None:
+    """k3s and RKE2 run containerd and the kubelet in one unit, and many other kubelets' units require containerd's."""
     kubelet = kubelet_process()
-    return kubelet if kubelet and daemon.unit and procfs.service_of(kubelet) == daemon.unit else None
+    if not (kubelet and daemon.unit):
+        return None
+    unit = procfs.service_of(kubelet)
+    return kubelet if unit == daemon.unit or unit in systemd.restarted_with(daemon.unit) else None
 
 
 def is_in_server(daemon: Daemon) -> bool:
-    """Whether the unit also runs a control plane."""
-    kubelet = _kubelet_inside(daemon)
-    return kubelet is not None and (procfs.name(kubelet) == "k3s-server" or daemon.unit.startswith("rke2-server"))
+    """Whether the restart is also one of a control plane."""
+    kubelet = _restarted_kubelet(daemon)
+    if kubelet is None:
+        return False
+    return procfs.name(kubelet) == "k3s-server" or procfs.service_of(kubelet).startswith("rke2-server")
 
 
 def of_kubelet(daemon: Daemon) -> list[str]:
     """Several releases of the kubelet end a Pod that has a device when they restart."""
-    if not _kubelet_inside(daemon):
+    if not _restarted_kubelet(daemon):
         return []
     granted = {grant.uid for grant in checkpoint()}
     pods = [f"{box.namespace}/{box.name}" for box in cri.sandboxes(daemon.socket) if box.uid in granted]
     if not pods:
         return []
     return [
-        f"{daemon.unit} also runs the kubelet, whose restart can end Pods with a device, so it waits for {short_list(pods)} to end"
+        f"the kubelet restarts with {daemon.unit}, which can end Pods with a device, so it waits for {short_list(pods)} to end"
     ]
 
 
