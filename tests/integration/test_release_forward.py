@@ -25,7 +25,7 @@ HOOK = "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-hook"
 @pytest.fixture(scope="module", autouse=True)
 def lives(lab, bastion, nodes, workloads):
     """The release makes the bundle and sets each node up, from a runtime package that it can unpack."""
-    released = {"env": release.environment(lab), **WANTED}
+    released = {"env": release.environment(lab, "0.1.0"), **WANTED}
     archives.runtime(lab.packages, "7.3.0", self_links=False)
     nodes["elsewhere"].install_driver_by_hand(VERSION, "--install-path=/srv/elsewhere")
     bastion.must_play("bundle", ascend_node="managed", **released)

@@ -80,3 +80,10 @@ def promises(root):
         *(f"check {name}" for name in check_ids(root)),
         *(f"explain cause {name}" for name in causes),
     }
+
+
+def changelog(root, without):
+    """The text of the changelog's fragments, and of its releases other than those in `without`."""
+    releases = yaml.safe_load((root / "changelogs/changelog.yaml").read_text())["releases"]
+    texts = [str(entry.get("changes")) for version, entry in releases.items() if version not in without]
+    return "\n".join(texts + [path.read_text() for path in root.glob("changelogs/fragments/*.yml")])
