@@ -3,6 +3,11 @@ breaking_changes:
   - >-
     A kubeconfig that has an OIDC refresh token is refused if it cannot be written. Make the file and its folder
     writable, or use a service account's token or a credential plugin.
+  - >-
+    A playbook or role that changes things refuses a variable whose name is one or two edits away from one of ours, such
+    as ``ascend_devce``. It only warned before, and then did more than was asked. Run ``verify``, which warns of each
+    such name. Correct it, or list it in the new ``ascend_own_variables`` if it is your own, as ``gpu_driver_version``
+    may be.
 bugfixes:
   - >-
     With several files in ``KUBECONFIG``, the first file that sets a current context decides, as it does for kubectl.

@@ -24,6 +24,7 @@ class Code(Word):
     CLAIM_LOST = "claim_lost"
     SMI_FAILED = "smi_failed"
     CHIPS_BUSY = "chips_busy"
+    MISSPELT = "misspelt"
     SEVERAL = "several"
 
 

@@ -85,6 +85,7 @@ def plan(host: Host, kubeconfig_optional: bool) -> Json:
     twins.stop_them(host)
     cluster = None
     with cluster_outcome.recording(host):
+        host.refuse_misspellings()
         if errors := host.settings.problems([DOMAIN.role]):
             raise errors[0]
         if outcome.in_cluster(host, DOMAIN.name):

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ...module_utils._base.operation import Reply
+from . import spelling
 from .calls import Answers, Call, P, R, call
 from .settings import Settings
 from .store import RunStore
-from .variables import checked, misspellings
+from .variables import checked
 
 T = TypeVar("T")
 
@@ -86,9 +87,18 @@ class Host(Protocol):
     def in_background(self, work: Callable[[], None]) -> None:
         """Start work that goes on after this task has ended."""
 
+    def _names_to_check(self) -> set[str]:
+        return set(self.variable_names()) - set(self.settings.ascend_own_variables)
+
     def warn_of_misspellings(self) -> None:
-        for message in misspellings(set(self.variable_names()) - set(self.settings.ascend_own_variables)):
+        """For a playbook that only reads."""
+        for message in spelling.doubts(self._names_to_check()):
             self.warn(message)
+
+    def refuse_misspellings(self) -> None:
+        """For a playbook that changes things. A name that is further from ours still gets only a warning."""
+        spelling.refuse_near_misses(self._names_to_check())
+        self.warn_of_misspellings()
 
     def is_standalone(self, name: str) -> bool:
         """Whether any host of the inventory belongs to no cluster."""

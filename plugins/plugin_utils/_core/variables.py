@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import difflib
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -29,19 +28,6 @@ FORMS = {
     r".*_image": (r"[A-Za-z0-9][\w./:@-]*", "an image's name"),
 }
 MAY_BE_ZERO = r".*_(uid|gid|wait|index|history_runs)"
-# What the playbooks register for the user's later plays.
-RESULTS = (
-    "ascend_evidence_result",
-    "ascend_explanation",
-    "ascend_fabric_result",
-    "ascend_found_pods",
-    "ascend_maintain_plan",
-    "ascend_maintain_result",
-    "ascend_rank_table_result",
-    "ascend_repair_result",
-    "ascend_upgrade_plan",
-    "ascend_upgrade_result",
-)
 
 
 def validator_spec(options: Json) -> Json:
@@ -66,7 +52,6 @@ def _documented() -> dict[str, Json]:
 # Read on import, which happens once for a run and not once for each host.
 OPTIONS = _documented()
 SPEC = {name: spec for options in OPTIONS.values() for name, spec in validator_spec(options).items()}
-PREFIXES = ("ascend_", *(f"{role.name}_" for role in COLLECTION.glob("roles/*")))
 
 
 def _trimmed(value: Any) -> Any:
@@ -141,15 +126,3 @@ class Variables:
             except AscendError as error:
                 found.append(error)
         return found
-
-
-def misspellings(names: Iterable[str]) -> list[str]:
-    """Any unknown name with one of our prefixes is taken for a slip. Another name must be very near to one of ours."""
-    unknown = (name for name in names if name.lower().startswith(("npu_", *PREFIXES)) and name not in (*SPEC, *RESULTS))
-    nearest = {
-        name: difflib.get_close_matches(name.lower(), SPEC, 1, 0 if name.lower().startswith(PREFIXES) else 0.85)
-        for name in unknown
-    }
-    return [
-        f"{name} is not a variable of npuops.ascend; did you mean {near[0]}?" for name, near in nearest.items() if near
-    ]

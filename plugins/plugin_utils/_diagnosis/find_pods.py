@@ -28,7 +28,10 @@ def _is_for_the_fleet(host: Host) -> bool:
 
 
 def locate(host: Host) -> Json:
-    host.warn_of_misspellings()
+    if host.settings.ascend_evict:
+        host.refuse_misspellings()
+    else:
+        host.warn_of_misspellings()
     device = host.settings.ascend_device
     if _is_for_the_fleet(host):
         if host.settings.ascend_evict:

@@ -93,7 +93,7 @@ def bundle(host: Host) -> Json:
 
 
 def _bundle(host: Host) -> Json:
-    host.warn_of_misspellings()
+    host.refuse_misspellings()
     catalog = delivery.catalog(host)
     catalog.files()
     if tree := host.settings.ascend_bundle_tree:

@@ -24,7 +24,7 @@ every_domain()
 
 
 def check_variables(host: Host, domains: list[Domain]) -> None:
-    host.warn_of_misspellings()
+    host.refuse_misspellings()
     problems = Problems()
     problems.errors += host.settings.problems(domain.role for domain in domains)
     for domain in domains:
@@ -101,6 +101,8 @@ def check(host: Host, roles: list[str], after_changes: bool) -> Json | None:
 def converge_cluster_objects(host: Host, roles: list[str], kubeconfig_optional: bool) -> None:
     domains = registry.of_roles(roles) if roles else [domain for domain in every_domain() if host.runs_tag(domain.name)]
     twins.stop_them(host)
+    with cluster_outcome.recording(host):
+        host.refuse_misspellings()
     for domain in domains:
         with (
             cluster_outcome.recording(host),

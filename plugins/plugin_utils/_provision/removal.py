@@ -135,7 +135,7 @@ def remove(host: Host) -> None:
 
 
 def _remove(host: Host) -> None:
-    host.warn_of_misspellings()
+    host.refuse_misspellings()
     registry.of_groups(host)
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")

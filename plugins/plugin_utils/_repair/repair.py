@@ -150,6 +150,7 @@ def _first_look(host: Host, ledger: Ledger) -> Case:
 
 
 def run(host: Host) -> Json:
+    host.refuse_misspellings()
     subject = SUBJECT.require(host.store).evidence
     if subject.node is None and not subject.is_standalone:
         gather = commands.playbook("evidence", ascend_node=host.name)

@@ -15,7 +15,10 @@ SUBJECT = Slot("repair-subject", Located)
 
 def locate(host: Host, playbook: str) -> Json:
     """Name the host for the next play: the node's own, or any other if the inventory does not have it."""
-    host.warn_of_misspellings()
+    if playbook == "repair":
+        host.refuse_misspellings()
+    else:
+        host.warn_of_misspellings()
     if errors := host.settings.problems([playbook]):
         raise errors[0]
     hosts = host.play_hosts()

@@ -60,15 +60,6 @@ def test_a_bad_variable_is_refused_by_name(name, typed, cause):
 
 
 @pytest.mark.parametrize(
-    "name", ["npu_driver_verison", "NPU_DRIVER_VERSION", "ascend_driver_version", "npu_drivr_version"]
-)
-def test_a_misspelt_variable_is_noticed(name):
-    assert variables.misspellings([name, "npu_rack", "ascend_upgrade_result"]) == [
-        f"{name} is not a variable of npuops.ascend; did you mean npu_driver_version?"
-    ]
-
-
-@pytest.mark.parametrize(
     ("requests", "cause"),
     [
         ({"hauwei.com/Ascend910": 1}, "such as huawei.com/Ascend910"),

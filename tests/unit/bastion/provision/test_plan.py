@@ -87,8 +87,8 @@ def test_all_bad_variables_are_named_before_the_node_is_asked(make_host):
     assert (host.trips, errors(host)) == ([], [("node.preflight", FAIL)] * 3)
 
 
-def test_a_misspelt_variable_is_a_warning(make_host):
-    host = make_host(answers(), npu_driver_verison="25.2.0")
+def test_a_doubtful_variable_that_is_not_near_one_of_ours_is_a_warning(make_host):
+    host = make_host(answers(), ascend_driver_version="25.2.0")
     assert plan(host, []) == {"changes": False}
     assert "did you mean npu_driver_version" in host.warnings[0]
 

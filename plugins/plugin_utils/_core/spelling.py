@@ -1,0 +1,92 @@
+"""Find the variables that are probably misspellings of ours."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections.abc import Collection
+
+from ...module_utils._base.errors import AscendError, Code
+from .variables import COLLECTION, SPEC
+
+MOST_EDITS = 2
+PREFIXES = ("ascend_", *(f"{role.name}_" for role in COLLECTION.glob("roles/*")))
+# What the playbooks register for the user's later plays.
+RESULTS = (
+    "ascend_evidence_result",
+    "ascend_explanation",
+    "ascend_fabric_result",
+    "ascend_found_pods",
+    "ascend_maintain_plan",
+    "ascend_maintain_result",
+    "ascend_rank_table_result",
+    "ascend_repair_result",
+    "ascend_upgrade_plan",
+    "ascend_upgrade_result",
+)
+LETTERS = {name: frozenset(name) for name in sorted(SPEC)}
+
+
+def _is_within(first: str, second: str, edits: int) -> bool:
+    """An edit adds, drops or replaces one character, or swaps two neighbours."""
+    if first == second:
+        return True
+    if not edits or abs(len(first) - len(second)) > edits:
+        return False
+    while first[:1] == second[:1]:
+        first, second = first[1:], second[1:]
+    rests = [(first[1:], second), (first, second[1:]), (first[1:], second[1:])]
+    if first[:2] == second[1::-1]:
+        rests.append((first[2:], second[2:]))
+    return any(_is_within(*rest, edits - 1) for rest in rests)
+
+
+@functools.cache
+def _meant_by(name: str) -> str | None:
+    if name.lower() in SPEC:
+        return name.lower()
+    # A host may have thousands of variables, and this rules out nearly all of them cheaply.
+    letters = frozenset(name)
+    as_long = (ours for ours in LETTERS if abs(len(ours) - len(name)) <= MOST_EDITS)
+    candidates = [ours for ours in as_long if len(letters - LETTERS[ours]) <= MOST_EDITS]
+    for edits in range(1, MOST_EDITS + 1):
+        for ours in candidates:
+            if _is_within(name, ours, edits):
+                return ours
+    return None
+
+
+def _unknown(names: Collection[str]) -> list[str]:
+    """Two underscores start the internal names of a playbook or a role."""
+    return sorted(name for name in names if name not in SPEC and name not in RESULTS and not name.startswith("__"))
+
+
+def near_misses(names: Collection[str]) -> dict[str, str]:
+    """Map each name that is one or two edits from one of ours, or differs only in case, to ours."""
+    return {name: meant for name in _unknown(names) if (meant := _meant_by(name))}
+
+
+def _question(name: str, meant: str) -> str:
+    return f"{name} is not a variable of npuops.ascend; did you mean {meant}?"
+
+
+def _nearest(name: str) -> str | None:
+    """Any unknown name with one of our prefixes is doubtful. Another that starts with npu_ must be like one of ours."""
+    if not name.startswith(("npu_", *PREFIXES)):
+        return None
+    return next(iter(difflib.get_close_matches(name, SPEC, 1, 0 if name.startswith(PREFIXES) else 0.85)), None)
+
+
+def doubts(names: Collection[str]) -> list[str]:
+    """Return a warning for each name that may be meant as one of ours."""
+    return [_question(name, meant) for name in _unknown(names) if (meant := _meant_by(name) or _nearest(name.lower()))]
+
+
+def refuse_near_misses(names: Collection[str]) -> None:
+    """Without the variable that was meant, a run could do more than was asked, such as reset every bad chip."""
+    if misses := near_misses(names):
+        raise AscendError(
+            " ".join(_question(name, meant) for name, meant in misses.items()),
+            "Correct the name. If the variable is your own, list it in ascend_own_variables.",
+            code=Code.MISSPELT,
+        )
