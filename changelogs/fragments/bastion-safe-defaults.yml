@@ -8,6 +8,10 @@ breaking_changes:
     as ``ascend_devce``. It only warned before, and then did more than was asked. Run ``verify``, which warns of each
     such name. Correct it, or list it in the new ``ascend_own_variables`` if it is your own, as ``gpu_driver_version``
     may be.
+  - >-
+    New files and folders in ``ascend_report_dir`` follow your umask, and are no longer readable by everyone regardless.
+    ``metrics.prom`` stays 0644. If your umask is strict and another account reads the reports, give it access to the
+    folder or run with ``umask 022``. Files that exist keep their modes, so use ``chmod`` once to close them.
 bugfixes:
   - >-
     With several files in ``KUBECONFIG``, the first file that sets a current context decides, as it does for kubectl.
@@ -19,3 +23,9 @@ bugfixes:
   - >-
     An API server that restarts behind an HTTP proxy or load balancer (502, 503 or 504) gets 60 seconds, as one that
     does not answer at all. That now also holds when the restart falls between two tasks.
+security_fixes:
+  - >-
+    A suggested command no longer repeats an option that may hold a password, such as a ``ProxyCommand`` in
+    ``--ssh-common-args``. It takes the value from a shell variable, and leaves out an ``-e`` value that has a password.
+    If you have passed a password that way, change it, and delete ``summary.txt``, ``report.html``, the JSON reports and
+    ``history/`` in the report folder.

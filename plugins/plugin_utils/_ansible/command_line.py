@@ -11,7 +11,8 @@ from ansible.module_utils.common.yaml import yaml_dump, yaml_load
 from ansible.parsing.splitter import parse_kv
 
 from .._core.data import plain
-from .._core.invocation import carried
+from .._core.invocation import Withheld, carried, may_hold_secret
+from . import ssh_arguments
 
 # By Ansible's name for each: its flag, and the setting that is its default.
 WITH_VALUES = {
@@ -27,6 +28,7 @@ WITH_VALUES = {
     "vault_ids": ("--vault-id", ""),
     "vault_password_files": ("--vault-password-file", ""),
 }
+LONG_FLAGS = {"-i": "--inventory", "-u": "--user", "-c": "--connection"}
 PROMPTS = {"ask_pass": "-k", "become_ask_pass": "-K", "ask_vault_pass": "--ask-vault-pass"}
 
 
@@ -50,12 +52,18 @@ def _variables(given: str) -> Iterator[str]:
             yield yaml_dump({name: value}, default_flow_style=True, width=1 << 20).strip()
 
 
-def options(given: Mapping[str, Any]) -> list[str]:
-    words = []
+def _option(name: str, flag: str, value: str) -> list[str | Withheld]:
+    if may_hold_secret(value) or (name.startswith("ssh_") and not ssh_arguments.are_harmless(value)):
+        return [Withheld(LONG_FLAGS.get(flag, flag), name.upper())]
+    return [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+
+
+def options(given: Mapping[str, Any]) -> list[str | Withheld]:
+    words: list[str | Withheld] = []
     for name, (flag, setting) in WITH_VALUES.items():
         values = _listed(given.get(name))
         for value in values if values != _listed(getattr(constants, setting, None)) else []:
-            words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+            words += _option(name, flag, value)
     words += [flag for name, flag in PROMPTS.items() if given.get(name)]
     for value in (value for entry in _listed(given.get("extra_vars")) for value in _variables(entry)):
         words += ["-e", value]

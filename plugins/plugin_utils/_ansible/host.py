@@ -35,6 +35,11 @@ P = ParamSpec("P")
 UPLOAD_FOLDER = Slot("upload-folder", str)
 
 
+def _said_by(error: AnsibleError) -> str:
+    """Without the lines that ssh adds when it is verbose. They repeat its proxy command, which may have a password."""
+    return re.sub(r"debug\d: .*\n?", "", str(error)).strip()
+
+
 def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable[Concatenate[AnsibleHost, P], T]:
     @functools.wraps(method)
     def translated(host: AnsibleHost, /, *arguments: P.args, **named: P.kwargs) -> T:
@@ -43,10 +48,10 @@ def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable
         except AnsibleConnectionFailure as error:
             # Without its address, the nodes of a dead rack have one cause, and so one line in a summary.
             address = re.escape(str(host.variable("ansible_host") or host.name))
-            said = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", str(error).strip())
+            said = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", _said_by(error))
             raise NodeUnreachable(said[:300]) from error
         except AnsibleError as error:
-            raise NodeUnusable(str(error).strip()[:300]) from error
+            raise NodeUnusable(_said_by(error)[:300]) from error
 
     return translated
 

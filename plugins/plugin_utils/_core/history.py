@@ -7,6 +7,7 @@ import re
 import time
 
 from ...module_utils._system import files
+from . import report_files
 from .host import Host
 
 
@@ -21,7 +22,7 @@ def keep(host: Host, name: str, content: bytes) -> None:
     runs = {found[0]: found[1] for found in map(ours.fullmatch, files.list_folder(folder)) if found}
     new = f"{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{run}.json"
     if most:
-        files.write(os.path.join(folder, new), content)
+        report_files.write(os.path.join(folder, new), content)
         earlier = [file for file, its_run in runs.items() if its_run != run]
         for file in set(runs) - {new, *earlier[max(0, len(earlier) - most + 1) :]}:
             files.remove(os.path.join(folder, file))

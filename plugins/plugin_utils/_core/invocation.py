@@ -19,16 +19,40 @@ NOT_CARRIED = (
     r"ascend_(allow_.*|evict|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
     r"|.*_(force|replace|prune)_.*|.*_(url|again)"
 )
+# A user and a password before a host, as in a URL; anything before the host of a URL; or the lines of a pasted file.
+SECRET = r"[^\s/:@]:[^\s/@]+@(?!sha256:)|://[^/\s]*@|\n"
+
+
+def may_hold_secret(value: Any) -> bool:
+    if isinstance(value, (list, dict)):
+        return any(map(may_hold_secret, value.values() if isinstance(value, dict) else value))
+    return bool(re.search(SECRET, str(value)))
 
 
 def carried(variables: Mapping[str, Any]) -> dict[str, Any]:
     """Of the variables on a command line, those of ours that describe the fleet."""
-    return {name: value for name, value in variables.items() if name in SPEC and not re.fullmatch(NOT_CARRIED, name)}
+    return {
+        name: value
+        for name, value in variables.items()
+        if name in SPEC and not re.fullmatch(NOT_CARRIED, name) and not may_hold_secret(value)
+    }
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """An option whose value may be secret. The command takes it from a shell variable, and does not run without."""
+
+    flag: str
+    variable: str
+
+
+def _for_shell(word: str | Withheld) -> str:
+    return f'{word.flag}="${{{word.variable}:?}}"' if isinstance(word, Withheld) else shlex.quote(word)
 
 
 @dataclass(frozen=True)
 class Invocation:
-    ansible: list[str] = field(default_factory=list)
+    ansible: list[str | Withheld] = field(default_factory=list)
     limit: str = ""
     kubectl: list[str] = field(default_factory=list)
 
@@ -38,7 +62,8 @@ class Invocation:
             return f"`{shlex.join(['kubectl', *self.kubectl])} {rest}`"
         keeps_limit = self.limit and name in FOR_THE_SAME_HOSTS and " --limit " not in rest
         limit = ["--limit", self.limit] if keeps_limit else []
-        return f"`{shlex.join(['ansible-playbook', *self.ansible, f'npuops.ascend.{name}', *limit])}{rest}`"
+        words = ["ansible-playbook", *self.ansible, f"npuops.ascend.{name}", *limit]
+        return f"`{' '.join(map(_for_shell, words))}{rest}`"
 
     def complete(self, value: Any) -> Any:
         """Add the user's options to each suggested command in a text, or in JSON."""

@@ -7,8 +7,7 @@ import os
 import time
 
 from ...module_utils._base.errors import AscendError, explained
-from ...module_utils._system import files
-from . import history, last_words
+from . import history, last_words, report_files
 from .data import Json, printable
 from .host import Host
 
@@ -27,7 +26,7 @@ def stamp() -> Json:
 
 def save(host: Host, name: str, data: Json) -> None:
     content = json.dumps(data, indent=1).encode()
-    files.write(f"{host.settings.ascend_report_dir}/{name}.json", content)
+    report_files.write(f"{host.settings.ascend_report_dir}/{name}.json", content)
     history.keep(host, name, content)
 
 
@@ -51,7 +50,7 @@ def show(host: Host, lines: list[str], title: str = "") -> Json:
     if lines and not host.check_mode:
         try:
             path = f"{host.settings.ascend_report_dir}/summary.txt"
-            files.write(os.path.abspath(path), "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+            report_files.write(os.path.abspath(path), "".join(f"{line}\n" for line in lines).encode(errors="replace"))
         except (AscendError, OSError) as error:
             host.warn(f"summary.txt could not be written. {explained(error).detail}")
     return {"msg": lines}

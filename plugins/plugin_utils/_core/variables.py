@@ -27,6 +27,8 @@ FORMS = {
     r"ascend_upgrade_max_unavailable": (r"[1-9][0-9]{0,3}|([1-9][0-9]?|100)%", "a number above 0, or a percentage"),
     r".*_image": (r"[A-Za-z0-9][\w./:@-]*", "an image's name"),
 }
+# A URL may have a password, and a kubeconfig may be pasted in place of its path.
+MAY_BE_SECRET = r".*_url|ascend_kubeconfig"
 MAY_BE_ZERO = r".*_(uid|gid|wait|index|history_runs)"
 
 
@@ -64,8 +66,11 @@ def _validated(name: str, given: Any) -> Any:
     spec, given = SPEC[name], _trimmed(given)
 
     def refuse(why: str, fix: str = "Correct it in the inventory.") -> AscendError:
-        return AscendError(f"{name} is {given!r}, {why}.", fix)
+        shown = "a value that may be secret" if re.fullmatch(MAY_BE_SECRET, name) else repr(given)
+        return AscendError(f"{name} is {shown}, {why}.", fix)
 
+    if spec["type"] == "path" and isinstance(given, str) and "\n" in given:
+        raise refuse("of several lines, where a file's path is needed")
     if name.endswith("_version") and given not in (None, ""):
         if not isinstance(given, str):
             raise refuse("a number and not text (YAML reads 25.10 as 25.1)", "Put the version in quotes.")

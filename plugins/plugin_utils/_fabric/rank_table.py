@@ -10,8 +10,8 @@ import re
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
-from ...module_utils._system import files
 from ...module_utils._vendor.hccn_settings import ADDRESS, ip_of
+from .._core import report_files
 from .._core.data import Json, printable
 from .._core.host import Host
 from .._core.problems import Problems
@@ -161,7 +161,7 @@ def write(host: Host) -> Json:
         os.path.abspath(f"{host.settings.ascend_report_dir}/rank_table.json"),
     )
     if not host.check_mode:
-        files.write(path, json.dumps(made, indent=2).encode() + b"\n")
+        report_files.write(path, json.dumps(made, indent=2).encode() + b"\n")
     if for_mindie and not host.check_mode:
         # MindIE refuses a file that others can read.
         os.chmod(path, 0o640)

@@ -14,7 +14,7 @@ from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
 from ...module_utils._system import files
-from .._core import publishing
+from .._core import publishing, report_files
 from .._core.data import dig
 from .._core.host import Host
 from .._core.store import Lock
@@ -87,7 +87,7 @@ class InReportFolder:
     def merge(self, data: dict[str, str | None]) -> None:
         with Lock("maintain-progress").held(self.store):
             if kept := {key: text for key, text in (self.read() | data).items() if text}:
-                files.write(self.title, json.dumps(kept, indent=1).encode())
+                report_files.write(self.title, json.dumps(kept, indent=1).encode())
             else:
                 files.remove(self.title)
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node import evidence as node_evidence
-from ...module_utils._system import files
-from .._core import publishing
+from .._core import publishing, report_files
 from .._core.data import Json, printable
 from .._core.host import Host
+from .._core.report_files import Readers
 from .._diagnosis import answer_lines, device_pods, inquiry
 from .._diagnosis.device_pods import Evidence
 from .._diagnosis.inquiry import Asked
@@ -109,7 +109,7 @@ def take(host: Host, evidence: Evidence, asked: Asked) -> Json:
     name = f"evidence-{node}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
     path = os.path.abspath(f"{host.settings.ascend_report_dir}/{name}.tar.gz")
     if not host.check_mode:
-        files.write(path, archive.packed(name, {"node": evidence.name}), 0o600)
+        report_files.write(path, archive.packed(name, {"node": evidence.name}), Readers.OWNER)
     return {"path": None if host.check_mode else path, "files": sorted(archive.members), "missing": archive.missing}
 
 

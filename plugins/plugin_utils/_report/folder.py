@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError
-from ...module_utils._system import files
-from .._core import publishing
+from .._core import publishing, report_files
 from .._core.host import Host
+from .._core.report_files import Readers
 from .._core.store import Slot, locked_folder
 from . import assets, changes, fabric_result, fleet, metrics, page
 from .fabric_result import FabricResult
@@ -29,9 +29,11 @@ def _update_fleet(host: Host, folder: Path, report: Report, fabric: FabricResult
     with locked_folder(folder):
         known = fleet.read(folder / "fleet.json")
         now = fleet.updated(known, report, set(host.group("all")), int(time.time()))
-        files.write(f"{folder}/fleet.json", json.dumps(wire.dump(now)).encode())
-        files.write(f"{folder}/metrics.prom", metrics.render(now, fabric).encode(errors="replace"))
-        files.write(f"{folder}/chips.csv", assets.render(now))
+        report_files.write(f"{folder}/fleet.json", json.dumps(wire.dump(now)).encode())
+        report_files.write(
+            f"{folder}/metrics.prom", metrics.render(now, fabric).encode(errors="replace"), Readers.EVERYONE
+        )
+        report_files.write(f"{folder}/chips.csv", assets.render(now))
     before = BEFORE.once(host.store, str(folder), lambda: known)
     return replace(report, changes=changes.between(before, now, list(report.nodes)))
 
@@ -39,7 +41,7 @@ def _update_fleet(host: Host, folder: Path, report: Report, fabric: FabricResult
 def save(host: Host, report: Report) -> tuple[Report, str]:
     """Return the report with what has changed, and the line that says where it is."""
     folder = Path(os.path.abspath(host.settings.ascend_report_dir))
-    files.make_folder(str(folder))
+    folder.mkdir(parents=True, exist_ok=True)
     fabric = fabric_result.read(folder)
     try:
         # An inventory that could not be read must not make us forget the fleet.
@@ -48,5 +50,5 @@ def save(host: Host, report: Report) -> tuple[Report, str]:
     except AscendError as error:
         host.warn(f"{error.detail} So metrics.prom and chips.csv are not updated. {error.fix}")
     publishing.save(host, "report", wire.dump(report))
-    files.write(f"{folder}/report.html", page.render(report, fabric).encode(errors="replace"))
+    report_files.write(f"{folder}/report.html", page.render(report, fabric).encode(errors="replace"))
     return report, f"Report: {folder}/report.html and report.json"

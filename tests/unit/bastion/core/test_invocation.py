@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 import pytest
 from ansible.cli.playbook import PlaybookCLI
@@ -35,10 +36,58 @@ def options(*words):
             "-e '{ascend_packages_dir: /my files}' -e npu_verify_chips=8",
         ),
         ("-e '{password: !vault abc}'", ""),
+        ("-e npu_verify_probe_image=me:secret@registry/probe:1", ""),
+        (
+            "-e npu_verify_probe_image=registry:5000/probe@sha256:ab",
+            "-e npu_verify_probe_image=registry:5000/probe@sha256:ab",
+        ),
+        ("-e ascend_packages_dir=https://token@files/ascend", ""),
+        (r"""-e '{ascend_kubeconfig: "users:\n- token: secret"}'""", ""),
     ],
 )
 def test_what_is_kept_of_a_command_line(given, kept):
     assert options(*shlex.split(given)) == shlex.split(kept)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-J ops@jump:2222 -p 22",
+        "-F /srv/ssh_config -o StrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null",
+        "-o ProxyCommand='ssh -q -W %h:%p -i ~/.ssh/jump ops@jump'",
+    ],
+)
+def test_ssh_arguments_that_can_hold_no_secret_are_repeated(arguments):
+    command = Invocation(options(f"--ssh-extra-args={arguments}")).complete(commands.SITE)
+    assert shlex.split(command.strip("`"))[1] == f"--ssh-extra-args={arguments}"
+
+
+@pytest.mark.parametrize("flag", ["--ssh-common-args", "--ssh-extra-args"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-o ProxyCommand='sshpass -p hunter2 ssh -W %h:%p jump'",
+        "-o 'proxycommand sshpass -p hunter2 ssh jump'",
+        "-oProxyCommand='ncat --proxy-auth me:hunter2 %h %p'",
+        "-o ProxyCommand='ssh jump login hunter2'",
+        "-o ProxyCommand='ssh -o SetEnv=TOKEN=hunter2 -W %h:%p jump'",
+        "-o SetEnv=TOKEN=hunter2",
+        "-J me:hunter2@jump",
+        "-o 'unclosed hunter2",
+    ],
+)
+def test_other_ssh_arguments_come_from_the_shell_and_the_command_does_not_run_without_them(flag, arguments):
+    command = Invocation(options(f"{flag}={arguments}")).complete(commands.SITE).strip("`")
+    assert "hunter2" not in command
+    shown = ["/bin/sh", "-c", command.replace("ansible-playbook", "printf '%s\\n'", 1)]
+    assert subprocess.run(shown, env={}, capture_output=True, check=False).returncode != 0
+    variable = flag[2:].upper().replace("-", "_")
+    assert subprocess.check_output(shown, env={variable: arguments}, text=True).splitlines()[0] == f"{flag}={arguments}"
+
+
+def test_a_password_in_another_option_comes_from_the_shell_too():
+    command = Invocation(options("-i", "me:hunter2@npu-1,")).complete(commands.SITE)
+    assert command == '`ansible-playbook --inventory="${INVENTORY:?}" npuops.ascend.site`'
 
 
 MINE = Invocation(["-i", "my fleet"], "rack_3", ["--context", "prod"])

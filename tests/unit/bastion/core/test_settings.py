@@ -108,3 +108,17 @@ def test_a_variable_that_is_not_set_is_not_validated_for_each_host(monkeypatch):
 def test_one_hosts_default_list_is_not_anothers():
     Settings(lambda _name: None).npu_runtime_extra_mounts.append("/etc/a")
     assert Settings(lambda _name: None).npu_runtime_extra_mounts == []
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("ascend_kubeconfig", "users:\n- token: hunter2"),
+        ("ascend_kubeconfig", {"users": [{"token": "hunter2"}]}),
+        ("npu_driver_url", ["https://me:hunter2@files/driver.run"]),
+    ],
+)
+def test_a_bad_value_that_may_be_secret_is_refused_without_being_shown(name, typed):
+    with pytest.raises(AscendError, match=name) as refused:
+        variables.checked(name, typed)
+    assert "hunter2" not in str(refused.value)
