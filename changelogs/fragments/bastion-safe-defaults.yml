@@ -29,3 +29,7 @@ security_fixes:
     ``--ssh-common-args``. It takes the value from a shell variable, and leaves out an ``-e`` value that has a password.
     If you have passed a password that way, change it, and delete ``summary.txt``, ``report.html``, the JSON reports and
     ``history/`` in the report folder.
+  - >-
+    ``collect`` could copy a Pod's variables from the runtime's log. It now takes only that log's errors, without any
+    value, masks passwords and tokens as ``evidence`` does, and writes its file with mode 0600. Delete the
+    ``collected-*.txt`` files of earlier runs.

@@ -10,7 +10,7 @@ from .._base.errors import AscendError
 from .._driver.installer import INSTALL_LOG
 from .._driver.state import STAGE_UNIT
 from .._kae import devices as kae_devices
-from .._runtime.state import LOGS
+from .._runtime import log as runtime_log
 from .._system import files as system_files
 from .._system import holders as device_holders
 from .._system import pci, process, procfs, records, systemd
@@ -60,6 +60,11 @@ def _kae() -> str:
     )
 
 
+def runtime_refusals() -> str:
+    """The runtime's last errors. Its log may quote a Pod's variables, so each is cut at its first assignment."""
+    return "\n".join(re.sub(r"=.*", "= [masked]", refusal.text) for refusal in runtime_log.recent_refusals()[-30:])
+
+
 def evidence() -> dict[str, str]:
     root = driver_tree.find() or driver_tree.USUAL
     return {
@@ -72,6 +77,6 @@ def evidence() -> dict[str, str]:
         "install log": process.tail(system_files.read_text(INSTALL_LOG), 60),
         "package header": _package_headers(),
         "UnifiedBus": " ".join(system_files.list_folder(f"{buses.UNIFIED_BUS}/devices")),
-        "runtime log": process.tail(system_files.read_text(f"{LOGS}/runtime-run.log"), 30),
+        "runtime log": runtime_refusals(),
         "KAE": _kae(),
     }

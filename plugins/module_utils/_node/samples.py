@@ -1,4 +1,4 @@
-"""What our parsers read on a node, for a bug report. Serial numbers and network addresses are masked here."""
+"""What our parsers read on a node, for a bug report. Passwords, serial numbers and network addresses are masked here."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._system import files as system_files
 from .._system import pci, procfs
 from .._vendor import driver_tree, hccn
 from .._vendor.smi import NpuSmi
-from . import assumptions
+from . import assumptions, evidence
 
 SERIAL = re.compile(r"(?im)^(.*(?:serial|\bsn\b|uuid|die id|bar ?code|\bmac\b|host ?name)[^:=\n]*[:=])(.*)$")
 HARDWARE_ADDRESS = r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}"
@@ -30,7 +30,7 @@ def _hidden(text: str) -> str:
 
 
 def masked(text: str) -> str:
-    text = SERIAL.sub(lambda found: found.group(1) + _hidden(found.group(2)), text)
+    text = SERIAL.sub(lambda found: found.group(1) + _hidden(found.group(2)), evidence.masked(text))
     # A version such as 24.1.0.3 looks like an address.
     return "".join(
         line if "version" in line.lower() else ADDRESS.sub(lambda found: _hidden(found.group()), line)

@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._node import samples
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import publishing
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import memory
+from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import collect
 from lab.host import CHECKOUT
 
 # It stands in for ssh, so nothing is contacted. With -v, the real one also tells of its proxy command.
@@ -94,3 +96,12 @@ def test_a_nodes_files_keep_their_modes_under_any_umask(tmp_path, umask):
     umask(0o077)
     files.write(str(tmp_path / "etc/unit"), b"")
     assert (mode(tmp_path / "etc"), mode(tmp_path / "etc/unit")) == (0o755, 0o644)
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_only_its_owner_can_read_what_collect_saves(make_host, tmp_path, umask, is_replaced):
+    path = tmp_path / "report/collected-npu-1.txt"
+    if is_replaced:
+        files.write(str(path), b"from an earlier release")
+    collect.collect(make_host({samples.collect: "logs"}))
+    assert (path.read_text(), mode(path)) == ("logs", 0o600)
