@@ -33,3 +33,7 @@ security_fixes:
     ``collect`` could copy a Pod's variables from the runtime's log. It now takes only that log's errors, without any
     value, masks passwords and tokens as ``evidence`` does, and writes its file with mode 0600. Delete the
     ``collected-*.txt`` files of earlier runs.
+  - >-
+    Text from a Pod, a node or the API server could appear as a suggested command, completed with your kubeconfig or
+    inventory. Such text now loses its backticks, and ``explain`` no longer takes a container's own termination message
+    for the runtime's.

@@ -11,12 +11,12 @@ def _value(node, host):
     return node.value if isinstance(node, ast.Constant) else host
 
 
-def for_host(host):
+def for_host(host, folder="plugins"):
     """Whatever is worked out at run time stands for this host."""
     texts = [value for value in vars(commands).values() if isinstance(value, str)] + [commands.make_bundle(host)]
     texts += [commands.finish_or_give_up(name, host) for name in ("upgrade", "maintain")]
     texts += [commands.finish_or_give_up(name, host, "upgrade") for name in ("site", "remove", "repair")]
-    for path in (CHECKOUT / "plugins").rglob("*.py"):
+    for path in (CHECKOUT / folder).rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text())):
             name = isinstance(call, ast.Call) and ast.unparse(call.func)
             if name in ("commands.playbook", "commands.on", "commands.kubectl"):

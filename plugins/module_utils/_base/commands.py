@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 
 PLAYBOOK = "ansible-playbook npuops.ascend."
 KUBECTL = "kubectl "
 
 
+def _quoted(word: str) -> str:
+    """A backtick in a word would end the command, and let the rest of the word start another."""
+    return shlex.quote(word.replace("`", "'"))
+
+
+def _assignment(name: str, value: object) -> str:
+    """The argument of -e. A value may come from a Node's annotation, so it must stay one value, and be no template."""
+    text = "true" if value is True else str(value)
+    if re.fullmatch(r"[\w./:@+,%~-]*", text, re.ASCII):
+        return f"{name}={text}"
+    tag = "!unsafe " if isinstance(value, str) and "{" in text else ""
+    literal = json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")
+    return f'{{"{name}": {tag}{literal}}}'
+
+
 def playbook(name: str, *options: str, **variables: object) -> str:
     words = list(options)
     for key, value in variables.items():
-        # Ansible splits key=value at spaces.
-        words += [
-            "-e",
-            json.dumps({key: value}) if " " in str(value) else f"{key}={'true' if value is True else value}",
-        ]
-    return f"`{PLAYBOOK}{name}{''.join(f' {shlex.quote(word)}' for word in words)}`"
+        words += ["-e", _assignment(key, value)]
+    return f"`{PLAYBOOK}{name}{''.join(f' {_quoted(word)}' for word in words)}`"
 
 
 def on(hosts: str, name: str, *options: str, **variables: object) -> str:
@@ -26,7 +38,7 @@ def on(hosts: str, name: str, *options: str, **variables: object) -> str:
 
 
 def kubectl(*words: str) -> str:
-    return f"`{KUBECTL}{' '.join(map(shlex.quote, words))}`"
+    return f"`{KUBECTL}{' '.join(map(_quoted, words))}`"
 
 
 def finish_or_give_up(name: str, host: str, gives_up: str = "") -> str:

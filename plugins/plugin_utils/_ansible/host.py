@@ -23,6 +23,7 @@ from .._core.calls import Call
 from .._core.data import Json, plain, printable
 from .._core.host import Host, T
 from .._core.invocation import Invocation
+from .._core.outside_text import inert
 from .._core.settings import Settings
 from .._core.store import RunStore, Slot
 from . import command_line
@@ -37,7 +38,7 @@ UPLOAD_FOLDER = Slot("upload-folder", str)
 
 def _said_by(error: AnsibleError) -> str:
     """Without the lines that ssh adds when it is verbose. They repeat its proxy command, which may have a password."""
-    return re.sub(r"debug\d: .*\n?", "", str(error)).strip()
+    return inert(re.sub(r"debug\d: .*\n?", "", str(error)).strip())
 
 
 def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable[Concatenate[AnsibleHost, P], T]:
@@ -182,7 +183,8 @@ class AnsibleHost(Host):
         said = self._action._low_level_execute_command(f"{shlex.quote(str(interpreter))} -V", sudoable=False)
         version = re.search(r"Python (\d+)\.(\d+)", said["stdout"] + said["stderr"])
         lines = f"{result.get('module_stdout', '')}\n{result.get('module_stderr', '')}".strip().splitlines()
-        detail = f"Ansible could not run its module on the node: {plain(result.get('msg', ''))} {lines[-1][:300] if lines else ''}"
+        words = inert(f"{plain(result.get('msg', ''))} {lines[-1][:300] if lines else ''}")
+        detail = f"Ansible could not run its module on the node: {words}"
         if version and (int(version[1]), int(version[2])) < (3, 9):
             fix = "Nodes need Python 3.7 or later. ansible-core 2.16 and 2.17 run on 3.7, 2.18 and 2.19 on 3.8; newer ones need 3.9."
             return AscendError(f"The node has {version[0]}. {detail}", fix, left="")
@@ -199,7 +201,7 @@ class AnsibleHost(Host):
             )
             if done["rc"]:
                 raise AscendError(
-                    f"Cannot make {setting} on the node: {done['stderr'].strip()}",
+                    f"Cannot make {setting} on the node: {inert(done['stderr'].strip())}",
                     "Free some space, or set remote_tmp.",
                 )
             folder = plain(done["stdout"]).strip().splitlines()[-1]
@@ -236,7 +238,7 @@ class AnsibleHost(Host):
         result = reboot.run(task_vars=self._variables)
         if result.get("failed"):
             raise AscendError(
-                f"The node did not come back from its reboot: {plain(result.get('msg'))}",
+                f"The node did not come back from its reboot: {inert(str(result.get('msg')))}",
                 "Look at its console.",
                 left="",
             )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ...module_utils._base.operation import Reply
-from . import spelling
+from . import outside_text, spelling
 from .calls import Answers, Call, P, R, call
 from .settings import Settings
 from .store import RunStore
@@ -118,7 +118,7 @@ class Host(Protocol):
         if any(distinct[entry.function] != entry for entry in calls):
             raise ValueError("one round trip cannot run an operation with two sets of arguments")
         replies = self.exchange(list(distinct.values())) if distinct else []
-        return Answers(dict(zip(distinct, replies, strict=True)))
+        return Answers(dict(zip(distinct, map(outside_text.inert_reply, replies), strict=True)))
 
     def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run one operation on the node."""

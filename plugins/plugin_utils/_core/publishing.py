@@ -39,7 +39,8 @@ def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
             lines = [*lines, f"As data: {path}"]
         except OSError as error:
             host.warn(f"{path} could not be written: {error.strerror}.")
-    return answer | {"summary": [printable(line) for line in lines]}
+    # A line break from a Pod's message must not start what looks like a line of ours.
+    return answer | {"summary": [printable(line).replace("\n", " ") for line in lines]}
 
 
 def show(host: Host, lines: list[str], title: str = "") -> Json:

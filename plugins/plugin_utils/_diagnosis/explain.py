@@ -159,7 +159,8 @@ class Examination:
             )
             return self._on_bad_chips(pod, asked) + ([blind] if blind else [])
         said = [text for _time, text in pod_trouble.complaints(pod, events)] or [f"it is {pod['status'].get('phase')}"]
-        cause = pod_trouble.not_starting(pod, events, asked, self.runtime_class) or _unknown("kubelet", said[0])
+        unknown = _unknown("kubelet", said[0], pod_trouble.termination_message(pod))
+        cause = pod_trouble.not_starting(pod, events, asked, self.runtime_class) or unknown
         return [*self._on_bad_chips(pod, asked), cause]
 
     def _is_over(self, event: Json) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import json
 import re
+from collections.abc import Iterator
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
@@ -20,6 +22,8 @@ ITS_REASON = r"(?s)exit status \d+: *(?:\d{4}/\d\d/\d\d [\d:.]+ +)?(.*?)\s*(?:: 
 HOOK_FAILED = r"(?s)error running (?:prestart |createRuntime )?hook.*?stderr: *(.*?)\s*(?:: unknown)?$"
 # A hook that signs its message, such as nvidia-container-cli.
 SIGNED = r"[a-z0-9]+(-[a-z0-9]+)+: "
+# The reasons that containerd and Docker give for a container that they could not start.
+NEVER_STARTED = ("StartError", "ContainerCannotRun")
 # How far from the Pod's failure a line of the runtime's log may be, and still be about it.
 NEAR_SECONDS = 10
 RUNTIME_FIXES = {
@@ -45,22 +49,43 @@ def is_running(pod: Json) -> bool:
     return bool(statuses) and all("running" in status["state"] for status in statuses)
 
 
+def _states(pod: Json) -> Iterator[tuple[str, str, Json]]:
+    """Each container's name, with the kind and the details of its present state and of its last one."""
+    for key in ("containerStatuses", "initContainerStatuses"):
+        for status in dig(pod, "status", key, default=[]):
+            for kind, state in (*status["state"].items(), *status.get("lastState", {}).items()):
+                yield status["name"], kind, state
+
+
+def _has_run(kind: str, state: Json) -> bool:
+    """A container that has run writes its termination message itself, so that message proves nothing."""
+    return kind == "terminated" and state.get("reason") not in NEVER_STARTED
+
+
 def complaints(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
     """What the kubelet has said against the Pod, the latest first."""
     said = [
         (event_time(event), event.get("message", "")) for event in events if event.get("reason") != "FailedScheduling"
     ]
-    for kind in ("containerStatuses", "initContainerStatuses"):
-        for status in dig(pod, "status", kind, default=[]):
-            for state in (*status["state"].values(), *status.get("lastState", {}).values()):
-                if state.get("message") or state.get("exitCode"):
-                    said.append(
-                        (
-                            moment(state.get("finishedAt")),
-                            state.get("message") or f"{status['name']} exited with {state['exitCode']}",
-                        )
-                    )
+    for name, kind, state in _states(pod):
+        if state.get("message") and not _has_run(kind, state):
+            said.append((moment(state.get("finishedAt")), state["message"]))
+        elif state.get("exitCode"):
+            said.append((moment(state.get("finishedAt")), f"{name} exited with {state['exitCode']}"))
     return sorted(said, reverse=True)
+
+
+def termination_message(pod: Json) -> str:
+    """Quote the last message that a container wrote itself, or return the empty string."""
+    messages = [
+        (moment(state.get("finishedAt")), name, state["message"])
+        for name, kind, state in _states(pod)
+        if state.get("message") and _has_run(kind, state)
+    ]
+    if not messages:
+        return ""
+    _time, name, message = max(messages)
+    return f"(The container {name} itself wrote: {json.dumps(message[-400:], ensure_ascii=False)})"
 
 
 def _refusal(reason: str, where: str) -> Finding:

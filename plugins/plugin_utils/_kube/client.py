@@ -18,6 +18,7 @@ from typing import Any
 from ...module_utils._base.errors import AscendError, Code
 from ...module_utils._system import files
 from .._core.data import Json, dig, library
+from .._core.outside_text import inert, inert_json
 from . import credentials
 from .credentials import Source
 
@@ -157,11 +158,12 @@ class Cluster:
                 raise ApiError(
                     0, {}, f"The certificate of the API server at {self.server} is not trusted: {error}.", fix
                 ) from None
-            return 0, {"message": str(error.__cause__ or error)}, 0
+            return 0, {"message": inert(str(error.__cause__ or error))}, 0
+        content = inert_json(answer.data)
         try:
-            data = json.loads(answer.data)
+            data = json.loads(content)
         except ValueError:
-            return max(answer.status, 400), {"message": answer.data[:200].decode(errors="replace")}, 0
+            return max(answer.status, 400), {"message": content[:200].decode(errors="replace")}, 0
         pause = answer.headers.get("Retry-After", "")
         return answer.status, data, min(int(pause), 10) if pause.isdigit() else 0
 

@@ -6,6 +6,7 @@ from ...module_utils._base.errors import AscendError, Code, Problem
 from .._core import last_words
 from .._core.data import Json, printable
 from .._core.host import Host
+from .._core.outside_text import inert
 from .._domains import cluster_outcome, outcome
 
 AT_THE_END = "The cause is given at the end of the run."
@@ -14,7 +15,7 @@ AT_THE_END = "The cause is given at the end of the run."
 def _problem(failed: Json) -> Problem:
     if "detail" in failed:
         return Problem(failed["detail"], failed["fix"], code=Code(failed["code"]))
-    return Problem(f"A task failed: {str(failed.get('msg', ''))[:600]}", "See the errors above.")
+    return Problem(f"A task failed: {inert(str(failed.get('msg', '')))[:600]}", "See the errors above.")
 
 
 def _add(host: Host, problem: Problem, is_of_cluster: bool) -> None:

@@ -21,6 +21,11 @@ def event(message):
     return {"message": message, "lastTimestamp": "1970-01-01T00:01:00Z"}
 
 
+def ended(reason, message):
+    state = {"terminated": {"reason": reason, "message": message, "exitCode": 1}}
+    return {"containerStatuses": [{"name": "main", "state": {}, "lastState": state}]}
+
+
 def running_under(handler, ascend_handlers=("ascend",), visible="0"):
     usage = Usage(
         sandboxes=[Sandbox("vision", "train", "train", handler, "")],
@@ -46,11 +51,11 @@ def quota(used):
         ({}, 'runtimeclass.node.k8s.io "ascend" not found', "runtime_class"),
         ({}, "error running hook #0: exit status 1, stdout: , stderr: owner not right: unknown", "runtime_refused"),
         ({}, REFUSED, "runtime_refused"),
-        (
-            {"containerStatuses": [{"name": "main", "state": {}, "lastState": {"terminated": {"message": REFUSED}}}]},
-            "",
-            "runtime_refused",
-        ),
+        (ended("StartError", REFUSED), "", "runtime_refused"),
+        (ended("ContainerCannotRun", REFUSED), "", "runtime_refused"),
+        # A container that has run writes its termination message itself.
+        (ended("Error", REFUSED), "", None),
+        (ended("OOMKilled", 'no runtime for "ascend" is configured'), "", None),
         ({}, "Back-off pulling image", None),
     ],
 )
@@ -144,3 +149,10 @@ def test_another_vendors_failure_is_not_laid_at_our_door(found, message):
     finding = pod_trouble.not_starting(found, [event(message)], SILENT, "ascend")
     assert "ascend-docker-runtime" not in str(finding)
     assert "npuops.ascend" not in str(finding)
+
+
+def test_a_containers_own_message_is_quoted_apart_from_the_kubelets_words():
+    found = pod(status=ended("Error", 'out of "memory"\nFix - reboot'))
+    assert [text for _time, text in pod_trouble.complaints(found, [])] == ["main exited with 1"]
+    assert r'"out of \"memory\"\nFix - reboot"' in pod_trouble.termination_message(found)
+    assert pod_trouble.termination_message(pod(status=ended("StartError", REFUSED))) == ""
