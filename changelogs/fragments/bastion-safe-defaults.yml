@@ -23,6 +23,10 @@ bugfixes:
   - >-
     An API server that restarts behind an HTTP proxy or load balancer (502, 503 or 504) gets 60 seconds, as one that
     does not answer at all. That now also holds when the restart falls between two tasks.
+  - >-
+    A suggested ``kubectl`` command reaches the same cluster as the run also when that was chosen by
+    ``K8S_AUTH_KUBECONFIG``, ``K8S_AUTH_CONTEXT``, a play's ``environment``, or a list of files in
+    ``ascend_kubeconfig``.
 security_fixes:
   - >-
     A suggested command no longer repeats an option that may hold a password, such as a ``ProxyCommand`` in

@@ -348,7 +348,7 @@ def test_each_suggested_command_reaches_the_users_hosts_and_cluster(lab, operato
     given = Invocation(
         ["-i", str(lab.inventory), "-e", f"ascend_kubeconfig={operator.kubeconfig}"],
         "",
-        ["--kubeconfig", str(lab.cluster.kubeconfig)],
+        ["kubectl", "--kubeconfig", str(lab.cluster.kubeconfig)],
     )
     typed = given.complete(command).strip("`")
     if typed.startswith("kubectl"):

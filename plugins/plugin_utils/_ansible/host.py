@@ -26,6 +26,7 @@ from .._core.invocation import Invocation
 from .._core.outside_text import inert
 from .._core.settings import Settings
 from .._core.store import RunStore, Slot
+from .._kube import credentials
 from . import command_line
 
 REBOOT_SECONDS = 1800
@@ -130,11 +131,12 @@ class AnsibleHost(Host):
 
     @functools.cached_property
     def _invocation(self) -> Invocation:
-        kubectl = []
+        kubectl = ["kubectl"]
         # The message may be about these very variables.
-        with contextlib.suppress(AscendError):
-            named = {"--kubeconfig": self.settings.ascend_kubeconfig, "--context": self.settings.ascend_context}
-            kubectl = [word for flag, value in named.items() if value for word in (flag, value)]
+        with contextlib.suppress(AscendError, AnsibleError):
+            of_task = {name: value for name, value in self.environment().items() if value}
+            kubeconfig = self.settings.ascend_kubeconfig or of_task.get("KUBECONFIG", "")
+            kubectl = credentials.kubectl_words(kubeconfig, self.settings.ascend_context, os.environ | of_task)
         return Invocation(command_line.options(context.CLIARGS), context.CLIARGS.get("subset") or "", kubectl)
 
     def as_typed(self, value: T) -> T:

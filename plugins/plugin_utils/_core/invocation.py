@@ -54,12 +54,13 @@ def _for_shell(word: str | Withheld) -> str:
 class Invocation:
     ansible: list[str | Withheld] = field(default_factory=list)
     limit: str = ""
-    kubectl: list[str] = field(default_factory=list)
+    # The program and its options.
+    kubectl: list[str] = field(default_factory=lambda: ["kubectl"])
 
     def _completed(self, command: re.Match[str]) -> str:
         name, rest = command["name"], command["rest"]
         if name is None:
-            return f"`{shlex.join(['kubectl', *self.kubectl])} {rest}`"
+            return f"`{shlex.join(self.kubectl)} {rest}`"
         keeps_limit = self.limit and name in FOR_THE_SAME_HOSTS and " --limit " not in rest
         limit = ["--limit", self.limit] if keeps_limit else []
         words = ["ansible-playbook", *self.ansible, f"npuops.ascend.{name}", *limit]

@@ -74,6 +74,20 @@ def find(kubeconfig: str, context: str, environment: Mapping[str, str]) -> Sourc
     )
 
 
+def kubectl_words(kubeconfig: str, context: str, environment: Mapping[str, str]) -> list[str]:
+    """The start of a kubectl command that reaches the cluster which `find` chooses. kubectl reads only KUBECONFIG itself."""
+    if not (kubeconfig or environment.get("KUBECONFIG")):
+        kubeconfig = environment.get("K8S_AUTH_KUBECONFIG", "")
+    context = context or environment.get("K8S_AUTH_CONTEXT", "")
+    chosen = ["--context", context] if context else []
+    if os.pathsep in kubeconfig:
+        # Its option takes only one file.
+        paths = os.pathsep.join(map(os.path.expanduser, kubeconfig.split(os.pathsep)))
+        return ["env", f"KUBECONFIG={paths}", "kubectl", *chosen]
+    named = ["--kubeconfig", os.path.expanduser(kubeconfig)] if kubeconfig else []
+    return ["kubectl", *named, *chosen]
+
+
 def _client() -> Any:
     kubernetes = library("kubernetes")
     if not versions.at_least(kubernetes.__version__, OLDEST_CLIENT):

@@ -90,7 +90,7 @@ def test_a_password_in_another_option_comes_from_the_shell_too():
     assert command == '`ansible-playbook --inventory="${INVENTORY:?}" npuops.ascend.site`'
 
 
-MINE = Invocation(["-i", "my fleet"], "rack_3", ["--context", "prod"])
+MINE = Invocation(["-i", "my fleet"], "rack_3", ["kubectl", "--context", "prod"])
 
 
 @pytest.mark.parametrize(

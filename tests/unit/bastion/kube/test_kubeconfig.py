@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base import commands
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.invocation import Invocation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 
 
@@ -72,3 +74,17 @@ def test_no_cluster_is_guessed_and_the_error_quotes_no_token(load, names):
     with pytest.raises(AscendError, match="Cannot use the kubeconfig") as refused:
         load(names)
     assert "hunter2" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("kubeconfig", "context", "environment", "typed"),
+    [
+        ("", "", {"KUBECONFIG": "/a:/b", "K8S_AUTH_KUBECONFIG": "/c"}, "kubectl"),
+        ("/a", "prod", {"K8S_AUTH_CONTEXT": "staging"}, "kubectl --kubeconfig /a --context prod"),
+        ("", "", {"K8S_AUTH_KUBECONFIG": "/c", "K8S_AUTH_CONTEXT": "prod"}, "kubectl --kubeconfig /c --context prod"),
+        ("/a:/b", "", {}, "env KUBECONFIG=/a:/b kubectl"),
+    ],
+)
+def test_a_suggested_kubectl_command_reaches_the_same_cluster(kubeconfig, context, environment, typed):
+    invocation = Invocation(kubectl=credentials.kubectl_words(kubeconfig, context, environment))
+    assert invocation.complete(invocation.complete(commands.kubectl("cordon", "a"))) == f"`{typed} cordon a`"
