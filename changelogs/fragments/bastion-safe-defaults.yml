@@ -12,6 +12,9 @@ breaking_changes:
     New files and folders in ``ascend_report_dir`` follow your umask, and are no longer readable by everyone regardless.
     ``metrics.prom`` stays 0644. If your umask is strict and another account reads the reports, give it access to the
     folder or run with ``umask 022``. Files that exist keep their modes, so use ``chmod`` once to close them.
+  - >-
+    A run stops if the kubeconfig's current context changes meanwhile. It used to go on in the other cluster. If your
+    playbook switches contexts on purpose, set ``ascend_context``, or a module's ``context``, for each play.
 bugfixes:
   - >-
     With several files in ``KUBECONFIG``, the first file that sets a current context decides, as it does for kubectl.

@@ -8,17 +8,21 @@ import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError, Code
 from .._core.data import Json, library
+from .._core.store import RunStore, Slot
 from . import kubeconfig as kubeconfigs
 from . import oidc
 from .kubeconfig import Merged
 
 # Earlier ones each get a proxy, a token or a temporary file wrong.
 OLDEST_CLIENT = "37.0.3"
+# By the list of kubeconfigs: the current context that this run found first. Lasts until the process ends.
+FIRST_CONTEXT = Slot("first-context", str)
 
 
 class NoKubeconfig(AscendError):
@@ -102,6 +106,21 @@ def _client() -> Any:
     return kubernetes
 
 
+def _context(source: Source, merged: Merged, scratch: str) -> str:
+    """Each task reads the kubeconfig anew, and the user may switch contexts in another terminal meanwhile."""
+    now = merged.current_context
+    if source.context or not now:
+        return source.context
+    first = FIRST_CONTEXT.once(RunStore(Path(scratch)), source.paths, lambda: now)
+    if now != first:
+        raise AscendError(
+            f"The current context of {source.title} has changed from {first} to {now} during this run.",
+            f"Run again with the context named, as in -e ascend_context={first}.",
+            "Nothing was sent to the other cluster.",
+        )
+    return now
+
+
 def _loader(reader: Any, merged: Merged, context: str, scratch: str) -> Any:
     """Give the merged kubeconfig to the client library, which knows each kind of credential."""
     config = {
@@ -124,7 +143,7 @@ def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
             merged = kubeconfigs.merge({None: source.config})
         else:
             merged = kubeconfigs.merge_files(source.paths.split(os.pathsep))
-        loader = _loader(reader, merged, source.context or merged.current_context, scratch)
+        loader = _loader(reader, merged, _context(source, merged, scratch), scratch)
         entry = merged.entries["users"].get(loader.current_context["context"].get("user"))
         user = (entry and entry.value.get("user")) or {}
         if entry and entry.path and oidc.is_used_by(user):

@@ -62,6 +62,14 @@ def test_a_named_context_wins_and_the_first_entry_of_a_name_counts(load):
     assert (loaded.host, loaded.api_key["BearerToken"]) == ("https://prod.invalid", "Bearer token-of-staging")
 
 
+def test_a_run_does_not_follow_a_switch_of_context_to_another_cluster(load, tmp_path):
+    assert load("choice:staging:prod").host == "https://prod.invalid"
+    (tmp_path / "choice").write_text("current-context: staging")
+    with pytest.raises(AscendError, match="ascend_context=prod"):
+        load("choice:staging:prod")
+    assert load("choice:staging:prod", "prod").host == "https://prod.invalid"
+
+
 def test_a_relative_path_starts_at_the_file_that_has_it(load, tmp_path):
     (tmp_path / "below").mkdir()
     (tmp_path / "below/ca.crt").touch()
