@@ -182,8 +182,8 @@ def test_limit_deletes_nothing_that_the_inventorys_first_host_wants(lab, bastion
     first.write_text(json.dumps({"ascend_nodes": {"hosts": {"first": theirs}}}))
     run = bastion.must_play("site", "--tags", "cluster", "-i", first, "-i", lab.inventory, "-l", "npu", **wanted)
     assert run.changed == {"npu": 0}
-    for said in ("npu_cluster_quotas differs between npu and first", "Admission is left", "Other quotas are left"):
-        assert said in run.text
+    assert "npu_cluster_quotas differs between npu and first" in run.text
+    assert len(lab.cluster.get("resourcequotas")["items"]) == 1
     bastion.must_play("site", "--tags", "cluster", **wanted)
     assert lab.cluster.get("resourcequotas")["items"] == []
 

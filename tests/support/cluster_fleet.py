@@ -56,7 +56,8 @@ class Fleet:
         host.hosts, host.unlisted = hosts, [name for name in hosts if name not in batch]
         host.others = {name: shared | own for name, own in self.inventory.items()}
         for name in batch:
-            outcome.record(host, "cluster", machine(name), outcome.Part())
+            with outcome.edited(host, name) as found:
+                found.machine, found.parts["cluster"] = machine(name), outcome.Part()
             handler = host.settings.ascend_runtime_class
             VERIFIED.put(host.store, Verified(machine(name), "910b", handler, verification()), name)
         return host

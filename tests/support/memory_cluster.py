@@ -109,6 +109,9 @@ class MemoryCluster:
         if "apply" in content_type:
             if plural == "deployments":
                 body["status"] = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 2)
+            if plural == "resourcequotas":
+                owned = {"f:spec": {"f:hard": {f"f:{key}": {} for key in body["spec"]["hard"]}}}
+                body["metadata"]["managedFields"] = [{"manager": query["fieldManager"], "fieldsV1": owned}]
             return 200, body if "dryRun" in query else self.put(plural, body)
         found = self.objects.get((plural, namespace, name))
         if found is None:

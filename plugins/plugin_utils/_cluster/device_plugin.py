@@ -15,7 +15,7 @@ from .._kube.client import DAEMON_SET, OURS, is_ours
 from .._kube.daemon_set import ACCELERATORS, ACCOUNT, NAMESPACE, existing, grant, host_paths, tolerations
 from .._kube.node_list import Nodes
 from .._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY
-from .._kube.objects import Objects
+from .._kube.objects import Objects, Scope
 from .._kube.pod_rules import pull_secrets
 from . import vendor_labels
 
@@ -122,17 +122,29 @@ def _serving(node: Json, is_new: bool) -> tuple[str, dict[str, str]]:
     return f"{NAME}-{chip.lower().removeprefix('ascend')}{engine}", {"accelerator": f"huawei-{chip}"}
 
 
+def _join_deployed(objects: Objects, nodes: Nodes, own: list[Json]) -> None:
+    """Label these Nodes for the plugin that we have deployed, if any."""
+    deployed = {found["metadata"]["name"] for found in existing(objects.cluster) if is_ours(found)}
+    for node in own:
+        name, selector = _serving(node, is_new=any(map(_is_for_all_chips, deployed)))
+        if name in deployed:
+            vendor_labels.put(objects, nodes, node, selector)
+
+
 def bring_to(objects: Objects, nodes: Nodes, node: Json) -> None:
     """Label one Node for the plugin that we have deployed, if any."""
-    deployed = {found["metadata"]["name"] for found in existing(objects.cluster) if is_ours(found)}
-    name, selector = _serving(node, is_new=any(map(_is_for_all_chips, deployed)))
-    if name in deployed:
-        vendor_labels.put(objects, nodes, node, selector)
+    _join_deployed(objects, nodes, [node])
 
 
-def converge(objects: Objects, nodes: Nodes) -> bool:
-    """Deploy it. Return True if it changed, after which nodes take a while to report their chips."""
+def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
+    """Deploy it. Return True if it changed, after which nodes take a while to report their chips.
+
+    `own` are the Nodes of the run. Without the full scope, no other Node is labelled.
+    """
     settings = objects.host.settings
+    if objects.scope is Scope.NONE:
+        _join_deployed(objects, nodes, own)
+        return False
     if not settings.npu_cluster_device_plugin_image:
         return False
     is_new = versions.at_least(version(settings), ONE_MANIFEST_FROM)
@@ -145,17 +157,26 @@ def converge(objects: Objects, nodes: Nodes) -> bool:
         )
         return False
 
+    # Two plugins on one node would fight over its socket.
+    outdated = [
+        entry
+        for entry in found
+        if entry["metadata"]["name"].startswith(NAME) and _is_for_all_chips(entry["metadata"]["name"]) != is_new
+    ]
+    if outdated and objects.scope is not Scope.ALL:
+        objects.hold_back("The device plugin")
+        _join_deployed(objects, nodes, own)
+        return False
+
     selectors = {}
-    for node in nodes.by_name.values():
+    for node in nodes.by_name.values() if objects.scope is Scope.ALL else own:
         if _chip_of(node):
             name, selector = _serving(node, is_new)
             selectors[name] = selector
             vendor_labels.put(objects, nodes, node, selector)
     grant(objects, NAME, PERMISSIONS)
-    for entry in found:
-        # Two plugins on one node would fight over its socket.
-        if entry["metadata"]["name"].startswith(NAME) and _is_for_all_chips(entry["metadata"]["name"]) != is_new:
-            objects.delete(DAEMON_SET, entry)
+    for entry in outdated:
+        objects.delete(DAEMON_SET, entry)
     changed = [
         objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_new)) for name, selector in selectors.items()
     ]

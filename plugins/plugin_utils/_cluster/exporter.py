@@ -16,10 +16,10 @@ from .._core.settings import Settings
 from .._core.waiting import wait_aloud
 from .._kube import nodes as kube_nodes
 from .._kube import resources
-from .._kube.client import DAEMON_SET, OURS, POD, PREFIX, SERVICE, Cluster, is_ours
+from .._kube.client import DAEMON_SET, OURS, OURS_SELECTOR, POD, PREFIX, SERVICE, Cluster, is_ours
 from .._kube.daemon_set import NAMESPACE, host_paths, is_named, tolerations
 from .._kube.node_list import Nodes
-from .._kube.objects import Objects
+from .._kube.objects import Objects, Scope
 from .._kube.pod_rules import pull_secrets
 from .._npu.verification import Verified
 
@@ -72,8 +72,31 @@ def _manifest(variant: str, engine: Engine, socket: str, settings: Settings, kub
     )
 
 
+def _socket_of(entry: Verified) -> str:
+    return (entry.result and entry.result.node.socket) or DEFAULT_SOCKET
+
+
+def _variant_of(entry: Verified) -> str:
+    socket = _socket_of(entry)
+    if socket == DEFAULT_SOCKET:
+        return f"{entry.engine}"
+    return f"{entry.engine}-{hashlib.sha256(socket.encode()).hexdigest()[:8]}"
+
+
+def _deployed(cluster: Cluster) -> set[str]:
+    """The names of our DaemonSets."""
+    names = (found["metadata"]["name"] for found in cluster.each(DAEMON_SET, NAMESPACE, labels=OURS_SELECTOR))
+    return {name for name in names if name.startswith(NAME)}
+
+
 def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]]) -> None:
     settings, cluster = objects.host.settings, objects.cluster
+    if objects.scope is Scope.NONE:
+        deployed = _deployed(cluster)
+        for entry, node in serving:
+            if f"{NAME}-{_variant_of(entry)}" in deployed:
+                nodes.label(objects, node, {LABEL: _variant_of(entry)})
+        return
     if not settings.npu_cluster_exporter_image:
         return
     if foreign := _foreign(cluster):
@@ -81,10 +104,8 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
         return
     variants = {}
     for entry, node in serving:
-        socket = (entry.result and entry.result.node.socket) or DEFAULT_SOCKET
-        variant = f"{entry.engine}" + f"-{hashlib.sha256(socket.encode()).hexdigest()[:8]}" * (socket != DEFAULT_SOCKET)
-        variants[variant] = (entry.engine, socket)
-        nodes.label(objects, node, {LABEL: variant})
+        variants[_variant_of(entry)] = (entry.engine, _socket_of(entry))
+        nodes.label(objects, node, {LABEL: _variant_of(entry)})
     for variant, (engine, socket) in variants.items():
         objects.ensure(DAEMON_SET, _manifest(variant, engine, socket, settings, cluster.version))
     ports = [{"name": "metrics", "port": PORT, "targetPort": "metrics"}]

@@ -9,7 +9,7 @@ from typing import Any, cast
 from ...module_utils._base.errors import AscendError
 from .._core.host import Host
 from .._kube.client import Cluster
-from .._kube.objects import Objects
+from .._kube.objects import Objects, Scope
 
 
 class _WouldChange(Exception):
@@ -35,26 +35,27 @@ class _Rehearsal:
         raise _WouldChange
 
 
-class _DeletionRehearsal(_Rehearsal):
+class _WholeRehearsal(_Rehearsal):
     def show_change(self, what: str, before: str, after: str) -> None:
-        if not after:
-            raise _WouldChange
+        """Go on to the end of the part."""
 
 
-def would_delete(host: Host, cluster: Cluster, part: Callable[[Objects], object]) -> bool:
-    try:
-        with contextlib.suppress(AscendError):
-            part(Objects(cast("Host", _DeletionRehearsal(host)), cluster))
-    except _WouldChange:
-        return True
-    return False
+def exceeds_scope(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope) -> bool:
+    """Whether the part needs a change that the scope does not allow. Its warnings are then shown."""
+    rehearsal = _WholeRehearsal(host)
+    objects = Objects(cast("Host", rehearsal), cluster, scope)
+    with contextlib.suppress(AscendError):
+        part(objects)
+    for message in rehearsal.warnings if objects.held_back else []:
+        host.warn(message)
+    return bool(objects.held_back)
 
 
-def needs_its_task(host: Host, cluster: Cluster, part: Callable[[Objects], object]) -> bool:
+def needs_its_task(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope = Scope.ALL) -> bool:
     """True if the part would change something or fail; its own task then does so. Otherwise its warnings are shown."""
     rehearsal = _Rehearsal(host)
     try:
-        part(Objects(cast("Host", rehearsal), cluster))
+        part(Objects(cast("Host", rehearsal), cluster, scope))
     except (_WouldChange, AscendError):
         return True
     for message in rehearsal.warnings:

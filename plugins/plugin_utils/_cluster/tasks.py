@@ -13,14 +13,14 @@ from .._domains import cluster_outcome, outcome, twins
 from .._kube.client import Cluster
 from .._kube.credentials import NoKubeconfig
 from .._kube.node_list import Nodes
-from .._kube.objects import Objects, connect
+from .._kube.objects import Objects, Scope, connect
 from .._npu.members import await_offers, members
 from .._npu.verification import mark_changed
-from . import device_plugin, disagreement, exporter, labels, quota, runtime_class
+from . import device_plugin, disagreement, exporter, labels, quota, runtime_class, scopes
 from .admission import converge as admission
 from .domain import DOMAIN
 from .quota import Quota
-from .rehearsal import needs_its_task, would_delete
+from .rehearsal import exceeds_scope, needs_its_task
 
 
 @dataclass
@@ -34,14 +34,16 @@ class ClusterTodo:
     prune_quotas: bool = False
 
 
-def _quotas_that_differ(host: Host, nodes: Nodes) -> list[Quota]:
+def _quotas_that_differ(host: Host, nodes: Nodes, scope: Scope) -> list[Quota]:
     quotas, keys = quota.from_inventory(host.settings.npu_cluster_quotas), quota.real_keys(nodes)
     quota.require_namespaces(nodes.cluster, quotas)
     return [
         entry
         for entry in quotas
         if entry.requests
-        and needs_its_task(host, nodes.cluster, functools.partial(quota.apply, quota=entry, keys=keys, prunable=True))
+        and needs_its_task(
+            host, nodes.cluster, functools.partial(quota.apply, quota=entry, keys=keys, prunable=True), scope
+        )
     ]
 
 
@@ -54,29 +56,27 @@ def _todo(host: Host, cluster: Cluster) -> ClusterTodo:
             f"No host of this run is a Node at {cluster.server} that serves the handler, so the cluster was left alone."
         )
         return todo
-    differs, overruled = functools.partial(needs_its_task, host, cluster), disagreement.warn_of_it(host)
+    disagreement.warn_of_it(host)
+    allowed, differs = scopes.of_run(host, nodes), functools.partial(needs_its_task, host, cluster)
 
-    def is_due(what: str, part: Callable[[Objects], object], only_deletes: bool = False) -> bool:
-        """Nothing is deleted because --limit or serial has put another host first."""
-        if not differs(part):
-            return False
-        if overruled and (only_deletes or would_delete(host, cluster, part)):
-            host.warn(
-                f"{what} left alone, since the variables of {host.name} would delete what those of {overruled} may have made."
-            )
-            return False
-        return True
+    def is_due_as_a_whole(part: Callable[[Objects], object], scope: Scope) -> bool:
+        """For a part whose objects work only together, so that none may be written unless all may."""
+        return (scope is Scope.ALL or not exceeds_scope(host, cluster, part, scope)) and differs(part, scope)
 
-    name = settings.ascend_runtime_class
+    def apply_class(objects: Objects) -> None:
+        name = settings.ascend_runtime_class
+        runtime_class.converge(objects, name, name, replace=settings.npu_cluster_replace_runtime_class)
+
+    own = [node for _entry, node in serving]
     todo.labels = differs(lambda objects: labels.converge(objects, nodes, serving))
     labels.assume(host, nodes)
-    todo.runtime_class = is_due("The RuntimeClass is", lambda objects: runtime_class.converge(objects, name, name))
-    todo.device_plugin = is_due("The device plugin is", lambda objects: device_plugin.converge(objects, nodes))
-    todo.exporter = differs(lambda objects: exporter.converge(objects, nodes, serving))
-    todo.admission = is_due("Admission is", lambda objects: admission.converge(objects, nodes))
+    todo.runtime_class = is_due_as_a_whole(apply_class, allowed.runtime_class)
+    todo.device_plugin = differs(lambda objects: device_plugin.converge(objects, nodes, own), allowed.device_plugin)
+    todo.exporter = differs(lambda objects: exporter.converge(objects, nodes, serving), allowed.exporter)
+    todo.admission = is_due_as_a_whole(lambda objects: admission.converge(objects, nodes), allowed.admission)
     with cluster_outcome.deferring(host):
-        todo.quotas = _quotas_that_differ(host, nodes)
-        todo.prune_quotas = settings.npu_cluster_prune_quotas and is_due("Other quotas are", _prune, only_deletes=True)
+        todo.quotas = _quotas_that_differ(host, nodes, allowed.quotas)
+        todo.prune_quotas = settings.npu_cluster_prune_quotas and differs(_prune, allowed.quotas)
     return todo
 
 
@@ -97,12 +97,11 @@ def plan(host: Host, kubeconfig_optional: bool) -> Json:
     return {"todo": todo, "changes": todo != ClusterTodo() or bool(cluster_outcome.current(host).errors)}
 
 
-def _opened(host: Host) -> tuple[Objects, Nodes]:
-    objects = Objects(host, connect(host))
-    nodes = Nodes(objects.cluster)
+def _opened(host: Host, scope_of: Callable[[scopes.Scopes], Scope]) -> tuple[Objects, Nodes]:
+    nodes = Nodes(connect(host))
     if host.check_mode:
         labels.assume(host, nodes)
-    return objects, nodes
+    return Objects(host, nodes.cluster, scope_of(scopes.of_run(host, nodes))), nodes
 
 
 def label_nodes(host: Host) -> None:
@@ -114,8 +113,9 @@ def label_nodes(host: Host) -> None:
 
 def deploy_device_plugin(host: Host) -> None:
     with cluster_outcome.deferring(host):
-        objects, nodes = _opened(host)
-        if device_plugin.converge(objects, nodes) and not host.check_mode:
+        objects, nodes = _opened(host, lambda allowed: allowed.device_plugin)
+        own = [node for _entry, node in labels.serving(host, nodes)]
+        if device_plugin.converge(objects, nodes, own) and not host.check_mode:
             for name in outcome.batch(host):
                 mark_changed(host, name)
             # Quotas are compared with the keys that nodes report.
@@ -124,7 +124,7 @@ def deploy_device_plugin(host: Host) -> None:
 
 def deploy_exporter(host: Host) -> None:
     with cluster_outcome.deferring(host):
-        objects, nodes = _opened(host)
+        objects, nodes = _opened(host, lambda allowed: allowed.exporter)
         serving = labels.serving(host, nodes)
         exporter.converge(objects, nodes, serving)
         if not host.check_mode:
@@ -133,7 +133,7 @@ def deploy_exporter(host: Host) -> None:
 
 def set_up_admission(host: Host) -> None:
     with cluster_outcome.deferring(host):
-        admission.converge(*_opened(host))
+        admission.converge(*_opened(host, lambda allowed: allowed.admission))
 
 
 def _prune(objects: Objects) -> None:

@@ -11,13 +11,14 @@ from ...module_utils._kae.devices import ENGINES
 from ...module_utils._kae.node import KaeInspection
 from ...module_utils._kae.qos import QosReading
 from .._core.data import Json, dig
+from .._core.host import Host
 from .._core.settings import Settings
 from .._core.waiting import wait_aloud, wait_until
-from .._kube import daemon_set, resources
+from .._kube import daemon_set, resources, scope
 from .._kube import nodes as kube_nodes
 from .._kube.client import DAEMON_SET, NODE, OURS, PREFIX, is_ours
 from .._kube.node_list import Nodes
-from .._kube.objects import Objects
+from .._kube.objects import Objects, Scope
 from .._kube.pod_rules import pull_secrets
 from .tasks import KaeHost
 
@@ -25,6 +26,7 @@ NAME = "npuops-kae-device-plugin"
 # Its value, ready or qos, chooses the DaemonSet, so that -enable-qos reaches only nodes that were found fit for it.
 LABEL = f"{PREFIX}kae"
 RESOURCE, ANNOTATION = "kae.kunpeng.com/", "qos.kae.kunpeng.com/"
+GROUP, IMAGE = "kae_nodes", "kae_device_plugin_image"
 
 
 class Variant(Word):
@@ -75,6 +77,24 @@ def _manifest(variant: Variant, image: str, settings: Settings) -> Json:
     )
 
 
+def _is_overruled(host: Host, asking: str) -> bool:
+    """Whether this batch's variables differ from those that the first batch of a run on all hosts would apply."""
+
+    def differ(one: str, other: str, *names: str) -> bool:
+        return bool(scope.differing(host.inventory_values(one, list(names)), host.inventory_values(other, list(names))))
+
+    naming = (name for name in scope.hosts_of_cluster(host, GROUP) if host.inventory_values(name, [IMAGE])[IMAGE])
+    return differ(asking, next(naming, asking), IMAGE) or differ(
+        host.name, host.play_hosts()[0], "ascend_tolerations", "ascend_image_pull_secrets"
+    )
+
+
+def _scope(host: Host, nodes: Nodes, asking: list[KaeHost]) -> Scope:
+    machines = [entry.machine for entry in asking]
+    is_partial = scope.is_partial(host, GROUP, nodes, machines, lambda node: LABEL in kube_nodes.labels(node))
+    return Scope.ADD if is_partial or _is_overruled(host, machines[0].host) else Scope.ALL
+
+
 def converge(objects: Objects, asking: list[KaeHost]) -> None:
     """Deploy the device plugin for these hosts."""
     host, nodes = objects.host, Nodes(objects.cluster)
@@ -94,7 +114,7 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
             "Give it one value for the cluster.",
             "",
         )
-    changed = False
+    changed, objects = False, Objects(host, objects.cluster, _scope(host, nodes, asking))
     for variant in sorted({_variant(entry) for entry, _node in matched}):
         if variant is Variant.QOS:
             daemon_set.grant(objects, NAME, {"pods": "get list watch update"})

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import enum
 import os
 
 from ansible.module_utils.common.yaml import yaml_dump
 
+from ...module_utils._base import commands
 from .._core.data import Json
 from .._core.host import Host
 from . import credentials
 from .client import Cluster, Kind, essence, is_ours
+
+# A suggested command keeps the user's --limit unless it has its own.
+SITE_ON_ALL = commands.on("all", "site")
 
 
 def connect(host: Host, options: Json | None = None) -> Cluster:
@@ -29,22 +34,44 @@ def connect(host: Host, options: Json | None = None) -> Cluster:
     return Cluster(source, str(host.store.folder))
 
 
+class Scope(enum.Enum):
+    """What a run may do to objects that all nodes share."""
+
+    ALL = enum.auto()
+    # The run covers part of the fleet. It creates what is missing, and changes or deletes nothing.
+    ADD = enum.auto()
+    # The run's variables are not the ones that the cluster follows.
+    NONE = enum.auto()
+
+
+def _title(kind: Kind, found: Json) -> str:
+    metadata = found["metadata"]
+    return f"{kind.name} " + "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+
+
 class Objects:
-    def __init__(self, host: Host, cluster: Cluster) -> None:
+    def __init__(self, host: Host, cluster: Cluster, scope: Scope = Scope.ALL) -> None:
         self.host = host
         self.cluster = cluster
+        self.scope = scope
+        # What would have been written with a wider scope.
+        self.held_back: list[str] = []
+
+    def hold_back(self, what: str) -> None:
+        self.held_back.append(what)
+        self.host.warn(
+            f"{what} was left as it is, because that change would reach nodes outside this run or batch. "
+            f"Run {SITE_ON_ALL} to apply the inventory to the cluster."
+        )
 
     def show(self, kind: Kind, before: Json | None, after: Json | None) -> None:
-        metadata = (after or before or {})["metadata"]
-        name = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
-
         def text(found: Json | None) -> str:
             if found is None:
                 return ""
             hidden = {"data": "(not shown)"} if kind.name == "Secret" else {}
             return str(yaml_dump({**(essence(found) or {}), **hidden}, default_flow_style=False))
 
-        self.host.show_change(f"{kind.name} {name}", text(before), text(after))
+        self.host.show_change(_title(kind, after or before or {}), text(before), text(after))
 
     def ensure(self, kind: Kind, body: Json) -> bool:
         """Make the object as `body` has it. Return True if it changed."""
@@ -54,12 +81,18 @@ class Objects:
             after = self.cluster.apply(kind, body, dry_run=True)
             if essence(before) == essence(after):
                 return False
+        if self.scope is Scope.NONE or (before and self.scope is Scope.ADD):
+            self.hold_back(_title(kind, body))
+            return False
         if not self.host.check_mode:
             after = self.cluster.apply(kind, body)
         self.show(kind, before, after)
         return True
 
     def delete(self, kind: Kind, found: Json) -> None:
+        if self.scope is not Scope.ALL:
+            self.hold_back(_title(kind, found))
+            return
         if not self.host.check_mode:
             self.cluster.delete(kind, found)
         self.show(kind, found, None)

@@ -11,7 +11,7 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import Cluster
 from ..._kube.node_list import Nodes
-from ..._kube.objects import Objects
+from ..._kube.objects import Objects, Scope
 from ..._packages import delivery, images
 from . import certificates, policy, webhook
 from .dry_runs import DryRuns, Untried
@@ -65,6 +65,8 @@ def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
         settings.npu_cluster_guard_exempt_namespaces,
     )
     version, image = policy.offered_version(cluster), settings.npu_cluster_webhook_image
+    if guard and objects.scope is not Scope.ALL and not policy.is_guarded(cluster) and not _guards_by_webhook(cluster):
+        objects.hold_back("The guard")
     if wish == "policy" and not version:
         raise AscendError(
             "npu_cluster_admission is policy, but this cluster offers no MutatingAdmissionPolicy.",
@@ -119,6 +121,10 @@ def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
         policy.remove(objects, version)
     if not (by_policy and guard):
         policy.remove_guard(objects)
+
+
+def _guards_by_webhook(cluster: Cluster) -> bool:
+    return bool((in_use := webhook.settings_in_use(cluster)) and in_use.guard)
 
 
 def _replaces_other_way(cluster: Cluster, version: str, by_webhook: bool) -> bool:

@@ -32,6 +32,10 @@ def is_on(cluster: Cluster, version: str) -> bool:
     return bool(version) and cluster.get(_kinds("Mutating", version)[1], CLASS_POLICY) is not None
 
 
+def is_guarded(cluster: Cluster) -> bool:
+    return cluster.get(_kinds("Validating", "v1")[1], GUARD_POLICY) is not None
+
+
 def apply(objects: Objects, version: str, runtime_class: str) -> bool:
     policy, binding = _kinds("Mutating", version)
     mutation = f"[JSONPatch{{op: 'add', path: '/spec/runtimeClassName', value: {json.dumps(runtime_class)}}}]"

@@ -1,7 +1,7 @@
 """Hosts that give the cluster's variables different values."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.disagreement import warn_of_it
+from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.disagreement import overruled, warn_of_it
 
 GUARDED = {"npu_cluster_guard": True}
 
@@ -22,7 +22,8 @@ GUARDED = {"npu_cluster_guard": True}
 def test_each_variable_is_named_with_both_hosts(make_host, own, other, in_run, named):
     host = make_host(**own)
     host.others, host.hosts = {"npu-0": other}, ["npu-1", "npu-0"] if in_run else ["npu-1"]
-    assert warn_of_it(host) == ("npu-0" if named else "")
+    warn_of_it(host)
+    assert overruled(host) == named
     assert [warning.partition(". ")[0] for warning in host.warnings] == [
         f"{name} differs between npu-1 and npu-0" for name in named
     ]
@@ -31,4 +32,5 @@ def test_each_variable_is_named_with_both_hosts(make_host, own, other, in_run, n
 def test_the_inventorys_first_host_overrules_no_one(make_host):
     host = make_host()
     host.others = {"npu-1": {}, "npu-2": GUARDED}
-    assert (warn_of_it(host), len(host.warnings)) == ("", 1)
+    warn_of_it(host)
+    assert (overruled(host), len(host.warnings)) == ([], 1)
