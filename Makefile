@@ -30,7 +30,7 @@ test-fast: lint unit
 lint: $(VENV)
 	ruff check .
 	ruff format --check .
-	tests/with-collection mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache plugins roles
+	tests/with-collection mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache plugins
 	tests/with-collection lint-imports --no-logo $(CURDIR)/.importlinter.toml --no-cache
 	MYPYPATH=tests mypy --package lab --package bench
 	mypy tools

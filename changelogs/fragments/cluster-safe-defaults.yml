@@ -3,6 +3,17 @@ breaking_changes:
   - npu_cluster, kae - a run on part of the fleet (``--limit``, or a play for some of the hosts) no longer changes or deletes the
     device plugins, the exporter, the RuntimeClass, admission or quotas, which the other nodes share. It labels its own Nodes and creates
     what they lack. To apply such a change, run ``site`` without ``--limit``; with ``--tags cluster`` it touches no node.
+  - npu_cluster - ``npu_cluster_guard`` no longer defaults to ``false``. Unset, the guard is on wherever the cluster can carry it. It now also
+    refuses our RuntimeClass to a Pod that requests no chip, and the variable ``MOUNT_BY_RUNTIME_FOR_DP``. ``site`` leaves it off while a
+    running workload would be refused at its next restart, and names that workload. Before upgrading, run ``site --check``, and add the
+    namespaces of such workloads, and of CronJobs like them, to ``npu_cluster_guard_exempt_namespaces``. To stay unguarded, set
+    ``npu_cluster_guard`` to ``false``.
+security_fixes:
+  - npu_cluster - a Pod could pass the guard's webhook by carrying the webhook's own label. It could also pass the guard through an ephemeral
+    container, or under Volcano through an annotation that it wrote itself.
+minor_changes:
+  - npu_cluster - from Kubernetes 1.30 the guard is a validating policy, and needs no webhook.
+  - npu_verify - the new check ``cluster.guard`` says when the cluster is unguarded.
 bugfixes:
   - npu_cluster - only the last part of an image's name decides whether a DaemonSet is a device plugin. With images under a path
     such as ``REGISTRY/ascend/``, ``site`` deleted our own KAE plugin, or took another vendor's plugin for Huawei's.

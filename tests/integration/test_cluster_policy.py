@@ -7,7 +7,7 @@ import pytest
 from lab import images
 from lab.host import run, wait_for
 from support import cluster_story
-from support.admission_cases import CASES
+from support.admission_cases import CASES, DRA_CASES
 from support.workloads import KEY_910, pod, refuse
 
 FLEET = cluster_story.FLEET
@@ -16,6 +16,9 @@ wanted, converged = cluster_story.wanted, cluster_story.converged
 
 class TestWithPolicy(cluster_story.ClusterStory):
     way = "policy"
+
+    def test_a_claim_counts_as_a_request(self, workloads, converged):
+        assert {cluster_story.admitted(workloads, case[0]) for case in DRA_CASES.values()} == {"ascend"}
 
     def test_the_webhook_works_here_too_and_moving_back_cleans_up(self, lab, bastion, workloads, wanted, converged):
         def kinds():

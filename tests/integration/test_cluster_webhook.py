@@ -32,7 +32,9 @@ class TestWithWebhook(cluster_story.ClusterStory):
         lab.cluster.kubectl("scale", "deployment", NAME, "-n", "kube-system", "--replicas=0")
         wait_for("its Pods to go", lambda: not workloads.all("-l", f"app.kubernetes.io/name={NAME}"))
         assert cluster_story.admitted(workloads, pod("plain")) is None
-        assert "gets no RuntimeClass" in bastion.play("verify", **wanted).said("cluster", "cluster.admission")
+        run = bastion.play("verify", **wanted)
+        assert "gets no RuntimeClass" in run.said("cluster", "cluster.admission")
+        assert run.check("cluster", "cluster.guard")["status"] == "fail"
 
     def test_turning_it_off_cleans_up(self, lab, bastion, wanted, converged):
         bastion.must_play("site", **wanted | {"npu_cluster_admission": "none", "npu_cluster_guard": False})

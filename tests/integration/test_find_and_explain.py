@@ -14,7 +14,8 @@ PLUGIN = ("daemonset", "npuops-ascend-device-plugin-910", "-n", "kube-system")
 
 @pytest.fixture(scope="module", autouse=True)
 def _converged(bastion):
-    bastion.must_play("site", "--limit", "big,small")
+    # One of the causes is a Pod that sets ASCEND_VISIBLE_DEVICES itself, which the guard would refuse.
+    bastion.must_play("site", "--limit", "big,small", npu_cluster_guard_exempt_namespaces=["kube-system", "default"])
 
 
 @pytest.fixture

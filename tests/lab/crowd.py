@@ -57,7 +57,9 @@ def _pod(number: int, nodes: int) -> dict[str, Any]:
         "resources": {"limits": {KEY: "1"} if chip < 4 else {}},
     }
     annotations = {"huawei.com/AscendReal": f"Ascend910-{chip}"} if chip < 4 else {}
-    spec = {"nodeName": name(number % nodes), "containers": [container], "runtimeClassName": "ascend"}
+    spec = {"nodeName": name(number % nodes), "containers": [container]}
+    if chip < 4:
+        spec["runtimeClassName"] = "ascend"
     return {"metadata": {"name": f"crowd-{number}", "annotations": annotations}, "spec": spec}
 
 

@@ -10,8 +10,8 @@ from lab.host import CHECKOUT, LabError, wait_for
 from lab.spec import NodeSpec
 
 from support import fingerprints
-from support.admission_cases import CASES, DENIED
-from support.workloads import KEY_910, pod
+from support.admission_cases import ALL_CHIPS, CASES, DENIED, VARIABLE, VOLCANO_POD
+from support.workloads import KEY_910, controller, pod
 
 FLEET = (NodeSpec("first", preinstalled="25.2.0"), NodeSpec("second", preinstalled="25.2.0", plugin_service=True))
 QUOTAS = [{"namespace": "vision", "requests": {KEY_910: "2"}}]
@@ -24,6 +24,17 @@ def admitted(workloads, manifest):
         if "past the scheduler and quota" not in str(error):
             raise
         return DENIED
+
+
+def is_refused(lab, *command):
+    """Whether the guard refuses this kubectl command."""
+    try:
+        lab.cluster.kubectl(*command)
+    except LabError as error:
+        if "past the scheduler and quota" not in str(error):
+            raise
+        return True
+    return False
 
 
 def least_kubeconfig(lab, workloads):
@@ -62,7 +73,6 @@ def wanted(lab, workloads):
         "ascend_kubeconfig": least_kubeconfig(lab, workloads),
         "npu_cluster_webhook_image": images.PYTHON,
         "npu_cluster_quotas": QUOTAS,
-        "npu_cluster_guard": True,
     }
 
 
@@ -79,9 +89,18 @@ class ClusterStory:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def first_only(cls, bastion, wanted):
+    def first_only(cls, bastion, workloads, wanted):
         """The run that sets one node up and leaves the other bare. Its tests come before those of `converged`."""
-        return bastion.must_play("site", "--limit", "first", **wanted, npu_verify_plugin_wait=0)
+        workloads.create(controller("Deployment", pod("taker", env=ALL_CHIPS, node="nowhere")))
+        wait_for("its Pod", lambda: workloads.all("-l", "app=taker"))
+        run = bastion.must_play("site", "--limit", "first", **wanted, npu_verify_plugin_wait=0)
+        workloads.clear()
+        return run
+
+    def test_the_guard_stays_off_for_a_workload_that_it_would_refuse(self, workloads, first_only):
+        check = first_only.check("cluster", "cluster.guard")
+        assert (check["status"], "Deployment default/taker" in check["detail"]) == ("warn", True)
+        assert admitted(workloads, CASES["takes-chips"][0]) is None
 
     def test_admission_waits_for_a_node_that_offers_npus_and_someone_elses_plugin_stays(
         self, lab, workloads, first_only
@@ -112,6 +131,30 @@ class ClusterStory:
         assert {name: admitted(workloads, case[0]) for name, case in CASES.items()} == {
             name: case[1] for name, case in CASES.items()
         }
+
+    def test_no_update_is_a_way_around_the_guard(self, lab, work, converged):
+        assert converged.check("cluster", "cluster.guard")["status"] == "pass"
+        work.create(VOLCANO_POD)
+        debug = ("debug", "case", "--image=debug", "--attach=false")
+        as_plugin = ("--as=system:serviceaccount:kube-system:plugin", "--as-group=system:masters")
+        refused = {
+            "own choice": is_refused(lab, "annotate", "pod", "case", f"{KEY_910}=0-7"),
+            "plugin's choice": is_refused(lab, "annotate", "pod", "case", f"{KEY_910}=Ascend910-0", *as_plugin),
+            "other annotation": is_refused(lab, "annotate", "pod", "case", "note=any"),
+            "debugger": is_refused(lab, *debug),
+            "debugger with chips": is_refused(lab, *debug, f"--env={VARIABLE}=0-7"),
+        }
+        lab.cluster.kubectl("delete", "pod", "case", "--force")
+        assert {name for name in refused if refused[name]} == {"own choice", "debugger with chips"}
+
+    def test_a_pod_that_the_guard_has_not_judged_can_be_relabelled_and_gets_no_other_image(self, lab, converged):
+        mirror = pod("static", annotations={"kubernetes.io/config.mirror": "x"}, nodeName="absent", env=ALL_CHIPS)
+        as_kubelet = ("--as=system:node:absent", "--as-group=system:nodes", "--as-group=system:masters")
+        lab.cluster.kubectl("create", "--filename=-", *as_kubelet, stdin=json.dumps(mirror))
+        relabelling = is_refused(lab, "label", "pod", "static", "any=label")
+        other_image = is_refused(lab, "set", "image", "pod/static", "work=other")
+        lab.cluster.kubectl("delete", "pod", "static", "--force")
+        assert (relabelling, other_image) == (False, True)
 
     def test_a_pod_over_quota_is_refused(self, workloads, converged):
         assert admitted(workloads, pod("within", {KEY_910: 2}, namespace="vision")) == "ascend"

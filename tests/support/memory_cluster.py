@@ -8,8 +8,8 @@ import copy
 import json
 import urllib.parse
 
+from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import admission_webhook
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
-from ansible_collections.npuops.ascend.roles.npu_cluster.files import admission_webhook
 
 SETTINGS = "npuops.ascend/settings"
 

@@ -26,7 +26,10 @@ from support.memory_host import MemoryHost
 from support.release import MADE
 
 # Each line of a release's promises.txt that no longer holds, with the name under which the changelog tells of it.
-CHANGED_ON_PURPOSE = {}
+CHANGED_ON_PURPOSE = {
+    "role npu_cluster sets npu_cluster_guard to False": "npu_cluster_guard",
+    "role npu_cluster variable npu_cluster_guard defaults to False": "npu_cluster_guard",
+}
 FILES = sorted(
     str(path.relative_to(MADE)) for path in MADE.glob("*/**/*") if path.is_file() and path.name != "promises.txt"
 )

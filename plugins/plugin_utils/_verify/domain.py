@@ -9,6 +9,7 @@ from ...module_utils._node.standalone import HostState, host_state
 from ...module_utils._node.verification import Verification
 from .._cluster import exporter
 from .._cluster.admission import converge as admission
+from .._cluster.admission import guard
 from .._core.calls import Answers, Call, call
 from .._core.data import Json
 from .._core.host import Host
@@ -84,7 +85,11 @@ class VerifyDomain(Domain):
             return []
         if of_class.status == FAIL:
             return [of_class]
-        checks = [of_class, admission.check(host, view.cluster, view.nodes)]
+        checks = [
+            of_class,
+            admission.check(host, view.cluster, view.nodes),
+            guard.check(host, view.cluster, view.nodes),
+        ]
         if host.settings.npu_cluster_exporter_image:
             checks.append(
                 exporter.check(view.cluster, [entry.node for entry in found if entry.node and entry.has_runtime])

@@ -3,7 +3,6 @@
 npu_cluster_replace_runtime_class: false
 npu_cluster_admission: auto
 npu_cluster_webhook_image: ""
-npu_cluster_guard: false
 npu_cluster_guard_exempt_namespaces:
   - kube-system
 npu_cluster_quotas: []

@@ -21,9 +21,10 @@ argument_specs:
         description: Any image with python3, 3.7 or later, to run the webhook.
         type: str
       npu_cluster_guard:
-        description: Refuse Pods whose spec sets ASCEND_VISIBLE_DEVICES.
+        description: Refuse Pods that set ASCEND_VISIBLE_DEVICES, or that name our RuntimeClass and request no chip. Unset, the guard
+          is on wherever the cluster can carry it, unless turning it on would refuse a workload that runs already. True demands it,
+          and false turns it off.
         type: bool
-        default: false
       npu_cluster_guard_exempt_namespaces:
         description: Namespaces that the guard leaves alone.
         type: list

@@ -10,6 +10,7 @@ import time
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import converge as admission
+from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import guard as admission_guard
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import report_files, variables
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import Lock, Slot
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
@@ -76,6 +77,7 @@ def install(monkeypatch, clock):
         (handler, "rehearse"): lambda *_wanted: None,
         (handler, "converge"): lambda *_wanted: None,
         (admission, "check"): lambda *_cluster: None,
+        (admission_guard, "check"): lambda *_cluster: None,
     }
     for (owner, name), replacement in replacements.items():
         monkeypatch.setattr(owner, name, replacement)

@@ -1,8 +1,7 @@
-"""Give Pods that request an NPU the RuntimeClass, by policy or by webhook, and prove that it happens."""
+"""Set up the admission that gives NPU Pods the RuntimeClass, and the guard, by policy or by webhook. Prove that they work."""
 
 from __future__ import annotations
 
-from ....module_utils._base import commands
 from ....module_utils._base.check import FAIL, PASS, SKIPPED, WARN, Check
 from ....module_utils._base.errors import AscendError, short_list
 from ..._core.host import Host
@@ -11,14 +10,15 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import Cluster
 from ..._kube.node_list import Nodes
-from ..._kube.objects import Objects, Scope
+from ..._kube.objects import SITE_ON_ALL, Objects
 from ..._packages import delivery, images
-from . import certificates, policy, webhook
+from . import guard, policy, webhook
 from .dry_runs import DryRuns, Untried
+from .rules import Guard
+from .webhook import WebhookSettings
 
 SETTLE_SECONDS = 120
 NAME_AN_IMAGE = "Set npu_cluster_webhook_image to an image with Python 3.7 or later, or npu_cluster_admission to none."
-SEE_WEBHOOK = f"See {commands.kubectl('describe', 'pods', '-n', webhook.NAMESPACE, '-l', f'app.kubernetes.io/name={webhook.NAME}')}."
 
 
 def _unlabelled(nodes: Nodes) -> list[str]:
@@ -45,28 +45,57 @@ class PolicyHasNoEffect(AscendError):
 
 
 def converge(objects: Objects, nodes: Nodes) -> None:
+    wanted = guard.decide(objects)
+    by_policy = wanted is not None and policy.offers_validation(objects.cluster)
+    if wanted and by_policy:
+        _guard_by_policy(objects, nodes, wanted)
+    _converge_with_fallback(objects, nodes, None if by_policy else wanted)
+    if not by_policy:
+        policy.remove_guard(objects)
+
+
+def _guard_by_policy(objects: Objects, nodes: Nodes, wanted: Guard) -> None:
+    """A webhook that has been the guard so far gives that up afterwards, so only if this returns."""
+    host, cluster = objects.host, objects.cluster
+    changed, replaces = policy.apply_guard(objects, wanted), webhook.guard_in_use(cluster) is not None
+    if host.check_mode or not (changed or replaces):
+        return
+    pods = DryRuns(host, cluster, nodes, webhook.PASSED_OVER)
+    try:
+        if wait_until(lambda: not pods.guard_shortfall(wanted), SETTLE_SECONDS):
+            return
+    except Untried as error:
+        if replaces:
+            raise
+        host.warn(f"{error.detail} {error.fix}")
+        return
+    # Left in place, it would pass for a guard that is on.
+    policy.remove_guard(objects)
+    raise AscendError(
+        f"The guard's admission policy had no effect in {SETTLE_SECONDS} s.",
+        "Turn on the API server's admission plugin ValidatingAdmissionPolicy, or set npu_cluster_guard to false.",
+        "The webhook stays meanwhile." if replaces else "The cluster is unguarded meanwhile.",
+    )
+
+
+def _converge_with_fallback(objects: Objects, nodes: Nodes, webhook_guard: Guard | None) -> None:
     settings = objects.host.settings
     may_fall_back = settings.npu_cluster_admission == "auto" and bool(settings.npu_cluster_webhook_image)
+    may_use_policy = not (may_fall_back and webhook.stands_in_for_policy(objects.cluster))
     try:
-        _converge(objects, nodes, may_use_policy=not (may_fall_back and webhook.stands_in_for_policy(objects.cluster)))
+        _converge(objects, nodes, webhook_guard, may_use_policy)
     except PolicyHasNoEffect as error:
         if not may_fall_back:
             raise
         objects.host.warn(f"{error.detail} The webhook is used instead.")
-        _converge(objects, nodes, may_use_policy=False)
+        _converge(objects, nodes, webhook_guard, may_use_policy=False)
         webhook.note_that_policy_failed(objects.cluster)
 
 
-def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
+def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_use_policy: bool) -> None:
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
-    wish, guard, exempt = (
-        _wish(settings.npu_cluster_admission, nodes),
-        settings.npu_cluster_guard,
-        settings.npu_cluster_guard_exempt_namespaces,
-    )
+    wish = _wish(settings.npu_cluster_admission, nodes)
     version, image = policy.offered_version(cluster), settings.npu_cluster_webhook_image
-    if guard and objects.scope is not Scope.ALL and not policy.is_guarded(cluster) and not _guards_by_webhook(cluster):
-        objects.hold_back("The guard")
     if wish == "policy" and not version:
         raise AscendError(
             "npu_cluster_admission is policy, but this cluster offers no MutatingAdmissionPolicy.",
@@ -74,7 +103,7 @@ def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
             "",
         )
     by_policy = bool(version) and wish != "webhook" and may_use_policy
-    if not by_policy and not image and (wish == "webhook" or guard):
+    if not image and wish == "webhook":
         raise AscendError("This cluster needs the admission webhook, and no image is named for it.", NAME_AN_IMAGE, "")
     if not by_policy and not image and wish == "auto":
         return
@@ -89,9 +118,8 @@ def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
     changed, was_on = False, webhook.settings_in_use(cluster) is not None
     if by_policy and runtime_class:
         changed |= policy.apply(objects, version, runtime_class)
-    if by_policy and guard:
-        changed |= policy.apply_guard(objects, exempt)
-    by_webhook = not by_policy and bool(runtime_class or guard)
+    for_webhook = WebhookSettings("" if by_policy else runtime_class, webhook_guard)
+    by_webhook = bool(for_webhook.runtime_class or for_webhook.guard)
     if by_webhook:
         from_archive = any(entry.name == images.full_name(image) for entry in images.archived(delivery.catalog(host)))
         # Only our nodes have been given an image from an archive.
@@ -99,13 +127,11 @@ def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
         ours = (
             kube_nodes.BY_DEFAULT if labelled and not any(map(kube_nodes.takes_class, labelled)) else kube_nodes.READY
         )
-        changed |= webhook.apply(
-            objects, image, webhook.WebhookSettings(runtime_class, guard, exempt), ours if from_archive else {}
-        )
+        changed |= webhook.apply(objects, image, for_webhook, ours if from_archive else {})
 
     if not host.check_mode:
         try:
-            _await_new_way(host, cluster, nodes, version, runtime_class, by_webhook, changed)
+            _await_new_way(host, cluster, nodes, version, runtime_class, for_webhook, changed)
         except Untried as error:
             if _replaces_other_way(cluster, version, by_webhook):
                 raise
@@ -119,12 +145,6 @@ def _converge(objects: Objects, nodes: Nodes, may_use_policy: bool) -> None:
         webhook.remove(objects)
     if not (by_policy and runtime_class):
         policy.remove(objects, version)
-    if not (by_policy and guard):
-        policy.remove_guard(objects)
-
-
-def _guards_by_webhook(cluster: Cluster) -> bool:
-    return bool((in_use := webhook.settings_in_use(cluster)) and in_use.guard)
 
 
 def _replaces_other_way(cluster: Cluster, version: str, by_webhook: bool) -> bool:
@@ -132,30 +152,39 @@ def _replaces_other_way(cluster: Cluster, version: str, by_webhook: bool) -> boo
 
 
 def _await_new_way(
-    host: Host, cluster: Cluster, nodes: Nodes, version: str, runtime_class: str, by_webhook: bool, changed: bool
+    host: Host,
+    cluster: Cluster,
+    nodes: Nodes,
+    version: str,
+    runtime_class: str,
+    for_webhook: WebhookSettings,
+    changed: bool,
 ) -> None:
     """The old way goes only when the new one works, which only a Pod that the old way passes over can show."""
+    by_webhook = bool(for_webhook.runtime_class or for_webhook.guard)
     replaces = _replaces_other_way(cluster, version, by_webhook)
     if not (changed or (replaces and runtime_class)):
         return
     if by_webhook and replaces:
         policy.step_aside(cluster, version)
-    pods = DryRuns(host, cluster, nodes, policy.PASSED_OVER if by_webhook else webhook.SELECTOR)
-    for_neither = DryRuns(host, cluster, nodes, policy.PASSED_OVER | webhook.SELECTOR)
+    pods = DryRuns(host, cluster, nodes, policy.PASSED_OVER if by_webhook else webhook.PASSED_OVER)
+    for_neither = DryRuns(host, cluster, nodes, policy.PASSED_OVER | webhook.PASSED_OVER)
 
     def works() -> bool:
         if by_webhook and (
             not webhook.is_rolled_out(cluster) or (replaces and for_neither.given_class() == runtime_class)
         ):
             return False
-        return not pods.shortfall(runtime_class, host.settings.npu_cluster_guard)
+        if for_webhook.guard and pods.guard_shortfall(for_webhook.guard):
+            return False
+        return not pods.class_shortfall(runtime_class)
 
     if wait_until(works, SETTLE_SECONDS):
         return
     if by_webhook:
         raise AscendError(
             f"The admission webhook did not come up in {SETTLE_SECONDS} s.",
-            f"{SEE_WEBHOOK} The API server must be able to reach port {webhook.PORT} of those Pods.",
+            f"{webhook.SEE_ITS_PODS} The API server must be able to reach port {webhook.PORT} of those Pods.",
             "The policy stays meanwhile." if replaces else "Pods are admitted unchanged meanwhile.",
         )
     if runtime_class:
@@ -176,40 +205,35 @@ def _sets_class_already(cluster: Cluster, version: str) -> bool:
 def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
     settings = host.settings
     try:
-        wish, guard = _wish(settings.npu_cluster_admission, nodes), settings.npu_cluster_guard
+        wish = _wish(settings.npu_cluster_admission, nodes)
     except AscendError as error:
         return Check("cluster.admission", FAIL, error.detail, error.fix)
-    if wish != settings.npu_cluster_admission and not guard:
+    if wish != settings.npu_cluster_admission:
         return Check("cluster.admission", SKIPPED, "The nodes run Docker, where Pods need no RuntimeClass.")
-    if wish == "none" and not guard:
+    if wish == "none":
         return Check(
             "cluster.admission", SKIPPED, "Admission is turned off, so NPU Pods must set runtimeClassName themselves."
         )
     try:
-        shortfall = DryRuns(host, cluster, nodes).shortfall(
-            "" if wish == "none" else settings.ascend_runtime_class, guard
-        )
+        shortfall = DryRuns(host, cluster, nodes).class_shortfall(settings.ascend_runtime_class)
     except Untried as error:
         return Check("cluster.admission", WARN, error.detail, error.fix)
-    in_use, version = webhook.settings_in_use(cluster), policy.offered_version(cluster)
-    if not shortfall and in_use and (days := webhook.certificate_days(cluster)) < certificates.RENEW_DAYS // 2:
-        return Check(
-            "cluster.admission",
-            WARN,
-            f"The webhook's certificate ends in {days} days.",
-            f"Run {commands.SITE}, which renews it.",
-        )
+    in_use = webhook.settings_in_use(cluster)
+    by_webhook = bool(in_use and in_use.runtime_class)
+    if not shortfall and by_webhook and (ending := webhook.certificate_ending(cluster)):
+        return Check("cluster.admission", WARN, ending, f"Run {SITE_ON_ALL}, which renews it.")
     if not shortfall:
         return Check(
-            "cluster.admission", PASS, f"Dry runs show that admission works ({'webhook' if in_use else 'policy'})."
+            "cluster.admission", PASS, f"Dry runs show that admission works ({'webhook' if by_webhook else 'policy'})."
         )
+    version = policy.offered_version(cluster)
     is_on = _sets_class_already(cluster, version)
-    if not is_on and wish != "none" and (waiting := _unlabelled(nodes)):
+    if not is_on and (waiting := _unlabelled(nodes)):
         return Check(
             "cluster.admission",
             WARN,
             f"Admission is off until these nodes are verified too: {short_list(waiting)}.",
-            f"Run {commands.SITE}, with those nodes among its hosts.",
+            f"Run {SITE_ON_ALL}, with those nodes in the inventory.",
         )
     if not is_on and not version and not settings.npu_cluster_webhook_image:
         return Check(
@@ -218,5 +242,5 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
             "This cluster has no mutating policies, so NPU Pods must set runtimeClassName themselves.",
             NAME_AN_IMAGE,
         )
-    fix = SEE_WEBHOOK if in_use else commands.RUN_SITE
+    fix = webhook.SEE_ITS_PODS if by_webhook else f"Run {SITE_ON_ALL}."
     return Check("cluster.admission", FAIL, shortfall, fix)

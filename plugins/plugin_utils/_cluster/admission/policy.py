@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 
+from ..._core.data import dig
 from ..._kube.client import PREFIX, Cluster, Kind
 from ..._kube.objects import Objects
 from . import rules
+from .rules import Guard
 
 GROUP = "admissionregistration.k8s.io"
 CLASS_POLICY = "npuops-ascend-runtime-class"
@@ -32,8 +34,16 @@ def is_on(cluster: Cluster, version: str) -> bool:
     return bool(version) and cluster.get(_kinds("Mutating", version)[1], CLASS_POLICY) is not None
 
 
-def is_guarded(cluster: Cluster) -> bool:
-    return cluster.get(_kinds("Validating", "v1")[1], GUARD_POLICY) is not None
+def offers_validation(cluster: Cluster) -> bool:
+    """Whether the cluster has validating policies, as it does from Kubernetes 1.30."""
+    return cluster.serves(_kinds("Validating", "v1")[0])
+
+
+def guard_in_use(cluster: Cluster) -> Guard | None:
+    binding = cluster.get(_kinds("Validating", "v1")[1], GUARD_POLICY)
+    if binding is None:
+        return None
+    return Guard.from_settings(json.loads(dig(binding, "metadata", "annotations", rules.SETTINGS, default="{}")))
 
 
 def apply(objects: Objects, version: str, runtime_class: str) -> bool:
@@ -56,21 +66,23 @@ def step_aside(cluster: Cluster, version: str) -> None:
     cluster.merge(_kinds("Mutating", version)[1], CLASS_POLICY, {"spec": {"matchResources": selector}})
 
 
-def apply_guard(objects: Objects, exempt: list[str]) -> bool:
+def apply_guard(objects: Objects, guard: Guard) -> bool:
     policy, binding = _kinds("Validating", "v1")
     spec = {
-        "matchConstraints": {"resourceRules": [rules.POD_CREATION]},
-        "matchConditions": [{"name": "is-guarded", "expression": rules.is_guarded(exempt)}],
-        "failurePolicy": "Ignore",
-        "validations": [{"expression": f"!{rules.TAKES_CHIPS}", "message": rules.GUARD_MESSAGE, "reason": "Forbidden"}],
+        "matchConstraints": {"resourceRules": [rules.POD_CREATION, rules.POD_UPDATE]},
+        "matchConditions": [{"name": "is-guarded", "expression": rules.is_guarded(guard)}],
+        # Unlike a webhook, a policy cannot be down. A Pod that is too large to be judged must not pass.
+        "failurePolicy": "Fail",
+        "variables": rules.GUARD_VARIABLES,
+        "validations": [
+            {"expression": f"!({fault})", "message": message, "reason": "Forbidden"}
+            for message, fault in rules.guard_faults(guard).items()
+        ],
     }
     changed = objects.ensure(policy, policy.new(GUARD_POLICY, spec=spec))
-    return (
-        objects.ensure(
-            binding, binding.new(GUARD_POLICY, spec={"policyName": GUARD_POLICY, "validationActions": ["Deny"]})
-        )
-        or changed
-    )
+    annotations = {rules.SETTINGS: json.dumps(guard.as_settings(), sort_keys=True)}
+    denial = {"policyName": GUARD_POLICY, "validationActions": ["Deny"]}
+    return objects.ensure(binding, binding.new(GUARD_POLICY, annotations=annotations, spec=denial)) or changed
 
 
 def remove(objects: Objects, version: str) -> None:

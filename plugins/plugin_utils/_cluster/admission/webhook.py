@@ -8,22 +8,27 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from ....module_utils._base import commands
 from ..._core.data import Json, dig
-from ..._core.variables import COLLECTION
 from ..._kube.client import CONFIG_MAP, OURS, PREFIX, SERVICE, ApiError, Cluster, Kind
+from ..._kube.daemon_set import NETWORK_POLICY
 from ..._kube.objects import Objects
 from ..._kube.pod_rules import pull_secrets
 from . import certificates, rules
+from .admission_webhook import SKIP_LABEL
+from .rules import SETTINGS, Guard
 
 NAME = "npuops-ascend-admission"
 NAMESPACE = "kube-system"
 PORT = 8443
-SETTINGS = f"{PREFIX}settings"
 SELECTOR = {"app.kubernetes.io/name": NAME}
+# The labels of a dry run's Pod that the webhook leaves alone. That of release 0.2.0 knows only its own Pods' label.
+PASSED_OVER = SELECTOR | {SKIP_LABEL: "true"}
+SEE_ITS_PODS = f"See {commands.kubectl('describe', 'pods', '-n', NAMESPACE, '-l', f'app.kubernetes.io/name={NAME}')}."
 CONDITIONS_FROM = (1, 28)
 NO_POLICY = f"{PREFIX}policy-has-no-effect"
-NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 SECRET = Kind("v1", "Secret", "secrets")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 CONFIGURATION = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
@@ -33,23 +38,32 @@ CONFIGURATION = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfigur
 class WebhookSettings:
     # Empty if the webhook is to set no class.
     runtime_class: str
-    guard: bool
-    exempt: list[str]
+    guard: Guard | None
 
     def as_text(self) -> str:
         """As the webhook's program and our annotation take them."""
-        return json.dumps({"class": self.runtime_class, "guard": self.guard, "exempt": self.exempt}, sort_keys=True)
+        of_guard = self.guard.as_settings() if self.guard else {"exempt": []}
+        return json.dumps({"class": self.runtime_class, "guard": bool(self.guard), **of_guard}, sort_keys=True)
 
 
 def settings_in_use(cluster: Cluster) -> WebhookSettings | None:
     """None if the webhook is off."""
     found = json.loads(dig(cluster.get(CONFIGURATION, NAME), "metadata", "annotations", SETTINGS, default="{}"))
-    return WebhookSettings(found["class"], found["guard"], found["exempt"]) if found else None
+    if not found:
+        return None
+    return WebhookSettings(found["class"], Guard.from_settings(found) if found["guard"] else None)
 
 
-def certificate_days(cluster: Cluster) -> int:
+def guard_in_use(cluster: Cluster) -> Guard | None:
+    found = settings_in_use(cluster)
+    return found.guard if found else None
+
+
+def certificate_ending(cluster: Cluster) -> str:
+    """Return a warning if the certificate should have been renewed long ago, or the empty string."""
     webhooks = dig(cluster.get(CONFIGURATION, NAME), "webhooks", default=[{}])
-    return certificates.days_left(base64.b64decode(dig(webhooks[0], "clientConfig", "caBundle", default="")))
+    days = certificates.days_left(base64.b64decode(dig(webhooks[0], "clientConfig", "caBundle", default="")))
+    return f"The webhook's certificate ends in {days} days." if days < certificates.RENEW_DAYS // 2 else ""
 
 
 def is_rolled_out(cluster: Cluster) -> bool:
@@ -130,20 +144,16 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
         "name": "pods.ascend.npuops",
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"caBundle": trusted, "service": {"name": NAME, "namespace": NAMESPACE, "path": "/pods"}},
-        "rules": [rules.POD_CREATION],
-        "objectSelector": rules.without_labels(SELECTOR),
+        "rules": [rules.POD_CREATION, rules.POD_UPDATE] if settings.guard else [rules.POD_CREATION],
         "sideEffects": "None",
+        # Its own Pods pass through it too, so they can start only if it fails open.
         "failurePolicy": "Ignore",
         "reinvocationPolicy": "IfNeeded",
         "timeoutSeconds": 3,
     }
     if cluster.version >= CONDITIONS_FROM:
-        wanted = []
-        if settings.runtime_class:
-            wanted.append(f"({rules.NEEDS_CLASS})")
-        if settings.guard:
-            wanted.append(f"({rules.is_guarded(settings.exempt)} && {rules.TAKES_CHIPS})")
-        webhook["matchConditions"] = [{"name": "concerns-an-npu", "expression": " || ".join(wanted)}]
+        expression = rules.concerns_webhook(bool(settings.runtime_class), settings.guard)
+        webhook["matchConditions"] = [{"name": "concerns-an-npu", "expression": expression}]
     return CONFIGURATION.new(NAME, annotations={SETTINGS: settings.as_text()}, webhooks=[webhook])
 
 
@@ -169,7 +179,7 @@ def note_that_policy_failed(cluster: Cluster) -> None:
 
 
 def apply(objects: Objects, image: str, settings: WebhookSettings, node_selector: dict[str, str]) -> bool:
-    program = (COLLECTION / "roles/npu_cluster/files/admission_webhook.py").read_text()
+    program = Path(__file__).with_name("admission_webhook.py").read_text()
     keys = _keys(objects.cluster)
     revision = hashlib.sha256((program + keys["tls.crt"]).encode()).hexdigest()[:16]
     placement = ({"nodeSelector": node_selector} if node_selector else {}) | pull_secrets(objects.host.settings)

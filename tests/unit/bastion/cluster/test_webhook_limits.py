@@ -1,11 +1,12 @@
+import ast
 import http.client
+import inspect
 import socket
 import ssl
 import threading
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import certificates
-from ansible_collections.npuops.ascend.roles.npu_cluster.files import admission_webhook
+from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import admission_webhook, certificates
 
 
 @pytest.fixture
@@ -21,6 +22,11 @@ def webhook(tmp_path):
         yield connection
         connection.close()
         server.shutdown()
+
+
+def test_it_is_one_file_for_python_3_7():
+    tree = ast.parse(inspect.getsource(admission_webhook), feature_version=(3, 7))
+    assert [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level] == []
 
 
 @pytest.mark.parametrize(
