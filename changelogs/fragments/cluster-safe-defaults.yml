@@ -8,6 +8,10 @@ breaking_changes:
     running workload would be refused at its next restart, and names that workload. Before upgrading, run ``site --check``, and add the
     namespaces of such workloads, and of CronJobs like them, to ``npu_cluster_guard_exempt_namespaces``. To stay unguarded, set
     ``npu_cluster_guard`` to ``false``.
+  - npu_cluster - npu-exporter was open to every Pod, and now has a NetworkPolicy. Before upgrading, add the namespace or address of your
+    Prometheus to ``npu_cluster_exporter_scrapers``, unless it runs in ``monitoring`` or ``kube-system``. Also let the bastion get, create
+    and patch the NetworkPolicy ``kube-system/npuops-ascend-exporter``, as the roles in docs/cluster.md do. Until then ``site`` leaves the
+    exporter as it is, and fails with that advice.
 security_fixes:
   - npu_cluster - a Pod could pass the guard's webhook by carrying the webhook's own label. It could also pass the guard through an ephemeral
     container, or under Volcano through an annotation that it wrote itself.

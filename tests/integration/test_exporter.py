@@ -25,6 +25,8 @@ def test_it_reaches_the_engine_and_its_service_names_the_node(lab, bastion, conv
     (address,) = lab.cluster.get("endpoints", "npuops-ascend-exporter", "-n", "kube-system")["subsets"][0]["addresses"]
     text = bastion.command("busybox", "wget", "-Y", "off", "-qO-", f"http://{address['ip']}:8082/metrics").text
     assert (address["nodeName"], text) == ("npu", "machine_npu_nums 8 npu_container_info 1")
+    policy = lab.cluster.get("networkpolicy", "npuops-ascend-exporter", "-n", "kube-system")["spec"]
+    assert policy["podSelector"]["matchLabels"].items() <= exporters(lab)[0]["metadata"]["labels"].items()
     assert bastion.must_play("site", **WANTED).changed == {"npu": 0}
 
 

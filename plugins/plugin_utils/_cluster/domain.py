@@ -7,7 +7,7 @@ from .._core.host import Host
 from .._core.problems import Problems
 from .._domains.interface import Domain
 from .._npu import verification as npu_verification
-from . import device_plugin, quota
+from . import device_plugin, exporter_access, quota
 
 
 class ClusterDomain(Domain):
@@ -18,6 +18,8 @@ class ClusterDomain(Domain):
     def check_variables(self, host: Host, problems: Problems) -> None:
         with problems.gathered():
             quota.from_inventory(host.settings.npu_cluster_quotas)
+        with problems.gathered():
+            exporter_access.peers(host.settings.npu_cluster_exporter_scrapers)
         device_plugin.version(host.settings)
 
     def check_reads(self, host: Host) -> list[Call]:

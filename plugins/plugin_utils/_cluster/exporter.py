@@ -7,6 +7,7 @@ import os
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import PASS, SKIPPED, WARN, Check
+from ...module_utils._base.errors import AscendError
 from ...module_utils._engine.choice import Engine
 from ...module_utils._engine.containerd.daemon import DEFAULT_SOCKET
 from ...module_utils._runtime.plugin_folders import EXPORTER_LOGS
@@ -16,18 +17,22 @@ from .._core.settings import Settings
 from .._core.waiting import wait_aloud
 from .._kube import nodes as kube_nodes
 from .._kube import resources
-from .._kube.client import DAEMON_SET, OURS, OURS_SELECTOR, POD, PREFIX, SERVICE, Cluster, is_ours
-from .._kube.daemon_set import NAMESPACE, host_paths, is_named, tolerations
+from .._kube.client import DAEMON_SET, OURS, OURS_SELECTOR, POD, PREFIX, SERVICE, ApiError, Cluster, is_ours
+from .._kube.daemon_set import NAMESPACE, NETWORK_POLICY, host_paths, is_named, tolerations
 from .._kube.node_list import Nodes
-from .._kube.objects import Objects, Scope
+from .._kube.objects import SITE_ON_ALL, Objects, Scope
 from .._kube.pod_rules import pull_secrets
 from .._npu.verification import Verified
+from . import exporter_access
 
 NAME, PORT = "npuops-ascend-exporter", 8082
 # On a Node, and on the Pods for it: which DaemonSet suits its engine and socket.
 LABEL = f"{PREFIX}exporter"
 SELECTOR = {"app.kubernetes.io/name": NAME}
 DOCKERSHIM_UNTIL = (1, 23)
+GRANT_POLICY = (
+    f"Let the bastion get, create and patch networkpolicies named {NAME} in {NAMESPACE}; docs/cluster.md has the roles."
+)
 
 
 def _foreign(cluster: Cluster) -> list[str]:
@@ -89,6 +94,25 @@ def _deployed(cluster: Cluster) -> set[str]:
     return {name for name in names if name.startswith(NAME)}
 
 
+def _restrict_access(objects: Objects) -> None:
+    cluster = objects.cluster
+    policy = exporter_access.policy(NAME, SELECTOR, PORT, objects.host.settings.npu_cluster_exporter_scrapers)
+    try:
+        if objects.scope is Scope.ADD and _deployed(cluster) and not cluster.get(NETWORK_POLICY, NAME, NAMESPACE):
+            # A new policy would apply to the other nodes' exporters too.
+            objects.hold_back("Access to npu-exporter")
+        else:
+            objects.ensure(NETWORK_POLICY, policy)
+    except ApiError as error:
+        if error.status != 403 or error.is_by_admission:
+            raise
+        raise AscendError(
+            f"npu-exporter's NetworkPolicy cannot be applied. {error.detail}",
+            f"{GRANT_POLICY} Then run {SITE_ON_ALL}.",
+            "The exporter was not deployed or changed.",
+        ) from error
+
+
 def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]]) -> None:
     settings, cluster = objects.host.settings, objects.cluster
     if objects.scope is Scope.NONE:
@@ -102,6 +126,7 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
     if foreign := _foreign(cluster):
         objects.host.warn(f"An npu-exporter is there already ({', '.join(foreign)}), so ours is not deployed.")
         return
+    _restrict_access(objects)
     variants = {}
     for entry, node in serving:
         variants[_variant_of(entry)] = (entry.engine, _socket_of(entry))
@@ -128,11 +153,30 @@ def await_pods(objects: Objects, nodes: list[Json]) -> None:
     wait_aloud(objects.host.say, "npu-exporter", lambda: not _unserved(objects.cluster, nodes), seconds)
 
 
+def _access_check(cluster: Cluster) -> Check:
+    try:
+        policy = cluster.get(NETWORK_POLICY, NAME, NAMESPACE)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return Check(
+            "cluster.exporter", WARN, f"It is not known who may reach npu-exporter. {error.detail}", GRANT_POLICY
+        )
+    if policy is None:
+        return Check(
+            "cluster.exporter",
+            WARN,
+            "npu-exporter has no NetworkPolicy, so every Pod can read it.",
+            f"Run {SITE_ON_ALL}.",
+        )
+    return Check("cluster.exporter", PASS, "npu-exporter listens on each node of the run, and has its NetworkPolicy.")
+
+
 def check(cluster: Cluster, nodes: list[Json]) -> Check:
     """It only warns, since jobs run without it."""
     unserved = _unserved(cluster, [node for node in nodes if not kube_nodes.is_mid_upgrade(node)])
     if not unserved:
-        return Check("cluster.exporter", PASS, "npu-exporter listens on each node of the run.")
+        return _access_check(cluster)
     if foreign := _foreign(cluster):
         return Check("cluster.exporter", SKIPPED, f"The npu-exporter is someone else's ({', '.join(foreign)}).")
     pods = commands.kubectl("describe", "pods", "-n", NAMESPACE, "-l", LABEL)

@@ -76,6 +76,7 @@ class Settings(Variables):
     npu_cluster_device_plugin_version: str
     npu_cluster_device_plugin_volcano: bool
     npu_cluster_exporter_image: str
+    npu_cluster_exporter_scrapers: list[str]
     npu_cluster_guard: bool | None
     npu_cluster_guard_exempt_namespaces: list[str]
     npu_cluster_prune_quotas: bool

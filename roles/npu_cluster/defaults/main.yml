@@ -8,6 +8,9 @@ npu_cluster_guard_exempt_namespaces:
 npu_cluster_quotas: []
 npu_cluster_prune_quotas: false
 npu_cluster_exporter_image: ""
+npu_cluster_exporter_scrapers:
+  - kube-system
+  - monitoring
 npu_cluster_device_plugin_image: ""
 npu_cluster_device_plugin_version: ""
 npu_cluster_device_plugin_volcano: false

@@ -62,6 +62,13 @@ argument_specs:
       npu_cluster_exporter_image:
         description: Deploy Huawei's npu-exporter from this image, unless one is there already.
         type: str
+      npu_cluster_exporter_scrapers:
+        description: Who may read npu-exporter. Each is a namespace, or an address or range such as 192.0.2.0/24.
+        type: list
+        elements: str
+        default:
+          - kube-system
+          - monitoring
       ascend_runtime_class:
         description: The name of both the RuntimeClass and containerd's handler.
         type: str

@@ -1,0 +1,63 @@
+"""Who may reach the exporter."""
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, WARN
+from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import exporter
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
+
+WANTED = {"npu_cluster_exporter_image": "npu-exporter:v7.3.0"}
+POLICY = ("networkpolicies", "kube-system", exporter.NAME)
+
+
+def of_namespace(name):
+    return {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}}
+
+
+@pytest.mark.parametrize(
+    ("given", "peers"),
+    [
+        (None, [of_namespace("kube-system"), of_namespace("monitoring")]),
+        (["metrics", "192.0.2.7/24"], [of_namespace("metrics"), {"ipBlock": {"cidr": "192.0.2.0/24"}}]),
+        (["2001:db8::1"], [{"ipBlock": {"cidr": "2001:db8::1/128"}}]),
+        (["123"], [of_namespace("123")]),
+    ],
+)
+def test_only_the_scrapers_reach_its_port(fleet, given, peers):
+    fleet.site(**WANTED, npu_cluster_exporter_scrapers=given)
+    spec = fleet.api.objects[POLICY]["spec"]
+    (deployed,) = fleet.api.all("daemonsets").values()
+    assert spec["podSelector"]["matchLabels"].items() <= deployed["spec"]["template"]["metadata"]["labels"].items()
+    assert spec["ingress"] == [{"from": peers, "ports": [{"port": 8082, "protocol": "TCP"}]}]
+
+
+def test_no_scrapers_means_nobody_and_not_everybody(fleet):
+    fleet.site(**WANTED, npu_cluster_exporter_scrapers=[])
+    spec = fleet.api.objects[POLICY]["spec"]
+    assert ("Ingress" in spec["policyTypes"], spec.get("ingress", [])) == (True, [])
+
+
+@pytest.mark.parametrize("entry", ["Monitoring", "192.0.2.0/33", "app=prometheus", ""])
+def test_a_scraper_that_is_no_namespace_or_address_is_refused(fleet, entry):
+    (error,) = fleet.site(**WANTED, npu_cluster_exporter_scrapers=[entry]).errors
+    assert "npu_cluster_exporter_scrapers" in error.detail
+    assert fleet.api.all("daemonsets") == {}
+
+
+def test_a_bastion_that_may_not_close_it_deploys_none_and_is_told_which_right_it_lacks(fleet):
+    fleet.api.refusals["get", "networkpolicies"] = 403
+    (error,) = fleet.site(**WANTED).errors
+    assert (exporter.NAME in error.fix, "networkpolicies" in error.fix) == (True, True)
+    assert fleet.api.all("daemonsets") == {}
+    assert fleet.api.all("validatingadmissionpolicybindings")
+
+
+def test_an_open_exporter_is_reported_and_closed_by_a_run_on_all_hosts(fleet):
+    def status():
+        return exporter.check(connect(fleet.first_host()), []).status
+
+    fleet.site(**WANTED)
+    del fleet.api.objects[POLICY]
+    fleet.site(limit=["npu-2"], **WANTED)
+    assert status() == WARN
+    fleet.site(**WANTED)
+    assert status() == PASS
