@@ -15,6 +15,10 @@ breaking_changes:
 security_fixes:
   - npu_cluster - a Pod could pass the guard's webhook by carrying the webhook's own label. It could also pass the guard through an ephemeral
     container, or under Volcano through an annotation that it wrote itself.
+  - npu_cluster - the device plugin no longer gets ``nodes/proxy``, which allows commands in any Pod, where every NPU node's kubelet is 1.33 or
+    later, or the plugin is older than 7.0.
+  - The bastion's roles in docs/cluster.md no longer patch Pods, and write DaemonSets only in ``kube-system``. Apply them again to drop the
+    wider rights. The nightly audit has smaller roles of its own.
 minor_changes:
   - npu_cluster - from Kubernetes 1.30 the guard is a validating policy, and needs no webhook.
   - npu_verify - the new check ``cluster.guard`` says when the cluster is unguarded.

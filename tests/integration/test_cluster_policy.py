@@ -20,6 +20,18 @@ class TestWithPolicy(cluster_story.ClusterStory):
     def test_a_claim_counts_as_a_request(self, workloads, converged):
         assert {cluster_story.admitted(workloads, case[0]) for case in DRA_CASES.values()} == {"ascend"}
 
+    def test_verify_needs_only_the_audits_rights(self, lab, bastion, workloads, converged):
+        workloads.namespace("npuops-audit")
+        lab.cluster.kubectl("label", "namespace", "npuops-audit", "pod-security.kubernetes.io/enforce=baseline")
+        run = bastion.must_play(
+            "verify",
+            ascend_kubeconfig=cluster_story.least_kubeconfig(lab, workloads, "audit"),
+            npu_verify_probe_namespace="npuops-audit",
+            npu_verify_probe_again=True,
+        )
+        assert {check["status"] for check in run.report["cluster"]["checks"]} == {"pass"}
+        assert run.said("second", "probe.pod").startswith("pass: A Pod saw")
+
     def test_the_webhook_works_here_too_and_moving_back_cleans_up(self, lab, bastion, workloads, wanted, converged):
         def kinds():
             found = lab.cluster.get("mutatingadmissionpolicies,mutatingwebhookconfigurations,deployments,secrets", "-A")

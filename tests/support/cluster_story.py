@@ -1,16 +1,15 @@
 """The cluster side from first node to quota. Two test files run it: with admission policies, and with the webhook."""
 
 import json
-import re
 
 import pytest
-import yaml
 from lab import images
-from lab.host import CHECKOUT, LabError, wait_for
+from lab.host import LabError, wait_for
 from lab.spec import NodeSpec
 
 from support import fingerprints
 from support.admission_cases import ALL_CHIPS, CASES, DENIED, VARIABLE, VOLCANO_POD
+from support.documented_roles import roles
 from support.workloads import KEY_910, controller, pod
 
 FLEET = (NodeSpec("first", preinstalled="25.2.0"), NodeSpec("second", preinstalled="25.2.0", plugin_service=True))
@@ -37,26 +36,18 @@ def is_refused(lab, *command):
     return False
 
 
-def least_kubeconfig(lab, workloads):
-    """An account that has only the roles which the manual gives."""
-    (role,) = re.findall(r"(?s)```yaml\n(apiVersion: rbac.*?)```", (CHECKOUT / "docs/cluster.md").read_text())
-    workloads.create(*yaml.safe_load_all(role))
-    lab.cluster.kubectl("create", "serviceaccount", "bastion")
-    lab.cluster.kubectl(
-        "create", "clusterrolebinding", "bastion", "--clusterrole=npuops-bastion", "--serviceaccount=default:bastion"
-    )
-    lab.cluster.kubectl(
-        "create",
-        "rolebinding",
-        "bastion",
-        "-n",
-        "kube-system",
-        "--role=npuops-bastion",
-        "--serviceaccount=default:bastion",
-    )
-    path = lab.folder / "least.kubeconfig"
+def least_kubeconfig(lab, workloads, account="bastion"):
+    """An account that has only the roles which the manual gives it."""
+    name, subject = f"npuops-{account}", f"--serviceaccount=default:{account}"
+    workloads.create(*roles(name))
+    lab.cluster.kubectl("create", "serviceaccount", account)
+    for role in roles(name):
+        kind = role["kind"].lower()
+        where = ("-n", role["metadata"]["namespace"]) if kind == "role" else ()
+        lab.cluster.kubectl("create", f"{kind}binding", account, *where, f"--{kind}={name}", subject)
+    path = lab.folder / f"least-{account}.kubeconfig"
     path.write_text(
-        json.dumps(lab.cluster.kubeconfig_for({"token": lab.cluster.kubectl("create", "token", "bastion").strip()}))
+        json.dumps(lab.cluster.kubeconfig_for({"token": lab.cluster.kubectl("create", "token", account).strip()}))
     )
     return str(path)
 

@@ -7,7 +7,7 @@ import re
 from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError
 from ...module_utils._runtime.plugin_folders import FOLDERS, LOGS, RESET_FOLDER
-from .._core.data import Json
+from .._core.data import Json, dig
 from .._core.settings import Settings
 from .._kube import nodes as kube_nodes
 from .._kube import resources
@@ -24,6 +24,9 @@ NAME = "npuops-ascend-device-plugin"
 ON_DOCKER = "-docker"
 SEEKS_CONTAINERD_FROM = "26.0"
 ONE_MANIFEST_FROM = "26.1"
+ASKS_KUBELET_FROM = "7.0"
+# From this version a kubelet accepts nodes/pods for its list of Pods.
+FINE_GRAINED_FROM = (1, 33)
 WORKER = {"workerselector": "dls-worker-node"}
 HEALTH_PORT = 11251
 SPLIT_MODULES = (
@@ -34,7 +37,6 @@ PERMISSIONS = {
     "pods": "get list watch update patch",
     "nodes": "get patch",
     "nodes/status": "get patch update",
-    "nodes/proxy": "get",
     "configmaps": "get list watch create update",
     "events": "create",
 }
@@ -50,6 +52,21 @@ def version(settings: Settings) -> str:
             "Set npu_cluster_device_plugin_version.",
         )
     return str(found)
+
+
+def _kubelet_version(node: Json) -> tuple[int, int]:
+    found = re.match(r"v(\d+)\.(\d+)", dig(node, "status", "nodeInfo", "kubeletVersion", default=""))
+    return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+def _permissions(settings: Settings, nodes: Nodes) -> dict[str, str]:
+    """The plugin asks its kubelet which chips Pods hold. Refused, some releases take every chip for unused."""
+    if not versions.at_least(version(settings), ASKS_KUBELET_FROM):
+        return PERMISSIONS
+    if all(_kubelet_version(node) >= FINE_GRAINED_FROM for node in nodes.by_name.values() if _chip_of(node)):
+        return PERMISSIONS | {"nodes/pods": "get"}
+    # This also allows commands in any Pod, but an older kubelet knows nothing narrower.
+    return PERMISSIONS | {"nodes/proxy": "get"}
 
 
 def _paths(settings: Settings) -> dict[str, str]:
@@ -174,7 +191,7 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
             name, selector = _serving(node, is_new)
             selectors[name] = selector
             vendor_labels.put(objects, nodes, node, selector)
-    grant(objects, NAME, PERMISSIONS)
+    grant(objects, NAME, _permissions(settings, nodes))
     for entry in outdated:
         objects.delete(DAEMON_SET, entry)
     changed = [
