@@ -251,7 +251,7 @@ def test_npu_reset_never_says_yes_to_more_than_it_planned(nodes, operator, fail)
 @pytest.mark.parametrize("how", ["kills", "fails-if-busy"])
 def test_npu_reset_refuses_under_a_process_whether_the_reset_would_kill_it_or_fail(nodes, operator, fail, how):
     fail(0, "", f"reset {how}", is_withheld=False)
-    nodes["npu"].ssh("systemd-run --unit=job sh -c 'exec sleep 300 </dev/davinci7'")
+    nodes["npu"].ssh("systemd-run --unit=job lab-hardware job 7")
     result = operator.bastion.module("npu", "npu_reset", device="0")
     nodes["npu"].ssh("systemctl is-active job && systemctl stop job")
     assert "in use by sleep (pid" in result["msg"]

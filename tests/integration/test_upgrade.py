@@ -89,7 +89,7 @@ def training(lab, bastion, workloads):
 
 
 def test_the_plan_names_each_nodes_state_and_changes_nothing(lab, bastion, nodes, watcher, tmp_path):
-    nodes["two"].ssh("systemd-run --unit=stray sh -c 'exec sleep 999 </dev/davinci3'")
+    nodes["two"].ssh("systemd-run --unit=stray lab-hardware job 3")
     run = bastion.must_play("upgrade", "--check", npu_driver_version=NEW)
     nodes["two"].ssh("systemctl stop stray")
     for said in (

@@ -7,8 +7,12 @@ from lab.host import wait_for
 
 KEY_910 = "huawei.com/Ascend910"
 KEY_310P = "huawei.com/Ascend310P"
-# Like a training job, it keeps its chips open.
-WORK = "for chip in /dev/davinci[0-9]*; do [ -c $chip ] && { sleep 999999 <$chip & }; done; exec sleep 999999"
+# Like a training job, it works on all its chips, and keeps only the manager device open. See lab/vendor/jobs.py.
+WORK = """
+[ -r /dev/davinci_manager ] || exec sleep 999999
+export LAB_JOB_CHIPS="$(ls /dev | sed -n 's/^davinci\\([0-9][0-9]*\\)$/\\1/p' | xargs)"
+exec sleep 999999 </dev/davinci_manager
+"""
 
 
 def pod(name, requests=None, node=None, namespace="default", annotations=None, labels=None, env=None, **spec):
