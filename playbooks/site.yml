@@ -9,8 +9,8 @@
   # An unreachable node goes into the report as unknown, and fails the run at the end.
   ignore_unreachable: true
   vars:
-    # site may be asked to do the nodes' side alone.
-    __ascend_kubeconfig_optional: true
+    # This is how site is asked to do the nodes' side alone.
+    __ascend_kubeconfig_optional: "{{ 'cluster' in ansible_skip_tags }}"
     __ascend_brief_verdict: true
   tasks:
     - name: Converge each node
@@ -54,7 +54,7 @@
       block:
         - name: Apply the other roles' objects, such as KAE's device plugin # noqa: run-once[task]
           npuops.ascend.cluster_objects:
-            kubeconfig_optional: true
+            kubeconfig_optional: "{{ __ascend_kubeconfig_optional }}"
           run_once: true
           tags: always
       rescue:

@@ -10,8 +10,26 @@
     - name: Gather facts for your tasks
       ansible.builtin.setup:
 
+    - name: Confirm that the node is still empty
+      npuops.ascend.fleet_maintain:
+        phase: look_again
+      register: __ascend_look
+
     - name: Include your tasks
-      ansible.builtin.include_tasks: "{{ __ascend_turn.tasks }}"
+      ansible.builtin.include_tasks:
+        file: "{{ __ascend_turn.tasks }}"
+        apply:
+          # It is asked anew for each task, since another run may take the node over while this bastion sleeps.
+          when: lookup('npuops.ascend.claim_held', inventory_hostname)
+          # By this we find what the tasks leave running.
+          environment:
+            NPUOPS_ASCEND_TASK: "1"
+      when: __ascend_look.under_way
+
+    # A role that your tasks include may have some. They would otherwise run when the node is in service again.
+    - name: Run the handlers
+      ansible.builtin.meta: flush_handlers
+      when: lookup('npuops.ascend.claim_held', inventory_hostname)
   rescue:
     - name: Leave the node cordoned, and stop the rollout
       npuops.ascend.fleet_maintain:

@@ -14,6 +14,7 @@ PHASES = {
     "tidy": plan.tidy,
     "order": plan.note_the_due,
     "begin": rollout.begin,
+    "look_again": rollout.look_again,
     "finish": rollout.finish,
     "summary": rollout.summary,
 }

@@ -10,7 +10,7 @@ short_description: Reset a chip, if all that go down with it are idle
 version_added: 0.2.0
 description:
   - It works out which chips go down together. On an A3 and on the usual 910B server that is all of them, and on a 310P Duo both of the card.
-  - It refuses if a process has one of them open, or the kubelet has given one to a running Pod. It never says yes when npu-smi asks
+  - It refuses if a process, a container or a Pod uses one of them, or if that is not known. It never says yes when npu-smi asks
     for a wider reset than that.
   - It waits for the chips to answer, and gives them their settings from C(/etc/hccn.conf) again.
   - Each run resets, so it always reports a change. It does not cordon the node, evict, or remember; the C(repair) playbook does.

@@ -17,14 +17,12 @@ VARIABLES = {
 }
 FLEET = (NodeSpec("vm", containerd="1.6", docker="20.10", kubelet=False, virtual=True, variables=VARIABLES),)
 USE_COUNT = "/sys/module/drv_pcie_host/refcnt"
-# Each uses one chip once, in a way of its own, and then waits.
+# Each uses the manager device once, in a way of its own, and then waits.
+MANAGER = "f = open('/dev/davinci_manager')"
 USERS = {
-    "opens": (1, "f = open('/dev/davinci1')"),
-    "maps": (2, "f = open('/dev/davinci2'); libc.mmap(None, 4096, 1, 1, f.fileno(), 0); f.close()"),
-    "threaded": (
-        4,
-        "f = open('/dev/davinci4'); threading.Thread(target=time.sleep, args=[9999]).start(); libc.pthread_exit(0)",
-    ),
+    "opens": (1, MANAGER),
+    "maps": (2, f"{MANAGER}; libc.mmap(None, 4096, 1, 1, f.fileno(), 0); f.close()"),
+    "threaded": (4, f"{MANAGER}; threading.Thread(target=time.sleep, args=[9999]).start(); libc.pthread_exit(0)"),
 }
 
 
@@ -53,11 +51,11 @@ def test_a_container_keeps_its_chip_across_site(bastion, node):
 
 def test_our_scan_of_processes_agrees_with_the_kernels_use_count(bastion, node):
     assert node.read(USE_COUNT) == "0\n"
-    for name, (_, use) in USERS.items():
+    for name, (chip, use) in USERS.items():
         node.write(
             f"/run/{name}.py", f"import ctypes, threading, time\nlibc = ctypes.CDLL(None)\n{use}\ntime.sleep(9999)\n"
         )
-        node.ssh(f"systemd-run --collect --unit={name} python3 /run/{name}.py")
+        node.ssh(f"systemd-run --collect --unit={name} --setenv=LAB_JOB_CHIPS={chip} python3 /run/{name}.py")
     # This one has chip 5 under the name of chip 0.
     renumbered = "--device /dev/davinci5:/dev/davinci0"
     node.ssh(f"docker run -d --name job {renumbered} {images.BUSYBOX} sh -c 'exec sleep 9999 </dev/davinci0'")
@@ -65,11 +63,11 @@ def test_our_scan_of_processes_agrees_with_the_kernels_use_count(bastion, node):
         # The kernel counts each use twice: for the device, and for its operations.
         wait_for("the users", lambda: int(node.read(USE_COUNT)) == 2 * (len(USERS) + 1))
         text = (bastion.must_play("collect").folder / "ascend-report/collected-vm.txt").read_text()
-        assert sorted(map(int, re.findall(r"\(pid \d+\).* chips \[(\d)\]", text))) == [1, 2, 4, 5]
+        assert sorted(re.findall(r"\(pid \d+\).* chips \[(\d?)\]", text)) == ["", "", "", "5"]
         found = bastion.must_play("find_pods", ascend_node="vm").data("find_pods")
         assert [(entry["name"], entry["devices"]) for entry in found["containers"]] == [("job", ["davinci5"])]
 
-        node.ssh("docker rm -f job; systemctl stop opens threaded")
+        node.ssh("docker rm -f job; systemctl stop maps threaded")
         assert "is in use" in node.ssh("rmmod drv_pcie_host 2>&1; true")
         # In a virtual machine every upgrade of the driver takes a reboot.
         busy = bastion.play("upgrade", npu_driver_version="25.2.0", ascend_allow_reboot=True).data("upgrade")["nodes"][

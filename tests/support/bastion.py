@@ -133,6 +133,23 @@ class Started:
         wait_for(f"{texts[0]!r} in {self.log}", lambda: is_printed() or self.process.poll() is not None)
         assert is_printed(), self.log.read_text()
 
+    @contextlib.contextmanager
+    def suspended(self):
+        """As when a laptop sleeps. The run's background processes have left its tree, and have its environment."""
+        mark = f"ANSIBLE_LOCAL_TEMP={self.folder}/tmp".encode()
+        frozen = _frozen_tree(self.process.pid)
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                # The runs of a lab share SSH's master processes.
+                if mark in path.read_bytes().split(b"\0") and path.with_name("comm").read_text() != "ssh\n":
+                    frozen += _frozen_tree(int(path.parent.name))
+        try:
+            yield
+        finally:
+            for pid in frozen:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGCONT)
+
     def kill(self):
         """As when the bastion loses power. Ansible's workers each start a session of their own."""
         if self.process.poll() is None:

@@ -50,8 +50,8 @@ def chip(number, health="OK", **changes):
     return but(Chip(number, 0, number, number, "910B3", health, f"0000:C{number}:00.0"), changes)
 
 
-def holder(pod_uid="", chips=(0,)):
-    return Holder(4242, "python", list(chips), pod_uid, "")
+def holder(pod_uid="", chips=(0,), **more):
+    return Holder(4242, "python", list(chips), pod_uid, "", **more)
 
 
 def handlers(default="runc", binary=BINARY, systemd_cgroup=True):

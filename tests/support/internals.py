@@ -12,15 +12,18 @@ from lab.host import CHECKOUT
 # Stands for ssh, and runs the command on this machine.
 SSH = '#!/bin/sh\nfor word; do last=$word; done\nexec sh -c "$last"\n'
 PROBE = """
-import gc, os
+import gc, os, time
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible.action import Action
 
 LOADED_BY = os.getpid()
 
 class ActionModule(Action):
-    OPTIONS = {"reboot": {"type": "bool"}}
+    OPTIONS = {"reboot": {"type": "bool"}, "beat": {"type": "str"}}
 
     def perform(self, host, options):
+        if options["beat"]:
+            heartbeat.LAST_BEAT.put(host.store, heartbeat.Beat(heartbeat.Outcome(options["beat"]), time.time()), host.name)
         if options["reboot"]:
             host.reboot()
         if gc.get_freeze_count() > 10000 and LOADED_BY != os.getpid():
@@ -136,6 +139,24 @@ def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):
 def check_workers_leave_the_objects_of_the_main_process_alone(player):
     """It rests on Ansible's loading an action before it forks."""
     assert "frozen before the fork" in player.play([{"probe": {}}])
+
+
+def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
+    """It rests on a dynamic include's handing `apply` down to the includes within it."""
+    block = yaml.safe_load((CHECKOUT / "playbooks/tasks/maintain_node.yml").read_text())[1]["block"]
+    include = next(task for task in block if "ansible.builtin.include_tasks" in task)
+    log = player.folder / "log"
+
+    def step(name):
+        return {"ansible.builtin.shell": f"echo {name}=$NPUOPS_ASCEND_TASK >>{log}"}
+
+    inner = [step("inner"), {"probe": {"beat": "lost"}}, {"block": [step("late")], "always": [step("always")]}]
+    (player.folder / "inner.yml").write_text(json.dumps(inner))
+    outer = [step("outer"), {"ansible.builtin.include_tasks": "inner.yml"}, step("last")]
+    (player.folder / "outer.yml").write_text(json.dumps(outer))
+    turn = {"__ascend_turn": {"tasks": str(player.folder / "outer.yml")}, "__ascend_look": {"under_way": True}}
+    player.play([{"probe": {"beat": "held"}}, include], vars=turn)
+    assert log.read_text().split() == ["outer=1", "inner=1"]
 
 
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]

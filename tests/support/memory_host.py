@@ -105,7 +105,10 @@ class MemoryHost(Host):
     def upload(self, local, remote):
         self.uploads.append(local)
 
-    def touch(self, path):
+    def touch(self, path, if_it_has):
+        return True
+
+    def in_background(self, work):
         pass
 
     def reboot(self):

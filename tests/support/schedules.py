@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 OLD, NEW = "24.1.0", "25.2.0"
 MOST_COMMANDS = 3
 MISHAPS = ("start_job", "start_job", "end_job", "cordon", "delete_node", "power_cut", "chips_stick")
+RESET, EVICT = {"ascend_allow_reset": True}, {"ascend_upgrade_evict": True}
 # Of the checks that fail, the operator reads the first of these.
 MOST_TELLING = ("node.upgrade", "driver.loaded", "driver.version", "node.ready")
 OPTIONS = {
@@ -42,6 +43,7 @@ class Schedule:
     # Each is the time, what happens, and to which node. With no time, it follows all steps.
     mishaps: list
     lost_answers: float = 0
+    is_standalone: bool = False
 
 
 def short(seed):

@@ -9,6 +9,7 @@ from .._base.errors import AscendError, Code
 from .._base.operation import changes, reads
 from .._system import procfs
 from . import reset
+from .in_use import Question
 from .repair_record import MOST_KEPT, REPAIRS, Attempt
 from .reset import ResetDone, ResetPlan
 
@@ -36,7 +37,7 @@ def note_cure(still_bad: list[int | None]) -> None:
 
 
 @changes()
-def reset_and_note(planned: ResetPlan, attempts: list[Attempt], seconds: int) -> ResetDone:
+def reset_and_note(planned: ResetPlan, attempts: list[Attempt], seconds: int, question: Question) -> ResetDone:
     """`attempts` has one for each bad chip that may go down."""
     chip, before = reset.check(planned), REPAIRS.find()
 
@@ -48,7 +49,7 @@ def reset_and_note(planned: ResetPlan, attempts: list[Attempt], seconds: int) ->
     # Written first, since a reset can take the whole machine down.
     record(named)
     try:
-        result = reset.carry_out(planned, chip, seconds)
+        result = reset.carry_out(planned, chip, seconds, question)
     except AscendError as error:
         record([] if error.code == Code.CHIPS_BUSY else [replace(attempt, error=error.detail) for attempt in named])
         raise

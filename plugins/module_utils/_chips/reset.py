@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._base.errors import AscendError, Code, short_list
 from .._base.operation import changes, reads, require_root
@@ -12,6 +12,8 @@ from .._vendor import buses, hccn, reset_command
 from .._vendor.reset_command import Scope
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
+from .ids import all_chips
+from .in_use import Question, require_idle
 from .usage import Usage, survey
 
 
@@ -100,7 +102,7 @@ class ResetDone:
 
 
 def check(planned: ResetPlan) -> Chip:
-    """The last look, under the node's lock: the hardware is as planned, and no process has come since."""
+    """Return the chip to name, and raise unless the hardware is as planned."""
     smi = NpuSmi()
     usage = survey(smi.read(), smi)
     plan, chip = _plan(smi, usage, planned.chip)
@@ -108,19 +110,13 @@ def check(planned: ResetPlan) -> Chip:
         raise AscendError(
             f"The reset would now reach further than planned: {plan.why}.", "Run again.", code=Code.CHIPS_BUSY
         )
-    holders = sorted({str(holder) for holder in usage.holders if set(holder.chips) & set(plan.chips)})
-    if holders:
-        raise AscendError(
-            f"{short_list(holders)} has just opened one of the chips.",
-            "Run again when it has ended.",
-            code=Code.CHIPS_BUSY,
-        )
     return chip
 
 
-def carry_out(planned: ResetPlan, chip: Chip, seconds: int) -> ResetDone:
+def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) -> ResetDone:
     smi = NpuSmi()
-    answering = [other for other in survey(smi.read()).chips if other.health != "Missing"]
+    answering = [other for other in all_chips(smi.read())[0] if other.health != "Missing"]
+    require_idle(replace(question, chips=planned.chips))
     try:
         down = _within(reset_command.send(smi, _family(), chip, planned.scope), chip, answering)
     except AscendError as error:
@@ -137,5 +133,5 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int) -> ResetDone:
 
 
 @changes()
-def reset(planned: ResetPlan, seconds: int) -> ResetDone:
-    return carry_out(planned, check(planned), seconds)
+def reset(planned: ResetPlan, seconds: int, question: Question) -> ResetDone:
+    return carry_out(planned, check(planned), seconds, question)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
+from .._chips.ids import QUICK_SECONDS
+from .._chips.in_use import Question, is_idle
 from .._system import boot, kept_packages, procfs
-from .._system import holders as device_holders
 from .._vendor import hccn
 from .._vendor.driver_tree import SEVERITY_TABLE
 from . import stage_modules, stage_system, staged_bundles
@@ -65,7 +66,7 @@ def read(driver: DriverState) -> Copies:
         bundle_gaps={kernel: names for kernel, names in gaps.items() if names},
         program_checksum=record.program,
         missing_modules=missing,
-        modules_must_wait=bool(missing) and device_holders.is_any_chip_held(),
+        modules_must_wait=bool(missing) and not is_idle(Question(timeout=QUICK_SECONDS)),
         late_nodes=stage_system.untouched_nodes() if running else [],
         outdated_files=sorted(stage_system.outdated(running, record)) if running and record.phase else [],
         loses_addresses_on_reset=bool(running and hccn.configured()) and not os.path.isfile(stage_system.BOOT_HOOK),

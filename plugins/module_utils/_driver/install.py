@@ -11,8 +11,8 @@ from typing import Callable
 from .._base import versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
+from .._chips.in_use import Question, require_idle
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
-from .._system import holders as device_holders
 from .._system import os_packages as system_os_packages
 from .._system.accounts import Account
 from .._system.kept_packages import Parcel
@@ -66,7 +66,7 @@ def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[
 
 
 @changes()
-def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel]) -> DriverResult:
+def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel], question: Question) -> DriverResult:
     found, version, account = state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
     if is_this and found.runs_now_or_after_reboot and not wanted.again:
@@ -77,14 +77,13 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel]) -> D
     is_failed_install = found.mode == Mode.OS_MANAGED and not found.complete and not found.loaded
     if not wanted.replace and not is_this and not is_failed_install and found.mode != Mode.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
-    if not wanted.replace and found.loaded and device_holders.is_any_chip_held():
-        raise AscendError("The half-installed driver is running work.", "Run again when the chips are idle.")
     keep([package])
     path = kept_packages.path_of(package)
     prepare(sorted({*system_os_packages.missing(procfs.kernel()), *wanted.extra_packages}), os_files)
     flags = _flags(found, account, wanted)
     if "--upgrade" not in flags:
         accounts.ensure(account)
+    require_idle(question)
 
     before, earlier_lists = state.RECORD.find(), state.RECORD.load().revocations
     addresses = files.read_text(hccn.CONFIG) if hccn.has_settings() else state.RECORD.load().hccn
@@ -184,8 +183,9 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
 
 
 @changes()
-def flash(package: Parcel) -> None:
+def flash(package: Parcel, question: Question) -> None:
     keep([package])
+    require_idle(question)
     flags = ["--upgrade" if state.read().firmware else "--full"]
     installer.install(kept_packages.path_of(package), flags, "The chips still run their old firmware.")
     with state.RECORD.edited() as record:
@@ -193,8 +193,9 @@ def flash(package: Parcel) -> None:
 
 
 @changes()
-def remove() -> bool:
+def remove(question: Question) -> bool:
     """Take our driver off. Return True if its modules are still loaded."""
+    require_idle(question)
     found, record = state.read(), state.RECORD.load()
     has_severities = (
         os.path.isfile(driver_tree.SEVERITY_TABLE) and AtStartOnly.SEVERITIES not in copies.waiting_for_boot()

@@ -9,8 +9,8 @@ import time
 from .._base import commands, versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
+from .._chips.in_use import Question, is_idle, require_idle
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
-from .._system import holders as device_holders
 from .._system.kept_packages import Parcel
 from .._vendor import chip_start, driver_tree, hccn
 from .._vendor.smi import NpuSmi
@@ -87,15 +87,15 @@ def _start(version: str, chip_wait: int) -> None:
         )
 
 
-def _needs_start(found: state.DriverState) -> bool:
+def _needs_start(found: state.DriverState, question: Question) -> bool:
     """Whether the driver must be loaded now. Modules are never loaded under running work."""
     if not (found.complete and found.loaded and found.root):
         return True
-    return bool(stage_modules.missing(found.root)) and not device_holders.is_any_chip_held()
+    return bool(stage_modules.missing(found.root)) and is_idle(question)
 
 
 @changes()
-def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes) -> DriverResult:
+def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes, question: Question) -> DriverResult:
     """Unpack the bundles and start the driver. One that replaces another starts at the next boot."""
     found, version, account = state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.PRECOMPILED and versions.same(found.version, version)
@@ -105,6 +105,8 @@ def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes) -> Drive
         staged_bundles.unpack(kept_packages.keep(package))
         kept_packages.drop(package.sha256)
     accounts.ensure(account)
+    if wanted.replace:
+        require_idle(question)
     if found.mode not in (Mode.NONE, Mode.PRECOMPILED):
         addresses = files.read_text(hccn.CONFIG)
         installer.uninstall(state.RECORD.load(), keep_loaded=True)
@@ -121,7 +123,7 @@ def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes) -> Drive
         record.firmware_owed = found.firmware_owed if is_installed else wanted.firmware
         record.reboot_after = procfs.boot_id() if waits else ""
         record.uninstall = []
-    starts = not waits and _needs_start(found)
+    starts = not waits and _needs_start(found, question)
     if found.loaded and not waits:
         _record_what_waits_for_boot(record, is_tuned_now=starts)
     _install_program(program, wanted.chip_wait)

@@ -122,10 +122,11 @@ def sandboxes(socket: str) -> list[Sandbox]:
 
 
 def pods_of_containers(socket: str) -> dict[str, str]:
-    """The Pod's UID for each container's id."""
+    """The Pod's UID for the id of each container and each sandbox."""
     boxes = _sandboxes(socket)
-    return {
+    of_containers = {
         item.text(CONTAINER_ID): boxes[item.text(CONTAINER_SANDBOX_ID)].uid
         for item in _ask(socket, "ListContainers").each(LIST_ITEMS)
         if item.text(CONTAINER_SANDBOX_ID) in boxes
     }
+    return {**of_containers, **{key: box.uid for key, box in boxes.items()}}

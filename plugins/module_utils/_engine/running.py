@@ -6,8 +6,8 @@ import contextlib
 from dataclasses import dataclass, field
 
 from .._base.errors import AscendError
+from .._system import files, procfs
 from .._system import holders as device_holders
-from .._system import procfs
 from . import cri
 from .containerd import daemon as containerd_daemon
 from .docker import containers as docker_containers
@@ -29,6 +29,16 @@ class Container:
     chips: list[int]
     is_privileged: bool = False
     runtime: str = ""
+    # Its engine is silent, so it may be a Pod's after all, or one that the user has said to ignore.
+    is_unidentified: bool = False
+
+
+@dataclass(frozen=True)
+class ManagerContainer:
+    """A Docker container whose configuration names /dev/davinci_manager."""
+
+    name: str
+    pod_uid: str
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,12 @@ class Running:
     # The Pod's UID for each container's id.
     pods: dict[str, str] = field(default_factory=dict)
     containers: list[Container] = field(default_factory=list)
-    # No engine has answered.
-    is_silent: bool = False
+    # By a Pod's UID, the chips that its containers were given.
+    pod_chips: dict[str, list[int]] = field(default_factory=dict)
+    manager_containers: list[ManagerContainer] = field(default_factory=list)
+    has_kubelet: bool = False
+    # A kubelet runs, and its engine has not said which Pods it has.
+    is_cri_silent: bool = False
 
 
 def _from_containerd() -> Running | None:
@@ -55,28 +69,55 @@ def _from_docker() -> list[DockerContainer] | None:
     return None
 
 
-def find() -> Running:
-    """An engine that is down tells nothing. Without a kubelet, /proc still shows the containers of any engine."""
-    of_containerd, of_docker = _from_containerd(), _from_docker()
-    by_cri, by_docker = of_containerd or Running(), of_docker or []
-    sandboxes = [
+def _sandboxes(by_cri: Running, by_docker: list[DockerContainer], pods: dict[str, str]) -> list[cri.Sandbox]:
+    found = by_cri.sandboxes + [
         cri.Sandbox(entry.of_pod("namespace"), entry.of_pod("name"), entry.of_pod("uid"), entry.runtime, "")
         for entry in by_docker
         if entry.labels.get("io.kubernetes.docker.type") == "podsandbox"
     ]
+    nameless = set(pods.values()) - {box.uid for box in found}
+    return found + [cri.Sandbox("uid", uid, uid, "", "") for uid in sorted(nameless)]
+
+
+def _pod_chips(pods: dict[str, str], processes: dict[str, int]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for key in pods.keys() & processes.keys():
+        chips = device_holders.chips_given(processes[key])
+        if chips:
+            found[pods[key]] = sorted({*found.get(pods[key], []), *chips})
+    return found
+
+
+def find() -> Running:
+    """Ask the engines, and add the containers that only /proc shows: another engine's, or a silent one's."""
+    # /proc is read first, so that a container which starts meanwhile is not taken for another engine's.
+    processes = procfs.containers()
+    of_containerd, of_docker = _from_containerd(), _from_docker()
+    by_cri, by_docker = of_containerd or Running(), of_docker or []
+    has_kubelet = containerd_daemon.kubelet_process() is not None
+    of_kubelet = of_docker if has_kubelet and containerd_daemon.other_engine() == "Docker" else of_containerd
+    is_cri_silent = has_kubelet and of_kubelet is None
+    is_docker_silent = of_docker is None and procfs.host_process("dockerd") is not None
+
     pods = {**by_cri.pods, **{entry.id: entry.of_pod("uid") for entry in by_docker if entry.of_pod("uid")}}
     containers = [
-        Container(entry.id, entry.name, device_holders.chips_given(entry.pid), entry.is_privileged, entry.runtime)
+        Container(entry.id, entry.name, entry.chips(), entry.is_privileged, entry.runtime)
         for entry in by_docker
         if entry.id not in pods and PROBE_LABEL not in entry.labels
     ]
-    if not (by_cri.sandboxes or containerd_daemon.kubelet_process()):
-        known = {entry.id for entry in by_docker}
-        others = {key: pid for key, pid in procfs.containers().items() if key not in known}
-        containers += [Container(key, key[:12], device_holders.chips_given(pid)) for key, pid in others.items()]
+    for key in processes.keys() - pods.keys() - {entry.id for entry in by_docker}:
+        uid, still_there = procfs.container_of(files.read_text(f"/proc/{processes[key]}/cgroup"))
+        if uid:
+            pods[key] = uid
+        elif still_there:
+            chips = device_holders.chips_given(processes[key])
+            containers.append(Container(key, key[:12], chips, is_unidentified=is_cri_silent or is_docker_silent))
     return Running(
-        by_cri.sandboxes + sandboxes,
+        _sandboxes(by_cri, by_docker, pods),
         pods,
         sorted(containers, key=lambda entry: entry.name),
-        is_silent=of_containerd is None and of_docker is None,
+        _pod_chips(pods, processes),
+        [ManagerContainer(entry.name, entry.of_pod("uid")) for entry in by_docker if entry.names_manager],
+        has_kubelet,
+        is_cri_silent,
     )

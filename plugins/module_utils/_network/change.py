@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from .._base.errors import AscendError, short_list
+from .._base.errors import AscendError
 from .._base.operation import changes, reads, require_root
+from .._chips.in_use import Question, require_idle
 from .._system import files, process, records
-from .._system import holders as device_holders
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, ip_of
 from .ports import AT_ONCE, Port, read_port
@@ -80,11 +81,10 @@ def _read(names: list[str]) -> list[Port]:
         return list(pool.map(lambda chip: read_port(chip, names, PortRecord()), driver_tree.chip_nodes()))
 
 
-def _refuse_held(chips: list[int]) -> None:
+def _refuse_held(chips: list[int], question: Question) -> None:
     """The bastion has looked too, but a job may have started since."""
-    held = sorted({chip for holder in device_holders.find() for chip in holder.chips} & set(chips))
-    if held:
-        raise AscendError(f"A process has just opened chip {short_list(held)}.", "Run again.")
+    if chips:
+        require_idle(replace(question, chips=chips))
 
 
 def _await_links(chips: list[int]) -> None:
@@ -103,14 +103,14 @@ def _note(port: Port, wanted: dict[str, str], record: PortRecord) -> None:
 
 
 @changes()
-def set_ports(wanted: dict[str, dict[str, str]]) -> None:
+def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
     """`wanted` has the settings for each physical id."""
     require_root("Setting the chips' network")
     ports = _read(sorted({name for values in wanted.values() for name in values}))
     due = [port for port in ports if str(port.physical_id) in wanted]
     values = {port.physical_id: _with_own_gateway(port, wanted[str(port.physical_id)]) for port in due}
     touched = [port for port in due if port.needs_the_chip(wanted[str(port.physical_id)])]
-    _refuse_held([port.physical_id for port in touched])
+    _refuse_held([port.physical_id for port in touched], question)
     with RECORD.edited() as record:
         for port in due:
             _note(port, values[port.physical_id], record.ports.setdefault(str(port.physical_id), PortRecord()))
@@ -135,7 +135,7 @@ def _still_ours(chip: int, record: PortRecord) -> dict[str, Change]:
 
 
 @changes()
-def unset_ports() -> list[int]:
+def unset_ports(question: Question) -> list[int]:
     """Return the chips that keep an address of ours until their next reset: the tool cannot take one away."""
     require_root("Setting the chips' network")
     ours = {int(chip): _still_ours(int(chip), record) for chip, record in RECORD.load().ports.items()}
@@ -146,7 +146,7 @@ def unset_ports() -> list[int]:
         }
         for port in ports
     }
-    _refuse_held([chip for chip, values in earlier.items() if values])
+    _refuse_held([chip for chip, values in earlier.items() if values], question)
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")
     _set_all(ports, earlier)

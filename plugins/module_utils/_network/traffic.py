@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 from .._base.operation import changes, reads, require_root
 from .._base.words import Word
-from .._system import holders as device_holders
+from .._chips.in_use import Question, users_by_chip
+from .._chips.usage import current_usage
 from .._system import process, procfs
 from .._vendor import hccn, hccn_status
 
@@ -84,10 +85,10 @@ class Transfer:
     megabytes_per_second: float | None = None
 
 
-def _idle(transfers: list[Transfer]) -> list[Transfer]:
-    """The bastion has looked too, but a job may have started since."""
-    held = {chip for holder in device_holders.find() for chip in holder.chips}
-    return [transfer for transfer in transfers if transfer.chip not in held]
+def _idle(transfers: list[Transfer], question: Question) -> list[Transfer]:
+    """The plan has left out the chips that were in use then, but a job may have started since."""
+    busy = users_by_chip(current_usage(question.timeout), question, [transfer.chip for transfer in transfers])
+    return [transfer for transfer in transfers if transfer.chip not in busy]
 
 
 def _reset(chip: int) -> None:
@@ -95,10 +96,10 @@ def _reset(chip: int) -> None:
 
 
 @changes()
-def start_receivers(transfers: list[Transfer]) -> list[Transfer]:
+def start_receivers(transfers: list[Transfer], question: Question) -> list[Transfer]:
     require_root("The bandwidth test")
     (program, environment), started = hccn.program(), []
-    for transfer in _idle(transfers):
+    for transfer in _idle(transfers, question):
         _reset(transfer.chip)
         test = [program, "-i", str(transfer.chip), "-roce_test", *_to(transfer.address)[0], *TEST, "-tcp"]
         keeper = subprocess.Popen(
@@ -120,10 +121,10 @@ def _measured(transfer: Transfer) -> Transfer:
 
 
 @changes()
-def run_senders(transfers: list[Transfer]) -> list[Transfer]:
+def run_senders(transfers: list[Transfer], question: Question) -> list[Transfer]:
     """One at a time, so that they do not share a switch's uplink."""
     require_root("The bandwidth test")
-    return [_measured(transfer) for transfer in _idle(transfers)]
+    return [_measured(transfer) for transfer in _idle(transfers, question)]
 
 
 @changes()

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import files, procfs
 
 DEVICES = "/dev"
 NODE = re.compile(r"/dev/(v?davinci|devmm_svm|hisi_hdc)")
-CHIP = re.compile(r"/dev/davinci(\d+)")
+CHIP = re.compile(r"/dev/v?davinci(\d+)$")
+# A vNPU's number is 100 + 16 x its chip's physical id + its place on the chip.
+FIRST_VNPU, VNPUS_PER_CHIP = 100, 16
+# We set it for the vendor's tools, so that one that is stuck in the driver is not taken for a job.
+QUERY_VARIABLE = "NPUOPS_ASCEND_QUERY"
 
 
 @dataclass(frozen=True)
@@ -19,18 +23,28 @@ class Holder:
 
     pid: int
     name: str
+    # The chips that it is known to use.
     chips: list[int]
     pod_uid: str
     container_id: str
     # The name of its container, if that is no Pod's.
     container: str = ""
+    # npu-smi lists it among the chips' processes, so it is a job and no monitor.
+    is_listed: bool = False
+    # The chips that it may use, where npu-smi does not tell.
+    possible_chips: list[int] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return f"{self.name} (pid {self.pid})" + f" in the container {self.container}" * bool(self.container)
+        process = f"{self.name} (pid {self.pid})"
+        return f"{process} in the container {self.container}" if self.container else process
 
 
 def holder(pid: int, chips: list[int]) -> Holder:
     return Holder(pid, procfs.name(pid), chips, *procfs.container_of(files.read_text(f"/proc/{pid}/cgroup")))
+
+
+def is_our_query(found: Holder) -> bool:
+    return not found.container_id and QUERY_VARIABLE in procfs.environment(found.pid)
 
 
 def _device_number(path: str) -> int | None:
@@ -40,44 +54,64 @@ def _device_number(path: str) -> int | None:
         return None
 
 
-def _chips(nodes: dict[str, str]) -> list[int]:
-    """`nodes` has each one's name, by a path to it. A container can have a chip under another chip's name."""
+def _host_nodes() -> dict[int, str]:
+    """The path of each chip's and each vNPU's device node, by its number."""
+    matches = {name: CHIP.match(f"/dev/{name}") for name in files.list_folder(DEVICES)}
+    return {int(found.group(1)): f"{DEVICES}/{name}" for name, found in matches.items() if found}
+
+
+def _numbers(nodes: dict[str, str]) -> list[int]:
+    """Return the host's numbers of these chips and vNPUs. `nodes` has each one's name, by a path to it.
+
+    A container can have a chip under another chip's name, so the kernel's device number decides where it can.
+    """
     named = {path: int(found.group(1)) for path, found in zip(nodes, map(CHIP.match, nodes.values())) if found}
-    own = re.findall(r"(?m)^davinci(\d+)$", "\n".join(files.list_folder(DEVICES))) if named else []
-    numbers = {int(chip): _device_number(f"{DEVICES}/davinci{chip}") for chip in own}
-    chips = set()
-    for path, chip in named.items():
-        its_number = _device_number(path)
-        same = [other for other, number in numbers.items() if number and number == its_number]
-        if len(same) == 1:
-            chips.add(same[0])
-        # In a container a vNPU's node has a chip's name, with the vNPU's own number.
-        elif not os.path.exists(f"{DEVICES}/vdavinci{chip}"):
-            chips.add(chip)
-    return sorted(chips)
+    on_host = {number: _device_number(path) for number, path in _host_nodes().items()} if named else {}
+    numbers = []
+    for path, number in named.items():
+        its_device = _device_number(path)
+        same = [other for other, device in on_host.items() if device and device == its_device]
+        numbers.append(same[0] if len(same) == 1 else number)
+    return numbers
+
+
+def chips_of(numbers: list[int]) -> list[int]:
+    """Return the physical ids for these numbers of chips and vNPUs."""
+    return sorted({number if number < FIRST_VNPU else (number - FIRST_VNPU) // VNPUS_PER_CHIP for number in numbers})
+
+
+def split_chips() -> list[int]:
+    """Return the chips that have vNPUs."""
+    return chips_of([number for number in _host_nodes() if number >= FIRST_VNPU])
+
+
+def _numbers_given(pid: int) -> list[int]:
+    folder = f"{procfs.folder_of(pid)}/root/dev"
+    return _numbers({f"{folder}/{name}": f"/dev/{name}" for name in files.list_folder(folder)})
 
 
 def chips_given(pid: int) -> list[int]:
-    """The chips that a container's process has in its /dev, however they came there."""
-    folder = f"{procfs.folder_of(pid)}/root/dev"
-    return _chips({f"{folder}/{name}": f"/dev/{name}" for name in files.list_folder(folder)})
+    """The chips that a container's process has in its /dev, whole or as vNPUs, however they came there."""
+    return chips_of(_numbers_given(pid))
 
 
 def _ours(used: dict[str, str]) -> dict[str, str]:
     return {path: name for path, name in used.items() if NODE.match(name)}
 
 
+def _chips_held(pid: int, nodes: dict[str, str]) -> list[int]:
+    """npu-smi does not list a vNPU's processes, so a holder that can reach only vNPUs counts as using them."""
+    given = _numbers_given(pid)
+    has_only_vnpus = all(number >= FIRST_VNPU for number in given)
+    return chips_of(_numbers(nodes) + (given if has_only_vnpus else []))
+
+
 def find() -> list[Holder]:
+    """A job keeps only the manager device open, so most holders have no chips here. `_chips/usage.py` adds those."""
     found = []
     for pid in procfs.pids():
-        nodes = _ours(procfs.open_files(pid))
-        # Reading the maps of a job that is stuck in the driver could hang, and such a job has its chip open.
-        if not any(map(CHIP.match, nodes.values())):
-            nodes.update(_ours(procfs.mapped_devices(pid)))
+        # Reading the maps of a job that is stuck in the driver could hang, and such a job has the manager open.
+        nodes = _ours(procfs.open_files(pid)) or _ours(procfs.mapped_devices(pid))
         if nodes:
-            found.append(holder(pid, _chips(nodes)))
+            found.append(holder(pid, _chips_held(pid, nodes)))
     return found
-
-
-def is_any_chip_held() -> bool:
-    return any(found.chips for found in find())

@@ -58,6 +58,10 @@ def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable
     return translated
 
 
+def run_store() -> RunStore:
+    return RunStore(Path(constants.DEFAULT_LOCAL_TMP, "npuops-ascend"))
+
+
 class AnsibleHost(Host):
     def __init__(self, action: Any, variables: Json) -> None:
         self._action = action
@@ -66,7 +70,7 @@ class AnsibleHost(Host):
         self.target: str = plain(action._task.delegate_to or self.name)
         self.play_name: str = plain(variables.get("ansible_play_name", ""))
         self.check_mode: bool = bool(action._task.check_mode)
-        self.store = RunStore(Path(constants.DEFAULT_LOCAL_TMP, "npuops-ascend"))
+        self.store = run_store()
         self.settings = Settings(self.variable)
         self.run_pid = os.getppid()
         self.changed = False
@@ -220,8 +224,14 @@ class AnsibleHost(Host):
         self._action._low_level_execute_command(f"rm -f -- {shlex.quote(remote)}", sudoable=False)
 
     @_as_our_errors
-    def touch(self, path: str) -> None:
-        self._action._low_level_execute_command(f"touch -c -- {shlex.quote(path)}")
+    def touch(self, path: str, if_it_has: str) -> bool:
+        file, text = shlex.quote(path), shlex.quote(if_it_has)
+        script = f"if grep -qsF -- {text} {file}; then touch -c -- {file}; echo touched; else echo untouched; fi"
+        done = self._action._low_level_execute_command(script)
+        answer = done["stdout"].split()[-1:]
+        if answer not in (["touched"], ["untouched"]):
+            raise NodeUnusable(f"A shell command failed: {plain(done['stderr']).strip()[:300]}")
+        return bool(answer == ["touched"])
 
     @_as_our_errors
     def reboot(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from ...module_utils._base.operation import Reply
+from ...module_utils._base.operation import TRAITS, Reply
 from . import outside_text, spelling
 from .calls import Answers, Call, P, R, call
 from .settings import Settings
@@ -26,6 +26,8 @@ class Host(Protocol):
     settings: Settings
     # The process of ansible-playbook, which outlives the one that runs this task.
     run_pid: int
+    # Set while the task holds the node's claim. It raises if that has been lost.
+    confirm_claim: Callable[[], None] | None = None
 
     def variable(self, name: str) -> Any: ...
 
@@ -51,6 +53,10 @@ class Host(Protocol):
 
     def runs_tag(self, tag: str) -> bool:
         """Whether --tags and --skip-tags let this play's tasks with that tag run."""
+
+    def skips_tag(self, tag: str) -> bool:
+        """Whether the user has named that tag in --skip-tags."""
+        return tag in (self.variable("ansible_skip_tags") or [])
 
     def environment(self) -> dict[str, str]:
         """The task's `environment` keyword."""
@@ -79,8 +85,8 @@ class Host(Protocol):
     def fetch(self, remote: str, local: str) -> None:
         """Move a file from the node to the bastion."""
 
-    def touch(self, path: str) -> None:
-        """Give a file on the node the present time, if it exists. It runs no module, and waits for no lock."""
+    def touch(self, path: str, if_it_has: str) -> bool:
+        """Give a file on the node the present time, and return True, if it has that text. It runs no module."""
 
     def reboot(self) -> None: ...
 
@@ -117,6 +123,8 @@ class Host(Protocol):
         distinct = {entry.function: entry for entry in calls}
         if any(distinct[entry.function] != entry for entry in calls):
             raise ValueError("one round trip cannot run an operation with two sets of arguments")
+        if self.confirm_claim and any(TRAITS[function].changes_node for function in distinct):
+            self.confirm_claim()
         replies = self.exchange(list(distinct.values())) if distinct else []
         return Answers(dict(zip(distinct, map(outside_text.inert_reply, replies), strict=True)))
 

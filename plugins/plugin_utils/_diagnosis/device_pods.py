@@ -17,7 +17,7 @@ from .._health.plugin_view import PluginView, PluginViews, shortfall
 from .._kube import nodes, resources
 from .._kube.client import NODE, Cluster
 from .._kube.objects import connect
-from .._usage import activity, device_ids, holdings, outside
+from .._usage import activity, device_ids, holdings
 from .._usage.device_ids import GPU, Device
 from .._usage.holdings import Holding
 from . import device_query, inquiry
@@ -253,6 +253,6 @@ def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
     containers = [
         HolderContainer(entry.name, entry.id, [str(chip) for chip in given], entry.is_privileged)
         for entry in usage.containers
-        if (given := list(filter(is_meant, map(Device, outside.chips_of(entry, usage))))) and not misnamed
+        if (given := list(filter(is_meant, map(Device, holdings.chips_of(entry, usage))))) and not misnamed
     ]
     return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell, containers)

@@ -86,6 +86,8 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
         )
     uids = {pod.uid for pod in holders}
     pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
+    if (losses := eviction.losses(pods)) and not host.settings.ascend_allow_data_loss:
+        raise AscendError(losses, eviction.ALLOW_DATA_LOSS, NONE_EVICTED)
     if blockers := eviction.forbidden(cluster, pods):
         raise AscendError(
             f"The eviction is blocked for {blockers}.", "Wait for that budget, or change it.", NONE_EVICTED
@@ -100,7 +102,7 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
             )
         host.changed = True
         said.append(f"{'Would evict' if host.check_mode else 'Evicted'} {resources.title(pod)}.")
-    return [*said, *eviction.losses(pods), replacement(found, evidence.node)] if pods else [NONE_EVICTED]
+    return [*said, *filter(None, [losses]), replacement(found, evidence.node)] if pods else [NONE_EVICTED]
 
 
 def conclude(host: Host) -> Json:

@@ -69,7 +69,7 @@ def _mismatch(pod: Json, node: Json) -> str:
 
 def maintenance(node: Json) -> Obstacle | None:
     if kube_nodes.is_mid_upgrade(node):
-        reason = kube_nodes.annotation(node, claim_record.ANNOTATION).get("reason", "")
+        reason = claim_record.reason_of(node)
         fix = f"Let it finish. If it has stopped: {claim_record.refusal(node).fix}"
         return Obstacle("upgrade", f"is {claim_record.standing(node)}", fix, reason)
     labels = kube_nodes.labels(node)

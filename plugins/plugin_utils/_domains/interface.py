@@ -29,7 +29,8 @@ class Departure:
     """A node that `remove` is about to work on."""
 
     node: Inspection
-    pods: list[Json]
+    # None where no API server tells of them.
+    pods: list[Json] | None
     # The DaemonSets' Pods that run under our handler, and end when the node loses our label.
     leaving: list[Json]
 

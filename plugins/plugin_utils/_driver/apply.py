@@ -14,6 +14,7 @@ from .._npu.account import account
 from .._packages import delivery
 from .._packages.catalog import Package
 from .._packages.delivery import send
+from .._usage.questions import question
 from . import chip_wait
 from .plan import STAGE_PROGRAM, DriverPlan, Planner, is_guest
 
@@ -42,11 +43,12 @@ def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool =
     )
     if driver.installer:
         os_files = [send(host, package, kept) for package in driver.os_files]
-        return host.run(driver_install.install, wanted, send(host, driver.installer, kept), os_files).reboot_pending
+        installer = send(host, driver.installer, kept)
+        return host.run(driver_install.install, wanted, installer, os_files, question(host)).reboot_pending
     bundles = [send(host, package, kept) for package in driver.bundles]
     if not node.driver.loaded:
         chip_wait.announce(host)
-    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content)
+    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, question(host))
     if result.chips and not result.chips.is_complete:
         host.warn(f"{host.name}: {too_slow(result.chips, wanted.chip_wait)}")
     return result.reboot_pending
@@ -58,7 +60,7 @@ def mend_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
 
 def flash(host: Host, node: Inspection, firmware: Package) -> None:
     chip_wait.await_chips(host)
-    host.run(driver_install.flash, send(host, firmware, node.kept_packages))
+    host.run(driver_install.flash, send(host, firmware, node.kept_packages), question(host))
 
 
 def continue_after_reboot(host: Host) -> bool:

@@ -11,6 +11,7 @@ from .._domains.interface import Departure, Domain, Planning
 from .._npu import inspection as npu_inspection
 from .._npu.verification import mark_changed
 from .._packages import delivery
+from .._usage.questions import question
 from . import apply, tasks
 from .plan import Planner
 
@@ -47,7 +48,7 @@ class DriverDomain(Domain):
         driver = departure.node.driver
         if not (host.is_in(self.group) and driver.mode.is_ours):
             return
-        if not host.check_mode and host.run(driver_install.remove):
+        if not host.check_mode and host.run(driver_install.remove, question(host)):
             host.warn(
                 f"{host.name}: the driver's modules stay loaded until the next reboot, since unloading them can wedge the chips."
             )

@@ -12,6 +12,8 @@ from .._core.host import Host
 from .._core.store import Slot
 from .._network import readings
 from .._network.comparison import Finding, Kind
+from .._network.readings import READING
+from .._usage.questions import question
 from . import rounds, survey
 from .inquest import Inquest, Key
 from .reach import End
@@ -60,7 +62,8 @@ IN_USE = Slot("fabric-in-use", list)
 def look_at_use(host: Host) -> Json:
     if not survey.LOST.get(host.store, host.name):
         with survey.noting_loss(host):
-            IN_USE.put(host.store, sorted(readings.users(host)), host.name)
+            ports = READING.require(host.store, host.name).ports
+            IN_USE.put(host.store, sorted(readings.users(host, [port.physical_id for port in ports])), host.name)
     return {}
 
 
@@ -90,17 +93,12 @@ def plan(host: Host) -> Json:
     return {"passes": sorted({test.in_pass for role in roles.values() for test in role.tests})}
 
 
-def _if_idle(host: Host, transfers: list[Transfer]) -> list[Transfer]:
-    in_use = readings.users(host) if transfers else {}
-    return [transfer for transfer in transfers if transfer.chip not in in_use]
-
-
 def receive(host: Host, in_pass: int) -> Json:
     role = ROLE.require(host.store, host.name)
     tests = [test for test in role.tests if (test.in_pass, test.receiver) == (in_pass, host.name)]
     with survey.noting_loss(host):
-        if due := _if_idle(host, [Transfer(test.receiving_chip, test.address) for test in tests]):
-            role.receiving = host.run(start_receivers, due)
+        if due := [Transfer(test.receiving_chip, test.address) for test in tests]:
+            role.receiving = host.run(start_receivers, due, question(host))
             ROLE.put(host.store, role, host.name)
     return {}
 
@@ -115,8 +113,8 @@ def send(host: Host, in_pass: int) -> Json:
         test for test in role.tests if (test.in_pass, test.sender) == (in_pass, host.name) and _is_listening(host, test)
     ]
     with survey.noting_loss(host):
-        if due := _if_idle(host, [Transfer(test.sending_chip, test.address) for test in tests]):
-            done = host.run(run_senders, due)
+        if due := [Transfer(test.sending_chip, test.address) for test in tests]:
+            done = host.run(run_senders, due, question(host))
             role.rates |= {
                 str(one.chip): one.megabytes_per_second for one in done if one.megabytes_per_second is not None
             }

@@ -100,7 +100,7 @@ class KaeDomain(Domain):
         return of_node + cluster.checks(entry, cluster.await_plugin(objects, entry, node_name), [])
 
     def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
-        users = [resources.title(pod) for pod in departure.pods if resources.requested(pod, "kae.")]
+        users = [resources.title(pod) for pod in departure.pods or [] if resources.requested(pod, "kae.")]
         if users and RECORD.name in departure.node.records:
             problems.add(
                 f"KAE VFs are in use by {short_list(users)}, which needs the plugin to end.",

@@ -9,6 +9,7 @@ from . import resources
 from .client import POD, ApiError, Cluster
 
 STABLE_FROM = (1, 22)
+ALLOW_DATA_LOSS = "To evict all the same, add -e ascend_allow_data_loss=true."
 
 
 def evict(cluster: Cluster, pod: Json, dry_run: bool = False) -> str:
@@ -52,14 +53,21 @@ def is_gone(cluster: Cluster, pod: Json) -> bool:
     return found is None or found["metadata"]["uid"] != pod["metadata"]["uid"]
 
 
-def losses(pods: list[Json]) -> list[str]:
-    bare = [
-        f"{resources.title(pod)} has no controller, so nothing will start it again."
-        for pod in pods
-        if not pod["metadata"].get("ownerReferences")
-    ]
-    scratch = [pod for pod in pods if any("emptyDir" in volume for volume in pod["spec"].get("volumes") or [])]
-    return bare + [f"{resources.title(pod)} loses its emptyDir data." for pod in scratch]
+def _loss(pod: Json) -> str:
+    if not any(owner.get("controller") for owner in pod["metadata"].get("ownerReferences") or []):
+        return "has no controller, so nothing would start it again"
+    for volume in pod["spec"].get("volumes") or []:
+        # What is in memory is lost with any restart, and nearly every training Pod has such a volume for /dev/shm.
+        is_on_disk = "emptyDir" in volume and not dig(volume, "emptyDir", "medium")
+        if is_on_disk or "ephemeral" in volume:
+            return f"would lose the data in its volume {volume['name']}"
+    return ""
+
+
+def losses(pods: list[Json]) -> str:
+    """Name the Pods that an eviction would lose for good, or whose data it would. Return the empty string if none."""
+    found = [f"{resources.title(pod)} {loss}." for pod in pods if (loss := _loss(pod))]
+    return " ".join(found)
 
 
 def forbidden(cluster: Cluster, pods: list[Json]) -> str:

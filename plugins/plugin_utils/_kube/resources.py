@@ -16,6 +16,8 @@ KAE_QOS = "qos.kae"
 FINISHED = ("Succeeded", "Failed")
 REVISION = "controller-revision-hash"
 KEPT_LABELS = (REVISION, "pod-template-hash", "volcano.sh/job-name", "app.kubernetes.io/managed-by")
+KEPT_VOLUMES = {"hostPath", "emptyDir", "ephemeral"}
+KEPT_STATUS = ("phase", "resourceClaimStatuses", "extendedResourceClaimStatus")
 # Our own key on a Pod, for the devices that it has claimed. A claim that we may not read could be for a chip.
 CLAIMED, UNREADABLE = "claimedChips", "?"
 UNFINISHED_SELECTOR = "status.phase!=Succeeded,status.phase!=Failed"
@@ -101,10 +103,10 @@ def slim(pod: Json) -> Json:
     }
     spec = {key: pod["spec"].get(key) for key in ("nodeName", "schedulerName", "runtimeClassName", "resourceClaims")}
     spec["tolerations"] = pod["spec"].get("tolerations")
-    spec["volumes"] = [volume for volume in pod["spec"].get("volumes") or [] if "hostPath" in volume]
+    spec["volumes"] = [volume for volume in pod["spec"].get("volumes") or [] if volume.keys() & KEPT_VOLUMES]
     for kind in ("containers", "initContainers"):
         spec[kind] = [
             {key: entry.get(key) for key in ("name", "image", "resources", "restartPolicy")}
             for entry in pod["spec"].get(kind, [])
         ]
-    return {"metadata": metadata, "spec": spec, "status": {"phase": dig(pod, "status", "phase")}}
+    return {"metadata": metadata, "spec": spec, "status": {key: dig(pod, "status", key) for key in KEPT_STATUS}}

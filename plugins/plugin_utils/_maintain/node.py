@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
+from ...module_utils._driver.state import Mode
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.upgrade_record import Job, Maintenance
 from .._core.host import Host
@@ -12,15 +14,16 @@ from .._domains import registry
 from .._driver import apply as driver_apply
 from .._driver import chip_wait
 from .._driver.plan import Planner
+from .._maintenance import pending
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import Phase
-from .._maintenance.vacate import Blocked, Halt
+from .._maintenance.vacate import Blocked, Deferred, Halt
 from .._npu import inspection as npu_inspection
 from .._rollout.claimed import ClaimedNode
 from .._rollout.proof import any_versions, failures_of_other_domains
 from .._rollout.state import State
 from .._rollout.trouble import TROUBLE, describe
-from .._usage import activity
+from .._usage.questions import boot_id_of, question
 from . import kernels
 from .memory import Memory
 
@@ -52,20 +55,41 @@ class NodeMaintenance(ClaimedNode):
         """All that comes before the user's tasks."""
         return self._attempt(self._begin, State.UNDER_WAY)
 
+    def look_again(self) -> tuple[State, str]:
+        """Just before the user's tasks, since `begin` ends only when the whole batch is empty."""
+
+        def look() -> None:
+            self.vacating.require_empty(question(self.host, reboot=True))
+
+        return self._attempt(look, State.UNDER_WAY)
+
     def fail(self, task: str) -> tuple[State, str]:
         # Its message may hold a secret, and the reason is kept on the Node.
         reason = f"Your task {f'{task!r} ' * bool(task)}failed: Ansible has printed why."
         return self._give_up(AscendError(reason), reason)
+
+    def interrupt(self) -> tuple[State, str]:
+        reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."
+        return self._give_up(Deferred(reason), reason)
 
     def finish(self) -> tuple[State, str]:
         """All that comes after them."""
         return self._attempt(self._finish, State.MAINTAINED)
 
     def _vacate(self, node: Inspection) -> None:
-        self._vacate_and_touch(reboot=True, pauses=self.has_npus and node.driver.mode.is_ours)
+        pauses = self.has_npus and node.driver.mode.is_ours
+        self._vacate_and_touch(question(self.host, reboot=True, unloads_driver=pauses))
+
+    def _await_pending_work(self) -> None:
+        """A task may leave a process behind, or schedule the reboot itself, as with `shutdown -r +1`."""
+        pending.require_none(self.host, self.settings.ascend_eviction_timeout)
 
     def _begin(self) -> None:
+        if self.claim.record.touched:
+            self._await_pending_work()
         node = self._inspect()
+        if self.has_npus and node.driver.mode == Mode.NONE and not self.claim.record.touched:
+            raise Blocked(f"Its driver has been removed since the plan was made. {RUN_SITE}")
         if not self._tasks_done_in:
             self.claim.set_maintenance(Maintenance(self.job))
         self._record_on_node()
@@ -77,8 +101,9 @@ class NodeMaintenance(ClaimedNode):
 
     def _finish(self) -> None:
         if not self._tasks_done_in:
-            self.claim.set_maintenance(Maintenance(self.job, activity.of(self.host).boot_id))
+            self.claim.set_maintenance(Maintenance(self.job, boot_id_of(self.host)))
             self._record_on_node()
+        self._await_pending_work()
         node = self._inspect()
         if self.job.reboot and node.identity.boot_id == self._tasks_done_in:
             self._reboot_with_driver(node)

@@ -38,6 +38,8 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
         entry.chips = len(verified.chips)
         rollout_plan.note_usage(host, entry, verified.usage)
+    else:
+        rollout_plan.note_usage(host, entry)
     return [check for check in checks if check.is_bad]
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,9 +12,10 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube import lease
-from .._maintenance import ledger
-from .._maintenance.claim import HEARTBEAT_SECONDS, Claim, NoRoom, Overtaken
+from .._maintenance import heartbeat, ledger
+from .._maintenance.claim import Claim, Lost, NoRoom, Overtaken
 from .._maintenance.claim_record import Owner, Phase
+from .._maintenance.ownership import claimed
 from .._rollout import summary as rollout_summary
 from .._rollout import turn
 from .._rollout.abandon import abandon
@@ -32,32 +31,27 @@ MOST_ROUNDS = 20
 ROUNDS = Slot("maintain-rounds", int)
 
 
+class AlreadyDone(Exception):
+    """Another run has done the same job on the node meanwhile."""
+
+
 class PutOff(Exception):
     """The node must wait for another of its batch, which cannot go on until this task has ended for both."""
 
 
-def _claim(host: Host, entry: Entry) -> Claim:
-    return Claim(ledger.of(host, entry.node), lease.process(host.run_pid))
-
-
-def _maintenance(host: Host, entry: Entry, claim: Claim) -> NodeMaintenance:
-    return NodeMaintenance(host, claim, entry.maintenance.job if entry.maintenance else Job())
+def _job(entry: Entry) -> Job:
+    return entry.maintenance.job if entry.maintenance else Job()
 
 
 def _keep_alive(host: Host, entry: Entry) -> None:
     """The heartbeat must go on between our tasks, for as long as this run works on the node."""
     run = lease.process(host.run_pid)
-
-    def beat() -> None:
-        claim = _claim(host, entry)
-        while True:
-            time.sleep(HEARTBEAT_SECONDS)
-            if lease.has_ended(run) or entry_of(host, host.name).state != State.UNDER_WAY:
-                return
-            with contextlib.suppress(AscendError):
-                claim.beat()
-
-    host.in_background(beat)
+    heartbeat.start_in_background(
+        host,
+        lambda: Claim(ledger.of(host, entry.node), run),
+        run,
+        is_wanted=lambda: entry_of(host, host.name).state == State.UNDER_WAY,
+    )
 
 
 def _under_way(host: Host) -> list[Entry]:
@@ -74,11 +68,10 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
             stop_rollout(host, at=name)
 
 
-def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> bool:
-    """Return False if another run has done the same job meanwhile."""
+def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
     while True:
         if entry.state != State.RESUMED and str(job) and Memory(host, entry.is_standalone).done_at(job, host.name):
-            return False
+            raise AlreadyDone
         try:
             turn.acquire(host, entry, claim, may_wait=lambda: not _under_way(host))
         except NoRoom as no_room:
@@ -92,11 +85,11 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> bool:
             if overtaken.phase not in (Phase.DONE, Phase.ROLLED_BACK):
                 raise
             if theirs and theirs.job.digest == job.digest:
-                return False
+                raise AlreadyDone from overtaken
             entry.state, entry.earlier_maintenance = State.IDLE, None
             entry.owner = Owner(overtaken.record.run, overtaken.record.active)
         else:
-            return True
+            return
 
 
 def begin(host: Host) -> Json:
@@ -106,26 +99,31 @@ def begin(host: Host) -> Json:
     if entry.state not in (State.RESUMED, State.IDLE, State.BUSY):
         return result | {"under_way": False}
 
-    def attempt(is_canary: bool) -> tuple[State, str]:
-        claim = _claim(host, entry)
-        maintenance = _maintenance(host, entry, claim)
-        if entry.gives_up:
-            turn.acquire(host, entry, claim)
-            with claim.kept_alive():
-                return abandon(host, claim)
-        if is_canary and any(other.kind == entry.kind for other in _under_way(host)):
-            raise PutOff
-        try:
-            if not _acquire(host, entry, claim, maintenance.job):
-                return State.CURRENT, "Another run has done it."
-        except Overtaken as overtaken:
-            return State.FAILED, describe(overtaken)
+    def start(claim: Claim) -> tuple[State, str]:
         keep(host, host.name, replace(entry, state=State.UNDER_WAY))
         _keep_alive(host, entry)
+        maintenance = NodeMaintenance(host, claim, _job(entry))
         outcome = maintenance.begin()
         if outcome[0] == State.UNDER_WAY and maintenance.are_tasks_due:
             result["tasks"] = maintenance.job.tasks
         return outcome
+
+    def attempt(is_canary: bool) -> tuple[State, str]:
+        where = ledger.of(host, entry.node)
+        if entry.gives_up:
+            with claimed(host, where, lambda claim: turn.acquire(host, entry, claim)) as claim:
+                return abandon(host, claim)
+        if is_canary and any(other.kind == entry.kind for other in _under_way(host)):
+            raise PutOff
+        try:
+            with claimed(
+                host, where, lambda claim: _acquire(host, entry, claim, _job(entry)), across_tasks=True
+            ) as claim:
+                return start(claim)
+        except AlreadyDone:
+            return State.CURRENT, "Another run has done it."
+        except Overtaken as overtaken:
+            return State.FAILED, describe(overtaken)
 
     try:
         with turn.alone_unless_proved(host, entry) as is_canary:
@@ -140,15 +138,20 @@ def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[State, str]]) -> 
 
     def attempt() -> tuple[State, str]:
         try:
-            claim = _claim(host, entry)
-            claim.adopt()
+            with claimed(host, ledger.of(host, entry.node), Claim.adopt, across_tasks=True) as claim:
+                return step(NodeMaintenance(host, claim, _job(entry)))
+        except Lost as error:
+            return State.FAILED, describe(error)
         except TROUBLE as error:
             return State.FAILED, f"{describe(error)} {commands.finish_or_give_up('maintain', host.name)}"
-        return step(_maintenance(host, entry, claim))
 
     if entry.state == State.UNDER_WAY:
         turn.conclude(host, entry, attempt)
-    return {}
+    return {"under_way": entry.state == State.UNDER_WAY}
+
+
+def look_again(host: Host) -> Json:
+    return _go_on(host, NodeMaintenance.look_again)
 
 
 def fail(host: Host, task: str) -> Json:
@@ -156,7 +159,8 @@ def fail(host: Host, task: str) -> Json:
 
 
 def finish(host: Host) -> Json:
-    return _go_on(host, NodeMaintenance.finish)
+    has_skipped_tasks = heartbeat.UNCONFIRMED.get(host.store, host.name)
+    return _go_on(host, NodeMaintenance.interrupt if has_skipped_tasks else NodeMaintenance.finish)
 
 
 def summary(host: Host) -> Json:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 from ...module_utils._base import wire
@@ -14,6 +12,7 @@ from ...module_utils._node.upgrade_record import Maintenance
 from .._core.data import Json, dig
 from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
+from .._kube.client import Cluster
 from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
 from . import events
 from .claim_record import (
@@ -32,7 +31,6 @@ from .claim_record import (
 from .ledger import HostLedger, Ledger
 from .limit import Limit
 
-HEARTBEAT_SECONDS = 5
 MAX_REASON = 1500
 
 
@@ -55,11 +53,34 @@ class Lost(AscendError):
     code = Code.CLAIM_LOST
 
 
+def _lost() -> Lost:
+    return Lost(
+        "Another run has taken the node over, or its claim was edited.", "Run again.", "This run did no more to it."
+    )
+
+
+class _ClaimedCluster(Cluster):
+    """The API server as the holder of a claim uses it: it confirms the claim before each write."""
+
+    def __init__(self, cluster: Cluster, confirm: Callable[[], None]) -> None:
+        self._cluster, self._confirm = cluster, confirm
+        self.server = cluster.server
+
+    def request(
+        self, method: str, path: str, body: object = None, content_type: str = "application/json", **query: str
+    ) -> Json:
+        if method != "GET" and not query.get("dryRun"):
+            self._confirm()
+        return self._cluster.request(method, path, body, content_type, **query)
+
+
 class Claim:
+    """`ownership.claimed` is the way to get one."""
+
     def __init__(self, ledger: Ledger, me: str = "") -> None:
         """`me` is the process that holds it, by default this one."""
         self.ledger = ledger
-        self.cluster = ledger.cluster
+        self.cluster: Cluster | None = _ClaimedCluster(ledger.cluster, self.confirm) if ledger.cluster else None
         self.name = ledger.name
         self.phase = ""
         self.record = ClaimRecord()
@@ -67,6 +88,11 @@ class Claim:
         self._watch = lease.Watch()
         # The claims that anyone may take over once their run has ended.
         self._void = [] if self.cluster else [Purpose.REBOOT]
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether this run has taken the node and not let it go. Another may have taken it over since."""
+        return self.record.active
 
     def _is_worked_on(self, node: Json) -> bool:
         record = record_of(node)
@@ -141,18 +167,20 @@ class Claim:
 
     def _take(self, node: Json, fresh: ClaimRecord, first_phase: Phase) -> bool:
         is_resumed = is_claimed_for_other_than(node, *self._void)
-        self.phase = phase_of(node) if is_resumed else first_phase
-        self.record = replace(
+        phase = phase_of(node) if is_resumed else first_phase
+        record = replace(
             (record_of(node) if is_resumed else None) or fresh,
             target=fresh.target,
             run=self._me,
             active=True,
             heartbeat=0,
         )
-        is_taken = self._patch(node, cordon.cordon_patch(node, ANNOTATION), self.phase, self.record)
-        if is_taken and self.cluster:
-            events.taken(self.cluster, self.name, self.record)
-        return is_taken
+        if not self._patch(node, cordon.cordon_patch(node, ANNOTATION), phase, record):
+            return False
+        self.phase, self.record = phase, record
+        if self.ledger.cluster:
+            events.taken(self.ledger.cluster, self.name, record)
+        return True
 
     def _patch(self, node: Json, patch: Json, phase: str | None, record: ClaimRecord | None) -> bool:
         """Write the phase and the claim. Return False if the Node has changed since it was read."""
@@ -165,7 +193,7 @@ class Claim:
         """The Node's phase and record. Raise Lost unless it is still ours."""
         record = record_of(node) if node else None
         if not (node and record and (record.run, record.active) == (self._me, True)):
-            raise Lost("Another run has taken the node over, or its Node was edited.", "Run again.", "")
+            raise _lost()
         return phase_of(node), record
 
     def _write(
@@ -186,23 +214,29 @@ class Claim:
                 break
             tried = True
         self.phase, self.record = phase or "", record
-        if self.cluster and not record.active:
-            events.let_go(self.cluster, self.name, phase, record)
+        if self.ledger.cluster and not record.active:
+            events.let_go(self.ledger.cluster, self.name, phase, record)
 
     def adopt(self) -> None:
         """Go on with the claim that an earlier task of this run has taken."""
         self.phase, self.record = self._standing(self.ledger.read())
 
     def beat(self) -> None:
-        """Show that the run is alive."""
+        """Show that the run is alive, so that no other takes over for lease.SILENT_SECONDS. Raise Lost if one has."""
         if isinstance(self.ledger, HostLedger):
-            self.ledger.beat()
+            if not self.ledger.beat(self._me):
+                raise _lost()
             return
         while True:
             node = self.ledger.read()
             phase, record = self._standing(node)
             if self._patch(node or {}, {}, phase, replace(record, heartbeat=record.heartbeat + 1)):
                 return
+
+    def confirm(self) -> None:
+        """Raise unless the node is still ours. It comes before each change, since the bastion may have slept."""
+        if self.is_taken:
+            self.beat()
 
     def set_maintenance(self, maintenance: Maintenance) -> None:
         self._write(self.phase, lambda record: replace(record, maintenance=maintenance))
@@ -243,24 +277,3 @@ class Claim:
             lambda record: replace(record, active=False, reason="It was given up, and the node stays cordoned."),
             lambda node: cordon.hand_over_patch(node, ANNOTATION),
         )
-
-    @contextlib.contextmanager
-    def kept_alive(self) -> Iterator[None]:
-        if isinstance(self.ledger, HostLedger):
-            self.ledger.beat_while_running(self._me, HEARTBEAT_SECONDS)
-            yield
-            return
-        done = threading.Event()
-
-        def beat() -> None:
-            while not done.wait(HEARTBEAT_SECONDS):
-                with contextlib.suppress(AscendError):
-                    self.beat()
-
-        thread = threading.Thread(target=beat, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.words import Word
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
-from .._core.data import Json
+from .._core.data import Json, dig
 from .._kube import nodes as kube_nodes
+from .._kube.client import PREFIX
 from .._kube.nodes import UPGRADE_LABEL
 
 ANNOTATION = "upgrade"
+UNKNOWN_CLAIM_FIX = (
+    "Update the collection, and finish that run with it. If no later release has run here, delete the claim: "
+    f"the Node's label {UPGRADE_LABEL} or, with no cluster, the host's file /var/lib/npuops/ascend/claim.json."
+)
 
 
 class Phase(Word):
@@ -45,8 +51,11 @@ class Purpose(Word):
     REMOVE = "remove"
     # By site.
     REBOOT = "reboot"
+    # Never written. It stands for a claim that this release cannot read, which every playbook leaves alone.
+    UNKNOWN = "unknown"
 
 
+KNOWN_PURPOSES = [purpose for purpose in Purpose if purpose != Purpose.UNKNOWN]
 # For each purpose, what the Node is said to be, and the playbook that finishes it.
 STANDING = {
     Purpose.UPGRADE: ("in the upgrade's phase {phase}", "upgrade"),
@@ -54,6 +63,7 @@ STANDING = {
     Purpose.REPAIR: ("in the repair's phase {phase}", "repair"),
     Purpose.REMOVE: ("being removed", "remove"),
     Purpose.REBOOT: ("being rebooted by site", "site"),
+    Purpose.UNKNOWN: ("in the phase {phase} of a claim that a later release wrote, or that is damaged", ""),
 }
 
 
@@ -93,16 +103,26 @@ def phase_of(node: Json) -> str:
 
 
 def record_of(node: Json) -> ClaimRecord | None:
-    found = kube_nodes.annotation(node, ANNOTATION)
-    if not found:
+    """Read the Node's claim. One that we do not understand has the purpose UNKNOWN, so that it stops only its node."""
+    if dig(node, "metadata", "annotations", PREFIX + ANNOTATION) is None:
         return None
-    # Release 0.1.0 kept both reasons in one text.
-    found.setdefault("rollback_reason", found.get("reason", "").partition(" Going back failed too")[0])
-    return wire.load(ClaimRecord, found)
+    with contextlib.suppress(AscendError, ValueError, TypeError, AttributeError):
+        if found := kube_nodes.annotation(node, ANNOTATION):
+            # Release 0.1.0 kept both reasons in one text.
+            found.setdefault("rollback_reason", found.get("reason", "").partition(" Going back failed too")[0])
+            return wire.load(ClaimRecord, found)
+    return ClaimRecord(purpose=Purpose.UNKNOWN)
 
 
 def purpose_of(node: Json) -> Purpose:
-    return Purpose.REMOVE if phase_of(node) == Phase.REMOVING else (record_of(node) or ClaimRecord()).purpose
+    purpose, phase = (record_of(node) or ClaimRecord()).purpose, phase_of(node)
+    if purpose == Purpose.UNKNOWN or phase not in ("", *Phase):
+        return Purpose.UNKNOWN
+    return Purpose.REMOVE if phase == Phase.REMOVING else purpose
+
+
+def reason_of(node: Json) -> str:
+    return (record_of(node) or ClaimRecord()).reason
 
 
 def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
@@ -111,6 +131,8 @@ def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
 
 def advice(purpose: Purpose, host: str) -> str:
     """The ways on for a host that a run has left claimed."""
+    if purpose == Purpose.UNKNOWN:
+        return UNKNOWN_CLAIM_FIX
     if purpose == Purpose.REPAIR and host:
         finish = commands.on(host, "repair", ascend_allow_reset=True)
         abandon = commands.on(host, "upgrade", ascend_upgrade_abandon=True)

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from ...module_utils._base.errors import NodeUnusable
 from ...module_utils._node import standalone
 from ...module_utils._node.standalone import HostState, StoredClaim
 from .._core.data import Json, dig
@@ -131,20 +129,10 @@ class HostLedger:
         self.read()
         return seen_hosts(self.host)
 
-    def beat(self) -> None:
-        # The host may be in its reboot.
-        with contextlib.suppress(NodeUnusable):
-            self.host.touch(standalone.CLAIM.path)
-
-    def beat_while_running(self, process: str, seconds: float) -> None:
-        """In a process of its own, since a task's connection to its node is not for two threads."""
-
-        def keep_beating() -> None:
-            while not lease.has_ended(process):
-                self.beat()
-                time.sleep(seconds)
-
-        self.host.in_background(keep_beating)
+    def beat(self, run: str) -> bool:
+        """Show that this run is alive. Return False, and touch nothing, if the claim is not its own."""
+        # The machine's name comes first in `run`, and JSON may have escaped it.
+        return self.host.touch(standalone.CLAIM.path, if_it_has=run.partition(" ")[2])
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[Callable[[], bool]]:

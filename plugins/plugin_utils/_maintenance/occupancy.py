@@ -1,35 +1,44 @@
-"""Who stands in the way of replacing a node's driver, or of resetting its chips. It makes no request itself."""
+"""Whether a node is in use for a step: the node's own answer, with the Pods that the API server knows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.errors import short_list
+from ...module_utils._chips.in_use import InUse, Question, Use, judge
 from ...module_utils._chips.usage import Usage
 from ...module_utils._system.holders import Holder
-from .._core.data import Json
-from .._kube import resources
-from .._kube.client import is_ours
+from .._core.data import Json, dig
+from .._core.host import Host
+from .._kube import daemon_set, resources
+from .._kube.client import Cluster, is_ours
 from .._usage import activity, holdings
 from .._usage.device_ids import GPU
-from .._usage.outside import Outside
+from .._usage.questions import usage_of
 from . import daemon_pause
 
 
 @dataclass(frozen=True)
 class Occupancy:
     # Pods that someone would miss.
-    work: list[Json]
-    # DaemonSets' Pods that hold the driver, or would as soon as they start. One that requests a chip is also work.
-    daemons: list[Json]
-    # Holders that are neither: processes of the host, static Pods, containers of another engine.
-    other_holders: list[Holder]
-    # Work outside Kubernetes, by name. It is never stopped.
-    outsiders: list[str] = field(default_factory=list)
+    work: list[Json] = field(default_factory=list)
+    # DaemonSets' Pods that hold the driver, or would as soon as they start. One that uses a chip is also work.
+    daemons: list[Json] = field(default_factory=list)
+    # All that we can neither evict nor pause, and so never stop: processes of the host, containers, static Pods.
+    outside: InUse = field(default_factory=InUse)
+    # Every process that has the driver open.
+    holders: list[Holder] = field(default_factory=list)
+    # What to ask in the last look on the node.
+    question: Question = field(default_factory=Question)
+
+    @property
+    def use(self) -> Use:
+        return Use.BUSY if self.work else self.outside.use
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.work or self.outsiders)
+        """Unknown counts as busy."""
+        return self.use != Use.IDLE
 
     @property
     def jobs(self) -> str:
@@ -38,40 +47,55 @@ class Occupancy:
             f"{owner} in {pod['metadata']['namespace']}" if (owner := holdings.owner(pod)) else resources.title(pod)
             for pod in self.work
         )
-        return short_list([*sorted(set(names)), *self.outsiders], 4)
-
-    def is_held(self, unloads_driver: bool) -> bool:
-        """A monitor, which holds no chip, matters only where the driver is to be unloaded."""
-        return any(holder.chips or unloads_driver for holder in self.other_holders)
+        return short_list([*sorted(set(names)), *self.outside.names], 4)
 
     @property
-    def complaint(self) -> str:
-        return f"The driver is held by {short_list([str(holder) for holder in self.other_holders])}, which is no Pod that can be paused or evicted."
+    def blocker(self) -> str:
+        """Name what does no work and still keeps the driver from being replaced. Return the empty string if nothing does."""
+        if self.outside.use != Use.IDLE:
+            # A job's helper processes have the driver open too, and end with it.
+            return ""
+        if self.outside.monitors:
+            names = short_list([str(holder) for holder in self.outside.monitors])
+            return f"The driver is held by {names}, which is no Pod that can be paused or evicted. Stop it first."
+        if self.outside.manager_containers:
+            names = short_list([entry.name for entry in self.outside.manager_containers])
+            return f"The vendor's installer refuses to run while the container {names} is given /dev/davinci_manager. Stop it first."
+        return ""
 
 
-def of(pods: list[Json], holders: list[Holder], reboot: bool, outside: Outside | None = None) -> Occupancy:
-    holding = {holder.pod_uid for holder in holders}
+def _uids(pods: list[Json]) -> set[str]:
+    """The node knows a static Pod by the hash in its mirror's annotation."""
+    mirrored = (dig(pod, "metadata", "annotations", activity.MIRROR) for pod in pods)
+    return {*(pod["metadata"]["uid"] for pod in pods), *filter(None, mirrored)}
+
+
+def _is_work(pod: Json, usage: Usage) -> bool:
+    """A DaemonSet's Pod that requests no chip is work only if npu-smi shows it on one."""
+    if daemon_pause.has_paused_image(pod):
+        return False
+    if activity.is_daemon(pod) and not is_ours(pod) and not daemon_set.is_plugin(pod):
+        computes = any(holder.is_listed and holder.pod_uid == pod["metadata"]["uid"] for holder in usage.holders)
+        return computes or activity.is_work(pod)
+    return activity.is_work(pod)
+
+
+def _on_node(question: Question, usage: Usage, pods: list[Json]) -> tuple[list[Json], list[Json]]:
+    """Return the work and the daemons that a step on the whole node disturbs."""
+    holding = {holder.pod_uid for holder in usage.holders}
 
     def uses_chips(pod: Json) -> bool:
         return pod["metadata"]["uid"] in holding or resources.wants_chips(pod)
 
-    work = [
-        pod
-        for pod in pods
-        if activity.is_work(pod) and not daemon_pause.has_paused_image(pod) and (reboot or uses_chips(pod))
+    work = [pod for pod in pods if _is_work(pod, usage) and (question.reboot or uses_chips(pod))]
+    return work, [
+        pod for pod in pods if activity.is_daemon(pod) and (uses_chips(pod) or daemon_pause.needs_driver(pod))
     ]
-    daemons = [pod for pod in pods if activity.is_daemon(pod) and (uses_chips(pod) or daemon_pause.needs_driver(pod))]
-    known = {pod["metadata"]["uid"] for pod in (*work, *daemons, *filter(is_ours, pods))}
-    outsiders, others = (outside or Outside()).sort(
-        [holder for holder in holders if holder.pod_uid not in known], reboot
-    )
-    return Occupancy(work, daemons, others, outsiders)
 
 
-def on_chips(
-    pods: list[Json] | None, usage: Usage, node: Json | None, chips: list[int], outside: Outside | None = None
-) -> Occupancy:
-    """Who would lose a chip if these went down. A Pod whose chips are not known for sure counts."""
+def _on_chips(question: Question, usage: Usage, pods: list[Json], node: Json | None) -> tuple[list[Json], list[Json]]:
+    """Return the same for a step on some chips. A Pod whose chips are not known for sure counts."""
+    holding = {holder.pod_uid for holder in usage.holders if holder.chips}
 
     def is_hit(entry: holdings.Holding) -> bool:
         devices = [device for device in entry.devices if device.kind != GPU]
@@ -79,13 +103,34 @@ def on_chips(
             entry.has_unidentified and resources.wants_chips(entry.pod)
         )
         # An annotation may merely speak of a chip.
-        has_any = pods is None or resources.wants_chips(entry.pod) or entry.pod["metadata"]["uid"] in holding
-        return has_any and (is_unsure or any(device.number in chips for device in devices))
+        has_any = resources.wants_chips(entry.pod) or entry.pod["metadata"]["uid"] in holding
+        return has_any and (is_unsure or question.concerns([device.number for device in devices]))
 
-    holding = {holder.pod_uid for holder in usage.holders if holder.chips}
-    hit = [entry.pod for entry in holdings.holdings(pods, usage, node) if is_hit(entry)]
-    work = list(filter(activity.is_work, hit))
-    known = {pod["metadata"]["uid"] for pod in (*work, *filter(is_ours, hit))}
-    others = [holder for holder in usage.holders if set(holder.chips) & set(chips) and holder.pod_uid not in known]
-    outsiders, others = (outside or Outside()).sort(others, reboot=False, chips=chips)
-    return Occupancy(work, list(filter(activity.is_daemon, work)), others, outsiders)
+    hit = {entry.pod["metadata"]["uid"] for entry in holdings.holdings(pods, usage, node) if is_hit(entry)}
+    hit |= {holder.pod_uid for holder in usage.holders if question.concerns(holder.possible_chips)}
+    work = [pod for pod in pods if pod["metadata"]["uid"] in hit and _is_work(pod, usage)]
+    return work, list(filter(activity.is_daemon, work))
+
+
+def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | None = None) -> Occupancy:
+    """`pods` is None where no API server tells of them. It makes no request itself."""
+    if pods is None:
+        return Occupancy(outside=judge(usage, question), holders=usage.holders, question=question)
+    question = replace(question, known_pods=sorted(_uids(pods)))
+    work, daemons = (
+        _on_node(question, usage, pods) if question.chips is None else _on_chips(question, usage, pods, node)
+    )
+    stoppable = _uids([*work, *daemons, *filter(is_ours, pods)])
+    rest = replace(
+        usage,
+        holders=[holder for holder in usage.holders if holder.pod_uid not in stoppable],
+        manager_containers=[entry for entry in usage.manager_containers if entry.pod_uid not in stoppable],
+    )
+    return Occupancy(work, daemons, judge(rest, question), usage.holders, question)
+
+
+def look(host: Host, cluster: Cluster | None, name: str, question: Question, may_lag: bool = False) -> Occupancy:
+    """Ask the node and the API server now."""
+    pods = activity.pods_on(cluster, name, may_lag) if cluster else None
+    # The node is asked last: it also shows a Pod that has come meanwhile, and the API server may have been slow.
+    return of(question, usage_of(host), pods)

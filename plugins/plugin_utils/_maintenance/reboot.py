@@ -5,26 +5,24 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from ...module_utils._base.errors import AscendError, NodeUnusable, short_list
+from ...module_utils._base.errors import AscendError
 from ...module_utils._node import standalone
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.store import Lock, Slot
 from .._core.waiting import wait_aloud
-from .._kube import nodes, resources
+from .._kube import eviction, nodes
 from .._kube.client import NODE, ApiError, Cluster
 from .._kube.cordon import lift_reboot_cordon
-from .._kube.credentials import NoKubeconfig
-from .._kube.node_list import Machine, Nodes
+from .._kube.node_list import Machine
 from .._kube.nodes import is_control_plane
 from .._kube.objects import Objects, connect
-from .._usage import activity
-from .._usage.activity import is_work, pods_on
-from .._usage.outside import NEVER_STOPPED, Outside
-from . import ledger as ledgers
+from .._usage.questions import boot_id_of, question
+from . import membership, occupancy
 from .claim import Claim, NoRoom
-from .claim_record import ClaimRecord, Phase, Purpose, purpose_of
-from .ledger import Ledger, NodeLedger
+from .claim_record import Phase, Purpose, purpose_of
+from .ledger import HostLedger, Ledger, NodeLedger
+from .ownership import claimed, without_limit
 from .vacate import Consent, Halt, Vacating
 
 READY_SECONDS = 900
@@ -55,57 +53,48 @@ def await_return(host: Host, cluster: Cluster | None, name: str, old_boot: str) 
         )
 
 
-def _reboot_until_settled(
-    host: Host, cluster: Cluster | None, name: str, is_another_needed: Callable[[], bool]
-) -> None:
+def _reboot_until_settled(host: Host, vacating: Vacating, is_another_needed: Callable[[], bool]) -> None:
+    claim = vacating.claim
     for _attempt in range(MOST_REBOOTS):
-        old_boot = activity.of(host).boot_id
+        vacating.empty(question(host, reboot=True))
+        claim.enter(Phase.REBOOTING)
+        claim.touch()
+        old_boot = boot_id_of(host)
         host.say("rebooting")
-        host.reboot()
-        if cluster or not host.settings.ascend_kubernetes:
-            await_return(host, cluster, name, old_boot)
+        vacating.reboot()
+        await_return(host, claim.cluster, claim.name, old_boot)
         if not is_another_needed():
             return
 
 
-def _claimed(host: Host, claim: Claim, consent: Consent, is_another_needed: Callable[[], bool]) -> str:
-    try:
-        Vacating(host, claim, consent).empty(reboot=True)
-    except Halt as halt:
-        claim.release(None, f"It is deferred: {halt}")
-        return str(halt)
-    claim.enter(Phase.REBOOTING)
-    _reboot_until_settled(host, claim.cluster, claim.name, is_another_needed)
-    claim.release(None)
-    return ""
-
-
 def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], bool]) -> str:
     """Claim, empty and reboot the node. Return why that is deferred, or the empty string."""
-    consent = Consent(host.settings.ascend_allow_eviction, 0, "Set ascend_allow_eviction to evict them.")
-    work, now = list(filter(is_work, pods_on(ledger.cluster, ledger.name))), activity.of(host)
-    if outsiders := Outside.of(host.settings, now).sort(now.holders, reboot=True)[0]:
-        return f"it runs {short_list(outsiders)}. {NEVER_STOPPED}"
-    if work and not consent.evict:
-        return f"it runs {short_list([resources.title(pod) for pod in work])}. {consent.fix}"
+    settings = host.settings
+    fix = "Set ascend_allow_eviction to evict them."
+    consent = Consent(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
+    boot_id = boot_id_of(host)
+    found = occupancy.look(host, ledger.cluster, ledger.name, question(host, reboot=True))
+    if found.outside.pods and not ledger.cluster:
+        return f"it runs {found.jobs}, and without its cluster's kubeconfig it cannot be cordoned"
+    if objection := consent.objection(found):
+        return f"it runs {found.jobs}. {objection}"
     if host.check_mode:
+        if losses := eviction.losses(found.work):
+            host.warn(losses)
         return ""
-    claim, boot_id = Claim(ledger), now.boot_id
     try:
-        claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REBOOT), Phase.CORDONED, Purpose.REBOOT)
+        with claimed(host, ledger, without_limit(host, Purpose.REBOOT)) as claim:
+            try:
+                # The run that we waited for may have rebooted it.
+                if boot_id_of(host) == boot_id or is_another_needed():
+                    _reboot_until_settled(host, Vacating(host, claim, consent), is_another_needed)
+            except Halt as halt:
+                claim.release(None, f"It is deferred: {halt}")
+                return str(halt)
+            claim.release(None)
     except NoRoom as error:
         return f"{error.detail} {error.fix}"
-    try:
-        with claim.kept_alive():
-            # The run that we waited for may have rebooted it.
-            if activity.of(host).boot_id != boot_id and not is_another_needed():
-                claim.release(None)
-                return ""
-            return _claimed(host, claim, consent, is_another_needed)
-    except Exception as error:
-        with contextlib.suppress(AscendError, NodeUnusable):
-            claim.leave_cordoned(Phase.FAILED, str(error))
-        raise
+    return ""
 
 
 def give_back(objects: Objects, node: Json) -> None:
@@ -118,17 +107,6 @@ def give_back(objects: Objects, node: Json) -> None:
                 claim.release(None)
             host.show_change(f"Node {name}", "claimed for a reboot", "given back")
     lift_reboot_cordon(objects, node)
-
-
-def _outside_cluster(host: Host, is_another_needed: Callable[[], bool]) -> str:
-    now = activity.of(host)
-    if now.sandboxes:
-        return "it runs Pods, and without its cluster's kubeconfig it cannot be cordoned"
-    if outsiders := Outside.of(host.settings, now).sort(now.holders, reboot=True)[0]:
-        return f"it runs {short_list(outsiders)}. {NEVER_STOPPED}"
-    if not host.check_mode:
-        _reboot_until_settled(host, None, "", is_another_needed)
-    return ""
 
 
 def is_allowed(host: Host) -> bool:
@@ -146,15 +124,11 @@ def is_allowed(host: Host) -> bool:
 
 def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
     """Return False if it is deferred. `is_another_needed` does the work that follows each boot."""
-    node, ledger = None, None if host.settings.ascend_kubernetes else ledgers.of(host, host.name)
-    with contextlib.suppress(NoKubeconfig):
-        if ledger is None and (node := Nodes(connect(host)).find(machine)):
-            ledger = ledgers.of(host, nodes.name_of(node))
+    node = membership.node_of(host, machine)
+    ledger = NodeLedger(connect(host), nodes.name_of(node)) if node else HostLedger(host)
     try:
         with CONTROL_PLANE.held(host.store) if node and is_control_plane(node) else contextlib.nullcontext():
-            obstacle = (
-                _under_claim(host, ledger, is_another_needed) if ledger else _outside_cluster(host, is_another_needed)
-            )
+            obstacle = _under_claim(host, ledger, is_another_needed)
     except Exception:
         FAILED_ON.put(host.store, host.name)
         raise

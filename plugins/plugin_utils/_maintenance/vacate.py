@@ -6,19 +6,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ...module_utils._chips.in_use import Question, Use
 from .._core.data import Json
 from .._core.host import Host
 from .._core.waiting import wait_aloud
 from .._kube import eviction, nodes
 from .._kube.client import NODE, POD, Cluster
 from .._kube.node_list import Nodes
-from .._usage import activity
-from .._usage.outside import NEVER_STOPPED, Outside
+from .._usage import activity, questions
 from . import daemon_pause, occupancy
 from .claim import Claim
 from .limit import Limit
 from .occupancy import Occupancy
 from .pause_trial import PauseTrial
+
+# How old the last look at a node may be when it is rebooted.
+FRESH_SECONDS = 10
 
 
 class Halt(Exception):
@@ -40,17 +43,17 @@ class Consent:
     evict: bool
     wait_seconds: int
     fix: str
+    allows_data_loss: bool = False
 
-
-def occupancy_of(host: Host, cluster: Cluster | None, name: str, reboot: bool, may_lag: bool = False) -> Occupancy:
-    """A monitor's npu-smi holds the driver for a moment only, so a holder outside any Pod is looked for twice."""
-    for pause in (0, 1):
-        time.sleep(pause)
-        pods, now = activity.pods_on(cluster, name, may_lag), activity.of(host)
-        found = occupancy.of(pods, now.holders, reboot, Outside.of(host.settings, now))
-        if not found.other_holders:
-            break
-    return found
+    def objection(self, found: Occupancy) -> str:
+        """Return what the user must do before that work can go, or the empty string."""
+        if found.outside.use != Use.IDLE:
+            return found.outside.fix
+        if found.work and not self.evict:
+            return self.fix
+        if (losses := eviction.losses(found.work)) and not self.allows_data_loss:
+            return f"{losses} {eviction.ALLOW_DATA_LOSS}"
+        return ""
 
 
 class Vacating:
@@ -64,32 +67,32 @@ class Vacating:
         self.why_stop = why_stop
         self.has_evicted = False
 
-    def _occupancy(self, reboot: bool, may_lag: bool = False) -> Occupancy:
-        return occupancy_of(self.host, self.cluster, self.name, reboot, may_lag)
+    def _look(self, question: Question, may_lag: bool = False) -> Occupancy:
+        return occupancy.look(self.host, self.cluster, self.name, question, may_lag)
 
-    def empty(self, reboot: bool, pauses: bool = False) -> None:
-        """Leave no work that uses a chip or, for a `reboot`, none at all. If it `pauses`, `pause` is to follow."""
-        found, is_untouched = self._occupancy(reboot), not self.claim.record.touched
+    def empty(self, question: Question) -> None:
+        """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
+        found, is_untouched, pauses = self._look(question), not self.claim.record.touched, question.unloads_driver
         if found.is_busy and (seconds := self.consent.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
             # The wait may last for days.
             wait_aloud(
                 self.host.say,
                 found.jobs,
-                lambda: self.why_stop() or not self._occupancy(reboot, may_lag=True).is_busy,
+                lambda: self.why_stop() or not self._look(question, may_lag=True).is_busy,
                 seconds,
                 longest_pause=30,
             )
-            found = self._occupancy(reboot)
-        if found.is_held(unloads_driver=pauses):
-            raise Blocked(found.complaint)
+            found = self._look(question)
+        if found.blocker:
+            raise Blocked(found.blocker)
         if is_untouched and (reason := self.why_stop()):
             raise Deferred(reason)
         self._refuse_to_stop(found, "It runs")
         if self.cluster is None:
             return
         node = self.cluster.get(NODE, self.name) or {}
-        if reboot and (obstacle := self._obstacle_to_reboot(self.cluster, node)):
+        if question.reboot and (obstacle := self._obstacle_to_reboot(self.cluster, node)):
             raise Deferred(obstacle)
         if pauses and is_untouched and node:
             self._try_pause(self.cluster, node, found)
@@ -97,22 +100,40 @@ class Vacating:
             self._evict(self.cluster, found, pauses)
 
     def _refuse_to_stop(self, found: Occupancy, lead: str) -> None:
-        if found.outsiders:
-            raise Deferred(f"{lead} {found.jobs}. Let it end. {NEVER_STOPPED}")
-        if found.work and not self.consent.evict:
-            raise Deferred(f"{lead} {found.jobs}. {self.consent.fix}")
+        if objection := self.consent.objection(found):
+            raise Deferred(f"{lead} {found.jobs}. {objection}")
 
-    def empty_chips(self, look: Callable[[], Occupancy]) -> None:
-        """Take off only the work that `look` finds on some chips."""
+    def empty_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
+        """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""
         found = look()
-        if found.other_holders:
-            raise Blocked(found.complaint)
         self._refuse_to_stop(found, "The chips that would go down are used by")
         if found.work and self.cluster:
             self._evict(self.cluster, found, pauses=bool(found.daemons))
         # The scheduler may have chosen this node just before the cordon.
         if (late := look()).is_busy:
             raise Deferred(f"The chips have just been given to {late.jobs}. Run again.")
+        return late
+
+    def require_empty(self, question: Question) -> Occupancy:
+        """Ask again, since a job may have come after `empty`: no cordon stops a process, or a Pod that names its node."""
+        found = self._look(question)
+        self._refuse_to_stop(found, "It has just been given")
+        # A DaemonSet replaces the Pod that we were allowed to evict.
+        if not all(map(activity.is_daemon, found.work)):
+            raise Deferred(f"It has just been given {found.jobs}. Run again.")
+        return found
+
+    def reboot(self) -> None:
+        """Reboot the node, if it is still empty and still ours."""
+        for _attempt in range(3):
+            self.require_empty(questions.question(self.host, reboot=True))
+            looked = time.time()
+            self.claim.confirm()
+            # That may have waited for an API server that restarts.
+            if time.time() - looked < FRESH_SECONDS:
+                self.host.reboot()
+                return
+        raise Deferred("Its claim is confirmed too slowly to be sure that it is still empty. Run again.")
 
     def _obstacle_to_reboot(self, cluster: Cluster, node: Json) -> str:
         """Asked again, since much may have happened since the node was claimed."""
@@ -134,34 +155,30 @@ class Vacating:
         if pauses:
             # A DaemonSet ignores the cordon, and would replace its Pod at once.
             self._hold_off(cluster, found)
-        for loss in eviction.losses(found.work):
-            self.host.warn(loss)
+        if losses := eviction.losses(found.work):
+            self.host.warn(losses)
         self.host.say(f"evicting {found.jobs}")
         self.has_evicted = True
         if obstacle := eviction.drain(cluster, found.work, self.host.settings.ascend_eviction_timeout):
             raise Deferred(f"Not all of its Pods could be evicted. {obstacle}")
 
-    def pause(self, reboot: bool) -> None:
+    def pause(self, question: Question) -> None:
         """Stop the DaemonSets' Pods that need the driver, and wait until nothing holds it."""
         held_off: set[str] | None = None
 
         def holders() -> list[str]:
             nonlocal held_off
-            pods, now = activity.pods_on(self.cluster, self.name), activity.of(self.host)
-            held = now.holders
-            found = occupancy.of(pods, held, reboot, Outside.of(self.host.settings, now))
-            # The scheduler may have chosen this node just before the cordon.
-            if found.outsiders or any(not (activity.is_daemon(pod) and self.consent.evict) for pod in found.work):
-                raise Deferred(f"It has just been given {found.jobs}.")
+            found = self.require_empty(question)
+            held = list(map(str, found.holders))
             if self.cluster is None:
-                return list(map(str, held))
+                return held
             if held_off is None or daemon_pause.owners(found.daemons) - held_off:
                 self._hold_off(self.cluster, found)
                 held_off = daemon_pause.owners(found.daemons)
             running = [pod for pod in found.daemons if not daemon_pause.is_ending(pod)]
             for pod in running:
                 self.cluster.delete(POD, pod)
-            return [*map(str, held), *(pod["metadata"]["name"] for pod in running)]
+            return [*held, *(pod["metadata"]["name"] for pod in running)]
 
         if not wait_aloud(
             self.host.say, "the driver to be let go", lambda: not holders(), self.host.settings.ascend_eviction_timeout

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ...module_utils._chips.usage import current_usage
+from ...module_utils._chips.in_use import InUse, users_by_chip
 from ...module_utils._network.ports import Network, read_network
 from .._core.calls import Call, call
 from .._core.host import Host
 from .._core.store import Slot
-from .._usage import outside
-from .._usage.holdings import chips_in_use
+from .._usage.questions import question, usage_of
 from .node import NodePorts
 from .settings import NetworkSettings
 
@@ -36,6 +35,6 @@ def read(host: Host, also_if_bare: bool = False) -> NodePorts:
     return keep(host, host.ask([request(host, also_if_bare)]).of(read_network))
 
 
-def users(host: Host) -> dict[int, list[str]]:
-    """The Pods, containers and processes that hold each chip that is in use."""
-    return chips_in_use(outside.minded(host.settings, host.run(current_usage)))
+def users(host: Host, chips: list[int]) -> dict[int, InUse]:
+    """Return the answer for each of these chips that is not idle."""
+    return users_by_chip(usage_of(host), question(host), chips) if chips else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
+from ...module_utils._chips.in_use import InUse, Use
 from ...module_utils._network.change import changed_ports, set_ports, unset_ports
 from ...module_utils._network.ports import Port, read_network
 from ...module_utils._vendor.hccn_settings import ADDRESSES, ip_of
@@ -11,6 +12,7 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._npu.verification import has_changed
+from .._usage.questions import question
 from . import fleet_plan, readings
 from .node import NodePorts
 from .wish import Wish
@@ -26,14 +28,15 @@ def _addresses(settings: dict[str, str]) -> list[str]:
     return [ip_of(settings[name]) for name in ADDRESSES if name in settings]
 
 
-def deferrals(node: NodePorts, users: dict[int, list[str]], held_elsewhere: dict[str, str]) -> dict[int, str]:
+def _in_use(found: InUse) -> str:
+    said = f"is in use by {short_list(found.names, 2)}"
+    return f"{said} ({found.fix.rstrip('.')})" if found.use == Use.UNKNOWN else said
+
+
+def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str, str]) -> dict[int, str]:
     """Why a chip cannot be changed now: it is in use, or its new address is still on a chip that cannot be."""
     due = [port for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
-    found = {
-        port.physical_id: f"is in use by {short_list(users[port.physical_id], 2)}"
-        for port in due
-        if port.physical_id in users
-    }
+    found = {port.physical_id: _in_use(users[port.physical_id]) for port in due if port.physical_id in users}
     while True:
         held = held_elsewhere | {
             address: f"chip {port.physical_id}"
@@ -55,7 +58,7 @@ def deferrals(node: NodePorts, users: dict[int, list[str]], held_elsewhere: dict
 def look_at_use(host: Host, node: NodePorts) -> dict[int, str]:
     """Return the deferrals, and tell the run's other hosts which addresses this node cannot give up yet."""
     is_due = any(port.needs_the_chip(node.wanted[port.physical_id]) for port in node.readable)
-    users = readings.users(host) if is_due else {}
+    users = readings.users(host, [port.physical_id for port in node.readable] if is_due else [])
     for port in node.readable:
         for address in set(_addresses(port.live)) - set(_addresses(node.wanted[port.physical_id])):
             if port.physical_id in users:
@@ -90,7 +93,7 @@ def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[
     for port in due:
         _show(host, port, node.wanted[port.physical_id])
     if due and not host.check_mode:
-        host.run(set_ports, {str(port.physical_id): node.wanted[port.physical_id] for port in due})
+        host.run(set_ports, {str(port.physical_id): node.wanted[port.physical_id] for port in due}, question(host))
     if deferred:
         host.warn(f"{host.name}: the network's change is deferred, since {said_of(deferred)}. {LATER}")
     return deferred
@@ -106,8 +109,8 @@ def converge(host: Host) -> None:
 def refuse_undoing_under_work(host: Host) -> list[int]:
     """Return the chips that have settings of ours."""
     ours = host.run(changed_ports)
-    users = readings.users(host) if ours else {}
-    if busy := {chip: f"is in use by {short_list(users[chip], 2)}" for chip in ours if chip in users}:
+    users = readings.users(host, ours)
+    if busy := {chip: _in_use(users[chip]) for chip in ours if chip in users}:
         raise AscendError(
             f"The network's settings cannot be taken back, since {said_of(busy)}.", "Let that end, and run again."
         )
@@ -115,7 +118,7 @@ def refuse_undoing_under_work(host: Host) -> list[int]:
 
 
 def undo(host: Host) -> None:
-    if not host.check_mode and (keeping := host.run(unset_ports)):
+    if not host.check_mode and (keeping := host.run(unset_ports, question(host))):
         host.warn(
             f"{host.name}: chip {short_list(keeping, 16)} keeps its address until its next reset, as hccn_tool cannot take one away."
         )

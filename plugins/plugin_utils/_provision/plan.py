@@ -74,7 +74,7 @@ def plan(host: Host, roles: list[str]) -> Json:
         if planning.todo:
             _warn_of_unused_files(host)
         planning.problems.refuse_if_any()
-        guard.arm(host)
+        guard.arm(host, is_site=not roles)
         outcome.note_plan(host, [domain.name for domain in converged], list(planning.todo))
     with outcome.recording(host, CHECK_FAILED):
         for domain in [] if planning.todo else checked:

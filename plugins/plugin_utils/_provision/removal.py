@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-
-from ...module_utils._base.errors import AscendError, NodeUnusable, short_list
+from ...module_utils._base.errors import AscendError, Code, short_list
+from ...module_utils._node import standalone
 from ...module_utils._node.inspection import Inspection
 from .._cluster import vendor_labels
 from .._core import last_words
@@ -18,17 +17,16 @@ from .._domains.registry import every_domain
 from .._engine import kubelet
 from .._kube import cordon, resources
 from .._kube import nodes as kube_nodes
-from .._kube.client import NODE, POD, PREFIX
-from .._kube.credentials import NoKubeconfig
+from .._kube.client import NODE, POD, PREFIX, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects, connect
-from .._maintenance import claim_record
-from .._maintenance.claim import Claim
-from .._maintenance.claim_record import ClaimRecord, Phase, Purpose
-from .._maintenance.ledger import HostLedger, NodeLedger
+from .._maintenance import claim_record, membership
+from .._maintenance.claim_record import Phase, Purpose
+from .._maintenance.ledger import HostLedger, Ledger, NodeLedger
+from .._maintenance.ownership import claimed, without_limit
 from .._npu import inspection as npu_inspection
 from .._usage import activity
-from .._usage import activity as usage_activity
+from .._usage.questions import usage_of
 
 GONE_SECONDS = 120
 # A node that is to be removed no longer needs the reboot that site has left unfinished.
@@ -51,7 +49,7 @@ def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[J
     for pod in leaving:
         objects.cluster.delete(POD, pod)
     uids = {pod["metadata"]["uid"] for pod in leaving}
-    if uids and not wait_until(lambda: not uids & {box.uid for box in usage_activity.of(host).sandboxes}, GONE_SECONDS):
+    if uids and not wait_until(lambda: not uids & {box.uid for box in usage_of(host).sandboxes}, GONE_SECONDS):
         raise AscendError(
             f"{short_list([resources.title(pod) for pod in leaving])} did not end.",
             "Run again.",
@@ -70,11 +68,11 @@ def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
     )
 
 
-def _departure(host: Host, node: Inspection, pods: list[Json], problems: Problems) -> Departure:
+def _departure(host: Host, node: Inspection, pods: list[Json] | None, problems: Problems) -> Departure:
     """Raise all that forbids the removal."""
     if node.upgrade:
         problems.add(f"The node is {node.upgrade.standing}.", node.upgrade.advice(host.name))
-    leaving = [pod for pod in pods if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
+    leaving = [pod for pod in pods or [] if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
     departure = Departure(node, pods, leaving if host.is_in("ascend_nodes") else [])
     for domain in every_domain():
         with problems.gathered():
@@ -84,49 +82,57 @@ def _departure(host: Host, node: Inspection, pods: list[Json], problems: Problem
 
 
 def _take_off(host: Host, departure: Departure) -> None:
-    for domain in reversed(every_domain()):
-        domain.remove(host, departure)
+    try:
+        for domain in reversed(every_domain()):
+            domain.remove(host, departure)
+    except AscendError as error:
+        if error.code == Code.CHIPS_BUSY:
+            raise AscendError(
+                error.detail, f"{error.fix} Then run again.", "The removal is half done.", error.code
+            ) from error
+        raise
     kubelet.unlink(host, departure.node.records)
 
 
-def _remove_claimed(objects: Objects, name: str) -> None:
-    host, cluster, claim = objects.host, objects.cluster, Claim(NodeLedger(objects.cluster, name))
-    claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REMOVE), Phase.REMOVING, *INHERITED)
-    claim.enter(Phase.REMOVING)
-    try:
-        with claim.kept_alive():
-            # Until the claim, a Pod could arrive and an upgrade could run.
-            departure = _departure(host, npu_inspection.inspect(host), activity.pods_on(cluster, name), Problems())
-            nodes = Nodes(cluster, only=name)
-            for member in nodes.by_name.values():
-                _leave_cluster(objects, nodes, member, departure.leaving)
-            _take_off(host, departure)
-    except Exception as error:
-        with contextlib.suppress(AscendError):
-            claim.release(None, f"It has failed: {error}")
-        raise
-    claim.release(None)
-    cordon.lift_reboot_cordon(objects, cluster.get(NODE, name) or {})
+def _pods(ledger: Ledger) -> list[Json] | None:
+    return activity.pods_on(ledger.cluster, ledger.name) if ledger.cluster else None
 
 
-def _remove_standalone(host: Host, node: Inspection) -> None:
-    ledger, problems = HostLedger(host), Problems()
-    if claim_record.is_claimed_for_other_than(claimed := ledger.read(), *INHERITED) and not node.upgrade:
-        problems.errors.append(claim_record.refusal(claimed))
-    departure = _departure(host, node, [], problems)
-    if host.check_mode:
+def _leave(host: Host, cluster: Cluster, name: str, departure: Departure) -> None:
+    nodes = Nodes(cluster, only=name)
+    for member in nodes.by_name.values():
+        _leave_cluster(Objects(host, cluster), nodes, member, departure.leaving)
+
+
+def _remove_claimed(host: Host, ledger: Ledger) -> None:
+    with claimed(host, ledger, without_limit(host, *INHERITED, phase=Phase.REMOVING)) as claim:
+        claim.enter(Phase.REMOVING)
+        # Until the claim, a Pod could arrive and an upgrade could run.
+        departure = _departure(host, npu_inspection.inspect(host), _pods(ledger), Problems())
+        if claim.cluster:
+            _leave(host, claim.cluster, claim.name, departure)
+        else:
+            host.run(standalone.keep_probe, None)
         _take_off(host, departure)
-        return
-    claim = Claim(ledger)
-    claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REMOVE), Phase.REMOVING, *INHERITED)
-    try:
-        with claim.kept_alive():
-            departure = _departure(host, npu_inspection.inspect(host), [], Problems())
-            claim.touch()
-            _take_off(host, departure)
-    finally:
-        with contextlib.suppress(NodeUnusable):
-            claim.release(None)
+        claim.release(None)
+    if ledger.cluster:
+        cordon.lift_reboot_cordon(Objects(host, ledger.cluster), ledger.read() or {})
+
+
+def _ledger(host: Host, node: Inspection) -> Ledger:
+    """A host that has no Node keeps its claim itself."""
+    if not host.settings.ascend_kubernetes:
+        return HostLedger(host)
+    with membership.asking_cluster(host, needs_kubeconfig=True, needs_cluster=True):
+        cluster = connect(host)
+        nodes, machine = Nodes(cluster), Machine.of(host, node.identity)
+        if member := nodes.find(machine):
+            return NodeLedger(cluster, kube_nodes.name_of(member))
+        if machine.node_name in nodes.by_name or membership.has_joined(host):
+            raise nodes.why_not_found(machine)
+    if membership.is_skipped(host):
+        host.warn(f"If {host.name} has a Node, the label {kube_nodes.READY_LABEL} stays on it: remove it yourself.")
+    return HostLedger(host)
 
 
 def remove(host: Host) -> None:
@@ -140,29 +146,15 @@ def _remove(host: Host) -> None:
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
     node, problems = npu_inspection.inspect(host), Problems()
-    if not host.settings.ascend_kubernetes:
-        _remove_standalone(host, node)
-        return
-    try:
-        objects = Objects(host, connect(host))
-    except NoKubeconfig:
-        host.warn(
-            f"Without a kubeconfig, the label {kube_nodes.READY_LABEL} stays on the Node of {host.name}: remove it yourself."
-        )
-        _take_off(host, _departure(host, node, [], problems))
-        return
-    nodes, machine = Nodes(objects.cluster), Machine.of(host, node.identity)
-    member = nodes.find(machine)
-    if member is None and machine.node_name in nodes.by_name:
-        problems.errors.append(nodes.why_not_found(machine))
-    if member and claim_record.is_claimed_for_other_than(member, *INHERITED) and not node.upgrade:
-        problems.errors.append(claim_record.refusal(member))
-    pods = activity.pods_on(objects.cluster, kube_nodes.name_of(member)) if member else []
+    ledger = _ledger(host, node)
+    standing = ledger.read() or {}
+    if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
+        problems.errors.append(claim_record.refusal(standing))
     # A node that is refused is not cordoned, even for a moment.
-    departure = _departure(host, node, pods, problems)
-    if member and not host.check_mode:
-        _remove_claimed(objects, kube_nodes.name_of(member))
+    departure = _departure(host, node, _pods(ledger), problems)
+    if not host.check_mode:
+        _remove_claimed(host, ledger)
         return
-    if member:
-        _leave_cluster(objects, nodes, member, departure.leaving)
+    if ledger.cluster:
+        _leave(host, ledger.cluster, ledger.name, departure)
     _take_off(host, departure)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
+from ...module_utils._chips.in_use import Question
 from ...module_utils._chips.repair_record import Attempt
 from ...module_utils._chips.repairs import recent_attempts
 from ...module_utils._node.device_facts import DeviceFacts, device_facts
@@ -25,7 +26,7 @@ from .._maintenance.ledger import Ledger
 from .._maintenance.occupancy import Occupancy
 from .._usage import activity
 from .._usage.device_ids import GPU
-from .._usage.outside import Outside
+from .._usage.questions import question
 from . import steps
 from .steps import Step
 
@@ -44,11 +45,13 @@ class Case:
     # For each of them and for each card that is still to be returned, and those of the chips that the user means.
     all_steps: list[Step]
     steps: list[Step]
-    outside: Outside
+    # About all chips. `on_chips` and `on_node` adapt it.
+    question: Question
+    is_standalone: bool
 
     @property
     def evidence(self) -> Evidence:
-        if self.outside.is_standalone:
+        if self.is_standalone:
             return Evidence.of_standalone(self.name)
         return Evidence(self.name, self.node, self.pods, "", self.view)
 
@@ -89,14 +92,20 @@ class Case:
     def exposed(self) -> list[Step]:
         """The bad chips that would be given work if the node were in service. Without a cluster we cannot prevent that."""
         grave = [step for step in self.all_steps if step.remedy in (*steps.HOPELESS, Remedy.RESET, Remedy.REBOOT)]
-        return [step for step in grave if not (self.outside.is_standalone or self.keeps_work_off(step.ailment))]
+        return [step for step in grave if not (self.is_standalone or self.keeps_work_off(step.ailment))]
 
     @property
     def unexplained_shortfall(self) -> str:
         return ailments.withheld(self.view) if shortfall(self.node) and self.view.doubt else ""
 
+    def _occupancy(self, asked: Question) -> Occupancy:
+        return occupancy.of(asked, self.facts.usage, None if self.is_standalone else self.pods, self.node)
+
     def on_chips(self, chips: list[int]) -> Occupancy:
-        return occupancy.on_chips(self.pods, self.facts.usage, self.node, chips, self.outside)
+        return self._occupancy(replace(self.question, chips=chips))
+
+    def on_node(self) -> Occupancy:
+        return self._occupancy(replace(self.question, reboot=True))
 
 
 def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
@@ -135,5 +144,5 @@ def examine(host: Host, ledger: Ledger) -> Case:
     ]
     well = [ailments.of_chip(chip, facts, view) for chip in facts.usage.chips if chip.physical_id not in numbers]
     due += [step for entry in well if not (insists or facts.is_stuck) and (step := steps.condemned(entry, attempts))]
-    meant, outside = _meant(due, settings.ascend_device, facts), Outside.of(settings, facts.usage)
-    return Case(name, node, activity.pods_on(cluster, name), view, facts, attempts, found, due, meant, outside)
+    meant, pods = _meant(due, settings.ascend_device, facts), activity.pods_on(cluster, name)
+    return Case(name, node, pods, view, facts, attempts, found, due, meant, question(host), cluster is None)

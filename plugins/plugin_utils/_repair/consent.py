@@ -6,10 +6,11 @@ from ...module_utils._base import commands
 from .._core.host import Host
 from .._health.levels import Remedy
 
-EVICTION = "ascend_allow_eviction"
+EVICTION, DATA_LOSS = "ascend_allow_eviction", "ascend_allow_data_loss"
 # Lifting an isolation is part of what a reset is for, and stops no work.
 FOR_STEP = {Remedy.FREE: "ascend_allow_reset", Remedy.RESET: "ascend_allow_reset", Remedy.REBOOT: "ascend_allow_reboot"}
 ALL = ("ascend_allow_reset", "ascend_allow_reboot", EVICTION)
+KEPT = ("ascend_device", "ascend_repair_insist", DATA_LOSS, "ascend_assume_idle")
 
 
 def given(host: Host) -> list[str]:
@@ -19,7 +20,7 @@ def given(host: Host) -> list[str]:
 def command(host: Host, node: str, *further: str) -> str:
     """This run again, with these opt-ins too."""
     settings = host.settings
-    kept = {"ascend_device": settings.ascend_device, "ascend_repair_insist": settings.ascend_repair_insist}
+    kept = {name: getattr(settings, name) for name in KEPT}
     variables = {name: value for name, value in kept.items() if value} | dict.fromkeys([*given(host), *further], True)
     return commands.playbook("repair", ascend_node=node, **variables)
 

@@ -18,14 +18,14 @@ from .._health import isolation
 from .._health.levels import Remedy
 from .._health.plugin_view import given_up
 from .._kube.client import Cluster
-from .._maintenance import daemon_pause
-from .._maintenance.claim import Claim
+from .._maintenance import daemon_pause, pending
+from .._maintenance.claim import Claim, Lost
 from .._maintenance.claim_record import Phase
 from .._maintenance.vacate import Blocked, Consent, Deferred, Halt, Vacating
 from .._rollout.claimed import ClaimedNode
 from .._rollout.proof import any_versions
 from .._rollout.trouble import TROUBLE, describe
-from .._usage import activity
+from .._usage.questions import boot_id_of, question
 from . import consent, plan, proof, steps
 from .case import Case, examine
 from .plan import Plan
@@ -40,13 +40,15 @@ class NodeRepair(ClaimedNode):
     def __init__(self, host: Host, claim: Claim, case: Case) -> None:
         super().__init__(host, claim)
         fix = f"{consent.command(host, claim.name, consent.EVICTION)} evicts that."
-        self.vacating = Vacating(host, claim, Consent(host.settings.ascend_allow_eviction, 0, fix))
+        allowed = Consent(host.settings.ascend_allow_eviction, 0, fix, host.settings.ascend_allow_data_loss)
+        self.vacating = Vacating(host, claim, allowed)
         self.case = case
         # What this run has done, as sentences.
         self.done: list[str] = []
         # Why it stopped short of a step or of the proof.
         self.obstacle = ""
         self.is_held = True
+        self.is_lost = False
 
     def _look(self) -> Case:
         self.case = examine(self.host, self.claim.ledger)
@@ -80,7 +82,7 @@ class NodeRepair(ClaimedNode):
         self.done.append(f"Left the reset of {step.ailment.name} to the device plugin.")
 
     def _reset(self, step: Step, reset: ResetPlan) -> None:
-        self.vacating.empty_chips(lambda: self._look().on_chips(reset.chips))
+        idle = self.vacating.empty_chips(lambda: self._look().on_chips(reset.chips))
         self._touch()
         self._enter(Phase.RESETTING)
         if self.case.plugin_resets:
@@ -93,12 +95,11 @@ class NodeRepair(ClaimedNode):
             if other.remedy == Remedy.RESET and other.ailment.number != reset.chip
         ]
         try:
-            result = self.host.run(repairs.reset_and_note, reset, attempts, self.settings.npu_driver_chip_wait)
+            seconds = self.settings.npu_driver_chip_wait
+            result = self.host.run(repairs.reset_and_note, reset, attempts, seconds, idle.question)
         except AscendError as error:
-            if error.code == Code.CHIPS_BUSY:
-                raise Deferred(describe(error, with_aftermath=False)) from error
             # Only a failure that the node has recorded leads on to a reboot.
-            if self.case.attempts == self._look().attempts:
+            if error.code in (Code.CHIPS_BUSY, Code.CLAIM_LOST) or self.case.attempts == self._look().attempts:
                 raise
             self.done.append(f"Tried to reset {step.ailment.name}. {error.detail}")
             return
@@ -115,7 +116,7 @@ class NodeRepair(ClaimedNode):
     def _restart(self) -> None:
         self._refuse_boot_without_driver()
         due = [step.as_attempt() for step in self.case.steps if step.remedy in GRAVE]
-        self.vacating.empty(reboot=True)
+        self.vacating.empty(question(self.host, reboot=True))
         self._touch()
         self.host.run(repairs.note, [replace(attempt, step=Remedy.REBOOT.value) for attempt in due])
         self._reboot()
@@ -147,7 +148,7 @@ class NodeRepair(ClaimedNode):
             self._free(self.cluster, planned.step)
 
     def _treat(self) -> None:
-        if self.claim.record.old_boot not in (None, activity.of(self.host).boot_id):
+        if self.claim.record.old_boot not in (None, boot_id_of(self.host)):
             self._await_return()
         if self.claim.phase == Phase.REBOOTING:
             self._await_chips()
@@ -197,6 +198,8 @@ class NodeRepair(ClaimedNode):
             self.host.run(remember_chips)
 
     def _let_go(self, is_fit: bool) -> None:
+        if is_fit and self.claim.record.touched:
+            pending.require_none(self.host)
         daemon_pause.resume(self.cluster, self.name)
         self.host.changed = True
         if is_fit:
@@ -222,6 +225,8 @@ class NodeRepair(ClaimedNode):
     def run(self) -> None:
         try:
             self._attempt()
+        except Lost as lost:
+            self.obstacle, self.is_lost = describe(lost), True
         except (Halt, *TROUBLE) as error:
             self.obstacle = f"{self.obstacle} {describe(error)}".strip()
             try:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils._base.errors import short_list
+from ...module_utils._chips.in_use import Use
 from ...module_utils._chips.reset import ResetPlan, plan_reset
 from .._core.host import Host
 from .._health.levels import Remedy
-from .._maintenance import occupancy
+from .._kube import eviction
 from .._maintenance.occupancy import Occupancy
-from .._usage.outside import NEVER_STOPPED
 from . import consent, steps
 from .case import Case
 from .steps import Step
@@ -27,14 +27,23 @@ class Plan:
 
     @property
     def can_go(self) -> bool:
-        return not (self.lacks or self.in_the_way.outsiders or self.in_the_way.is_held(unloads_driver=False))
+        return not self.lacks and not self.is_blocked
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether work is in the way that no opt-in lets us stop."""
+        return self.in_the_way.outside.use != Use.IDLE
 
     @property
     def lines(self) -> list[str]:
-        work = self.in_the_way
-        said = [f"Next - {self.what}", f"  It stops - {work.jobs or 'no work'}"]
-        said += [f"  In the way - {NEVER_STOPPED}"] * bool(work.outsiders)
-        return said + [f"  In the way - {work.complaint}"] * work.is_held(unloads_driver=False)
+        found = self.in_the_way
+        if self.is_blocked:
+            said = [f"Next - {self.what}", f"  In the way - {found.jobs}. {found.outside.fix}"]
+        else:
+            said = [f"Next - {self.what}", f"  It stops - {found.jobs or 'no work'}"]
+        if losses := eviction.losses(found.work):
+            said.append(f"  Lost for good - {losses}")
+        return said
 
 
 def of(host: Host, case: Case, step: Step) -> Plan:
@@ -46,12 +55,16 @@ def of(host: Host, case: Case, step: Step) -> Plan:
         if case.plugin_resets:
             what = f"leave the reset of {name} to the device plugin, which does its own once chip {chips} is idle."
     elif step.remedy == Remedy.REBOOT:
-        found = occupancy.of(case.pods, case.facts.usage.holders, True, case.outside)
+        found = case.on_node()
         what = f"reboot {case.name}."
     else:
-        found, what = Occupancy([], [], []), f"lift the device plugin's isolation of {name}."
-    needs = [consent.FOR_STEP[step.remedy], *[consent.EVICTION] * bool(found.work)]
-    return Plan(step, what, reset, found, [need for need in needs if need not in consent.given(host)])
+        found, what = Occupancy(), f"lift the device plugin's isolation of {name}."
+    needs = [consent.FOR_STEP[step.remedy]]
+    if found.work:
+        needs.append(consent.EVICTION)
+    if eviction.losses(found.work):
+        needs.append(consent.DATA_LOSS)
+    return Plan(step, what, reset, found, [need for need in needs if not getattr(host.settings, need)])
 
 
 def of_all(host: Host, case: Case) -> list[Plan]:

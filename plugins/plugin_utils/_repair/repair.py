@@ -16,9 +16,9 @@ from .._health.levels import Remedy
 from .._kube import nodes as kube_nodes
 from .._maintenance import claim_record
 from .._maintenance import ledger as ledgers
-from .._maintenance.claim import Claim
-from .._maintenance.claim_record import ClaimRecord, Phase, Purpose
+from .._maintenance.claim_record import Phase, Purpose
 from .._maintenance.ledger import Ledger
+from .._maintenance.ownership import claimed, without_limit
 from .._maintenance.reboot import READY_SECONDS
 from .._npu import inspection as npu_inspection
 from . import consent, evidence, plan, steps
@@ -90,7 +90,8 @@ def _only_planned(host: Host, case: Case, plans: list[plan.Plan], is_resumed: bo
     if any(planned.reset for planned in plans):
         lines.append("If a reset does not cure it, a reboot follows, which needs ascend_allow_reboot.")
     if lacks := list(dict.fromkeys(name for planned in plans for name in planned.lacks)):
-        lines.append(f"To go ahead: {consent.command(host, case.name, *lacks)}")
+        lead = "When nothing is in the way" if plans[0].is_blocked else "To go ahead"
+        lines.append(f"{lead}: {consent.command(host, case.name, *lacks)}")
     if _is_exposed(case) and not dig(case.node, "spec", "unschedulable"):
         lines.append(f"The node is not cordoned. {consent.command(host, case.name, consent.ALL[0])} cordons it.")
     if not plans and (is_resumed or case.facts.new_cards) and not _is_exposed(case):
@@ -103,6 +104,8 @@ def _only_planned(host: Host, case: Case, plans: list[plan.Plan], is_resumed: bo
 
 
 def _service(work: NodeRepair) -> str:
+    if work.is_lost:
+        return "The node is no longer this run's."
     if work.is_held:
         abandon = commands.on(work.host.name, "upgrade", ascend_upgrade_abandon=True)
         return f"The node stays {'cordoned, and ' * bool(work.cluster)}claimed by repair. {abandon} gives the claim up."
@@ -113,11 +116,9 @@ def _service(work: NodeRepair) -> str:
 
 def _act(host: Host, ledger: Ledger, case: Case) -> tuple[State, list[str], Case]:
     npu_inspection.refuse_mid_upgrade(host, npu_inspection.inspect(host))
-    claim = Claim(ledger)
     # A node with a failed chip is out of service in part already, so the limit does not hold its repair back.
-    claim.acquire_without_limit(ClaimRecord(host.name, purpose=Purpose.REPAIR), Phase.CORDONED, Purpose.REPAIR)
-    work = NodeRepair(host, claim, case)
-    with claim.kept_alive():
+    with claimed(host, ledger, without_limit(host, Purpose.REPAIR)) as claim:
+        work = NodeRepair(host, claim, case)
         work.run()
     case = work.case
     lines = [f"Done - {said}" for said in work.done]

@@ -5,15 +5,14 @@ from __future__ import annotations
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, Code, short_list
 from ...module_utils._chips import reset
+from ...module_utils._chips.in_use import Use, judge
 from ...module_utils._node.device_facts import DeviceFacts, device_facts
 from ...module_utils._vendor.smi import DEFAULT_TIMEOUT
 from .._core.data import Json
 from .._core.host import Host
 from .._diagnosis import device_query
-from .._kube import resources
-from .._maintenance import occupancy
 from .._usage.device_ids import GPU
-from .._usage.outside import Outside
+from .._usage.questions import question
 
 
 def _chip(text: str, facts: DeviceFacts) -> int:
@@ -37,21 +36,18 @@ def run(host: Host, options: Json) -> Json:
     plan = host.run(reset.plan_reset, _chip(text, facts))
     if others := {device.number for device in device_query.resolve(text, facts).devices} - set(plan.chips):
         raise AscendError(f"{text} also means chip {short_list(sorted(others))}, which resets apart.", "Name one chip.")
-    if facts.usage.is_engine_silent and any(resources.is_ascend(grant.resource) for grant in facts.usage.checkpoint):
+    asked = question(host, plan.chips)
+    found = judge(facts.usage, asked)
+    if found.use != Use.IDLE:
+        evict = f" {commands.playbook('repair', ascend_node=host.target)} can evict the Pods." if found.pods else ""
         raise AscendError(
-            "The kubelet has given chips to Pods, and its engine does not say which of those still run.",
-            "Start the engine.",
-        )
-    held = occupancy.on_chips(None, facts.usage, None, plan.chips, Outside.of(host.settings, facts.usage))
-    if users := [*map(resources.title, held.work), *held.outsiders, *dict.fromkeys(map(str, held.other_holders))]:
-        raise AscendError(
-            f"The reset would take down chip {short_list(plan.chips, 16)}, since {plan.why}. That is or may be in use by {short_list(users)}.",
-            f"Stop that work first. {commands.playbook('repair', ascend_node=host.target)} can evict it.",
+            f"The reset would take down chip {short_list(plan.chips, 16)}, since {plan.why}. That is in use by {short_list(found.names)}.",
+            found.fix + (evict if host.settings.ascend_kubernetes else ""),
             code=Code.CHIPS_BUSY,
         )
     chips = plan.chips
     if not host.check_mode:
-        done = host.run(reset.reset, plan, options["timeout"])
+        done = host.run(reset.reset, plan, options["timeout"], asked)
         chips = done.chips
         if done.network_faults:
             host.changed = True

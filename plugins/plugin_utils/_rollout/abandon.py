@@ -6,7 +6,7 @@ from ...module_utils._base import commands
 from ...module_utils._node import upgrade_record
 from .._core.data import dig
 from .._core.host import Host
-from .._maintenance import daemon_pause
+from .._maintenance import daemon_pause, pending
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import Purpose
 from .proof import any_versions, failures_of_other_domains, prove
@@ -32,11 +32,15 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
     """Return the outcome, and what to say of it."""
     host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
     stays = "It stays cordoned" if claim.cluster else "It is not fit for work"
-    daemon_pause.resume(claim.cluster, claim.name)
     try:
+        if obstacle := pending.obstacle(host):
+            claim.leave_cordoned(claim.phase, obstacle)
+            return State.FAILED, f"The claim is not given up. {obstacle} {stays}."
+        daemon_pause.resume(claim.cluster, claim.name)
         host.run(upgrade_record.end)
         found, failures, remark = _examine(host, claim)
     except TROUBLE as error:
+        daemon_pause.resume(claim.cluster, claim.name)
         claim.hand_over()
         return State.FAILED, (
             f"The Node's claim is given up, and the node's state is not known. {describe(error)} "

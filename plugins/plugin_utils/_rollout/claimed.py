@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from ...module_utils._base.errors import AscendError, NodeUnreachable
+from ...module_utils._base.errors import AscendError, Code, NodeUnreachable
+from ...module_utils._chips.in_use import Question
 from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.upgrade_record import UpgradeRecord
@@ -15,14 +16,16 @@ from .._core.waiting import wait_aloud
 from .._driver import chip_wait
 from .._kube import daemon_set
 from .._kube.client import ApiError
-from .._maintenance import daemon_pause
+from .._maintenance import daemon_pause, pending
 from .._maintenance import reboot as maintenance_reboot
 from .._maintenance.claim import Claim, Lost
 from .._maintenance.claim_record import Phase, advice
+from .._maintenance.ownership import withdraw
 from .._maintenance.placeholder import Held
-from .._maintenance.vacate import Blocked, Halt, Vacating
+from .._maintenance.vacate import Blocked, Deferred, Halt, Vacating
 from .._npu import inspection as npu_inspection
 from .._usage import activity
+from .._usage.questions import boot_id_of, question
 from .._verify.probe import Probes
 from .proof import Proof, prove
 from .state import State, consent, state_after, why_stopped
@@ -60,11 +63,13 @@ class ClaimedNode:
         if self.cluster:
             Probes(self.cluster, self.settings).clean_up([self.name])
 
-    def _vacate_and_touch(self, reboot: bool, pauses: bool) -> None:
-        self.vacating.empty(reboot, pauses)
-        if pauses:
+    def _vacate_and_touch(self, asked: Question) -> None:
+        self.vacating.empty(asked)
+        if asked.unloads_driver:
             self._enter(Phase.PAUSING)
-            self.vacating.pause(reboot)
+            self.vacating.pause(asked)
+        else:
+            self.vacating.require_empty(asked)
         self.claim.touch()
         self._record_on_node()
         self.host.changed = True
@@ -78,9 +83,9 @@ class ClaimedNode:
         return npu_inspection.inspect(self.host)
 
     def _reboot(self) -> None:
-        self.vacating.empty(reboot=True)
-        self.claim.set_old_boot(self._announce(Phase.REBOOTING), activity.of(self.host).boot_id)
-        self.host.reboot()
+        self.vacating.empty(question(self.host, reboot=True))
+        self.claim.set_old_boot(self._announce(Phase.REBOOTING), boot_id_of(self.host))
+        self.vacating.reboot()
         self._await_return()
 
     def _await_return(self) -> None:
@@ -92,13 +97,18 @@ class ClaimedNode:
 
         def answers() -> bool:
             with contextlib.suppress(NodeUnreachable, AscendError):
-                return bool(activity.of(self.host))
+                return bool(boot_id_of(self.host))
             return False
 
         for attempts_left in (2, 1, 0):
             try:
                 steps()
                 return
+            except AscendError as error:
+                if error.code == Code.CHIPS_BUSY:
+                    # The node's last look has found work, and so the step has changed nothing.
+                    raise Deferred(describe(error, with_aftermath=False)) from error
+                raise
             except NodeUnreachable:
                 seconds = maintenance_reboot.READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
                 self.host.say("waiting for SSH")
@@ -121,6 +131,7 @@ class ClaimedNode:
         return proof
 
     def _give_back(self, phase: Phase, reason: str = "", disown: bool = False) -> None:
+        pending.require_none(self.host)
         daemon_pause.resume(self.cluster, self.name)
         self.host.run(upgrade_record.end, disown)
         self.claim.release(phase, reason)
@@ -130,18 +141,20 @@ class ClaimedNode:
         if isinstance(error, Lost):
             return State.FAILED, describe(error)
         try:
-            daemon_pause.resume(self.cluster, self.name)
             if not self.claim.record.touched:
-                # Where the node cannot be reached its own record stays, and the next run takes that off.
+                # The record goes last, since it tells the next run of paused Pods. That run also takes it off a node that is not reached now.
+                daemon_pause.resume(self.cluster, self.name)
                 with contextlib.suppress(*TROUBLE):
                     self.host.run(upgrade_record.end_if_untouched)
                 harm = "Pods were evicted, and nothing else" if self.vacating.has_evicted else "Nothing"
-                self.claim.release(None, f"{harm} was changed: {reason}")
+                withdraw(self.claim, f"{harm} was changed: {reason}")
                 # A rollout that evicts jobs and achieves nothing must not go on to the next node.
                 is_harmless = isinstance(error, Halt) and not self.vacating.has_evicted
                 return state_after(error) if is_harmless else State.FAILED, reason
             is_paused = isinstance(error, (Halt, ApiError, NodeUnreachable))
-            self.claim.leave_cordoned(self.claim.phase if is_paused else Phase.FAILED, reason)
+            withdraw(self.claim, reason, self.claim.phase if is_paused else Phase.FAILED)
+        except Lost as lost:
+            return State.FAILED, f"{reason} {describe(lost)}"
         except TROUBLE as further:
             reason += "" if describe(further) in reason else f" {describe(further)}"
         return (

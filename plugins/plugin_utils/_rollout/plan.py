@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL
 from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
+from ...module_utils._chips.in_use import Question
 from ...module_utils._chips.usage import Usage
 from ...module_utils._engine.choice import Engine
 from ...module_utils._node import upgrade_record
@@ -18,9 +19,10 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._core import publishing
 from .._core.data import Json
 from .._core.host import Host
+from .._core.store import Slot
 from .._domains import twins
 from .._health.plugin_view import PluginView, PluginViews
-from .._kube import daemon_set, resources
+from .._kube import daemon_set, eviction, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
 from .._kube.node_list import Machine, Nodes
@@ -29,11 +31,12 @@ from .._maintenance import claim_record, daemon_pause, ledger, occupancy
 from .._maintenance.claim_record import Phase, Purpose
 from .._maintenance.limit import Limit
 from .._maintenance.pause_trial import PauseTrial
+from .._maintenance.vacate import Consent
 from .._usage import activity
-from .._usage.outside import Outside
+from .._usage.questions import usage_of
 from .._verify import offers
 from .._verify.probe import Probes, ProbeTarget
-from .state import Entry, State, begin_rollout, entry_of, keep, takes_busy_nodes
+from .state import BUSY_FIX, Entry, State, begin_rollout, consent, entry_of, keep, takes_busy_nodes
 from .summary import overview
 from .trouble import TROUBLE, describe
 
@@ -54,27 +57,62 @@ def identify(host: Host, entry: Entry, node: Inspection) -> None:
     entry.machine, entry.has_runtime = Machine.of(host, node.identity), node.choice.engine != Engine.NONE
 
 
-def note_usage(host: Host, entry: Entry, usage: Usage) -> None:
-    """A monitor's npu-smi holds the driver for a moment only, so a holder outside any Pod is looked for again."""
-    entry.holders, entry.outside = usage.holders, Outside.of(host.settings, usage)
-    if not all(holder.pod_uid for holder in usage.holders):
-        time.sleep(1)
-        entry.holders = activity.of(host).holders
+@dataclass(frozen=True)
+class Seen:
+    """What a node has said of its use, and what its host's variables make of that."""
+
+    usage: Usage = field(default_factory=Usage)
+    question: Question = field(default_factory=Question)
+    consent: Consent = field(default_factory=lambda: Consent(evict=False, wait_seconds=0, fix=BUSY_FIX))
+
+
+# By host. Lasts until the next rollout's plan.
+SEEN = Slot("rollout-usage", Seen)
+
+
+def note_usage(host: Host, entry: Entry, usage: Usage | None = None) -> None:
+    """Keep the node's usage for the plan. A verification's will do, unless it may have caught a monitor's query."""
+    if usage is None or not all(holder.pod_uid for holder in usage.holders):
+        usage = usage_of(host)
+    SEEN.put(host.store, Seen(usage, entry.question(host), consent(host)), host.name)
+
+
+def _seen(host: Host, name: str) -> Seen:
+    """A node that the survey has settled otherwise, such as one that is current, was not asked."""
+    return SEEN.get(host.store, name) or Seen()
+
+
+def _place_by_use(entry: Entry, node: Json, pods: list[Json] | None, trial: PauseTrial | None, seen: Seen) -> None:
+    found = occupancy.of(seen.question, seen.usage, pods)
+    if found.blocker:
+        entry.state, entry.detail = State.BLOCKED, found.blocker
+    elif trial and entry.pauses_daemons and (obstacle := trial.obstacle(node, pods or [], found.daemons)):
+        entry.state, entry.detail = State.BLOCKED, obstacle
+    elif found.is_busy:
+        entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}."
+        entry.busy_fix = seen.consent.objection(found)
+        if seen.consent.evict and (losses := eviction.losses(found.work)):
+            entry.detail += f" {losses}"
+            entry.busy_fix = entry.busy_fix.removeprefix(losses).strip()
+            if not seen.consent.allows_data_loss:
+                entry.detail += " It is not evicted without ascend_allow_data_loss."
 
 
 def place(
     entry: Entry,
     node: Json | None,
-    pods: list[Json],
+    pods: list[Json] | None,
     has_plugin: bool,
     why_no_node: str,
     trial: PauseTrial | None,
     view: PluginView,
+    seen: Seen,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
     if node and entry.is_standalone and not ledger.holds_host(node):
         node = ledger.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
-    if node and claim_record.is_claimed_for_other_than(node, entry.purpose) and not entry.gives_up:
+    takes_over = claim_record.KNOWN_PURPOSES if entry.gives_up else [entry.purpose]
+    if node and claim_record.is_claimed_for_other_than(node, *takes_over):
         entry.state, entry.detail = State.BLOCKED, describe(claim_record.refusal(node), with_aftermath=False)
     elif node and (kube_nodes.is_mid_upgrade(node) or entry.state == State.RESUMED):
         _resume(entry, node)
@@ -96,12 +134,8 @@ def place(
         and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL
     ):
         entry.state, entry.detail = State.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
-    elif (found := occupancy.of(pods, entry.holders, entry.reboot, entry.outside)).is_held(entry.pauses_daemons):
-        entry.state, entry.detail = State.BLOCKED, found.complaint
-    elif trial and entry.pauses_daemons and (obstacle := trial.obstacle(node, pods, found.daemons)):
-        entry.state, entry.detail = State.BLOCKED, obstacle
-    elif found.is_busy:
-        entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}."
+    else:
+        _place_by_use(entry, node, pods, trial, seen)
 
 
 def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
@@ -149,7 +183,7 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
             describe(nodes.why_not_found(entry.machine), with_aftermath=False) if entry.machine and not node else ""
         )
         view = views.if_short(node) if node and entry.node in due else PluginView()
-        place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view)
+        place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view, _seen(host, name))
     return Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others), others
 
 
@@ -158,7 +192,7 @@ def _place_standalone(host: Host, found: dict[str, Entry]) -> Limit:
     hosts = ledger.seen_hosts(host)
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
-        place(entry, hosts[name], [], False, "", None, PluginView())
+        place(entry, hosts[name], None, False, "", None, PluginView(), _seen(host, name))
     return Limit(hosts, host.settings.ascend_upgrade_max_unavailable, hosts)
 
 

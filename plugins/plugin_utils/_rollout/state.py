@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.words import Word
+from ...module_utils._chips.in_use import Question
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
-from ...module_utils._system.holders import Holder
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube.node_list import Machine
 from .._maintenance.claim_record import Owner, Purpose
 from .._maintenance.vacate import Consent, Deferred
-from .._usage.outside import NEVER_STOPPED, Outside
+from .._usage.questions import question
 
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
 
@@ -49,13 +49,13 @@ class Entry:
     kind: str = ""
     reboot: bool = False
     pauses_daemons: bool = False
+    runs_installer: bool = False
     has_npus: bool = True
     chips: int = 0
     gives_up: bool = False
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
     has_record_to_give_up: bool = False
-    holders: list[Holder] = field(default_factory=list)
     previous: Previous = field(default_factory=Previous)
     # What this run wants, and what an interrupted one wanted.
     target: Target = field(default_factory=Target)
@@ -67,18 +67,19 @@ class Entry:
     node: str = ""
     purpose: Purpose = Purpose.UPGRADE
     owner: Owner = field(default_factory=Owner)
-    outside: Outside = field(default_factory=Outside)
     is_standalone: bool = False
     # False where the runtime, and so the Node's label, is not ours to set up.
     has_runtime: bool = True
+    # For a busy node, how to go on. Only the summary says it.
+    busy_fix: str = ""
 
     @property
     def needs_label(self) -> bool:
         return self.has_npus and self.has_runtime and not self.is_standalone
 
-    @property
-    def busy_fix(self) -> str:
-        return f"Let it end, or set ascend_upgrade_wait. {NEVER_STOPPED}" if self.is_standalone else BUSY_FIX
+    def question(self, host: Host) -> Question:
+        """What its change would take away from the node's workloads."""
+        return question(host, None, self.reboot, self.pauses_daemons, self.runs_installer)
 
 
 @dataclass
@@ -134,7 +135,10 @@ def takes_busy_nodes(host: Host) -> bool:
 
 
 def consent(host: Host) -> Consent:
-    return Consent(host.settings.ascend_upgrade_evict, host.settings.ascend_upgrade_wait, BUSY_FIX)
+    settings = host.settings
+    return Consent(
+        settings.ascend_upgrade_evict, settings.ascend_upgrade_wait, BUSY_FIX, settings.ascend_allow_data_loss
+    )
 
 
 def why_stopped(host: Host) -> str:

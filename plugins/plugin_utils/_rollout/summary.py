@@ -55,7 +55,7 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
     found = entries(host)
     for entry in found.values():
         if entry.state == State.BUSY:
-            entry.state, entry.detail = State.DEFERRED, f"{entry.detail} {entry.busy_fix}"
+            entry.state, entry.detail = State.DEFERRED, f"{entry.detail} {entry.busy_fix}".strip()
     accepted = [State.UPGRADED, State.MAINTAINED, State.CURRENT, State.ABANDONED]
     if host.settings.ascend_upgrade_allow_deferred:
         accepted.append(State.DEFERRED)

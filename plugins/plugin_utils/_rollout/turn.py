@@ -9,19 +9,20 @@ from ...module_utils._base.commands import RUN_SITE
 from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
+from .._maintenance import occupancy, pending
 from .._maintenance.claim import Claim, NoRoom
-from .._maintenance.claim_record import ClaimRecord, Phase, Purpose, owner_of
+from .._maintenance.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of
 from .._maintenance.limit import Limit
-from .._maintenance.vacate import Blocked, Deferred, Halt, occupancy_of
+from .._maintenance.vacate import Blocked, Deferred, Halt
 from .state import (
     Entry,
     State,
+    consent,
     keep,
     mark_proved,
     rollout,
     state_after,
     stop_rollout,
-    takes_busy_nodes,
     why_stopped,
 )
 from .trouble import TROUBLE, describe
@@ -37,11 +38,13 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
         raise Blocked(f"Its Node has lost our label since the plan was made. {RUN_SITE}")
     if node is None or nodes.is_mid_upgrade(node) or owner_of(node) != entry.owner:
         return
-    found = occupancy_of(host, claim.cluster, entry.node, entry.reboot)
-    if found.is_held(entry.pauses_daemons):
-        raise Blocked(found.complaint)
-    if found.is_busy and not takes_busy_nodes(host):
-        raise Deferred(f"It runs {found.jobs}. {entry.busy_fix}")
+    if obstacle := pending.obstacle(host):
+        raise Deferred(obstacle)
+    found, allowed = occupancy.look(host, claim.cluster, entry.node, entry.question(host)), consent(host)
+    if found.blocker:
+        raise Blocked(found.blocker)
+    if not allowed.wait_seconds and (objection := allowed.objection(found)):
+        raise Deferred(f"It runs {found.jobs}. {objection}")
 
 
 def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool] = lambda: True) -> None:
@@ -61,7 +64,7 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         maintenance=entry.earlier_maintenance or entry.maintenance,
     )
     if entry.gives_up:
-        claim.acquire_without_limit(fresh, Phase.CORDONED, *Purpose)
+        claim.acquire_without_limit(fresh, Phase.CORDONED, *KNOWN_PURPOSES)
         return
     most, others = host.settings.ascend_upgrade_max_unavailable, rollout(host).other_nodes
     claim.acquire(

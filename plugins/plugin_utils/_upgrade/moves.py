@@ -37,6 +37,12 @@ class Moves:
     def disturbs_chips(self) -> bool:
         return bool(self.driver or self.firmware or self.reboot)
 
+    def runs_installer(self, node: Inspection) -> bool:
+        """Whether the vendor's installer is to unload a running driver. It leaves a staged one to the reboot."""
+        return bool(
+            self.driver and self.driver.installer and node.driver.loaded and node.driver.mode != Mode.PRECOMPILED
+        )
+
     @property
     def packages(self) -> list[Package]:
         of_driver = [self.driver.installer, *self.driver.bundles] if self.driver else []

@@ -26,6 +26,7 @@ from .._rollout.proof import any_versions
 from .._rollout.state import State, stop_rollout
 from .._rollout.trouble import TROUBLE, describe
 from .._runtime import tasks as runtime_tasks
+from .._usage.questions import question
 from .moves import Mover, Moves
 
 
@@ -100,7 +101,9 @@ class NodeUpgrade(ClaimedNode):
             self._record_on_node()
         self._clear_probes()
         if moves := self._moves(node):
-            self._vacate_and_touch(moves.reboot, pauses=moves.disturbs_chips)
+            self._vacate_and_touch(
+                question(self.host, None, moves.reboot, moves.disturbs_chips, moves.runs_installer(node))
+            )
             self._move(node, moves)
         self._enter(Phase.VERIFYING)
         self._verify()

@@ -86,6 +86,7 @@ def _examine(host: Host, entry: Entry) -> None:
         )
         return
     entry.chips, entry.pauses_daemons = len(verified.chips), moves.disturbs_chips
+    entry.runs_installer = moves.runs_installer(node)
     rollout_plan.note_usage(host, entry, verified.usage)
     builds = moves.driver is not None and moves.driver.installer is not None
     staging = Staging(

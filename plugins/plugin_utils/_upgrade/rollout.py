@@ -6,8 +6,9 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.problems import Problems
 from .._maintenance import ledger
-from .._maintenance.claim import Claim, Overtaken
+from .._maintenance.claim import Overtaken
 from .._maintenance.claim_record import Phase
+from .._maintenance.ownership import claimed
 from .._npu import inspection as npu_inspection
 from .._packages import delivery
 from .._rollout import turn
@@ -35,13 +36,11 @@ def _after_another_run(host: Host, overtaken: Overtaken) -> tuple[State, str]:
 
 
 def _attempt(host: Host, entry: Entry) -> tuple[State, str]:
-    claim = Claim(ledger.of(host, entry.node))
     try:
-        turn.acquire(host, entry, claim)
+        with claimed(host, ledger.of(host, entry.node), lambda claim: turn.acquire(host, entry, claim)) as claim:
+            return abandon(host, claim) if entry.gives_up else NodeUpgrade(host, claim).run()
     except Overtaken as overtaken:
         return _after_another_run(host, overtaken)
-    with claim.kept_alive():
-        return abandon(host, claim) if entry.gives_up else NodeUpgrade(host, claim).run()
 
 
 def upgrade(host: Host) -> Json:

@@ -1,17 +1,16 @@
-"""Who is using a node: its Pods, as the API server has them, and the processes that hold the driver."""
+"""A node's Pods, as the API server has them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
 
-from ...module_utils._chips import usage as chip_usage
-from ...module_utils._chips.usage import Activity
 from ...module_utils._system.holders import Holder
 from .._core.data import Json, dig
-from .._core.host import Host
 from .._kube import daemon_set, resource_claims, resources
 from .._kube.client import POD, Cluster, is_ours
+
+MIRROR = "kubernetes.io/config.mirror"
 
 
 def is_daemon(pod: Json) -> bool:
@@ -20,7 +19,7 @@ def is_daemon(pod: Json) -> bool:
 
 def is_work(pod: Json) -> bool:
     """A static Pod comes back with the node, as does a DaemonSet's that requests no device. Our own do no one's work."""
-    is_static = "kubernetes.io/config.mirror" in dig(pod, "metadata", "annotations", default={})
+    is_static = MIRROR in dig(pod, "metadata", "annotations", default={})
     is_helper = is_daemon(pod) and not resources.requests_a_device(pod)
     return not (is_helper or is_static or is_ours(pod) or resources.is_finished(pod))
 
@@ -34,10 +33,6 @@ def pods_on(cluster: Cluster | None, node: str, may_lag: bool = False) -> list[J
 
 def pod_of(holder: Holder, pods: list[Json]) -> Json | None:
     return next((pod for pod in pods if holder.pod_uid and pod["metadata"]["uid"] == holder.pod_uid), None)
-
-
-def of(host: Host) -> Activity:
-    return host.run(chip_usage.activity)
 
 
 def _concerns_a_device(pod: Json) -> bool:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from ...module_utils._base import wire
 from ...module_utils._chips.usage import Usage
 from ...module_utils._engine.cri import Sandbox
+from ...module_utils._engine.running import Container
 from .._core.data import Json, dig
 from .._kube import resources
-from . import device_ids, hami, outside
+from . import device_ids, hami
 from .device_ids import GPU, Device
 
 REAL = "huawei.com/AscendReal"
@@ -183,14 +184,21 @@ def holdings(pods: list[Json] | None, usage: Usage, node: Json | None = None) ->
     )
 
 
+def chips_of(container: Container, usage: Usage) -> list[int]:
+    """A privileged container can reach every chip."""
+    opened = [chip for holder in usage.holders if holder.container_id == container.id for chip in holder.chips]
+    every = [chip.physical_id for chip in usage.chips if chip.physical_id is not None and container.is_privileged]
+    return sorted({*container.chips, *opened, *every})
+
+
 def chips_in_use(usage: Usage, pods: list[Json] | None = None, node: Json | None = None) -> dict[int, list[str]]:
-    """By physical id, the names of the Pods and other processes that hold it."""
+    """For reports: by physical id, the Pods and processes that are known to hold it. The others need not be idle."""
     held = [
         (resources.title(entry.pod), [d.number for d in entry.devices if d.kind != GPU])
         for entry in holdings(pods, usage, node)
     ]
     held += [(str(holder), holder.chips) for holder in usage.holders if not (holder.pod_uid or holder.container)]
-    held += [(f"the container {entry.name}", outside.chips_of(entry, usage)) for entry in usage.containers]
+    held += [(f"the container {entry.name}", chips_of(entry, usage)) for entry in usage.containers]
     chips = {chip for _name, numbers in held for chip in numbers}
     return {chip: list(dict.fromkeys(name for name, numbers in held if chip in numbers)) for chip in chips}
 

@@ -58,7 +58,7 @@ def _registration(member: Member, nodes: Nodes) -> Check:
 
 
 def claim_check(node: Json) -> Check:
-    refusal, reason = claim_record.refusal(node), kube_nodes.annotation(node, claim_record.ANNOTATION).get("reason", "")
+    refusal, reason = claim_record.refusal(node), claim_record.reason_of(node)
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
 
 

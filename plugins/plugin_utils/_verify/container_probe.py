@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...module_utils._base import commands, wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, Check, Status
 from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._chips.in_use import users_by_chip
 from ...module_utils._engine.choice import Engine
 from ...module_utils._engine.docker.probe import run_container
 from ...module_utils._node import standalone
@@ -16,7 +17,7 @@ from .._core import publishing
 from .._core.data import Json
 from .._core.host import Host
 from .._npu.members import serves_handler
-from .._usage import holdings, outside
+from .._usage.questions import question
 from . import probe_script
 
 SEE_LOG = "See docs/docker.md, and /var/log/ascend-docker-runtime/runtime-run.log on the host."
@@ -43,7 +44,8 @@ def _fingerprint(verified: Verification) -> Json:
 
 def _free_chips(host: Host, verified: Verification, wanted: list[int]) -> tuple[list[int], bool]:
     """The chips to take, and whether they are a lone die of an A3."""
-    in_use = holdings.chips_in_use(outside.minded(host.settings, verified.usage))
+    numbers = [chip.physical_id for chip in verified.usage.chips if chip.physical_id is not None]
+    in_use = users_by_chip(verified.usage, question(host), numbers)
     free = [
         chip
         for chip in verified.usage.chips

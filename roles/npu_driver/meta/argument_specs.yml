@@ -78,6 +78,13 @@ argument_specs:
         description: Evict a node's Pods for a reboot by site, honouring disruption budgets.
         type: bool
         default: false
+      ascend_allow_data_loss:
+        description: Let an eviction take a Pod that has no controller, or that has an emptyDir on disk or an ephemeral volume.
+        type: bool
+        default: false
+      ascend_assume_idle:
+        description: The one host that counts as idle where its use cannot be found out. Work that is found still counts.
+        type: str
       ascend_eviction_timeout:
         description: Seconds to wait for evicted Pods to go.
         type: int

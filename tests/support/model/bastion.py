@@ -19,8 +19,10 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import plan as maintain_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import rollout as maintain_rollout
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import guard, removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import plan as site_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._repair import repair, subject
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import plan as upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import rollout as upgrade_rollout
@@ -28,7 +30,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.domain impor
 
 from support.memory_host import MemoryHost
 
-SSH_SECONDS, API_SECONDS, TASK_SECONDS = 0.1, 0.02, 1
+SSH_SECONDS, API_SECONDS, TASK_SECONDS, LONG_SECONDS = 0.1, 0.02, 1, 40
 
 
 class ModelHost(MemoryHost):
@@ -41,6 +43,9 @@ class ModelHost(MemoryHost):
         self.check_mode = self.changed = False
         self.diffs, self.uploads = [], []
 
+    def inventory_values(self, host, names):
+        return {name: self.variables.get(name) for name in names}
+
     def batch(self):
         return self.run_.batch
 
@@ -49,6 +54,16 @@ class ModelHost(MemoryHost):
             raise NodeUnreachable("No route to host")
 
     def exchange(self, calls):
+        """A request that has left the bastion is carried out, also if that is then suspended."""
+        process = self.clock.current
+        process.machine, process.is_on_node = self.machine, True
+        try:
+            return self._exchange(calls)
+        finally:
+            process.is_on_node = False
+            self.clock.sleep(0)
+
+    def _exchange(self, calls):
         self.clock.sleep(SSH_SECONDS)
         boots, replies = self.machine.boots, []
         for entry in calls:
@@ -66,9 +81,16 @@ class ModelHost(MemoryHost):
             raise NodeUnreachable("Connection reset")
         return replies
 
+    def touch(self, path, if_it_has):
+        self.clock.sleep(API_SECONDS)
+        self._reach(self.machine.boots)
+        is_ours = bool(self.machine.claim) and if_it_has in self.machine.claim.record
+        self.machine.heartbeat += is_ours
+        return is_ours
+
     def reboot(self):
         self._reach(self.machine.boots)
-        self.run_.fleet.disturb(self.name, "a reboot")
+        self.run_.fleet.disturb(self.name, "a reboot", is_sent_by_bastion=True)
         self.machine.reboot()
         while not self.machine.is_up:
             self.clock.sleep(0.5)
@@ -83,7 +105,12 @@ class Run:
     def __init__(self, fleet, bastion, command, inventory, loses_answer=bool):
         self.fleet, self.loses_answer = fleet, loses_answer
         self.hosts = self.batch = list(command.limit or fleet.nodes)
-        self.variables = inventory | command.variables | {"ansible_limit": ",".join(command.limit)}
+        self.variables = (
+            inventory
+            | {"ascend_kubernetes": not fleet.is_standalone}
+            | command.variables
+            | {"ansible_limit": ",".join(command.limit)}
+        )
         self.tags = command.tags or None
         self.settings = Settings(self.variables.get)
         self.store = SimpleNamespace(folder="", run_id="run", values={}, locks={})
@@ -144,16 +171,38 @@ class Run:
 
         self._roll(upgrade_plan, upgrade_plan.stage, order.waves, take_turn, summary.summary)
 
-    def _users_tasks(self, host):
-        self.fleet.disturb(host.name, "the user's tasks")
-        self.fleet.clock.sleep(TASK_SECONDS)
-        host._reach(host.machine.boots)
-        host.machine.task_runs += 1
+    def _users_first_task(self, host):
+        """It goes on when the bastion is killed. With `task_leaves`, it takes long, or schedules a reboot."""
+        clock, machine, leaves = self.fleet.clock, host.machine, self.variables.get("task_leaves")
+
+        def reboot_later():
+            clock.sleep(LONG_SECONDS)
+            clock.spawn(lambda: self.fleet.power_cut(host.name))
+
+        def work():
+            clock.sleep(LONG_SECONDS if leaves == "process" else TASK_SECONDS)
+            if leaves == "reboot":
+                machine.scheduled_reboot = clock.spawn(reboot_later)
+
+        if heartbeat.is_claim_held(self.store, host.name):
+            host._reach(boots := machine.boots)
+            self.fleet.disturb(host.name, "the user's tasks", is_sent_by_bastion=True)
+            machine.task = clock.spawn(work)
+            clock.join(machine.task)
+            host._reach(boots)
+
+    def _users_second_task(self, host):
+        if heartbeat.is_claim_held(self.store, host.name):
+            host._reach(host.machine.boots)
+            self.fleet.require_claim(host.name, "the user's second task")
+            host.machine.task_runs += 1
 
     def maintain(self):
         def take_turn(batch):
             turns = self._task(batch, maintain_rollout.begin)
-            self._task([name for name, turn in turns.items() if turn["tasks"]], self._users_tasks)
+            looks = self._task([name for name, turn in turns.items() if turn["tasks"]], maintain_rollout.look_again)
+            for task in (self._users_first_task, self._users_second_task):
+                self._task([name for name, look in looks.items() if look["under_way"]], task)
             self.batch = [name for name in self.batch if name not in self.errors]
             self._task([name for name, turn in turns.items() if turn["under_way"]], maintain_rollout.finish)
             if again := [name for name, turn in turns.items() if turn["put_off"]]:
@@ -164,22 +213,35 @@ class Run:
     def remove(self):
         self._task(self.hosts, removal.remove)
 
+    def repair(self):
+        self._once(lambda host: subject.locate(host, "repair"))
+        for name, result in self._task(self.hosts, repair.run).items():
+            self.states[name], self.said[name] = result["state"], result["detail"]
+
+    def driver_role(self):
+        self._converge_nodes(["npu_driver"])
+
     def site(self):
+        self._converge_nodes([])
+        if not self.fleet.is_standalone:
+            self._once(lambda host: cluster_tasks.label_nodes(host) or {})
+
+    def _converge_nodes(self, roles):
         def change(step):
             return lambda host: (guard.before_change(host), step(host))
 
-        plans = self._task(self.hosts, lambda host: site_plan.plan(host, []))
+        plans = self._task(self.hosts, lambda host: site_plan.plan(host, roles))
         todo = {name: plan["driver"] for name, plan in plans.items() if "driver" in plan}
         self._task([name for name in todo if todo[name].deploy], change(driver_tasks.put_driver))
         for name in todo:
             self._task([name], change(driver_tasks.reboot))
-        self._task(todo, lambda host: site_plan.check(host, [], after_changes=True))
-        self._once(lambda host: cluster_tasks.label_nodes(host) or {})
+        self._task(todo, lambda host: site_plan.check(host, roles, after_changes=True))
 
     def verify(self):
         def in_cluster(host):
-            cluster, machines = connect(host), [outcome.of(host, name).machine for name in self.hosts]
-            VERIFY.check_in_cluster(host, ClusterView(cluster, Nodes(cluster), machines))
+            if not self.fleet.is_standalone:
+                cluster, machines = connect(host), [outcome.of(host, name).machine for name in self.hosts]
+                VERIFY.check_in_cluster(host, ClusterView(cluster, Nodes(cluster), machines))
             for name in self.hosts:
                 part = outcome.of(host, name).parts["verify"]
                 self.said[name] = {check.id: check.fix for check in part.checks + part.cluster_checks if check.is_bad}

@@ -12,6 +12,8 @@ class Process:
         self.has_ended = False
         self.waiting = []
         self.saw_unavailable = set()
+        # It waits for the node, which goes on while the bastion sleeps.
+        self.is_on_node = False
 
     @property
     def is_alive(self):
@@ -22,6 +24,8 @@ class Clock:
     def __init__(self):
         self.now = 0.0
         self.processes = []
+        # By bastion, from when until when it is suspended.
+        self.naps = {}
         self._main = getcurrent()
         self._queue = []
         self._order = itertools.count()
@@ -61,9 +65,21 @@ class Clock:
             process.waiting.append(getcurrent())
             self._main.switch()
 
+    def suspend(self, bastion, seconds):
+        if self.now >= self.naps.get(bastion, (0, 0))[1]:
+            self.naps[bastion] = (self.now, self.now + seconds)
+
+    def awake_since(self, then):
+        """For how long the current bastion has run since that time."""
+        start, end = self.naps.get(self.current.bastion, (0, 0))
+        return self.now - then - max(0, min(end, self.now) - max(start, then))
+
     def run(self, limit):
         while self._queue:
             self.now, _, thread = heapq.heappop(self._queue)
             assert self.now < limit, "The schedule does not end."
-            if thread.process.is_alive:
+            wakes = self.naps.get(thread.process.bastion, (0, 0))[1]
+            if self.now < wakes and not thread.process.is_on_node:
+                heapq.heappush(self._queue, (wakes, next(self._order), thread))
+            elif thread.process.is_alive:
                 thread.switch()

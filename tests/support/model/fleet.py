@@ -1,24 +1,32 @@
 """The machines with their cluster, its controllers, and the rules that no run may break."""
 
+import contextlib
 import json
 
 from support import kube_objects
 
 from .api import Api
 from .clock import Clock
-from .node import Node
+from .node import RESETTABLE, Job, Node
 
 PHASE, READY = "npuops.ascend/upgrade", "npuops.ascend/runtime"
 LIMITED = ("upgrade", "maintain")
+ROUND_TRIP_SECONDS = 1
 PLUGIN_LABELS = {"name": "ascend-device-plugin"}
 PLUGIN_SPEC = {"containers": [{"name": "plugin", "image": "ascend-device-plugin:7"}]}
+
+
+def _record_of(found):
+    with contextlib.suppress(ValueError):
+        return json.loads(found["metadata"]["annotations"].get(PHASE, "{}"))
+    return {}
 
 
 def _claim_of(found):
     """The purpose for which the Node is claimed, or the empty string."""
     if found["metadata"]["labels"].get(PHASE, "done") in ("done", "rolled-back"):
         return ""
-    return json.loads(found["metadata"]["annotations"][PHASE])["purpose"]
+    return _record_of(found).get("purpose", "unknown")
 
 
 def _is_ready(found):
@@ -26,8 +34,12 @@ def _is_ready(found):
 
 
 class Fleet:
-    def __init__(self, names):
-        self.clock, self.api = Clock(), Api()
+    def __init__(self, names, is_standalone=False):
+        """Hosts with no cluster have Nodes here too, which only the rules read."""
+        self.clock, self.api, self.is_standalone = Clock(), Api(), is_standalone
+        self.api_fails_until, self.is_another_cluster = 0, False
+        # By node, the run that took its claim last, while that claim lasts or once another run has taken it.
+        self.takers = {}
         self.nodes = {name: Node(name, self) for name in names}
         self.broken_rules = []
         self.cordoned_by_hand = set()
@@ -41,7 +53,12 @@ class Fleet:
         self.reconcile()
 
     def member(self, name):
-        return self.api.of("nodes")[name]
+        found = self.api.of("nodes")[name]
+        if self.is_standalone:
+            claim = self.nodes[name].claim
+            found["metadata"]["labels"] = {PHASE: claim.phase} if claim else {}
+            found["metadata"]["annotations"] = {PHASE: claim.record} if claim else {}
+        return found
 
     def standing(self, name):
         found = self.member(name)
@@ -77,17 +94,41 @@ class Fleet:
 
     # What befalls a node.
 
-    def start_job(self, name):
+    def start_job(self, name, **spec):
         found = self.member(name)
         offered = found["status"]["allocatable"][kube_objects.NPU] != "0"
-        if offered and _is_ready(found) and not found["spec"].get("unschedulable"):
-            self.api.put("pods", kube_objects.pod(f"job-{name}", 1, owner="Job", nodeName=name))
+        if self.is_standalone:
+            self.start_container(name)
+        elif offered and _is_ready(found) and not found["spec"].get("unschedulable"):
+            self.api.put("pods", kube_objects.pod(f"job-{name}", 1, owner="Job", nodeName=name, **spec))
+
+    def _start_outside(self, name, **kind):
+        """No cordon stops these."""
+        node = self.nodes[name]
+        if node.is_up and node.driver.loaded:
+            node.outside_jobs.append(Job(2000 + len(node.outside_jobs), self.clock.now, **kind))
+
+    def start_process(self, name):
+        self._start_outside(name)
+
+    def start_container(self, name):
+        self._start_outside(name, container="serving", computes=False)
+
+    def start_job_with_data(self, name):
+        self.start_job(name, volumes=[{"name": "checkpoints", "emptyDir": {}}])
+
+    def job_after_a_look(self, name, looks=None):
+        """A job starts just after a run has seen that there is none."""
+        start = self.start_container if self.is_standalone else self.start_process
+        spared = int(self.clock.now * 1000) % 6 if looks is None else looks
+        self.nodes[name].after_looks = [*[None] * spared, lambda: start(name)]
 
     def end_job(self, name):
         self.end_pods(self.jobs_on(name))
+        self.nodes[name].outside_jobs = []
 
     def cordon(self, name):
-        if not self.standing(name)[1]:
+        if not self.standing(name)[1] and not self.is_standalone:
             self.cordoned_by_hand.add(name)
             self.api.patch("nodes", name, {"spec": {"unschedulable": True}}, "kubectl")
 
@@ -97,6 +138,9 @@ class Fleet:
 
     def delete_node(self, name):
         """Its kubelet registers it again, with nothing of ours."""
+        if self.is_standalone:
+            return
+        self.takers.pop(name, None)
         self.end_pods(self.pods_on(name))
         self.cordoned_by_hand.discard(name)
         self.api.put("nodes", kube_objects.node(name, labels={}))
@@ -109,11 +153,61 @@ class Fleet:
     def chips_stick(self, name):
         self.nodes[name].cannot_reset_chips = True
 
+    def chip_fails(self, name):
+        self.nodes[name].sick = {1: RESETTABLE}
+
+    def smi_hangs(self, name):
+        self.nodes[name].smi_hangs = self.nodes[name].driver.loaded
+
+    def engine_hangs(self, name):
+        self.nodes[name].engine_hangs = True
+
+    def api_stumbles(self, _name):
+        self.api_fails_until = self.clock.now + 5
+
+    def api_fails(self, _name):
+        self.api_fails_until = self.clock.now + 70
+
+    def first_bastion_sleeps(self, _name):
+        self.clock.suspend("first", 60)
+
+    def heal(self, name):
+        node = self.nodes[name]
+        node.sick, node.smi_hangs, node.engine_hangs, node.after_looks = {}, False, False, []
+        self.end_job(name)
+
     # The rules.
 
-    def disturb(self, name, what):
-        if self.jobs_on(name):
-            self.broken_rules.append(f"{self.clock.now:.2f}: {what} on {name}, under a job")
+    def _break(self, rule):
+        self.broken_rules.append(f"{self.clock.now:.2f}: {rule}")
+
+    def require_claim(self, name, what):
+        run = self.clock.current.run
+        if self.takers.get(name, run) is not run:
+            self._break(f"{what} on {name}, by a run that has lost its claim")
+
+    def disturb(self, name, what, needs_claim=True, is_sent_by_bastion=False):
+        """A step that the bastion sends follows its last look by a round trip, in which a job may start unseen."""
+        node = self.nodes[name]
+        looked = node.last_looks.get(self.clock.current.run, -1000)
+        is_just_after = is_sent_by_bastion and self.clock.awake_since(looked) < ROUND_TRIP_SECONDS
+        if any(not (is_just_after and job.since >= looked) for job in node.jobs()):
+            self._break(f"{what} on {name}, under a job")
+        if needs_claim:
+            self.require_claim(name, what)
+
+    @contextlib.contextmanager
+    def watching(self):
+        """Note who takes a claim, and see that no node is given back too early."""
+        before = {name: _record_of(self.member(name)) for name in self.nodes}
+        yield
+        for name, node in self.nodes.items():
+            record, earlier = _record_of(self.member(name)), before[name]
+            if record.get("active") and (record["run"], True) != (earlier.get("run"), earlier.get("active")):
+                self.takers[name] = self.clock.current.run
+            was_changed = earlier.get("active") and earlier.get("touched") and earlier["purpose"] != "remove"
+            if was_changed and not any(self.standing(name)) and node.has_pending_work:
+                self._break(f"{name} was given back while a task ran or a reboot was scheduled")
 
     def _unavailable(self):
         return {
@@ -123,15 +217,21 @@ class Fleet:
     def answer(self, variables, method, url, body, content_type):
         """One request by a run that has these variables."""
         process = self.clock.current
+        assert not self.is_standalone, "A host with no cluster needs no API server."
+        if self.clock.now < self.api_fails_until:
+            return 503, {"message": "The server is unavailable."}
+        if self.is_another_cluster:
+            return Api().answer(method, url, body, content_type)
         if method == "GET":
             if url.startswith("/api/v1/nodes?") and "Selector" not in url:
                 process.saw_unavailable = self._unavailable()
             return self.api.answer(method, url, body, content_type)
-        jobs = {name: len(self.jobs_on(name)) for name in self.nodes}
+        jobs = {name: self.jobs_on(name) for name in self.nodes}
         unavailable = self._unavailable()
         # No run can know of a Node that fails, or is cordoned by hand, between its last look and its write.
         counted = {name for name in unavailable if name in process.saw_unavailable or self.standing(name)[0] in LIMITED}
-        answer = self.api.answer(method, url, body, content_type)
+        with self.watching():
+            answer = self.api.answer(method, url, body, content_type)
         may_evict = "eviction" in url and (
             variables.get("ascend_upgrade_evict") or variables.get("ascend_allow_eviction")
         )
@@ -139,8 +239,13 @@ class Fleet:
             purpose, is_cordoned = self.standing(name)
             is_limited = purpose in LIMITED and not variables.get("ascend_upgrade_abandon")
             most = int(variables.get("ascend_upgrade_max_unavailable", 1))
+            stopped = [pod for pod in jobs[name] if pod not in self.jobs_on(name)]
+            has_data = any(pod["spec"].get("volumes") for pod in stopped)
+            if stopped:
+                self.require_claim(name, "an eviction")
             broken = {
-                "a job was stopped unasked": len(self.jobs_on(name)) < jobs[name] and not may_evict,
+                "a job was stopped unasked": stopped and not may_evict,
+                "data was lost unasked": has_data and not variables.get("ascend_allow_data_loss"),
                 "the limit was passed": is_limited and name not in unavailable and len(counted) >= most,
                 "a person's cordon was lifted": name in self.cordoned_by_hand and not is_cordoned,
             }

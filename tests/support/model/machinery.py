@@ -7,7 +7,6 @@ import os
 import pickle
 import time
 
-from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import converge as admission
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import guard as admission_guard
@@ -16,10 +15,17 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import L
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, lease
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.claim import HEARTBEAT_SECONDS, Claim
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
+from ansible_collections.npuops.ascend.plugins.plugin_utils._repair import evidence as repair_evidence
+
+from . import evidence
 
 _slow_hash = functools.cache(hashlib.pbkdf2_hmac)
-_checked = functools.cache(variables.checked)
+_check, _check_once = variables.checked, functools.cache(variables.checked)
+
+
+def _checked(name, given):
+    return (_check if isinstance(given, list) else _check_once)(name, given)
 
 
 def install(monkeypatch, clock):
@@ -38,12 +44,11 @@ def install(monkeypatch, clock):
             store.locks[lock.name, key] = False
 
     @contextlib.contextmanager
-    def kept_alive(claim):
+    def in_thread(claim):
         def beat():
             while True:
-                clock.sleep(HEARTBEAT_SECONDS)
-                with contextlib.suppress(AscendError):
-                    claim.beat()
+                clock.sleep(heartbeat.SECONDS)
+                heartbeat._beat(claim)
 
         thread = clock.spawn(beat, clock.current.bastion, clock.current)
         thread.run = clock.current.run
@@ -64,7 +69,9 @@ def install(monkeypatch, clock):
         (report_files, "write"): lambda *_report: None,
         (lease, "_identity"): identity,
         (lease, "has_ended"): lambda holder: not clock.processes[int(holder.split()[3])].is_alive,
-        (Claim, "kept_alive"): kept_alive,
+        (heartbeat, "in_thread"): in_thread,
+        (time, "time"): lambda: clock.now,
+        (repair_evidence, "take"): lambda *_node: None,
         (Lock, "held"): held,
         (Slot, "get"): get,
         (Slot, "put"): lambda slot, store, value, key="": store.values.update({(slot.name, key): pickle.dumps(value)}),
@@ -79,5 +86,5 @@ def install(monkeypatch, clock):
         (admission, "check"): lambda *_cluster: None,
         (admission_guard, "check"): lambda *_cluster: None,
     }
-    for (owner, name), replacement in replacements.items():
+    for (owner, name), replacement in (replacements | evidence.replacements(clock)).items():
         monkeypatch.setattr(owner, name, replacement)

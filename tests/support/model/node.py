@@ -1,21 +1,40 @@
 """A machine with an os_managed driver, which answers the bastion's operations."""
 
+from dataclasses import dataclass
+
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import UNKNOWN, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Activity
+from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import checks
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.install import ChipWait
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network
+from ansible_collections.npuops.ascend.plugins.module_utils._node.standalone import HostState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import Progress
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
 
-from support import inspections
+from support import inspections, sick_chips
 from support.inspections import but
 
 INSTALL_SECONDS, BOOT_SECONDS = 2, 2
+RESETTABLE = "Alarm 40F84E00"
 SOUND = inspections.verification()
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work on chip 0: a Pod's, a plain container's, or a process of the host."""
+
+    pid: int
+    since: float
+    pod_uid: str = ""
+    container: str = ""
+    # A container may have its chip for long before it opens it.
+    computes: bool = True
 
 
 class Node:
@@ -30,6 +49,16 @@ class Node:
         self.installer = None
         self.cannot_reset_chips = False
         self.task_runs = 0
+        self.has_kubelet = not fleet.is_standalone
+        self.outside_jobs = []
+        self.sick, self.attempts, self.resets = {}, [], 0
+        self.smi_hangs = self.engine_hangs = False
+        # The process of the user's task, and the one that waits for the reboot which that has scheduled.
+        self.task = self.scheduled_reboot = None
+        # A host with no cluster keeps its claim itself.
+        self.claim, self.heartbeat = None, 0
+        # By run, when it last read who uses the node. And what happens right after each coming look.
+        self.last_looks, self.after_looks = {}, []
 
     @property
     def identity(self):
@@ -49,20 +78,48 @@ class Node:
             self.driver = but(self.driver, loaded=self.driver.complete, reboot_pending=False)
             self.fleet.reconcile()
 
-        if self.installer:
-            self.fleet.clock.kill(self.installer)
+        for process in filter(None, (self.installer, self.task, self.scheduled_reboot)):
+            self.fleet.clock.kill(process)
+        self.outside_jobs, self.sick, self.smi_hangs, self.engine_hangs = [], {}, False, False
         if self.is_up:
             self.is_up = False
             self.fleet.reconcile()
             self.fleet.clock.spawn(start)
 
-    def _holders(self):
-        return [inspections.holder(pod["metadata"]["uid"]) for pod in self.fleet.jobs_on(self.name)]
+    def jobs(self):
+        pods = self.fleet.jobs_on(self.name)
+        return [Job(1000, 0, pod["metadata"]["uid"]) for pod in pods] + self.outside_jobs
+
+    def lose_driver(self):
+        self.driver, self.kept = inspections.NO_DRIVER.driver, []
+        self.fleet.reconcile()
+
+    def chips(self):
+        return sick_chips.facts(self.sick).usage.chips
+
+    def looked_at(self, answer):
+        self.last_looks[self.fleet.clock.current.run] = self.fleet.clock.now
+        if self.after_looks and (event := self.after_looks.pop(0)):
+            self.fleet.clock.spawn(event)
+        return answer
+
+    @property
+    def has_pending_work(self):
+        return any(process and process.is_alive for process in (self.task, self.scheduled_reboot))
+
+    @property
+    def _engine(self):
+        return Engine.NONE if self.fleet.is_standalone else Engine.CONTAINERD
+
+    def _usage(self):
+        return usage.current_usage(timeout=1)
 
     # The operations, each under its own name.
 
     def inspect(self, **_wanted):
         found = {"driver": self.driver, "kept_packages": self.kept, "upgrade": self.record}
+        if self.fleet.is_standalone:
+            found |= {"choice": Choice(Engine.NONE, "Docker is not installed"), "containerd": None}
         return but(inspections.NODE, found, identity=self.identity, records=["driver"])
 
     def verify(self, expected):
@@ -75,13 +132,71 @@ class Node:
         return but(
             SOUND,
             checks=found,
-            usage={"holders": self._holders()},
-            node={"hostname": self.name, "boot_id": self.identity.boot_id, "machine_id": self.identity.machine_id},
+            usage=self._usage(),
+            node={
+                "engine": self._engine,
+                "hostname": self.name,
+                "boot_id": self.identity.boot_id,
+                "machine_id": self.identity.machine_id,
+            },
             versions={"driver": self.driver.version},
         )
 
-    def activity(self):
-        return Activity(self.identity.boot_id, self._holders(), [])
+    def current_usage(self, timeout):
+        return self._usage()
+
+    def boot_id(self):
+        return self.identity.boot_id
+
+    def running_tasks(self):
+        return ["sh (pid 7)"] if self.task and self.task.is_alive else []
+
+    def coming_shutdown(self):
+        return "a reboot is scheduled" if self.scheduled_reboot and self.scheduled_reboot.is_alive else ""
+
+    def host_state(self):
+        return HostState(self.claim, self.heartbeat)
+
+    def swap_claim(self, expected, new, forgets_probe):
+        if self.claim != expected:
+            return False
+        with self.fleet.watching():
+            self.claim, self.heartbeat = new, self.heartbeat + 1
+        return True
+
+    def keep_probe(self, passed):
+        pass
+
+    def await_boot(self, seconds):
+        pass
+
+    def device_facts(self, timeout=10):
+        found = but(sick_chips.facts(self.sick, identity=self.identity), usage=self._usage())
+        if self.smi_hangs or not self.driver.loaded:
+            return but(found, faults=[], smi_error="npu-smi gives no answer.", is_stuck=self.smi_hangs)
+        return found
+
+    def recent_attempts(self, days):
+        return self.attempts
+
+    def note(self, attempts):
+        self.attempts = [*self.attempts, *(but(attempt, boot_id=self.identity.boot_id) for attempt in attempts)]
+
+    def note_cure(self, still_bad):
+        self.attempts = [but(attempt, has_cured=attempt.chip not in still_bad) for attempt in self.attempts]
+
+    def remember_chips(self):
+        pass
+
+    def plan_reset(self, chip):
+        return ResetPlan(chip, [0, 1], Scope.NODE, "the server resets as a whole")
+
+    def reset_and_note(self, planned, attempts, seconds, question):
+        in_use.require_idle(but(question, chips=planned.chips))
+        self.fleet.disturb(self.name, "a reset")
+        self.note(attempts)
+        self.sick, self.resets = {}, self.resets + 1
+        return ResetDone(planned.chips, [])
 
     def save(self, record):
         self.record = record
@@ -106,7 +221,7 @@ class Node:
     def forget_chips(self):
         pass
 
-    def install(self, wanted, package, os_files):
+    def install(self, wanted, package, os_files, question):
         """It goes on when the bastion is killed, and not when the node reboots."""
 
         def build():
@@ -118,7 +233,8 @@ class Node:
             return DriverResult(self.driver.reboot_pending)
         if self.driver.version not in ("", wanted.version) and self.driver.complete and not wanted.replace:
             raise AscendError(f"Driver {self.driver.version} appeared on the node during this run.", "Run again.")
-        self.fleet.disturb(self.name, "an install")
+        in_use.require_idle(question)
+        self.fleet.disturb(self.name, "an install", needs_claim=wanted.replace)
         self.keep([package])
         installer = Parcel(package.name, package.sha256)
         self.driver = but(inspections.DRIVER, version=wanted.version, complete=False, loaded=False, installer=installer)
@@ -127,8 +243,8 @@ class Node:
         self.fleet.clock.join(self.installer)
         return DriverResult(self.driver.reboot_pending)
 
-    def remove(self):
+    def remove(self, question):
+        in_use.require_idle(question)
         self.fleet.disturb(self.name, "an uninstall")
-        self.driver, self.kept = inspections.NO_DRIVER.driver, []
-        self.fleet.reconcile()
+        self.lose_driver()
         return False

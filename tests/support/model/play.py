@@ -20,14 +20,15 @@ def inventory_in(folder):
         "ascend_packages_dir": package_files.fill(folder / "packages", map(package_files.driver, (OLD, NEW))),
         "ascend_maintain_tasks": str(folder / "tasks.yml"),
         "ascend_allow_reboot": True,
+        "ascend_report_dir": str(folder / "report"),
         "npu_driver_version": NEW,
         "npu_verify_plugin_wait": 2,
     }
 
 
-def on_model(names, monkeypatch, story):
+def on_model(names, monkeypatch, story, is_standalone=False):
     """Run `story`, a function of the fleet, as a process."""
-    fleet, results = Fleet(names), []
+    fleet, results = Fleet(names, is_standalone), []
     with monkeypatch.context() as patches:
         machinery.install(patches, fleet.clock)
         fleet.clock.spawn(lambda: results.append(story(fleet)))
@@ -99,11 +100,15 @@ def play(schedule, inventory):
         for seconds, what, name in schedule.mishaps:
             if seconds is None:
                 befall(5, what, name)
+        while clock.now < max(fleet.api_fails_until, clock.naps.get("first", (0, 0))[1]) or any(
+            node.has_pending_work for node in fleet.nodes.values()
+        ):
+            clock.sleep(5)
         clock.sleep(5)
         for name in fleet.nodes:
-            fleet.end_job(name)
+            fleet.heal(name)
         # Each node's way on is counted by itself, so the others' cordons must not hold it up.
         unlimited = inventory | {"ascend_upgrade_max_unavailable": str(len(fleet.nodes))}
         return {name: _mend(fleet, name, unlimited) for name in fleet.nodes}
 
-    return on_model(schedule.nodes, pytest.MonkeyPatch(), story)
+    return on_model(schedule.nodes, pytest.MonkeyPatch(), story, schedule.is_standalone)

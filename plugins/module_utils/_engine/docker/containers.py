@@ -3,35 +3,78 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
+from typing import Any
 
+from ..._system import holders
 from .daemon import Dockerd
 
-# Only these fields, since a container's variables may hold secrets.
-FIELDS = ("Id", "Name", "State.Pid", "HostConfig.Privileged", "HostConfig.Runtime", "Config.Labels")
 POD = "io.kubernetes.pod."
+MANAGER = "/dev/davinci_manager"
 
 
 @dataclass(frozen=True)
 class DockerContainer:
+    """It has no more than we need, since a container's variables may hold secrets."""
+
     id: str
     name: str
+    # 0 while it waits to be restarted.
     pid: int
     is_privileged: bool
     runtime: str
     labels: dict[str, str]
+    # The chips that its configuration gives it at each start.
+    configured_chips: list[int]
+    # The vendor's installer refuses to run beside such a container, whatever it has open.
+    names_manager: bool
 
     def of_pod(self, field: str) -> str:
         return self.labels.get(POD + field, "")
 
+    def chips(self) -> list[int]:
+        return holders.chips_given(self.pid) if self.pid else self.configured_chips
+
+
+def _visible_devices(value: str) -> list[int]:
+    """Read ASCEND_VISIBLE_DEVICES, such as `2,3`, `4-5` or `Ascend910-6`."""
+    numbers: list[int] = []
+    for item in value.split(","):
+        found = re.fullmatch(r"(?:[A-Za-z]\w*-)?([0-9]{1,4})(?:-([0-9]{1,4}))?", item.strip())
+        if found:
+            numbers += range(int(found.group(1)), int(found.group(2) or found.group(1)) + 1)
+    return numbers
+
+
+def _configured_chips(inspected: dict[str, Any]) -> list[int]:
+    settings = inspected["HostConfig"]
+    paths = (holders.CHIP.match(device["PathOnHost"]) for device in settings.get("Devices") or [])
+    numbers = [int(path.group(1)) for path in paths if path]
+    variables = dict(entry.partition("=")[::2] for entry in inspected["Config"].get("Env") or [])
+    if settings["Runtime"] != "runc":
+        numbers += _visible_devices(variables.get("ASCEND_VISIBLE_DEVICES", ""))
+    return holders.chips_of(numbers)
+
+
+def parse(line: str) -> DockerContainer:
+    """Read one container's `docker inspect`."""
+    inspected = json.loads(line)
+    return DockerContainer(
+        inspected["Id"],
+        inspected["Name"].lstrip("/"),
+        inspected["State"]["Pid"],
+        inspected["HostConfig"]["Privileged"],
+        inspected["HostConfig"]["Runtime"],
+        inspected["Config"].get("Labels") or {},
+        _configured_chips(inspected),
+        MANAGER in line,
+    )
+
 
 def of_docker(daemon: Dockerd) -> list[DockerContainer]:
+    """Those that run, and those that wait to be restarted."""
     ids = daemon.must("ps", "--quiet", "--no-trunc").split()
-    template = "[" + ",".join(f"{{{{json .{field}}}}}" for field in FIELDS) + "]"
     # It fails for one that has just gone, and prints the others.
-    lines = daemon.ask("inspect", "--format", template, *ids).stdout.splitlines() if ids else []
-    rows = [json.loads(line) for line in lines if line.strip()]
-    return [
-        DockerContainer(key, name.lstrip("/"), pid, privileged, runtime, labels or {})
-        for key, name, pid, privileged, runtime, labels in rows
-    ]
+    lines = daemon.ask("inspect", "--format", "{{json .}}", *ids).stdout.split("\n") if ids else []
+    return [parse(line) for line in lines if line.strip()]

@@ -2,29 +2,35 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Activity, activity
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, boot_id, current_usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
+from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._driver import tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import plan
-from support.inspections import KERNEL, NEW_KERNEL, NO_DRIVER, NODE, but
+from support.inspections import KERNEL, NEW_KERNEL, NO_DRIVER, NODE, but, holder
 from support.package_files import driver, firmware
 
 PENDING = but(NODE, driver={"reboot_pending": True})
 SETTLED = {"is_settled": True, "chips": {"started": 2, "expected": 2}}
-TRAINING = Sandbox("vision", "train", "uid", "", "")
+IDLE, TRAINING = Usage(), Usage(sandboxes=[Sandbox("vision", "train", "uid", "", "")])
 
 
 @pytest.fixture
 def planned_host(make_host):
     """`boots` has what the node is like after each reboot."""
 
-    def make(node, *boots, sandboxes=(), **options):
+    def make(node, *boots, usage=IDLE, **options):
+        claims = [None]
         answers = {
             inspect: lambda **_arguments: [node, *boots][host.reboots],
-            activity: Activity("boot-1", [], list(sandboxes)),
+            current_usage: usage,
+            boot_id: lambda: f"boot-{host.reboots}",
+            standalone.host_state: lambda: standalone.HostState(claims[-1]),
+            standalone.swap_claim: lambda expected, new, forgets_probe: claims.append(new) or True,
+            standalone.await_boot: None,
             install.await_chips: SETTLED,
             install.flash: None,
         }
@@ -73,7 +79,7 @@ def test_check_mode_shows_install_flash_and_reboot_and_does_none(planned_host):
     for task in (tasks.put_driver, tasks.flash, tasks.reboot):
         task(host)
     assert [what for what, _before, _after in host.diffs] == ["NPU driver", "NPU firmware", "boot"]
-    assert (host.trips, host.uploads, host.reboots) == ([["inspect"], ["activity"]], [], 0)
+    assert (host.trips, host.uploads, host.reboots) == ([["inspect"], ["boot_id"], ["current_usage"]], [], 0)
 
 
 def test_an_idle_node_is_rebooted_once(planned_host):
@@ -88,8 +94,11 @@ def test_an_idle_node_is_rebooted_once(planned_host):
         ({}, {"ascend_allow_reboot": False}, "ascend_allow_reboot"),
         ({"next_kernel": NEW_KERNEL}, {}, f"would start kernel {NEW_KERNEL}"),
         ({"next_kernel": "", "installed_kernels": [KERNEL, NEW_KERNEL]}, {}, "may start"),
-        ({}, {"sandboxes": [TRAINING]}, "cannot be cordoned"),
-        ({}, {"sandboxes": [TRAINING], "ascend_allow_eviction": True}, "cannot be cordoned"),
+        ({}, {"usage": TRAINING}, "cannot be cordoned"),
+        ({}, {"usage": TRAINING, "ascend_allow_eviction": True}, "cannot be cordoned"),
+        ({}, {"usage": Usage(has_kubelet=True, is_cri_silent=True)}, "ascend_assume_idle=npu-1"),
+        ({}, {"usage": Usage(is_cri_silent=True), "ascend_assume_idle": "npu-2"}, "ascend_assume_idle=npu-1"),
+        ({}, {"usage": Usage(holders=[holder()])}, "python (pid 4242)"),
     ],
 )
 def test_a_reboot_is_deferred_with_its_reason(planned_host, changes, options, sign):

@@ -90,7 +90,7 @@ def test_a_batch_with_too_little_room_goes_in_turns(monkeypatch, inventory):
 def test_a_host_that_is_lost_in_the_tasks_stops_the_rollout(monkeypatch, inventory):
     def story(fleet):
         run = Run(fleet, "first", Command("maintain"), inventory)
-        while fleet.member("b")["metadata"]["labels"].get("npuops.ascend/upgrade") != "tasks":
+        while not fleet.nodes["b"].task:
             fleet.clock.sleep(0.1)
         fleet.power_cut("b")
         fleet.clock.join(run.process)

@@ -1,14 +1,21 @@
 """Which Pods are someone's work, which can be paused, and which holders are neither."""
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import ManagerContainer
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import occupancy
-from support.inspections import holder
+from support.inspections import but, holder
 from support.kube_objects import pod
 
 STATIC = pod("etcd", annotations={"kubernetes.io/config.mirror": "hash"})
 PROBE = pod("probe", chips=1, labels={"app.kubernetes.io/managed-by": "npuops-ascend"})
 PAUSED = pod("serving", chips=2, owner="DaemonSet")
 PAUSED["spec"]["containers"][0]["image"] = "PAUSED-BY/NPUOPS-ASCEND-UPGRADE"
+
+
+def of(pods, holders, **asked):
+    return occupancy.of(Question(**asked), Usage(holders=holders), pods)
 
 
 @pytest.mark.parametrize(
@@ -35,20 +42,45 @@ PAUSED["spec"]["containers"][0]["image"] = "PAUSED-BY/NPUOPS-ASCEND-UPGRADE"
         (pod("proxy", chips=1, key="kae.kunpeng.com/hisi_hpre", owner="DaemonSet"), False, True, ["work"]),
         (PAUSED, False, False, ["daemons"]),
         (STATIC, False, True, []),
-        (STATIC, True, False, ["other_holders"]),
+        (STATIC, True, False, ["outside"]),
         (PROBE, True, True, []),
     ],
 )
 def test_what_a_pod_counts_as(found, holds_driver, reboot, expected):
-    result = occupancy.of([found], [holder(found["metadata"]["uid"])] if holds_driver else [], reboot)
-    assert [kind for kind, members in vars(result).items() if members] == expected
+    result = of([found], [holder(found["metadata"]["uid"])] if holds_driver else [], reboot=reboot)
+    kinds = {"work": result.work, "daemons": result.daemons, "outside": result.outside.names}
+    assert [kind for kind, members in kinds.items() if members] == expected
+
+
+def test_a_daemon_sets_pod_that_npu_smi_shows_on_a_chip_is_work_though_it_requests_none():
+    serving = pod("serving", owner="DaemonSet")
+    assert of([serving], [holder("serving", is_listed=True)], reboot=True).work == [serving]
 
 
 @pytest.mark.parametrize("pod_uid", ["", "unknown-to-the-cluster"])
-def test_a_holder_that_is_no_known_pod_is_named(pod_uid):
-    assert "held by python (pid 4242)" in occupancy.of([pod(chips=1)], [holder(pod_uid)], reboot=False).complaint
+def test_a_job_that_is_no_known_pod_makes_the_node_busy_with_its_helpers(pod_uid):
+    found = of([], [holder(pod_uid), but(holder(pod_uid, []), pid=4243)], unloads_driver=True)
+    assert (found.use, found.jobs, found.blocker) == ("busy", "python (pid 4242)", "")
+
+
+def test_a_monitor_blocks_only_the_unloading_of_the_driver():
+    assert "python (pid 4242)" in of([], [holder(chips=[])], unloads_driver=True).blocker
+    assert of([], [holder(chips=[])], reboot=True).blocker == ""
+
+
+def test_while_npu_smi_hangs_helpers_and_static_pods_leave_the_node_idle():
+    holders = [holder(uid, [], possible_chips=[0]) for uid in ("exporter", "hash")]
+    assert of([pod("exporter", owner="DaemonSet"), STATIC], holders, reboot=True).use == "idle"
+    assert of([], holders, reboot=True).use == "unknown"
+
+
+@pytest.mark.parametrize(("pod_uid", "blocks"), [("", True), ("ascend-device-plugin", False)])
+def test_a_container_that_the_installer_minds_blocks_unless_it_is_to_be_paused(pod_uid, blocks):
+    usage = Usage(manager_containers=[ManagerContainer("monitor", pod_uid)])
+    found = occupancy.of(Question(runs_installer=True), usage, [pod("ascend-device-plugin", owner="DaemonSet")])
+    assert ("monitor" in found.blocker) == blocks
 
 
 def test_the_pods_of_one_job_are_named_once():
     pods = [pod(chips=1, owner="Job"), pod(chips=1, owner="Job"), pod("notebook", chips=1)]
-    assert occupancy.of(pods, [], reboot=False).jobs == "Job/train in vision, vision/notebook"
+    assert of(pods, []).jobs == "Job/train in vision, vision/notebook"

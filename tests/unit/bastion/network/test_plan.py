@@ -2,6 +2,8 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import InUse
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network import fleet_plan, tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network.node import NodePorts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network.readings import READING
@@ -106,7 +108,8 @@ def test_a_chip_waits_for_the_one_in_use_whose_address_it_is_to_get_but_a_file_w
     ports = [port(chip, f"10.0.0.{chip + 1}/24") for chip in range(5)]
     ports[4].saved = {}
     node = NodePorts("npu-1", "910b", ports, wish(addresses=[f"10.0.0.{n}/24" for n in (9, 1, 2, 8, 5)]))
-    assert tasks.deferrals(node, {0: ["vision/job"], 4: ["vision/job"]}, {"10.0.0.8": "chip 7 of far"}) == {
+    job = InUse(pods=[Sandbox("vision", "job", "uid", "", "")])
+    assert tasks.deferrals(node, {0: job, 4: job}, {"10.0.0.8": "chip 7 of far"}) == {
         0: "is in use by vision/job",
         1: "is to get 10.0.0.1, which chip 0 still has",
         2: "is to get 10.0.0.2, which chip 1 still has",

@@ -1,8 +1,9 @@
 """Whose work a reset of chips 0 and 1 would stop."""
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.occupancy import on_chips
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import occupancy
 from support.inspections import holder
 from support.kube_objects import pod
 
@@ -25,10 +26,11 @@ def on(chip, key="huawei.com/AscendReal"):
         (pod(), [holder("train", [0])], True, False),
         (pod(owner="DaemonSet"), [holder("train", [])], False, False),
         (pod(owner="DaemonSet"), [holder("train", [0])], False, True),
+        (pod(), [holder("train", [], possible_chips=[1])], True, False),
         (pod(), [holder("", [1])], False, True),
         (pod(), [holder("", [2])], False, False),
     ],
 )
 def test_only_a_pod_that_is_surely_elsewhere_is_spared(found, holders, is_work, is_blocked):
-    result = on_chips([found], Usage(holders=holders), None, [0, 1])
-    assert (bool(result.work), bool(result.other_holders)) == (is_work, is_blocked)
+    result = occupancy.of(Question(chips=[0, 1]), Usage(holders=holders), [found])
+    assert (bool(result.work), bool(result.outside.names)) == (is_work, is_blocked)

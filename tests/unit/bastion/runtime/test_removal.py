@@ -1,7 +1,8 @@
 """Who keeps the runtime on a node."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Activity
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.interface import Departure
 from ansible_collections.npuops.ascend.plugins.plugin_utils._runtime.removal import users
@@ -35,4 +36,12 @@ def sandbox(name, handler="", binary=""):
     ],
 )
 def test_the_users_of_chips_and_handler(node, pods, sandboxes, holders, expected):
-    assert users(Departure(node, pods, leaving=[PLUGIN]), Activity("boot-1", holders, sandboxes), "ascend") == expected
+    asked = Question(unloads_driver=node.driver.mode == "os_managed")
+    usage = Usage(holders=holders, sandboxes=sandboxes)
+    assert users(Departure(node, pods, leaving=[PLUGIN]), usage, asked, "ascend")[0] == expected
+
+
+def test_a_holder_whose_chips_are_not_known_keeps_a_staged_driver():
+    usage = Usage(holders=[holder(chips=[], possible_chips=[0])])
+    names, fix = users(Departure(STAGED, None, leaving=[]), usage, Question("npu-1"), "ascend")
+    assert (len(names), "ascend_assume_idle=npu-1" in fix) == (1, True)

@@ -7,6 +7,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, UNKNOWN, WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
 from ansible_collections.npuops.ascend.plugins.module_utils._node import upgrade_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
@@ -15,7 +17,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.verification i
 from ansible_collections.npuops.ascend.plugins.plugin_utils._health.plugin_view import PluginView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import pause_trial
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.plan import place
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.plan import Seen, place
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry, State, entry_of, keep
 from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import plan
 from support.inspections import NEW_KERNEL, NODE, STAGED, but, holder, verification
@@ -72,7 +74,9 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
         ({}, node(), [pod("web")], "idle", ""),
         ({"reboot": True}, node(), [pod("web")], "busy", "vision/web"),
         ({}, node(), [pod(chips=1)], "busy", "vision/train"),
-        ({"holders": [holder()]}, node(), [pod(chips=1)], "blocked", "python (pid 4242)"),
+        ({"holders": [holder()]}, node(), [pod(chips=1)], "busy", "python (pid 4242)"),
+        (PAUSES | {"holders": [holder(chips=[])]}, node(), [], "blocked", "python (pid 4242)"),
+        ({"holders": [holder(chips=[], possible_chips=[0])]}, node(), [], "busy", "possibly python (pid 4242)"),
         (PAUSES, TAINTED, [plugin()], "blocked", "dedicated=infer:NoSchedule would keep it from coming back. Let its"),
         (PAUSES, TAINTED, [plugin(labels=OURS)], "blocked", "ascend_tolerations"),
         (PAUSES, TAINTED, [plugin(tolerations=[{"key": "dedicated", "operator": "Exists"}])], "idle", ""),
@@ -105,8 +109,10 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
     ],
 )
 def test_what_the_cluster_adds(fields, found, pods, state, sign):
-    entry = Entry(chips=2, **fields)
-    place(entry, found, pods, has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView())
+    entry = Entry(chips=2, **{name: value for name, value in fields.items() if name != "holders"})
+    asked = Question(reboot=entry.reboot, unloads_driver=entry.pauses_daemons)
+    seen = Seen(Usage(holders=fields.get("holders", [])), asked)
+    place(entry, found, pods, has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView(), seen=seen)
     assert entry.state == state
     assert sign in entry.detail
 
@@ -143,7 +149,7 @@ def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, rema
     host = make_host({inspect: inspected}, npu_driver_version="24.1.0")
     plan.survey(host)
     entry = entry_of(host, host.name)
-    place(entry, found, [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView())
+    place(entry, found, [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView(), seen=Seen())
     assert (entry.state, plan.change_of_resumed(entry)) == (
         "resumed",
         f"os_managed driver 23.0.0 to driver 24.1.0{remark}",
@@ -159,7 +165,7 @@ def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(mak
     host = make_host(answers, [driver("25.2.0")], npu_driver_version="25.2.0", ascend_upgrade_abandon=gives_up)
     plan.survey(host)
     entry = entry_of(host, host.name)
-    place(entry, None, [], has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView())
+    place(entry, None, [], has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView(), seen=Seen())
     keep(host, host.name, entry)
     plan.stage(host)
     assert (entry.state, not host.trips[-1][0].startswith("end")) == ("blocked", is_kept)
@@ -167,14 +173,23 @@ def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(mak
 
 def test_a_resumed_rollback_says_that_it_goes_back():
     entry = Entry(previous=Previous("os_managed", "23.0.0"), target=Target(driver="25.2.0"))
-    place(entry, in_phase("rolling-back"), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView())
+    place(
+        entry,
+        in_phase("rolling-back"),
+        [],
+        has_plugin=True,
+        why_no_node="",
+        trial=TRIAL,
+        view=PluginView(),
+        seen=Seen(),
+    )
     assert plan.change_of_resumed(entry) == "back to os_managed driver 23.0.0"
 
 
 @pytest.mark.parametrize("phase", ["failed", "removing"])
 def test_any_claim_can_be_given_up(phase):
     entry = Entry(State.CURRENT, gives_up=True)
-    place(entry, in_phase(phase), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView())
+    place(entry, in_phase(phase), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView(), seen=Seen())
     assert (entry.state, entry.change, entry.detail) == (
         "resumed",
         "",

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import ApiError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import occupancy
@@ -39,12 +40,12 @@ def test_hamis_uuids_are_looked_up_and_a_model_is_no_chip(model, uuids, register
 class Listing:
     """Serves one Pod with a claim. `claims` has each version's claim, or its error's status."""
 
-    def __init__(self, claims):
-        self.claims = claims
+    def __init__(self, claims, **of_pod):
+        self.claims, self.of_pod = claims, of_pod or {"resourceClaims": [{"name": "npu"}]}
 
     def each(self, kind, namespace="", fields="", may_lag=False):
         if kind.name == "Pod":
-            return [pod(resourceClaims=[{"name": "npu"}])]
+            return [pod(**self.of_pod)]
         found = self.claims.get(kind.api_version.partition("/")[2], 404)
         if isinstance(found, int):
             raise ApiError(found, {}, "", "")
@@ -53,7 +54,10 @@ class Listing:
 
 def claim(device, driver="npu.huawei.com", uid="train"):
     results = [{"driver": driver, "device": device}]
-    return {"status": {"allocation": {"devices": {"results": results}}, "reservedFor": [{"uid": uid}]}}
+    return {
+        "metadata": {"name": "train-npu-x1"},
+        "status": {"allocation": {"devices": {"results": results}}, "reservedFor": [{"uid": uid}]},
+    }
 
 
 @pytest.mark.parametrize(
@@ -72,4 +76,4 @@ def test_a_claimed_chip_is_held_and_keeps_its_node_busy(claims, expected):
     listing = Listing(claims)
     for (found,) in (activity.pods_on(listing, "npu-1"), activity.pods_by_node(listing, {"npu-1"})["npu-1"]):
         assert chips_of(found) == expected
-        assert bool(occupancy.of([found], [], reboot=False).work) == any(expected)
+        assert bool(occupancy.of(Question(), Usage(), [found]).work) == any(expected)

@@ -1,6 +1,7 @@
 from datetime import datetime
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, state
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.installer import telling_lines
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
@@ -15,7 +16,7 @@ def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monke
         upload.touch()
     driver, gcc = (Parcel("name", "0" * 64, str(upload)) for upload in uploads)
     wanted = DriverRequest(DRIVER.version, None, False, False, [], "", 1, False, replace=False)
-    assert not install.install(wanted, driver, [gcc]).reboot_pending
+    assert not install.install(wanted, driver, [gcc], Question()).reboot_pending
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,0 +1,99 @@
+"""The Pods and containers of a node, also where its engines do not answer."""
+
+import json
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import running
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import containers
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._system import files, holders, procfs
+
+KEY, UID = "c" * 64, "0f5ad3a1-1111-2222-3333-444455556666"
+OF_POD, PLAIN = f"0::/kubepods/pod{UID}/{KEY}", f"0::/machine.slice/libpod-{KEY}.scope"
+ANSWER = running.Running([Sandbox("vision", "other", "other", "", "")])
+
+
+@pytest.fixture
+def find(monkeypatch):
+    """One container with chip 2 runs, in this cgroup."""
+
+    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False):
+        monkeypatch.setattr(procfs, "containers", lambda: {KEY: 7})
+        monkeypatch.setattr(procfs, "host_process", lambda _name: 5 if dockerd else None)
+        monkeypatch.setattr(files, "read_text", lambda _path: cgroup)
+        monkeypatch.setattr(holders, "chips_given", lambda _pid: [2])
+        monkeypatch.setattr(containerd_daemon, "kubelet_process", lambda: 1 if kubelet else None)
+        monkeypatch.setattr(containerd_daemon, "other_engine", lambda: "" if of_containerd else "CRI-O")
+        monkeypatch.setattr(running, "_from_containerd", lambda: of_containerd)
+        monkeypatch.setattr(running, "_from_docker", lambda: None)
+        return running.find()
+
+    return run
+
+
+def test_the_pods_of_an_engine_that_we_cannot_ask_are_found_by_their_cgroups(find):
+    found = find(OF_POD)
+    assert ([box.uid for box in found.sandboxes], found.pod_chips) == ([UID], {UID: [2]})
+    assert (found.containers, found.is_cri_silent) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("node", "is_unidentified"),
+    [
+        pytest.param({"of_containerd": ANSWER}, False, id="another engine's, beside a kubelet"),
+        pytest.param({"kubelet": False}, False, id="another engine's"),
+        pytest.param({}, True, id="the kubelet's engine is silent"),
+        pytest.param({"kubelet": False, "dockerd": True}, True, id="Docker is silent"),
+    ],
+)
+def test_a_container_that_no_engine_names_is_found(find, node, is_unidentified):
+    assert [(entry.chips, entry.is_unidentified) for entry in find(PLAIN, **node).containers] == [
+        ([2], is_unidentified)
+    ]
+
+
+def test_a_container_that_has_ended_meanwhile_is_left_out(find):
+    assert find("", ANSWER).containers == []
+
+
+def test_a_kae_function_stays_in_use_while_the_engine_does_not_say_which_pods_run(find, monkeypatch):
+    monkeypatch.setattr(
+        kae_node, "checkpoint", lambda: [Grant(UID, "kae.kunpeng.com/hisi_hpre", ["0000:3a:00.1"], None)]
+    )
+    find(PLAIN)
+    assert list(kae_node._grants()[1]) == ["0000:3a:00.1"]
+    find(PLAIN, ANSWER)
+    assert kae_node._grants()[1] == {}
+
+
+def restarting(runtime="ascend", visible=None, devices=()):
+    settings = {"Privileged": False, "Runtime": runtime, "Devices": [{"PathOnHost": path} for path in devices]}
+    variables = None if visible is None else ["TOKEN=a=b", f"ASCEND_VISIBLE_DEVICES={visible}"]
+    inspected = {"Id": KEY, "Name": "/job", "State": {"Pid": 0}, "HostConfig": settings, "Config": {"Env": variables}}
+    return containers.parse(json.dumps(inspected))
+
+
+@pytest.mark.parametrize(
+    ("configured", "chips"),
+    [
+        ({"visible": "2,3"}, [2, 3]),
+        ({"visible": "4-6"}, [4, 5, 6]),
+        ({"visible": "Ascend910-6,Ascend310P-1"}, [1, 6]),
+        ({"visible": "132"}, [2]),
+        ({"visible": "void"}, []),
+        ({"visible": "2", "runtime": "runc"}, []),
+        ({"runtime": "runc", "devices": ["/dev/davinci5", "/dev/vdavinci100", "/dev/davinci_manager"]}, [0, 5]),
+    ],
+)
+def test_a_container_that_waits_for_its_restart_has_the_chips_of_its_configuration(configured, chips):
+    assert restarting(**configured).chips() == chips
+
+
+def test_a_container_that_names_the_manager_device_is_known():
+    assert [restarting(devices=[path]).names_manager for path in ("/dev/davinci_manager", "/dev/davinci1")] == [
+        True,
+        False,
+    ]
