@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 
 from .._core.data import Json, dig
 from .client import ApiError, Cluster, Kind
@@ -15,29 +14,47 @@ KINDS = [
 ASCEND_DRIVER = r"(?i)(?<![a-z])(v?npu|ascend|huawei)"
 
 
-def _of_namespace(cluster: Cluster, namespace: str) -> dict[str, list[str]] | None:
-    """The Ascend devices of each Pod, by its uid. None if the claims cannot be read."""
+def _named_by(pod: Json) -> set[str]:
+    """The names of its claims. One that is made from a template or for an extended resource is only in its status."""
+    entries = [
+        *(pod["spec"].get("resourceClaims") or []),
+        *dig(pod, "status", "resourceClaimStatuses", default=[]),
+        dig(pod, "status", "extendedResourceClaimStatus", default={}),
+    ]
+    return {entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")}
+
+
+def has_claims(pod: Json) -> bool:
+    return bool(pod["spec"].get("resourceClaims") or _named_by(pod))
+
+
+def _of_namespace(cluster: Cluster, namespace: str) -> list[Json] | None:
+    """Return its claims, or None if they cannot be read."""
     for kind in KINDS:
         try:
-            claims = list(cluster.each(kind, namespace))
+            return list(cluster.each(kind, namespace))
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
-            continue
-        held: dict[str, list[str]] = defaultdict(list)
-        for claim in claims:
-            results = dig(claim, "status", "allocation", "devices", "results", default=[])
-            for user in dig(claim, "status", "reservedFor", default=[]):
-                held[user["uid"]] += [entry["device"] for entry in results if re.search(ASCEND_DRIVER, entry["driver"])]
-        return held
     return None
+
+
+def _chips_of(pod: Json, claims: list[Json]) -> list[str]:
+    """A claim that is reserved for a PodGroup does not list its Pods, so the Pod's own word counts too."""
+    names, chips = _named_by(pod), []
+    for claim in claims:
+        users = [user["uid"] for user in dig(claim, "status", "reservedFor", default=[])]
+        if claim["metadata"]["name"] in names or pod["metadata"]["uid"] in users:
+            results = dig(claim, "status", "allocation", "devices", "results", default=[])
+            chips += [entry["device"] for entry in results if re.search(ASCEND_DRIVER, entry["driver"])]
+    return chips
 
 
 def resolved(cluster: Cluster, pods: list[Json]) -> list[Json]:
     """Note each Pod's claimed chips on it. Where no Pod has a claim, no request is made."""
-    claiming = [pod for pod in pods if pod["spec"].get("resourceClaims")]
+    claiming = list(filter(has_claims, pods))
     by_namespace = {name: _of_namespace(cluster, name) for name in {pod["metadata"]["namespace"] for pod in claiming}}
     for pod in claiming:
-        held = by_namespace[pod["metadata"]["namespace"]]
-        pod[CLAIMED] = [UNREADABLE] if held is None else held.get(pod["metadata"]["uid"], [])
+        claims = by_namespace[pod["metadata"]["namespace"]]
+        pod[CLAIMED] = [UNREADABLE] if claims is None else _chips_of(pod, claims)
     return pods

@@ -37,7 +37,7 @@ def pod_of(holder: Holder, pods: list[Json]) -> Json | None:
 
 def _concerns_a_device(pod: Json) -> bool:
     annotated = any(key.startswith(resources.KAE_QOS) for key in dig(pod, "metadata", "annotations", default={}))
-    may_have_chips = resources.requested(pod) or pod["spec"].get("resourceClaims")
+    may_have_chips = resources.requested(pod) or resource_claims.has_claims(pod)
     return bool(annotated or may_have_chips or (is_daemon(pod) and daemon_set.is_plugin(pod)))
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import ApiError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import occupancy
 from ansible_collections.npuops.ascend.plugins.plugin_utils._usage import activity, holdings
@@ -77,3 +78,26 @@ def test_a_claimed_chip_is_held_and_keeps_its_node_busy(claims, expected):
     for (found,) in (activity.pods_on(listing, "npu-1"), activity.pods_by_node(listing, {"npu-1"})["npu-1"]):
         assert chips_of(found) == expected
         assert bool(occupancy.of(Question(), Usage(), [found]).work) == any(expected)
+
+
+@pytest.mark.parametrize(
+    "of_pod",
+    [
+        pytest.param(
+            {"status": {"extendedResourceClaimStatus": {"resourceClaimName": "train-npu-x1"}}},
+            id="an extended resource",
+        ),
+        pytest.param(
+            {
+                "resourceClaims": [{"name": "npu", "resourceClaimTemplateName": "npu"}],
+                "status": {"resourceClaimStatuses": [{"name": "npu", "resourceClaimName": "train-npu-x1"}]},
+            },
+            id="a PodGroup's, from a template",
+        ),
+        pytest.param({"resourceClaims": [{"name": "npu", "resourceClaimName": "train-npu-x1"}]}, id="a PodGroup's"),
+    ],
+)
+def test_a_claim_that_only_the_pod_names_is_followed(of_pod):
+    cluster = Listing({"v1": claim("npu-3", uid="of-a-pod-group")}, **of_pod)
+    for pods in (activity.pods_on(cluster, "npu-1"), activity.pods_by_node(cluster, {"npu-1"})["npu-1"]):
+        assert [resources.claimed(found) for found in pods] == [["npu-3"]]
