@@ -41,6 +41,8 @@ class Ping:
     commands: int = 0
     # The tool's words, if it was not sent.
     said: str = ""
+    # Some packet came back, so the target exists.
+    is_answered: bool = False
 
 
 def _to(address: str) -> tuple[list[str], list[str]]:
@@ -61,9 +63,11 @@ def _sent(ping: Ping) -> Ping:
     if lost is None:
         return replace(ping, commands=1, said=process.tail(answer, 1))
     if not lost or ping.over_hccs or "recv seq" in answer:
-        return replace(ping, fate=Fate.LOST if lost else Fate.ARRIVED, commands=1)
+        return replace(
+            ping, fate=Fate.LOST if lost else Fate.ARRIVED, commands=1, is_answered=not lost or "recv seq" in answer
+        )
     is_size = hccn_status.packets_lost(_once(ping, SMALL_PACKET)) == 0
-    return replace(ping, fate=Fate.TOO_BIG if is_size else Fate.LOST, commands=2)
+    return replace(ping, fate=Fate.TOO_BIG if is_size else Fate.LOST, commands=2, is_answered=is_size)
 
 
 @reads()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ...module_utils._base.check import Check
-from ...module_utils._base.errors import short_list
+from ...module_utils._base.errors import AscendError, explained, short_list
 from ...module_utils._network.ports import read_network
 from ...module_utils._network.record import RECORD
 from .._core.calls import Answers, Call
@@ -18,7 +18,7 @@ from .._domains.outcome import NodeOutcome, Part
 from .._kube.node_list import Machine
 from .._kube.objects import Objects
 from .._npu.verification import has_changed
-from . import checks, comparison, fleet_plan, readings, tasks
+from . import address_book, checks, comparison, fleet_plan, readings, tasks
 from .readings import READING
 from .settings import NetworkSettings
 
@@ -56,7 +56,7 @@ class NetworkDomain(Domain):
         # A new driver starts with the chips as the file has them.
         if not (node.wanted and (node.differing or "driver" in planning.todo)):
             return None
-        tasks.look_at_use(host, node)
+        tasks.note_use(host, node)
         return NetworkTodo()
 
     def check_before_change(self, host: Host) -> None:
@@ -90,6 +90,11 @@ class NetworkDomain(Domain):
         nodes = [node for node in read if node and node.ports and self._is_checked(outcome.of(host, node.name))]
         if not nodes:
             return
+        if not host.check_mode:
+            try:
+                address_book.update(host, nodes)
+            except (AscendError, OSError) as error:
+                host.warn(f"The chips' addresses are not recorded. {explained(error)}")
         of_plan = checks.of_plan(fleet_plan.problems(host)) if any(node.wish.names for node in nodes) else []
         compared = [node for node in nodes if node.is_compared]
         by_node, batch = defaultdict(list), outcome.batch(host)
@@ -108,7 +113,7 @@ class NetworkDomain(Domain):
         if not _is_wanted(host):
             return []
         node = readings.read(host)
-        tasks.look_at_use(host, node)
+        tasks.note_use(host, node)
         return checks.links(node) if node.differing and node.is_compared else []
 
     def deferred_change(self, host: Host) -> DeferredChange | None:
@@ -119,7 +124,7 @@ class NetworkDomain(Domain):
 
     def make_deferred_change(self, host: Host) -> None:
         if _is_wanted(host):
-            tasks.converge(host)
+            tasks.converge(host, alone=True)
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         host = objects.host

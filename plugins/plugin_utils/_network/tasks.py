@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._chips.in_use import InUse, Use
 from ...module_utils._network.change import changed_ports, set_ports, unset_ports
 from ...module_utils._network.ports import Port, read_network
-from ...module_utils._vendor.hccn_settings import ADDRESSES, ip_of
 from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._npu.verification import has_changed
 from .._usage.questions import question
-from . import fleet_plan, readings
+from . import fleet_plan, readings, taken_addresses
 from .node import NodePorts
+from .taken_addresses import addresses
 from .wish import Wish
 
-LATER = f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle."
-# By address, the chip in use that has it and is to give it up. Lasts until that chip's node is looked at again.
-HELD = Slot("network-address-in-use", str)
+LATER = (
+    f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle. "
+    "A host that has the address must give it up first, or be in the same run of site."
+)
 # By host. It says that a run in check mode would have changed the ports. Lasts until the process ends.
 PLANNED = Slot("network-planned", bool)
-
-
-def _addresses(settings: dict[str, str]) -> list[str]:
-    return [ip_of(settings[name]) for name in ADDRESSES if name in settings]
 
 
 def _in_use(found: InUse) -> str:
@@ -42,31 +41,31 @@ def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str
             address: f"chip {port.physical_id}"
             for port in due
             if port.physical_id in found
-            for address in _addresses(port.live)
+            for address in addresses(port.live)
         }
         waiting = {
             port.physical_id: f"is to get {address}, which {held[address]} still has"
             for port in due
-            for address in _addresses(node.wanted[port.physical_id])
-            if port.physical_id not in found and address in held and address not in _addresses(port.live)
+            for address in addresses(node.wanted[port.physical_id])
+            if port.physical_id not in found and address in held and address not in addresses(port.live)
         }
         if not waiting:
             return found
         found |= waiting
 
 
-def look_at_use(host: Host, node: NodePorts) -> dict[int, str]:
-    """Return the deferrals, and tell the run's other hosts which addresses this node cannot give up yet."""
+def note_use(host: Host, node: NodePorts) -> dict[int, InUse]:
+    """Return the chips in use, and tell the run's other hosts which addresses this node cannot give up yet."""
     is_due = any(port.needs_the_chip(node.wanted[port.physical_id]) for port in node.readable)
     users = readings.users(host, [port.physical_id for port in node.readable] if is_due else [])
-    for port in node.readable:
-        for address in set(_addresses(port.live)) - set(_addresses(node.wanted[port.physical_id])):
-            if port.physical_id in users:
-                HELD.put(host.store, f"chip {port.physical_id} of {node.name}", address)
-            else:
-                HELD.forget(host.store, address)
-    wanted = [address for settings in node.wanted.values() for address in _addresses(settings)] if is_due else []
-    return deferrals(node, users, {address: holder for address in wanted if (holder := HELD.get(host.store, address))})
+    if is_due:
+        taken_addresses.publish(host, node, users)
+    return users
+
+
+def look_at_use(host: Host, node: NodePorts, together: Collection[str] = ()) -> dict[int, str]:
+    """Return the deferrals. `together` are the hosts that change in this task, and so may swap addresses."""
+    return deferrals(node, note_use(host, node), taken_addresses.elsewhere(host, node, together))
 
 
 def said_of(deferred: dict[int, str]) -> str:
@@ -86,22 +85,31 @@ def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
     )
 
 
-def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
-    deferred = look_at_use(host, node)
+def _converge(host: Host, node: NodePorts, together: Collection[str], awaits_driver: bool = False) -> dict[int, str]:
+    deferred = look_at_use(host, node, together)
     due = [port for port in (node.ports if awaits_driver else node.readable) if port.physical_id not in deferred]
     due = [port for port in due if port.differences(node.wanted[port.physical_id])]
     for port in due:
         _show(host, port, node.wanted[port.physical_id])
     if due and not host.check_mode:
         host.run(set_ports, {str(port.physical_id): node.wanted[port.physical_id] for port in due}, question(host))
+        taken_addresses.note_given_up(host, node, due)
     if deferred:
         host.warn(f"{host.name}: the network's change is deferred, since {said_of(deferred)}. {LATER}")
     return deferred
 
 
-def converge(host: Host) -> None:
-    """For the role. The ports are read again, since the driver may have come only after the plan."""
-    _converge(host, readings.read(host), awaits_driver=host.check_mode and has_changed(host, host.name))
+def converge(host: Host, alone: bool = False) -> None:
+    """For the role. The ports are read again, since the driver may have come only after the plan.
+
+    A node that changes `alone`, as in its maintenance, cannot count on another to give an address up.
+    """
+    _converge(
+        host,
+        readings.read(host),
+        [host.name] if alone else host.batch(),
+        awaits_driver=host.check_mode and has_changed(host, host.name),
+    )
     if host.check_mode and host.changed:
         PLANNED.put(host.store, True, host.name)
 
@@ -141,7 +149,7 @@ def as_module(host: Host, options: Json) -> Json:
         raise clashes[0].as_error()
     if wish.names and (unread := [port for port in node.ports if port.problem]):
         raise AscendError(f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", commands.RUN_VERIFY)
-    deferred = _converge(host, node)
+    deferred = _converge(host, node, host.batch())
     node = read() if host.changed and not host.check_mode else node
     ports = [
         {
