@@ -6,13 +6,21 @@ from dataclasses import dataclass, field
 
 OLD, NEW = "24.1.0", "25.2.0"
 MOST_COMMANDS = 3
-MISHAPS = ("start_job", "start_job", "end_job", "cordon", "delete_node", "power_cut", "chips_stick")
+MISHAPS = (
+    *("start_job", "start_job", "start_job_with_data", "start_process", "start_container", "end_job"),
+    *("job_after_a_look", "job_after_a_look", "smi_hangs", "engine_hangs", "chips_stick", "power_cut"),
+    *("cordon", "delete_node", "api_stumbles", "api_fails", "first_bastion_sleeps", "first_bastion_sleeps"),
+)
 RESET, EVICT = {"ascend_allow_reset": True}, {"ascend_upgrade_evict": True}
 # Of the checks that fail, the operator reads the first of these.
 MOST_TELLING = ("node.upgrade", "driver.loaded", "driver.version", "node.ready")
 OPTIONS = {
-    "upgrade": ({}, {}, {"ascend_upgrade_evict": True}, {"ascend_upgrade_wait": 3}),
-    "maintain": ({}, {"ascend_maintain_reboot": True}, {"ascend_upgrade_evict": True}, {"ascend_upgrade_wait": 3}),
+    "upgrade": ({}, {}, EVICT, EVICT | {"ascend_allow_data_loss": True}, {"ascend_upgrade_wait": 3}),
+    "maintain": (
+        *({}, {"ascend_maintain_reboot": True}, EVICT, {"ascend_upgrade_wait": 3}),
+        *({"task_leaves": "process"}, {"task_leaves": "reboot"}),
+    ),
+    "repair": (RESET, RESET | {"ascend_allow_eviction": True}),
     "site": ({}, {"npu_driver_version": ""}, {"npu_driver_version": "", "ascend_allow_eviction": True}),
     "remove": ({},),
 }
@@ -56,14 +64,26 @@ def short(seed):
 
 
 def _step(chance, nodes):
-    playbook = chance.choice(["upgrade", "upgrade", "maintain", "maintain", "site", "remove"])
+    playbook = chance.choice(["upgrade", "upgrade", "maintain", "maintain", "repair", "repair", "site", "remove"])
     variables, limit = chance.choice(OPTIONS[playbook]), ()
     if playbook in ("upgrade", "maintain") and chance.random() < 0.15:
         variables = {"ascend_upgrade_abandon": True}
-    if playbook == "remove" or "ascend_upgrade_abandon" in variables or chance.random() < 0.2:
+    if playbook in ("remove", "repair") or "ascend_upgrade_abandon" in variables or chance.random() < 0.2:
         limit = (chance.choice(nodes),)
     killed = chance.choice([None, chance.uniform(0, 3), chance.uniform(0, 12)])
     return Step(Command(playbook, limit, variables), chance.uniform(0, 3), killed)
+
+
+def _for_step(chance, command):
+    """Mishaps that give the command something to decide."""
+    name = (command.limit or "a")[0]
+    if command.playbook == "repair":
+        fault = chance.choice(["chip_fails", "chip_fails", "smi_hangs"])
+        job = chance.choice(["start_job", "start_process", "job_after_a_look", "end_job", "end_job"])
+        return [(0, fault, name), (0, job, name)]
+    if "ascend_upgrade_evict" in command.variables:
+        return [(0, chance.choice(["start_job", "start_job_with_data"]), name)]
+    return [(0, "job_after_a_look", name)] if chance.random() < 0.2 else []
 
 
 def crowded(seed):
@@ -72,13 +92,24 @@ def crowded(seed):
     mishaps = [
         (chance.uniform(0, 12), chance.choice(MISHAPS), chance.choice(nodes)) for _ in range(chance.randint(0, 5))
     ]
-    return Schedule(nodes, chance.choice([1, 1, 2]), bastions, mishaps, chance.choice([0, 0, 0.02]))
+    for step in (step for steps in bastions.values() for step in steps):
+        mishaps += _for_step(chance, step.command)
+    if chance.random() < 0.2:
+        # The first bastion sleeps in its first node's turn, and the second gives that up.
+        playbook, asleep = chance.choice(["maintain", "maintain", "upgrade"]), chance.uniform(1, 4)
+        bastions["first"][0] = Step(Command(playbook, (), chance.choice(OPTIONS[playbook])))
+        bastions["second"][0] = Step(Command(playbook, ("a",), {"ascend_upgrade_abandon": True}), asleep)
+        mishaps += [(asleep, "first_bastion_sleeps", "a"), (asleep + 50, "start_job", "a")]
+    limit, lost_answers = chance.choice([1, 1, 2]), chance.choice([0, 0, 0.02])
+    return Schedule(nodes, limit, bastions, mishaps, lost_answers, is_standalone=chance.random() < 0.3)
 
 
 def _advised(text, name):
     """The first command that a text advises, or None."""
     if found := re.search(r"npuops\.ascend\.(\w+)(?: --tags (\w+))?|ascend_allow_reboot", text):
-        return Command(found[1] or "site", (name,), tags=(found[2],) if found[2] else ())
+        return Command(
+            found[1] or "site", (name,), RESET if found[1] == "repair" else {}, tags=(found[2],) if found[2] else ()
+        )
     return None
 
 

@@ -3,8 +3,10 @@
 import copy
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
-from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon, eviction
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat, pending
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import plan as rollout_plan
 from support import schedules
@@ -29,6 +31,16 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
         (Settings, "ascend_upgrade_evict", True, "a job was stopped unasked"),
         (cordon, "uncordon_patch", lambda *_: copy.deepcopy(LIFT_ANY_CORDON), "a person's cordon was lifted"),
         (rollout_plan, "RESTORE_LABELS", "Run `ansible-playbook npuops.ascend.site`.", "goes round"),
+        pytest.param(
+            usage, "_with_listed", lambda holders, *_: holders, "a reset on ., under a job", id="npu-smi's table"
+        ),
+        pytest.param(usage, "_unlisted_chips", lambda *_: [], "a reboot on ., under a job", id="a hung npu-smi"),
+        pytest.param(in_use, "require_idle", lambda _: None, "under a job", id="the node's last look"),
+        pytest.param(
+            heartbeat, "is_claim_held", lambda *_: True, "task.* by a run that has lost its claim", id="a lost claim"
+        ),
+        pytest.param(pending, "obstacle", lambda _: "", "was given back while", id="a pending reboot"),
+        pytest.param(eviction, "losses", lambda _: "", "data was lost unasked", id="data loss"),
     ],
 )
 def test_the_schedules_notice_a_safeguard_that_is_taken_out(tmp_path, monkeypatch, owner, method, broken, complaint):
@@ -36,7 +48,7 @@ def test_the_schedules_notice_a_safeguard_that_is_taken_out(tmp_path, monkeypatc
     inventory = inventory_in(tmp_path)
 
     def play_until_noticed():
-        for seed in range(30, 100):
+        for seed in range(30, 1000):
             play(schedules.crowded(seed), inventory)
 
     with pytest.raises(AssertionError, match=complaint):
