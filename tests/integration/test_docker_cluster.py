@@ -43,7 +43,7 @@ def test_a_pod_gets_no_class_and_sees_its_chip(bastion, converged, work):
 def test_an_upgrade_evicts_pods_and_never_a_plain_container(bastion, nodes, converged, work):
     work.run(pod("train", {KEY_910: 1}))
     nodes["npu"].ssh(f"docker run -d --name by-hand --device /dev/davinci7 {images.BUSYBOX}")
-    wanted = DEFAULT | {"npu_driver_version": "25.2.0", "ascend_upgrade_evict": True}
+    wanted = DEFAULT | {"npu_driver_version": "25.2.0", "ascend_upgrade_evict": True, "ascend_allow_data_loss": True}
     assert "the container by-hand" in bastion.play("upgrade", **wanted).data("upgrade")["nodes"]["npu"]["detail"]
     assert work.get("train")["status"]["phase"] == "Running"
     nodes["npu"].ssh("docker rm -f by-hand")

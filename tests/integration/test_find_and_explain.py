@@ -109,6 +109,12 @@ class TestFindPods:
         assert "The sources disagree" in run.text
         assert "deletionTimestamp" not in workloads.get(holders[chip])["metadata"]
 
+    def test_a_pod_that_nothing_would_start_again_is_not_evicted_unasked(self, find, holders, workloads):
+        refused = find("0", "small", ascend_evict=True)
+        assert (refused.status, "ascend_allow_data_loss" in refused.data("find_pods")["refusal"]) == (2, True)
+        assert "deletionTimestamp" not in workloads.get("elsewhere")["metadata"]
+        assert find("0", "small", "--check", ascend_evict=True, ascend_allow_data_loss=True).status == 0
+
     def test_a_faulty_chips_pod_is_evicted_and_its_neighbours_keep_running(self, lab, nodes, find, holders, workloads):
         """It stays last in the class: it evicts one of the holders."""
         chip = chip_of(holders, "serve")

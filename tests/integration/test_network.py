@@ -107,6 +107,16 @@ def test_a_clash_with_a_host_outside_the_run_stops_every_change(bastion):
     assert "10.20.0.48 is given to chip 0 of npu-1 and to chip 0 of npu-2." in run.text
 
 
+def test_a_limited_run_takes_no_address_that_a_host_outside_it_still_has(bastion, nodes):
+    """The inventory may move npu-1 to npu-2's addresses only if it moves npu-2 too."""
+    moved = bastion.lab.folder / "moved.yml"
+    indexes = {"npu-1": {"npu_network_node_index": 2}, "npu-2": {"npu_network_node_index": 9}}
+    moved.write_text(json.dumps({"ascend_nodes": {"hosts": indexes}}))
+    before = hccn(nodes["npu-1"], "-i 0 -ip -g")
+    run = bastion.must_play("site", "-i", bastion.lab.inventory, "-i", moved, "-l", "npu-1")
+    assert (run.check("npu-1", "network.settings")["status"], hccn(nodes["npu-1"], "-i 0 -ip -g")) == ("warn", before)
+
+
 @pytest.mark.extended
 def test_chips_in_use_are_pinged_but_not_measured_or_changed_until_maintain(bastion, nodes, work):
     work.run(pod("training", {KEY_910: 2}, node="npu-3", runtimeClassName="ascend"))
@@ -123,7 +133,9 @@ def test_chips_in_use_are_pinged_but_not_measured_or_changed_until_maintain(bast
     assert "in use by default/training" in run.said("npu-3", "network.settings")
     touched = {int(line.split()[1]) for line in node.read(CALLS).splitlines() if "-ping" not in line}
     assert (touched, work.life("training")) == (set(range(8)) - busy, life)
-    done = bastion.must_play("maintain", "-l", "npu-3", **wanted, ascend_upgrade_evict=True)
+    done = bastion.must_play(
+        "maintain", "-l", "npu-3", **wanted, ascend_upgrade_evict=True, ascend_allow_data_loss=True
+    )
     assert "a change to the network of 2 chips" in done.text
     assert hccn(node, f"-i {min(busy)} -dscp_to_tc -g").split("\n")[34].split() == ["33", "2"]
 

@@ -158,7 +158,7 @@ def test_a_duos_reset_leaves_the_other_cards_pods_running(lab, nodes, operator, 
     assert held["failed"]
     assert sorted(name for name in on.values() if name in held["msg"]) == sorted([on[4], on[5]])
 
-    assert state(operator.repair("duo", **RESET, **EVICT)) == "mended"
+    assert state(operator.repair("duo", **RESET, **EVICT, ascend_allow_data_loss=True)) == "mended"
     assert resets(nodes["duo"]) == ["4 5"]
     assert {entry["metadata"]["name"] for entry in work.all("--field-selector=metadata.namespace=default")} == set(
         lives

@@ -36,10 +36,13 @@ def test_check_mode_shows_the_plan_for_bare_nodes_and_changes_nothing(lab, basti
     assert not (run.folder / "ascend-report").exists()
 
 
-@pytest.mark.extended
-def test_without_a_kubeconfig_a_limited_run_does_the_host_side_of_its_node_alone(bastion, nodes):
-    before = fingerprints.of_node(nodes["npu-1"])
-    run = bastion.play("site", "--limit", "npu-2", env={"KUBECONFIG": "/nonexistent"})
+def test_without_a_kubeconfig_site_changes_nothing_unless_the_cluster_is_skipped(bastion, nodes):
+    before, bare = (fingerprints.of_node(nodes[name]) for name in ("npu-1", "npu-2"))
+    absent = {"env": {"KUBECONFIG": "/nonexistent"}}
+    refused = bastion.play("site", "--limit", "npu-2", **absent)
+    assert (refused.status, refused.check("npu-2", "node.preflight")["status"]) == (2, "fail")
+    assert fingerprints.of_node(nodes["npu-2"]) == bare
+    run = bastion.play("site", "--limit", "npu-2", "--skip-tags", "cluster", **absent)
     assert run.status == 0
     assert run.statuses == {"npu-2": "unknown"}
     assert run.check("npu-2", "containerd.handler")["status"] == "pass"
@@ -221,7 +224,9 @@ def test_collect_gives_what_the_parsers_read_without_serial_numbers_and_addresse
 
 
 def test_verify_fails_without_a_kubeconfig_also_after_site_in_the_same_run(bastion, converged):
-    run = bastion.play("site", "npuops.ascend.verify", "--limit", "npu-2", env={"KUBECONFIG": "/nonexistent"})
+    arguments, absent = ("--limit", "npu-2"), {"KUBECONFIG": "/nonexistent"}
+    assert bastion.play("site", *arguments, env=absent).status == 2
+    run = bastion.play("site", "npuops.ascend.verify", *arguments, "--skip-tags", "cluster", env=absent)
     assert re.findall(r"failed=(\d)", run.output) == ["0", "1"]
 
 

@@ -93,10 +93,10 @@ def test_the_plan_names_each_nodes_state_and_changes_nothing(lab, bastion, nodes
     run = bastion.must_play("upgrade", "--check", npu_driver_version=NEW)
     nodes["two"].ssh("systemctl stop stray")
     for said in (
-        "Plan - 3 blocked, 1 idle, 1 busy",
+        "Plan - 2 blocked, 1 idle, 2 busy",
         f"one - os_managed driver {OLD} to {NEW}.",
         "It runs Job/pretrain in default.",
-        "The driver is held by sleep (pid",
+        "It runs sleep (pid",
         "needs a reboot. Set ascend_allow_reboot",
         "To adopt it, set npu_driver_mode",
     ):
