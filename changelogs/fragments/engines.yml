@@ -7,7 +7,10 @@ security_fixes:
 breaking_changes:
   - "A kubelet that runs in a container, as under RKE1, no longer tells ``npu_runtime_engine: auto`` which engine the node has.
     If it uses Docker, set ``npu_runtime_engine: docker``."
+  - At boot, Docker now waits until the chips have started, for up to ``npu_driver_chip_wait`` seconds. Run ``site`` once on hosts
+    that have Docker. It restarts nothing. Until then the new check ``runtime.boot`` fails there.
 bugfixes:
+  - A Docker container with ``--restart always`` stayed down after a reboot, because Docker started before the chips.
   - Docker from a snap is refused by ``site`` and fails ``verify``. It listed the runtime, but could start no container under it.
   - containerd is no longer restarted while systemd would restart another running unit with it. A kubelet whose unit requires
     containerd stops the restart only while a Pod has a device. ``npu_runtime_force_restart`` overrides both.

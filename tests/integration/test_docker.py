@@ -7,12 +7,15 @@ from lab import images, packages
 from lab.demo_fleets import DOCKER_FLEET
 from lab.host import CHECKOUT, wait_for
 from lab.spec import NodeSpec
+from support.driver import reloads
 
 KUBERNETES = ""
 FLEET = DOCKER_FLEET
 OLD, NEW = "24.1.0", "25.2.0"
 CONFIG, CLAIM = "/etc/docker/daemon.json", "/var/lib/npuops/ascend/claim.json"
 BINARY = "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime"
+WAIT_UNIT = "npuops-ascend-chip-wait.service"
+WAIT_FILES = f"/etc/systemd/system/{{,multi-user.target.wants/}}{WAIT_UNIT} /var/lib/npuops/ascend/chip?wait*"
 ALONE = {"ascend_kubernetes": False}
 
 
@@ -159,6 +162,44 @@ def test_a_live_runs_claim_beats_and_keeps_site_away(play, start, host, containe
     assert outcome(started.wait(), "maintain").startswith("maintained")
 
 
+BY_DEVICE = (
+    *(f"--device=/dev/{name}" for name in ("davinci2", "davinci_manager", "devmm_svm", "hisi_hdc")),
+    *(f"--volume={path}:{path}" for path in ("/usr/local/bin/npu-smi", "/usr/local/Ascend/driver/lib64")),
+)
+SERVERS = {"job": ("--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=3"), "monitor": BY_DEVICE}
+
+
+def start_servers(node):
+    for name, options in SERVERS.items():
+        run(node, name, "--restart=always", "--stop-timeout=0", *options)
+
+
+def chips_after_reboot(node, fault):
+    """The device node of each container that Docker has started again, and how the wait has ended."""
+    node.ssh(f"lab-hardware fault {fault}")
+    node.reboot()
+    found = {name: node.ssh(f"docker exec {name} sh -c 'ls /dev/davinci[0-9]'; true").strip() for name in SERVERS}
+    return found, node.ssh(f"systemctl show {WAIT_UNIT} --value --property=ActiveState").strip()
+
+
+WITH_CHIPS = {"job": "/dev/davinci3", "monitor": "/dev/davinci2"}
+
+
+def test_a_container_that_always_restarts_has_its_chip_after_a_reboot(play, host, containers):
+    start_servers(host)
+    # As release 0.2.0 left the host.
+    host.ssh(f"rm -f {WAIT_FILES}")
+    assert play("verify", "--limit", "npu-1").check("npu-1", "runtime.boot")["status"] == "fail"
+    before = life(host, "job"), reloads(host)
+    assert play("site", "--limit", "npu-1", npu_driver_chip_wait=10).status == 0
+    assert (life(host, "job"), reloads(host)) == before
+    try:
+        assert chips_after_reboot(host, "slow-chips 4") == (WITH_CHIPS, "active")
+        assert chips_after_reboot(host, "silent 7") == (WITH_CHIPS, "failed")
+    finally:
+        host.ssh("lab-hardware heal; docker start web")
+
+
 def test_remove_gives_the_host_back_and_docker_runs_on(play, host, containers):
     run(host, "job", "--runtime=ascend")
     assert "in use by the container job" in play("remove", "--limit", "npu-1").text
@@ -166,7 +207,7 @@ def test_remove_gives_the_host_back_and_docker_runs_on(play, host, containers):
     before = life(host, "web")
     assert play("remove", "--limit", "npu-1").status == 0
     assert (served(host), life(host, "web")) == ((set(), "runc"), before)
-    assert host.ssh(f"ls -d {CONFIG} /var/lib/npuops {BINARY} 2>/dev/null; true") == ""
+    assert host.ssh(f"ls -d {CONFIG} /var/lib/npuops {BINARY} {WAIT_FILES} 2>/dev/null; true") == ""
 
 
 OTHERS = '{\n\t"runtimes": {"nvidia": {"path": "/bin/true"}},\n\t"labels": ["team=caf\u00e9"]\n}'
@@ -259,6 +300,9 @@ def test_the_other_driver_modes_and_a_host_with_no_engine(lab, play):
     found = play("site", "--limit", "staged,theirs,plain")
     assert found.status == 0
     assert all("and with --device" in found.said(name, "probe.container") for name in ("staged", "theirs"))
+    for node in added[:2]:
+        start_servers(node)
+        assert chips_after_reboot(node, "slow-chips 6") == (WITH_CHIPS, "active")
     assert "since Docker is not installed" in found.said("plain", "runtime.engine")
     assert added[2].ssh(f"ls {BINARY} 2>/dev/null; true") == ""
     assert outcome(play("upgrade", "--limit", "plain", npu_driver_version=NEW), "upgrade", "plain").startswith(

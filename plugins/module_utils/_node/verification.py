@@ -204,6 +204,9 @@ def verify(expected: Expected) -> Verification:
     wish = EngineWish(expected.engine, expected.has_cluster)
     engine, runtime = observed.engine(expected.handler, wish), observed.runtime(expected.handler, wish, "", ())
     checks += _runtime(engine, runtime, expected, family)
+    if runtime.chip_wait:
+        is_needed = engine.choice.engine == Engine.DOCKER and driver.mode != Mode.PRECOMPILED
+        checks.append(runtime_checks.docker_boot(runtime.chip_wait, is_needed))
     unfinished = UPGRADE.find()
     if unfinished:
         checks.append(

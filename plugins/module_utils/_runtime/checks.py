@@ -8,6 +8,8 @@ from .._base import commands, versions
 from .._base.check import FAIL, PASS, WARN, Check
 from .._base.commands import RUN_SITE
 from .._base.errors import short_list
+from .._system.systemd import CHIP_WAIT_UNIT
+from .chip_wait import ChipWaitState
 from .state import MOUNT_LIST, NEEDED_MOUNTS, RuntimeState
 
 OLDEST_FOR_FAMILY = {"950": "26.0"}
@@ -68,6 +70,14 @@ def mounts(runtime: RuntimeState) -> Check:
             "runtime.mounts", FAIL, f"{short_list(absent)} is not on the node, so Pods would start without it.", fix
         )
     return Check("runtime.mounts", PASS, f"{len(lines)} paths are listed.")
+
+
+def docker_boot(wait: ChipWaitState, is_needed: bool) -> Check:
+    """Only warn unless it `is_needed`: Docker is the host's engine, and no unit that stages the driver holds it back."""
+    if not wait.trouble:
+        return Check("runtime.boot", PASS, f"At boot, Docker waits up to {wait.seconds} s for the chips.")
+    detail = f"{CHIP_WAIT_UNIT} {wait.trouble}. If Docker starts before the chips at boot, containers that need them stay down."
+    return Check("runtime.boot", FAIL if is_needed else WARN, detail, RUN_SITE)
 
 
 def left_to_do(why: str, has_cluster: bool) -> Check:

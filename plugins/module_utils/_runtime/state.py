@@ -10,7 +10,9 @@ from .._system import files, process, procfs, seal
 from .._system.records import Record
 from .._system.seal import Seal
 from .._vendor import driver_tree
+from . import chip_wait as runtime_chip_wait
 from . import driver_mount, rules
+from .chip_wait import ChipWaitState
 from .rules import Violation
 
 USUAL_FOLDER = "/usr/local/Ascend/Ascend-Docker-Runtime"
@@ -59,6 +61,8 @@ class RuntimeState:
     violations: list[Violation]
     has_driver_at_usual_path: bool
     has_outdated_driver_mount: bool
+    # None on a host that has no Docker.
+    chip_wait: ChipWaitState | None = None
 
     @property
     def binary(self) -> str:
@@ -149,4 +153,5 @@ def read(caller: Caller | None, wanted_folder: str = "", extra_mounts: tuple[str
         violations=violations(folder, [os.path.normpath(entry) for entry in dict.fromkeys(entries)], caller),
         has_driver_at_usual_path=os.path.isdir(NEEDED_MOUNTS[0]),
         has_outdated_driver_mount=driver_mount.is_outdated(),
+        chip_wait=runtime_chip_wait.read(),
     )

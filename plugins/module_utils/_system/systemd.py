@@ -9,6 +9,9 @@ from .._base.errors import AscendError
 from . import files, process
 
 UNITS = "/etc/systemd/system"
+# Two units of ours, which other code must come after or ask about.
+STAGE_UNIT = "npuops-ascend-driver.service"
+CHIP_WAIT_UNIT = "npuops-ascend-chip-wait.service"
 ENGINES = "containerd.service docker.service crio.service isulad.service"
 KUBELETS = "kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service"
 
@@ -39,6 +42,13 @@ def restarted_with(unit: str) -> list[str]:
     return found
 
 
+def is_starting(unit: str) -> bool:
+    """Return True while systemd has a job for the unit, also one that still waits for other units."""
+    with contextlib.suppress(AscendError):
+        return show(unit, "Job").get("Job", "") not in ("", "0")
+    return False
+
+
 def _link(unit: str) -> str:
     return f"{UNITS}/multi-user.target.wants/{unit}"
 
@@ -53,6 +63,10 @@ def install(unit: str, text: str) -> None:
 
     It reads a new unit when that is first used, and a changed one at the next boot.
     """
+    if os.path.realpath(f"{UNITS}/{unit}") == os.devnull:
+        raise AscendError(
+            f"{unit} is masked.", f"Run `systemctl unmask --no-reload {unit}` on the node, and run again.", ""
+        )
     files.write_if_different(f"{UNITS}/{unit}", text)
     if not is_installed(unit):
         process.must_run(["systemctl", "enable", "--no-reload", unit])

@@ -16,7 +16,7 @@ from .._npu import inspection as npu_inspection
 from .._npu.verification import mark_changed
 from .._packages import delivery
 from .._packages.images import to_import
-from . import mixed_cluster, removal, tasks
+from . import chip_wait, mixed_cluster, removal, tasks
 from . import plan as runtime_plan
 
 
@@ -25,6 +25,7 @@ class RuntimeTodo:
     deploy: bool
     record_chips: bool
     images: bool
+    chip_wait: bool = False
 
 
 def sees_new_chips(node: Inspection, gets_driver: bool) -> bool:
@@ -61,8 +62,12 @@ class RuntimeDomain(Domain):
     def plan(self, host: Host, planning: Planning) -> RuntimeTodo | None:
         node, catalog = npu_inspection.for_plan(host, planning.answers), delivery.catalog(host)
         sees_chips = sees_new_chips(node, gets_driver="driver" in planning.todo)
+        needs_wait = chip_wait.is_due(node, host.settings.npu_driver_chip_wait)
+        if needs_wait:
+            mark_changed(host, host.name)
         if (engine := engines.of(host, node)) is None:
-            return RuntimeTodo(deploy=False, record_chips=True, images=False) if sees_chips else None
+            todo = RuntimeTodo(deploy=False, record_chips=sees_chips, images=False, chip_wait=needs_wait)
+            return todo if sees_chips or needs_wait else None
         plan = runtime_plan.plan(node, host.settings, catalog, planning.problems)
         runtime_plan.check_fit(node, plan, planning.problems)
         needs_handler = _needs_handler(engine, node, planning.problems)
@@ -70,11 +75,12 @@ class RuntimeDomain(Domain):
             deploy=plan.changes or needs_handler or bool(node.unlinked_pod_resources),
             record_chips=sees_chips,
             images=bool(to_import(catalog, node.images, node.arch)) or node.containerd_pending,
+            chip_wait=needs_wait,
         )
         if todo.deploy:
             tasks.keep_plan(host, plan, needs_handler)
             mark_changed(host, host.name)
-        return todo if todo.deploy or todo.record_chips or todo.images else None
+        return todo if todo.deploy or todo.record_chips or todo.images or todo.chip_wait else None
 
     def check_before_change(self, host: Host) -> None:
         mixed_cluster.refuse_admission(host)
@@ -86,6 +92,7 @@ class RuntimeDomain(Domain):
     def remove(self, host: Host, departure: Departure) -> None:
         if host.is_in(self.group):
             removal.remove(host, departure)
+            chip_wait.remove(host, departure.node.records)
 
 
 DOMAIN = RuntimeDomain()

@@ -1,4 +1,8 @@
 ---
+- name: Make Docker wait for the chips at boot
+  npuops.ascend.docker_chip_wait:
+  when: __npu_runtime_todo.chip_wait
+
 - name: Deploy ascend-docker-runtime and its mount list
   npuops.ascend.runtime_install:
   register: __npu_runtime_files

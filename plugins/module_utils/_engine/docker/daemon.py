@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
+import time
 from dataclasses import dataclass
 from typing import Any
 
 from ..._base.errors import AscendError, short_list
-from ..._system import process, procfs
+from ..._system import process, procfs, systemd
 from .config import Settings, from_flags
 
 DEFAULT_CONFIG = "/etc/docker/daemon.json"
 DEFAULT_SOCKET = "/var/run/docker.sock"
+DEFAULT_UNIT = "docker.service"
 SECONDS = 30
+START_SECONDS = 60
 
 
 def is_installed() -> bool:
     return bool(process.which("dockerd") or procfs.host_process("dockerd"))
+
+
+def units() -> list[str]:
+    """List the units that start Docker. A dockerd that someone started by hand sits in another's unit, such as sshd's."""
+    running = [procfs.service_of(pid) for pid in procfs.host_processes("dockerd")]
+    return sorted({DEFAULT_UNIT, *(unit for unit in running if re.fullmatch(r"[\w@.-]*docker[\w@.-]*", unit))})
 
 
 @dataclass(frozen=True)
@@ -77,8 +87,24 @@ class Dockerd:
             )
 
 
+@functools.lru_cache(maxsize=None)
+def _await_start() -> None:
+    """At boot Docker starts after the chips, so a run that has waited for them comes a moment early. It waits once."""
+    deadline = time.monotonic() + START_SECONDS
+    while systemd.is_starting(DEFAULT_UNIT) and time.monotonic() < deadline:
+        time.sleep(0.3)
+
+
 def _process() -> int:
     found = procfs.host_processes("dockerd")
+    if not found and is_installed():
+        _await_start()
+        found = procfs.host_processes("dockerd")
+        if not found and systemd.is_starting(DEFAULT_UNIT):
+            raise AscendError(
+                "Docker has not started yet. At boot it waits for the chips, for up to npu_driver_chip_wait seconds.",
+                "Run again when it has. `systemctl list-jobs` on the node shows what it waits for.",
+            )
     if not found:
         raise AscendError(
             "Root's dockerd is not running." if is_installed() else "Docker is not installed.",

@@ -31,6 +31,7 @@ strangers = pytest.mark.parametrize("stranger", STRANGERS.values(), ids=STRANGER
 @pytest.fixture(autouse=True)
 def own_sockets(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(docker_daemon.process, "which", {}.get)
     monkeypatch.setattr(docker_daemon, "DEFAULT_SOCKET", str(tmp_path / "docker.sock"))
     monkeypatch.setattr(containerd_daemon, "DEFAULT_SOCKET", "containerd.sock")
     monkeypatch.setattr(containerd_daemon, "RANCHER_SOCKET", "k3s.sock")

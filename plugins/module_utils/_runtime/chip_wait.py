@@ -1,0 +1,102 @@
+"""The unit that holds Docker back at boot until the chips have started.
+
+Docker tries a container with a restart policy only once at boot. If its chips are not ready then, it stays down.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+
+from .._base.operation import changes
+from .._engine.docker import daemon as docker_daemon
+from .._system import files, records, systemd
+from .._system.records import Record
+
+PROGRAM = f"{records.FOLDER}/chip_wait"
+# For the program's last look at the chips, whose tools may hang.
+GRACE_SECONDS = 60
+UNIT = """\
+# Written by npuops.ascend. It only sets the order, so Docker also starts when this fails or times out.
+[Unit]
+Description=Hold Docker back until the Ascend chips have started
+RequiresMountsFor={folder}
+After={staging}
+Before={dockers}
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart="{python}" -I {program} {seconds}
+TimeoutStartSec={limit}
+TimeoutStopSec=5
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+@dataclass(frozen=True)
+class ChipWaitRecord:
+    # The checksum of the program that we wrote.
+    program: str = ""
+
+
+RECORD = Record("chip-wait", ChipWaitRecord)
+
+
+@dataclass(frozen=True)
+class ChipWaitState:
+    # Why the next boot would not wait; empty if it would, whichever release wrote the program.
+    trouble: str = ""
+    program: str = ""
+    seconds: int | None = None
+
+
+def _read_unit() -> ChipWaitState:
+    text = files.read_text(f"{systemd.UNITS}/{systemd.CHIP_WAIT_UNIT}")
+    command = re.search(r'(?m)^ExecStart="([^"]+)" .* (\d+)$', text)
+    if not (command and systemd.is_installed(systemd.CHIP_WAIT_UNIT)):
+        return ChipWaitState("is missing or disabled")
+    if not os.access(command.group(1), os.X_OK):
+        return ChipWaitState(f"needs {command.group(1)}, which is gone")
+    program = files.digest_of(files.read_bytes(PROGRAM))
+    if program != RECORD.load().program:
+        return ChipWaitState("has a damaged program")
+    held_back = files.key_values(text).get("Before", "").split()
+    for unit in docker_daemon.units():
+        if unit not in held_back:
+            return ChipWaitState(f"does not come before {unit}")
+    return ChipWaitState("", program, int(command.group(2)))
+
+
+def read() -> ChipWaitState | None:
+    """Return None on a host that has no Docker."""
+    return _read_unit() if docker_daemon.is_installed() else None
+
+
+@changes()
+def install(program: bytes, seconds: int) -> None:
+    """Write and enable the unit. It first runs at the next boot, so nothing is started or reloaded."""
+    RECORD.save(ChipWaitRecord(files.digest_of(program)))
+    files.write(PROGRAM, program)
+    text = UNIT.format(
+        folder=records.FOLDER,
+        staging=systemd.STAGE_UNIT,
+        dockers=" ".join(docker_daemon.units()),
+        python=sys.executable,
+        program=PROGRAM,
+        seconds=seconds,
+        limit=seconds + GRACE_SECONDS,
+    )
+    systemd.install(systemd.CHIP_WAIT_UNIT, text)
+
+
+@changes()
+def remove() -> None:
+    systemd.uninstall(systemd.CHIP_WAIT_UNIT)
+    files.remove(PROGRAM)
+    RECORD.save(None)
+    records.remove_empty_folders()
