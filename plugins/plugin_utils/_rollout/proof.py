@@ -25,8 +25,8 @@ from .._verify.probe import Hindrance
 
 PROBE_ATTEMPTS = 3
 PROBES = {"probe.pod": "Pod", "probe.container": "container"}
-# The first only says that we are at work, and the second says nothing of the running driver.
-NOT_JUDGED = ("node.upgrade", "driver.next_boot")
+# The first only says that we are at work, and the others say nothing of the running driver.
+NOT_JUDGED = ("node.upgrade", "driver.next_boot", "runtime.boot")
 
 
 def _failures(checks: list[Check]) -> str:
