@@ -14,3 +14,5 @@ bugfixes:
   - Docker from a snap is refused by ``site`` and fails ``verify``. It listed the runtime, but could start no container under it.
   - containerd is no longer restarted while systemd would restart another running unit with it. A kubelet whose unit requires
     containerd stops the restart only while a Pod has a device. ``npu_runtime_force_restart`` overrides both.
+  - Images that come as archives are pinned in containerd, so that the kubelet does not delete them when the disk fills. ``site`` also
+    pins those that an earlier release imported, and ``remove`` takes our pins off.

@@ -4,6 +4,7 @@ import re
 import tomllib
 
 import pytest
+from lab import images
 from lab.host import wait_for
 from lab.spec import NodeSpec
 from lab.vendor import archives
@@ -27,6 +28,14 @@ def note(event, details):
     if event == "subprocess.Popen":
         print(*details[1], "GOGC", (details[3] or {}).get("GOGC"), file=open("/run/programs", "a"))
 sys.addaudithook(note)
+"""
+PINNED_IMAGES = """
+import sys, grpc
+status = grpc.insecure_channel("unix:///run/containerd/containerd.sock").unary_unary("/runtime.v1.ImageService/ImageStatus")
+for name in sys.argv[1:]:
+    # An ImageStatusRequest. The answer's last field, number 8, is `pinned`.
+    if status(bytes([10, len(name) + 2, 10, len(name)]) + name.encode()).endswith(bytes([8 << 3, 1])):
+        print(name)
 """
 
 
@@ -251,6 +260,31 @@ def test_report_13_the_runtimes_path_rules_are_applied_beforehand(bastion, nodes
     ):
         assert cause in said
     assert "ascend" not in node.read(CONFIG)
+
+
+def pinned(node, *names):
+    """Those of the images that the CRI reports to the kubelet as pinned."""
+    return set(node.ssh(f"python3 - {' '.join(names)}", stdin=PINNED_IMAGES).split())
+
+
+def test_imported_images_are_pinned_and_remove_unpins_only_those(bastion, nodes):
+    node, role = nodes["mid"], bastion.role("npu_runtime")
+    label = "ctr -n k8s.io images label {} io.cri-containerd.pinned={}".format
+
+    def expect(*names):
+        watched = (images.PLUGIN, images.KAE_PLUGIN, images.PYTHON, images.NEW_PLUGIN)
+        wait_for(f"pins on {names}", lambda: pinned(node, *watched) == set(names), 10)
+
+    bastion.must_play(role, "--limit", "mid")
+    expect(images.PLUGIN)
+    # That archive has left two more images without a pin, as release 0.2.0 did with all. The user pins one.
+    node.ssh(label(images.PYTHON, "pinned"))
+    # Any image will do for these. The lab's exporter has the plugin's id, so it would share the plugin's pin.
+    more = {"npu_cluster_exporter_image": images.KAE_PLUGIN, "npu_cluster_webhook_image": images.PYTHON}
+    bastion.must_play(role, "--limit", "mid", **more)
+    expect(images.PLUGIN, images.KAE_PLUGIN, images.PYTHON)
+    bastion.must_play("remove", "--limit", "mid")
+    expect(images.PYTHON)
 
 
 @pytest.fixture(scope="module")

@@ -24,7 +24,7 @@ def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
     return len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + payload
 
 
-def _request(method: str, message: bytes) -> bytes:
+def _request(method: str, message: bytes, namespace: str) -> bytes:
     fields = {
         ":method": "POST",
         ":scheme": "http",
@@ -33,6 +33,8 @@ def _request(method: str, message: bytes) -> bytes:
         "content-type": "application/grpc",
         "te": "trailers",
     }
+    if namespace:
+        fields["containerd-namespace"] = namespace
     # HPACK's plainest form: every name and value spelt out, each shorter than 127 bytes.
     block = b"".join(
         bytes([0, len(key)]) + key.encode() + bytes([len(text)]) + text.encode() for key, text in fields.items()
@@ -53,13 +55,14 @@ def _exactly(stream: IO[bytes], size: int) -> bytes:
     return data
 
 
-def call(path: str, method: str, message: bytes = b"", timeout: float = 10) -> bytes:
+def call(path: str, method: str, message: bytes = b"", timeout: float = 10, namespace: str = "") -> bytes:
+    """containerd's own services need a `namespace`, and the CRI does not."""
     body = b""
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             connection.connect(path)
-            connection.sendall(_request(method, message))
+            connection.sendall(_request(method, message, namespace))
             with connection.makefile("rb") as stream:
                 while True:
                     length = int.from_bytes(_exactly(stream, 3), "big")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import os
 import shutil
 
 from .._base.operation import changes
@@ -12,6 +11,8 @@ from .._system.kept_packages import Parcel
 from . import cri
 from .choice import Engine, EngineWish, choose
 from .containerd import daemon as containerd_daemon
+from .containerd import pins as containerd_pins
+from .containerd.pins import Owner, Pins
 from .docker import daemon as docker_daemon
 
 # In place of an id that cannot be compared with an archive's.
@@ -33,24 +34,32 @@ def ids(engine: Engine, names: list[str]) -> dict[str, str]:
     return {name: PRESENT if key and is_other_kind else key for name, key in found.items()}
 
 
+def pins(engine: Engine, owner: Owner, names: list[str]) -> Pins:
+    """Docker cannot pin an image, so nothing is ever due there."""
+    if engine != Engine.CONTAINERD or not names:
+        return Pins()
+    return containerd_pins.read(containerd_daemon.find(), owner, names)
+
+
 def _into_containerd(path: str) -> None:
-    daemon = containerd_daemon.find()
-    beside = os.path.join(os.path.dirname(daemon.binary), "ctr")
-    ctr = [beside if os.path.exists(beside) else "ctr", "--address", daemon.socket, "--namespace", "k8s.io"]
     if not path.endswith(".tar"):
         # Older releases of ctr read only plain archives.
         with gzip.open(path) as packed, open(f"{path}.tar", "wb") as plain:
             shutil.copyfileobj(packed, plain)
         path += ".tar"
-    process.must_run([*ctr, "images", "import", path], IMPORT_SECONDS)
+    process.must_run([*containerd_daemon.find().ctr, "images", "import", path], IMPORT_SECONDS)
 
 
 @changes()
-def import_images(archives: list[Parcel], wish: EngineWish) -> None:
+def import_images(archives: list[Parcel], wish: EngineWish, owner: Owner, names: list[str]) -> None:
+    """Import the archives and pin the images of these `names`. An archive may hold others, which are not ours to keep."""
     for archive in archives:
         path = kept_packages.keep(archive)
         if choose(wish).engine == Engine.DOCKER:
             docker_daemon.find().must("load", "--input", path, timeout=IMPORT_SECONDS)
         else:
             _into_containerd(path)
+            daemon = containerd_daemon.find()
+            containerd_pins.restore(daemon)
+            containerd_pins.pin(daemon, owner, names)
         kept_packages.drop(archive.sha256)

@@ -6,13 +6,14 @@ import contextlib
 import os
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .._base.errors import AscendError, Problem
 from .._base.operation import changes, reads, require_root
 from .._engine import images as engine_images
 from .._engine import pod_resources, running
 from .._engine.choice import EngineWish, choose
+from .._engine.containerd.pins import Owner, Pins
 from .._engine.kubelet import Grant, checkpoint
 from .._system import files, kept_packages, procfs, records, systemd
 from .._system.exchange import exchange
@@ -66,6 +67,7 @@ class KaeInspection:
     kept_packages: list[str]
     # Only a plugin that sets QoS needs it.
     unlinked_pod_resources: str = ""
+    pins: Pins = field(default_factory=Pins)
 
 
 def _plugin_sets_qos() -> bool:
@@ -97,6 +99,12 @@ def _images(names: list[str]) -> dict[str, str]:
     with contextlib.suppress(AscendError):
         return engine_images.ids(choose(EngineWish()).engine, names)
     return {}
+
+
+def _pins(names: list[str]) -> Pins:
+    with contextlib.suppress(AscendError):
+        return engine_images.pins(choose(EngineWish()).engine, Owner.KAE, names)
+    return Pins()
 
 
 def _boot_trouble(wanted: KaeSpec) -> str:
@@ -150,6 +158,7 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
         unlinked_pod_resources=pod_resources.unlinked() if wanted.plugin_owns_vfs else "",
         grants=grants,
         images=_images(images),
+        pins=_pins(images),
         kept_packages=kept_packages.sound_checksums(),
     )
 

@@ -16,6 +16,7 @@ from .._engine import images as engine_images
 from .._engine import pod_resources
 from .._engine.choice import Choice, EngineWish
 from .._engine.containerd.journal import JOURNAL
+from .._engine.containerd.pins import Owner, Pins
 from .._engine.containerd.state import ContainerdState
 from .._engine.docker.state import DockerState
 from .._runtime.state import RuntimeState
@@ -58,6 +59,7 @@ class Inspection:
     choice: Choice = field(default_factory=Choice)
     docker: DockerState | None = None
     unlinked_pod_resources: str = ""
+    pins: Pins = field(default_factory=Pins)
 
     @property
     def family(self) -> str:
@@ -114,4 +116,5 @@ def inspect(
         choice=engine.choice,
         docker=engine.docker,
         unlinked_pod_resources=pod_resources.unlinked(),
+        pins=Pins() if engine.problem else engine_images.pins(engine.choice.engine, Owner.RUNTIME, images),
     )

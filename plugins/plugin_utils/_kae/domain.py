@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...module_utils._base.check import FAIL, Check
 from ...module_utils._base.errors import short_list
+from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._kae import node as kae_node
 from ...module_utils._kae.record import RECORD
 from .._core.calls import Answers, Call
@@ -15,10 +16,11 @@ from .._domains import outcome
 from .._domains.cluster_view import ClusterView
 from .._domains.interface import Departure, Domain, Planning
 from .._domains.outcome import Part
+from .._engine.containerd import pins
 from .._kube import resources
 from .._kube.objects import Objects, connect
 from .._packages import delivery
-from .._packages.images import to_import
+from .._packages.images import pins_due, to_import
 from . import checks, cluster, spec, tasks
 from .settings import KaeSettings
 from .tasks import KAE_HOST, KaeHost
@@ -50,7 +52,8 @@ class KaeDomain(Domain):
             host.warn(
                 f"{host.name}: the device plugin sets QoS from Pods' annotations, so {short_list(found.left_to_plugin, 3)} is left to it."
             )
-        images = to_import(delivery.catalog(host), found.images, found.arch)
+        catalog = delivery.catalog(host)
+        images = to_import(catalog, found.images, found.arch) or pins_due(catalog, found.pins, found.arch)
         return KaeTodo() if images or found.unlinked_pod_resources or tasks.needs_set_up(found) else None
 
     def check_reads(self, host: Host) -> list[Call]:
@@ -112,6 +115,7 @@ class KaeDomain(Domain):
             if not host.check_mode:
                 host.run(kae_node.remove)
             host.show_change("KAE", "restored at boot", "")
+        pins.remove(host, Owner.KAE, departure.node)
 
 
 DOMAIN = KaeDomain()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._kae import node as kae_node
 from ...module_utils._kae.node import KaeInspection
 from .._core import boot_programs
@@ -12,10 +13,11 @@ from .._core.host import Host
 from .._core.store import Slot
 from .._domains import twins
 from .._engine import kubelet
+from .._engine.containerd import pins
 from .._kube.node_list import Machine
 from .._packages import delivery
 from .._packages.delivery import send_images
-from .._packages.images import full_names, to_import
+from .._packages.images import full_names, pins_due, to_import
 from . import spec
 from .settings import KaeSettings
 
@@ -63,7 +65,9 @@ def needs_set_up(found: KaeInspection) -> bool:
 def converge(host: Host) -> None:
     entry = KAE_HOST.require(host.store, host.name)
     found = entry.found
-    send_images(host, to_import(delivery.catalog(host), found.images, found.arch), found.kept_packages)
+    catalog = delivery.catalog(host)
+    send_images(host, to_import(catalog, found.images, found.arch), found.kept_packages, Owner.KAE)
+    pins.converge(host, Owner.KAE, pins_due(catalog, found.pins, found.arch))
     kubelet.link(host, found.unlinked_pod_resources)
     for difference in found.differences:
         host.show_change(difference.what, difference.before, difference.after)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._engine.images import import_images
 from ...module_utils._system.kept_packages import Parcel
 from .._core.host import Host
@@ -22,10 +23,11 @@ def send(host: Host, package: Package, kept: list[str]) -> Parcel:
     return Parcel(package.name, package.sha256, remote)
 
 
-def send_images(host: Host, archives: dict[str, Package], kept: list[str]) -> None:
+def send_images(host: Host, archives: dict[str, Package], kept: list[str], owner: Owner = Owner.RUNTIME) -> None:
     """Import images into the node's engine. `archives` has each image's archive, which several may share."""
     if archives and not host.check_mode:
         distinct = {package.path: package for package in archives.values()}
-        host.run(import_images, [send(host, package, kept) for package in distinct.values()], host.settings.engine_wish)
+        parcels = [send(host, package, kept) for package in distinct.values()]
+        host.run(import_images, parcels, host.settings.engine_wish, owner, list(archives))
     if archives:
         host.show_change("the engine's images", "", "\n".join(archives))

@@ -10,6 +10,7 @@ import zlib
 from dataclasses import dataclass
 
 from ...module_utils._base.errors import AscendError
+from ...module_utils._engine.containerd.pins import Pins
 from ...module_utils._engine.images import PRESENT
 from ...module_utils._system.archive import COPY_AGAIN
 from .._core.data import dig
@@ -108,3 +109,10 @@ def to_import(catalog: Catalog, on_node: dict[str, str], arch: str) -> dict[str,
         if name in usable and found != PRESENT and (not found or usable[name].id not in ("", found))
     ]
     return {name: catalog.plain_file(usable[name].path) for name in lacking}
+
+
+def pins_due(catalog: Catalog, found: Pins, arch: str) -> Pins | None:
+    """Only an image that comes as an archive is pinned, since the kubelet can pull any other again."""
+    usable = {image.name for image in archived(catalog) if image.arch in ("", arch)} if found.unpinned else set()
+    unpinned = [name for name in found.unpinned if name in usable]
+    return Pins(unpinned, found.replaced) if unpinned or found.replaced else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._runtime.rules import PLAIN_PATH
 from .._core.calls import Call
@@ -11,11 +12,12 @@ from .._core.host import Host
 from .._core.problems import Problems
 from .._domains.interface import Departure, Domain, Planning
 from .._engine import engines
+from .._engine.containerd import pins
 from .._engine.engines import Engine
 from .._npu import inspection as npu_inspection
 from .._npu.verification import mark_changed
 from .._packages import delivery
-from .._packages.images import to_import
+from .._packages.images import pins_due, to_import
 from . import chip_wait, mixed_cluster, removal, tasks
 from . import plan as runtime_plan
 
@@ -71,10 +73,11 @@ class RuntimeDomain(Domain):
         plan = runtime_plan.plan(node, host.settings, catalog, planning.problems)
         runtime_plan.check_fit(node, plan, planning.problems)
         needs_handler = _needs_handler(engine, node, planning.problems)
+        has_images = to_import(catalog, node.images, node.arch) or pins_due(catalog, node.pins, node.arch)
         todo = RuntimeTodo(
             deploy=plan.changes or needs_handler or bool(node.unlinked_pod_resources),
             record_chips=sees_chips,
-            images=bool(to_import(catalog, node.images, node.arch)) or node.containerd_pending,
+            images=bool(has_images) or node.containerd_pending,
             chip_wait=needs_wait,
         )
         if todo.deploy:
@@ -93,6 +96,7 @@ class RuntimeDomain(Domain):
         if host.is_in(self.group):
             removal.remove(host, departure)
             chip_wait.remove(host, departure.node.records)
+            pins.remove(host, Owner.RUNTIME, departure.node)
 
 
 DOMAIN = RuntimeDomain()

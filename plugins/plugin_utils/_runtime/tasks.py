@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils._chips.ids import remember_chips
+from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._runtime import install as runtime_install
 from ...module_utils._runtime.install import MountList
@@ -13,11 +14,12 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._engine import kubelet
+from .._engine.containerd import pins
 from .._npu import inspection as npu_inspection
 from .._npu.inspection import planned_from
 from .._packages import delivery
 from .._packages.delivery import send, send_images
-from .._packages.images import to_import
+from .._packages.images import pins_due, to_import
 from .plan import RuntimePlan
 
 
@@ -74,4 +76,6 @@ def import_images(host: Host) -> None:
     if node.containerd_pending:
         # With its last change unfinished, containerd may have been unable to say which images it has.
         node = npu_inspection.inspect(host)
-    send_images(host, to_import(delivery.catalog(host), node.images, node.arch), node.kept_packages)
+    catalog = delivery.catalog(host)
+    send_images(host, to_import(catalog, node.images, node.arch), node.kept_packages)
+    pins.converge(host, Owner.RUNTIME, pins_due(catalog, node.pins, node.arch))

@@ -15,6 +15,8 @@ from ..._system import process as system_process
 
 DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
+# Where containerd keeps the kubelet's images.
+NAMESPACE = "k8s.io"
 RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
 # Those of a kubelet up to 1.23, and of k3s with --docker. Neither shows it in its arguments.
 DOCKER_SOCKETS = ("/var/run/dockershim.sock", "/run/k3s/cri-dockerd/cri-dockerd.sock")
@@ -42,6 +44,12 @@ class Daemon:
 
     def started_at(self) -> float:
         return procfs.started_at(self.pid)
+
+    @property
+    def ctr(self) -> list[str]:
+        """The command that runs containerd's client against this daemon."""
+        beside = os.path.join(os.path.dirname(self.binary), "ctr")
+        return [beside if os.path.exists(beside) else "ctr", "--address", self.socket, "--namespace", NAMESPACE]
 
 
 def kubelet_from(argv: list[str]) -> Kubelet:

@@ -1,0 +1,118 @@
+"""Pin imported images. The kubelet deletes unused images when the disk fills, and there is no registry to pull them from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..._base.errors import AscendError
+from ..._base.operation import changes
+from ..._base.words import Word
+from ..._system import process, records
+from ..._system.records import Record
+from .. import grpc
+from ..grpc import Message, NoAnswer
+from . import daemon as containerd_daemon
+from .daemon import NAMESPACE, Daemon
+
+LABEL, PINNED = "io.cri-containerd.pinned", "pinned"
+# Field numbers from containerd's images.proto.
+GET_REQUEST_NAME = 1
+GET_RESPONSE_IMAGE = 1
+IMAGE_LABELS = 2
+
+
+class Owner(Word):
+    """The role that wants an image. Each knows only its own images, so each has its own record."""
+
+    RUNTIME = "runtime"
+    KAE = "kae"
+
+
+@dataclass(frozen=True)
+class PinRecord:
+    # The images that had no pin before ours.
+    images: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pins:
+    # The wanted images that the node has, without a pin.
+    unpinned: list[str] = field(default_factory=list)
+    # The images that we have pinned, and whose place another tag of the same repository has taken.
+    replaced: list[str] = field(default_factory=list)
+
+
+def record_of(owner: Owner) -> Record[PinRecord]:
+    return Record(f"pins-{owner.value}", PinRecord)
+
+
+def _labels(daemon: Daemon, name: str) -> dict[str, str] | None:
+    """Return None if containerd has no image of that name."""
+    request = grpc.field(GET_REQUEST_NAME, name.encode())
+    try:
+        answer = grpc.call(daemon.socket, "/containerd.services.images.v1.Images/Get", request, namespace=NAMESPACE)
+    except NoAnswer:
+        return None
+    return Message(answer).one(GET_RESPONSE_IMAGE).mapping(IMAGE_LABELS)
+
+
+def _repository(name: str) -> str:
+    return name.rpartition(":")[0]
+
+
+def read(daemon: Daemon, owner: Owner, names: list[str]) -> Pins:
+    found = {name: _labels(daemon, name) for name in names}
+    present = {name: labels for name, labels in found.items() if labels is not None}
+    repositories = {_repository(name) for name in present}
+    ours = record_of(owner).load().images
+    return Pins(
+        unpinned=[name for name, labels in present.items() if labels.get(LABEL) != PINNED],
+        replaced=[name for name in ours if name not in names and _repository(name) in repositories],
+    )
+
+
+def _unpin(daemon: Daemon, owner: Owner, names: list[str]) -> None:
+    record = record_of(owner)
+    present = process.must_run([*daemon.ctr, "images", "list", "--quiet"]).split() if names else []
+    for name in names:
+        if name in present:
+            # An empty value takes the label off.
+            process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}="])
+    kept = [name for name in record.load().images if name not in names]
+    record.save(PinRecord(kept) if kept else None)
+
+
+def pin(daemon: Daemon, owner: Owner, names: list[str]) -> None:
+    """Pin these images. One that someone else has pinned stays theirs."""
+    record = record_of(owner)
+    for name in read(daemon, owner, names).unpinned:
+        record.save(PinRecord(sorted({*record.load().images, name})))
+        process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}={PINNED}"])
+
+
+def restore(daemon: Daemon) -> None:
+    """Put our pins back after an import, which may replace the labels of every image in its archive."""
+    for owner in Owner:
+        pin(daemon, owner, record_of(owner).load().images)
+
+
+@changes()
+def repin(owner: Owner, due: Pins) -> None:
+    daemon = containerd_daemon.find()
+    pin(daemon, owner, due.unpinned)
+    _unpin(daemon, owner, due.replaced)
+
+
+@changes()
+def unpin_all(owner: Owner, needs_containerd: bool) -> None:
+    """Take our pins off, and leave the images. A node that has moved to another engine may have no containerd to ask."""
+    record = record_of(owner)
+    try:
+        daemon = containerd_daemon.find()
+    except AscendError:
+        if needs_containerd:
+            raise
+        record.save(None)
+    else:
+        _unpin(daemon, owner, record.load().images)
+    records.remove_empty_folders()
