@@ -16,3 +16,5 @@ bugfixes:
     containerd stops the restart only while a Pod has a device. ``npu_runtime_force_restart`` overrides both.
   - Images that come as archives are pinned in containerd, so that the kubelet does not delete them when the disk fills. ``site`` also
     pins those that an earlier release imported, and ``remove`` takes our pins off.
+  - A restart of containerd is also refused when it would move its ``root`` or ``state`` folder, or load a pending edit of the
+    config of k3s or RKE2.

@@ -117,6 +117,7 @@ def _hazards(containerd: Containerd) -> list[str]:
     return [
         *containerd_hazards.of_unit(daemon),
         *containerd_hazards.of_kubelet(daemon),
+        *containerd_hazards.of_rancher_config(daemon),
         *containerd_hazards.of_binary(daemon),
         *_config_hazards(containerd, daemon),
     ]

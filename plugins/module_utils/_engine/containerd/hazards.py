@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from typing import Any
@@ -12,13 +13,14 @@ from ..._system import procfs, systemd
 from .. import cri
 from ..kubelet import checkpoint
 from .config import Config, Dump
-from .daemon import Daemon, kubelet_process
+from .daemon import RANCHER_SOCKET, Daemon, kubelet_process
 from .toml_reader import dotted, flatten
 
 # Tables whose keys are names that users choose, so that a key which only the daemon has was deleted from the file.
 NAMED_TABLES = ("runtimes", "mirrors", "configs", "options", "headers")
 # A process's start is known to a hundredth of a second, and a file's change to a few thousandths.
 CLOCK_SLACK = 0.02
+RANCHER_CONFIG = "/etc/rancher"
 
 
 def _other_followers(daemon: Daemon) -> list[str]:
@@ -86,6 +88,25 @@ def of_binary(daemon: Daemon) -> list[str]:
     return [f"{daemon.binary} on disk is not the binary that is running"]
 
 
+def of_rancher_config(daemon: Daemon) -> list[str]:
+    """k3s and RKE2 load their own config when they restart, and do not tell what they run with."""
+    if daemon.socket != RANCHER_SOCKET:
+        return []
+    names = ("config.yaml", "config.yaml.d/*.y*ml", "registries.yaml")
+    patterns = [f"{RANCHER_CONFIG}/{product}/{name}" for product in ("k3s", "rke2") for name in names]
+    paths = [path for pattern in patterns for path in glob.glob(pattern) if os.path.exists(path)]
+    newer = [path for path in paths if os.path.getmtime(path) > daemon.started_at() + CLOCK_SLACK]
+    return [f"{short_list(newer)} was changed after {daemon.unit} started"] if newer else []
+
+
+def moved_folders(settings: dict[str, Any], live: dict[str, Any]) -> list[tuple[str, ...]]:
+    """List the folders that the daemon has elsewhere than the files say. A restart would lose track of its containers."""
+    running = {"root": live.get("containerdRootDir"), "state": os.path.dirname(live.get("stateDir") or "")}
+    return [
+        (key,) for key, path in running.items() if path and os.path.normpath(path) != os.path.normpath(settings[key])
+    ]
+
+
 def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], name: str) -> list[str]:
     files = config.files()
     # A folder changes when an imported file is deleted.
@@ -100,6 +121,7 @@ def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], 
     if not newer:
         return []
     differing, confirmed = compare(dump.cri, live, dump.cri_path)
+    differing += moved_folders(dump.settings, live)
     of_handler = set(flatten(dump.settings)) - set(dump.apart_from(name))
     handler = (*dump.cri_path, "containerd", "runtimes", name)
     differing = [path for path in differing if path not in of_handler and path[: len(handler)] != handler]
@@ -107,7 +129,7 @@ def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], 
         return [
             f"{newer[0]} differs from what the running daemon loaded, in {short_list([dotted(p) for p in differing], 4)}"
         ]
-    # The daemon reports only its CRI settings. Any other setting that has its default is assumed unchanged.
+    # The daemon reports only its CRI settings and its folders. Any other setting that has its default is assumed unchanged.
     defaults = config.defaults().apart_from(name)
     unproven = [
         dotted(path)
