@@ -54,9 +54,9 @@ def _every_chip(chips: list[Chip]) -> list[int]:
 
 
 def _unlisted_chips(reading: Reading | None, chips: list[Chip]) -> list[int]:
-    """The chips whose processes npu-smi does not show: all without an answer, else the silent and the split ones."""
+    """The chips whose processes npu-smi does not show: all without its table, else the silent and the split ones."""
     every = _every_chip(chips)
-    if reading is None:
+    if reading is None or not reading.lists_processes:
         return every
     answering = {chip.physical_id for chip in chips if chip.health not in ("Missing", "UNKNOWN")}
     is_whole = sum(chip.health != "UNKNOWN" for chip in reading.chips) >= len(every)

@@ -8,10 +8,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine import runni
 from ansible_collections.npuops.ascend.plugins.module_utils._system import holders, records
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, driver_tree
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, Reading
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, Reading, parse_info
+from lab.host import CHECKOUT
 from support.inspections import but, chip, functions
 
 JOB = Holder(7, "python", [], "", "")
+WITHOUT_TABLE = parse_info((CHECKOUT / "tests/unit/samples/npu-smi/info-310p-duo.txt").read_text())
 CHIPS = [chip(number) for number in range(4)]
 
 
@@ -55,6 +57,7 @@ def test_a_listed_job_may_be_on_any_chip_where_the_physical_ids_are_not_certain(
     ("reading", "more", "possible"),
     [
         pytest.param(None, {}, [0, 1, 2, 3], id="npu-smi hangs"),
+        pytest.param(but(WITHOUT_TABLE, chips=CHIPS), {}, [0, 1, 2, 3], id="it prints no table of processes"),
         pytest.param(listing(chips=CHIPS[:3]), {}, [3], id="a chip is silent"),
         pytest.param(listing(), {"split": [2]}, [2], id="a chip has vNPUs"),
         pytest.param(None, {"found": [but(JOB, container_id="c")], "given": [1]}, [1], id="a container"),
