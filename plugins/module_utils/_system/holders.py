@@ -15,6 +15,7 @@ CHIP = re.compile(r"/dev/v?davinci(\d+)$")
 FIRST_VNPU, VNPUS_PER_CHIP = 100, 16
 # We set it for the vendor's tools, so that one that is stuck in the driver is not taken for a job.
 QUERY_VARIABLE = "NPUOPS_ASCEND_QUERY"
+VENDOR_TOOLS = ("npu-smi", "hccn_tool", "upgrade-tool")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def holder(pid: int, chips: list[int]) -> Holder:
 
 
 def is_our_query(found: Holder) -> bool:
-    return not found.container_id and QUERY_VARIABLE in procfs.environment(found.pid)
+    # Reading the environment of a job that is stuck in the driver could hang, so the name is looked at first.
+    return found.name in VENDOR_TOOLS and not found.container_id and QUERY_VARIABLE in procfs.environment(found.pid)
 
 
 def _device_number(path: str) -> int | None:
