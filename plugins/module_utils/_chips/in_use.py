@@ -140,24 +140,20 @@ def _pods(usage: Usage, question: Question) -> list[Sandbox]:
         if any(holder.pod_uid == uid and question.is_used_by(holder) for holder in usage.holders):
             return True
         given = usage.pod_chips.get(uid, [])
-        if uid in _granted(usage):
-            # Until its containers run, only the cluster knows which chips it gets.
-            return not given or question.concerns(given)
-        # A privileged helper, such as the device plugin, has every chip in its /dev.
-        return question.concerns(given) and not _has_every_chip(given, usage)
+        if uid in _granted(usage) and (uid in usage.privileged_pods or not given):
+            # Only the cluster knows which chips such a Pod gets.
+            return True
+        return question.concerns(given)
 
     unjudged = [box for box in usage.sandboxes if box.uid not in (question.known_pods or [])]
     return [box for box in unjudged if usage.is_driver_loaded and is_on_the_chips(box.uid)]
 
 
 def _doubts(usage: Usage, question: Question, holders: list[Holder], unsure: list[Container]) -> list[str]:
-    ignored = {entry.id for entry in usage.containers if question.ignores(entry)}
     unplaced = [
         str(holder)
         for holder in holders
-        if question.concerns(holder.possible_chips)
-        and holder.pod_uid not in (question.known_pods or [])
-        and holder.container_id not in ignored
+        if question.concerns(holder.possible_chips) and holder.pod_uid not in (question.known_pods or [])
     ]
     found = []
     if unplaced:
@@ -176,8 +172,9 @@ def judge(usage: Usage, question: Question) -> InUse:
     (containers, unsure), pods = _containers(usage, question), _pods(usage, question)
     named_containers, named_pods = {entry.id for entry in containers}, {box.uid for box in pods}
     holders = [h for h in usage.holders if h.container_id not in named_containers and h.pod_uid not in named_pods]
-    ignored = {entry.id for entry in usage.containers if question.ignores(entry)}
-    processes = [holder for holder in holders if question.is_used_by(holder) and holder.container_id not in ignored]
+    ignored = {entry.id for entry in usage.containers if question.reboot and question.ignores(entry)}
+    minded = [holder for holder in holders if holder.container_id not in ignored]
+    processes = [holder for holder in minded if question.is_used_by(holder)]
     others = [holder for holder in holders if holder not in processes]
     named = {entry.name for entry in containers}
     return InUse(
@@ -185,7 +182,7 @@ def judge(usage: Usage, question: Question) -> InUse:
         containers,
         pods,
         processes,
-        doubts=[] if question.assume_idle else _doubts(usage, question, others, unsure),
+        doubts=[] if question.assume_idle else _doubts(usage, question, [h for h in minded if h in others], unsure),
         monitors=others if question.unloads_driver else [],
         manager_containers=[
             entry for entry in usage.manager_containers if question.runs_installer and entry.name not in named

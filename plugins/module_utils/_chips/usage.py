@@ -35,8 +35,10 @@ class Usage:
     ids_certain: bool = False
     checkpoint: list[Grant] = field(default_factory=list)
     containers: list[Container] = field(default_factory=list)
-    # By a Pod's UID, the chips that its containers were given.
+    # By a Pod's UID, the chips that its unprivileged containers were given.
     pod_chips: dict[str, list[int]] = field(default_factory=dict)
+    # The UIDs of the Pods that can reach any chip.
+    privileged_pods: list[str] = field(default_factory=list)
     # Those that the vendor's installer would refuse to run beside.
     manager_containers: list[ManagerContainer] = field(default_factory=list)
     # The chips that have a device node.
@@ -114,6 +116,7 @@ def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
         checkpoint=checkpoint(),
         containers=now.containers,
         pod_chips=now.pod_chips,
+        privileged_pods=now.privileged_pods,
         manager_containers=manager_containers,
         device_nodes=driver_tree.chip_nodes(),
         is_driver_loaded=driver_tree.is_loaded() or bool(holders),

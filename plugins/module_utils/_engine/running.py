@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from dataclasses import dataclass, field
 
 from .._base.errors import AscendError
@@ -47,8 +48,10 @@ class Running:
     # The Pod's UID for each container's id.
     pods: dict[str, str] = field(default_factory=dict)
     containers: list[Container] = field(default_factory=list)
-    # By a Pod's UID, the chips that its containers were given.
+    # By a Pod's UID, the chips that its unprivileged containers were given.
     pod_chips: dict[str, list[int]] = field(default_factory=dict)
+    # The UIDs of the Pods that can reach any chip.
+    privileged_pods: list[str] = field(default_factory=list)
     manager_containers: list[ManagerContainer] = field(default_factory=list)
     has_kubelet: bool = False
     # A kubelet runs, and its engine has not said which Pods it has.
@@ -79,13 +82,23 @@ def _sandboxes(by_cri: Running, by_docker: list[DockerContainer], pods: dict[str
     return found + [cri.Sandbox("uid", uid, uid, "", "") for uid in sorted(nameless)]
 
 
-def _pod_chips(pods: dict[str, str], processes: dict[str, int]) -> dict[str, list[int]]:
-    found: dict[str, list[int]] = {}
+def _is_privileged(pid: int) -> bool:
+    """A privileged container has /sys writable and all of the host's devices. One that mounts the host's /dev has those too."""
+    mounts = files.read_text(f"{procfs.folder_of(pid)}/mountinfo")
+    return bool(re.search(r"(?m)^(?:\S+ ){4}(?:/sys rw|/dev .* - devtmpfs )", mounts))
+
+
+def _pod_chips(pods: dict[str, str], processes: dict[str, int]) -> tuple[dict[str, list[int]], list[str]]:
+    """Return the chips that each Pod was given, and the Pods that have chips only because they are privileged."""
+    given: dict[str, list[int]] = {}
+    privileged = set()
     for key in pods.keys() & processes.keys():
         chips = device_holders.chips_given(processes[key])
-        if chips:
-            found[pods[key]] = sorted({*found.get(pods[key], []), *chips})
-    return found
+        if chips and _is_privileged(processes[key]):
+            privileged.add(pods[key])
+        elif chips:
+            given[pods[key]] = sorted({*given.get(pods[key], []), *chips})
+    return given, sorted(privileged)
 
 
 def find() -> Running:
@@ -116,7 +129,7 @@ def find() -> Running:
         _sandboxes(by_cri, by_docker, pods),
         pods,
         sorted(containers, key=lambda entry: entry.name),
-        _pod_chips(pods, processes),
+        *_pod_chips(pods, processes),
         [ManagerContainer(entry.name, entry.of_pod("uid")) for entry in by_docker if entry.names_manager],
         has_kubelet,
         is_cri_silent,

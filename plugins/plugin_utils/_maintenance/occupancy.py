@@ -70,19 +70,32 @@ def _uids(pods: list[Json]) -> set[str]:
     return {*(pod["metadata"]["uid"] for pod in pods), *filter(None, mirrored)}
 
 
+def _computes(pod: Json, usage: Usage) -> bool:
+    """Whether it has a process on a chip, or was given chips on which npu-smi would not show one."""
+    uid = pod["metadata"]["uid"]
+    return any(
+        holder.chips or holder.is_listed or (holder.possible_chips and uid in usage.pod_chips)
+        for holder in usage.holders
+        if holder.pod_uid == uid
+    )
+
+
+def _is_helper_that_we_know(pod: Json) -> bool:
+    return is_ours(pod) or daemon_set.is_plugin(pod)
+
+
 def _is_work(pod: Json, usage: Usage) -> bool:
-    """A DaemonSet's Pod that requests no chip is work only if npu-smi shows it on one."""
+    """A DaemonSet's Pod that requests no chip is work only if it uses one all the same."""
     if daemon_pause.has_paused_image(pod):
         return False
-    if activity.is_daemon(pod) and not is_ours(pod) and not daemon_set.is_plugin(pod):
-        computes = any(holder.is_listed and holder.pod_uid == pod["metadata"]["uid"] for holder in usage.holders)
-        return computes or activity.is_work(pod)
-    return activity.is_work(pod)
+    return activity.is_work(pod) or (
+        activity.is_daemon(pod) and not _is_helper_that_we_know(pod) and _computes(pod, usage)
+    )
 
 
 def _on_node(question: Question, usage: Usage, pods: list[Json]) -> tuple[list[Json], list[Json]]:
     """Return the work and the daemons that a step on the whole node disturbs."""
-    holding = {holder.pod_uid for holder in usage.holders}
+    holding = {*usage.pod_chips, *(holder.pod_uid for holder in usage.holders)}
 
     def uses_chips(pod: Json) -> bool:
         return pod["metadata"]["uid"] in holding or resources.wants_chips(pod)
@@ -108,6 +121,7 @@ def _on_chips(question: Question, usage: Usage, pods: list[Json], node: Json | N
 
     hit = {entry.pod["metadata"]["uid"] for entry in holdings.holdings(pods, usage, node) if is_hit(entry)}
     hit |= {holder.pod_uid for holder in usage.holders if question.concerns(holder.possible_chips)}
+    hit |= {uid for uid, given in usage.pod_chips.items() if question.concerns(given)}
     work = [pod for pod in pods if pod["metadata"]["uid"] in hit and _is_work(pod, usage)]
     return work, list(filter(activity.is_daemon, work))
 
@@ -116,7 +130,13 @@ def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | N
     """`pods` is None where no API server tells of them. It makes no request itself."""
     if pods is None:
         return Occupancy(outside=judge(usage, question), holders=usage.holders, question=question)
-    question = replace(question, known_pods=sorted(_uids(pods)))
+    # We cannot stop a static Pod, so one that has chips is left for the node to name.
+    left = [
+        pod
+        for pod in pods
+        if activity.is_static(pod) and (resources.wants_chips(pod) or _uids([pod]) & usage.pod_chips.keys())
+    ]
+    question = replace(question, known_pods=sorted(_uids(pods) - _uids(left)))
     work, daemons = (
         _on_node(question, usage, pods) if question.chips is None else _on_chips(question, usage, pods, node)
     )
@@ -132,5 +152,5 @@ def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | N
 def look(host: Host, cluster: Cluster | None, name: str, question: Question, may_lag: bool = False) -> Occupancy:
     """Ask the node and the API server now."""
     pods = activity.pods_on(cluster, name, may_lag) if cluster else None
-    # The node is asked last: it also shows a Pod that has come meanwhile, and the API server may have been slow.
+    # The node is asked last: it also shows a Pod that has got chips meanwhile, and the API server may have been slow.
     return of(question, usage_of(host), pods)

@@ -17,11 +17,14 @@ def is_daemon(pod: Json) -> bool:
     return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences") or [])
 
 
+def is_static(pod: Json) -> bool:
+    return MIRROR in dig(pod, "metadata", "annotations", default={})
+
+
 def is_work(pod: Json) -> bool:
     """A static Pod comes back with the node, as does a DaemonSet's that requests no device. Our own do no one's work."""
-    is_static = MIRROR in dig(pod, "metadata", "annotations", default={})
     is_helper = is_daemon(pod) and not resources.requests_a_device(pod)
-    return not (is_helper or is_static or is_ours(pod) or resources.is_finished(pod))
+    return not (is_helper or is_static(pod) or is_ours(pod) or resources.is_finished(pod))
 
 
 def pods_on(cluster: Cluster | None, node: str, may_lag: bool = False) -> list[Json]:

@@ -3,6 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import ManagerContainer
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import occupancy
 from support.inspections import but, holder
@@ -28,7 +29,7 @@ def of(pods, holders, **asked):
         (pod(chips=1, status={"phase": "Pending"}), False, False, ["work"]),
         (pod(chips=1, status={"phase": "Succeeded"}), False, True, []),
         (pod("logs", owner="DaemonSet"), False, True, []),
-        (pod("exporter", owner="DaemonSet"), True, False, ["daemons"]),
+        (pod("serving", owner="DaemonSet"), True, False, ["work", "daemons"]),
         (pod("ascend-device-plugin-x1", owner="DaemonSet"), False, False, ["daemons"]),
         (pod("serving", chips=2, owner="DaemonSet"), False, False, ["work", "daemons"]),
         (pod("serving", chips=2, owner="DaemonSet"), True, True, ["work", "daemons"]),
@@ -52,9 +53,27 @@ def test_what_a_pod_counts_as(found, holds_driver, reboot, expected):
     assert [kind for kind, members in kinds.items() if members] == expected
 
 
-def test_a_daemon_sets_pod_that_npu_smi_shows_on_a_chip_is_work_though_it_requests_none():
+@pytest.mark.parametrize(
+    ("holds", "given", "is_work"),
+    [
+        pytest.param({"chips": []}, {}, False, id="a monitor"),
+        pytest.param({"chips": [], "is_listed": True}, {}, True, id="npu-smi lists it"),
+        pytest.param({"chips": [2]}, {}, True, id="on a vNPU"),
+        pytest.param(
+            {"chips": [], "possible_chips": [2]}, {"serving": [2]}, True, id="given a chip, while npu-smi hangs"
+        ),
+    ],
+)
+def test_a_daemon_sets_pod_that_uses_a_chip_is_work_though_it_requests_none(holds, given, is_work):
     serving = pod("serving", owner="DaemonSet")
-    assert of([serving], [holder("serving", is_listed=True)], reboot=True).work == [serving]
+    found = occupancy.of(Question(), Usage(holders=[holder("serving", **holds)], pod_chips=given), [serving])
+    assert (bool(found.work), found.daemons) == (is_work, [serving])
+
+
+@pytest.mark.parametrize(("found", "uid"), [(pod("web"), "web"), (STATIC, "hash")], ids=["a Pod", "a static Pod"])
+def test_the_bastion_finds_each_pod_that_the_nodes_last_look_would(found, uid):
+    usage = Usage(sandboxes=[Sandbox("vision", "name", uid, "", "")], pod_chips={uid: [0]})
+    assert occupancy.of(Question(), usage, [found]).use == occupancy.of(Question(), usage, None).use == "busy"
 
 
 @pytest.mark.parametrize("pod_uid", ["", "unknown-to-the-cluster"])

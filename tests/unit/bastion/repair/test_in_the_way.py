@@ -25,7 +25,7 @@ def on(chip, key="huawei.com/AscendReal"):
         (pod(chips=1, key="nvidia.com/gpu"), [], False, False),
         (pod(), [holder("train", [0])], True, False),
         (pod(owner="DaemonSet"), [holder("train", [])], False, False),
-        (pod(owner="DaemonSet"), [holder("train", [0])], False, True),
+        (pod(owner="DaemonSet"), [holder("train", [0])], True, False),
         (pod(), [holder("train", [], possible_chips=[1])], True, False),
         (pod(), [holder("", [1])], False, True),
         (pod(), [holder("", [2])], False, False),

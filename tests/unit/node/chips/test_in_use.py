@@ -70,8 +70,11 @@ def test_an_ignored_container_loses_no_chip_but_in_a_reboot(usage, asked, use):
         pytest.param({}, REBOOT | {"known_pods": []}, Use.IDLE, id="a reboot that the bastion judges"),
         pytest.param({"checkpoint": [GRANT]}, {"chips": [0]}, Use.BUSY, id="granted, and not started"),
         pytest.param({"checkpoint": [GRANT], "pod_chips": {"uid": [1]}}, {"chips": [0]}, Use.IDLE, id="elsewhere"),
-        pytest.param({"checkpoint": [GRANT], "pod_chips": {"uid": EVERY}}, {}, Use.BUSY, id="privileged job"),
-        pytest.param({"pod_chips": {"uid": EVERY}}, {}, Use.IDLE, id="privileged helper"),
+        pytest.param(
+            {"checkpoint": [GRANT], "privileged_pods": ["uid"]}, {"chips": [0]}, Use.BUSY, id="privileged job"
+        ),
+        pytest.param({"privileged_pods": ["uid"]}, {}, Use.IDLE, id="privileged helper"),
+        pytest.param({"pod_chips": {"uid": EVERY}}, {}, Use.BUSY, id="given all by a claim"),
         pytest.param({"pod_chips": {"uid": [0]}}, {"chips": [0]}, Use.BUSY, id="given by a claim"),
         pytest.param({"checkpoint": [GRANT]}, {"known_pods": ["uid"]}, Use.IDLE, id="judged by the bastion"),
         pytest.param({"checkpoint": [GRANT]}, {"known_pods": ["other"]}, Use.BUSY, id="come since"),
@@ -88,6 +91,11 @@ def test_a_pod_is_judged_by_what_the_node_has_given_it(usage, asked, use):
         pytest.param({"holders": [process(possible_chips=EVERY)]}, REBOOT, id="npu-smi hangs"),
         pytest.param({"holders": [process(possible_chips=[2])]}, {"chips": [2]}, id="a chip is silent"),
         pytest.param({"containers": [NAMELESS]}, {}, id="the engine hangs"),
+        pytest.param(
+            {"holders": [process(container="m", possible_chips=EVERY)], "containers": [MONITOR]},
+            IGNORING,
+            id="an ignored container",
+        ),
         pytest.param({"is_cri_silent": True}, REBOOT, id="a kubelet on another engine"),
         pytest.param(
             {"is_cri_silent": True, "checkpoint": [GRANT], "containers": [but(NAMELESS, chips=[])]},
@@ -111,7 +119,9 @@ def test_missing_evidence_is_unknown_until_the_user_vouches_for_that_node(usage,
             {"holders": [process(pod="plugin", possible_chips=EVERY)]}, REBOOT | {"known_pods": ["plugin"]}, id="plugin"
         ),
         pytest.param(
-            {"holders": [process(container="m", possible_chips=EVERY)], "containers": [MONITOR]}, IGNORING, id="monitor"
+            {"holders": [process(container="m", possible_chips=EVERY)], "containers": [MONITOR]},
+            IGNORING | REBOOT,
+            id="monitor",
         ),
         pytest.param({"is_cri_silent": True}, REBOOT | {"known_pods": []}, id="the API server tells the Pods"),
         pytest.param({"containers": [NAMELESS], "is_driver_loaded": False}, {}, id="no driver"),

@@ -20,10 +20,10 @@ ANSWER = running.Running([Sandbox("vision", "other", "other", "", "")])
 def find(monkeypatch):
     """One container with chip 2 runs, in this cgroup."""
 
-    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False):
+    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False, mounts=""):
         monkeypatch.setattr(procfs, "containers", lambda: {KEY: 7})
         monkeypatch.setattr(procfs, "host_process", lambda _name: 5 if dockerd else None)
-        monkeypatch.setattr(files, "read_text", lambda _path: cgroup)
+        monkeypatch.setattr(files, "read_text", lambda path: mounts if path.endswith("mountinfo") else cgroup)
         monkeypatch.setattr(holders, "chips_given", lambda _pid: [2])
         monkeypatch.setattr(containerd_daemon, "kubelet_process", lambda: 1 if kubelet else None)
         monkeypatch.setattr(containerd_daemon, "other_engine", lambda: "" if of_containerd else "CRI-O")
@@ -53,6 +53,20 @@ def test_a_container_that_no_engine_names_is_found(find, node, is_unidentified):
     assert [(entry.chips, entry.is_unidentified) for entry in find(PLAIN, **node).containers] == [
         ([2], is_unidentified)
     ]
+
+
+@pytest.mark.parametrize(
+    ("mount", "is_privileged"),
+    [
+        ("/sys ro,nosuid,nodev - sysfs sysfs rw", False),
+        ("/sys rw,nosuid,nodev - sysfs sysfs rw", True),
+        ("/dev rw,nosuid - tmpfs tmpfs rw,size=65536k", False),
+        ("/dev rw,nosuid master:2 - devtmpfs udev rw", True),
+    ],
+)
+def test_a_pod_that_has_the_hosts_devices_was_not_given_its_chips(find, mount, is_privileged):
+    found = find(OF_POD, mounts=f"20 1 0:5 / / rw - overlay overlay rw\n21 20 0:6 / {mount}\n")
+    assert (found.privileged_pods, found.pod_chips) == (([UID], {}) if is_privileged else ([], {UID: [2]}))
 
 
 def test_a_container_that_has_ended_meanwhile_is_left_out(find):
