@@ -17,8 +17,8 @@ breaking_changes:
     ``maintain`` keeps a node cordoned while a process that your tasks started still runs, or a reboot is scheduled. Start daemons
     as systemd services, or add ``-e ascend_assume_idle=HOST``. A task that stops the only API server must also start it again.
   - >-
-    Two nodes swap their chips' addresses only in one run of ``site`` in which both are idle, and no longer through ``maintain``.
-    Run ``site`` on both, without ``serial``.
+    A chip gets an address only after the node that had it has given it up. To swap two nodes' addresses, move one to free
+    addresses in between. To shift several nodes' addresses, run ``site`` until no change is deferred.
 bugfixes:
   - >-
     A job outside any container is no longer taken for a monitor, so no playbook reboots its node or removes its driver. On a

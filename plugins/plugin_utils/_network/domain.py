@@ -18,7 +18,7 @@ from .._domains.outcome import NodeOutcome, Part
 from .._kube.node_list import Machine
 from .._kube.objects import Objects
 from .._npu.verification import has_changed
-from . import address_book, checks, comparison, fleet_plan, readings, tasks
+from . import address_book, checks, comparison, fleet_plan, readings, taken_addresses, tasks
 from .readings import READING
 from .settings import NetworkSettings
 
@@ -56,7 +56,7 @@ class NetworkDomain(Domain):
         # A new driver starts with the chips as the file has them.
         if not (node.wanted and (node.differing or "driver" in planning.todo)):
             return None
-        tasks.note_use(host, node)
+        taken_addresses.publish(host, node)
         return NetworkTodo()
 
     def check_before_change(self, host: Host) -> None:
@@ -113,7 +113,7 @@ class NetworkDomain(Domain):
         if not _is_wanted(host):
             return []
         node = readings.read(host)
-        tasks.note_use(host, node)
+        taken_addresses.publish(host, node)
         return checks.links(node) if node.differing and node.is_compared else []
 
     def deferred_change(self, host: Host) -> DeferredChange | None:
@@ -124,7 +124,7 @@ class NetworkDomain(Domain):
 
     def make_deferred_change(self, host: Host) -> None:
         if _is_wanted(host):
-            tasks.converge(host, alone=True)
+            tasks.converge(host)
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         host = objects.host

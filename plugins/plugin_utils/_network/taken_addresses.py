@@ -2,34 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
-
 from ...module_utils._network.ports import Port
 from ...module_utils._network.traffic import SMALL_PACKET, Ping, send_pings
 from ...module_utils._vendor.hccn_settings import ADDRESSES, ip_of
 from .._core.host import Host
 from .._core.store import Slot
-from .._domains import outcome
 from . import address_book
 from .address_book import Owner
 from .node import NodePorts
 from .readings import READING
 
-
-@dataclass(frozen=True)
-class Leaving:
-    """A chip of this run that has an address which it is to give up."""
-
-    host: str
-    chip: int
-    is_idle: bool
-    # The addresses that it is to get.
-    wants: list[str]
-
-
-# By address. Lasts until that chip is changed, or its node is looked at again.
-LEAVING = Slot("network-address-leaving", Leaving)
+# By address, the chip of this run that has it and is to give it up. Lasts until that chip is changed.
+LEAVING = Slot("network-address-leaving", Owner)
 
 
 def addresses(settings: dict[str, str]) -> list[str]:
@@ -40,13 +24,11 @@ def _old_addresses(node: NodePorts, port: Port) -> set[str]:
     return set(addresses(port.live)) - set(addresses(node.wanted[port.physical_id]))
 
 
-def publish(host: Host, node: NodePorts, busy: Collection[int]) -> None:
-    """Tell the run's other hosts which addresses this node is to give up, and whether it can."""
+def publish(host: Host, node: NodePorts) -> None:
+    """Tell the run's other hosts which addresses this node has yet to give up."""
     for port in node.readable:
-        wanted = node.wanted[port.physical_id]
-        can_change = port.physical_id not in busy and bool(addresses(wanted))
         for address in _old_addresses(node, port):
-            LEAVING.put(host.store, Leaving(node.name, port.physical_id, can_change, addresses(wanted)), address)
+            LEAVING.put(host.store, Owner(node.name, port.physical_id), address)
 
 
 def note_given_up(host: Host, node: NodePorts, ports: list[Port]) -> None:
@@ -55,25 +37,12 @@ def note_given_up(host: Host, node: NodePorts, ports: list[Port]) -> None:
             LEAVING.forget(host.store, address)
 
 
-def _gives_up_now(host: Host, address: str, together: Collection[str], owners: dict[str, Owner]) -> bool:
-    """Follow the chips that wait for each other's addresses. A ring of idle ones changes at once."""
-    waiting, followed = [address], set()
-    while waiting:
-        followed.add(current := waiting.pop())
-        if leaving := LEAVING.get(host.store, current):
-            if not leaving.is_idle or leaving.host not in together or outcome.of(host, leaving.host).errors:
-                return False
-            waiting += [wanted for wanted in leaving.wants if wanted not in followed]
-        elif _last_seen_outside(host, owners.get(current)):
-            return False
-    return True
-
-
-def _last_seen_outside(host: Host, owner: Owner | None) -> str:
-    """Name the chip that had an address when it was last read, if its host is one that this run has not read."""
-    if owner is None or owner.host == host.name or READING.get(host.store, owner.host):
-        return ""
-    return f"chip {owner.chip} of {owner.host}"
+def _known_owner(host: Host, address: str, last_seen: dict[str, Owner]) -> Owner | None:
+    """What an earlier run has seen counts only for a host that this run has not read."""
+    earlier = last_seen.get(address)
+    if earlier and (earlier.host == host.name or READING.get(host.store, earlier.host)):
+        earlier = None
+    return LEAVING.get(host.store, address) or earlier
 
 
 def _answering(host: Host, node: NodePorts, wanted: dict[str, Port]) -> list[str]:
@@ -90,8 +59,8 @@ def _answering(host: Host, node: NodePorts, wanted: dict[str, Port]) -> list[str
     return [ping.target for ping in host.run(send_pings, pings) if ping.is_answered] if pings else []
 
 
-def elsewhere(host: Host, node: NodePorts, together: Collection[str]) -> dict[str, str]:
-    """By address, what has one that this node is to get, and keeps it. `together` are the hosts that change in this task."""
+def elsewhere(host: Host, node: NodePorts) -> dict[str, str]:
+    """By address, what has one that this node is to get. An idle chip counts too, since a job may start before its turn."""
     own = {address for port in node.readable for address in addresses(port.live)}
     wanted = {
         address: port
@@ -99,13 +68,8 @@ def elsewhere(host: Host, node: NodePorts, together: Collection[str]) -> dict[st
         for address in addresses(node.wanted[port.physical_id])
         if address not in own
     }
-    found, unclaimed, owners = {}, {}, address_book.owners(host) if wanted else {}
-    for address, port in wanted.items():
-        leaving = LEAVING.get(host.store, address)
-        if leaving and not _gives_up_now(host, address, together, owners):
-            found[address] = f"chip {leaving.chip} of {leaving.host}"
-        elif not leaving and (outside := _last_seen_outside(host, owners.get(address))):
-            found[address] = outside
-        elif not leaving:
-            unclaimed[address] = port
-    return found | dict.fromkeys(_answering(host, node, unclaimed), "something that answers a ping")
+    last_seen = address_book.owners(host) if wanted else {}
+    owners = {address: _known_owner(host, address, last_seen) for address in wanted}
+    found = {address: f"chip {owner.chip} of {owner.host}" for address, owner in owners.items() if owner}
+    unowned = {address: port for address, port in wanted.items() if address not in found}
+    return found | dict.fromkeys(_answering(host, node, unowned), "something that answers a ping")

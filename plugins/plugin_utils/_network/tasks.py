@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._chips.in_use import InUse, Use
@@ -21,7 +19,7 @@ from .wish import Wish
 
 LATER = (
     f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle. "
-    "A host that has the address must give it up first, or be in the same run of site."
+    "Another host that has the address must give it up first. To swap two hosts' addresses, move one to free addresses in between."
 )
 # By host. It says that a run in check mode would have changed the ports. Lasts until the process ends.
 PLANNED = Slot("network-planned", bool)
@@ -54,18 +52,11 @@ def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str
         found |= waiting
 
 
-def note_use(host: Host, node: NodePorts) -> dict[int, InUse]:
-    """Return the chips in use, and tell the run's other hosts which addresses this node cannot give up yet."""
-    is_due = any(port.needs_the_chip(node.wanted[port.physical_id]) for port in node.readable)
-    users = readings.users(host, [port.physical_id for port in node.readable] if is_due else [])
-    if is_due:
-        taken_addresses.publish(host, node, users)
-    return users
-
-
-def look_at_use(host: Host, node: NodePorts, together: Collection[str] = ()) -> dict[int, str]:
-    """Return the deferrals. `together` are the hosts that change in this task, and so may swap addresses."""
-    return deferrals(node, note_use(host, node), taken_addresses.elsewhere(host, node, together))
+def look_at_use(host: Host, node: NodePorts) -> dict[int, str]:
+    """Return the deferrals."""
+    due = [port.physical_id for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
+    taken_addresses.publish(host, node)
+    return deferrals(node, readings.users(host, due), taken_addresses.elsewhere(host, node))
 
 
 def said_of(deferred: dict[int, str]) -> str:
@@ -85,8 +76,8 @@ def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
     )
 
 
-def _converge(host: Host, node: NodePorts, together: Collection[str], awaits_driver: bool = False) -> dict[int, str]:
-    deferred = look_at_use(host, node, together)
+def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
+    deferred = look_at_use(host, node)
     due = [port for port in (node.ports if awaits_driver else node.readable) if port.physical_id not in deferred]
     due = [port for port in due if port.differences(node.wanted[port.physical_id])]
     for port in due:
@@ -99,17 +90,9 @@ def _converge(host: Host, node: NodePorts, together: Collection[str], awaits_dri
     return deferred
 
 
-def converge(host: Host, alone: bool = False) -> None:
-    """For the role. The ports are read again, since the driver may have come only after the plan.
-
-    A node that changes `alone`, as in its maintenance, cannot count on another to give an address up.
-    """
-    _converge(
-        host,
-        readings.read(host),
-        [host.name] if alone else host.batch(),
-        awaits_driver=host.check_mode and has_changed(host, host.name),
-    )
+def converge(host: Host) -> None:
+    """For the role. The ports are read again, since the driver may have come only after the plan."""
+    _converge(host, readings.read(host), awaits_driver=host.check_mode and has_changed(host, host.name))
     if host.check_mode and host.changed:
         PLANNED.put(host.store, True, host.name)
 
@@ -149,7 +132,7 @@ def as_module(host: Host, options: Json) -> Json:
         raise clashes[0].as_error()
     if wish.names and (unread := [port for port in node.ports if port.problem]):
         raise AscendError(f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", commands.RUN_VERIFY)
-    deferred = _converge(host, node, host.batch())
+    deferred = _converge(host, node)
     node = read() if host.changed and not host.check_mode else node
     ports = [
         {

@@ -8,7 +8,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network.change impo
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._network import address_book, readings, tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._network import (
+    address_book,
+    readings,
+    taken_addresses,
+    tasks,
+)
 from support.fabrics import port
 from support.inspections import IDENTITY, but, holder
 from support.memory_host import MemoryHost
@@ -22,7 +27,7 @@ def run(tmp_path):
     """Plays the role on hosts with one chip each, given as (address, wanted address, usage). Gives those it changed."""
     numbers = iter(range(9))
 
-    def play(answering=(), alone=False, inventory="abc", variables=None, **nodes):
+    def play(answering=(), inventory="abc", variables=None, **nodes):
         folder, changed, hosts = tmp_path / str(next(numbers)), [], []
         folder.mkdir()
 
@@ -42,9 +47,9 @@ def run(tmp_path):
             host.hosts, host.others = list(nodes), {other: {} for other in inventory}
         read = [readings.read(host) for host in hosts]
         for host, node in zip(hosts, read, strict=True):
-            tasks.note_use(host, node)
+            taken_addresses.publish(host, node)
         for host in hosts:
-            tasks.converge(host, alone)
+            tasks.converge(host)
         address_book.update(hosts[0], read)
         play.warnings = [warning for host in hosts for warning in host.warnings]
         return changed
@@ -52,12 +57,15 @@ def run(tmp_path):
     return play
 
 
-def test_idle_hosts_of_one_run_swap_their_addresses(run):
-    assert run(a=(ONE, TWO, Usage()), b=(TWO, ONE, Usage())) == ["a", "b"]
+def test_an_address_is_taken_only_when_another_host_of_the_run_has_given_it_up(run):
+    assert run(a=(ONE, TWO, Usage()), b=(TWO, FREE, Usage())) == ["b"]
+    assert run(b=(TWO, FREE, Usage()), a=(ONE, TWO, Usage())) == ["b", "a"]
 
 
-def test_a_host_in_its_maintenance_does_not_take_the_address_of_one_in_service(run):
-    assert run(alone=True, a=(ONE, TWO, Usage()), b=(TWO, ONE, Usage())) == []
+def test_two_hosts_swap_their_addresses_through_a_free_one(run):
+    assert run(a=(ONE, TWO, Usage()), b=(TWO, ONE, Usage())) == []
+    assert run(a=(ONE, FREE, Usage()), b=(TWO, ONE, Usage())) == ["a", "b"]
+    assert run(a=(FREE, TWO, Usage()), b=(ONE, ONE, Usage())) == ["a"]
 
 
 def test_a_chip_in_use_holds_up_every_chip_that_waits_behind_it(run):
