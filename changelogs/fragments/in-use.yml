@@ -2,7 +2,8 @@
 breaking_changes:
   - >-
     An eviction now needs ``ascend_allow_data_loss`` for a Pod that has no controller, an ``emptyDir`` on disk or an ephemeral
-    volume. This holds for ``site``, ``upgrade``, ``maintain``, ``repair`` and ``find_pods``. To evict as before, add
+    volume. This holds for ``site``, ``upgrade``, ``maintain``, ``repair`` and ``find_pods``, and for a DaemonSet's Pod that must
+    be paused. To go on as before, add
     ``-e ascend_allow_data_loss=true``.
   - >-
     ``site`` and ``remove`` fail before any change if there is no usable kubeconfig, or if it is another cluster's. Give them the

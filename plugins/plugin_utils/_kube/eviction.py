@@ -9,7 +9,7 @@ from . import resources
 from .client import POD, ApiError, Cluster
 
 STABLE_FROM = (1, 22)
-ALLOW_DATA_LOSS = "To evict all the same, add -e ascend_allow_data_loss=true."
+ALLOW_DATA_LOSS = "To go on all the same, add -e ascend_allow_data_loss=true."
 
 
 def evict(cluster: Cluster, pod: Json, dry_run: bool = False) -> str:

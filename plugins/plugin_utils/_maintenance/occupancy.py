@@ -10,7 +10,7 @@ from ...module_utils._chips.usage import Usage
 from ...module_utils._system.holders import Holder
 from .._core.data import Json, dig
 from .._core.host import Host
-from .._kube import daemon_set, resources
+from .._kube import daemon_set, eviction, resources
 from .._kube.client import Cluster, is_ours
 from .._usage import activity, holdings
 from .._usage.device_ids import GPU
@@ -48,6 +48,13 @@ class Occupancy:
             for pod in self.work
         )
         return short_list([*sorted(set(names)), *self.outside.names], 4)
+
+    @property
+    def losses(self) -> str:
+        """Name what evicting the work, and pausing other people's DaemonSets, would lose for good."""
+        paused = self.daemons if self.question.unloads_driver else []
+        helpers = [pod for pod in paused if pod not in self.work and not _is_helper_that_we_know(pod)]
+        return eviction.losses([*self.work, *helpers])
 
     @property
     def blocker(self) -> str:

@@ -51,8 +51,8 @@ class Consent:
             return found.outside.fix
         if found.work and not self.evict:
             return self.fix
-        if (losses := eviction.losses(found.work)) and not self.allows_data_loss:
-            return f"{losses} {eviction.ALLOW_DATA_LOSS}"
+        if found.losses and not self.allows_data_loss:
+            return f"{found.losses} {eviction.ALLOW_DATA_LOSS}"
         return ""
 
 
@@ -101,7 +101,7 @@ class Vacating:
 
     def _refuse_to_stop(self, found: Occupancy, lead: str) -> None:
         if objection := self.consent.objection(found):
-            raise Deferred(f"{lead} {found.jobs}. {objection}")
+            raise Deferred(f"{lead} {found.jobs}. {objection}" if found.is_busy else objection)
 
     def empty_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
         """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""

@@ -88,14 +88,16 @@ def _place_by_use(entry: Entry, node: Json, pods: list[Json] | None, trial: Paus
         entry.state, entry.detail = State.BLOCKED, found.blocker
     elif trial and entry.pauses_daemons and (obstacle := trial.obstacle(node, pods or [], found.daemons)):
         entry.state, entry.detail = State.BLOCKED, obstacle
-    elif found.is_busy:
+    elif not found.is_busy and (objection := seen.consent.objection(found)):
+        entry.state, entry.detail = State.BLOCKED, objection
+    elif not found.is_busy:
+        entry.detail = f"{entry.detail} {found.losses}".strip()
+    elif found.losses and seen.consent.evict:
+        then = "" if seen.consent.allows_data_loss else eviction.ALLOW_DATA_LOSS
+        entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}. {found.losses} {then}".strip()
+    else:
         entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}."
         entry.busy_fix = seen.consent.objection(found)
-        if seen.consent.evict and (losses := eviction.losses(found.work)):
-            entry.detail += f" {losses}"
-            entry.busy_fix = entry.busy_fix.removeprefix(losses).strip()
-            if not seen.consent.allows_data_loss:
-                entry.detail += " It is not evicted without ascend_allow_data_loss."
 
 
 def place(

@@ -26,6 +26,7 @@ from support.package_files import driver
 
 PAUSES = {"pauses_daemons": True}
 TAINTED = node(taints=[{"key": "dedicated", "value": "infer", "effect": "NoSchedule"}])
+SCRATCH, CHIP = {"name": "data", "emptyDir": {}}, {"name": "chip", "hostPath": {"path": "/dev/davinci0"}}
 OURS = {"app.kubernetes.io/managed-by": "npuops-ascend"}
 
 
@@ -89,6 +90,15 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
             "",
         ),
         ({}, TAINTED, [plugin()], "idle", ""),
+        (PAUSES, node(), [plugin(volumes=[SCRATCH])], "idle", ""),
+        (PAUSES, node(), [pod("cache", owner="DaemonSet", volumes=[SCRATCH])], "idle", ""),
+        (
+            PAUSES,
+            node(),
+            [pod("cache", owner="DaemonSet", volumes=[SCRATCH, CHIP])],
+            "blocked",
+            "ascend_allow_data_loss",
+        ),
         ({}, None, [], "blocked", "No Node"),
         ({}, node(ready=False), [], "blocked", "not Ready"),
         ({}, node(labels={}), [], "blocked", "npuops.ascend.site"),
