@@ -23,7 +23,7 @@
           when: lookup('npuops.ascend.claim_held', inventory_hostname)
           # By this we find what the tasks leave running.
           environment:
-            NPUOPS_ASCEND_TASK: "1"
+            NPUOPS_ASCEND_TASK: "{{ __ascend_turn.digest }}"
       when: __ascend_look.under_way
 
     # A role that your tasks include may have some. They would otherwise run when the node is in service again.

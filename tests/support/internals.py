@@ -154,9 +154,12 @@ def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
     (player.folder / "inner.yml").write_text(json.dumps(inner))
     outer = [step("outer"), {"ansible.builtin.include_tasks": "inner.yml"}, step("last")]
     (player.folder / "outer.yml").write_text(json.dumps(outer))
-    turn = {"__ascend_turn": {"tasks": str(player.folder / "outer.yml")}, "__ascend_look": {"under_way": True}}
+    turn = {
+        "__ascend_turn": {"tasks": str(player.folder / "outer.yml"), "digest": "0e12"},
+        "__ascend_look": {"under_way": True},
+    }
     player.play([{"probe": {"beat": "held"}}, include], vars=turn)
-    assert log.read_text().split() == ["outer=1", "inner=1"]
+    assert log.read_text().split() == ["outer=0e12", "inner=0e12"]
 
 
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]

@@ -7,15 +7,15 @@ import time
 from .._base.operation import reads
 from .._system import files, holders, process, procfs
 
-# `maintain` sets it for the user's tasks, and whatever they start inherits it.
+# `maintain` sets it to the job's digest for the user's tasks, and whatever they start inherits it.
 TASK_VARIABLE = "NPUOPS_ASCEND_TASK"
 SCHEDULED = "/run/systemd/shutdown/scheduled"
 
 
 @reads(urgent=True)
-def running_tasks() -> list[str]:
-    """Name the processes that the user's tasks have started, and that have not ended."""
-    marked = [pid for pid in procfs.pids() if TASK_VARIABLE in procfs.environment(pid)]
+def running_tasks(digest: str) -> list[str]:
+    """Name the processes that the tasks of this job have started, and that have not ended."""
+    marked = [pid for pid in procfs.pids() if procfs.environment(pid).get(TASK_VARIABLE) == digest] if digest else []
     return [str(holders.holder(pid, [])) for pid in marked]
 
 

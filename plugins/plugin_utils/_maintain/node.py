@@ -82,7 +82,7 @@ class NodeMaintenance(ClaimedNode):
 
     def _await_pending_work(self) -> None:
         """A task may leave a process behind, or schedule the reboot itself, as with `shutdown -r +1`."""
-        pending.require_none(self.host, self.settings.ascend_eviction_timeout)
+        pending.require_none(self.host, self.claim, self.settings.ascend_eviction_timeout)
 
     def _begin(self) -> None:
         if self.claim.record.touched:

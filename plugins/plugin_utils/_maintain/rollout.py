@@ -105,7 +105,7 @@ def begin(host: Host) -> Json:
         maintenance = NodeMaintenance(host, claim, _job(entry))
         outcome = maintenance.begin()
         if outcome[0] == State.UNDER_WAY and maintenance.are_tasks_due:
-            result["tasks"] = maintenance.job.tasks
+            result.update(tasks=maintenance.job.tasks, digest=maintenance.job.digest)
         return outcome
 
     def attempt(is_canary: bool) -> tuple[State, str]:

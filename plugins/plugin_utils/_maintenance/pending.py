@@ -7,14 +7,16 @@ from ...module_utils._node.pending_work import coming_shutdown, running_tasks
 from .._core.calls import call
 from .._core.host import Host
 from .._core.waiting import wait_aloud
+from .claim import Claim
 from .vacate import Deferred
 
 CANCEL = "Wait for that, or cancel it with `shutdown -c` on the node."
 
 
-def obstacle(host: Host) -> str:
+def obstacle(host: Host, claim: Claim) -> str:
     """Return what could still take the node down, with the way on, or the empty string."""
-    answers = host.ask([call(running_tasks), call(coming_shutdown)])
+    maintenance = claim.record.maintenance if claim.record.touched else None
+    answers = host.ask([call(running_tasks, maintenance.job.digest if maintenance else ""), call(coming_shutdown)])
     if shutdown := answers.of(coming_shutdown):
         return f"On the node, {shutdown}. {CANCEL}"
     tasks = answers.of(running_tasks)
@@ -26,13 +28,13 @@ def obstacle(host: Host) -> str:
     return ""
 
 
-def require_none(host: Host, seconds: float = 0) -> None:
+def require_none(host: Host, claim: Claim, seconds: float = 0) -> None:
     """Raise Deferred unless nothing is pending within that time."""
     found = ""
 
     def is_clear() -> bool:
         nonlocal found
-        found = obstacle(host)
+        found = obstacle(host, claim)
         return not found
 
     if not wait_aloud(host.say, "a task or a reboot that is still pending", is_clear, seconds):

@@ -199,7 +199,7 @@ class NodeRepair(ClaimedNode):
 
     def _let_go(self, is_fit: bool) -> None:
         if is_fit and self.claim.record.touched:
-            pending.require_none(self.host)
+            pending.require_none(self.host, self.claim)
         daemon_pause.resume(self.cluster, self.name)
         self.host.changed = True
         if is_fit:

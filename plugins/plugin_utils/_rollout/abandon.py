@@ -33,7 +33,7 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
     host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
     stays = "It stays cordoned" if claim.cluster else "It is not fit for work"
     try:
-        if obstacle := pending.obstacle(host):
+        if obstacle := pending.obstacle(host, claim):
             claim.leave_cordoned(claim.phase, obstacle)
             return State.FAILED, f"The claim is not given up. {obstacle} {stays}."
         daemon_pause.resume(claim.cluster, claim.name)

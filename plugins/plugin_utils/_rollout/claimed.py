@@ -131,7 +131,7 @@ class ClaimedNode:
         return proof
 
     def _give_back(self, phase: Phase, reason: str = "", disown: bool = False) -> None:
-        pending.require_none(self.host)
+        pending.require_none(self.host, self.claim)
         daemon_pause.resume(self.cluster, self.name)
         self.host.run(upgrade_record.end, disown)
         self.claim.release(phase, reason)

@@ -38,7 +38,7 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
         raise Blocked(f"Its Node has lost our label since the plan was made. {RUN_SITE}")
     if node is None or nodes.is_mid_upgrade(node) or owner_of(node) != entry.owner:
         return
-    if obstacle := pending.obstacle(host):
+    if obstacle := pending.obstacle(host, claim):
         raise Deferred(obstacle)
     found, allowed = occupancy.look(host, claim.cluster, entry.node, entry.question(host)), consent(host)
     if found.blocker:

@@ -188,6 +188,7 @@ class Run:
             host._reach(boots := machine.boots)
             self.fleet.disturb(host.name, "the user's tasks", is_sent_by_bastion=True)
             machine.task = clock.spawn(work)
+            machine.task.digest = self.turns[host.name]["digest"]
             clock.join(machine.task)
             host._reach(boots)
 
@@ -199,7 +200,7 @@ class Run:
 
     def maintain(self):
         def take_turn(batch):
-            turns = self._task(batch, maintain_rollout.begin)
+            turns = self.turns = self._task(batch, maintain_rollout.begin)
             looks = self._task([name for name, turn in turns.items() if turn["tasks"]], maintain_rollout.look_again)
             for task in (self._users_first_task, self._users_second_task):
                 self._task([name for name, look in looks.items() if look["under_way"]], task)

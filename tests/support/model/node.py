@@ -148,8 +148,8 @@ class Node:
     def boot_id(self):
         return self.identity.boot_id
 
-    def running_tasks(self):
-        return ["sh (pid 7)"] if self.task and self.task.is_alive else []
+    def running_tasks(self, digest):
+        return ["sh (pid 7)"] if self.task and self.task.is_alive and self.task.digest == digest else []
 
     def coming_shutdown(self):
         return "a reboot is scheduled" if self.scheduled_reboot and self.scheduled_reboot.is_alive else ""

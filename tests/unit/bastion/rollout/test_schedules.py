@@ -39,7 +39,7 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
         pytest.param(
             heartbeat, "is_claim_held", lambda *_: True, "task.* by a run that has lost its claim", id="a lost claim"
         ),
-        pytest.param(pending, "obstacle", lambda _: "", "was given back while", id="a pending reboot"),
+        pytest.param(pending, "obstacle", lambda *_: "", "was given back while", id="a pending reboot"),
         pytest.param(eviction, "losses", lambda _: "", "data was lost unasked", id="data loss"),
     ],
 )
