@@ -20,6 +20,12 @@ breaking_changes:
   - >-
     A chip gets an address only after the node that had it has given it up. To swap two nodes' addresses, move one to free
     addresses in between. To shift several nodes' addresses, run ``site`` until no change is deferred.
+  - >-
+    Containers of other engines, such as Podman, now also defer the reboot of a node that runs a kubelet. If a reboot may stop
+    them, list their first programs in ``ascend_ignore_containers``.
+  - >-
+    A role in your own playbook changes no node that has joined a cluster, if the bastion has a kubeconfig and its API server
+    fails. To go on without it, add ``--skip-tags cluster``.
 bugfixes:
   - >-
     A job outside any container is no longer taken for a monitor, so no playbook reboots its node or removes its driver. On a
@@ -27,7 +33,6 @@ bugfixes:
   - >-
     These now count as using a chip: a process on one of its vNPUs, a Docker container that waits for its restart, a DaemonSet's
     Pod that computes without a request, and a Pod whose DRA claim is for an extended resource or a PodGroup.
-  - Containers of other engines, such as Podman, are also found on a node that runs a kubelet.
   - Each step that disturbs chips asks again on the node just before it acts, so a container that has just started is spared.
   - A run that has lost its claim does nothing more to the node, and skips the remaining tasks of ``maintain``.
   - A node is not given back, also with ``ascend_upgrade_abandon``, while a task still runs on it or a reboot is scheduled.

@@ -48,7 +48,8 @@ class Question:
         return self.concerns(holder.chips) or (holder.is_listed and self.concerns(holder.possible_chips))
 
     def ignores(self, container: Container) -> bool:
-        return any(fnmatch.fnmatchcase(container.name, pattern) for pattern in self.ignored_containers)
+        names = filter(None, (container.name, container.program))
+        return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in self.ignored_containers)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,10 @@ class InUse:
     @property
     def holders(self) -> list[str]:
         return [
-            *(f"the container {entry.name}" for entry in self.containers),
+            *(
+                f"the container {entry.name} ({entry.program})" if entry.program else f"the container {entry.name}"
+                for entry in self.containers
+            ),
             *(f"{box.namespace}/{box.name}" for box in self.pods),
             *map(str, self.processes),
         ]
@@ -88,10 +92,14 @@ class InUse:
         if self.use == Use.UNKNOWN:
             return f"If you know that it is idle, add -e ascend_assume_idle={self.host}."
         # Only Docker tells a container's runtime.
-        of_docker = [entry.name for entry in self.containers if entry.runtime]
-        if of_docker:
-            return f"We never stop a container. Let it end, or run `docker stop {' '.join(of_docker)}` on {self.host}."
-        return "Let it end, or stop it yourself."
+        of_docker = " ".join(entry.name for entry in self.containers if entry.runtime)
+        stop = f"run `docker stop {of_docker}` on {self.host}" if of_docker else "stop it yourself"
+        if not self.containers:
+            return f"Let it end, or {stop}."
+        said = f"We never stop a container. Let it end, or {stop}."
+        if any(entry.is_privileged or not entry.chips for entry in self.containers):
+            return f"{said} One that does no work, such as a monitor, can be listed in ascend_ignore_containers."
+        return said
 
     def as_error(self) -> AscendError:
         return AscendError(f"The chips are in use by {short_list(self.names)}.", self.fix, code=Code.CHIPS_BUSY)

@@ -32,6 +32,8 @@ class Container:
     runtime: str = ""
     # Its engine is silent, so it may be a Pod's after all, or one that the user has said to ignore.
     is_unidentified: bool = False
+    # Where its engine tells no name, that of its first process. Unlike its id, that outlasts the container.
+    program: str = ""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,8 @@ def find() -> Running:
             pods[key] = uid
         elif still_there:
             chips = device_holders.chips_given(processes[key])
-            containers.append(Container(key, key[:12], chips, is_unidentified=is_cri_silent or is_docker_silent))
+            is_silent, program = is_cri_silent or is_docker_silent, procfs.name(processes[key])
+            containers.append(Container(key, key[:12], chips, is_unidentified=is_silent, program=program))
     return Running(
         _sandboxes(by_cri, by_docker, pods),
         pods,

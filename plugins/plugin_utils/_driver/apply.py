@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+
+from ...module_utils._chips.in_use import Question
 from ...module_utils._driver import install as driver_install
 from ...module_utils._driver import stage as driver_stage
 from ...module_utils._driver.request import DriverRequest
@@ -26,6 +29,12 @@ def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
         host.run(driver_install.rehearse_prepare, packages)
 
 
+def _last_look(host: Host, replaces: bool) -> Question:
+    """A driver that is only now set up can have no job in a container that is merely privileged."""
+    asked = question(host)
+    return asked if replaces else dataclasses.replace(asked, ignored_containers=["*"])
+
+
 def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool = False, again: bool = False) -> bool:
     """Install or stage it. Return True if the node then needs a reboot."""
     settings, kept = host.settings, node.kept_packages
@@ -44,11 +53,11 @@ def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool =
     if driver.installer:
         os_files = [send(host, package, kept) for package in driver.os_files]
         installer = send(host, driver.installer, kept)
-        return host.run(driver_install.install, wanted, installer, os_files, question(host)).reboot_pending
+        return host.run(driver_install.install, wanted, installer, os_files, _last_look(host, replace)).reboot_pending
     bundles = [send(host, package, kept) for package in driver.bundles]
     if not node.driver.loaded:
         chip_wait.announce(host)
-    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, question(host))
+    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, _last_look(host, replace))
     if result.chips and not result.chips.is_complete:
         host.warn(f"{host.name}: {too_slow(result.chips, wanted.chip_wait)}")
     return result.reboot_pending
@@ -58,9 +67,9 @@ def mend_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
     host.run(driver_install.mend_copies, [send(host, driver.spare, node.kept_packages)] if driver.spare else [])
 
 
-def flash(host: Host, node: Inspection, firmware: Package) -> None:
+def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False) -> None:
     chip_wait.await_chips(host)
-    host.run(driver_install.flash, send(host, firmware, node.kept_packages), question(host))
+    host.run(driver_install.flash, send(host, firmware, node.kept_packages), _last_look(host, replace))
 
 
 def continue_after_reboot(host: Host) -> bool:

@@ -125,7 +125,7 @@ class NodeUpgrade(ClaimedNode):
 
     def _flash(self, node: Inspection, firmware: Package) -> None:
         self._enter(Phase.FIRMWARE)
-        driver_apply.flash(self.host, node, firmware)
+        driver_apply.flash(self.host, node, firmware, replace=True)
 
     def _reboot_if_due(self, foreseen: bool) -> None:
         node = npu_inspection.inspect(self.host)

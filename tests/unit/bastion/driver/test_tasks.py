@@ -2,12 +2,15 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import judge
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, boot_id, current_usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
+from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._driver import tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import plan
 from support.inspections import KERNEL, NEW_KERNEL, NO_DRIVER, NODE, but, holder
@@ -63,6 +66,15 @@ def test_firmware_that_waited_is_flashed_after_the_reboot_and_takes_another(plan
     assert tasks.flash(host)["skipped"]
     tasks.reboot(host)
     assert (asked(host, "flash"), host.reboots) == (1, 2)
+
+
+@pytest.mark.parametrize(("holders", "use"), [([], "idle"), ([Holder(7, "python", [0], "", "c")], "busy")])
+def test_a_privileged_container_holds_up_a_first_flash_only_if_it_works_on_a_chip(planned_host, holders, use):
+    host, answers = planned_host(but(NODE, driver={"firmware_owed": "7.7.0"}), npu_driver_firmware_version="7.7.0"), []
+    usage = Usage(holders=holders, containers=[Container("c", "cadvisor", [], is_privileged=True)])
+    host.node[install.flash] = lambda package, question: answers.append(judge(usage, question).use)
+    tasks.flash(host)
+    assert answers == [use]
 
 
 def test_an_install_that_needs_no_reboot_gets_none(planned_host):

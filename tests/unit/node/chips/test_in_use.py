@@ -138,5 +138,13 @@ def test_monitors_matter_only_to_the_steps_that_they_would_fail():
     assert {entry.use for entry in found} == {Use.IDLE}
 
 
-def test_the_advice_for_a_container_is_to_stop_it():
-    assert "`docker stop job`" in answer({"containers": [GIVEN]}, {}).fix
+def test_the_advice_is_to_stop_a_container_and_to_ignore_only_one_that_may_be_a_monitor():
+    of_job, of_monitor = (answer({"containers": [entry]}, {}).fix for entry in (GIVEN, MONITOR))
+    assert "`docker stop job`" in of_job
+    assert ("ascend_ignore_containers" in of_job, "ascend_ignore_containers" in of_monitor) == (False, True)
+
+
+def test_a_container_with_no_name_is_ignored_by_its_program():
+    usage = {"containers": [Container("c", "0123456789ab", [], program="ceph-osd")]}
+    assert answer(usage, REBOOT).holders == ["the container 0123456789ab (ceph-osd)"]
+    assert answer(usage, REBOOT | {"ignored_containers": ["ceph-*"]}).use == Use.IDLE
