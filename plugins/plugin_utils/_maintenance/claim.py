@@ -152,7 +152,7 @@ class Claim:
                 return
             time.sleep(1)
 
-    def acquire_if_orphaned(self, purpose: Purpose) -> bool:
+    def acquire_if_orphaned(self, purpose: Purpose) -> None:
         """Take over a claim for that purpose whose run has ended. A heartbeat shows that it has not."""
         first = None
         while (node := self.ledger.read()) and kube_nodes.is_mid_upgrade(node):
@@ -161,9 +161,8 @@ class Claim:
             if purpose_of(node) != purpose or record != first:
                 break
             if not self._is_worked_on(node) and self._take(node, ClaimRecord(purpose=purpose), Phase.CORDONED):
-                return True
+                return
             time.sleep(1)
-        return False
 
     def _take(self, node: Json, fresh: ClaimRecord, first_phase: Phase) -> bool:
         is_resumed = is_claimed_for_other_than(node, *self._void)

@@ -19,7 +19,7 @@ from .._kube.nodes import is_control_plane
 from .._kube.objects import Objects, connect
 from .._usage.questions import boot_id_of, question
 from . import membership, occupancy
-from .claim import Claim, NoRoom
+from .claim import NoRoom
 from .claim_record import Phase, Purpose, purpose_of
 from .ledger import HostLedger, Ledger, NodeLedger
 from .ownership import claimed, without_limit
@@ -100,12 +100,15 @@ def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], boo
 def give_back(objects: Objects, node: Json) -> None:
     """End the reboot of a node that serves again, if the run that began it could not."""
     host, name = objects.host, nodes.name_of(node)
-    if nodes.is_mid_upgrade(node) and purpose_of(node) == Purpose.REBOOT:
-        claim = Claim(NodeLedger(objects.cluster, name))
-        if host.check_mode or claim.acquire_if_orphaned(Purpose.REBOOT):
-            if not host.check_mode:
+    is_due = nodes.is_mid_upgrade(node) and purpose_of(node) == Purpose.REBOOT
+    if is_due and not host.check_mode:
+        with claimed(
+            host, NodeLedger(objects.cluster, name), lambda claim: claim.acquire_if_orphaned(Purpose.REBOOT)
+        ) as claim:
+            if is_due := claim.is_taken:
                 claim.release(None)
-            host.show_change(f"Node {name}", "claimed for a reboot", "given back")
+    if is_due:
+        host.show_change(f"Node {name}", "claimed for a reboot", "given back")
     lift_reboot_cordon(objects, node)
 
 
