@@ -90,6 +90,45 @@ def test_that_a_host_has_no_cluster_is_never_guessed(play, converged):
     assert found.check("cluster", "cluster.api")["status"] == "unknown"
 
 
+BY_DEVICE = (
+    *(f"--device=/dev/{name}" for name in ("davinci2", "davinci_manager", "devmm_svm", "hisi_hdc")),
+    *(f"--volume={path}:{path}" for path in ("/usr/local/bin/npu-smi", "/usr/local/Ascend/driver/lib64")),
+)
+SERVERS = {"job": ("--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=3"), "monitor": BY_DEVICE}
+
+
+def start_servers(node):
+    for name, options in SERVERS.items():
+        run(node, name, "--restart=always", "--stop-timeout=0", *options)
+
+
+def chips_after_reboot(node, fault):
+    """The device node of each container that Docker has started again, and how the wait has ended."""
+    node.ssh(f"lab-hardware fault {fault}")
+    node.reboot()
+    found = {name: node.ssh(f"docker exec {name} sh -c 'ls /dev/davinci[0-9]'; true").strip() for name in SERVERS}
+    return found, node.ssh(f"systemctl show {WAIT_UNIT} --value --property=ActiveState").strip()
+
+
+WITH_CHIPS = {"job": "/dev/davinci3", "monitor": "/dev/davinci2"}
+
+
+def test_a_container_that_always_restarts_has_its_chip_after_a_reboot(play, host, containers):
+    """It comes before the upgrade, after which the inventory no longer fits the host."""
+    start_servers(host)
+    # As release 0.2.0 left the host.
+    host.ssh(f"rm -f {WAIT_FILES}")
+    assert play("verify", "--limit", "npu-1").check("npu-1", "runtime.boot")["status"] == "fail"
+    before = life(host, "job"), reloads(host)
+    assert play("site", "--limit", "npu-1", npu_driver_chip_wait=10).status == 0
+    assert (life(host, "job"), reloads(host)) == before
+    try:
+        assert chips_after_reboot(host, "slow-chips 4") == (WITH_CHIPS, "active")
+        assert chips_after_reboot(host, "silent 7") == (WITH_CHIPS, "failed")
+    finally:
+        host.ssh("lab-hardware heal; docker start web")
+
+
 def test_a_container_is_found_and_defers_the_upgrade_until_it_has_ended(play, start, host, containers):
     run(host, "job", "--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=3")
     run(host, "monitor", "--privileged")
@@ -160,44 +199,6 @@ def test_a_live_runs_claim_beats_and_keeps_site_away(play, start, host, containe
     wait_for("a heartbeat", lambda: host.ssh(f"stat -c %y {CLAIM}") != beat)
     host.ssh("touch /run/go-on")
     assert outcome(started.wait(), "maintain").startswith("maintained")
-
-
-BY_DEVICE = (
-    *(f"--device=/dev/{name}" for name in ("davinci2", "davinci_manager", "devmm_svm", "hisi_hdc")),
-    *(f"--volume={path}:{path}" for path in ("/usr/local/bin/npu-smi", "/usr/local/Ascend/driver/lib64")),
-)
-SERVERS = {"job": ("--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=3"), "monitor": BY_DEVICE}
-
-
-def start_servers(node):
-    for name, options in SERVERS.items():
-        run(node, name, "--restart=always", "--stop-timeout=0", *options)
-
-
-def chips_after_reboot(node, fault):
-    """The device node of each container that Docker has started again, and how the wait has ended."""
-    node.ssh(f"lab-hardware fault {fault}")
-    node.reboot()
-    found = {name: node.ssh(f"docker exec {name} sh -c 'ls /dev/davinci[0-9]'; true").strip() for name in SERVERS}
-    return found, node.ssh(f"systemctl show {WAIT_UNIT} --value --property=ActiveState").strip()
-
-
-WITH_CHIPS = {"job": "/dev/davinci3", "monitor": "/dev/davinci2"}
-
-
-def test_a_container_that_always_restarts_has_its_chip_after_a_reboot(play, host, containers):
-    start_servers(host)
-    # As release 0.2.0 left the host.
-    host.ssh(f"rm -f {WAIT_FILES}")
-    assert play("verify", "--limit", "npu-1").check("npu-1", "runtime.boot")["status"] == "fail"
-    before = life(host, "job"), reloads(host)
-    assert play("site", "--limit", "npu-1", npu_driver_chip_wait=10).status == 0
-    assert (life(host, "job"), reloads(host)) == before
-    try:
-        assert chips_after_reboot(host, "slow-chips 4") == (WITH_CHIPS, "active")
-        assert chips_after_reboot(host, "silent 7") == (WITH_CHIPS, "failed")
-    finally:
-        host.ssh("lab-hardware heal; docker start web")
 
 
 def test_remove_gives_the_host_back_and_docker_runs_on(play, host, containers):
