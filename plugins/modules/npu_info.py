@@ -77,6 +77,10 @@ chips:
     memory_total_mb:
       description: The size of the same memory.
       type: int
+lists_processes:
+  description: False if npu-smi prints no table of processes, as on a 310B. An empty RV(processes) then does not mean that the chips are idle.
+  type: bool
+  returned: success
 processes:
   description:
     - Each has C(npu_id), C(chip_id), C(pid), C(name) and C(memory_mb).
