@@ -217,7 +217,7 @@ def test_report_10_a_daemon_whose_cri_is_already_broken_is_left_alone(bastion, o
     result = bastion.module("old", "containerd_handler", **RUNC)
     old.write(CONFIG, sound)
     restart(old)
-    assert "`mirrors` cannot be set when `config_path` is provided" in result["msg"]
+    assert "'mirrors' cannot be set when 'config_path' is provided" in result["msg"]
 
 
 def test_reports_1_and_6_the_kubelets_own_containerd_gets_a_handler_with_its_cgroup_driver(bastion, old):

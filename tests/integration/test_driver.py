@@ -11,6 +11,7 @@ from lab.host import wait_for
 from lab.spec import KERNEL
 from lab.vendor import archives, driver_tree, system_packages
 from support import fingerprints
+from support.bastion import NODES_ALONE
 from support.driver import ADDRESSES, CALLS, FIRMWARE, VERSION
 
 KUBERNETES = None
@@ -33,7 +34,7 @@ def test_cases_2_to_4_a_system_package_and_its_build_tools_are_installed_and_rem
     assert packages.NEXT_KERNEL not in installed
     assert checks()["driver.loaded"].startswith(f"pass: Driver {VERSION} is loaded (os_managed)")
     assert converge().changed == {"node": 0}
-    bastion.must_play("remove", "--limit", "node")
+    bastion.must_play("remove", "--limit", "node", *NODES_ALONE)
     assert "ascend" not in node.ssh(f"{query}; ls /usr/local/Ascend/driver /var/lib/npuops 2>/dev/null; true")
 
 

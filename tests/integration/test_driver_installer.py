@@ -5,6 +5,7 @@ from lab import packages
 from lab.host import wait_for
 from lab.spec import KERNEL
 from lab.vendor import archives
+from support.bastion import NODES_ALONE
 from support.driver import ADDRESSES, CALLS, FIRMWARE, STATE, VERSION, zero
 
 pytestmark = pytest.mark.extended
@@ -18,7 +19,7 @@ def test_the_revocation_list_outlives_remove_and_is_obeyed(fresh, bastion, conve
     node = fresh()
     node.write(LIST, "CRL 24.1.0\n")
     assert converge().status == 0
-    bastion.must_play("remove", "--limit", "node")
+    bastion.must_play("remove", "--limit", "node", *NODES_ALONE)
     node.write(f"{STORE}/driver_crl_status_tmp", "")
     for _again in range(2):
         assert "revocation list" in converge(npu_driver_version="24.1.0").text
@@ -104,16 +105,18 @@ def test_chips_on_the_unified_bus_get_their_driver_and_are_missed(lab, fresh, ba
     archives.driver(lab.packages, "950", "26.1.0")
     archives.runtime(lab.packages, "26.0.1")
     wanted = {"npu_driver_version": "26.1.0", "npu_verify_probe_image": ""}
-    too_old = bastion.play("site", **wanted, npu_runtime_version="7.3.0")
+    too_old = bastion.play("site", *NODES_ALONE, **wanted, npu_runtime_version="7.3.0")
     assert "A 950 needs runtime 26.0 or later" in too_old.said("node", "node.preflight")
-    run = bastion.must_play("site", **wanted, npu_runtime_version="26.0.1")
+    run = bastion.must_play("site", *NODES_ALONE, **wanted, npu_runtime_version="26.0.1")
     assert run.said("node", "chips.bus").startswith("pass: 8 x 950")
-    assert bastion.must_play("site", **wanted).changed == {"node": 0}
+    assert bastion.must_play("site", *NODES_ALONE, **wanted).changed == {"node": 0}
     node.ssh("lab-hardware fault silent 3")
     assert "Missing: ub:3" in checks()["chips.bus"]
     node.ssh(f"rm -r /lib/modules/{KERNEL}/updates")
     node.reboot()
-    assert "Missing: ub:3" in bastion.play("site", **wanted, npu_driver_chip_wait=2).said("node", "chips.bus")
+    assert "Missing: ub:3" in bastion.play("site", *NODES_ALONE, **wanted, npu_driver_chip_wait=2).said(
+        "node", "chips.bus"
+    )
 
 
 def test_a_damaged_copy_of_the_installer_is_seen_and_sent_again(fresh, converge, checks):

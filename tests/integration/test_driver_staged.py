@@ -13,6 +13,7 @@ FLEET = ()
 TREE = f"{STATE}/bundles/{VERSION}/{KERNEL}/driver"
 WATCH_OPENS = """
 import ctypes, os, subprocess
+from support.bastion import NODES_ALONE
 libc = ctypes.CDLL(None)
 watcher = libc.inotify_init1(os.O_NONBLOCK)
 libc.inotify_add_watch(watcher, b"/dev/davinci7", 0x20)
@@ -81,7 +82,7 @@ def test_a_staged_driver_has_what_an_installed_one_has_outside_its_tree(staged, 
     assert node.ssh("python3 -", stdin=WATCH_OPENS).strip() == "True"
     assert "lib64/inner" not in node.ssh("ldconfig -p")
     assert reloads(node) == 0
-    bastion.must_play("remove", "--limit", "node")
+    bastion.must_play("remove", "--limit", "node", *NODES_ALONE)
     left = (
         "/etc/ascend_install.info /etc/dms_events_conf.lst /usr/bin/device_boot_init.sh /var/lib/npuops/ascend/stage*"
     )

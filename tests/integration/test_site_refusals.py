@@ -7,6 +7,7 @@ import yaml
 from lab.spec import NodeSpec
 from lab.vendor import archives
 from support import fingerprints
+from support.bastion import NODES_ALONE
 
 KUBERNETES = None
 CAUSES = {
@@ -56,7 +57,7 @@ def outcome(lab, bastion, nodes):
     for name, values in variables.items():
         (lab.folder / f"host_vars/{name}.yml").write_text(yaml.safe_dump(values))
     before = {name: fingerprints.of_node(nodes[name]) for name in CAUSES}
-    return before, bastion.play("site", npu_verify_probe_image="")
+    return before, bastion.play("site", *NODES_ALONE, npu_verify_probe_image="")
 
 
 @pytest.mark.parametrize(("name", "cause"), CAUSES.items())
@@ -85,7 +86,7 @@ def test_the_other_nodes_finish(outcome, name):
 
 
 def test_a_licence_that_the_user_accepts_lets_the_node_finish(outcome, bastion):
-    run = bastion.must_play("site", "--limit", "licence", "-e", "npu_runtime_accept_eula=yes")
+    run = bastion.must_play("site", *NODES_ALONE, "--limit", "licence", "-e", "npu_runtime_accept_eula=yes")
     assert run.check("licence", "runtime.files") == {
         "id": "runtime.files",
         "status": "pass",

@@ -18,6 +18,9 @@ from lab.host import wait_for
 
 from support import release
 
+# For site and remove, in a lab that has no cluster.
+NODES_ALONE = ("--skip-tags", "cluster")
+
 
 @dataclass(repr=False)
 class Run:
