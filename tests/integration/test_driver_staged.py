@@ -6,6 +6,7 @@ import pytest
 from lab import packages
 from lab.spec import KERNEL
 from lab.vendor import archives, driver_tree
+from support.bastion import NODES_ALONE
 from support.driver import ADDRESSES, FIRMWARE, STATE, VERSION, owners, reloads, zero
 
 KUBERNETES = None
@@ -13,7 +14,6 @@ FLEET = ()
 TREE = f"{STATE}/bundles/{VERSION}/{KERNEL}/driver"
 WATCH_OPENS = """
 import ctypes, os, subprocess
-from support.bastion import NODES_ALONE
 libc = ctypes.CDLL(None)
 watcher = libc.inotify_init1(os.O_NONBLOCK)
 libc.inotify_add_watch(watcher, b"/dev/davinci7", 0x20)
