@@ -50,7 +50,9 @@ def _ask(request: urllib.request.Request, settings: Json) -> Json:
     tls = ssl.create_default_context(cafile=settings.get("idp-certificate-authority") or None, cadata=authority or None)
     # From Python 3.13 the default is stricter than kubectl.
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS, context=tls) as answer:
+    # Ansible's open_url takes neither a TLS context nor an authority as text.
+    opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=tls))
+    with opener.open(request, timeout=TIMEOUT_SECONDS) as answer:
         data: Json = json.load(answer)
     return data
 
