@@ -26,6 +26,9 @@ breaking_changes:
   - >-
     A role in your own playbook changes no node that has joined a cluster, if the bastion has a kubeconfig and its API server
     fails. To go on without it, add ``--skip-tags cluster``.
+  - >-
+    A node that leaves the inventory stays in ``fleet.json``, ``metrics.prom`` and ``chips.csv``, so a partial or damaged inventory
+    no longer silences its alerts. ``remove`` forgets a node. For one that is already gone, run ``verify -e ascend_forget_nodes=HOST``.
 bugfixes:
   - >-
     A job outside any container is no longer taken for a monitor, so no playbook reboots its node or removes its driver. On a

@@ -7,8 +7,10 @@ from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._provision import removal
+from ..plugin_utils._report import folder
 
 
 class ActionModule(Action):
     def perform(self, host: Host, options: Json) -> None:
         removal.remove(host)
+        folder.forget_removed(host)

@@ -10,7 +10,7 @@ short_description: Internal; take our changes off a node
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.
-  - It reads the variables of the C(npu_runtime) role, and C(ascend_kubeconfig).
+  - It reads the variables of the C(npu_runtime) role, C(ascend_kubeconfig) and C(ascend_report_dir).
 author: npuops.ascend contributors (@npuops)
 options: {}
 """

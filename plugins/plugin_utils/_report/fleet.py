@@ -98,9 +98,13 @@ def _node(entry: NodeEntry, earlier: KnownNode, now: int) -> KnownNode:
     )
 
 
-def updated(fleet: Fleet, report: Report, inventory: Collection[str], now: int) -> Fleet:
-    """A node that has left the inventory is forgotten, so that nothing warns of it for ever."""
-    nodes = {name: node for name, node in fleet.nodes.items() if name in inventory}
+def without(fleet: Fleet, names: Collection[str]) -> Fleet:
+    return replace(fleet, nodes={name: node for name, node in fleet.nodes.items() if name not in names})
+
+
+def updated(fleet: Fleet, report: Report, now: int) -> Fleet:
+    """Take in the report. Other nodes stay, since an inventory may be partial, or have a file that could not be read."""
+    nodes = dict(fleet.nodes)
     for name, entry in report.nodes.items():
         nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), now)
     cluster = fleet.cluster if report.cluster.status == SKIPPED else _statuses(report.cluster.checks)

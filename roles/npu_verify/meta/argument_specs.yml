@@ -46,6 +46,11 @@ argument_specs:
         description: Where the report is written on the bastion.
         type: path
         default: ascend-report
+      ascend_forget_nodes:
+        description: Hosts that site and verify delete from the fleet's files there, because they are gone for good.
+        type: list
+        elements: str
+        default: []
       ascend_history_runs:
         description: How many runs of each playbook are kept in history/ there. With 0 none is added, and none deleted.
         type: int

@@ -12,9 +12,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
 from support.inspections import but, verification
 from support.memory_host import MemoryHost
+
+FLEET_FILES = ["fleet.json", "metrics.prom", "chips.csv"]
 
 
 @pytest.fixture
@@ -100,7 +103,7 @@ def test_a_later_batch_still_says_what_was_new_in_the_first(audit):
     assert news(host) == ["npu-1 - card 0 was SN-A, and is SN-C"]
 
 
-def test_a_limited_run_keeps_the_other_nodes_until_they_leave_the_inventory(audit, folder):
+def test_a_limited_run_keeps_the_other_nodes(audit, folder):
     audit({"driver.next_boot": FAIL})
     audit(name="npu-2")
     audit(name="npu-2", is_down=True)
@@ -116,8 +119,52 @@ def test_a_limited_run_keeps_the_other_nodes_until_they_leave_the_inventory(audi
         }.items()
     )
     assert not any(name.startswith('ascend_chip_healthy{node="npu-2"') for name in samples(folder))
-    audit(name="npu-2", inventory=["npu-2"])
-    assert "npu-1" not in (folder / "metrics.prom").read_text() + (folder / "chips.csv").read_text()
+
+
+def files_that_name(folder, node):
+    return [name for name in FLEET_FILES if node in (folder / name).read_text()]
+
+
+def test_a_node_that_this_inventory_lacks_is_kept_and_goes_stale(audit, folder):
+    audit({"chips.health": FAIL})
+    host = audit(name="npu-2", inventory=["npu-2"])
+    assert files_that_name(folder, "npu-1") == FLEET_FILES
+    assert samples(folder)['ascend_node_last_seen_timestamp_seconds{node="npu-1"}'] == "60"
+    assert any("ascend_forget_nodes=npu-1" in warning for warning in host.warnings)
+    assert news(audit({"chips.health": FAIL}, serial="SN-C")) == ["npu-1 - card 0 was SN-A, and is SN-C"]
+
+
+def test_a_node_is_forgotten_on_request(audit, folder):
+    audit()
+    host = audit(name="npu-2", inventory=["npu-2"], ascend_forget_nodes="npu-1,npu-9")
+    assert (files_that_name(folder, "npu-1"), files_that_name(folder, "npu-2")) == ([], FLEET_FILES)
+    assert host.warnings == []
+
+
+def test_a_removed_node_is_forgotten_and_the_audit_is_no_younger_for_it(audit, new_host, folder):
+    audit()
+    audit(name="npu-2")
+    forget_removed(new_host())
+    assert (files_that_name(folder, "npu-1"), files_that_name(folder, "npu-2")) == ([], FLEET_FILES)
+    assert samples(folder)["ascend_audit_timestamp_seconds"] == "120"
+
+
+def test_a_removal_in_check_mode_forgets_nothing(audit, new_host, folder):
+    audit()
+    host = new_host()
+    host.check_mode = True
+    forget_removed(host)
+    assert files_that_name(folder, "npu-1") == FLEET_FILES
+
+
+def test_a_removal_starts_no_fleet_file_and_replaces_no_damaged_one(new_host, folder):
+    forget_removed(new_host())
+    assert not folder.exists()
+    folder.mkdir()
+    (folder / "fleet.json").write_text("{")
+    host = new_host()
+    forget_removed(host)
+    assert ((folder / "fleet.json").read_text(), len(host.warnings)) == ("{", 1)
 
 
 def test_a_run_whose_inventory_could_not_be_read_forgets_no_node(audit, new_host, folder):
