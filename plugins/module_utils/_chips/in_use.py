@@ -172,6 +172,8 @@ def _doubts(usage: Usage, question: Question, holders: list[Holder], unsure: lis
     matters = question.reboot or (may_have_chips and usage.is_driver_loaded)
     if usage.is_cri_silent and question.known_pods is None and matters:
         found.append("Pods, since a kubelet runs and its engine does not answer")
+    if usage.is_docker_starting and usage.is_driver_loaded and not question.reboot:
+        found.append("the containers that Docker is about to start")
     return found
 
 

@@ -46,6 +46,7 @@ class Usage:
     is_driver_loaded: bool = True
     has_kubelet: bool = False
     is_cri_silent: bool = False
+    is_docker_starting: bool = False
 
 
 def _every_chip(chips: list[Chip]) -> list[int]:
@@ -122,6 +123,7 @@ def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
         is_driver_loaded=driver_tree.is_loaded() or bool(holders),
         has_kubelet=now.has_kubelet,
         is_cri_silent=now.is_cri_silent,
+        is_docker_starting=now.is_docker_starting,
     )
 
 

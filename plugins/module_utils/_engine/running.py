@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from .._base.errors import AscendError
-from .._system import files, procfs
+from .._system import files, procfs, systemd
 from .._system import holders as device_holders
 from . import cri
 from .containerd import daemon as containerd_daemon
@@ -58,6 +58,8 @@ class Running:
     has_kubelet: bool = False
     # A kubelet runs, and its engine has not said which Pods it has.
     is_cri_silent: bool = False
+    # As at boot. Its containers with a restart policy are about to get their chips.
+    is_docker_starting: bool = False
 
 
 def _from_containerd() -> Running | None:
@@ -136,4 +138,5 @@ def find() -> Running:
         [ManagerContainer(entry.name, entry.of_pod("uid")) for entry in by_docker if entry.names_manager],
         has_kubelet,
         is_cri_silent,
+        of_docker is None and docker_daemon.is_installed() and systemd.is_starting(docker_daemon.DEFAULT_UNIT),
     )

@@ -97,6 +97,7 @@ def test_a_pod_is_judged_by_what_the_node_has_given_it(usage, asked, use):
             id="an ignored container",
         ),
         pytest.param({"is_cri_silent": True}, REBOOT, id="a kubelet on another engine"),
+        pytest.param({"is_docker_starting": True}, {"chips": [0]}, id="Docker is about to start its containers"),
         pytest.param(
             {"is_cri_silent": True, "checkpoint": [GRANT], "containers": [but(NAMELESS, chips=[])]},
             {"chips": [0]},
@@ -125,6 +126,7 @@ def test_missing_evidence_is_unknown_until_the_user_vouches_for_that_node(usage,
         ),
         pytest.param({"is_cri_silent": True}, REBOOT | {"known_pods": []}, id="the API server tells the Pods"),
         pytest.param({"containers": [NAMELESS], "is_driver_loaded": False}, {}, id="no driver"),
+        pytest.param({"is_docker_starting": True}, REBOOT, id="Docker has no container yet for a reboot to stop"),
     ],
 )
 def test_missing_evidence_that_can_hide_no_work_leaves_it_idle(usage, asked):

@@ -7,9 +7,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine import runni
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import containers
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
-from ansible_collections.npuops.ascend.plugins.module_utils._system import files, holders, procfs
+from ansible_collections.npuops.ascend.plugins.module_utils._system import files, holders, procfs, systemd
 
 KEY, UID = "c" * 64, "0f5ad3a1-1111-2222-3333-444455556666"
 OF_POD, PLAIN = f"0::/kubepods/pod{UID}/{KEY}", f"0::/machine.slice/libpod-{KEY}.scope"
@@ -20,7 +21,7 @@ ANSWER = running.Running([Sandbox("vision", "other", "other", "", "")])
 def find(monkeypatch):
     """One container with chip 2 runs, in this cgroup."""
 
-    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False, mounts=""):
+    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False, mounts="", is_queued=False):
         monkeypatch.setattr(procfs, "containers", lambda: {KEY: 7})
         monkeypatch.setattr(procfs, "host_process", lambda _name: 5 if dockerd else None)
         monkeypatch.setattr(files, "read_text", lambda path: mounts if path.endswith("mountinfo") else cgroup)
@@ -29,6 +30,8 @@ def find(monkeypatch):
         monkeypatch.setattr(containerd_daemon, "other_engine", lambda: "" if of_containerd else "CRI-O")
         monkeypatch.setattr(running, "_from_containerd", lambda: of_containerd)
         monkeypatch.setattr(running, "_from_docker", lambda: None)
+        monkeypatch.setattr(docker_daemon, "is_installed", lambda: dockerd or is_queued)
+        monkeypatch.setattr(systemd, "is_starting", lambda _unit: is_queued)
         return running.find()
 
     return run
@@ -53,6 +56,11 @@ def test_a_container_that_no_engine_names_is_found(find, node, is_unidentified):
     assert [(entry.chips, entry.is_unidentified) for entry in find(PLAIN, **node).containers] == [
         ([2], is_unidentified)
     ]
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_a_docker_that_waits_for_its_start_is_noticed(find, is_queued):
+    assert find(PLAIN, kubelet=False, is_queued=is_queued).is_docker_starting == is_queued
 
 
 @pytest.mark.parametrize(
