@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from dataclasses import dataclass, field
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.words import Word
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
+from .._core import outside_text
 from .._core.data import Json, dig
 from .._kube import nodes as kube_nodes
 from .._kube.client import PREFIX
@@ -110,7 +112,8 @@ def record_of(node: Json) -> ClaimRecord | None:
         if found := kube_nodes.annotation(node, ANNOTATION):
             # Release 0.1.0 kept both reasons in one text.
             found.setdefault("rollback_reason", found.get("reason", "").partition(" Going back failed too")[0])
-            return wire.load(ClaimRecord, found)
+            # A host's own claim reaches the bastion verbatim.
+            return wire.load(ClaimRecord, json.loads(outside_text.inert_json(json.dumps(found).encode())))
     return ClaimRecord(purpose=Purpose.UNKNOWN)
 
 

@@ -17,6 +17,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible import host
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import publishing
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.calls import Call
 from ansible_collections.npuops.ascend.plugins.plugin_utils._domains import outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record
+from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.ledger import as_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import rescue
 from support import suggestions
 from support.inspections import but, verification
@@ -86,6 +88,12 @@ def test_the_fixes_that_nodes_give_arrive_whole(make_host, fix):
 def test_a_claim_that_goes_back_to_its_host_is_not_altered(make_host):
     claim = StoredClaim("failed", json.dumps({"reason": commands.RUN_SITE}))
     assert make_host({standalone.host_state: HostState(claim)}).run(standalone.host_state).claim == claim
+
+
+def test_what_a_hosts_claim_says_suggests_nothing():
+    claim = StoredClaim("failed", json.dumps({"format": 1, "reason": FORGED, "previous": {"driver": FORGED}}))
+    record = claim_record.record_of(as_node("npu-1", HostState(claim)))
+    assert ("kubectl delete" in record.reason, suggested(record)) == (True, [])
 
 
 @pytest.mark.parametrize("kind", [AnsibleConnectionFailure, AnsibleError])
