@@ -162,7 +162,7 @@ def test_repair_waits_for_a_container_on_any_chip_that_would_go_down(play, host,
     allowed = {"ascend_node": "npu-1", "ascend_allow_reset": True, "ascend_allow_eviction": True}
     deferred = play("repair", **allowed)
     assert deferred.new_data("repair")["state"] == "deferred"
-    assert "It stops - the container job" in deferred.text
+    assert "In the way - the container job" in deferred.text
     host.ssh("docker rm -f job")
     mended = play("repair", **allowed)
     assert mended.new_data("repair")["state"] == "mended"

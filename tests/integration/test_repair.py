@@ -378,5 +378,5 @@ def test_the_plan_names_the_work_on_every_card_that_it_would_reset(operator, fai
     assert len({chip_of(work, f"serve-{number}") for number in range(4)}) == 4
     fail(2, RESETTABLE, name="duo")
     fail(4, RESETTABLE, name="duo")
-    said = re.findall(r"It stops - (.*?) (?:Next|If) ", operator.repair("duo").text)
+    said = re.findall(r"It stops - (.*?) Lost for good - ", operator.repair("duo").text)
     assert sorted(re.findall(r"serve-\d", " ".join(said))) == [f"serve-{number}" for number in range(4)]

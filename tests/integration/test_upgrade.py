@@ -197,9 +197,10 @@ def test_a_disruption_budget_is_honoured_and_then_the_job_is_evicted(lab, bastio
         pod("web", node="busy"),
     )
     web = workloads.life("web")
-    run = bastion.must_play("upgrade", "--limit", "busy", **wanted)
+    run = bastion.play("upgrade", "--limit", "busy", **wanted)
+    assert (outcome(run), workloads.life(training)) == ({"busy": "deferred"}, life)
+    run = bastion.must_play("upgrade", "--limit", "busy", **wanted, ascend_allow_data_loss=True)
     assert "default/notebook has no controller" in run.text
-    assert "default/notebook loses its emptyDir data" in run.text
     assert (running_driver(nodes["busy"]), workloads.life("web")) == (NEW, web)
     lab.cluster.kubectl("delete", "job/pretrain", "pod/web", "--wait=false")
 
