@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 
-from ...module_utils._system.holders import Holder
 from .._core.data import Json, dig
 from .._kube import daemon_set, resource_claims, resources
 from .._kube.client import POD, Cluster, is_ours
@@ -32,10 +31,6 @@ def pods_on(cluster: Cluster | None, node: str, may_lag: bool = False) -> list[J
         return []
     pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}", may_lag=may_lag)
     return resource_claims.resolved(cluster, list(pods))
-
-
-def pod_of(holder: Holder, pods: list[Json]) -> Json | None:
-    return next((pod for pod in pods if holder.pod_uid and pod["metadata"]["uid"] == holder.pod_uid), None)
 
 
 def _concerns_a_device(pod: Json) -> bool:
