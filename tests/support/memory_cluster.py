@@ -11,6 +11,8 @@ import urllib.parse
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import admission_webhook
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
 
+from support.merge_patch import merge
+
 SETTINGS = "npuops.ascend/settings"
 
 
@@ -25,16 +27,6 @@ def _is_selected(found, query):
     if is_finished and "status.phase!=" in query.get("fieldSelector", ""):
         return False
     return _has_labels(found, query.get("labelSelector", ""))
-
-
-def _merge(target, patch):
-    for key, value in patch.items():
-        if value is None:
-            target.pop(key, None)
-        elif isinstance(value, dict):
-            _merge(target.setdefault(key, {}), value)
-        else:
-            target[key] = value
 
 
 class MemoryCluster:
@@ -117,7 +109,7 @@ class MemoryCluster:
         if found is None:
             return 404, {}
         if verb == "patch":
-            _merge(found, body)
+            merge(found, body)
         if verb == "delete":
             del self.objects[plural, namespace, name]
         return 200, found

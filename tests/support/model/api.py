@@ -4,17 +4,9 @@ import itertools
 import json
 import urllib.parse
 
+from support.merge_patch import merge
+
 CORDON_FIELD = {"f:spec": {"f:unschedulable": {}}}
-
-
-def _merge(target, patch):
-    for key, value in patch.items():
-        if value is None:
-            target.pop(key, None)
-        elif isinstance(value, dict):
-            _merge(target.setdefault(key, {}), value)
-        else:
-            target[key] = value
 
 
 def _matches(found, query):
@@ -46,7 +38,7 @@ class Api:
     def patch(self, plural, name, patch, manager):
         found = self.of(plural)[name]
         was_cordoned = found.get("spec", {}).get("unschedulable")
-        _merge(found, patch)
+        merge(found, patch)
         if (is_cordoned := found.get("spec", {}).get("unschedulable")) != was_cordoned:
             found["metadata"]["managedFields"] = [{"manager": manager, "fieldsV1": CORDON_FIELD}] * bool(is_cordoned)
         return self.put(plural, found)
