@@ -56,9 +56,8 @@ def _every_chip(chips: list[Chip]) -> list[int]:
     return sorted(seen if len(seen) >= count else seen | set(range(count)))
 
 
-def _unlisted_chips(reading: Reading | None, chips: list[Chip]) -> list[int]:
+def _unlisted_chips(reading: Reading | None, chips: list[Chip], every: list[int]) -> list[int]:
     """The chips whose processes npu-smi does not show: all without its table, else the silent and the split ones."""
-    every = _every_chip(chips)
     if reading is None or not reading.lists_processes:
         return every
     answering = {chip.physical_id for chip in chips if chip.health not in ("Missing", "UNKNOWN")}
@@ -66,7 +65,9 @@ def _unlisted_chips(reading: Reading | None, chips: list[Chip]) -> list[int]:
     return sorted({*([] if is_whole else set(every) - answering), *device_holders.split_chips()})
 
 
-def _with_listed(holders: list[Holder], reading: Reading, chips: list[Chip], certain: bool) -> list[Holder]:
+def _with_listed(
+    holders: list[Holder], reading: Reading, chips: list[Chip], certain: bool, every: list[int]
+) -> list[Holder]:
     """Give the holders their chips from npu-smi's table of processes."""
     physical_ids = {(chip.npu_id, chip.chip_id): chip.physical_id for chip in chips if certain}
     by_pid = {holder.pid: holder for holder in holders}
@@ -74,7 +75,7 @@ def _with_listed(holders: list[Holder], reading: Reading, chips: list[Chip], cer
         holder = replace(by_pid.get(process.pid) or device_holders.holder(process.pid, []), is_listed=True)
         number = physical_ids.get((process.npu_id, process.chip_id))
         if number is None:
-            by_pid[process.pid] = replace(holder, possible_chips=_every_chip(chips))
+            by_pid[process.pid] = replace(holder, possible_chips=every)
         else:
             by_pid[process.pid] = replace(holder, chips=sorted({*holder.chips, number}))
     return list(by_pid.values())
@@ -92,9 +93,11 @@ def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
     if smi and not certain:
         certain = all(smi.confirms_physical_id(chip) for chip in chips if chip.health != "Missing")
     holders = device_holders.find()
+    # It scans the buses, which an idle node is spared.
+    every = _every_chip(chips) if holders or (reading and reading.processes) else []
     if reading:
-        holders = _with_listed(holders, reading, chips, certain)
-    unlisted = _unlisted_chips(reading, chips) if holders else []
+        holders = _with_listed(holders, reading, chips, certain, every)
+    unlisted = _unlisted_chips(reading, chips, every) if holders else []
     own_queries = [holder.pid for holder in holders if unlisted and device_holders.is_our_query(holder)]
     now = running.find()
     names = {container.id: container.name for container in now.containers}
