@@ -82,12 +82,12 @@ def _plugin_sets_qos() -> bool:
 
 def _grants() -> tuple[list[Grant], dict[str, str]]:
     """Return what the kubelet has given to the running Pods, and the Pod that holds each VF."""
-    now = running.find()
+    now, granted = running.find(), checkpoint()
     titles = {box.uid: f"{box.namespace}/{box.name}" for box in now.sandboxes}
     if any(container.is_unidentified for container in now.containers):
         # Any Pod in the checkpoint may be among those containers.
-        titles = {**{grant.uid: "a Pod whose engine does not answer" for grant in checkpoint()}, **titles}
-    grants = [grant for grant in checkpoint() if grant.uid in titles and grant.resource.startswith("kae.")]
+        titles = {**{grant.uid: "a Pod whose engine does not answer" for grant in granted}, **titles}
+    grants = [grant for grant in granted if grant.uid in titles and grant.resource.startswith("kae.")]
     return grants, {address: titles[grant.uid] for grant in grants for address in grant.ids}
 
 
