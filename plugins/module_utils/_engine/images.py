@@ -41,13 +41,13 @@ def pins(engine: Engine, owner: Owner, names: list[str]) -> Pins:
     return containerd_pins.read(containerd_daemon.find(), owner, names)
 
 
-def _into_containerd(path: str) -> None:
+def _into_containerd(daemon: containerd_daemon.Daemon, path: str) -> None:
     if not path.endswith(".tar"):
         # Older releases of ctr read only plain archives.
         with gzip.open(path) as packed, open(f"{path}.tar", "wb") as plain:
             shutil.copyfileobj(packed, plain)
         path += ".tar"
-    process.must_run([*containerd_daemon.find().ctr, "images", "import", path], IMPORT_SECONDS)
+    process.must_run([*daemon.ctr, "images", "import", path], IMPORT_SECONDS)
 
 
 @changes()
@@ -58,8 +58,8 @@ def import_images(archives: list[Parcel], wish: EngineWish, owner: Owner, names:
         if choose(wish).engine == Engine.DOCKER:
             docker_daemon.find().must("load", "--input", path, timeout=IMPORT_SECONDS)
         else:
-            _into_containerd(path)
             daemon = containerd_daemon.find()
+            _into_containerd(daemon, path)
             containerd_pins.restore(daemon)
             containerd_pins.pin(daemon, owner, names)
         kept_packages.drop(archive.sha256)
