@@ -130,13 +130,19 @@ def find() -> Running:
             chips = device_holders.chips_given(processes[key])
             is_silent, program = is_cri_silent or is_docker_silent, procfs.name(processes[key])
             containers.append(Container(key, key[:12], chips, is_unidentified=is_silent, program=program))
+    pod_chips, privileged_pods = _pod_chips(pods, processes)
     return Running(
-        _sandboxes(by_cri, by_docker, pods),
-        pods,
-        sorted(containers, key=lambda entry: entry.name),
-        *_pod_chips(pods, processes),
-        [ManagerContainer(entry.name, entry.of_pod("uid")) for entry in by_docker if entry.names_manager],
-        has_kubelet,
-        is_cri_silent,
-        of_docker is None and docker_daemon.is_installed() and systemd.is_starting(docker_daemon.DEFAULT_UNIT),
+        sandboxes=_sandboxes(by_cri, by_docker, pods),
+        pods=pods,
+        containers=sorted(containers, key=lambda entry: entry.name),
+        pod_chips=pod_chips,
+        privileged_pods=privileged_pods,
+        manager_containers=[
+            ManagerContainer(entry.name, entry.of_pod("uid")) for entry in by_docker if entry.names_manager
+        ],
+        has_kubelet=has_kubelet,
+        is_cri_silent=is_cri_silent,
+        is_docker_starting=of_docker is None
+        and docker_daemon.is_installed()
+        and systemd.is_starting(docker_daemon.DEFAULT_UNIT),
     )
