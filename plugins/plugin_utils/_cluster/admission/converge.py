@@ -119,7 +119,7 @@ def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_u
     if by_policy and runtime_class:
         changed |= policy.apply(objects, version, runtime_class)
     for_webhook = WebhookSettings("" if by_policy else runtime_class, webhook_guard)
-    by_webhook = bool(for_webhook.runtime_class or for_webhook.guard)
+    by_webhook = for_webhook.has_work
     if by_webhook:
         from_archive = any(entry.name == images.full_name(image) for entry in images.archived(delivery.catalog(host)))
         # Only our nodes have been given an image from an archive.
@@ -161,7 +161,7 @@ def _await_new_way(
     changed: bool,
 ) -> None:
     """The old way goes only when the new one works, which only a Pod that the old way passes over can show."""
-    by_webhook = bool(for_webhook.runtime_class or for_webhook.guard)
+    by_webhook = for_webhook.has_work
     replaces = _replaces_other_way(cluster, version, by_webhook)
     if not (changed or (replaces and runtime_class)):
         return

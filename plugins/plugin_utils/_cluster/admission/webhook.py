@@ -40,6 +40,10 @@ class WebhookSettings:
     runtime_class: str
     guard: Guard | None
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.runtime_class or self.guard)
+
     def as_text(self) -> str:
         """As the webhook's program and our annotation take them."""
         of_guard = self.guard.as_settings() if self.guard else {"exempt": []}
