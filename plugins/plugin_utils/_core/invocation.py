@@ -16,7 +16,7 @@ COMMAND = re.compile(rf"`(?:{re.escape(PLAYBOOK)}(?P<name>\w+)|{KUBECTL}(?!--))(
 FOR_THE_SAME_HOSTS = ("site", "verify", "upgrade", "maintain")
 # A consent or a subject is for one run, and a URL may hold a password.
 NOT_CARRIED = (
-    r"ascend_(allow_.*|evict|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
+    r"ascend_(allow_.*|evict|assume_idle|forget_nodes|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
     r"|.*_(force|replace|prune)_.*|.*_(url|again)"
 )
 # A user and a password before a host, as in a URL; anything before the host of a URL; or the lines of a pasted file.

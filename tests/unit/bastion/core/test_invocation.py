@@ -30,6 +30,7 @@ def options(*words):
         ("-e @/srv/vars.yml", "-e @/srv/vars.yml"),
         ("-e 'npu_driver_version=25.2.0 ansible_become_password=x'", "-e npu_driver_version=25.2.0"),
         ("-e npu_driver_url=https://me:secret@files/d.run -e ascend_allow_reboot=true -e ascend_node=a", ""),
+        ("-e ascend_assume_idle=npu-1 -e ascend_forget_nodes=npu-2", ""),
         ("-e ascend_upgrade_evict=true -e npu_runtime_force_restart=true -e ascend_evict=true", ""),
         (
             "-e '{ascend_packages_dir: /my files, npu_verify_chips: 8}'",
