@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from .._base.errors import AscendError, Code, short_list
 from .._base.operation import changes, reads, require_root
-from .._vendor import buses, hccn, reset_command
+from .._vendor import buses, hccn_recovery, reset_command
 from .._vendor.reset_command import Scope
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
@@ -81,23 +81,10 @@ def _await(smi: NpuSmi, chips: list[Chip], seconds: int) -> None:
             silent = [chip for chip in chips if (chip.bus_id or chip.npu_id, chip.chip_id) not in answering]
 
 
-def _restore_network(numbers: list[int]) -> list[str]:
-    """One chip at a time, since the others may be carrying a job's traffic."""
-    configured = {number for number, _address in hccn.configured()}
-    answers = {
-        number: hccn.on_chip(number, "-cfg", "recovery", timeout=120) for number in numbers if number in configured
-    }
-    return [
-        f"chip {number}: {' '.join(said.split())[:200]}"
-        for number, said in answers.items()
-        if "recovery success" not in said
-    ]
-
-
 @dataclass(frozen=True)
 class ResetDone:
     chips: list[int]
-    # The chips that did not take their network settings back, with hccn_tool's words.
+    # The chips that did not take their network settings back, and what each lacks.
     network_faults: list[str]
 
 
@@ -122,13 +109,13 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
     except AscendError as error:
         # A reset that fails half-way may have cost chips their addresses.
         if not error.untouched:
-            _restore_network(_numbers(_within(planned.scope, chip, answering)))
+            hccn_recovery.recover(_numbers(_within(planned.scope, chip, answering)))
         raise
     try:
         _await(smi, down, seconds)
     finally:
         # Also if one chip stays away.
-        network_faults = _restore_network(_numbers(down))
+        network_faults = hccn_recovery.recover(_numbers(down))
     return ResetDone(_numbers(down), network_faults)
 
 

@@ -16,7 +16,7 @@ from .._system import accounts, files, kept_packages, process, procfs, records, 
 from .._system import os_packages as system_os_packages
 from .._system.accounts import Account
 from .._system.kept_packages import Parcel
-from .._vendor import chip_start, driver_tree, hccn, revocations
+from .._vendor import chip_start, driver_tree, hccn, hccn_recovery, revocations
 from .._vendor.chip_start import Progress
 from .._vendor.smi import NpuSmi
 from . import copies, installer, stage, state
@@ -109,7 +109,7 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel], ques
             state.RECORD.save(before)
         raise
     finally:
-        hccn.restore(addresses)
+        hccn_recovery.restore(addresses)
     on_disk = driver_tree.version_in(driver_tree.find())
     if not versions.same(on_disk, version):
         raise AscendError(
@@ -203,7 +203,7 @@ def remove(question: Question) -> bool:
     if found.mode == Mode.OS_MANAGED:
         addresses = files.read_text(hccn.CONFIG)
         installer.uninstall(record, keep_loaded=False)
-        hccn.restore(addresses)
+        hccn_recovery.restore(addresses)
         files.remove(driver_tree.DKMS_STATE)
     elif found.mode == Mode.PRECOMPILED:
         stage.take_down()

@@ -12,7 +12,7 @@ from .._base.operation import changes, reads
 from .._chips.in_use import Question, is_idle, require_idle
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
 from .._system.kept_packages import Parcel
-from .._vendor import chip_start, driver_tree, hccn
+from .._vendor import chip_start, driver_tree, hccn, hccn_recovery
 from .._vendor.smi import NpuSmi
 from . import bundle, copies, installer, stage_boot, stage_modules, stage_mounts, stage_system, staged_bundles, state
 from .request import DriverRequest, DriverResult
@@ -110,7 +110,7 @@ def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes, question
     if found.mode not in (Mode.NONE, Mode.PRECOMPILED):
         addresses = files.read_text(hccn.CONFIG)
         installer.uninstall(state.RECORD.load(), keep_loaded=True)
-        hccn.restore(addresses)
+        hccn_recovery.restore(addresses)
     other_is_loaded = found.loaded and not is_this and not versions.same(found.removed_version, version)
     # Even a driver that failed to start may have left some of its modules loaded.
     waits = other_is_loaded or (found.reboot_pending if is_this else found.mode != Mode.NONE)

@@ -7,7 +7,7 @@ import sys
 
 from .._base.errors import AscendError, explained, short_list
 from .._system import files, procfs
-from .._vendor import chip_start, hccn
+from .._vendor import chip_start, hccn_recovery
 from .._vendor.driver_tree import STAGED
 from . import stage_modules, stage_mounts, stage_system, staged_bundles
 from .state import RECORD, DriverRecord, Mode, bundle_folder
@@ -55,7 +55,9 @@ def _start(record: DriverRecord) -> None:
     progress = chip_start.wait(_seconds(record) if can_start else 0)
     stage_system.give_device_nodes(record, stage_system.device_nodes())
     stage_system.tune()
-    _log(f"{progress}. {hccn.replay()}")
+    _log(f"{progress}.")
+    for fault in hccn_recovery.recover_all():
+        _log(f"After the recovery of its network settings, {fault}.")
     if unloaded:
         raise AscendError(f"Of the driver's modules, {unloaded}.", left="")
     if not progress.started:

@@ -9,7 +9,7 @@ import shutil
 
 from .._system import files as system_files
 from .._system import process
-from .._vendor import driver_tree, hccn
+from .._vendor import driver_tree, hccn_recovery
 from .._vendor.driver_tree import INSTALL_INFO, SEVERITY_TABLE
 from .state import DriverRecord
 
@@ -99,8 +99,7 @@ def give_device_nodes(record: DriverRecord, paths: list[str]) -> None:
 def take_in_late_chips(record: DriverRecord) -> None:
     late = untouched_nodes()
     give_device_nodes(record, late)
-    for chip in re.findall(CHIP_NODE, " ".join(late)) if hccn.has_settings() else []:
-        hccn.tool("-i", chip, "-cfg", "recovery")
+    hccn_recovery.recover([int(chip) for chip in re.findall(CHIP_NODE, " ".join(late))])
 
 
 def _set(path: str, value: object) -> None:
