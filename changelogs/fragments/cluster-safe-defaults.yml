@@ -12,6 +12,8 @@ breaking_changes:
     Prometheus to ``npu_cluster_exporter_scrapers``, unless it runs in ``monitoring`` or ``kube-system``. Also let the bastion get, create
     and patch the NetworkPolicy ``kube-system/npuops-ascend-exporter``, as the roles in docs/cluster.md do. Until then ``site`` leaves the
     exporter as it is, and fails with that advice.
+  - npu_verify - while the guard is on, the new check ``node.allocation`` fails a node where a Pod has chips that it was not allocated, as
+    through ``ASCEND_VISIBLE_DEVICES`` in its image. Correct that Pod, or add its namespace to ``npu_cluster_guard_exempt_namespaces``.
 security_fixes:
   - npu_cluster - a Pod could pass the guard's webhook by carrying the webhook's own label. It could also pass the guard through an ephemeral
     container, or under Volcano through an annotation that it wrote itself.

@@ -146,6 +146,15 @@ def _from_node(pod: Json, usage: Usage) -> Iterator[Testimony]:
         yield Testimony(PROCESSES, frozenset(opened), True)
 
 
+def allocated_by_kubelet(pod: Json, usage: Usage) -> set[int] | None:
+    """Return the whole chips that the kubelet gave the Pod. None if that is not known, or another may have overruled it."""
+    requested = resources.requested(pod)
+    given = next((entry for entry in _from_node(pod, usage) if entry.source == CHECKPOINT and entry.reliable), None)
+    if given is None or resources.whole_chips(requested) != requested:
+        return None
+    return {device.number for device in given.devices}
+
+
 def _weighed(pod: Json, usage: Usage, node: Json) -> Holding:
     kinds = {device_ids.kind_of(key) for key in resources.requested(pod)}
     kind = kinds.pop() if len(kinds) == 1 else ""

@@ -9,7 +9,7 @@ from ...module_utils._node.standalone import HostState, host_state
 from ...module_utils._node.verification import Verification
 from .._cluster import exporter
 from .._cluster.admission import converge as admission
-from .._cluster.admission import guard
+from .._cluster.admission import guard, stray_chips
 from .._core.calls import Answers, Call, call
 from .._core.data import Json
 from .._core.host import Host
@@ -79,8 +79,11 @@ class VerifyDomain(Domain):
                     node.parts[self.name].cluster_checks = checks
         for member in found:
             if member.node:
+                pods = view.pods_on(member.node)
+                strays = stray_chips.checks(view.cluster, member.node, member.verified.usage, pods)
                 with outcome.edited(host, member.machine.host) as node:
-                    node.parts[self.name].chips = _chips(member.verified, view.pods_on(member.node), member.node)
+                    node.parts[self.name].chips = _chips(member.verified, pods, member.node)
+                    node.parts[self.name].cluster_checks += strays
         if found and not any(member.has_runtime for member in found):
             return []
         if of_class.status == FAIL:
