@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 from typing import Any
 
 from .config import DEFAULT, RUNTIMES, Settings
@@ -31,9 +32,19 @@ def served_runtimes(info: dict[str, Any]) -> dict[str, str]:
     }
 
 
+def _as_docker_spells(entry: str) -> str:
+    name = entry.rpartition("://")[2].rstrip("/")
+    if "/" not in name:
+        return "docker.io" if name == "index.docker.io" else name
+    try:
+        return str(ipaddress.ip_network(name, strict=False))
+    except ValueError:
+        return name
+
+
 def _names(values: object) -> set[str]:
     listed = values if isinstance(values, list) else []
-    return {str(value).rpartition("://")[2].rstrip("/") for value in listed} - LOOPBACK
+    return {_as_docker_spells(str(value)) for value in listed} - LOOPBACK
 
 
 def _differs(key: str, value: Any, info: dict[str, Any]) -> bool:

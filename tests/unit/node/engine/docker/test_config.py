@@ -97,6 +97,8 @@ def test_a_runtime_that_a_flag_gives_needs_no_edit():
         ({}, True, []),
         ({"log-driver": "local", "live-restore": False}, True, []),
         ({"runtimes": LOADED["runtimes"] | {"ascend": OURS}, "default-runtime": "ascend"}, False, []),
+        ({"insecure-registries": ["own.example:5000", "10.1.2.3/8", "127.0.0.1/8", "0::1/128"]}, False, []),
+        ({"insecure-registries": ["own.example:5000", "10.1.2.3/16"]}, False, ["insecure-registries"]),
         ({"live-restore": True}, False, ["live-restore"]),
         ({"registry-mirrors": []}, False, ["registry-mirrors"]),
         ({"insecure-registries": ["10.0.0.0/8"]}, False, ["insecure-registries"]),
@@ -108,3 +110,8 @@ def test_a_runtime_that_a_flag_gives_needs_no_edit():
 )
 def test_only_what_a_reload_would_change_is_pending(change, is_newer, expected):
     assert pending.unloaded(LOADED | change, {}, INFO, "ascend", is_newer) == expected
+
+
+def test_docker_hub_has_two_names():
+    info = {"DefaultRuntime": "runc", "RegistryConfig": {"IndexConfigs": {"docker.io": {"Secure": False}}}}
+    assert pending.unloaded({"insecure-registries": ["index.docker.io"]}, {}, info, "ascend", False) == []

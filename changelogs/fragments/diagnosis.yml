@@ -1,0 +1,3 @@
+---
+bugfixes:
+  - docker_runtime - an insecure registry that Docker spells in another way, such as ``127.0.0.1/8``, is no longer taken for a pending change.
