@@ -136,6 +136,7 @@ def _edit(wanted: WantedHandler, force: bool) -> _Edit:
     running = {**new, **daemon.flags}
     reloads = bool(wanted.present or stored) and not _is_served(daemon, running, name)
     if content != before or reloads:
+        config.refuse_repeated_keys(daemon.config, before)
         _refuse_clash(daemon, new, by_flags)
     if reloads and not config.path_of(running, name):
         _refuse_while_in_use(daemon, name)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Dict
 
@@ -30,11 +32,39 @@ class EditRecord:
     old_default: str | None = None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Settings:
-    keys = [key for key, _value in pairs]
-    if len(set(keys)) < len(keys):
-        raise ValueError(f"it has the key {next(key for key in keys if keys.count(key) > 1)!r} twice")
-    return dict(pairs)
+def _merged(pairs: list[tuple[str, Any]]) -> Settings:
+    """Of a repeated key Docker takes the last value, but it merges two objects."""
+    found: Settings = {}
+    for key, value in pairs:
+        are_objects = isinstance(found.get(key), dict) and isinstance(value, dict)
+        found[key] = {**found[key], **value} if are_objects else value
+    return found
+
+
+def _number(text: str) -> float:
+    """Python reads numbers that Docker refuses."""
+    if not math.isfinite(float(text)):
+        raise ValueError("a number is too large, or is NaN")
+    return float(text)
+
+
+def refuse_repeated_keys(path: str, content: bytes | None) -> None:
+    """Raise if writing the file anew would drop one of the user's lines."""
+
+    def look_at(pairs: list[tuple[str, Any]]) -> None:
+        for key, count in Counter(key for key, _value in pairs).items():
+            if count > 1:
+                raise AscendError(
+                    f"{path} has the key {key!r} twice. Docker accepts that, but our edit would drop one of them.",
+                    "Keep only one of the two, and run again.",
+                )
+
+    json.loads(_text(content), object_pairs_hook=look_at)
+
+
+def _text(content: bytes | None) -> str:
+    text = (content or b"").decode("utf-8-sig")
+    return text if text.strip() else "{}"
 
 
 def parse(path: str, content: bytes | None) -> Settings:
@@ -42,8 +72,7 @@ def parse(path: str, content: bytes | None) -> Settings:
     if content and len(content) > MAX_BYTES:
         raise AscendError(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is Docker's config.")
     try:
-        text = (content or b"").decode("utf-8-sig")
-        settings = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+        settings = json.loads(_text(content), object_pairs_hook=_merged, parse_float=_number, parse_constant=_number)
         if not isinstance(settings, dict):
             raise ValueError("it is no JSON object")
         runtimes = settings.get(RUNTIMES) or {}

@@ -41,11 +41,12 @@ def test_a_file_with_nothing_in_it_has_no_settings(content):
         (b"// hunter2\n{}", "line 1 column 1"),
         (b'["hunter2"]', "no JSON object"),
         (b'{"runtimes": ["hunter2"]}', "must be an object"),
-        (b'{"a": 1, "a": "hunter2"}', "the key 'a' twice"),
+        (b'{"a": 1e400, "b": "hunter2"}', "too large"),
+        (b'{"a": NaN, "b": "hunter2"}', "NaN"),
         ("{}".encode("utf-16"), "not UTF-8"),
         (b" " * (2 << 20), "larger than 1 MiB"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_broken_file_is_named_and_not_quoted(content, sign):
     with pytest.raises(AscendError, match=sign) as caught:
