@@ -10,7 +10,8 @@ from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._system import files, os_packages, process
 from .._vendor import driver_tree
-from .installer import TIMEOUT, telling_lines
+from . import build_log
+from .installer import TIMEOUT
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ def build(kernel: str) -> None:
     done = process.run(["dkms", "install", "davinci_ascend/1.0", "-k", kernel], TIMEOUT)
     if done.status or not driver_tree.has_module(kernel):
         log = f"{driver_tree.DKMS_STATE}/1.0/build/make.log"
+        text = files.read_text(log)
+        fix = build_log.advice(text, started) or f"See {log}."
         raise AscendError(
             f"DKMS cannot build the driver for kernel {kernel}: {process.tail(done.output, 2)} "
-            f"From {log}: {telling_lines(files.read_text(log), started)}",
-            "Make the running kernel the default again, or choose one that this driver supports.",
+            f"From {log}: {build_log.telling_lines(text, started)}",
+            f"{fix} Or make the running kernel the default again.",
             "The node was not rebooted.",
         )

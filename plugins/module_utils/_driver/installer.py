@@ -10,6 +10,7 @@ from .._base.errors import AscendError, Code, short_list
 from .._system import files, kept_packages, process, records
 from .._system import holders as device_holders
 from .._vendor import driver_tree, revocations
+from . import build_log
 from .state import DriverRecord
 
 TIMEOUT = 3000
@@ -19,19 +20,17 @@ BUILD_LOGS = (f"{driver_tree.DKMS_STATE}/1.0/build/make.log", "/var/log/ascend_s
 REBOOT_NEEDED = 2
 BUSY = "davinci nodes are occupied"
 BUSY_ATTEMPTS = 3
-OTHER_DRIVER = "This driver may not support this kernel. Choose another version, or a precompiled bundle."
 ADVICE = {
     BUSY: "Stop what holds the chips, monitoring agents included, and run again.",
     "Version check does not match": "This board needs a newer driver; choose the version that the installer names.",
     "is not match, please check": "The package is for another chip, whatever its name says.",
     "Arch mismatch": "The package is for another architecture, whatever its name says.",
     "none of the chips are up": "Firmware can be flashed only under a running driver; reboot and run again.",
+    "Drv_dkms_env_check failed": "The installer finds no way to build the driver. Install gcc, make and this kernel's headers.",
     revocations.REJECTED: (
         f"The node's revocation list rejects this package's boot images: use a newer driver. "
         f"If a power cut damaged {revocations.STORE}, move that folder aside."
     ),
-    "install failed": OTHER_DRIVER,
-    "Drv_dkms_env_check failed": OTHER_DRIVER,
 }
 
 
@@ -56,34 +55,22 @@ class RevocationCheckFailed(AscendError):
     code = Code.REVOKED
 
 
-def telling_lines(log: str, since: float) -> str:
-    """The errors in a log, or else its end. The installer's own log also has earlier runs, each line with its local time."""
-    lines, start = (
-        process.ESCAPE_CODES.sub("", log).splitlines(),
-        time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since - 1)),
-    )
-    stamps = (re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", line) for line in lines)
-    lines = lines[
-        max((place + 1 for place, stamp in enumerate(stamps) if stamp and stamp.group() < start), default=0) :
-    ]
-    # The first error is the cause, and later ones follow from it.
-    errors = [line for line in lines if re.search(r"(?i)\berror\b|not found|no such|no space", line)][:4]
-    return process.tail("\n".join(errors or lines), 6)
-
-
 def _failure(what: str, done: process.Finished, left: str, since: float) -> AscendError:
     errors = re.findall(r"\[ERROR\](.*)", done.output)
     said = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
     detail = f"{what} exited with {done.status}: {said}"
+    fix = f"See {INSTALL_LOG}."
     if BUSY in said:
         detail += f" (held by {short_list([str(holder) for holder in device_holders.find()]) or 'an unknown process'})"
     elif re.search(r"(?i)dkms|ko_install", said):
         # A file's time is kept more coarsely than the clock's.
         written = (path for path in BUILD_LOGS if os.path.exists(path) and os.path.getmtime(path) > since - 1)
         log = next(written, INSTALL_LOG)
-        detail += f"\nFrom {log}:\n{telling_lines(files.read_text(log), since)}\n"
+        text = files.read_text(log)
+        detail += f"\nFrom {log}:\n{build_log.telling_lines(text, since)}\n"
+        fix = build_log.advice(text, since) or f"See {log}."
     kind = RevocationCheckFailed if revocations.REJECTED in said else AscendError
-    return kind(detail, next((advice for sign, advice in ADVICE.items() if sign in said), f"See {INSTALL_LOG}."), left)
+    return kind(detail, next((advice for sign, advice in ADVICE.items() if sign in said), fix), left)
 
 
 def check_intact(path: str) -> None:

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, state
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.installer import telling_lines
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.build_log import telling_lines
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
 from support.inspections import DRIVER, but
@@ -24,8 +24,8 @@ def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monke
     ("log", "told"),
     [
         (
-            "CC a.o\na.c:1: error: no x\n" + "  note\n" * 30 + "make: *** Error 2",
-            "a.c:1: error: no x\nmake: *** Error 2",
+            "CC a.o\na.c:1: error: no x\n" + "  note\n" * 30 + "make: *** [all] Error 2",
+            "a.c:1: error: no x",
         ),
         (
             "[2026-01-01 09:00:00] [ERROR]old\n[2026-01-01 09:30:00] installed successfully!\n"
