@@ -1,6 +1,7 @@
 """The cluster side on Kubernetes 1.34, with the modules and the device plugin."""
 
 import json
+import re
 import time
 
 import pytest
@@ -22,13 +23,13 @@ class TestWithPolicy(cluster_story.ClusterStory):
 
     def test_verify_names_a_pod_that_takes_chips_through_env_from(self, lab, bastion, work, wanted, converged):
         lab.cluster.kubectl("create", "configmap", "chips", "--from-literal=ASCEND_VISIBLE_DEVICES=0-3")
-        taker = pod("taker", {KEY_910: 1}, node="first")
+        taker = pod("taker", {KEY_910: 1}, node="second")
         taker["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": "chips"}}]
         work.run(taker, pod("fair", {KEY_910: 2}, node="second"))
         assert len(work.execute("taker", "ls /dev/davinci[0-9]*").split()) == 4
         run = bastion.play("verify", **wanted)
-        assert run.check("first", "node.allocation")["status"] == "fail"
-        assert [run.report["nodes"][name]["status"] for name in ("first", "second")] == ["fail", "pass"]
+        check = run.check("second", "node.allocation")
+        assert (check["status"], re.findall(r"default/\w+", check["detail"])) == ("fail", ["default/taker"])
 
     def test_verify_needs_only_the_audits_rights(self, lab, bastion, workloads, converged):
         workloads.namespace("npuops-audit")
