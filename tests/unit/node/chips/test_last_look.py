@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record import REPAIRS, Attempt
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, stage, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import copies, install, stage, stage_modules, state
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._network import change, traffic
@@ -19,7 +19,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._vendor import hccn_
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Reading
 from support.fabrics import port
-from support.inspections import DRIVER, chip, holder
+from support.inspections import DRIVER, STAGED, chip, holder
 
 ASKED, PACKAGE = Question("npu-1"), Parcel("driver.run", "0" * 64)
 NEWER = DriverRequest("25.2.0", SimpleNamespace(user="u", group="g"), False, False, [], "", 1, False, replace=True)
@@ -77,3 +77,10 @@ def test_it_refuses_and_records_nothing(busy_node, name):
 
 def test_the_bandwidth_test_leaves_that_chip_out(busy_node):
     assert traffic.run_senders([traffic.Transfer(1, "10.0.0.1")], ASKED) == []
+
+
+def test_a_missing_module_is_not_loaded_under_work(busy_node, monkeypatch):
+    monkeypatch.setattr(stage_modules, "missing", lambda _root: ["asdrv_svm"])
+    monkeypatch.setattr(copies.procfs, "kernel", lambda: STAGED.driver.kernels[0])
+    assert not stage._needs_start(STAGED.driver, ASKED)
+    assert copies.read(STAGED.driver).modules_must_wait
