@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from lab import packages
+from lab import images, packages
 from lab.demo_fleets import DEMO_DRIVER, TRAINING_FLEET
 from lab.host import CHECKOUT, wait_for
 from support.workloads import KEY_910, pod
@@ -61,18 +61,38 @@ def test_a_kernel_update(follow, desk, nodes, racked):
     assert {node.read("/proc/sys/kernel/osrelease").strip() for node in nodes.values()} == {NEXT}
 
 
-def test_a_failed_card(lab, follow, nodes, racked):
+@pytest.mark.parametrize(
+    ("image", "cured", "broken"), [(images.PLUGIN, 2, 5), (images.NEW_PLUGIN, 3, 4)], ids=["7.3.0", "26.1.0"]
+)
+def test_a_failed_card(lab, bastion, follow, nodes, racked, image, cured, broken):
+    def await_offer(count):
+        wait_for("the plugin", lambda: lab.cluster.get("node", "npu-1")["status"]["allocatable"][KEY_910] == str(count))
+
     def fail(fault):
         nodes["npu-1"].ssh(f"lab-hardware fault health {fault}")
-        wait_for("the plugin", lambda: lab.cluster.get("node", "npu-1")["status"]["allocatable"][KEY_910] == "7")
+        await_offer(7)
 
-    fail("2 Alarm 40F84E00")
+    if image not in lab.inventory.read_text():
+        lab.inventory.write_text(lab.inventory.read_text().replace(images.PLUGIN, image))
+        bastion.must_play("site")
+    fail(f"{cured} Alarm 40F84E00")
     assert "npu-1 - planned" in follow("A failed card")
     assert "npu-1 - mended" in follow("A failed card", 1)
-    fail("5 Critical 80E18402")
+
+    # The plugin isolates a chip whose fault has come twice, and a well chip is freed with no reset.
+    for _time in range(2):
+        await_offer(8)
+        fail(f"{cured + 4} Alarm 80E01801")
+        nodes["npu-1"].ssh("lab-hardware heal")
+    resets = nodes["npu-1"].read("/etc/lab/resets")
+    assert "npu-1 - planned" in follow("A failed card")
+    assert "npu-1 - mended" in follow("A failed card", 1)
+    assert nodes["npu-1"].read("/etc/lab/resets") == resets
+
+    fail(f"{broken} Critical 80E18402")
     assert "npu-1 - not mended" in follow("A failed card", fails=True)
     follow("A failed card", 2)
-    nodes["npu-1"].ssh("lab-hardware swap 5")
+    nodes["npu-1"].ssh(f"lab-hardware swap {broken}")
     assert "npu-1 - mended" in follow("A failed card", 3)
     assert not lab.cluster.get("node", "npu-1")["spec"].get("unschedulable")
 

@@ -37,9 +37,9 @@ def _node_of(host: Host, name: str, asked: Asked, nodes: Nodes) -> Json | None:
 
 
 def _from_cluster(host: Host, by_host: dict[str, Asked]) -> list[tuple[Evidence, Asked]]:
-    """Pods and ConfigMaps are read only for the nodes on which something is amiss."""
+    """Pods are read only for the nodes on which something is amiss."""
     cluster = connect(host)
-    nodes, views = Nodes(cluster), PluginViews(cluster)
+    nodes, views = Nodes(cluster), PluginViews(cluster, is_for_fleet=True)
     members = [(name, _node_of(host, name, asked, nodes), asked) for name, asked in by_host.items()]
     if not host.variable("ansible_limit"):
         matched = {kube_nodes.name_of(node) for _name, node, _asked in members if node}
@@ -48,16 +48,18 @@ def _from_cluster(host: Host, by_host: dict[str, Asked]) -> list[tuple[Evidence,
             for name, node in nodes.by_name.items()
             if name not in matched and resources.offered(node, "capacity")
         ]
+    view_by_name = {kube_nodes.name_of(node): views.of(node) for _name, node, _asked in members if node}
     amiss = {
         kube_nodes.name_of(node) for _name, node, asked in members if node and (shortfall(node) or _is_unwell(asked))
     }
+    amiss |= {name for name, view in view_by_name.items() if view.isolated}
     pods = activity.pods_by_node(cluster, amiss, keep=lambda _pod: True)
 
     def evidence(name: str, node: Json | None) -> Evidence:
         if node is None:
             return Evidence(name, None, None, "It is no Node of this cluster.")
         name = kube_nodes.name_of(node)
-        return Evidence(name, node, pods.get(name, []), "", views.of(node) if name in amiss else views.if_short(node))
+        return Evidence(name, node, pods.get(name, []), "", view_by_name[name])
 
     return [(evidence(name, node), asked) for name, node, asked in members]
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...module_utils._base import commands, wire
 from ...module_utils._node.device_facts import DeviceFacts
 from ...module_utils._vendor.smi_table import Chip
 from .._core.data import Json
 from .levels import Rating, Remedy, rate
-from .plugin_view import PluginView, Verdict
+from .plugin_view import ISOLATED, PluginView, Verdict
 
 SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "Stuck": "keeps npu-smi from answering"}
 
@@ -27,6 +27,8 @@ class Ailment:
     is_withheld: bool | None
     is_isolated: bool
     has_plugin: bool = True
+    # The codes that led to its isolation, where the plugin tells them. They may be long over.
+    isolated_for: list[str] = field(default_factory=list)
 
     @property
     def health(self) -> str:
@@ -64,7 +66,8 @@ class Ailment:
     def symptoms(self) -> str:
         health = SILENT.get(self.health) or (self.health not in ("", "OK") and f"is at {self.health}")
         codes = self.faults and f"has {', '.join(map(str, self.faults))}"
-        isolation = self.is_isolated and "is isolated by the device plugin after repeated faults"
+        cause = f" ({', '.join(self.isolated_for)})" if self.isolated_for else ""
+        isolation = self.is_isolated and f"is isolated by the device plugin after repeated faults{cause}"
         return (
             f"{self.name} {' and '.join(said for said in (health, codes, isolation) if said) or 'has no fault code'}."
         )
@@ -107,10 +110,19 @@ class Ailment:
         }
 
 
+def _present_codes(verdict: Verdict | None, health: str) -> list[str]:
+    """Return the plugin's codes for a chip, less those that it lists only because of an isolation."""
+    if verdict is None:
+        return []
+    if health == "OK":
+        return [code for code, level in verdict.levels.items() if level != ISOLATED]
+    return [code for code in verdict.levels if code not in verdict.isolated_for]
+
+
 def _ailment(chip: Chip | None, verdict: Verdict | None, facts: DeviceFacts | None, view: PluginView) -> Ailment:
     number = chip.physical_id if chip else verdict.number if verdict else None
     by_plugin, health = verdict.levels if verdict else {}, chip.health if chip else ""
-    codes = dict.fromkeys(by_plugin, "")
+    codes = dict.fromkeys(_present_codes(verdict, health), "")
     for fault in facts.faults if facts and chip else []:
         if chip and (fault.npu_id, fault.chip_id) == (chip.npu_id, chip.chip_id):
             codes = fault.codes or codes
@@ -128,6 +140,7 @@ def _ailment(chip: Chip | None, verdict: Verdict | None, facts: DeviceFacts | No
         is_withheld,
         bool(verdict and verdict.is_isolated),
         view.exists,
+        verdict.isolated_for if verdict else [],
     )
 
 
@@ -154,7 +167,7 @@ def withheld(view: PluginView) -> str:
     """Sentences on the chips that a Node is short of, from the plugin's word alone."""
     if view.doubt:
         return f"Which chips the device plugin withholds is not known. {view.doubt}"
-    found = find(None, view)
+    found = [entry for entry in find(None, view) if entry.is_withheld]
     names = ", ".join(entry.name for entry in found)
     return f"The device plugin withholds {names}. {' '.join(entry.symptoms for entry in found[:4])}" if found else ""
 

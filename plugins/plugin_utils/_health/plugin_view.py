@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core.data import Json, dig
@@ -17,7 +17,9 @@ from .levels import normal
 NAMESPACE = "kube-system"
 TABLE = "mindx-dl-fault-config"
 ISOLATED = "ManuallySeparateNPU"
-GRANT = "Let the bastion get ConfigMaps in kube-system; docs/cluster.md has the role."
+REASONS = "UpgradeFaultReason"
+PREFIX = "mindx-dl-deviceinfo-"
+GRANT = "Let the bastion get and list ConfigMaps in kube-system; docs/cluster.md has the role."
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Verdict:
     is_isolated: bool
     # By code.
     levels: dict[str, str]
+    # The codes that led to its isolation. From release 26.0 on, the plugin lists them as faults until that is lifted.
+    isolated_for: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,10 @@ class PluginView:
     # It is in the middle of a reset of its own.
     is_resetting: bool = False
 
+    @property
+    def isolated(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.is_isolated]
+
     def verdict_on(self, number: int | None) -> Verdict | None:
         return next((verdict for verdict in self.verdicts if verdict.number == number), None)
 
@@ -54,7 +62,7 @@ def shortfall(node: Json) -> int:
 
 
 def config_map_of(node: str) -> str:
-    return f"mindx-dl-deviceinfo-{node}"
+    return f"{PREFIX}{node}"
 
 
 def _parsed(text: Any, kind: type) -> Any:
@@ -80,6 +88,11 @@ def _lists(data: Json) -> Json:
     return dict(_parsed(info.get("DeviceList"), dict))
 
 
+def _isolated_for(data: Json, name: str) -> list[str]:
+    reasons = [_parsed(reason, dict) for reason in _parsed(_parsed(data.get(REASONS), dict).get(name), list)]
+    return [normal(str(reason.get("fault_code"))) for reason in reasons if reason.get("fault_level") == ISOLATED]
+
+
 def verdicts_in(data: Json) -> list[Verdict]:
     lists = _lists(data)
     withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
@@ -89,7 +102,7 @@ def verdicts_in(data: Json) -> list[Verdict]:
         if isinstance(fault, dict):
             levels.setdefault(str(fault.get("npu_name")), {}).update(_levels(fault))
     verdicts = [
-        Verdict(name, device.number, name in withheld, name in isolated, codes)
+        Verdict(name, device.number, name in withheld, name in isolated, codes, _isolated_for(data, name))
         for name, codes in levels.items()
         if (device := device_ids.parse(name))
     ]
@@ -106,6 +119,9 @@ def given_up(node: Json) -> list[object]:
 def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
     """A ConfigMap outlives its plugin, so it is believed only where the Node's offer bears it out."""
     verdicts, short = verdicts_in(data or {}), shortfall(node)
+    if not short:
+        # A plugin from 26.0 on offers its isolated chips again after a restart, and still lists them as unhealthy.
+        verdicts = [replace(verdict, is_withheld=False) if verdict.is_isolated else verdict for verdict in verdicts]
     listed, doubt = sum(verdict.is_withheld for verdict in verdicts), ""
     if not any(resources.offered(node, "capacity").values()):
         doubt = "No device plugin reports this node's chips."
@@ -118,10 +134,30 @@ def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
 
 
 class PluginViews:
-    def __init__(self, cluster: Cluster) -> None:
+    """With `is_for_fleet`, one list serves all Nodes."""
+
+    def __init__(self, cluster: Cluster, is_for_fleet: bool = False) -> None:
         self.cluster = cluster
+        self.is_for_fleet = is_for_fleet
+        self.is_forbidden = False
+
+    @functools.cached_property
+    def _listed(self) -> dict[str, Json] | None:
+        """The data of the plugin's ConfigMaps by name, or None if the bastion may not list them."""
+        try:
+            return {
+                name: dig(found, "data", default={})
+                for found in self.cluster.each(CONFIG_MAP, NAMESPACE)
+                if (name := found["metadata"]["name"]) == TABLE or name.startswith(PREFIX)
+            }
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
 
     def _data(self, name: str) -> Json | None:
+        if self.is_for_fleet and self._listed is not None:
+            return self._listed.get(name)
         found = self.cluster.get(CONFIG_MAP, name, NAMESPACE)
         return found and dig(found, "data", default={})
 
@@ -136,14 +172,13 @@ class PluginViews:
 
     def of(self, node: Json) -> PluginView:
         try:
-            return view_of(node, self._data(config_map_of(kube_nodes.name_of(node))), self._table)
+            if not self.is_forbidden:
+                return view_of(node, self._data(config_map_of(kube_nodes.name_of(node))), self._table)
         except ApiError as error:
             if error.status != 403:
                 raise
+            self.is_forbidden = True
         if not shortfall(node):
-            return view_of(node, None, {})
+            # No chip is withheld, but one may be isolated.
+            return replace(view_of(node, None, {}), is_forbidden=bool(resources.offered(node, "capacity")))
         return PluginView(doubt="The bastion may not read the plugin's ConfigMap.", is_forbidden=True)
-
-    def if_short(self, node: Json) -> PluginView:
-        """For a fleet: a Node that offers all its chips costs no request."""
-        return self.of(node) if shortfall(node) else view_of(node, None, {})

@@ -72,7 +72,7 @@ class Case:
         if not (self.plugins or resources.offered(self.node, "capacity")) or self.facts.is_stuck:
             return True
         if self.view.is_forbidden:
-            return bool(self.ailments)
+            return bool(self.ailments) or not shortfall(self.node)
         lagging = [
             entry
             for entry in self.ailments

@@ -176,7 +176,10 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
     if provable := due - set(others):
         _check_provable(host, cluster, nodes.by_name[min(provable)])
     pods = activity.pods_by_node(cluster, due, keep=lambda _pod: True)
-    trial, views = PauseTrial(cluster, host.settings.npu_verify_probe_image), PluginViews(cluster)
+    trial, views = (
+        PauseTrial(cluster, host.settings.npu_verify_probe_image),
+        PluginViews(cluster, is_for_fleet=len(found) > 1),
+    )
     has_plugin = bool(due) and any(map(daemon_set.is_plugin, trial.daemon_sets.values()))
     for name, entry in found.items():
         if node := matched[name]:
@@ -184,7 +187,7 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
         why_no_node = (
             describe(nodes.why_not_found(entry.machine), with_aftermath=False) if entry.machine and not node else ""
         )
-        view = views.if_short(node) if node and entry.node in due else PluginView()
+        view = views.of(node) if node and entry.node in due else PluginView()
         place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view, _seen(host, name))
     return Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others), others
 

@@ -161,7 +161,7 @@ class NodeChecks:
             # Another run's probe Pod is left alone.
             probes.clean_up([kube_nodes.name_of(node) for node in nodes if not self._is_claimed_by_another_run(node)])
         has_plugin = not all(map(resources.offered, nodes)) and bool(daemon_set.existing(cluster))
-        targets, plugin_views = [], PluginViews(cluster)
+        targets, plugin_views = [], PluginViews(cluster, is_for_fleet=len(nodes) > 1)
         for member in self.members:
             checks, node = self.checks[member.machine.host], member.node
             checks.append(_registration(member, self.view.nodes))
@@ -170,12 +170,10 @@ class NodeChecks:
             elif node and not member.has_runtime:
                 is_served = bool(resources.offered(node))
                 checks += (
-                    offers.checks(len(member.verified.chips), node, True, plugin_views.if_short(node))
-                    if is_served
-                    else []
+                    offers.checks(len(member.verified.chips), node, True, plugin_views.of(node)) if is_served else []
                 )
             elif node:
-                checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.if_short(node))
+                checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.of(node))
                 probe = probe_or_result(
                     member, node, self.view.pods_on(node), host.settings, has_class, host.check_mode
                 )

@@ -31,13 +31,17 @@ def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -
     if not any(offered.values()) or (sum(whole.values()) < chips and len(offered) == len(whole)):
         detail = f"{chips} chips are present, and the Node offers {listing}. {ailments.withheld(view)}"
         return Check("node.resources", FAIL, detail.strip(), ailments.way_back(view, kube_nodes.name_of(node)))
+    if exposed := [entry for entry in ailments.find(None, view) if entry.is_isolated and entry.is_withheld is False]:
+        detail = " ".join(f"{entry.symptoms} {entry.offer}" for entry in exposed[:4])
+        return Check("node.resources", FAIL, detail, ailments.way_back(view, kube_nodes.name_of(node)))
     return Check("node.resources", PASS, listing)
 
 
 def checks(chips: int, node: Json, has_plugin: bool, view: PluginView) -> list[Check]:
     offer = resource_check(chips, node, has_plugin, view)
     if view.is_forbidden:
-        return [offer, Check("node.withheld", WARN, ailments.withheld(view), GRANT)]
+        unknown = "Whether the device plugin isolates a chip is not known. The bastion may not read its ConfigMap."
+        return [offer, Check("node.withheld", WARN, ailments.withheld(view) or unknown, GRANT)]
     if offer.status == PASS and not view.doubt and (said := ailments.withheld(view)):
         # With slices or shares on offer, the count cannot tell.
         return [offer, Check("node.withheld", WARN, said, ailments.way_back(view, kube_nodes.name_of(node)))]

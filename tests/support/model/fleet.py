@@ -88,7 +88,9 @@ class Fleet:
                 self.api.put("pods", {"metadata": metadata, "spec": spec, "status": {"phase": "Running"}})
             offers = {kube_objects.NPU: 2 * (plugin in pods and node.driver.loaded)}
             me = node.identity
-            status = kube_objects.node(name, offers, ready=node.is_up, boot=me.boot_id, machine=me.machine_id)["status"]
+            status = kube_objects.node(
+                name, offers, ready=node.is_up, boot=me.boot_id, machine=me.machine_id, withheld=node.withheld
+            )["status"]
             if status != found["status"]:
                 self.api.put("nodes", found | {"status": status})
 

@@ -53,6 +53,8 @@ class Node:
         self.outside_jobs = []
         self.sick, self.attempts, self.resets = {}, [], 0
         self.smi_hangs = self.engine_hangs = False
+        # How many chips the device plugin withholds from the kubelet.
+        self.withheld = 0
         # The process of the user's task, and the one that waits for the reboot which that has scheduled.
         self.task = self.scheduled_reboot = None
         # A host with no cluster keeps its claim itself.

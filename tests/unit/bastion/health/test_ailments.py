@@ -105,7 +105,7 @@ class Forbidding:
         raise ApiError(403, {}, "", "")
 
 
-@pytest.mark.parametrize(("member", "statuses"), [(SHORT, ["fail", "warn"]), (node(), ["pass"])])
+@pytest.mark.parametrize(("member", "statuses"), [(SHORT, ["fail", "warn"]), (node(), ["pass", "warn"])])
 def test_without_the_right_to_read_the_config_map_it_is_not_known(member, statuses):
     found = offers.checks(2, member, True, PluginViews(Forbidding()).of(member))
     assert [check.status for check in found] == statuses
