@@ -22,6 +22,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._runtime import stat
 from ansible_collections.npuops.ascend.plugins.module_utils._system import archive, records, seal
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.buses import KNOWN_CHIPS
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease, nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import memory
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record, placeholder
@@ -128,7 +129,7 @@ def _report(path, _scratch):
 
 
 def _fleet(path, _scratch):
-    assert has_all(wire.dump(fleet.read(path)), load(path))
+    assert has_all(wire.dump(fleet.read(ReportFolder(path.parent))), load(path))
 
 
 def _fabric(path, _scratch):
@@ -137,13 +138,13 @@ def _fabric(path, _scratch):
 
 def _metrics(path, _scratch):
     """Users' alert rules depend on these series."""
-    now = metrics.render(fleet.read(path.parent / "fleet.json"), fabric_result.read(path.parent))
+    now = metrics.render(fleet.read(ReportFolder(path.parent)), fabric_result.read(path.parent))
     series = [line for line in path.read_text().splitlines() if not line.startswith("#")]
     assert set(series) - set(now.splitlines()) == set()
 
 
 def _chips(path, _scratch):
-    now = assets.render(fleet.read(path.parent / "fleet.json")).decode()
+    now = assets.render(fleet.read(ReportFolder(path.parent))).decode()
     assert has_all(list(csv.DictReader(now.splitlines())), list(csv.DictReader(path.read_text().splitlines())))
 
 
@@ -163,7 +164,7 @@ def _history(path, scratch):
     (scratch / "history").mkdir()
     shutil.copy(path, scratch / "history")
     for runs, is_kept in ((2, True), (1, False)):
-        history.keep(MemoryHost(scratch, ascend_report_dir=str(scratch), ascend_history_runs=runs), name, b"{}")
+        history.keep(MemoryHost(scratch, ascend_history_runs=runs), ReportFolder(scratch), name, b"{}")
         assert (scratch / "history" / path.name).exists() is is_kept
 
 

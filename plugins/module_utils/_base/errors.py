@@ -25,6 +25,7 @@ class Code(Word):
     SMI_FAILED = "smi_failed"
     CHIPS_BUSY = "chips_busy"
     MISSPELT = "misspelt"
+    REPORT_FOLDER = "report_folder"
     SEVERAL = "several"
 
 

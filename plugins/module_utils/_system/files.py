@@ -7,6 +7,7 @@ import hashlib
 import os
 import shutil
 import stat
+from typing import Iterator
 
 
 def read_text(path: str) -> str:
@@ -73,31 +74,46 @@ def sync(path: str) -> None:
         os.close(descriptor)
 
 
+@contextlib.contextmanager
+def replacing(path: str, content: bytes, mode: int) -> Iterator[int]:
+    """Write the content beside the file, and put it in the file's place at the end of the block.
+
+    The block gets the new file's descriptor, to set its owner and mode. The caller must hold a lock against other
+    writers of this file. An error names the file, which that of a full disk would not.
+    """
+    scratch = scratch_name(path)
+    try:
+        remove(scratch)
+        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as output:
+            output.write(content)
+            output.flush()
+            yield output.fileno()
+            os.fsync(output.fileno())
+        os.replace(scratch, path)
+        sync(os.path.dirname(path))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from error
+    finally:
+        with contextlib.suppress(OSError):
+            remove(scratch)
+
+
 def write(path: str, content: bytes, mode: int = 0o644) -> None:
     """`mode` is for a new file. A symlink stays one."""
     path = os.path.realpath(path)
     make_folder(os.path.dirname(path))
-    scratch = scratch_name(path)
-    remove(scratch)
-    try:
-        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as output:
-            output.write(content)
-            output.flush()
-            os.fsync(output.fileno())
+    with replacing(path, content, 0o600) as new:
         if os.path.exists(path):
-            _copy_attributes(path, scratch)
+            found = os.stat(path)
+            os.chown(new, found.st_uid, found.st_gid)
+            os.chmod(new, stat.S_IMODE(found.st_mode))
+            copy_extended_attributes(path, new)
         else:
-            os.chmod(scratch, mode)
-        os.replace(scratch, path)
-        sync(os.path.dirname(path))
-    finally:
-        remove(scratch)
+            os.chmod(new, mode)
 
 
-def _copy_attributes(source: str, target: str) -> None:
-    found = os.stat(source)
-    os.chown(target, found.st_uid, found.st_gid)
-    os.chmod(target, stat.S_IMODE(found.st_mode))
+def copy_extended_attributes(source: str, target: int) -> None:
+    """Copy the SELinux label and the ACL, as far as that is allowed."""
     with contextlib.suppress(OSError):
         for name in os.listxattr(source):
             os.setxattr(target, name, os.getxattr(source, name))

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 
-from ...module_utils._system import files
-from . import report_files
 from .host import Host
+from .report_folder import ReportFolder
 
 
-def keep(host: Host, name: str, content: bytes) -> None:
-    """A run that writes again, as for each batch of `serial`, replaces its own file."""
-    folder, most, run = (
-        f"{host.settings.ascend_report_dir}/history",
-        host.settings.ascend_history_runs,
-        host.store.run_id,
-    )
+def keep(host: Host, folder: ReportFolder, name: str, content: bytes) -> None:
+    """Add this run's file and delete the oldest. A run that writes again, as for each batch of `serial`, replaces its own."""
+    most, run = host.settings.ascend_history_runs, host.store.run_id
+    if not most:
+        return
     ours = re.compile(rf"{re.escape(name)}-\d{{8}}T\d{{6}}Z-(\w+)\.json")
-    runs = {found[0]: found[1] for found in map(ours.fullmatch, files.list_folder(folder)) if found}
     new = f"{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{run}.json"
-    if most:
-        report_files.write(os.path.join(folder, new), content)
+    with folder.locked():
+        folder.write(f"history/{new}", content)
+        runs = {found[0]: found[1] for found in map(ours.fullmatch, folder.names_in("history")) if found}
         earlier = [file for file, its_run in runs.items() if its_run != run]
         for file in set(runs) - {new, *earlier[max(0, len(earlier) - most + 1) :]}:
-            files.remove(os.path.join(folder, file))
+            folder.remove(f"history/{file}")

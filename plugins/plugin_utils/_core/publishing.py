@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 
-from ...module_utils._base.errors import AscendError, explained
-from . import history, last_words, report_files
+from ...module_utils._base.errors import AscendError
+from . import history, last_words
 from .data import Json, printable
 from .host import Host
+from .report_folder import ReportFolder
+from .screen import wrapped
 
 FORMAT = 1
 WITHOUT_CHECK = "Next - to carry this out, run the same command without --check."
@@ -24,23 +25,34 @@ def stamp() -> Json:
     return {"format": FORMAT, "time": utc()}
 
 
-def save(host: Host, name: str, data: Json) -> None:
+def save(host: Host, folder: ReportFolder, name: str, data: Json) -> None:
+    """Write a run's answer as NAME.json and into the history. An error is left in the folder's `errors`."""
     content = json.dumps(data, indent=1).encode()
-    report_files.write(f"{host.settings.ascend_report_dir}/{name}.json", content)
-    history.keep(host, name, content)
+    with folder.going_on(), folder.locked():
+        with folder.going_on():
+            folder.write(f"{name}.json", content)
+        history.keep(host, folder, name, content)
+
+
+def not_saved(folder: ReportFolder) -> list[str]:
+    """Return the summary's lines about the folder's errors."""
+    said = list(dict.fromkeys(error.detail for error in folder.errors))
+    said += dict.fromkeys(f"Fix - {error.fix}" for error in folder.errors)
+    return ["NOT SAVED", *(line for text in said for line in wrapped(text, "  "))] if said else []
+
+
+def with_summary(answer: Json, lines: list[str]) -> Json:
+    # A line break from a Pod's message must not start what looks like a line of ours.
+    return answer | {"summary": [printable(line).replace("\n", " ") for line in lines]}
 
 
 def published(host: Host, name: str, answer: Json, lines: list[str]) -> Json:
     """A playbook's answer, as a task's result and as a file."""
-    if not host.check_mode:
-        path = os.path.abspath(f"{host.settings.ascend_report_dir}/{name}.json")
-        try:
-            save(host, name, stamp() | host.as_typed(answer))
-            lines = [*lines, f"As data: {path}"]
-        except OSError as error:
-            host.warn(f"{path} could not be written: {error.strerror}.")
-    # A line break from a Pod's message must not start what looks like a line of ours.
-    return answer | {"summary": [printable(line).replace("\n", " ") for line in lines]}
+    if host.check_mode:
+        return with_summary(answer, lines)
+    folder = ReportFolder.of(host)
+    save(host, folder, name, stamp() | host.as_typed(answer))
+    return with_summary(answer, lines + (not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]))
 
 
 def show(host: Host, lines: list[str], title: str = "") -> Json:
@@ -50,8 +62,7 @@ def show(host: Host, lines: list[str], title: str = "") -> Json:
         host.show(lines)
     if lines and not host.check_mode:
         try:
-            path = f"{host.settings.ascend_report_dir}/summary.txt"
-            report_files.write(os.path.abspath(path), "".join(f"{line}\n" for line in lines).encode(errors="replace"))
-        except (AscendError, OSError) as error:
-            host.warn(f"summary.txt could not be written. {explained(error).detail}")
+            ReportFolder.of(host).write("summary.txt", "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+        except AscendError as error:
+            host.warn(f"The summary is not saved. {error.detail} {error.fix}")
     return {"msg": lines}

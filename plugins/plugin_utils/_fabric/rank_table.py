@@ -5,16 +5,16 @@ from __future__ import annotations
 import ipaddress
 import itertools
 import json
-import os
 import re
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._vendor.hccn_settings import ADDRESS, ip_of
-from .._core import report_files
 from .._core.data import Json, printable
+from .._core.file_access import Readers
 from .._core.host import Host
 from .._core.problems import Problems
+from .._core.report_folder import ReportFolder
 from .._core.variables import Variables
 from .._network import comparison
 from .._network.node import NodePorts
@@ -156,15 +156,12 @@ def write(host: Host) -> Json:
             host.warn(
                 f"{node.name}: /etc/hccn.conf has another address for chip {short_list(stale, 16)}, so the table holds only until its next reset."
             )
-    made, path = (
-        table(nodes, addresses, for_mindie),
-        os.path.abspath(f"{host.settings.ascend_report_dir}/rank_table.json"),
-    )
+    made, folder = table(nodes, addresses, for_mindie), ReportFolder.of(host)
+    path = folder.path_of("rank_table.json")
     if not host.check_mode:
-        report_files.write(path, json.dumps(made, indent=2).encode() + b"\n")
-    if for_mindie and not host.check_mode:
         # MindIE refuses a file that others can read.
-        os.chmod(path, 0o640)
+        readers = Readers.GROUP if for_mindie else Readers.BY_UMASK
+        folder.write("rank_table.json", json.dumps(made, indent=2).encode() + b"\n", readers)
     ranks = sum(len(node.ports) for node in nodes)
     summary = [
         f"Version {made['version']}: {ranks} ranks on {len(nodes)} nodes, from {nodes[0].name}.",

@@ -13,16 +13,17 @@ from typing import Protocol
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
-from ...module_utils._system import files
-from .._core import publishing, report_files
+from .._core import publishing
 from .._core.data import dig
+from .._core.file_access import Readers
 from .._core.host import Host
-from .._core.store import Lock
+from .._core.report_folder import ReportFolder
 from .._kube.client import CONFIG_MAP, Cluster
 from .._kube.objects import connect
 from .._rollout.state import Entry
 
 NAME, NAMESPACE = "npuops-ascend-maintain", "kube-system"
+FILE = "maintain-progress.json"
 FORMAT = 1
 
 
@@ -78,18 +79,18 @@ class InReportFolder:
     """For hosts with no cluster. If the file is lost, they are only maintained again."""
 
     def __init__(self, host: Host) -> None:
-        self.store = host.store
-        self.title = os.path.abspath(f"{host.settings.ascend_report_dir}/maintain-progress.json")
+        self.folder = ReportFolder.of(host)
+        self.title = self.folder.path_of(FILE)
 
     def read(self) -> dict[str, str]:
-        return dict(json.loads(files.read_text(self.title) or "{}"))
+        return dict(self.folder.read_json(FILE, dict[str, str], "Every node is then done again.") or {})
 
     def merge(self, data: dict[str, str | None]) -> None:
-        with Lock("maintain-progress").held(self.store):
+        with self.folder.locked():
             if kept := {key: text for key, text in (self.read() | data).items() if text}:
-                report_files.write(self.title, json.dumps(kept, indent=1).encode())
+                self.folder.write(FILE, json.dumps(kept, indent=1).encode(), Readers.WRITERS)
             else:
-                files.remove(self.title)
+                self.folder.remove(FILE)
 
 
 class Memory:

@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node import evidence as node_evidence
-from .._core import publishing, report_files
+from .._core import publishing
 from .._core.data import Json, printable
+from .._core.file_access import Readers
 from .._core.host import Host
-from .._core.report_files import Readers
+from .._core.report_folder import ReportFolder
 from .._diagnosis import answer_lines, device_pods, inquiry
 from .._diagnosis.device_pods import Evidence
 from .._diagnosis.inquiry import Asked
@@ -107,9 +108,10 @@ def take(host: Host, evidence: Evidence, asked: Asked) -> Json:
         archive.missing["node"] = asked.trouble
     node = re.sub(r"[^\w.-]", "_", evidence.name)
     name = f"evidence-{node}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
-    path = os.path.abspath(f"{host.settings.ascend_report_dir}/{name}.tar.gz")
+    folder = ReportFolder.of(host)
+    path = folder.path_of(f"{name}.tar.gz")
     if not host.check_mode:
-        report_files.write(path, archive.packed(name, {"node": evidence.name}), Readers.OWNER)
+        folder.write(f"{name}.tar.gz", archive.packed(name, {"node": evidence.name}), Readers.OWNER)
     return {"path": None if host.check_mode else path, "files": sorted(archive.members), "missing": archive.missing}
 
 

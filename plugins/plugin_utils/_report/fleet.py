@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
-from ...module_utils._base.errors import AscendError
+from .._core.report_folder import FORMAT, ReportFolder
 from .model import NodeEntry, Report
 
-FORMAT = 1
+FILE = "fleet.json"
 WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIPPED)
 # A node that has only these was not looked at.
 OF_THE_RUN = ("node.reachable", "node.run")
@@ -50,17 +47,8 @@ class Fleet:
     cluster: dict[str, Status] = field(default_factory=dict)
 
 
-def read(path: Path) -> Fleet:
-    fix = "Move it away. The next run starts a new one."
-    try:
-        data = json.loads(path.read_bytes())
-        if data["format"] != FORMAT:
-            raise AscendError(f"{path} has format {str(data['format'])[:20]}; this release reads {FORMAT}.", fix, "")
-        return wire.load(Fleet, data)
-    except FileNotFoundError:
-        return Fleet()
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise AscendError(f"{path} is damaged.", fix, "") from error
+def read(folder: ReportFolder) -> Fleet:
+    return folder.load(FILE, Fleet, "The next run starts a new one.") or Fleet()
 
 
 def _statuses(checks: list[Check]) -> dict[str, Status]:

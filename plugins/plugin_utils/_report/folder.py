@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import os
 import time
 from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError, short_list
-from .._core import publishing, report_files
+from .._core import publishing
+from .._core.file_access import Readers
 from .._core.host import Host
-from .._core.report_files import Readers
-from .._core.store import Slot, locked_folder
+from .._core.report_folder import ReportFolder
+from .._core.store import Slot
 from . import assets, changes, fabric_result, fleet, metrics, page
 from .fabric_result import FabricResult
 from .fleet import Fleet
@@ -23,10 +22,10 @@ from .model import Report
 BEFORE = Slot("fleet-before", Fleet)
 
 
-def _write_fleet(folder: Path, now: Fleet, fabric: FabricResult | None) -> None:
-    report_files.write(f"{folder}/fleet.json", json.dumps(wire.dump(now)).encode())
-    report_files.write(f"{folder}/metrics.prom", metrics.render(now, fabric).encode(errors="replace"), Readers.EVERYONE)
-    report_files.write(f"{folder}/chips.csv", assets.render(now))
+def _write_fleet(folder: ReportFolder, now: Fleet, fabric: FabricResult | None) -> None:
+    folder.store(fleet.FILE, now, indent=None)
+    folder.write("metrics.prom", metrics.render(now, fabric).encode(errors="replace"), Readers.EVERYONE)
+    folder.write("chips.csv", assets.render(now))
 
 
 def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
@@ -38,43 +37,39 @@ def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
         )
 
 
-def _update_fleet(host: Host, folder: Path, report: Report, fabric: FabricResult | None) -> Report:
+def _update_fleet(host: Host, folder: ReportFolder, report: Report, fabric: FabricResult | None) -> Report:
     """Return the report with what has changed."""
-    # Runs on different nodes may end at the same moment.
-    with locked_folder(folder):
-        known = fleet.without(fleet.read(folder / "fleet.json"), host.settings.ascend_forget_nodes)
-        now = fleet.updated(known, report, int(time.time()))
+    known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
+    now = fleet.updated(known, report, int(time.time()))
+    with folder.going_on():
         _write_fleet(folder, now, fabric)
     _warn_of_absent_nodes(host, now)
-    before = BEFORE.once(host.store, str(folder), lambda: known)
+    before = BEFORE.once(host.store, folder.path, lambda: known)
     return replace(report, changes=changes.between(before, now, list(report.nodes)))
 
 
 def forget_removed(host: Host) -> None:
     """Take a node that `remove` has finished out of the fleet's files, so that no alert waits for it."""
-    folder = Path(os.path.abspath(host.settings.ascend_report_dir))
+    folder = ReportFolder.of(host)
     try:
-        if host.check_mode or not (folder / "fleet.json").exists():
+        if host.check_mode or not folder.has(fleet.FILE):
             return
-        with locked_folder(folder):
-            known = fleet.read(folder / "fleet.json")
+        with folder.locked():
+            known = fleet.read(folder)
             if host.name in known.nodes:
-                _write_fleet(folder, fleet.without(known, [host.name]), fabric_result.read(folder))
-    except (AscendError, OSError) as error:
-        host.warn(f"{host.name} is removed, but {folder} may still list it. {error}")
+                _write_fleet(folder, fleet.without(known, [host.name]), fabric_result.read(Path(folder.path)))
+    except AscendError as error:
+        host.warn(f"{host.name} is removed, but {folder.path} may still list it. {error}")
 
 
-def save(host: Host, report: Report) -> tuple[Report, str]:
-    """Return the report with what has changed, and the line that says where it is."""
-    folder = Path(os.path.abspath(host.settings.ascend_report_dir))
-    folder.mkdir(parents=True, exist_ok=True)
-    fabric = fabric_result.read(folder)
-    try:
+def save(host: Host, folder: ReportFolder, report: Report) -> Report:
+    """Return the report with what has changed. An error is left in the folder's `errors`."""
+    with folder.going_on(), folder.locked():
+        fabric = fabric_result.read(Path(folder.path))
         # A run whose inventory could not be read has audited nothing, so the audit's time stays.
         if host.group("all"):
-            report = _update_fleet(host, folder, report, fabric)
-    except AscendError as error:
-        host.warn(f"{error.detail} So metrics.prom and chips.csv are not updated. {error.fix}")
-    publishing.save(host, "report", wire.dump(report))
-    report_files.write(f"{folder}/report.html", page.render(report, fabric).encode(errors="replace"))
-    return report, f"Report: {folder}/report.html and report.json"
+            with folder.going_on():
+                report = _update_fleet(host, folder, report, fabric)
+        publishing.save(host, folder, "report", wire.dump(report))
+        folder.write("report.html", page.render(report, fabric).encode(errors="replace"))
+    return report

@@ -9,7 +9,8 @@ from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, ove
 from ...module_utils._base.errors import AscendError, Code
 from .._core.data import Json, printable
 from .._core.host import Host
-from .._core.publishing import WITHOUT_CHECK, stamp
+from .._core.publishing import WITHOUT_CHECK, not_saved, stamp
+from .._core.report_folder import ReportFolder
 from .._domains import cluster_outcome, outcome, twins
 from .._domains.cluster_view import ClusterView
 from .._domains.outcome import NodeOutcome
@@ -80,6 +81,18 @@ def _complaint(faults: list[Check], is_brief: bool) -> str:
     return " ".join(f"{check.id}: {check.detail}" for check in faults)
 
 
+def _save(host: Host, report: Report) -> tuple[Report, list[str], str]:
+    """Return the report with what has changed, the summary's lines about its files, and any error.
+
+    The error fails the run, since alerts and scripts would otherwise go on from older results.
+    """
+    target = ReportFolder.of(host)
+    report = folder.save(host, target, report)
+    if target.errors:
+        return report, not_saved(target), f"The report is not saved. {target.errors[0].detail}"
+    return report, [f"Report: {target.path_of('report.html')} and report.json"], ""
+
+
 def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) -> Json:
     twins.stop_them(host)
     for domain in every_domain():
@@ -99,16 +112,17 @@ def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) ->
         nodes=nodes,
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
     )
-    report, where = (report, "") if host.check_mode else folder.save(host, report)
+    report, where, unsaved = (report, [], "") if host.check_mode else _save(host, report)
     is_planned = setup.is_planned or any(map(summary.is_planned, nodes.values()))
     next_step = summary.next_step(report) or [WITHOUT_CHECK] * is_planned
-    lines = summary.lines(report) + ([where] if where else []) + next_step
+    lines = summary.lines(report) + where + next_step
     # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
     complaints = {
         name: _complaint(
             _faults(nodes[name].checks, excused) or ([] if found.is_standalone else _faults(checks, excused)),
             brief_verdict and not host.variable("ansible_verbosity"),
         )
+        or unsaved
         for name, found in outcome.batch(host).items()
     }
     for name, complaint in complaints.items():

@@ -10,7 +10,7 @@ import time
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import converge as admission
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import guard as admission_guard
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core import report_files, variables
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core import file_access, variables
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import Lock, Slot
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, lease
@@ -66,7 +66,7 @@ def install(monkeypatch, clock):
         (hashlib, "pbkdf2_hmac"): _slow_hash,
         (variables, "checked"): _checked,
         (files, "write"): lambda *_report: None,
-        (report_files, "write"): lambda *_report: None,
+        (file_access, "write"): lambda *_report: None,
         (lease, "_identity"): identity,
         (lease, "has_ended"): lambda holder: not clock.processes[int(holder.split()[3])].is_alive,
         (heartbeat, "in_thread"): in_thread,

@@ -11,6 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
@@ -194,21 +195,42 @@ def test_the_asset_lists_cells_stay_text(audit, folder, serial, cell):
     assert json.loads((folder / "report.json").read_text())["nodes"]["npu-1"]["chips"][0]["serial"] == serial
 
 
-@pytest.mark.parametrize(("text", "sign"), [("{", "is damaged"), ("[]", "is damaged"), ('{"format": 2}', "format 2")])
+def with_node(**fields):
+    return json.dumps({"format": 1, "nodes": {"npu-2": {"status": "pass", "checks": {}} | fields}})
+
+
+DAMAGED = {
+    "cut short": "{",
+    "a list": "[]",
+    "nested deeply": "[" * 100_000,
+    "null for the nodes": '{"format": 1, "nodes": null}',
+    "null for a node": '{"format": 1, "nodes": {"npu-1": null}}',
+    "null for the chips": with_node(chips=None),
+    "null for a chip": with_node(chips=[None]),
+    "a number for a version": with_node(versions={"driver": 25}),
+    "text for a time": with_node(seen="yesterday"),
+    "a time that no calendar has": with_node(seen=10**30),
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "sign"),
+    [pytest.param(text, "is damaged", id=name) for name, text in DAMAGED.items()] + [('{"format": 2}', "has format 2")],
+)
 def test_a_fleet_file_that_cannot_be_read_is_named_and_kept(audit, folder, text, sign):
     folder.mkdir()
     (folder / "fleet.json").write_text(text)
-    assert sign in audit().warnings[-1]
+    assert f"{folder}/fleet.json {sign}" in " ".join(" ".join(audit().summary).split())
     assert ((folder / "fleet.json").read_text(), (folder / "report.json").exists()) == (text, True)
 
 
 @pytest.mark.parametrize(("most", "kept"), [(1, "4"), (3, "234"), (9, "1234")])
 def test_the_history_keeps_each_playbooks_last_runs(new_host, folder, most, kept):
-    history.keep(new_host(), "upgrade", b"u")
+    history.keep(new_host(), ReportFolder(folder), "upgrade", b"u")
     (folder / "history/report-mine.json").write_text("m")
     for content in (b"1", b"2", b"3", b"4"):
         host = new_host(ascend_history_runs=most)
-        history.keep(host, "report", b"of an earlier batch")
-        history.keep(host, "report", content)
-    history.keep(new_host(ascend_history_runs=0), "report", b"5")
+        history.keep(host, ReportFolder(folder), "report", b"of an earlier batch")
+        history.keep(host, ReportFolder(folder), "report", content)
+    history.keep(new_host(ascend_history_runs=0), ReportFolder(folder), "report", b"5")
     assert "".join(path.read_text() for path in sorted(folder.glob("history/*"))) == f"{kept}mu"
