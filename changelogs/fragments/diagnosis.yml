@@ -1,4 +1,7 @@
 ---
+breaking_changes:
+  - npu_verify - the new check ``firmware.compatibility`` fails a node where npu-smi says ``Compatibility NOK``, and ``upgrade`` rolls back
+    a driver that does not suit the firmware. Before upgrading, run ``verify``, and bring such nodes to a matching pair with ``upgrade``.
 bugfixes:
   - docker_runtime - an insecure registry that Docker spells in another way, such as ``127.0.0.1/8``, is no longer taken for a pending change.
   - docker_runtime, npu_verify - a ``daemon.json`` that has a key twice is read as Docker reads it, and no longer fails ``verify``.

@@ -163,3 +163,18 @@ def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
             RUN_UPGRADE,
         )
     return Check("firmware.version", PASS, wanted)
+
+
+def firmware_compatibility(verdicts: dict[int, str]) -> Check:
+    """`verdicts` has npu-smi's word for each card: OK, NOK, UNKNOWN, NOT SUPPORT, or nothing."""
+    unsuited = [f"NPU {card}" for card, verdict in verdicts.items() if verdict == "NOK"]
+    if unsuited:
+        return Check(
+            "firmware.compatibility",
+            FAIL,
+            f"npu-smi says that the firmware of {short_list(unsuited)} is not compatible with the driver.",
+            f"Set npu_driver_version and npu_driver_firmware_version to a pair that Huawei has released together. {RUN_UPGRADE}",
+        )
+    if set(verdicts.values()) == {"OK"}:
+        return Check("firmware.compatibility", PASS, "npu-smi says that firmware and driver are compatible.")
+    return Check("firmware.compatibility", SKIPPED, "npu-smi does not tell whether firmware and driver are compatible.")

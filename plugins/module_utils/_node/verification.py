@@ -48,6 +48,8 @@ class Expected:
     host: str = ""
     engine: str = "auto"
     has_cluster: bool = True
+    # False after work that changes no version, and so cannot fix a mismatch.
+    compatible_firmware: bool = True
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,10 @@ class Verification:
     cards: list[Card] = field(default_factory=list)
 
 
-def _cards(smi: NpuSmi, chips: list[Chip]) -> list[Card]:
+def _cards(boards: dict[int, dict[str, str]]) -> list[Card]:
     return [
         Card(number, board.get("Serial Number", ""), board.get("Firmware Version", ""))
-        for number, board in smi.boards(chips).items()
+        for number, board in boards.items()
     ]
 
 
@@ -122,7 +124,8 @@ def _chips(
         reading = smi.read()
     except AscendError as error:
         return None, [], [Check("chips.visible", FAIL, error.detail, error.fix)]
-    chips, cards = reading.chips, _cards(smi, reading.chips)
+    chips, boards = reading.chips, smi.boards(reading.chips)
+    cards = _cards(boards)
     codes = {chip: smi.error_code(chip) for chip in chips if chip.health != "OK"}
     checks = [
         chip_checks.visible(pci, chips),
@@ -130,6 +133,9 @@ def _chips(
         chip_checks.device_nodes(pci[0].family, chips),
         chip_checks.network(pci[0].family, expected.network),
     ]
+    if expected.compatible_firmware:
+        verdicts = {number: board.get("Compatibility", "") for number, board in boards.items()}
+        checks.append(driver_checks.firmware_compatibility(verdicts))
     if expected.firmware_version:
         running = {card.npu_id: card.firmware for card in cards}
         checks.append(driver_checks.firmware(running, expected.firmware_version, boot.is_virtual_machine()))

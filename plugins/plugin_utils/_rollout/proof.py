@@ -62,6 +62,7 @@ def any_versions(host: Host) -> Expected:
         driver_min_version=None,
         firmware_version=None,
         runtime_version=None,
+        compatible_firmware=False,
     )
 
 

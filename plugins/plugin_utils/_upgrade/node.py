@@ -144,7 +144,7 @@ class NodeUpgrade(ClaimedNode):
     def _verify(self) -> None:
         previous, expected = self.previous, npu_verification.expected(self.host)
         if self.is_going_back:
-            expected = replace(any_versions(self.host), driver_version=previous.driver)
+            expected = replace(any_versions(self.host), driver_version=previous.driver, compatible_firmware=True)
         proof = self._prove(expected)
         self.remark = proof.remark
         if self.is_going_back and proof.verified.versions.firmware not in ("", previous.firmware):

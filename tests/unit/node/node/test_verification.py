@@ -1,0 +1,68 @@
+"""What verify says of a node whose chips all answer."""
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
+from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
+from ansible_collections.npuops.ascend.plugins.module_utils._system import boot, process, records
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, driver_tree
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
+from ansible_collections.npuops.ascend.plugins.plugin_utils._npu.verification import expected
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.proof import any_versions
+from lab.vendor.hardware import MODELS
+from lab.vendor.tables import Layout, fields
+from support.inspections import NODE, PREINSTALLED, RUNTIME
+from support.memory_host import MemoryHost
+
+MODEL = MODELS["910b"]
+TABLE = Layout(MODEL).head("24.1.0") + "".join(Layout(MODEL).chip(chip, "OK") for chip in MODEL.chips[:2])
+INCOMPLETE = "[WARNING]The driver package may not be completely installed. Please reinstall it.\n"
+
+
+@pytest.fixture
+def checks(monkeypatch, tmp_path):
+    stand_ins = {
+        (records, "FOLDER"): str(tmp_path / "records"),
+        (verification, "require_root"): lambda _doing: None,
+        (verification, "survey"): lambda _reading: Usage(),
+        (buses, "scan"): lambda: NODE.pci,
+        (boot, "is_virtual_machine"): lambda: False,
+        (driver_tree, "chip_nodes"): list,
+        (observed, "driver"): lambda: (PREINSTALLED.driver, Copies()),
+        (observed, "next_kernel"): lambda: "",
+        (observed, "engine"): lambda *_: observed.EngineReading(Choice(Engine.NONE)),
+        (observed, "runtime"): lambda *_: RUNTIME,
+        (NpuSmi, "_search"): lambda _smi: "npu-smi",
+    }
+    for (owner, name), stand_in in stand_ins.items():
+        monkeypatch.setattr(owner, name, stand_in)
+
+    def verify(compatibility=("OK", "OK"), table=TABLE, expecting=expected):
+        answers = {
+            f"info -t board -i {card}": fields({"Compatibility": said}) for card, said in enumerate(compatibility)
+        }
+        answers["info"] = table
+        monkeypatch.setattr(
+            NpuSmi, "run", lambda _smi, *words, **_limits: process.Finished(0, answers.get(" ".join(words), ""), "")
+        )
+        return {check.id: check for check in verification.verify(expecting(MemoryHost(tmp_path))).checks}
+
+    return verify
+
+
+def test_firmware_that_does_not_suit_the_driver_fails_though_the_inventory_names_none(checks):
+    check = checks(["OK", "NOK"])["firmware.compatibility"]
+    assert (check.status, "NPU 1" in check.detail, "NPU 0" in check.detail) == ("fail", True, False)
+
+
+@pytest.mark.parametrize(
+    ("said", "status"),
+    [(["OK", "OK"], "pass"), (["OK", "UNKNOWN"], "skipped"), (["NOT SUPPORT"] * 2, "skipped"), ([], "skipped")],
+)
+def test_only_a_clear_answer_is_a_pass(checks, said, status):
+    assert checks(said)["firmware.compatibility"].status == status
+
+
+def test_it_does_not_keep_a_node_out_of_service_after_work_that_changes_no_version(checks):
+    assert "firmware.compatibility" not in checks(["NOK", "NOK"], expecting=any_versions)
