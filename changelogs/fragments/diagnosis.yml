@@ -7,3 +7,4 @@ bugfixes:
   - docker_runtime, npu_verify - a ``daemon.json`` that has a key twice is read as Docker reads it, and no longer fails ``verify``.
   - npu_driver - a failed build quotes the line that tells its cause. The advice fits a limit on processes, a lack of memory or disk, a missing
     program or headers, and a compiler that is too old. Only an error in the driver's source is blamed on the kernel's version.
+  - npu_verify - the new check ``driver.paths`` names a file of the driver that a container's mount has turned into a folder.

@@ -92,6 +92,20 @@ def notices(driver: DriverState, said: list[str]) -> list[Check]:
     return [Check("driver.notices", WARN, f"npu-smi says: {notice}", fix) for notice in said]
 
 
+def paths(folders: list[str]) -> list[Check]:
+    """Warn of the driver's files that have become folders."""
+    if not folders:
+        return []
+    return [
+        Check(
+            "driver.paths",
+            WARN,
+            f"There is a folder where a file belongs: {', '.join(folders)}. A container that mounts a missing path makes one.",
+            "Remove it with rmdir, put back the file if there was one, and correct that container's mounts.",
+        )
+    ]
+
+
 def modules(copies: Copies) -> Check:
     if copies.modules_must_wait:
         detail = f"While work runs, these modules wait for the next boot: {short_list(copies.missing_modules)}."

@@ -7,9 +7,20 @@ from dataclasses import dataclass
 
 from .._system import accounts, boot, files, os_packages, procfs, records
 from .._system.accounts import Account
-from .._vendor import driver_tree
+from .._vendor import driver_tree, hccn
 
-FILES = (*driver_tree.NPU_SMI_PATHS, driver_tree.INSTALL_INFO, f"{driver_tree.USUAL}/version.info")
+# The vendor's documents tell users to mount these into containers.
+FILES = (
+    *driver_tree.NPU_SMI_PATHS,
+    driver_tree.INSTALL_INFO,
+    f"{driver_tree.USUAL}/version.info",
+    "/usr/local/Ascend/firmware/version.info",
+    f"{driver_tree.USUAL}/tools/hccn_tool",
+    "/usr/bin/hccn_tool",
+    hccn.CONFIG,
+    "/etc/hdcBasic.cfg",
+    "/etc/vnpu.cfg",
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,10 @@ class Readiness:
     account_conflicts: list[str]
 
 
+def folders_for_files() -> list[str]:
+    return [path for path in FILES if os.path.isdir(path)]
+
+
 def read(account: Account) -> Readiness:
     return Readiness(
         package_manager=os_packages.manager(),
@@ -34,7 +49,7 @@ def read(account: Account) -> Readiness:
         virtual_machine=boot.is_virtual_machine(),
         usr_read_only=files.is_read_only("/usr/local"),
         free_mb={path: files.free_mb(path) for path in ("/usr/local", records.FOLDER)},
-        folders_for_files=[path for path in FILES if os.path.isdir(path)],
+        folders_for_files=folders_for_files(),
         leftovers=[driver_tree.DKMS_STATE] if os.path.exists(driver_tree.DKMS_STATE) else [],
         account_conflicts=accounts.conflicts(account),
     )

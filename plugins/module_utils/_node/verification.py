@@ -13,6 +13,7 @@ from .._base.operation import reads, require_root
 from .._chips import checks as chip_checks
 from .._chips.usage import Usage, survey
 from .._driver import checks as driver_checks
+from .._driver import readiness
 from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
 from .._engine.choice import Engine, EngineWish
@@ -193,13 +194,18 @@ def verify(expected: Expected) -> Verification:
         chip_checks.on_bus(pci, KNOWN_CHIPS.load().addresses, expected.chips),
         driver_checks.loaded(driver, procfs.kernel()),
     ]
+    folders = readiness.folders_for_files()
+    checks += driver_checks.paths(folders)
     reading = None
     cards: list[Card] = []
     if pci and driver.loaded and driver.root:
         reading, cards, of_chips = _chips(pci, expected, copies)
         if of_chips[0].status == FAIL and chip_start.is_under_way():
             of_chips[0] = replace(of_chips[0], fix="Some chips are still booting, which can take minutes. Run again.")
-        checks += of_chips + driver_checks.notices(driver, reading.notices if reading else [])
+        checks += of_chips
+        # npu-smi calls a whole install incomplete if it cannot read that file.
+        if reading and driver_tree.INSTALL_INFO not in folders:
+            checks += driver_checks.notices(driver, reading.notices)
     if driver.mode.is_ours:
         checks += driver_checks.files(driver, copies)
     if driver.mode == Mode.PRECOMPILED and driver.loaded and not driver.reboot_pending:

@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import readiness
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
@@ -66,3 +67,23 @@ def test_only_a_clear_answer_is_a_pass(checks, said, status):
 
 def test_it_does_not_keep_a_node_out_of_service_after_work_that_changes_no_version(checks):
     assert "firmware.compatibility" not in checks(["NOK", "NOK"], expecting=any_versions)
+
+
+def test_a_file_that_has_become_a_folder_is_named_in_place_of_a_reinstall(checks, monkeypatch, tmp_path):
+    info, other = tmp_path / "ascend_install.info", tmp_path / "hccn.conf"
+    monkeypatch.setattr(readiness, "FILES", (str(info), str(other)))
+    monkeypatch.setattr(driver_tree, "INSTALL_INFO", str(info))
+    assert "driver.paths" not in checks()
+    other.mkdir()
+    found = checks(table=TABLE + INCOMPLETE)
+    assert (found["driver.paths"].status, str(other) in found["driver.paths"].detail) == ("warn", True)
+    assert "driver.notices" in found
+    info.mkdir()
+    found = checks(table=TABLE + INCOMPLETE)
+    assert str(info) in found["driver.paths"].detail
+    assert "driver.notices" not in found
+
+
+def test_every_file_that_containers_are_told_to_mount_is_looked_at():
+    names = {path.rpartition("/")[2] for path in readiness.FILES}
+    assert names >= {"ascend_install.info", "version.info", "npu-smi", "hccn.conf", "hccn_tool", "vnpu.cfg"}
