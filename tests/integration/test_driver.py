@@ -175,7 +175,7 @@ def test_cases_8_and_15_a_new_kernel_is_foreseen_and_repaired_and_the_chips_keep
     found = checks()
     assert found["driver.next_boot"].startswith("pass")
     assert found["chips.network"].startswith("pass: 8 chips")
-    assert node.read("/etc/hccn.conf") == ADDRESSES
+    assert node.ssh("grep -v ^tls_ca_recovered /etc/hccn.conf") == ADDRESSES
     node.ssh("sed -i s/100.103/100.3/ /etc/hccn.conf; lab-hardware fault link-down 4")
     assert "chip 2 has 192.168.100.103, not 192.168.100.3, chip 4: link status: DOWN" in checks()["chips.network"]
     before = fingerprints.of_node(node)

@@ -133,6 +133,7 @@ def test_a_damaged_copy_of_the_installer_is_seen_and_sent_again(fresh, converge,
 def test_ipv6_addresses_are_kept_and_checked_unless_the_check_is_turned_off(fresh, converge, checks):
     node = fresh()
     node.write("/etc/hccn.conf", "".join(f"IPv6address_{n}=2001:DB8:0::1{n}\nIPv6netmask_{n}=64\n" for n in range(8)))
+    node.ssh("lab-hardware fault keeps-hccn-conf")
     assert converge().status == 0
     assert checks()["chips.network"].startswith("pass: 8 chips")
     node.ssh("lab-hardware fault link-down 4")

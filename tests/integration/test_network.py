@@ -63,6 +63,8 @@ def test_each_fault_is_blamed_on_its_port_and_site_mends_those_that_are_settings
     hccn(two, "-i 3 -ip -s address 10.20.0.32 netmask 255.255.0.0")
     hccn(three, "-i 5 -tls -s enable 1; hccn_tool -i 6 -mtu -s size 1500")
     hccn(three, "-i 0 -ip -s address 10.21.0.9 netmask 255.255.0.0")
+    # The vendor's TLS query would write these lines again.
+    before = one.ssh("sed -i /^tls_enable/d /etc/hccn.conf; cat /etc/hccn.conf")
     found = proof(bastion)
     cables = {("npu-1", 1): "link", ("npu-1", 2): "large_frames"}
     assert blamed(found) == cables | {
@@ -78,6 +80,7 @@ def test_each_fault_is_blamed_on_its_port_and_site_mends_those_that_are_settings
     ]
     assert [warning["kind"] for warning in found["warnings"]] == ["optics", "flaps", "gateway"]
     seen = bastion.play("verify")
+    assert one.read("/etc/hccn.conf") == before
     assert "fail: Chip 5 (leaf-b 400GE1/3/6) has TLS on, where 23 ports" in seen.said("npu-3", "network.pool")
     assert "as does chip 0 of npu-1" in seen.said("npu-2", "network.addresses")
     assert seen.said("npu-2", "network.link").startswith("warn: Chip 7 (leaf-b 400GE1/2/8) has lost its link 4 times")
@@ -157,5 +160,5 @@ def test_remove_gives_back_what_a_port_had(bastion, nodes):
     node = nodes["npu-3"]
     hccn(node, "-i 2 -mtu -s size 9000")
     assert "keeps its address until its next reset" in bastion.must_play("remove", "-l", "npu-3").text
-    assert sorted(node.read("/etc/hccn.conf").split()) == ["mtu_1=4200", "mtu_2=9000"]
+    assert sorted(node.ssh("grep -v ^tls_ca_recovered /etc/hccn.conf").split()) == ["mtu_1=4200", "mtu_2=9000"]
     assert (hccn(node, "-i 1 -mtu -g"), "switch[1]" in hccn(node, "-i 1 -tls -g")) == ("mtu:4200\n", True)

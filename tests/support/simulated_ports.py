@@ -3,12 +3,22 @@
 import contextlib
 import io
 import os
+import shutil
+import subprocess
 import threading
 from pathlib import Path
 
-from ansible_collections.npuops.ascend.plugins.module_utils._system import process
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
+from ansible_collections.npuops.ascend.plugins.module_utils._network import change
+from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import read_network
+from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
+from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, process, read_only, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, hccn
+from ansible_collections.npuops.ascend.plugins.plugin_utils._network import readings, tasks
 from lab.vendor import chip_port, hardware, hccn_tool, kernel_driver
+
+from support.memory_host import MemoryHost
 
 # The simulator's files and folders, by the module that names them.
 PATHS = {
@@ -16,6 +26,9 @@ PATHS = {
     chip_port: ("CABLES", "SUPER_POD", "LIVE", "ANSWERS"),
     hccn_tool: ("CONFIG", "CALLS", "WAS_BUSY"),
 }
+
+CAN_MOUNT = subprocess.run(["unshare", "--mount", "true"], capture_output=True, check=False).returncode == 0
+needs_mounts = pytest.mark.skipif(not CAN_MOUNT, reason="only root can make a mount namespace")
 
 
 class SimulatedPorts:
@@ -31,16 +44,54 @@ class SimulatedPorts:
         self.config.touch()
         self.commands = []
         self._lock, self._real_run = threading.Lock(), process.run
-        self.be("910b")
         monkeypatch.setattr(kernel_driver, "alone", contextlib.nullcontext)
         monkeypatch.setattr(kernel_driver, "chips_in", lambda *_states: hardware.answering())
         monkeypatch.setattr(hccn, "CONFIG", str(self.config))
         monkeypatch.setattr(driver_tree, "chip_nodes", lambda: [chip.physical for chip in hardware.on_bus()])
         monkeypatch.setattr(process, "run", self._run)
         monkeypatch.setattr(os, "geteuid", lambda: 0)
+        monkeypatch.setattr(records, "FOLDER", str(root / "records"))
+        monkeypatch.setattr(hardware, "PCI", root / "pci")
+        monkeypatch.setattr(pci.scan, "__defaults__", (str(hardware.PCI),))
+        monkeypatch.setattr(pci.attribute, "__defaults__", (str(hardware.PCI),))
+        monkeypatch.setattr(change, "require_idle", lambda _question: None)
+        monkeypatch.setattr(change, "LINK_SECONDS", 0)
+        if not CAN_MOUNT:
+            monkeypatch.setattr(read_only, "call", lambda _path, function: function())
+        self.root = root
+        self.be("910b")
 
     def be(self, model):
         (hardware.SETTINGS / "hardware").write_text(model)
+        shutil.rmtree(hardware.PCI, ignore_errors=True)
+        hardware.PCI.mkdir()
+        hardware.populate_bus()
+
+    def host(self, **variables):
+        """A host whose network operations run for real, on the simulator."""
+        operations = (read_network, change.set_ports, change.unset_ports, change.changed_ports, send_pings)
+        node = {operation: operation for operation in operations} | {current_usage: Usage()}
+        return MemoryHost(self.root, node, ascend_report_dir=str(self.root / "report"), **variables)
+
+    def module(self, check_mode=False, **options):
+        """Run npu_network, and return its result with `changed`."""
+        host = self.host()
+        host.check_mode = check_mode
+        return tasks.as_module(host, {"state": "present"} | options) | {"changed": host.changed}
+
+    def node(self):
+        """Read the ports as `fabric` does."""
+        return readings.read(self.host(), also_if_bare=True)
+
+    def address_all(self, gateway=""):
+        for chip in hardware.model().chips:
+            self.tool(f"-i {chip.physical} -ip -s address 10.20.0.{16 + chip.physical} netmask 255.255.0.0")
+            if gateway:
+                self.tool(f"-i {chip.physical} -gateway -s gateway {gateway}")
+
+    @property
+    def settings_sent(self):
+        return [command for command in self.commands if " -s " in command]
 
     def fault(self, name, value=""):
         (hardware.FAULTS / name).write_text(value)

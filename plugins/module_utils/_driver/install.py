@@ -86,7 +86,7 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel], ques
     require_idle(question)
 
     before, earlier_lists = state.RECORD.find(), state.RECORD.load().revocations
-    addresses = files.read_text(hccn.CONFIG) if hccn.has_settings() else state.RECORD.load().hccn
+    addresses = hccn.read_config() if hccn.has_settings() else state.RECORD.load().hccn or hccn.read_config()
     if found.mode == Mode.PRECOMPILED:
         stage.take_down()
     with state.RECORD.edited() as record:
@@ -201,7 +201,7 @@ def remove(question: Question) -> bool:
         os.path.isfile(driver_tree.SEVERITY_TABLE) and AtStartOnly.SEVERITIES not in copies.waiting_for_boot()
     )
     if found.mode == Mode.OS_MANAGED:
-        addresses = files.read_text(hccn.CONFIG)
+        addresses = hccn.read_config()
         installer.uninstall(record, keep_loaded=False)
         hccn_recovery.restore(addresses)
         files.remove(driver_tree.DKMS_STATE)

@@ -108,7 +108,7 @@ def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes, question
     if wanted.replace:
         require_idle(question)
     if found.mode not in (Mode.NONE, Mode.PRECOMPILED):
-        addresses = files.read_text(hccn.CONFIG)
+        addresses = hccn.read_config()
         installer.uninstall(state.RECORD.load(), keep_loaded=True)
         hccn_recovery.restore(addresses)
     other_is_loaded = found.loaded and not is_this and not versions.same(found.removed_version, version)
