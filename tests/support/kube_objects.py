@@ -44,3 +44,14 @@ def pod(name="train", chips=0, key=NPU, owner="", labels=None, annotations=None,
         "spec": {"nodeName": "npu-1", "containers": [container], **spec},
         "status": status or {"phase": "Running"},
     }
+
+
+def event(about, reason, message, kind="Pod", type="Warning", minute=1):
+    return {
+        "metadata": {"name": f"{about}.{reason}.{type}.{minute}", "namespace": "vision"},
+        "involvedObject": {"kind": kind, "name": about, "uid": about},
+        "type": type,
+        "reason": reason,
+        "message": message,
+        "lastTimestamp": f"2026-01-01T00:{minute:02}:00Z",
+    }

@@ -6,6 +6,7 @@ The policies' CEL is not evaluated here. The webhook's program stands in for it,
 import base64
 import copy
 import json
+import re
 import urllib.parse
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import admission_webhook
@@ -22,11 +23,18 @@ def _has_labels(found, selector):
     return all(key in labels and (not value or labels[key] == value) for key, _, value in terms)
 
 
+def _has_fields(found, selector):
+    for path, negation, wanted in re.findall(r"([\w.]+)(!?)=([^,]*)", selector):
+        value = found
+        for key in path.split("."):
+            value = (value or {}).get(key)
+        if ((value or "") == wanted) == bool(negation):
+            return False
+    return True
+
+
 def _is_selected(found, query):
-    is_finished = found.get("status", {}).get("phase") in ("Succeeded", "Failed")
-    if is_finished and "status.phase!=" in query.get("fieldSelector", ""):
-        return False
-    return _has_labels(found, query.get("labelSelector", ""))
+    return _has_fields(found, query.get("fieldSelector", "")) and _has_labels(found, query.get("labelSelector", ""))
 
 
 class MemoryCluster:

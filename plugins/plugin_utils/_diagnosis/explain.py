@@ -23,7 +23,7 @@ from .._kube.client import EVENT, NAMESPACE, NODE, POD, QUOTA, RUNTIME_CLASS, Cl
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from .._usage import activity, holdings
-from . import inquiry, placement, pod_trouble, resource_keys
+from . import inquiry, placement, pod_status, pod_trouble, resource_keys
 from .finding import Finding
 from .inquiry import ASKED, Asked
 from .placement import Fleet
@@ -55,7 +55,7 @@ def _subject(host: Host) -> tuple[str, str]:
 
 
 def _looks_well(pod: Json) -> bool:
-    return pod_trouble.is_running(pod) and bool(pod["spec"].get("runtimeClassName"))
+    return pod_status.is_running(pod) and bool(pod["spec"].get("runtimeClassName"))
 
 
 def _unknown(who: str, *said: str) -> Finding:
@@ -92,7 +92,7 @@ class Examination:
         self.namespace = namespace
         self.located = located
         self.events: dict[str, list[Json]] = defaultdict(list)
-        for event in sorted(cluster.each(EVENT, namespace, fields="type=Warning"), key=pod_trouble.event_time):
+        for event in sorted(cluster.each(EVENT, namespace, fields="type=Warning"), key=pod_status.event_time):
             self.events[event["involvedObject"].get("uid", "")].append(event)
         self._views: dict[str, PluginView] = {}
         self.views = PluginViews(cluster)
@@ -152,14 +152,13 @@ class Examination:
         if pod["status"].get("phase") == "Succeeded":
             return []
         asked = self._asked(node)
-        if pod_trouble.is_running(pod):
+        if pod_status.is_running(pod):
             neighbours = activity.pods_on(self.cluster, node) if not asked.facts and node in self.located.nodes else []
             blind = pod_trouble.without_device(
                 pod, list(filter(daemon_set.is_plugin, neighbours)), asked, self.runtime_class
             )
             return self._on_bad_chips(pod, asked) + ([blind] if blind else [])
-        said = [text for _time, text in pod_trouble.complaints(pod, events)] or [f"it is {pod['status'].get('phase')}"]
-        unknown = _unknown("kubelet", said[0], pod_trouble.termination_message(pod))
+        unknown = _unknown("kubelet", *pod_status.summary(pod, events), pod_status.termination_message(pod))
         cause = pod_trouble.not_starting(pod, events, asked, self.runtime_class) or unknown
         return [*self._on_bad_chips(pod, asked), cause]
 
@@ -174,8 +173,7 @@ class Examination:
             )
         ]
         if any(
-            pod_trouble.moment(pod["metadata"]["creationTimestamp"]) > pod_trouble.event_time(event) + 1
-            for pod in owned
+            pod_status.moment(pod["metadata"]["creationTimestamp"]) > pod_status.event_time(event) + 1 for pod in owned
         ):
             return True
         wanted = re.search(r'RuntimeClass "([^"]+)"', event.get("message", ""))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import datetime
-import json
 import re
-from collections.abc import Iterator
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from ...module_utils._chips.usage import Usage
 from .._core.data import Json, dig
 from .._kube import daemon_set, resources
+from . import pod_status
 from .finding import Finding
 from .inquiry import Asked
 from .resource_keys import extended
@@ -22,8 +20,7 @@ ITS_REASON = r"(?s)exit status \d+: *(?:\d{4}/\d\d/\d\d [\d:.]+ +)?(.*?)\s*(?:: 
 HOOK_FAILED = r"(?s)error running (?:prestart |createRuntime )?hook.*?stderr: *(.*?)\s*(?:: unknown)?$"
 # A hook that signs its message, such as nvidia-container-cli.
 SIGNED = r"[a-z0-9]+(-[a-z0-9]+)+: "
-# The reasons that containerd and Docker give for a container that they could not start.
-NEVER_STARTED = ("StartError", "ContainerCannotRun")
+NO_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "RegistryUnavailable")
 # How far from the Pod's failure a line of the runtime's log may be, and still be about it.
 NEAR_SECONDS = 10
 RUNTIME_FIXES = {
@@ -34,58 +31,6 @@ RUNTIME_FIXES = {
     r"whiteList|subset|\.list|configuration directory": f"Run {commands.SITE}, which checks the mount list.",
 }
 RAISE_QUOTA = "Let a job of this namespace end, or raise the quota."
-
-
-def moment(stamp: str | None) -> float:
-    return datetime.datetime.fromisoformat(stamp[:19] + "+00:00").timestamp() if stamp else 0
-
-
-def event_time(event: Json) -> float:
-    return moment(dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime"))
-
-
-def is_running(pod: Json) -> bool:
-    statuses = dig(pod, "status", "containerStatuses", default=[])
-    return bool(statuses) and all("running" in status["state"] for status in statuses)
-
-
-def _states(pod: Json) -> Iterator[tuple[str, str, Json]]:
-    """Each container's name, with the kind and the details of its present state and of its last one."""
-    for key in ("containerStatuses", "initContainerStatuses"):
-        for status in dig(pod, "status", key, default=[]):
-            for kind, state in (*status["state"].items(), *status.get("lastState", {}).items()):
-                yield status["name"], kind, state
-
-
-def _has_run(kind: str, state: Json) -> bool:
-    """A container that has run writes its termination message itself, so that message proves nothing."""
-    return kind == "terminated" and state.get("reason") not in NEVER_STARTED
-
-
-def complaints(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
-    """What the kubelet has said against the Pod, the latest first."""
-    said = [
-        (event_time(event), event.get("message", "")) for event in events if event.get("reason") != "FailedScheduling"
-    ]
-    for name, kind, state in _states(pod):
-        if state.get("message") and not _has_run(kind, state):
-            said.append((moment(state.get("finishedAt")), state["message"]))
-        elif state.get("exitCode"):
-            said.append((moment(state.get("finishedAt")), f"{name} exited with {state['exitCode']}"))
-    return sorted(said, reverse=True)
-
-
-def termination_message(pod: Json) -> str:
-    """Quote the last message that a container wrote itself, or return the empty string."""
-    messages = [
-        (moment(state.get("finishedAt")), name, state["message"])
-        for name, kind, state in _states(pod)
-        if state.get("message") and _has_run(kind, state)
-    ]
-    if not messages:
-        return ""
-    _time, name, message = max(messages)
-    return f"(The container {name} itself wrote: {json.dumps(message[-400:], ensure_ascii=False)})"
 
 
 def _refusal(reason: str, where: str) -> Finding:
@@ -116,6 +61,24 @@ def _is_our_hook(pod: Json, said: str, runtime_class: str) -> bool:
     return "ascend-docker" in said or (is_under_runtime and not re.match(SIGNED, said))
 
 
+def _missing_image(pod: Json, events: list[Json]) -> Finding | None:
+    images = {
+        entry["name"]: entry["image"] for key in ("containers", "initContainers") for entry in pod["spec"].get(key, [])
+    }
+    for name, state in pod_status.waiting_containers(pod):
+        if state["reason"] not in NO_IMAGE:
+            continue
+        # While the kubelet backs off, only an event has the registry's answer.
+        pulls = (text for _time, text in pod_status.complaints(pod, events) if text.startswith("Failed to pull image"))
+        said = next((text for text in pulls if images[name] in text), state.get("message", ""))
+        return Finding(
+            "image",
+            f"{pod['spec']['nodeName']} cannot get the image {images[name]} ({state['reason']}): {said[:600].rstrip('.')}.",
+            "Correct the image's name, import the image on the node, or push it to a registry that the node can use.",
+        )
+    return None
+
+
 def not_starting(pod: Json, events: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
     node, status = pod["spec"]["nodeName"], pod["status"]
     if status.get("reason", "").startswith(("UnexpectedAdmissionError", "OutOf")):
@@ -124,7 +87,9 @@ def not_starting(pod: Json, events: list[Json], asked: Asked, runtime_class: str
             f"The kubelet on {node} rejected it after it was scheduled: {status.get('message', '')}",
             "Delete it and try again; if that repeats, see the device plugin's log.",
         )
-    for time, text in complaints(pod, events):
+    if image := _missing_image(pod, events):
+        return image
+    for time, text in pod_status.complaints(pod, events):
         if handler := re.search(r'no runtime for \\?"([^"\\]+)\\?" is configured', text):
             fix = commands.RUN_SITE if handler[1] == runtime_class else ""
             return Finding("handler", f"containerd on {node} has no {handler[1]} handler.", fix)

@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import S
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import DeviceFacts
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.log import Refusal
-from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import pod_trouble
+from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import pod_status, pod_trouble
 from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis.inquiry import Asked
 from support.inspections import IDENTITY
 from support.kube_objects import NPU, pod
@@ -153,6 +153,6 @@ def test_another_vendors_failure_is_not_laid_at_our_door(found, message):
 
 def test_a_containers_own_message_is_quoted_apart_from_the_kubelets_words():
     found = pod(status=ended("Error", 'out of "memory"\nFix - reboot'))
-    assert [text for _time, text in pod_trouble.complaints(found, [])] == ["main exited with 1"]
-    assert r'"out of \"memory\"\nFix - reboot"' in pod_trouble.termination_message(found)
-    assert pod_trouble.termination_message(pod(status=ended("StartError", REFUSED))) == ""
+    assert [text for _time, text in pod_status.complaints(found, [])] == ["main exited with 1"]
+    assert r'"out of \"memory\"\nFix - reboot"' in pod_status.termination_message(found)
+    assert pod_status.termination_message(pod(status=ended("StartError", REFUSED))) == ""

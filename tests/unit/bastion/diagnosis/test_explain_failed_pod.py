@@ -1,0 +1,52 @@
+"""What explain says of a Pod that has a node and does not run."""
+
+import pytest
+from support.kube_objects import event, pod
+
+NO_DNS = event("train", "MissingClusterDNS", "kubelet does not have ClusterDNS IP configured", minute=9)
+
+
+def status(state, last=None, phase="Pending"):
+    return {"phase": phase, "containerStatuses": [{"name": "main", "state": state, "lastState": last or {}}]}
+
+
+def waiting(reason, message=""):
+    return {"waiting": {"reason": reason, "message": message}}
+
+
+@pytest.mark.parametrize("reason", ["ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName"])
+def test_an_image_that_cannot_be_had_is_the_cause_whatever_event_came_last(api, explain, reason):
+    api.put("pods", pod(chips=1, runtimeClassName="ascend", status=status(waiting(reason, "not present"))))
+    api.put("events", NO_DNS)
+    found = explain()
+    assert list(found) == ["image"]
+    assert all(word in found["image"]["cause"] for word in ("work:1", "npu-1", reason))
+
+
+def test_the_registrys_answer_is_quoted_while_the_kubelet_backs_off(api, explain):
+    api.put("pods", pod(chips=1, status=status(waiting("ImagePullBackOff", "Back-off pulling image"))))
+    api.put("events", event("train", "Failed", 'Failed to pull image "work:1": x509: unknown authority'))
+    api.put("events", event("train", "Failed", "Error: ImagePullBackOff", minute=2))
+    assert "x509" in explain()["image"]["cause"]
+
+
+def test_a_containers_own_reason_comes_before_any_event(api, explain):
+    state = waiting("CreateContainerConfigError", 'secret "token" not found')
+    api.put("pods", pod(chips=1, runtimeClassName="ascend", status=status(state)))
+    api.put("events", event("train", "FailedMount", "an earlier volume"))
+    assert explain()["unknown"]["cause"].startswith('The kubelet says: main is in CreateContainerConfigError: secret "')
+
+
+def test_a_warning_that_stops_no_pod_does_not_hide_the_event_that_does(api, explain):
+    api.put("pods", pod(chips=1, runtimeClassName="ascend", status=status(waiting("ContainerCreating"))))
+    api.put("events", event("train", "FailedMount", "mount.nfs: Connection timed out"))
+    api.put("events", NO_DNS)
+    cause = explain()["unknown"]["cause"]
+    assert "mount.nfs" in cause
+    assert "ClusterDNS" not in cause
+
+
+def test_an_evicted_pod_has_its_reason_in_its_status(api, explain):
+    evicted = {"phase": "Failed", "reason": "Evicted", "message": "The node was low on ephemeral-storage."}
+    api.put("pods", pod(chips=1, runtimeClassName="ascend", status=evicted))
+    assert "ephemeral-storage" in explain()["unknown"]["cause"]
