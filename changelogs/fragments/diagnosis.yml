@@ -9,3 +9,4 @@ bugfixes:
     program or headers, and a compiler that is too old. Only an error in the driver's source is blamed on the kernel's version.
   - npu_verify - the new check ``driver.paths`` names a file of the driver that a container's mount has turned into a folder.
   - explain - an image that the node cannot get is named as the cause. A container's own state comes before the latest event, which may be harmless.
+  - explain - a Pod that crashes is also told that it runs outside ascend-docker-runtime.

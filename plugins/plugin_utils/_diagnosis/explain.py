@@ -145,6 +145,13 @@ class Examination:
             and resources.title(pod) in held.get(entry.number, [])
         ]
 
+    def _without_device(self, pod: Json, asked: Asked) -> list[Finding]:
+        node = pod["spec"]["nodeName"]
+        neighbours = activity.pods_on(self.cluster, node) if not asked.facts and node in self.located.nodes else []
+        plugins = list(filter(daemon_set.is_plugin, neighbours))
+        found = pod_trouble.without_device(pod, plugins, asked, self.runtime_class)
+        return [found] if found else []
+
     def of_pod(self, pod: Json) -> list[Finding]:
         node, events = pod["spec"].get("nodeName"), self.events.get(pod["metadata"]["uid"], [])
         if not node:
@@ -152,15 +159,15 @@ class Examination:
         if pod["status"].get("phase") == "Succeeded":
             return []
         asked = self._asked(node)
+        found = self._on_bad_chips(pod, asked)
         if pod_status.is_running(pod):
-            neighbours = activity.pods_on(self.cluster, node) if not asked.facts and node in self.located.nodes else []
-            blind = pod_trouble.without_device(
-                pod, list(filter(daemon_set.is_plugin, neighbours)), asked, self.runtime_class
-            )
-            return self._on_bad_chips(pod, asked) + ([blind] if blind else [])
-        unknown = _unknown("kubelet", *pod_status.summary(pod, events), pod_status.termination_message(pod))
-        cause = pod_trouble.not_starting(pod, events, asked, self.runtime_class) or unknown
-        return [*self._on_bad_chips(pod, asked), cause]
+            return found + self._without_device(pod, asked)
+        if cause := pod_trouble.not_starting(pod, events, asked, self.runtime_class):
+            return [*found, cause]
+        if pod_status.has_crashed(pod):
+            # A real job that finds no driver exits at once.
+            found += self._without_device(pod, asked)
+        return [*found, _unknown("kubelet", *pod_status.summary(pod, events), pod_status.termination_message(pod))]
 
     def _is_over(self, event: Json) -> bool:
         """An event stays for an hour after its cause has gone."""

@@ -92,3 +92,8 @@ def summary(pod: Json, events: list[Json]) -> list[str]:
         said = [text for _time, text in complaints(pod, events)[:1]] or [f"it is {status.get('phase')}"]
     said += [state["message"] for _name, kind, state in _states(pod) if _has_failed_to_start(kind, state)]
     return [f"{text.rstrip('.')}." for text in said]
+
+
+def has_crashed(pod: Json) -> bool:
+    """Whether a container has started and then failed."""
+    return any(_has_run(kind, state) and state.get("exitCode") for _name, kind, state in _states(pod))

@@ -141,6 +141,17 @@ def _without_request(pod: Json, usage: Usage) -> Finding | None:
     )
 
 
+def _is_under_runtime(pod: Json, asked: Asked) -> bool:
+    has_class = bool(pod["spec"].get("runtimeClassName"))
+    if asked.facts is None:
+        return has_class
+    for sandbox in asked.facts.usage.sandboxes:
+        if sandbox.uid == pod["metadata"]["uid"]:
+            return sandbox.handler in asked.facts.ascend_handlers
+    # The empty name stands for the default handler.
+    return has_class or "" in asked.facts.ascend_handlers
+
+
 def without_device(pod: Json, plugins: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
     """`plugins` are the device plugin's Pods on the same node."""
     node, uid = pod["spec"]["nodeName"], pod["metadata"]["uid"]
@@ -150,10 +161,8 @@ def without_device(pod: Json, plugins: list[Json], asked: Asked, runtime_class: 
     if daemon_set.mounts_driver(pod):
         return None
     given = pod["spec"].get("runtimeClassName")
-    handler = next((box.handler for box in usage.sandboxes if box.uid == uid), None)
-    is_under_runtime = handler in asked.facts.ascend_handlers if asked.facts and handler is not None else bool(given)
-    if not is_under_runtime:
-        unless = f" (unless that runtime is the default on {node}, which could not be asked)" if handler is None else ""
+    if not _is_under_runtime(pod, asked):
+        unless = "" if asked.facts else f" (unless that runtime is the default on {node}, which could not be asked)"
         return Finding(
             "no_class",
             f"It has {f'the class {given}' if given else 'no runtimeClassName'}, so it runs outside ascend-docker-runtime and sees no driver{unless}.",

@@ -50,3 +50,30 @@ def test_an_evicted_pod_has_its_reason_in_its_status(api, explain):
     evicted = {"phase": "Failed", "reason": "Evicted", "message": "The node was low on ephemeral-storage."}
     api.put("pods", pod(chips=1, runtimeClassName="ascend", status=evicted))
     assert "ephemeral-storage" in explain()["unknown"]["cause"]
+
+
+EXITED = {"terminated": {"reason": "Error", "exitCode": 1}}
+CRASHES = {
+    "restarted": status(waiting("CrashLoopBackOff"), EXITED, "Running"),
+    "never restarted": status(EXITED, phase="Failed"),
+}
+
+
+@pytest.mark.parametrize("crash", CRASHES)
+@pytest.mark.parametrize(
+    ("spec", "plugin", "expected"),
+    [
+        ({}, {"runtimeClassName": "ascend"}, ["no_class", "unknown"]),
+        ({"runtimeClassName": "ascend"}, {}, ["plugin_outside_runtime", "unknown"]),
+        ({"runtimeClassName": "ascend"}, {"runtimeClassName": "ascend"}, ["unknown"]),
+    ],
+)
+def test_a_job_that_crashes_is_told_when_it_has_no_driver(api, explain, crash, spec, plugin, expected):
+    api.put("pods", pod("ascend-device-plugin-x", owner="DaemonSet", **plugin))
+    api.put("pods", pod(chips=1, status=CRASHES[crash], **spec))
+    assert list(explain("train")) == expected
+
+
+def test_a_pod_that_has_never_run_is_not_told_of_its_class(api, explain):
+    api.put("pods", pod(chips=1, status=status(waiting("ContainerCreating"))))
+    assert list(explain()) == ["unknown"]

@@ -96,6 +96,9 @@ def test_only_a_log_line_from_that_time_is_given_as_the_reason(log, sign):
         (pod(chips=1), [], running_under(""), "no_class"),
         (pod(chips=1), [], running_under("", ascend_handlers=["ascend", ""]), None),
         (pod(chips=1, runtimeClassName="kata"), [], running_under("kata"), "no_class"),
+        # Its sandbox has gone, and the node tells its default runtime.
+        (pod("ended", chips=1), [], running_under("", ascend_handlers=["ascend", ""]), None),
+        (pod("ended", chips=1), [], running_under(""), "no_class"),
         (WITH_CLASS, [pod("plugin")], SILENT, "plugin_outside_runtime"),
         (WITH_CLASS, [], running_under("ascend", visible=None), "plugin_outside_runtime"),
     ],
