@@ -10,3 +10,4 @@ bugfixes:
   - npu_verify - the new check ``driver.paths`` names a file of the driver that a container's mount has turned into a folder.
   - explain - an image that the node cannot get is named as the cause. A container's own state comes before the latest event, which may be harmless.
   - explain - a Pod that crashes is also told that it runs outside ascend-docker-runtime.
+  - explain - a Pod that a device plugin for Volcano rejects is told which scheduler it needs, and is no longer told to try again.

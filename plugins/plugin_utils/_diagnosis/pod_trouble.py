@@ -20,6 +20,8 @@ ITS_REASON = r"(?s)exit status \d+: *(?:\d{4}/\d\d/\d\d [\d:.]+ +)?(.*?)\s*(?:: 
 HOOK_FAILED = r"(?s)error running (?:prestart |createRuntime )?hook.*?stderr: *(.*?)\s*(?:: unknown)?$"
 # A hook that signs its message, such as nvidia-container-cli.
 SIGNED = r"[a-z0-9]+(-[a-z0-9]+)+: "
+# The device plugin's error when no Pod has an annotation from Volcano.
+NO_VOLCANO_POD = "not get valid pod"
 NO_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "RegistryUnavailable")
 # How far from the Pod's failure a line of the runtime's log may be, and still be about it.
 NEAR_SECONDS = 10
@@ -79,8 +81,27 @@ def _missing_image(pod: Json, events: list[Json]) -> Finding | None:
     return None
 
 
+def _not_from_volcano(pod: Json) -> Finding:
+    scheduler = pod["spec"].get("schedulerName", "default-scheduler")
+    cause = f"The device plugin on {pod['spec']['nodeName']} runs for Volcano, and serves only Pods whose chips Volcano has chosen."
+    if scheduler == "volcano":
+        return Finding(
+            "scheduler",
+            f"{cause} Volcano chose none for this Pod.",
+            "Take any nodeName out of its template, and check that Volcano's scheduler has loaded the vendor's plugin volcano-npu.",
+        )
+    return Finding(
+        "scheduler",
+        f"{cause} This Pod has the scheduler {scheduler}, so every new try is rejected too.",
+        "Create it with schedulerName: volcano. If the cluster has no Volcano, run the plugin with -volcanoType=false"
+        " (ours: npu_cluster_device_plugin_volcano: false).",
+    )
+
+
 def not_starting(pod: Json, events: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
     node, status = pod["spec"]["nodeName"], pod["status"]
+    if status.get("reason") == "UnexpectedAdmissionError" and NO_VOLCANO_POD in status.get("message", ""):
+        return _not_from_volcano(pod)
     if status.get("reason", "").startswith(("UnexpectedAdmissionError", "OutOf")):
         return Finding(
             "kubelet_rejected",

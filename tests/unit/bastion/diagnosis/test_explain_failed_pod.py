@@ -77,3 +77,15 @@ def test_a_job_that_crashes_is_told_when_it_has_no_driver(api, explain, crash, s
 def test_a_pod_that_has_never_run_is_not_told_of_its_class(api, explain):
     api.put("pods", pod(chips=1, status=status(waiting("ContainerCreating"))))
     assert list(explain()) == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "advice"), [("default-scheduler", "schedulerName: volcano"), ("volcano", "volcano-npu")]
+)
+def test_a_plugin_that_runs_for_volcano_rejects_every_pod_that_has_no_chips_from_it(api, explain, scheduler, advice):
+    message = "Allocate failed due to rpc error: code = Unknown desc = not get valid pod, which is unexpected"
+    rejected = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": message}
+    api.put("pods", pod(chips=1, schedulerName=scheduler, status=rejected))
+    found = explain()
+    assert list(found) == ["scheduler"]
+    assert advice in found["scheduler"]["fix"]
