@@ -11,3 +11,4 @@ bugfixes:
   - explain - an image that the node cannot get is named as the cause. A container's own state comes before the latest event, which may be harmless.
   - explain - a Pod that crashes is also told that it runs outside ascend-docker-runtime.
   - explain - a Pod that a device plugin for Volcano rejects is told which scheduler it needs, and is no longer told to try again.
+  - explain - a cordoned or tainted node that has a withheld chip is named, with that chip.

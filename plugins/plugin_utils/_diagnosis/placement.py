@@ -45,6 +45,10 @@ class Stock:
     def free(self) -> int:
         return max(0, self.offered - self.used)
 
+    @property
+    def free_once_repaired(self) -> int:
+        return self.capacity - self.used
+
 
 def _stock(node: Json, key: str, fleet: Fleet) -> Stock:
     used = fleet.used.get(kube_nodes.name_of(node), {}).get(key, 0)
@@ -69,7 +73,7 @@ def _plugin_down(key: str, stock: Stock, fleet: Fleet) -> Obstacle | None:
 
 def _withheld(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Finding]:
     """Name the nodes that the Pod would fit if they offered all they have, now or once their jobs have ended."""
-    short = [stock for stock in stocks if stock.capacity - stock.used >= need or stock.offered < need <= stock.capacity]
+    short = [stock for stock in stocks if stock.free_once_repaired >= need or stock.offered < need <= stock.capacity]
     if not short:
         return []
     first, names = short[0], short_list([stock.name for stock in short], 5)
@@ -114,6 +118,13 @@ def _blockages(blocked: dict[str, Obstacle]) -> list[Finding]:
     return findings
 
 
+def _would_take_it(obstacle: Obstacle, stocks: dict[str, Stock], needs: dict[str, int], is_plugin_down: bool) -> bool:
+    """Whether a closed node is worth naming. One that is full of other work is not."""
+    if obstacle.kind in ("upgrade", "plugin_down") or (is_plugin_down and obstacle.kind == "not_ready"):
+        return True
+    return all(stocks[key].free_once_repaired >= need for key, need in needs.items())
+
+
 def diagnose(pod: Json, fleet: Fleet) -> list[Finding]:
     """Empty if nothing that we know of stands in the way."""
     needs = resource_keys.counted(pod, fleet.nodes)
@@ -121,21 +132,29 @@ def diagnose(pod: Json, fleet: Fleet) -> list[Finding]:
         return [resource_keys.unreported(key, fleet.nodes) for key in missing]
     blocked: dict[str, Obstacle] = {}
     open_nodes: list[dict[str, Stock]] = []
+    # People cordon or taint a node because of its failed card, so that card is a cause too.
+    drained_nodes: list[dict[str, Stock]] = []
     for node in (node for node in fleet.nodes if all(resource_keys.is_reported(key, node) for key in needs)):
         stocks = {key: _stock(node, key, fleet) for key in needs}
-        has_room = all(stocks[key].free >= need for key, need in needs.items())
         down = next(filter(None, (_plugin_down(key, stock, fleet) for key, stock in stocks.items())), None)
         obstacle = obstacles.find(pod, node, all(stock.offered for stock in stocks.values()), down)
-        if obstacle is None and has_room:
+        if obstacle is None and all(stocks[key].free >= need for key, need in needs.items()):
             return []
         if obstacle is None:
             open_nodes.append(stocks)
-        elif has_room or obstacle.kind in ("upgrade", "plugin_down") or (down and obstacle.kind == "not_ready"):
+        elif _would_take_it(obstacle, stocks, needs, down is not None):
             blocked[kube_nodes.name_of(node)] = obstacle
+            if obstacle.kind in ("cordon", "taint"):
+                drained_nodes.append(stocks)
     withheld, shortages = [], []
     for key, need in needs.items():
-        if (of_key := [stocks[key] for stocks in open_nodes]) and all(stock.free < need for stock in of_key):
-            withheld += _withheld(key, need, of_key, fleet)
+        of_key = [stocks[key] for stocks in open_nodes]
+        if any(stock.free >= need for stock in of_key):
+            continue
+        withheld += _withheld(
+            key, need, of_key + [stocks[key] for stocks in drained_nodes if stocks[key].free < need], fleet
+        )
+        if of_key:
             shortages += _shortage(key, need, of_key)
     if open_nodes or any(obstacle.kind != "selector" for obstacle in blocked.values()):
         # A selector is meant to exclude nodes, so it is a cause only when it leaves none.

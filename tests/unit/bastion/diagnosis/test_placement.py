@@ -68,6 +68,15 @@ def causes(found, nodes, used=None):
         (IN_ZONE, [node("a", labels={"zone": "a"}, taints=[CORDON]), node("b")], {}, ["cordon"]),
         (ONE, [node("a"), node("b", taints=[CORDON])], {"a": 2}, ["cordon", "no_free_chips"]),
         (ONE, [node("a"), node("b", taints=[CORDON])], {"a": 2, "b": 2}, ["no_free_chips"]),
+        (TWO, [node("a"), node("b", taints=[CORDON], withheld=1)], {"a": 2}, ["withheld", "cordon", "no_free_chips"]),
+        (TWO, [node(taints=[TEAM], withheld=1)], {}, ["withheld", "taint"]),
+        (TWO, [node("a"), node("b", taints=[CORDON], withheld=1)], {"a": 2, "b": 1}, ["no_free_chips"]),
+        (
+            TWO,
+            [node("a"), node("b", taints=[NOT_READY], ready=False, withheld=1)],
+            {"a": 2},
+            ["not_ready", "no_free_chips"],
+        ),
     ],
 )
 def test_the_cause(found, nodes, used, expected):
