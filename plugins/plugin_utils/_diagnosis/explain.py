@@ -23,7 +23,7 @@ from .._kube.client import EVENT, NAMESPACE, NODE, POD, QUOTA, RUNTIME_CLASS, Cl
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from .._usage import activity, holdings
-from . import inquiry, placement, pod_status, pod_trouble, resource_keys
+from . import inquiry, placement, pod_status, pod_trouble, resource_keys, terminating
 from .finding import Finding
 from .inquiry import ASKED, Asked
 from .placement import Fleet
@@ -101,13 +101,16 @@ class Examination:
     @functools.cached_property
     def fleet(self) -> Fleet:
         used: dict[str, Counter[str]] = defaultdict(Counter)
+        stuck: dict[str, list[Json]] = defaultdict(list)
         plugins = {}
         for pod in self.cluster.each(POD, fields=f"spec.nodeName!=,{resources.UNFINISHED_SELECTOR}"):
             used[pod["spec"]["nodeName"]].update(resource_keys.extended(pod))
+            if terminating.is_stuck(pod) and resource_keys.extended(pod):
+                stuck[pod["spec"]["nodeName"]].append(pod)
             if activity.is_daemon(pod) and daemon_set.is_plugin(pod):
                 plugins[pod["spec"]["nodeName"]] = pod
         counts = {name: dict(counter) for name, counter in used.items()}
-        return Fleet(list(Nodes(self.cluster).by_name.values()), counts, plugins, self._view)
+        return Fleet(list(Nodes(self.cluster).by_name.values()), counts, plugins, self._view, dict(stuck))
 
     def _view(self, node: Json) -> PluginView:
         name = kube_nodes.name_of(node)
@@ -156,6 +159,8 @@ class Examination:
         node, events = pod["spec"].get("nodeName"), self.events.get(pod["metadata"]["uid"], [])
         if not node:
             return self._unscheduled(pod, events)
+        if terminating.is_stuck(pod):
+            return [terminating.of_pod(pod)]
         if pod["status"].get("phase") == "Succeeded":
             return []
         asked = self._asked(node)

@@ -13,7 +13,7 @@ from .._health import ailments
 from .._health.plugin_view import PluginView
 from .._kube import nodes as kube_nodes
 from .._kube import resources
-from . import obstacles, resource_keys
+from . import obstacles, resource_keys, terminating
 from .finding import Finding
 from .obstacles import Obstacle
 from .resource_keys import amounts
@@ -26,6 +26,8 @@ class Fleet:
     used: dict[str, dict[str, int]] = field(default_factory=dict)
     plugins: dict[str, Json] = field(default_factory=dict)
     view_of: Callable[[Json], PluginView] = lambda _node: PluginView()
+    # By node: the Pods with devices that are stuck in Terminating. They are counted in `used`.
+    stuck: dict[str, list[Json]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Stock:
     capacity: int
     offered: int
     used: int
+    # The part of `used` that deleted Pods keep.
+    stuck: int
 
     @property
     def name(self) -> str:
@@ -47,12 +51,18 @@ class Stock:
 
     @property
     def free_once_repaired(self) -> int:
-        return self.capacity - self.used
+        return self.capacity - self.used + self.stuck
 
 
 def _stock(node: Json, key: str, fleet: Fleet) -> Stock:
-    used = fleet.used.get(kube_nodes.name_of(node), {}).get(key, 0)
-    return Stock(node, amounts(node, "capacity")[key], amounts(node, "allocatable").get(key, 0), used)
+    name = kube_nodes.name_of(node)
+    return Stock(
+        node,
+        capacity=amounts(node, "capacity")[key],
+        offered=amounts(node, "allocatable").get(key, 0),
+        used=fleet.used.get(name, {}).get(key, 0),
+        stuck=sum(resource_keys.extended(pod).get(key, 0) for pod in fleet.stuck.get(name, [])),
+    )
 
 
 def _plugin_down(key: str, stock: Stock, fleet: Fleet) -> Obstacle | None:
@@ -73,7 +83,12 @@ def _plugin_down(key: str, stock: Stock, fleet: Fleet) -> Obstacle | None:
 
 def _withheld(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Finding]:
     """Name the nodes that the Pod would fit if they offered all they have, now or once their jobs have ended."""
-    short = [stock for stock in stocks if stock.free_once_repaired >= need or stock.offered < need <= stock.capacity]
+    short = [
+        stock
+        for stock in stocks
+        if stock.offered < stock.capacity
+        and (stock.free_once_repaired >= need or stock.offered < need <= stock.capacity)
+    ]
     if not short:
         return []
     first, names = short[0], short_list([stock.name for stock in short], 5)
@@ -87,13 +102,19 @@ def _withheld(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Fi
     ]
 
 
+def _held_by_deleted_pods(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Finding]:
+    nodes = [stock.name for stock in stocks if stock.stuck and stock.offered >= need]
+    pods = [pod for name in nodes for pod in fleet.stuck[name] if key in resource_keys.extended(pod)]
+    return [terminating.of_holders(key, pods)] if pods else []
+
+
 def _shortage(key: str, need: int, stocks: list[Stock]) -> list[Finding]:
     if need > (largest := max(stock.capacity for stock in stocks)):
         cause = f"It requests {need} of {key}, and the largest node that it may use has {largest}."
         return [Finding("too_many", cause, "Split the job into several Pods.")]
-    # Waiting helps only where a node offers enough.
+    # Waiting helps only where a node offers enough, and running work is what fills it.
     able, total = [stock for stock in stocks if stock.offered >= need], sum(stock.free for stock in stocks)
-    if not able:
+    if not able or any(stock.free + stock.stuck >= need for stock in able):
         return []
     if total < need:
         cause = f"It needs {need} of {key}, and {total} are free on the nodes that it may use."
@@ -146,17 +167,16 @@ def diagnose(pod: Json, fleet: Fleet) -> list[Finding]:
             blocked[kube_nodes.name_of(node)] = obstacle
             if obstacle.kind in ("cordon", "taint"):
                 drained_nodes.append(stocks)
-    withheld, shortages = [], []
+    faults, shortages = [], []
     for key, need in needs.items():
         of_key = [stocks[key] for stocks in open_nodes]
         if any(stock.free >= need for stock in of_key):
             continue
-        withheld += _withheld(
-            key, need, of_key + [stocks[key] for stocks in drained_nodes if stocks[key].free < need], fleet
-        )
+        short = of_key + [stocks[key] for stocks in drained_nodes if stocks[key].free < need]
+        faults += _withheld(key, need, short, fleet) + _held_by_deleted_pods(key, need, short, fleet)
         if of_key:
             shortages += _shortage(key, need, of_key)
     if open_nodes or any(obstacle.kind != "selector" for obstacle in blocked.values()):
         # A selector is meant to exclude nodes, so it is a cause only when it leaves none.
         blocked = {name: obstacle for name, obstacle in blocked.items() if obstacle.kind != "selector"}
-    return withheld + _blockages(blocked) + shortages
+    return faults + _blockages(blocked) + shortages
