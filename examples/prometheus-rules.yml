@@ -18,13 +18,21 @@ groups:
           summary: No run has reached {{ $labels.node }} for two days.
           runbook_url: docs/monitoring.md#the-nightly-audit
       - alert: AscendChipUnhealthy
-        expr: ascend_chip_healthy == 0
+        expr: ascend_chip_healthy == 0 unless on (instance, node, npu_id, chip_id) ascend_chip_info{health="Warning"}
         labels: {severity: critical}
         annotations:
           summary: Chip {{ $labels.chip_id }} of card {{ $labels.npu_id }} on {{ $labels.node }} has a fault.
           runbook_url: docs/repair.md
+      - alert: AscendChipWarning
+        expr: ascend_chip_info{health="Warning"}
+        labels: {severity: warning}
+        annotations:
+          summary: Chip {{ $labels.chip_id }} of card {{ $labels.npu_id }} on {{ $labels.node }} reports a warning.
+          runbook_url: docs/repair.md
       - alert: AscendNodeCheckFails
-        expr: ascend_node_check{status=~"fail|unknown", check!~"chips.health|driver.next_boot"}
+        expr: >-
+          ascend_node_check{status=~"fail|unknown", check!~"chips.health|driver.next_boot"}
+          or ascend_node_check{status="unknown", check="chips.health"}
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.check }} on {{ $labels.node }}: {{ $labels.status }}."

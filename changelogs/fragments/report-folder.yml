@@ -7,3 +7,6 @@ bugfixes:
     If the report folder cannot be written, the summary is still printed, and names the path under ``NOT SAVED``.
     A write that fails on a node names its file too.
   - A ``fleet.json`` with a value of the wrong type is reported as damaged, and no longer raises a Python error.
+  - >-
+    A chip that npu-smi shows as ``UNKNOWN`` now raises ``AscendChipUnhealthy``, and the alert goes on while the node cannot be asked.
+    A chip at ``Warning`` raises the new ``AscendChipWarning`` instead of a critical alert. Copy ``examples/prometheus-rules.yml`` again.

@@ -24,6 +24,13 @@ class KnownChip:
     bus_id: str
     serial: str
     health: str
+    # Whether a health of UNKNOWN is npu-smi's own answer, and not the lack of one.
+    is_answer: bool = False
+
+    @property
+    def is_healthy(self) -> bool | None:
+        """None if npu-smi could not be asked."""
+        return None if self.health == "UNKNOWN" and not self.is_answer else self.health == "OK"
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,10 @@ def _statuses(checks: list[Check]) -> dict[str, Status]:
 
 
 def _chips(entry: NodeEntry, earlier: list[KnownChip]) -> list[KnownChip]:
+    """Return the node's chips. A chip that could not be asked keeps its fault, so that its alert goes on."""
     serials = {chip.npu_id: chip.serial for chip in earlier}
+    faulty = {(chip.npu_id, chip.chip_id): chip for chip in earlier if chip.is_healthy is False}
+    is_answer = any(check.id == "chips.health" for check in entry.checks)
     now = [
         KnownChip(
             chip["npu_id"],
@@ -67,10 +77,12 @@ def _chips(entry: NodeEntry, earlier: list[KnownChip]) -> list[KnownChip]:
             chip["bus_id"] or "",
             chip["serial"] or serials.get(chip["npu_id"], ""),
             chip["health"],
+            is_answer,
         )
         for chip in entry.chips
     ]
-    return now or [replace(chip, health="UNKNOWN") for chip in earlier]
+    now = now or [replace(chip, health="UNKNOWN", is_answer=False) for chip in earlier]
+    return [faulty.get((chip.npu_id, chip.chip_id), chip) if chip.is_healthy is None else chip for chip in now]
 
 
 def _node(entry: NodeEntry, earlier: KnownNode, now: int) -> KnownNode:

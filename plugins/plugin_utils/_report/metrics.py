@@ -37,9 +37,8 @@ def _of_node(node: KnownNode) -> Iterator[Sample]:
         yield "node_version_info", {"component": component, "version": version}, 1
     for chip in node.chips:
         labels: dict[str, object] = {"npu_id": chip.npu_id, "chip_id": chip.chip_id}
-        # An unreachable node says nothing of its chips.
-        if chip.health != "UNKNOWN":
-            yield "chip_healthy", labels, chip.health == "OK"
+        if chip.is_healthy is not None:
+            yield "chip_healthy", labels, chip.is_healthy
         more = {"physical_id": chip.physical_id, "bus_id": chip.bus_id, "serial": chip.serial, "health": chip.health}
         yield "chip_info", labels | more, 1
 
