@@ -13,3 +13,4 @@ bugfixes:
   - explain - a Pod that a device plugin for Volcano rejects is told which scheduler it needs, and is no longer told to try again.
   - explain - a cordoned or tainted node that has a withheld chip is named, with that chip.
   - explain - a Pod that is stuck in Terminating is named, and no longer taken for work that will end.
+  - explain - a Volcano job is judged as a whole, and a chip that Volcano avoids because its network is unhealthy is named.

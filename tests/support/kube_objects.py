@@ -1,5 +1,7 @@
 """Nodes and Pods as an API server gives them, with only the fields that decisions read."""
 
+import json
+
 NPU = "huawei.com/Ascend910"
 VERIFIED = {"npuops.ascend/runtime": "ready"}
 
@@ -43,6 +45,15 @@ def pod(name="train", chips=0, key=NPU, owner="", labels=None, annotations=None,
         },
         "spec": {"nodeName": "npu-1", "containers": [container], **spec},
         "status": status or {"phase": "Running"},
+    }
+
+
+def plugin_lists(name, **lists):
+    """The device plugin's ConfigMap for a node. `free` is the list that has the resource's own name."""
+    listed = {f"{NPU}-{kind}".removesuffix("-free"): names for kind, names in lists.items()}
+    return {
+        "metadata": {"name": f"mindx-dl-deviceinfo-{name}", "namespace": "kube-system"},
+        "data": {"DeviceInfoCfg": json.dumps({"DeviceInfo": {"DeviceList": listed}})},
     }
 
 

@@ -17,13 +17,13 @@ from .._core.store import Slot
 from .._health import ailments
 from .._health.levels import Remedy
 from .._health.plugin_view import PluginView, PluginViews
-from .._kube import daemon_set, resource_claims, resources
+from .._kube import daemon_set, resource_claims, resources, volcano
 from .._kube import nodes as kube_nodes
 from .._kube.client import EVENT, NAMESPACE, NODE, POD, QUOTA, RUNTIME_CLASS, Cluster
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from .._usage import activity, holdings
-from . import inquiry, placement, pod_status, pod_trouble, resource_keys, terminating
+from . import gangs, inquiry, placement, pod_status, pod_trouble, resource_keys, terminating
 from .finding import Finding
 from .inquiry import ASKED, Asked
 from .placement import Fleet
@@ -95,7 +95,7 @@ class Examination:
         for event in sorted(cluster.each(EVENT, namespace, fields="type=Warning"), key=pod_status.event_time):
             self.events[event["involvedObject"].get("uid", "")].append(event)
         self._views: dict[str, PluginView] = {}
-        self.views = PluginViews(cluster)
+        self.views = PluginViews(cluster, is_for_fleet=True)
         self.runtime_class = host.settings.ascend_runtime_class
 
     @functools.cached_property
@@ -112,6 +112,18 @@ class Examination:
         counts = {name: dict(counter) for name, counter in used.items()}
         return Fleet(list(Nodes(self.cluster).by_name.values()), counts, plugins, self._view, dict(stuck))
 
+    @functools.cached_property
+    def groups(self) -> dict[str, Json] | None:
+        return volcano.pod_groups(self.cluster, self.namespace)
+
+    @functools.cached_property
+    def members(self) -> dict[str, list[Json]]:
+        """The namespace's unfinished Pods, by the name of their PodGroup."""
+        found = defaultdict(list)
+        for pod in self.cluster.each(POD, self.namespace, fields=resources.UNFINISHED_SELECTOR):
+            found[gangs.group_of(pod)].append(resources.slim(pod))
+        return found
+
     def _view(self, node: Json) -> PluginView:
         name = kube_nodes.name_of(node)
         if name not in self._views:
@@ -127,6 +139,10 @@ class Examination:
     def _unscheduled(self, pod: Json, events: list[Json]) -> list[Finding]:
         if found := placement.diagnose(pod, self.fleet):
             return found
+        if group := gangs.group_of(pod):
+            gang = gangs.gang_of(pod, self.members[group], (self.groups or {}).get(group))
+            if found := gangs.diagnose(pod, gang, self.fleet):
+                return found
         conditions = dig(pod, "status", "conditions", default=[])
         said = [entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"]
         said += [event.get("message", "") for event in events[-1:]]

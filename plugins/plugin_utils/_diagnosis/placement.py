@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ...module_utils._base import commands
@@ -52,6 +52,16 @@ class Stock:
     @property
     def free_once_repaired(self) -> int:
         return self.capacity - self.used + self.stuck
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A node that has the kinds of device that a Pod needs."""
+
+    node: Json
+    stocks: dict[str, Stock]
+    obstacle: Obstacle | None
+    is_plugin_down: bool
 
 
 def _stock(node: Json, key: str, fleet: Fleet) -> Stock:
@@ -139,6 +149,19 @@ def _blockages(blocked: dict[str, Obstacle]) -> list[Finding]:
     return findings
 
 
+def _examine(pod: Json, fleet: Fleet, needs: dict[str, int]) -> Iterator[Candidate]:
+    for node in fleet.nodes:
+        if all(resource_keys.is_reported(key, node) for key in needs):
+            stocks = {key: _stock(node, key, fleet) for key in needs}
+            down = next(filter(None, (_plugin_down(key, stock, fleet) for key, stock in stocks.items())), None)
+            obstacle = obstacles.find(pod, node, all(stock.offered for stock in stocks.values()), down)
+            yield Candidate(node, stocks, obstacle, down is not None)
+
+
+def open_nodes(pod: Json, fleet: Fleet, needs: dict[str, int]) -> list[Candidate]:
+    return [candidate for candidate in _examine(pod, fleet, needs) if candidate.obstacle is None]
+
+
 def _would_take_it(obstacle: Obstacle, stocks: dict[str, Stock], needs: dict[str, int], is_plugin_down: bool) -> bool:
     """Whether a closed node is worth naming. One that is full of other work is not."""
     if obstacle.kind in ("upgrade", "plugin_down") or (is_plugin_down and obstacle.kind == "not_ready"):
@@ -152,31 +175,29 @@ def diagnose(pod: Json, fleet: Fleet) -> list[Finding]:
     if missing := [key for key in needs if not any(resource_keys.is_reported(key, node) for node in fleet.nodes)]:
         return [resource_keys.unreported(key, fleet.nodes) for key in missing]
     blocked: dict[str, Obstacle] = {}
-    open_nodes: list[dict[str, Stock]] = []
+    full_nodes: list[dict[str, Stock]] = []
     # People cordon or taint a node because of its failed card, so that card is a cause too.
     drained_nodes: list[dict[str, Stock]] = []
-    for node in (node for node in fleet.nodes if all(resource_keys.is_reported(key, node) for key in needs)):
-        stocks = {key: _stock(node, key, fleet) for key in needs}
-        down = next(filter(None, (_plugin_down(key, stock, fleet) for key, stock in stocks.items())), None)
-        obstacle = obstacles.find(pod, node, all(stock.offered for stock in stocks.values()), down)
+    for candidate in _examine(pod, fleet, needs):
+        stocks, obstacle = candidate.stocks, candidate.obstacle
         if obstacle is None and all(stocks[key].free >= need for key, need in needs.items()):
             return []
         if obstacle is None:
-            open_nodes.append(stocks)
-        elif _would_take_it(obstacle, stocks, needs, down is not None):
-            blocked[kube_nodes.name_of(node)] = obstacle
+            full_nodes.append(stocks)
+        elif _would_take_it(obstacle, stocks, needs, candidate.is_plugin_down):
+            blocked[kube_nodes.name_of(candidate.node)] = obstacle
             if obstacle.kind in ("cordon", "taint"):
                 drained_nodes.append(stocks)
     faults, shortages = [], []
     for key, need in needs.items():
-        of_key = [stocks[key] for stocks in open_nodes]
+        of_key = [stocks[key] for stocks in full_nodes]
         if any(stock.free >= need for stock in of_key):
             continue
         short = of_key + [stocks[key] for stocks in drained_nodes if stocks[key].free < need]
         faults += _withheld(key, need, short, fleet) + _held_by_deleted_pods(key, need, short, fleet)
         if of_key:
             shortages += _shortage(key, need, of_key)
-    if open_nodes or any(obstacle.kind != "selector" for obstacle in blocked.values()):
+    if full_nodes or any(obstacle.kind != "selector" for obstacle in blocked.values()):
         # A selector is meant to exclude nodes, so it is a cause only when it leaves none.
         blocked = {name: obstacle for name, obstacle in blocked.items() if obstacle.kind != "selector"}
     return faults + _blockages(blocked) + shortages

@@ -48,6 +48,8 @@ class PluginView:
     exists: bool = True
     # It is in the middle of a reset of its own.
     is_resetting: bool = False
+    # The free chips whose port is down. They are offered, but Volcano gives none to a job of several Pods.
+    without_network: list[str] = field(default_factory=list)
 
     @property
     def isolated(self) -> list[Verdict]:
@@ -109,6 +111,18 @@ def verdicts_in(data: Json) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: (verdict.number, verdict.name))
 
 
+def _free_without_network(data: Json) -> list[str]:
+    lists, suffix = _lists(data), "-NetworkUnhealthy"
+    return [
+        name
+        for key, text in lists.items()
+        if key.endswith(suffix)
+        for name in names_in(text)
+        # The list under the resource's own name has the free chips.
+        if name in names_in(lists.get(key.removesuffix(suffix)))
+    ]
+
+
 def given_up(node: Json) -> list[object]:
     """The physical ids of the chips that the plugin has tried to reset itself, in vain."""
     info = _parsed(dig(node, "metadata", "annotations", "ResetInfo"), dict)
@@ -130,7 +144,9 @@ def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
     elif short < listed or (short and not listed):
         doubt = f"The plugin's ConfigMap lists {listed} as unhealthy, and the Node's offer is {short} short."
     is_resetting = any(text for key, text in _lists(data or {}).items() if key.endswith("-Recovering"))
-    return PluginView(verdicts, table, doubt, is_resetting=is_resetting)
+    return PluginView(
+        verdicts, table, doubt, is_resetting=is_resetting, without_network=_free_without_network(data or {})
+    )
 
 
 class PluginViews:

@@ -1,25 +1,16 @@
 """What explain says of a Pod that has no node."""
 
-import json
 import time
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.publishing import utc
-from support.kube_objects import NPU, node, pod
+from support.kube_objects import NPU, node, plugin_lists, pod
 
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 
 def pending(name="train", chips=8, **more):
     return pod(name, chips, nodeName="", status={"phase": "Pending"}, **more)
-
-
-def plugin_lists(name, **lists):
-    listed = {f"{NPU}-{kind}".removesuffix("-free"): names for kind, names in lists.items()}
-    return {
-        "metadata": {"name": f"mindx-dl-deviceinfo-{name}", "namespace": "kube-system"},
-        "data": {"DeviceInfoCfg": json.dumps({"DeviceInfo": {"DeviceList": listed}})},
-    }
 
 
 def test_a_node_that_was_drained_for_a_failed_card_is_named_with_its_chip(api, explain):

@@ -1,0 +1,19 @@
+"""Read Volcano's objects, which the cluster may not have and the bastion may not be allowed to see."""
+
+from __future__ import annotations
+
+from .._core.data import Json
+from .client import ApiError, Cluster, Kind
+
+POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
+
+
+def pod_groups(cluster: Cluster, namespace: str) -> dict[str, Json] | None:
+    """Return the namespace's PodGroups by name, or None if the cluster has Volcano and they cannot be listed."""
+    try:
+        return {group["metadata"]["name"]: group for group in cluster.each(POD_GROUP, namespace)}
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        # The server checks the caller's rights before it looks for the resource.
+        return None if error.status == 403 and cluster.serves(POD_GROUP) else {}

@@ -1,0 +1,74 @@
+"""What explain says of Volcano's jobs."""
+
+import pytest
+from support.kube_objects import NPU, node, plugin_lists, pod
+
+ALL_CHIPS = ",".join(f"Ascend910-{number}" for number in range(8))
+CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+
+
+def put_group(api, members=2, chips=16, phase="Inqueue", conditions=()):
+    metadata = {"name": "train-1a2b", "namespace": "vision", "ownerReferences": [{"kind": "Job", "name": "train"}]}
+    spec = {"minMember": members, "minResources": {NPU: str(chips), "cpu": "500m"}, "queue": "research"}
+    api.put("podgroups", {"metadata": metadata, "spec": spec, "status": {"phase": phase, "conditions": conditions}})
+
+
+def put_workers(api, count, chips=8, scheduler="volcano"):
+    for index in range(count):
+        member = {"annotations": {"scheduling.k8s.io/group-name": "train-1a2b"}, "schedulerName": scheduler}
+        api.put("pods", pod(f"train-worker-{index}", chips, nodeName="", status={"phase": "Pending"}, **member))
+
+
+def put_second_node(api, free=ALL_CHIPS, without_network="", **more):
+    api.put("nodes", node("npu-2", {NPU: 8}, **more))
+    api.put("configmaps", plugin_lists("npu-2", free=free, NetworkUnhealthy=without_network))
+
+
+@pytest.mark.parametrize("may_list_groups", [True, False])
+def test_a_chip_whose_port_is_down_keeps_a_job_of_several_pods_waiting(api, explain, may_list_groups):
+    put_second_node(api, without_network="Ascend910-5")
+    put_group(api)
+    put_workers(api, 2)
+    api.refusals["list", "podgroups"] = 0 if may_list_groups else 403
+    found = explain("train-worker-1")
+    assert list(found) == ["chip_network", "gang"]
+    assert "Ascend910-5 of npu-2" in found["chip_network"]["cause"]
+
+
+@pytest.mark.parametrize(
+    ("workers", "chips", "scheduler"),
+    [
+        pytest.param(1, 8, "volcano", id="a job of one Pod needs no port"),
+        pytest.param(3, 4, "volcano", id="it fits on the other chips"),
+        pytest.param(2, 8, "default-scheduler", id="another scheduler does not look at ports"),
+    ],
+)
+def test_a_port_that_is_down_is_not_blamed_where_it_is_no_obstacle(api, explain, workers, chips, scheduler):
+    put_second_node(api, without_network="Ascend910-5")
+    put_group(api, workers)
+    put_workers(api, workers, chips, scheduler)
+    assert list(explain("train-worker-0")) == ["unknown"]
+
+
+def test_a_port_of_a_chip_that_is_in_use_is_not_counted_twice(api, explain):
+    put_second_node(api, free=ALL_CHIPS.partition(",Ascend910-4")[0], without_network="Ascend910-5")
+    api.put("pods", pod("other", 4, nodeName="npu-2"))
+    put_group(api, 3)
+    put_workers(api, 3, 4)
+    assert list(explain("train-worker-0")) == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("second", "needed", "expected"),
+    [
+        ({"taints": [CORDON]}, 2, ["cordon", "gang"]),
+        ({"withheld": 1}, 2, ["withheld", "gang"]),
+        ({}, 3, ["gang"]),
+        ({}, 2, ["unknown"]),
+    ],
+)
+def test_room_for_one_pod_is_not_room_for_its_job(api, explain, second, needed, expected):
+    put_second_node(api, **second)
+    put_group(api, needed)
+    put_workers(api, 3)
+    assert list(explain("train-worker-0")) == expected
