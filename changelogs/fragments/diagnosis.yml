@@ -14,3 +14,5 @@ bugfixes:
   - explain - a cordoned or tainted node that has a withheld chip is named, with that chip.
   - explain - a Pod that is stuck in Terminating is named, and no longer taken for work that will end.
   - explain - a Volcano job is judged as a whole, and a chip that Volcano avoids because its network is unhealthy is named.
+  - explain - a Volcano job that its queue holds back is found, also before it has Pods. For this, let the bastion list ``podgroups`` and
+    ``queues``, as the role in docs/cluster.md does.

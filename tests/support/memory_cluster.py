@@ -48,6 +48,7 @@ class MemoryCluster:
         self.refusals = {}
         self.requests = []
         self.enforces_guard_policy = True
+        self.has_volcano = False
         monkeypatch.setattr(Cluster, "__init__", lambda cluster, *_source: setattr(cluster, "server", ""))
         monkeypatch.setattr(Cluster, "_send", lambda _cluster, *request: (*copy.deepcopy(self._answer(*request)), 0))
 
@@ -93,6 +94,8 @@ class MemoryCluster:
         if path == "/version":
             return 200, {"gitVersion": f"v1.{self.minor}.0"}
         parts = path.split("/")[4 if path.startswith("/apis/") else 3 :]
+        if path == "/apis/scheduling.volcano.sh/v1beta1":
+            return (200, {"resources": [{"name": "podgroups"}]}) if self.has_volcano else (404, {})
         if not parts:
             return 200, {"resources": self._served(path.rpartition("/")[2])}
         namespace = parts[1] if parts[0] == "namespaces" and len(parts) > 2 else ""

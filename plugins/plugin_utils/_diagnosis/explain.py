@@ -23,8 +23,8 @@ from .._kube.client import EVENT, NAMESPACE, NODE, POD, QUOTA, RUNTIME_CLASS, Cl
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from .._usage import activity, holdings
-from . import gangs, inquiry, placement, pod_status, pod_trouble, resource_keys, terminating
-from .finding import Finding
+from . import gangs, inquiry, placement, pod_status, pod_trouble, queues, resource_keys, terminating
+from .finding import Finding, unknown
 from .inquiry import ASKED, Asked
 from .placement import Fleet
 
@@ -58,9 +58,9 @@ def _looks_well(pod: Json) -> bool:
     return pod_status.is_running(pod) and bool(pod["spec"].get("runtimeClassName"))
 
 
-def _unknown(who: str, *said: str) -> Finding:
-    """Where the evidence names no cause, a guess would only mislead."""
-    return Finding("unknown", f"The {who} says: {' '.join(dict.fromkeys(filter(None, said)))[:1000]}", "")
+def _may_own(owner: str, name: str) -> bool:
+    """Whether the name that the user gave, which may be empty, could mean this owner or one of its Pods."""
+    return name.startswith(owner) or owner.startswith(name)
 
 
 def _concerns_devices(pod: Json) -> bool:
@@ -114,7 +114,7 @@ class Examination:
 
     @functools.cached_property
     def groups(self) -> dict[str, Json] | None:
-        return volcano.pod_groups(self.cluster, self.namespace)
+        return volcano.by_name(self.cluster, volcano.POD_GROUP, self.namespace)
 
     @functools.cached_property
     def members(self) -> dict[str, list[Json]]:
@@ -122,6 +122,34 @@ class Examination:
         found = defaultdict(list)
         for pod in self.cluster.each(POD, self.namespace, fields=resources.UNFINISHED_SELECTOR):
             found[gangs.group_of(pod)].append(resources.slim(pod))
+        return found
+
+    @functools.cached_property
+    def _queues(self) -> dict[str, Json] | None:
+        return volcano.by_name(self.cluster, volcano.QUEUE)
+
+    @functools.cached_property
+    def _group_events(self) -> list[Json]:
+        """Of every type, since the event that names the queue is a Normal one."""
+        listed = self.cluster.each(EVENT, self.namespace, fields="involvedObject.kind=PodGroup")
+        return sorted(listed, key=pod_status.event_time)
+
+    def _held_back(self, group: Json) -> Finding:
+        events = [
+            event for event in self._group_events if event["involvedObject"].get("uid") == group["metadata"]["uid"]
+        ]
+        return queues.diagnose(group, self._queues, events)
+
+    def jobs_without_pods(self, name: str) -> list[tuple[str, Finding]]:
+        """Volcano creates a job's Pods only when its queue has admitted it."""
+        if self.groups is None:
+            return [(self.namespace, queues.NOT_LISTED)]
+        found = []
+        for group_name, group in self.groups.items():
+            owner = queues.owner_of(group)
+            is_meant = _may_own(owner["name"], name) if name else bool(queues.devices_of(group))
+            if is_meant and queues.is_waiting(group) and not self.members[group_name]:
+                found.append((f"{owner['kind']} {self.namespace}/{owner['name']}", self._held_back(group)))
         return found
 
     def _view(self, node: Json) -> PluginView:
@@ -137,17 +165,21 @@ class Examination:
         return Asked(trouble="the node was not asked, or is not in the inventory")
 
     def _unscheduled(self, pod: Json, events: list[Json]) -> list[Finding]:
+        group_name = gangs.group_of(pod)
+        group = (self.groups or {}).get(group_name) if group_name else None
+        if group and queues.is_waiting(group) and (held_back := self._held_back(group)).id == "queue":
+            return [held_back]
         if found := placement.diagnose(pod, self.fleet):
             return found
-        if group := gangs.group_of(pod):
-            gang = gangs.gang_of(pod, self.members[group], (self.groups or {}).get(group))
-            if found := gangs.diagnose(pod, gang, self.fleet):
-                return found
+        if group_name and (
+            found := gangs.diagnose(pod, gangs.gang_of(pod, self.members[group_name], group), self.fleet)
+        ):
+            return found
         conditions = dig(pod, "status", "conditions", default=[])
         said = [entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"]
         said += [event.get("message", "") for event in events[-1:]]
         if any(said):
-            return [_unknown("scheduler", *said)]
+            return [unknown("scheduler", *said)]
         return [Finding("unknown", f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it.", "")]
 
     def _on_bad_chips(self, pod: Json, asked: Asked) -> list[Finding]:
@@ -188,7 +220,7 @@ class Examination:
         if pod_status.has_crashed(pod):
             # A real job that finds no driver exits at once.
             found += self._without_device(pod, asked)
-        return [*found, _unknown("kubelet", *pod_status.summary(pod, events), pod_status.termination_message(pod))]
+        return [*found, unknown("kubelet", *pod_status.summary(pod, events), pod_status.termination_message(pod))]
 
     def _is_over(self, event: Json) -> bool:
         """An event stays for an hour after its cause has gone."""
@@ -213,9 +245,7 @@ class Examination:
         found = []
         for *_earlier, event in self.events.values():
             about = event["involvedObject"]
-            is_meant = event.get("reason") == "FailedCreate" and (
-                name.startswith(about["name"]) or about["name"].startswith(name)
-            )
+            is_meant = event.get("reason") == "FailedCreate" and _may_own(about["name"], name)
             if (
                 is_meant
                 and (finding := pod_trouble.not_created(event.get("message", ""), quotas, self.runtime_class))
@@ -231,7 +261,7 @@ def conclude(host: Host) -> Json:
     examination, pods = Examination(host, connect(host), namespace, located), located.pods
     found = [(resources.title(pod), finding) for pod in pods for finding in examination.of_pod(pod)]
     if not (name and pods):
-        found += examination.never_created(name)
+        found += examination.never_created(name) + examination.jobs_without_pods(name)
     if name and not pods and not found:
         raise AscendError(
             f"There is no Pod {namespace}/{name}, and no refusal of one is on record.",

@@ -11,3 +11,8 @@ class Finding:
     cause: str
     # Empty where the evidence does not tell.
     fix: str
+
+
+def unknown(who: str, *said: str) -> Finding:
+    """Quote what was said. Where the evidence names no cause, a guess would only mislead."""
+    return Finding("unknown", f"The {who} says: {' '.join(dict.fromkeys(filter(None, said)))[:1000]}", "")

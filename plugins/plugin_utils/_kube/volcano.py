@@ -6,12 +6,13 @@ from .._core.data import Json
 from .client import ApiError, Cluster, Kind
 
 POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
+QUEUE = Kind("scheduling.volcano.sh/v1beta1", "Queue", "queues")
 
 
-def pod_groups(cluster: Cluster, namespace: str) -> dict[str, Json] | None:
-    """Return the namespace's PodGroups by name, or None if the cluster has Volcano and they cannot be listed."""
+def by_name(cluster: Cluster, kind: Kind, namespace: str = "") -> dict[str, Json] | None:
+    """Return the objects of this kind, or None if the cluster has Volcano and they may not be listed."""
     try:
-        return {group["metadata"]["name"]: group for group in cluster.each(POD_GROUP, namespace)}
+        return {found["metadata"]["name"]: found for found in cluster.each(kind, namespace)}
     except ApiError as error:
         if error.status not in (403, 404):
             raise

@@ -1,7 +1,7 @@
 """What explain says of Volcano's jobs."""
 
 import pytest
-from support.kube_objects import NPU, node, plugin_lists, pod
+from support.kube_objects import NPU, event, node, plugin_lists, pod
 
 ALL_CHIPS = ",".join(f"Ascend910-{number}" for number in range(8))
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
@@ -72,3 +72,69 @@ def test_room_for_one_pod_is_not_room_for_its_job(api, explain, second, needed, 
     put_group(api, needed)
     put_workers(api, 3)
     assert list(explain("train-worker-0")) == expected
+
+
+def put_queue(api, limit=4, allocated=0, state="Open"):
+    status = {"state": state, "allocated": {NPU: str(allocated)}}
+    api.put("queues", {"metadata": {"name": "research"}, "spec": {"capability": {NPU: str(limit)}}, "status": status})
+
+
+@pytest.mark.parametrize("name", ["", "train", "train-worker-0"])
+@pytest.mark.parametrize(
+    ("queue", "advice"),
+    [
+        ({"limit": 4}, "Raise"),
+        ({"limit": 12, "allocated": 8}, "Wait"),
+        ({"limit": 16, "state": "Closed"}, "Open"),
+        (None, "Create"),
+    ],
+)
+def test_a_job_that_its_queue_holds_back_is_found_although_it_has_no_pods(api, explain, name, queue, advice):
+    put_group(api, 1, 8, "Pending")
+    if queue:
+        put_queue(api, **queue)
+    found = explain(name)
+    assert list(found) == ["queue"]
+    assert found["queue"]["subjects"] == ["Job vision/train"]
+    assert found["queue"]["fix"].startswith(advice)
+
+
+def test_the_queue_comes_first_for_a_pod_that_exists(api, explain):
+    put_group(api, 1, 8, "Pending")
+    put_queue(api)
+    put_workers(api, 1)
+    found = explain()
+    assert list(found) == ["queue"]
+    assert found["queue"]["subjects"] == ["vision/train-worker-0"]
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [("queue resource quota insufficient", "queue"), ("resource in cluster is overused", "unknown")],
+)
+@pytest.mark.parametrize("may_list_queues", [True, False])
+def test_volcanos_normal_events_are_read_where_the_queue_shows_no_cause(api, explain, said, expected, may_list_queues):
+    put_group(api, 1, 8, "Pending")
+    put_queue(api, limit=16)
+    api.refusals["list", "queues"] = 0 if may_list_queues else 403
+    api.put("events", event("train-1a2b", "Unschedulable", said, "PodGroup", "Normal"))
+    api.put("events", event("train-1a2b", "Unschedulable", "pod group is not ready", "PodGroup", minute=2))
+    found = explain()
+    assert list(found) == [expected]
+    assert said in found[expected]["cause"]
+
+
+@pytest.mark.parametrize("phase", ["Running", "Completed"])
+def test_a_job_that_has_left_its_queue_is_no_finding(api, explain, phase):
+    put_group(api, 1, 8, phase)
+    put_queue(api)
+    assert explain() == {}
+
+
+@pytest.mark.parametrize(
+    ("status", "has_volcano", "expected"), [(403, True, ["unknown"]), (403, False, []), (404, False, [])]
+)
+def test_jobs_that_cannot_be_listed_are_not_taken_for_no_jobs(api, explain, status, has_volcano, expected):
+    api.has_volcano = has_volcano
+    api.refusals["list", "podgroups"] = status
+    assert list(explain()) == expected
