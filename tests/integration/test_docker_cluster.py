@@ -13,6 +13,7 @@ DEFAULT = {
     "npu_runtime_default": True,
     "npu_cluster_webhook_image": images.PYTHON,
     "npu_cluster_exporter_image": images.EXPORTER,
+    "npu_cluster_exporter_allow_open": True,
 }
 
 

@@ -1,14 +1,17 @@
 """npu-exporter through a node's life, deployed with the documented rights."""
 
 import pytest
-from lab import images
+from lab import images, network
+from lab.host import wait_for
 from lab.spec import NodeSpec
 from support.cluster_story import least_kubeconfig
 from support.workloads import controller, pod
 
 pytestmark = pytest.mark.extended
 FLEET = (NodeSpec("npu", variables={"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}),)
-WANTED = {"npu_cluster_exporter_image": images.EXPORTER}
+GATED = {"npu_cluster_exporter_image": images.EXPORTER}
+# The lab's network enforces no NetworkPolicy.
+WANTED = GATED | {"npu_cluster_exporter_allow_open": True}
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +21,23 @@ def converged(lab, bastion, workloads):
 
 def exporters(lab):
     return lab.cluster.get("pods", "-n", "kube-system", "-l", "npuops.ascend/exporter")["items"]
+
+
+def test_it_listens_only_while_its_pod_is_kept_from_connecting_out(lab, bastion, nodes):
+    assert (
+        bastion.play("site", **GATED).said("cluster", "cluster.exporter").startswith("fail: npu-exporter stays closed")
+    )
+    # What a network plugin that enforces the policy would do to the Pod's own connections.
+    rule = f"from {exporters(lab)[0]['status']['podIP']} to {network.API_SERVICE_ADDRESS} blackhole"
+
+    def is_listening():
+        return exporters(lab)[0]["status"]["containerStatuses"][0]["ready"]
+
+    nodes["npu"].ssh(f"ip rule add {rule}")
+    wait_for("the exporter to listen", is_listening)
+    assert bastion.must_play("verify", **GATED).said("cluster", "cluster.exporter").startswith("pass")
+    nodes["npu"].ssh(f"ip rule del {rule}")
+    wait_for("the exporter to stop", lambda: not is_listening(), 120)
 
 
 def test_it_reaches_the_engine_and_its_service_names_the_node(lab, bastion, converged):

@@ -62,14 +62,17 @@ def busybox() -> Path:
 
 
 def _add_python(root: Path) -> None:
-    """The nodes' own Python and grpcio, with the libraries that they load."""
+    """The nodes' own Python and grpcio, and bash as in Huawei's images, with the libraries that they load."""
     source = cache.node_root()
     wanted = ["usr/bin/python3", "usr/bin/python3.11", "usr/lib/python3.11"]
     wanted.append("usr/lib/python3/dist-packages/grpc")
     programs = [source / wanted[1], *(path for folder in wanted[2:4] for path in (source / folder).rglob("*.so"))]
+    programs.append(source / "usr/bin/bash")
     linked = run("chroot", source, "ldd", *(f"/{path.relative_to(source)}" for path in programs))
     root.mkdir()
     run("cp", "--archive", "--parents", *wanted, root, cwd=source)
+    (root / "bin").mkdir()
+    shutil.copy(source / "usr/bin/bash", root / "bin")
     for library in set(re.findall(r"/(lib\S+) \(0x", linked)):
         (root / library).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source / run("chroot", source, "realpath", f"/{library}").strip()[1:], root / library)

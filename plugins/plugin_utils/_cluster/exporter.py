@@ -5,14 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 
-from ...module_utils._base import commands
-from ...module_utils._base.check import PASS, SKIPPED, WARN, Check
 from ...module_utils._base.errors import AscendError
 from ...module_utils._engine.choice import Engine
 from ...module_utils._engine.containerd.daemon import DEFAULT_SOCKET
 from ...module_utils._runtime.plugin_folders import EXPORTER_LOGS
 from .._core.data import Json, dig
-from .._core.ranges import as_ranges
 from .._core.settings import Settings
 from .._core.waiting import wait_aloud
 from .._kube import nodes as kube_nodes
@@ -23,7 +20,7 @@ from .._kube.node_list import Nodes
 from .._kube.objects import SITE_ON_ALL, Objects, Scope
 from .._kube.pod_rules import pull_secrets
 from .._npu.verification import Verified
-from . import exporter_access
+from . import exporter_access, exporter_gate
 
 NAME, PORT = "npuops-ascend-exporter", 8082
 # On a Node, and on the Pods for it: which DaemonSet suits its engine and socket.
@@ -35,7 +32,7 @@ GRANT_POLICY = (
 )
 
 
-def _foreign(cluster: Cluster) -> list[str]:
+def foreign(cluster: Cluster) -> list[str]:
     found = cluster.each(DAEMON_SET)
     return [resources.title(entry) for entry in found if is_named(entry, "npu-exporter") and not is_ours(entry)]
 
@@ -67,14 +64,15 @@ def _manifest(variant: str, engine: Engine, socket: str, settings: Settings, kub
         **pull_secrets(settings),
         "automountServiceAccountToken": False,
         "tolerations": tolerations(settings),
-        "containers": [container],
+        "containers": [container if settings.npu_cluster_exporter_allow_open else exporter_gate.gated(container)],
         "volumes": volumes,
     }
     identity = SELECTOR | {LABEL: variant}
     template = {"metadata": {"labels": OURS | identity}, "spec": pod}
-    return DAEMON_SET.new(
-        f"{NAME}-{variant}", NAMESPACE, spec={"selector": {"matchLabels": identity}, "template": template}
-    )
+    # All at once: a new Pod that stays closed must not keep the old, open ones from being replaced.
+    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": "100%"}}
+    spec = {"selector": {"matchLabels": identity}, "updateStrategy": strategy, "template": template}
+    return DAEMON_SET.new(f"{NAME}-{variant}", NAMESPACE, spec=spec)
 
 
 def _socket_of(entry: Verified) -> str:
@@ -123,8 +121,8 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
         return
     if not settings.npu_cluster_exporter_image:
         return
-    if foreign := _foreign(cluster):
-        objects.host.warn(f"An npu-exporter is there already ({', '.join(foreign)}), so ours is not deployed.")
+    if others := foreign(cluster):
+        objects.host.warn(f"An npu-exporter is there already ({', '.join(others)}), so ours is not deployed.")
         return
     _restrict_access(objects)
     variants = {}
@@ -139,46 +137,26 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
     )
 
 
-def _unserved(cluster: Cluster, nodes: list[Json]) -> list[str]:
-    serving = {
-        pod["spec"].get("nodeName")
-        for pod in cluster.each(POD, NAMESPACE, labels=LABEL)
-        if any(status.get("ready") for status in dig(pod, "status", "containerStatuses", default=[]))
-    }
-    return [name for name in map(kube_nodes.name_of, nodes) if name not in serving]
+def pods_by_node(cluster: Cluster) -> dict[str, Json]:
+    pods = cluster.each(POD, NAMESPACE, labels=LABEL)
+    return {pod["spec"].get("nodeName", ""): pod for pod in pods if "deletionTimestamp" not in pod["metadata"]}
+
+
+def is_listening(pod: Json) -> bool:
+    return any(status.get("ready") for status in dig(pod, "status", "containerStatuses", default=[]))
 
 
 def await_pods(objects: Objects, nodes: list[Json]) -> None:
-    seconds = objects.host.settings.npu_verify_plugin_wait
-    wait_aloud(objects.host.say, "npu-exporter", lambda: not _unserved(objects.cluster, nodes), seconds)
+    """Wait until each node has a Pod of the wanted kind that listens, or has refused to."""
+    settings = objects.host.settings
 
+    def has_settled(pod: Json | None) -> bool:
+        if pod is None or exporter_gate.is_gated(pod) == settings.npu_cluster_exporter_allow_open:
+            return False
+        return is_listening(pod) or exporter_gate.refusal(pod) is not None
 
-def _access_check(cluster: Cluster) -> Check:
-    try:
-        policy = cluster.get(NETWORK_POLICY, NAME, NAMESPACE)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return Check(
-            "cluster.exporter", WARN, f"It is not known who may reach npu-exporter. {error.detail}", GRANT_POLICY
-        )
-    if policy is None:
-        return Check(
-            "cluster.exporter",
-            WARN,
-            "npu-exporter has no NetworkPolicy, so every Pod can read it.",
-            f"Run {SITE_ON_ALL}.",
-        )
-    return Check("cluster.exporter", PASS, "npu-exporter listens on each node of the run, and has its NetworkPolicy.")
+    def have_settled() -> bool:
+        pods = pods_by_node(objects.cluster)
+        return all(has_settled(pods.get(kube_nodes.name_of(node))) for node in nodes)
 
-
-def check(cluster: Cluster, nodes: list[Json]) -> Check:
-    """It only warns, since jobs run without it."""
-    unserved = _unserved(cluster, [node for node in nodes if not kube_nodes.is_mid_upgrade(node)])
-    if not unserved:
-        return _access_check(cluster)
-    if foreign := _foreign(cluster):
-        return Check("cluster.exporter", SKIPPED, f"The npu-exporter is someone else's ({', '.join(foreign)}).")
-    pods = commands.kubectl("describe", "pods", "-n", NAMESPACE, "-l", LABEL)
-    fix = f"{pods} says why. If there is no Pod, run {commands.SITE}."
-    return Check("cluster.exporter", WARN, f"npu-exporter does not listen on {as_ranges(unserved)}.", fix)
+    wait_aloud(objects.host.say, "npu-exporter", have_settled, settings.npu_verify_plugin_wait)

@@ -78,6 +78,7 @@ class Settings(Variables):
     npu_cluster_device_plugin_image: str
     npu_cluster_device_plugin_version: str
     npu_cluster_device_plugin_volcano: bool
+    npu_cluster_exporter_allow_open: bool
     npu_cluster_exporter_image: str
     npu_cluster_exporter_scrapers: list[str]
     npu_cluster_guard: bool | None

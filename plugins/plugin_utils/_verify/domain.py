@@ -7,7 +7,7 @@ from ...module_utils._base.check import FAIL, Check
 from ...module_utils._engine.choice import Engine
 from ...module_utils._node.standalone import HostState, host_state
 from ...module_utils._node.verification import Verification
-from .._cluster import exporter
+from .._cluster import exporter_check
 from .._cluster.admission import converge as admission
 from .._cluster.admission import guard, stray_chips
 from .._core.calls import Answers, Call, call
@@ -94,9 +94,7 @@ class VerifyDomain(Domain):
             guard.check(host, view.cluster, view.nodes),
         ]
         if host.settings.npu_cluster_exporter_image:
-            checks.append(
-                exporter.check(view.cluster, [entry.node for entry in found if entry.node and entry.has_runtime])
-            )
+            checks.append(exporter_check.check(view.cluster, host.settings, found))
         return checks
 
 

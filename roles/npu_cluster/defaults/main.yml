@@ -8,6 +8,7 @@ npu_cluster_guard_exempt_namespaces:
 npu_cluster_quotas: []
 npu_cluster_prune_quotas: false
 npu_cluster_exporter_image: ""
+npu_cluster_exporter_allow_open: false
 npu_cluster_exporter_scrapers:
   - kube-system
   - monitoring

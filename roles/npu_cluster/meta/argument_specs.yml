@@ -62,6 +62,10 @@ argument_specs:
       npu_cluster_exporter_image:
         description: Deploy Huawei's npu-exporter from this image, unless one is there already.
         type: str
+      npu_cluster_exporter_allow_open:
+        description: Let npu-exporter listen also where its NetworkPolicy is not enforced, so that every Pod can read it.
+        type: bool
+        default: false
       npu_cluster_exporter_scrapers:
         description: Who may read npu-exporter. Each is a namespace, or an address or range such as 192.0.2.0/24.
         type: list

@@ -1,9 +1,9 @@
 """Who may reach the exporter."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, WARN
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import exporter
-from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
+from support import exporters
 
 WANTED = {"npu_cluster_exporter_image": "npu-exporter:v7.3.0"}
 POLICY = ("networkpolicies", "kube-system", exporter.NAME)
@@ -52,12 +52,11 @@ def test_a_bastion_that_may_not_close_it_deploys_none_and_is_told_which_right_it
 
 
 def test_an_open_exporter_is_reported_and_closed_by_a_run_on_all_hosts(fleet):
-    def status():
-        return exporter.check(connect(fleet.first_host()), []).status
-
     fleet.site(**WANTED)
+    for node in fleet.inventory:
+        exporters.start(fleet, node)
     del fleet.api.objects[POLICY]
     fleet.site(limit=["npu-2"], **WANTED)
-    assert status() == WARN
+    assert exporters.verdict(fleet, **WANTED).status == FAIL
     fleet.site(**WANTED)
-    assert status() == PASS
+    assert exporters.verdict(fleet, **WANTED).status == PASS
