@@ -3,3 +3,7 @@ breaking_changes:
   - npu_cluster - npu-exporter listens only where its NetworkPolicy is enforced. Elsewhere it stays closed, and ``cluster.exporter`` fails.
     If your network plugin enforces no policies, as with Flannel alone, and every Pod may read the exporter, set
     ``npu_cluster_exporter_allow_open`` to ``true`` before upgrading. The next ``site`` restarts the exporter's Pods.
+bugfixes:
+  - npu_cluster - npu-exporter named no Pods where Docker runs its own containerd, and did not start on k3s with ``--docker``. It now gets
+    the sockets that dockerd and the kubelet use. ``cluster.exporter`` no longer passes an exporter that cannot name Pods, such as one
+    before 7.3.0 on containerd 2.

@@ -3,6 +3,7 @@
 import pytest
 from lab import images
 from lab.spec import NodeSpec
+from support.exporters import scrape
 from support.workloads import KEY_910, pod
 
 pytestmark = pytest.mark.compat
@@ -28,11 +29,12 @@ def converged(bastion):
     return bastion.must_play("site", **DEFAULT)
 
 
-def test_a_pod_gets_no_class_and_sees_its_chip(bastion, converged, work):
+def test_a_pod_gets_no_class_and_sees_its_chip(lab, bastion, converged, work):
     assert converged.said("npu", "probe.pod").startswith("pass: A Pod saw")
     assert converged.said("cluster", "cluster.exporter").startswith("pass")
     (running,) = work.run(pod("train", {KEY_910: 1}))
     assert "runtimeClassName" not in running["spec"]
+    assert list(scrape(lab, bastion)[1]) == ["default/train"]
     assert work.execute("train", "ls /usr/local/bin/npu-smi").strip()
     assert bastion.must_play("site", **DEFAULT).changed == {"npu": 0}
     assert [entry["name"] for entry in bastion.must_play("find_pods", ascend_node="npu").data("find_pods")["pods"]] == [

@@ -5,10 +5,11 @@ from lab import images, network
 from lab.host import wait_for
 from lab.spec import NodeSpec
 from support.cluster_story import least_kubeconfig
-from support.workloads import controller, pod
+from support.exporters import scrape
+from support.workloads import KEY_910, controller, pod
 
 pytestmark = pytest.mark.extended
-FLEET = (NodeSpec("npu", variables={"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}),)
+FLEET = (NodeSpec("npu", containerd="2", variables={"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}),)
 GATED = {"npu_cluster_exporter_image": images.EXPORTER}
 # The lab's network enforces no NetworkPolicy.
 WANTED = GATED | {"npu_cluster_exporter_allow_open": True}
@@ -40,14 +41,21 @@ def test_it_listens_only_while_its_pod_is_kept_from_connecting_out(lab, bastion,
     wait_for("the exporter to stop", lambda: not is_listening(), 120)
 
 
-def test_it_reaches_the_engine_and_its_service_names_the_node(lab, bastion, converged):
+def test_it_names_a_pod_and_its_service_names_the_node(lab, bastion, work, converged):
     assert converged.said("cluster", "cluster.exporter").startswith("pass")
-    (address,) = lab.cluster.get("endpoints", "npuops-ascend-exporter", "-n", "kube-system")["subsets"][0]["addresses"]
-    text = bastion.command("busybox", "wget", "-Y", "off", "-qO-", f"http://{address['ip']}:8082/metrics").text
-    assert (address["nodeName"], text) == ("npu", "machine_npu_nums 8 npu_container_info 1")
+    work.run(pod("train", {KEY_910: 2}))
+    node, named = scrape(lab, bastion)
+    assert (node, len(named["default/train"])) == ("npu", 2)
     policy = lab.cluster.get("networkpolicy", "npuops-ascend-exporter", "-n", "kube-system")["spec"]
     assert policy["podSelector"]["matchLabels"].items() <= exporters(lab)[0]["metadata"]["labels"].items()
     assert bastion.must_play("site", **WANTED).changed == {"npu": 0}
+
+
+def test_an_old_exporter_names_no_pod_on_containerd_2_and_does_not_pass(lab, bastion, work, converged):
+    work.run(pod("train", {KEY_910: 2}))
+    run = bastion.must_play("site", **WANTED | {"npu_cluster_exporter_image": images.OLD_EXPORTER})
+    assert run.said("cluster", "cluster.exporter").startswith("warn")
+    assert wait_for("the old exporter", lambda: scrape(lab, bastion)) == ("npu", {})
 
 
 def test_an_upgrade_pauses_it(lab, bastion, converged):

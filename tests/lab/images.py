@@ -17,6 +17,7 @@ PYTHON = "lab.invalid/python:3"
 PLUGIN = "lab.invalid/ascend-k8sdeviceplugin:v7.3.0"
 NEW_PLUGIN = "lab.invalid/ascend-k8sdeviceplugin:v26.1.0-openeuler24.03"
 EXPORTER = "lab.invalid/npu-exporter:v7.3.0"
+OLD_EXPORTER = "lab.invalid/npu-exporter:v6.0.0"
 KAE_PLUGIN = "lab.invalid/kae-device-plugin:1"
 
 
@@ -89,7 +90,14 @@ def python() -> Path:
         write(root / "usr/local/bin/device-plugin", launcher("device_plugin"), 0o755)
         write(root / "usr/local/bin/kae-device-plugin", launcher("kae_plugin"), 0o755)
         write(root / "usr/local/bin/npu-exporter", launcher("exporter"), 0o755)
-        tags = {PYTHON: "3", PLUGIN: "7.3.0", NEW_PLUGIN: "26.1.0", KAE_PLUGIN: "1", EXPORTER: "7.3.0"}
+        tags = {
+            PYTHON: "3",
+            PLUGIN: "7.3.0",
+            NEW_PLUGIN: "26.1.0",
+            KAE_PLUGIN: "1",
+            EXPORTER: "7.3.0",
+            OLD_EXPORTER: "6.0.0",
+        }
         archive(root, tags, target / "image.tar")
 
     return cache.cached("python-image", cache.simulator_sources(), build) / "image.tar"

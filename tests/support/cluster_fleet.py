@@ -33,6 +33,8 @@ class Fleet:
         monkeypatch.setattr(credentials, "find", lambda *_given: None)
         # Each host's own variables, in the inventory's order.
         self.inventory = {}
+        # By host, where it differs from the usual one.
+        self.verified = {}
         self.api.put("namespaces", {"metadata": {"name": "vision"}})
         self.join("npu-1")
         self.join("npu-2")
@@ -59,7 +61,8 @@ class Fleet:
             with outcome.edited(host, name) as found:
                 found.machine, found.parts["cluster"] = machine(name), outcome.Part()
             handler = host.settings.ascend_runtime_class
-            VERIFIED.put(host.store, Verified(machine(name), "910b", handler, verification()), name)
+            result = self.verified.get(name) or verification()
+            VERIFIED.put(host.store, Verified(machine(name), "910b", handler, result, engine=result.node.engine), name)
         return host
 
     def site(self, **options):

@@ -17,6 +17,7 @@ from .._engine.choice import Choice, Engine, EngineWish, choose
 from .._engine.containerd.state import ContainerdState, running_containerd
 from .._engine.docker import daemon as docker_daemon
 from .._engine.docker import state as docker_state
+from .._engine.docker.daemon import Dockerd
 from .._engine.docker.state import DockerState
 from .._runtime import state as runtime_state
 from .._runtime.state import Caller, RuntimeState
@@ -43,6 +44,7 @@ class EngineReading:
     docker: DockerState | None = None
     problem: Problem | None = None
     caller: Caller | None = None
+    dockerd: Dockerd | None = None
 
 
 def _of_containerd(choice: Choice, handler: str) -> EngineReading:
@@ -58,9 +60,8 @@ def _of_docker(choice: Choice, handler: str) -> EngineReading:
     daemon.refuse_snap()
     state = docker_state.read(daemon, daemon.info(), handler)
     pid = procfs.host_process("containerd", "docker-containe") or daemon.pid
-    return EngineReading(
-        choice, docker=state, caller=Caller(pid, [*state.served.values(), *state.on_disk.values()], "/run/containerd")
-    )
+    caller = Caller(pid, [*state.served.values(), *state.on_disk.values()], "/run/containerd")
+    return EngineReading(choice, docker=state, caller=caller, dockerd=daemon)
 
 
 @functools.lru_cache(maxsize=None)

@@ -16,6 +16,7 @@ from .._driver import checks as driver_checks
 from .._driver import readiness
 from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
+from .._engine import sockets
 from .._engine.choice import Engine, EngineWish
 from .._engine.containerd import checks as containerd_checks
 from .._engine.docker import checks as docker_checks
@@ -70,8 +71,9 @@ class NodeFacts:
     docker_version: str = ""
     # The uid and gid of the chips' device nodes.
     device_owner: list[int] = field(default_factory=list)
-    # containerd's, where that is the engine.
+    # The sockets of the containerd that runs the Pods, also under Docker, and of the kubelet's CRI. Empty if not known.
     socket: str = ""
+    cri_socket: str = ""
 
     @property
     def identity(self) -> Identity:
@@ -181,6 +183,13 @@ def _device_owner() -> list[int]:
     return []
 
 
+def _sockets(engine: EngineReading) -> tuple[str, str]:
+    if engine.dockerd:
+        return sockets.dockers_containerd(engine.dockerd), sockets.dockers_cri()
+    path = os.path.realpath(engine.containerd.socket) if engine.containerd and engine.containerd.socket else ""
+    return path, path
+
+
 def _digest(text: str) -> str:
     return files.digest_of(text.encode())[:12]
 
@@ -227,6 +236,7 @@ def verify(expected: Expected) -> Verification:
     containerd, docker = engine.containerd, engine.docker
     me, served = identity(), containerd.served.runtimes if containerd and containerd.served else {}
     settings = [docker.served.get(expected.handler), docker.served_default] if docker else served.get(expected.handler)
+    socket, cri_socket = _sockets(engine)
     return Verification(
         overall(checks),
         checks,
@@ -245,7 +255,8 @@ def verify(expected: Expected) -> Verification:
             engine=engine.choice.engine,
             docker_version=docker.version if docker else "",
             device_owner=_device_owner(),
-            socket=containerd.socket if containerd else "",
+            socket=socket,
+            cri_socket=cri_socket,
         ),
         Versions(
             driver.version,

@@ -12,7 +12,16 @@ from .._core.settings import Settings
 from .._kube import nodes as kube_nodes
 from .._kube import resources
 from .._kube.client import DAEMON_SET, OURS, is_ours
-from .._kube.daemon_set import ACCELERATORS, ACCOUNT, NAMESPACE, existing, grant, host_paths, tolerations
+from .._kube.daemon_set import (
+    ACCELERATORS,
+    ACCOUNT,
+    NAMESPACE,
+    existing,
+    grant,
+    host_paths,
+    tolerations,
+    version_in_tag,
+)
 from .._kube.node_list import Nodes
 from .._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY
 from .._kube.objects import Objects, Scope
@@ -44,8 +53,7 @@ PERMISSIONS = {
 
 def version(settings: Settings) -> str:
     image = settings.npu_cluster_device_plugin_image
-    tagged = re.search(r":v?(\d+\.\d+(?:\.(?:RC)?\d+)?)[^/]*$", image.partition("@")[0], re.IGNORECASE)
-    found = settings.npu_cluster_device_plugin_version or (tagged[1] if tagged else "")
+    found = settings.npu_cluster_device_plugin_version or version_in_tag(image)
     if image and not found:
         raise AscendError(
             f"The tag of {image} does not tell the plugin's version, on which its flags depend.",

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
+from dataclasses import dataclass
 
 from ...module_utils._base.errors import AscendError
 from ...module_utils._engine.choice import Engine
 from ...module_utils._engine.containerd.daemon import DEFAULT_SOCKET
+from ...module_utils._node.verification import Verification
 from ...module_utils._runtime.plugin_folders import EXPORTER_LOGS
 from .._core.data import Json, dig
 from .._core.settings import Settings
@@ -26,7 +28,6 @@ NAME, PORT = "npuops-ascend-exporter", 8082
 # On a Node, and on the Pods for it: which DaemonSet suits its engine and socket.
 LABEL = f"{PREFIX}exporter"
 SELECTOR = {"app.kubernetes.io/name": NAME}
-DOCKERSHIM_UNTIL = (1, 23)
 GRANT_POLICY = (
     f"Let the bastion get, create and patch networkpolicies named {NAME} in {NAMESPACE}; docs/cluster.md has the roles."
 )
@@ -37,20 +38,51 @@ def foreign(cluster: Cluster) -> list[str]:
     return [resources.title(entry) for entry in found if is_named(entry, "npu-exporter") and not is_ours(entry)]
 
 
-def _manifest(variant: str, engine: Engine, socket: str, settings: Settings, kubernetes: tuple[int, int]) -> Json:
-    shim = "/run/dockershim.sock" if kubernetes <= DOCKERSHIM_UNTIL else "/run/cri-dockerd.sock"
-    cri = shim if engine == Engine.DOCKER else socket
-    # A folder, since a socket's own mount goes stale when its daemon restarts. The shims' lie in /run itself.
-    paths = {"/usr/local/Ascend/driver": "ro", "/usr/local/dcmi": "ro", os.path.dirname(socket): "ro"}
-    paths |= {EXPORTER_LOGS: "create", "/tmp": "rw"} | ({shim: "socket"} if engine == Engine.DOCKER else {})
+@dataclass(frozen=True)
+class Variant:
+    """How the exporter finds a node's containers. Each variant has a DaemonSet."""
+
+    engine: Engine
+    containerd: str = DEFAULT_SOCKET
+    cri: str = DEFAULT_SOCKET
+
+    @property
+    def name(self) -> str:
+        sockets = list(dict.fromkeys((self.containerd, self.cri)))
+        if sockets == [DEFAULT_SOCKET]:
+            return f"{self.engine}"
+        return f"{self.engine}-{hashlib.sha256(' '.join(sockets).encode()).hexdigest()[:8]}"
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"-containerMode={self.engine}", f"-containerd={self.containerd}", f"-endpoint={self.cri}"]
+
+
+def variant_of(engine: Engine, verified: Verification | None) -> Variant | None:
+    """None for a node with Docker whose sockets are not known."""
+    socket, cri = (verified.node.socket, verified.node.cri_socket) if verified else ("", "")
+    if engine != Engine.DOCKER:
+        return Variant(engine, socket or DEFAULT_SOCKET, socket or DEFAULT_SOCKET)
+    return Variant(engine, socket, cri) if socket and cri else None
+
+
+def _mount_for(socket: str) -> dict[str, str]:
+    """Its folder, since a socket's own mount goes stale when its daemon restarts. But not all of /run."""
+    folder = os.path.dirname(socket)
+    return {socket: "socket"} if folder == "/run" else {folder: "ro"}
+
+
+def _manifest(variant: Variant, settings: Settings) -> Json:
+    engine = variant.engine
+    paths = {"/usr/local/Ascend/driver": "ro", "/usr/local/dcmi": "ro", **_mount_for(variant.containerd)}
+    paths |= {EXPORTER_LOGS: "create", "/tmp": "rw", **_mount_for(variant.cri)}
     volumes, mounts = host_paths(paths)
     flags = [f"-port={PORT}", "-ip=0.0.0.0", "-updateTime=5", f"-logFile={EXPORTER_LOGS}/npu-exporter.log"]
-    flags += [f"-containerMode={engine}", f"-containerd={socket}", f"-endpoint={cri}"]
     container = {
         "name": "npu-exporter",
         "image": settings.npu_cluster_exporter_image,
         "imagePullPolicy": "IfNotPresent",
-        "command": ["npu-exporter", *flags],
+        "command": ["npu-exporter", *flags, *variant.flags],
         "ports": [{"name": "metrics", "containerPort": PORT}],
         "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 3},
         "resources": {"requests": {"cpu": "100m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1000Mi"}},
@@ -60,36 +92,33 @@ def _manifest(variant: str, engine: Engine, socket: str, settings: Settings, kub
     pod = {
         # Like the plugin's, it then ends when `remove` takes the node's label off.
         **({} if engine == Engine.DOCKER else {"runtimeClassName": settings.ascend_runtime_class}),
-        "nodeSelector": (kube_nodes.BY_DEFAULT if engine == Engine.DOCKER else kube_nodes.READY) | {LABEL: variant},
+        "nodeSelector": (kube_nodes.BY_DEFAULT if engine == Engine.DOCKER else kube_nodes.READY)
+        | {LABEL: variant.name},
         **pull_secrets(settings),
         "automountServiceAccountToken": False,
         "tolerations": tolerations(settings),
         "containers": [container if settings.npu_cluster_exporter_allow_open else exporter_gate.gated(container)],
         "volumes": volumes,
     }
-    identity = SELECTOR | {LABEL: variant}
+    identity = SELECTOR | {LABEL: variant.name}
     template = {"metadata": {"labels": OURS | identity}, "spec": pod}
     # All at once: a new Pod that stays closed must not keep the old, open ones from being replaced.
     strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": "100%"}}
     spec = {"selector": {"matchLabels": identity}, "updateStrategy": strategy, "template": template}
-    return DAEMON_SET.new(f"{NAME}-{variant}", NAMESPACE, spec=spec)
+    return DAEMON_SET.new(f"{NAME}-{variant.name}", NAMESPACE, spec=spec)
 
 
-def _socket_of(entry: Verified) -> str:
-    return (entry.result and entry.result.node.socket) or DEFAULT_SOCKET
+def _deployed(cluster: Cluster) -> dict[str, Json]:
+    """Our DaemonSets, by their variants' names."""
+    ours = {found["metadata"]["name"]: found for found in cluster.each(DAEMON_SET, NAMESPACE, labels=OURS_SELECTOR)}
+    return {name.removeprefix(f"{NAME}-"): found for name, found in ours.items() if name.startswith(NAME)}
 
 
-def _variant_of(entry: Verified) -> str:
-    socket = _socket_of(entry)
-    if socket == DEFAULT_SOCKET:
-        return f"{entry.engine}"
-    return f"{entry.engine}-{hashlib.sha256(socket.encode()).hexdigest()[:8]}"
-
-
-def _deployed(cluster: Cluster) -> set[str]:
-    """The names of our DaemonSets."""
-    names = (found["metadata"]["name"] for found in cluster.each(DAEMON_SET, NAMESPACE, labels=OURS_SELECTOR))
-    return {name for name in names if name.startswith(NAME)}
+def _delete_unused(objects: Objects, nodes: Nodes) -> None:
+    used = {kube_nodes.labels(node).get(LABEL) for node in nodes.by_name.values()}
+    for name, found in _deployed(objects.cluster).items():
+        if name not in used:
+            objects.delete(DAEMON_SET, found)
 
 
 def _restrict_access(objects: Objects) -> None:
@@ -113,11 +142,12 @@ def _restrict_access(objects: Objects) -> None:
 
 def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]]) -> None:
     settings, cluster = objects.host.settings, objects.cluster
+    wanted = [(variant, node) for entry, node in serving if (variant := variant_of(entry.engine, entry.result))]
     if objects.scope is Scope.NONE:
         deployed = _deployed(cluster)
-        for entry, node in serving:
-            if f"{NAME}-{_variant_of(entry)}" in deployed:
-                nodes.label(objects, node, {LABEL: _variant_of(entry)})
+        for variant, node in wanted:
+            if variant.name in deployed:
+                nodes.label(objects, node, {LABEL: variant.name})
         return
     if not settings.npu_cluster_exporter_image:
         return
@@ -125,12 +155,12 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
         objects.host.warn(f"An npu-exporter is there already ({', '.join(others)}), so ours is not deployed.")
         return
     _restrict_access(objects)
-    variants = {}
-    for entry, node in serving:
-        variants[_variant_of(entry)] = (entry.engine, _socket_of(entry))
-        nodes.label(objects, node, {LABEL: _variant_of(entry)})
-    for variant, (engine, socket) in variants.items():
-        objects.ensure(DAEMON_SET, _manifest(variant, engine, socket, settings, cluster.version))
+    for variant, node in wanted:
+        nodes.label(objects, node, {LABEL: variant.name})
+    for variant in dict.fromkeys(variant for variant, _node in wanted):
+        objects.ensure(DAEMON_SET, _manifest(variant, settings))
+    if objects.scope is Scope.ALL:
+        _delete_unused(objects, nodes)
     ports = [{"name": "metrics", "port": PORT, "targetPort": "metrics"}]
     objects.ensure(
         SERVICE, SERVICE.new(NAME, NAMESPACE, spec={"clusterIP": "None", "selector": SELECTOR, "ports": ports})
@@ -152,6 +182,9 @@ def await_pods(objects: Objects, nodes: list[Json]) -> None:
 
     def has_settled(pod: Json | None) -> bool:
         if pod is None or exporter_gate.is_gated(pod) == settings.npu_cluster_exporter_allow_open:
+            return False
+        # An admission webhook may have put its mirror's name in front.
+        if not pod["spec"]["containers"][0]["image"].endswith(settings.npu_cluster_exporter_image.rpartition("/")[2]):
             return False
         return is_listening(pod) or exporter_gate.refusal(pod) is not None
 

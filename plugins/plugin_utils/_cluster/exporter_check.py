@@ -1,20 +1,23 @@
-"""The check cluster.exporter: our npu-exporter listens on each node, and only for its scrapers."""
+"""The check cluster.exporter: our npu-exporter listens on each node, only for its scrapers, and can name Pods."""
 
 from __future__ import annotations
 
-from ...module_utils._base import commands
+from ...module_utils._base import commands, versions
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
+from ...module_utils._node.verification import Verification
 from .._core.data import Json
 from .._core.ranges import as_ranges
 from .._core.settings import Settings
 from .._kube import nodes as kube_nodes
 from .._kube.client import ApiError, Cluster
-from .._kube.daemon_set import NAMESPACE, NETWORK_POLICY
+from .._kube.daemon_set import NAMESPACE, NETWORK_POLICY, version_in_tag
 from .._kube.objects import SITE_ON_ALL
 from .._npu.members import Member
 from . import exporter, exporter_gate
 from .exporter_gate import Refusal
 
+# The first exporter that speaks CRI v1. containerd 2 has dropped the older version.
+CRI_V1 = "7.3.0"
 ACCEPT = f"To let every Pod read the names of all Pods that use chips, set npu_cluster_exporter_allow_open: true. Then run {SITE_ON_ALL}."
 
 
@@ -60,7 +63,7 @@ def _gate_problem(pods: dict[str, Json], may_be_open: bool) -> Check | None:
     return None
 
 
-def _silence(pods: dict[str, Json], names: list[str]) -> Check | None:
+def _listening_problem(pods: dict[str, Json], names: list[str]) -> Check | None:
     """It only warns, since jobs run without the exporter."""
     silent = [name for name in names if name not in pods or not exporter.is_listening(pods[name])]
     if not silent:
@@ -68,6 +71,31 @@ def _silence(pods: dict[str, Json], names: list[str]) -> Check | None:
     describe = commands.kubectl("describe", "pods", "-n", NAMESPACE, "-l", exporter.LABEL)
     fix = f"{describe} says why. If there is no Pod, run {commands.SITE}."
     return Check("cluster.exporter", WARN, f"npu-exporter does not listen on {as_ranges(silent)}.", fix)
+
+
+def _why_it_names_no_pods(pod: Json, verified: Verification) -> tuple[str, str] | None:
+    """Return the cause and the fix. The exporter itself would run on, with empty labels."""
+    container, variant = pod["spec"]["containers"][0], exporter.variant_of(verified.node.engine, verified)
+    if variant is None:
+        fix = f"See that dockerd and the kubelet run, and run {commands.SITE}."
+        return "the socket of Docker's containerd or of the kubelet's CRI does not answer", fix
+    if not set(variant.flags) <= set(container["command"]):
+        return "it has other sockets than the node uses", f"Run {SITE_ON_ALL}."
+    version = version_in_tag(container["image"])
+    if not versions.at_least(verified.versions.containerd or "0", "2.0") or versions.at_least(version or "0", CRI_V1):
+        return None
+    has = f"it is {version}" if version else "its image's tag does not tell its version"
+    fix = f"Set npu_cluster_exporter_image to an image whose tag is {CRI_V1} or later, and run {SITE_ON_ALL}."
+    return f"containerd 2 needs an exporter of {CRI_V1} or later, and {has}", fix
+
+
+def _naming_problem(pods: dict[str, Json], served: dict[str, Member]) -> Check | None:
+    causes = {name: why for name, pod in pods.items() if (why := _why_it_names_no_pods(pod, served[name].verified))}
+    if not causes:
+        return None
+    cause, fix = first = next(iter(causes.values()))
+    names = [name for name, why in causes.items() if why == first]
+    return Check("cluster.exporter", WARN, f"On {as_ranges(names)}, npu-exporter may name no Pods: {cause}.", fix)
 
 
 def check(cluster: Cluster, settings: Settings, members: list[Member]) -> Check:
@@ -83,7 +111,8 @@ def check(cluster: Cluster, settings: Settings, members: list[Member]) -> Check:
     found = [
         _policy_problem(cluster, may_be_open) if pods else None,
         _gate_problem(pods, may_be_open),
-        _silence(pods, list(served)),
+        _listening_problem(pods, list(served)),
+        _naming_problem(pods, served),
     ]
     if problems := [problem for problem in found if problem]:
         return next((problem for problem in problems if problem.is_bad), problems[0])

@@ -55,6 +55,12 @@ def is_named(found: Json, pattern: str) -> bool:
     return any(re.search(pattern, name, re.IGNORECASE) for name in names)
 
 
+def version_in_tag(image: str) -> str:
+    """The version of one of Huawei's images. Empty if its tag does not tell."""
+    tagged = re.search(r":v?(\d+\.\d+(?:\.(?:RC)?\d+)?)[^/]*$", image.partition("@")[0], re.IGNORECASE)
+    return tagged[1] if tagged else ""
+
+
 def is_plugin(found: Json) -> bool:
     """Whether a DaemonSet or a Pod is a device plugin for NPUs."""
     if is_named(found, r"(ascend|npu\b).*device-?plugin"):
