@@ -96,6 +96,8 @@ def _manifest(variant: Variant, settings: Settings) -> Json:
         | {LABEL: variant.name},
         **pull_secrets(settings),
         "automountServiceAccountToken": False,
+        # Otherwise a Service called kubernetes in this namespace would replace the address that the gate tries.
+        "enableServiceLinks": False,
         "tolerations": tolerations(settings),
         "containers": [container if settings.npu_cluster_exporter_allow_open else exporter_gate.gated(container)],
         "volumes": volumes,

@@ -26,6 +26,7 @@ class Refusal(enum.IntEnum):
 # timeout ends with 124, or with 143 if it is BusyBox's.
 _TEST = f"""\
 test_policy() {{
+  [ -n "$KUBERNETES_SERVICE_HOST" ] || {{ echo "The API server's address is not known."; return {Refusal.CANNOT_TEST:d}; }}
   said=$(LC_ALL=C timeout 3 bash -c ': <>"/dev/tcp/$KUBERNETES_SERVICE_HOST/$KUBERNETES_SERVICE_PORT"' 2>&1)
   case "$? $said" in
     "124 "* | "143 "* | "1 "*"connect: "*) return 0 ;;

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, UNKNOWN
+from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.exporter_gate import Refusal
 from support import exporters
 
 WANTED = {"npu_cluster_exporter_image": "npu-exporter:v7.3.0"}
@@ -87,6 +88,14 @@ def test_a_test_that_cannot_be_made_proves_nothing(fleet, image, lacking):
     fleet.site(**WANTED)
     assert "listening" not in start_everywhere(fleet, image)
     assert exporters.verdict(fleet, **WANTED).status == FAIL
+
+
+def test_it_tries_only_the_address_that_the_kubelet_gives_for_the_api_server(fleet, image):
+    fleet.site(**WANTED)
+    pod = exporters.template(fleet)["spec"]
+    assert (pod["enableServiceLinks"], "env" in pod["containers"][0]) == (False, False)
+    done = image.run(["/usr/bin/env", "-u", "KUBERNETES_SERVICE_HOST", *exporters.container(fleet)["command"]])
+    assert done.returncode == Refusal.CANNOT_TEST
 
 
 def test_a_running_exporter_is_stopped_when_the_policy_loses_its_effect(fleet, image):
