@@ -73,7 +73,9 @@ repair:
       type: bool
       default: false
     ascend_repair_insist:
-      description: Try a reset also for a code that asks for none or is unknown, and for a fault that is back after a repair.
+      description: >-
+        Try a reset also for a code that asks for none or is unknown, and for a fault that is back after a repair.
+        Let a reboot follow a reset that could not be confirmed.
       type: bool
       default: false
     ascend_repair_memory_days:

@@ -7,3 +7,6 @@ bugfixes:
     It now only lifts the isolation. With any plugin, it no longer reboots when a reset has cured an isolated chip.
   - "``verify``, ``find_pods`` and the plans of ``upgrade`` and ``maintain`` now see an isolated chip that a restarted plugin offers again,
     and ``repair`` frees it without waiting."
+  - A reset that the driver refused was reported as done. ``npu_reset`` and ``repair`` now count a reset only if sysfs or the vendor's log
+    shows it, and try a refused reset five times. ``repair`` does not reboot after a reset that it could not confirm.
+  - After the reset of a 910 in a virtual machine, all four chips that go down are waited for and get their network settings back.

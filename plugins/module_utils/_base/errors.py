@@ -24,6 +24,8 @@ class Code(Word):
     CLAIM_LOST = "claim_lost"
     SMI_FAILED = "smi_failed"
     CHIPS_BUSY = "chips_busy"
+    RESET_REFUSED = "reset_refused"
+    RESET_UNCONFIRMED = "reset_unconfirmed"
     MISSPELT = "misspelt"
     REPORT_FOLDER = "report_folder"
     SEVERAL = "several"

@@ -69,6 +69,14 @@ def all_chips(reading: Reading | None) -> tuple[list[Chip], bool]:
     return chips, record.ids_certain
 
 
+def confirmed_chips(reading: Reading | None, smi: NpuSmi | None) -> tuple[list[Chip], bool]:
+    """Like all_chips. With `smi`, physical ids that were only inferred are put to it, at one question for each chip."""
+    chips, certain = all_chips(reading)
+    if smi and not certain:
+        certain = all(smi.confirms_physical_id(chip) for chip in chips if chip.health != "Missing")
+    return chips, certain
+
+
 @changes()
 def forget_chips() -> None:
     KNOWN_CHIPS.save(None)

@@ -23,6 +23,8 @@ class Attempt:
     error: str = ""
     # The chip was seen to be well afterwards.
     has_cured: bool = False
+    # A reset of which it is not known whether it has happened. It counts neither for nor against the card.
+    is_unconfirmed: bool = False
 
 
 @dataclass

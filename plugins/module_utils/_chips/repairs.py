@@ -47,11 +47,14 @@ def reset_and_note(planned: ResetPlan, attempts: list[Attempt], seconds: int, qu
 
     named = [attempt for attempt in attempts if attempt.chip == planned.chip]
     # Written first, since a reset can take the whole machine down.
-    record(named)
+    record([replace(attempt, is_unconfirmed=True) for attempt in named])
     try:
         result = reset.carry_out(planned, chip, seconds, question)
     except AscendError as error:
-        record([] if error.code == Code.CHIPS_BUSY else [replace(attempt, error=error.detail) for attempt in named])
+        if error.code == Code.CHIPS_BUSY:
+            record([])
+        elif error.code != Code.RESET_UNCONFIRMED:
+            record([replace(attempt, error=error.detail) for attempt in named])
         raise
     record([attempt for attempt in attempts if attempt.chip in result.chips])
     return result

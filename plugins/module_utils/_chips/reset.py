@@ -10,11 +10,14 @@ from .._base.errors import AscendError, Code, short_list
 from .._base.operation import changes, reads, require_root
 from .._vendor import buses, hccn_recovery, reset_command
 from .._vendor.reset_command import Scope
+from .._vendor.reset_trace import ResetTrace
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
-from .ids import all_chips
+from .ids import all_chips, confirmed_chips
 from .in_use import Question, require_idle
-from .usage import Usage, survey
+
+# The driver refuses a reset while it answers any query, and the device plugin and the exporter ask every few seconds.
+TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -42,25 +45,26 @@ def _numbers(chips: list[Chip]) -> list[int]:
     return sorted(chip.physical_id for chip in chips if chip.physical_id is not None)
 
 
-def _plan(smi: NpuSmi, usage: Usage, number: int) -> tuple[ResetPlan, Chip]:
-    chip = next((chip for chip in usage.chips if chip.physical_id == number), None)
+def _plan(number: int) -> tuple[ResetPlan, Chip]:
+    smi = NpuSmi()
+    chips, are_ids_certain = confirmed_chips(smi.read(), smi)
+    chip = next((chip for chip in chips if chip.physical_id == number), None)
     if chip is None:
-        known = short_list(_numbers(usage.chips), 16) or "not known"
+        known = short_list(_numbers(chips), 16) or "not known"
         raise AscendError(f"This node has no chip {number}: its physical ids are {known}.", "Correct it.")
     if chip.health == "Missing":
         raise AscendError(f"Chip {number} does not answer, so npu-smi cannot reset it.", "Reboot the node.")
-    reach = reset_command.reach(smi, _family(), chip, usage.chips)
-    if usage.ids_certain or reach.scope == Scope.NODE:
-        return ResetPlan(number, _numbers(_within(reach.scope, chip, usage.chips)), reach.scope, reach.why), chip
+    reach = reset_command.reach(smi, _family(), chip, chips)
+    if are_ids_certain or reach.scope == Scope.NODE:
+        return ResetPlan(number, _numbers(_within(reach.scope, chip, chips)), reach.scope, reach.why), chip
     why = f"{reach.why}, but this node does not tell its physical ids, so any of them may be among those"
-    return ResetPlan(number, _numbers(usage.chips), reach.scope, why), chip
+    return ResetPlan(number, _numbers(chips), reach.scope, why), chip
 
 
 @reads()
 def plan_reset(chip: int) -> ResetPlan:
     require_root("Resetting a chip")
-    smi = NpuSmi()
-    return _plan(smi, survey(smi.read(), smi), chip)[0]
+    return _plan(chip)[0]
 
 
 def _await(smi: NpuSmi, chips: list[Chip], seconds: int) -> None:
@@ -90,9 +94,7 @@ class ResetDone:
 
 def check(planned: ResetPlan) -> Chip:
     """Return the chip to name, and raise unless the hardware is as planned."""
-    smi = NpuSmi()
-    usage = survey(smi.read(), smi)
-    plan, chip = _plan(smi, usage, planned.chip)
+    plan, chip = _plan(planned.chip)
     if not set(plan.chips) <= set(planned.chips):
         raise AscendError(
             f"The reset would now reach further than planned: {plan.why}.", "Run again.", code=Code.CHIPS_BUSY
@@ -100,23 +102,67 @@ def check(planned: ResetPlan) -> Chip:
     return chip
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """The result of one try. With no chips down and no refusal, it is not known whether the reset has happened."""
+
+    # The chips that npu-smi has taken on, and those that sysfs or the logs show to have gone down.
+    addressed: list[Chip]
+    down: list[Chip]
+    refusal: str = ""
+
+
+def _try(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip]) -> Outcome:
+    trace = ResetTrace()
+    answer = reset_command.send(smi, _family(), chip, planned.scope)
+    addressed, functions = _within(answer.scope, chip, answering), trace.functions_reset()
+    if (chip.bus_id or "").lower() in functions:
+        return Outcome(addressed, [other for other in answering if (other.bus_id or "").lower() in functions])
+    if trace.is_logged_as_done():
+        return Outcome(addressed, addressed)
+    return Outcome(addressed, [], trace.logged_failure() or answer.failure)
+
+
+def _try_until_taken(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip], question: Question) -> Outcome:
+    for earlier_tries in range(TRIES):
+        # The pauses differ, so that the tries do not keep step with a daemon's queries.
+        time.sleep(earlier_tries)
+        require_idle(replace(question, chips=planned.chips))
+        outcome = _try(smi, planned, chip, answering)
+        if not outcome.refusal:
+            return outcome
+    raise AscendError(
+        f"The reset was refused {TRIES} times ({outcome.refusal}).",
+        "Stop any program that queries the driver all the time, and run again. A reboot also resets every chip.",
+        "No chip has gone down.",
+        Code.RESET_REFUSED,
+    )
+
+
 def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) -> ResetDone:
     smi = NpuSmi()
     answering = [other for other in all_chips(smi.read())[0] if other.health != "Missing"]
-    require_idle(replace(question, chips=planned.chips))
     try:
-        down = _within(reset_command.send(smi, _family(), chip, planned.scope), chip, answering)
+        outcome = _try_until_taken(smi, planned, chip, answering, question)
     except AscendError as error:
         # A reset that fails half-way may have cost chips their addresses.
         if not error.untouched:
             hccn_recovery.recover(_numbers(_within(planned.scope, chip, answering)))
         raise
+    affected = [other for other in answering if other in outcome.addressed or other in outcome.down]
     try:
-        _await(smi, down, seconds)
+        _await(smi, affected, seconds)
     finally:
         # Also if one chip stays away.
-        network_faults = hccn_recovery.recover(_numbers(down))
-    return ResetDone(_numbers(down), network_faults)
+        network_faults = hccn_recovery.recover(_numbers(affected))
+    if not outcome.down:
+        raise AscendError(
+            "npu-smi reports a reset, but neither sysfs nor its logs show that one has happened.",
+            "Look at dmesg and at the chip's health.",
+            f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer.",
+            Code.RESET_UNCONFIRMED,
+        )
+    return ResetDone(_numbers(outcome.down), network_faults)
 
 
 @changes()

@@ -18,7 +18,7 @@ from .._system.holders import Holder
 from .._vendor import buses, driver_tree
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, Reading
-from .ids import all_chips
+from .ids import confirmed_chips
 
 # A monitor's query holds the driver for less than this.
 MOMENT_SECONDS = 1
@@ -88,10 +88,8 @@ def _with_possible_chips(holder: Holder, unlisted: list[int]) -> Holder:
 
 
 def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
-    """With `smi`, physical ids that were only inferred are put to it, at one question for each chip."""
-    chips, certain = all_chips(reading)
-    if smi and not certain:
-        certain = all(smi.confirms_physical_id(chip) for chip in chips if chip.health != "Missing")
+    """`smi` confirms the physical ids that were only inferred."""
+    chips, certain = confirmed_chips(reading, smi)
     holders = device_holders.find()
     # It scans the buses, which an idle node is spared.
     every = _every_chip(chips) if holders or (reading and reading.processes) else []

@@ -6,11 +6,11 @@ from ...module_utils._base import commands
 from .._core.host import Host
 from .._health.levels import Remedy
 
-EVICTION, DATA_LOSS = "ascend_allow_eviction", "ascend_allow_data_loss"
+EVICTION, DATA_LOSS, INSIST = "ascend_allow_eviction", "ascend_allow_data_loss", "ascend_repair_insist"
 # Lifting an isolation is part of what a reset is for, and stops no work.
 FOR_STEP = {Remedy.FREE: "ascend_allow_reset", Remedy.RESET: "ascend_allow_reset", Remedy.REBOOT: "ascend_allow_reboot"}
 ALL = ("ascend_allow_reset", "ascend_allow_reboot", EVICTION)
-KEPT = ("ascend_device", "ascend_repair_insist", DATA_LOSS, "ascend_assume_idle")
+KEPT = ("ascend_device", INSIST, DATA_LOSS, "ascend_assume_idle")
 
 
 def given(host: Host) -> list[str]:

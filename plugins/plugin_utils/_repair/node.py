@@ -98,14 +98,26 @@ class NodeRepair(ClaimedNode):
             seconds = self.settings.npu_driver_chip_wait
             result = self.host.run(repairs.reset_and_note, reset, attempts, seconds, idle.question)
         except AscendError as error:
-            # Only a failure that the node has recorded leads on to a reboot.
+            # Only a failure that the node has recorded leads on to another step.
             if error.code in (Code.CHIPS_BUSY, Code.CLAIM_LOST) or self.case.attempts == self._look().attempts:
                 raise
             self.done.append(f"Tried to reset {step.ailment.name}. {error.detail}")
+            if error.code == Code.RESET_UNCONFIRMED:
+                self._stop_if_still_bad(step)
             return
         self.done.append(f"Reset chip {short_list(result.chips, 16)}.")
         if result.network_faults:
             self.done.append(f"Not every chip took its network settings back: {short_list(result.network_faults)}.")
+
+    def _stop_if_still_bad(self, step: Step) -> None:
+        """An unconfirmed reset is no reason for a reboot, so the user decides."""
+        self._settle()
+        if any(other.ailment.number == step.ailment.number and other.remedy in GRAVE for other in self.case.steps):
+            reboot = consent.command(self.host, self.name, consent.FOR_STEP[Remedy.REBOOT], consent.INSIST)
+            raise Deferred(
+                f"{step.ailment.name} is still bad, and it is not known whether it was reset. "
+                f"Run again to try another reset, or reboot the node with {reboot}"
+            )
 
     def _refuse_boot_without_driver(self) -> None:
         checks = self.host.run(verify, replace(any_versions(self.host), timeout=5)).checks

@@ -75,19 +75,26 @@ def next_step(
         return Step(ailment, remedy)
     past = [attempt for attempt in attempts if _is_about(attempt, ailment) and attempt.step != Remedy.REPLACE]
     tried = [attempt for attempt in past if not attempt.has_cured and _is_same_fault(attempt, ailment)]
-    if not insists and (relapse := _relapse(ailment, [attempt for attempt in past if attempt not in tried])):
+    # A reset that has failed, or that may not have happened, has cured nothing.
+    cures = [attempt for attempt in past if attempt not in tried and not (attempt.error or attempt.is_unconfirmed)]
+    if not insists and (relapse := _relapse(ailment, cures)):
         return Step(ailment, Remedy.REPLACE, relapse)
     if remedy == Remedy.FREE:
         is_stuck = sum(attempt.step == Remedy.FREE for attempt in tried) >= MOST_FREEINGS
         return Step(ailment, Remedy.ASK, "The device plugin isolates it again.") if is_stuck else Step(ailment, remedy)
     if any(attempt.step == Remedy.REBOOT and attempt.boot_id != boot_id for attempt in tried):
         return Step(ailment, Remedy.REPLACE, "A reboot has not cured it.")
-    why = _why_no_reset(ailment, tried, plugin_gave_up) if remedy == Remedy.RESET else ""
-    return Step(ailment, Remedy.REBOOT if why else remedy, why)
+    if remedy == Remedy.REBOOT:
+        return Step(ailment, remedy)
+    if why := _why_no_reset(ailment, tried, plugin_gave_up):
+        return Step(ailment, Remedy.REBOOT, why)
+    if any(attempt.is_unconfirmed for attempt in tried):
+        return Step(ailment, Remedy.REBOOT if insists else remedy, "Its last reset could not be confirmed.")
+    return Step(ailment, remedy)
 
 
 def _why_no_reset(ailment: Ailment, tried: list[Attempt], plugin_gave_up: bool) -> str:
-    if resets := [attempt for attempt in tried if attempt.step == Remedy.RESET]:
+    if resets := [attempt for attempt in tried if attempt.step == Remedy.RESET and not attempt.is_unconfirmed]:
         return f"Its reset failed: {resets[-1].error}" if resets[-1].error else "A reset has not cured it."
     if ailment.number is None:
         return "Its physical id is not known, so neither is whose work a reset would stop."

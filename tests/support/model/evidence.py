@@ -57,7 +57,7 @@ def replacements(clock):
         "require_root": lambda _doing: None,
         "NpuSmi": smi,
         "checkpoint": list,
-        "all_chips": lambda reading: (reading.chips if reading else [], True),
+        "confirmed_chips": lambda reading, _smi: (reading.chips if reading else [], True),
         "buses": SimpleNamespace(scan=inspections.functions),
         "procfs": SimpleNamespace(boot_id=lambda: machine().identity.boot_id),
         "running": SimpleNamespace(find=lambda: machine().looked_at(_running(machine()))),

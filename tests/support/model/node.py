@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import UNKNOWN, Check
-from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import checks
@@ -53,6 +53,8 @@ class Node:
         self.outside_jobs = []
         self.sick, self.attempts, self.resets = {}, [], 0
         self.smi_hangs = self.engine_hangs = False
+        # The code of the error with which each reset ends. It then cures nothing.
+        self.reset_error = None
         # How many chips the device plugin withholds from the kubelet.
         self.withheld = 0
         # The process of the user's task, and the one that waits for the reboot which that has scheduled.
@@ -196,6 +198,10 @@ class Node:
     def reset_and_note(self, planned, attempts, seconds, question):
         in_use.require_idle(but(question, chips=planned.chips))
         self.fleet.disturb(self.name, "a reset")
+        if self.reset_error:
+            is_unconfirmed = self.reset_error == Code.RESET_UNCONFIRMED
+            self.note([but(attempts[0], is_unconfirmed=is_unconfirmed, error="" if is_unconfirmed else "Refused.")])
+            raise AscendError("The reset has not been seen.", code=self.reset_error)
         self.note(attempts)
         self.sick, self.resets = {}, self.resets + 1
         return ResetDone(planned.chips, [])
