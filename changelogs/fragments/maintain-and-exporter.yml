@@ -7,3 +7,5 @@ bugfixes:
   - npu_cluster - npu-exporter named no Pods where Docker runs its own containerd, and did not start on k3s with ``--docker``. It now gets
     the sockets that dockerd and the kubelet use. ``cluster.exporter`` no longer passes an exporter that cannot name Pods, such as one
     before 7.3.0 on containerd 2.
+  - Suggested commands, rollouts, ``repair``, ``evidence`` and ``find_pods`` now reach a host whose name has a space, a comma or another
+    character that Ansible reads as part of a pattern.

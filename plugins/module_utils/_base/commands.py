@@ -6,6 +6,8 @@ import json
 import re
 import shlex
 
+from . import host_patterns
+
 PLAYBOOK = "ansible-playbook npuops.ascend."
 KUBECTL = "kubectl "
 
@@ -32,9 +34,10 @@ def playbook(name: str, *options: str, **variables: object) -> str:
     return f"`{PLAYBOOK}{name}{''.join(f' {_quoted(word)}' for word in words)}`"
 
 
-def on(hosts: str, name: str, *options: str, **variables: object) -> str:
+def on(hosts: str | list[str], name: str, *options: str, **variables: object) -> str:
     """A playbook for these hosts alone."""
-    return playbook(name, "--limit", hosts, *options, **variables)
+    names = [hosts] if isinstance(hosts, str) else hosts
+    return playbook(name, "--limit", ",".join(map(host_patterns.only, names)), *options, **variables)
 
 
 def kubectl(*words: str) -> str:

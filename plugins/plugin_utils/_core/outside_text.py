@@ -16,7 +16,7 @@ from ...module_utils._base.operation import Reply
 # All that the code on nodes suggests in a `fix`. A test fails if it suggests another command.
 NODES_COMMAND = re.compile(
     rf"(`{re.escape(PLAYBOOK)}(?:site|verify|upgrade|maintain|bundle|find_pods)"
-    r"(?: --limit (?:\w[\w.:-]*|'\w[\w.:-]*'))?"
+    r"(?: --limit (?:\w[\w.:-]*|'\w[\w.:-]*'|'~(?:[\w-]|\\[xU])+\$'))?"
     r"(?: -e (?:ascend_allow_reboot=true|ascend_upgrade_abandon=true|ascend_device=unhealthy|npu_driver_mode=os_managed))?`"
     r"|`hccn_tool -a -cfg recovery`)"
 )

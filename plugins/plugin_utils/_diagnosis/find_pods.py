@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._base import commands
+from ...module_utils._base import commands, host_patterns
 from ...module_utils._base.errors import AscendError
 from .._core import publishing
 from .._core.data import Json, dig, printable
@@ -36,7 +36,7 @@ def locate(host: Host) -> Json:
     if _is_for_the_fleet(host):
         if host.settings.ascend_evict:
             raise AscendError("ascend_evict needs a named node.", "Give one with -e ascend_node=NAME.", NONE_EVICTED)
-        return {"hosts": [], "fleet": bad_chips.hosts(host) or ["!all"]}
+        return {"hosts": [], "fleet": list(map(host_patterns.only, bad_chips.hosts(host))) or ["!all"]}
     if not host.settings.ascend_node:
         raise AscendError(
             "ascend_node is not set.",

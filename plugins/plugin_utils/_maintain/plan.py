@@ -123,7 +123,7 @@ def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
 
 def _ways_on(unfinished: dict[str, Job]) -> str:
     first = next(iter(unfinished.values()))
-    hosts = ",".join(name for name, job in unfinished.items() if job == first)
+    hosts = [name for name, job in unfinished.items() if job == first]
     options = {"ascend_maintain_tasks": first.tasks, "ascend_maintain_reboot": first.reboot}
     finish = commands.on(hosts, "maintain", **{name: value for name, value in options.items() if value})
     abandon = commands.on(hosts, "maintain", ascend_upgrade_abandon=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._base import host_patterns
 from ...module_utils._base.errors import AscendError
 from .._core.data import Json
 from .._core.host import Host
@@ -37,4 +38,4 @@ def locate(host: Host, playbook: str) -> Json:
             f"No host of the inventory is {name}.", f"Add it to ascend_nodes. {located.evidence.api_trouble}".strip()
         )
     SUBJECT.put(host.store, located)
-    return {"host": located.host or host.name}
+    return {"host": host_patterns.only(located.host or host.name)}

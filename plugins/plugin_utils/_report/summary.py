@@ -128,5 +128,5 @@ def next_step(report: Report) -> list[str]:
     has_error = any(check.id in ERRORS for checks in bad.values() for check in checks)
     if has_error or any(check.is_bad for check in report.cluster.checks):
         return ["Next - do what each Fix says, and run the same command again."]
-    command = commands.on(",".join(names), "verify") if len(names) <= NAMES_IN_A_COMMAND else commands.VERIFY
+    command = commands.on(names, "verify") if len(names) <= NAMES_IN_A_COMMAND else commands.VERIFY
     return [f"Next - do what each Fix says, and run {command}."] if names else []

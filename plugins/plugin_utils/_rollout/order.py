@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._base import host_patterns
 from .._core.data import Json
 from .._core.host import Host
 from .state import Entry, State, entries, rollout, takes_busy_nodes
@@ -27,4 +28,5 @@ def batches(found: dict[str, Entry], size: int, with_busy: bool) -> list[list[st
 
 def waves(host: Host) -> Json:
     found = batches(entries(host), rollout(host).batch_size, takes_busy_nodes(host))
-    return {"hosts": [name for batch in found for name in batch] or ["!all"], "sizes": list(map(len, found)) or [1]}
+    patterns = [host_patterns.only(name) for batch in found for name in batch]
+    return {"hosts": patterns or ["!all"], "sizes": list(map(len, found)) or [1]}

@@ -98,14 +98,14 @@ MINE = Invocation(["-i", "my fleet"], "rack_3", ["kubectl", "--context", "prod"]
     ("command", "typed"),
     [
         (commands.SITE, "ansible-playbook -i 'my fleet' npuops.ascend.site --limit rack_3"),
-        (commands.on("a;b", "upgrade"), "ansible-playbook -i 'my fleet' npuops.ascend.upgrade --limit 'a;b'"),
+        (commands.on("a;b", "upgrade"), r"ansible-playbook -i 'my fleet' npuops.ascend.upgrade --limit '~a\x3bb$'"),
         (commands.FIND_UNHEALTHY, "ansible-playbook -i 'my fleet' npuops.ascend.find_pods -e ascend_device=unhealthy"),
         (commands.kubectl("cordon", "a"), "kubectl --context prod cordon a"),
     ],
 )
 def test_a_command_is_completed_once(command, typed):
     answer = {"checks": [{"fix": f"Run {command}.", "count": 1}]}
-    assert MINE.complete(MINE.complete(answer)) == json.loads(json.dumps(answer).replace(command, f"`{typed}`"))
+    assert MINE.complete(MINE.complete(answer)) == {"checks": [{"fix": f"Run `{typed}`.", "count": 1}]}
 
 
 def test_a_summary_keeps_a_command_on_one_line():
