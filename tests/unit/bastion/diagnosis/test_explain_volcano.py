@@ -10,6 +10,7 @@ CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 def put_group(api, members=2, chips=16, phase="Inqueue", conditions=()):
     metadata = {"name": "train-1a2b", "namespace": "vision", "ownerReferences": [{"kind": "Job", "name": "train"}]}
     spec = {"minMember": members, "minResources": {NPU: str(chips), "cpu": "500m"}, "queue": "research"}
+    api.has_volcano = True
     api.put("podgroups", {"metadata": metadata, "spec": spec, "status": {"phase": phase, "conditions": conditions}})
 
 
