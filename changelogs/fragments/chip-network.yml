@@ -1,3 +1,5 @@
 bugfixes:
   - npu_reset, repair - a good reset of chips that have addresses is no longer reported as failed. The chips' settings are read back after their recovery.
   - check mode, verify, fabric and collect leave ``/etc/hccn.conf`` as it was, although the vendor's TLS query writes to it. Lines that the tool writes by itself no longer keep the addresses from being put back after an install.
+  - npu_network - a chip with no certificate counts as having TLS off, so ``npu_network_tls=false`` works on it.
+  - verify, fabric - name a chip with no certificate among chips that use TLS, and a certificate that has expired or expires soon (``network.certificate``).

@@ -16,7 +16,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic imp
 from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, process, read_only, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, hccn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network import readings, tasks
-from lab.vendor import chip_port, hardware, hccn_tool, kernel_driver
+from lab.vendor import chip_port, hardware, hccn_readings, hccn_tool, hccn_traffic, kernel_driver
 
 from support.memory_host import MemoryHost
 
@@ -46,6 +46,8 @@ class SimulatedPorts:
         self._lock, self._real_run = threading.Lock(), process.run
         monkeypatch.setattr(kernel_driver, "alone", contextlib.nullcontext)
         monkeypatch.setattr(kernel_driver, "chips_in", lambda *_states: hardware.answering())
+        # Only the lab's shell script reads the published answers.
+        monkeypatch.setattr(hccn_tool, "_published", hccn_readings.answers)
         monkeypatch.setattr(hccn, "CONFIG", str(self.config))
         monkeypatch.setattr(driver_tree, "chip_nodes", lambda: [chip.physical for chip in hardware.on_bus()])
         monkeypatch.setattr(process, "run", self._run)
@@ -58,6 +60,13 @@ class SimulatedPorts:
         monkeypatch.setattr(change, "LINK_SECONDS", 0)
         if not CAN_MOUNT:
             monkeypatch.setattr(read_only, "call", lambda _path, function: function())
+        # With no cables, a ping is answered only by what a test puts in `answering`.
+        self.answering = set()
+        monkeypatch.setattr(
+            hccn_traffic, "_answered", lambda _chip, to, _size: {0, 1, 2} if to in self.answering else set()
+        )
+        # A test's own answers, by the command, in place of the simulator's.
+        self.canned = {}
         self.root = root
         self.be("910b")
 
@@ -109,5 +118,9 @@ class SimulatedPorts:
     def _run(self, argv, *arguments, **options):
         if Path(argv[0]).name != "hccn_tool":
             return self._real_run(argv, *arguments, **options)
-        self.commands.append(" ".join(argv[1:]))
-        return self.tool(" ".join(argv[1:]))
+        command = " ".join(argv[1:])
+        self.commands.append(command)
+        canned = self.canned.get(command)
+        if isinstance(canned, Exception):
+            raise canned
+        return process.Finished(0, canned, "") if canned else self.tool(command)

@@ -12,7 +12,8 @@ from .._base.operation import changes, reads, require_root
 from .._chips.in_use import Question, require_idle
 from .._system import files, process, records
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
-from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, ip_of
+from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, TLS, ip_of
+from .._vendor.hccn_tls import Certificate
 from .ports import AT_ONCE, Port, read_port
 from .record import RECORD, Change, PortRecord
 
@@ -117,10 +118,10 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")
     _set_all(ports, {chip: {name: value for name, value in own.items() if value} for chip, own in values.items()})
-    for chip, own in values.items():
-        saved = hccn_settings.saved(chip)
+    for port in due:
+        own, saved = port.to_save(values[port.physical_id]), hccn_settings.saved(port.physical_id)
         if any(saved.get(name, "") != value for name, value in own.items()):
-            hccn_settings.save(chip, own)
+            hccn_settings.save(port.physical_id, own)
     _await_links([port.physical_id for port in touched if port.has_link])
 
 
@@ -134,18 +135,21 @@ def _still_ours(chip: int, record: PortRecord) -> dict[str, Change]:
     }
 
 
+def _earlier(port: Port, undone: dict[str, Change]) -> dict[str, str]:
+    """Return the settings that the chip had before ours, and can take again."""
+    values = {name: change.was_live for name, change in undone.items() if change.was_live}
+    if port.certificate == Certificate.MISSING:
+        values.pop(TLS, None)
+    return values
+
+
 @changes()
 def unset_ports(question: Question) -> list[int]:
     """Return the chips that keep an address of ours until their next reset: the tool cannot take one away."""
     require_root("Setting the chips' network")
     ours = {int(chip): _still_ours(int(chip), record) for chip, record in RECORD.load().ports.items()}
     ports = [port for port in _read([]) if not port.problem]
-    earlier = {
-        port.physical_id: {
-            name: change.was_live for name, change in ours.get(port.physical_id, {}).items() if change.was_live
-        }
-        for port in ports
-    }
+    earlier = {port.physical_id: _earlier(port, ours.get(port.physical_id, {})) for port in ports}
     _refuse_held([chip for chip, values in earlier.items() if values], question)
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")

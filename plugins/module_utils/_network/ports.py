@@ -10,9 +10,10 @@ from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._system import pci, process
 from .._system.identity import Identity, identity
-from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
+from .._vendor import driver_tree, hccn, hccn_settings, hccn_status, hccn_tls
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, IPV6, MTU, TLS
+from .._vendor.hccn_tls import Certificate
 from .._vendor.smi import NpuSmi
 from .record import RECORD, PortRecord
 
@@ -35,12 +36,21 @@ class Port:
     weak_light: str = ""
     super_pod: str = ""
     sdid: str = ""
+    certificate: Certificate = Certificate.NO_FAULT
+
+    def to_save(self, wanted: dict[str, str]) -> dict[str, str]:
+        """Return what the file should have. A TLS line can fail the recovery of a chip that has no certificate."""
+        if self.certificate == Certificate.MISSING and TLS in wanted:
+            return {**wanted, TLS: ""}
+        return wanted
 
     def differences(self, wanted: dict[str, str]) -> list[str]:
         """The names of the settings that the chip lacks now, or would lack after a reset."""
-        return hccn_settings.in_order(
-            [name for name, value in wanted.items() if not self.live.get(name) == self.saved.get(name) == value]
-        )
+        to_save = self.to_save(wanted)
+        names = [
+            name for name in wanted if self.live.get(name) != wanted[name] or self.saved.get(name, "") != to_save[name]
+        ]
+        return hccn_settings.in_order(names)
 
     def needs_the_chip(self, wanted: dict[str, str]) -> bool:
         """Otherwise at most the file differs, which can be mended under a running job."""
@@ -69,7 +79,8 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
     has_link = hccn_status.has_link(answer)
     if has_link is None:
         return Port(chip, process.tail(answer, 1).rstrip(".!") or "hccn_tool printed nothing")
-    live = hccn_settings.live(chip, [*ADDRESSES, MTU, TLS, *further_names])
+    answers = hccn_settings.ask(chip, [*ADDRESSES, MTU, TLS, *further_names])
+    live = hccn_settings.in_answers(answers)
     gateways = [side + GATEWAY for side in ("", IPV6) if side + ADDRESS in live and side + GATEWAY not in further_names]
     live.update(hccn_settings.live(chip, gateways))
     switch, switch_port = hccn_status.neighbour(hccn.on_chip(chip, "-lldp", "-g"))
@@ -85,6 +96,7 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
         switch_port=switch_port,
         losses_of_link=hccn_status.losses_of_link(hccn.on_chip(chip, "-link_stat", "-g")),
         weak_light=hccn_status.weak_light(hccn.on_chip(chip, "-optical", "-g")),
+        certificate=hccn_tls.certificate(answers[TLS]),
     )
 
 

@@ -77,7 +77,13 @@ class Inquest:
         own = [
             fault for node in nodes if uses_roce(node) for port in node.readable for fault in _own_faults(node, port)
         ]
-        self.warnings = [finding for finding in compared if finding.kind in MILD]
+        self.warnings = [finding for finding in compared if finding.kind in MILD and finding.kind != Kind.TLS_UNKNOWN]
+        # Why a port is not proved, even if its pings arrive.
+        self.doubts = {
+            (finding.node, finding.port.physical_id): f"it {finding.cause}"
+            for finding in compared
+            if finding.kind == Kind.TLS_UNKNOWN
+        }
         # Each port has one cause, the first of its kinds.
         faults = sorted(
             own + [finding for finding in compared if finding.kind not in MILD],
@@ -165,6 +171,8 @@ class Inquest:
     def _why_unproved(self, key: Key) -> str:
         if key in self.shadowed:
             return "another port has its address too"
+        if key in self.doubts:
+            return self.doubts[key]
         if key in self.unsent:
             return f"its pings could not be sent: {self.unsent[key]}"
         return self.ports[key].problem or "it has no sound partner in this run, or no gateway to one"
@@ -196,6 +204,6 @@ class Inquest:
                 )
             proved.update(keys[number] for number in verdict.proved)
             unproved.update(key for number, key in enumerate(keys) if number not in verdict.proved)
-        proved -= unproved.union(faults)
+        proved -= unproved.union(faults, self.doubts)
         others = {key: self._why_unproved(key) for key in self.ports if key not in proved and key not in faults}
         return Judgement([faults[key] for key in self.ports if key in faults], warnings, proved, others)

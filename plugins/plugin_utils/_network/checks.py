@@ -8,14 +8,19 @@ from ...module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
 from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import Problem, short_list
 from ...module_utils._network.ports import Port
+from . import limits
 from .comparison import Finding, Kind
 from .node import NodePorts, place
 from .tasks import LATER, said_of
 
 # Each check as it reads when it fails, without its detail; and the kinds of finding that it reports.
+# Of the rows with one id, the first that has a finding counts.
 COMPARED = (
     (Check("network.addresses", FAIL, ""), (Kind.REPEATED_ADDRESS, Kind.REPEATED_SDID)),
     (Check("network.pool", FAIL, ""), (Kind.IP_VERSION, Kind.TLS, Kind.MTU, Kind.SPEED)),
+    (Check("network.certificate", FAIL, ""), (Kind.CERTIFICATE,)),
+    (Check("network.certificate", UNKNOWN, ""), (Kind.TLS_UNKNOWN,)),
+    (Check("network.certificate", WARN, ""), (Kind.CERTIFICATE_DATE,)),
     (Check("network.gateway", WARN, ""), (Kind.GATEWAY,)),
     (Check("network.link", WARN, ""), (Kind.FLAPS, Kind.OPTICS)),
 )
@@ -33,12 +38,15 @@ def _first_difference(node: NodePorts, port: Port) -> str:
     name = port.differences(wanted)[0]
     if port.live.get(name) != wanted[name]:
         return f"{place('', port)} has the {name} {port.live.get(name, 'none')}, not {wanted[name]}"
-    return f"/etc/hccn.conf gives chip {port.physical_id} the {name} {port.saved.get(name, 'none')}, not {wanted[name]}"
+    saved, to_save = port.saved.get(name, "none"), port.to_save(wanted)[name] or "none"
+    return f"/etc/hccn.conf gives chip {port.physical_id} the {name} {saved}, not {to_save}"
 
 
 def settings(node: NodePorts, deferred: dict[int, str]) -> Check:
     if unread := [f"chip {port.physical_id} cannot be read: {port.problem}" for port in node.ports if port.problem]:
         return Check("network.settings", UNKNOWN, _listed(unread), "See the checks of the driver and the chips.")
+    if refused := limits.problems(node):
+        return Check("network.settings", FAIL, refused[0].detail, refused[0].fix)
     wrong = [_first_difference(node, port) for port in node.differing if port.physical_id not in deferred]
     if wrong:
         return Check("network.settings", FAIL, _listed(wrong), RUN_SITE)
@@ -61,13 +69,13 @@ def of_plan(problems: list[Problem]) -> list[Check]:
 
 def compared(findings: list[Finding], compared_ports: int) -> list[Check]:
     """For one node. The chips of which the same is to be said are named together."""
-    checks = []
+    checks: list[Check] = []
     for check, kinds in COMPARED:
         groups = defaultdict(list)
         for finding in findings:
             if finding.kind in kinds:
                 groups[finding.cause, finding.fix].append(place("", finding.port))
-        if groups:
+        if groups and all(earlier.id != check.id for earlier in checks):
             detail = _listed([f"{short_list(places, 3)} {cause}" for (cause, _fix), places in groups.items()])
             checks.append(Check(check.id, check.status, detail, " ".join(dict.fromkeys(fix for _cause, fix in groups))))
     return checks or [Check("network.pool", PASS, f"Nothing stands out among the run's {compared_ports} ports.")]

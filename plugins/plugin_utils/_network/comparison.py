@@ -11,6 +11,7 @@ from ...module_utils._base.errors import short_list
 from ...module_utils._base.words import Word
 from ...module_utils._network.ports import Port
 from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, TLS, ip_of
+from ...module_utils._vendor.hccn_tls import Certificate
 from .node import NodePorts, place
 
 FLAPS_A_DAY = 3
@@ -25,9 +26,12 @@ class Kind(Word):
     STALE_ADDRESS = "stale_address"
     IP_VERSION = "ip_version"
     TLS = "tls"
+    CERTIFICATE = "certificate"
     MTU = "mtu"
     SPEED = "speed"
-    # These three make no port a suspect.
+    # These make no port a suspect.
+    TLS_UNKNOWN = "tls_unknown"
+    CERTIFICATE_DATE = "certificate_date"
     GATEWAY = "gateway"
     FLAPS = "flaps"
     OPTICS = "optics"
@@ -39,7 +43,7 @@ class Kind(Word):
     BANDWIDTH = "bandwidth"
 
 
-MILD = (Kind.GATEWAY, Kind.FLAPS, Kind.OPTICS)
+MILD = (Kind.TLS_UNKNOWN, Kind.CERTIFICATE_DATE, Kind.GATEWAY, Kind.FLAPS, Kind.OPTICS)
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,12 @@ def _speed(_node: NodePorts, port: Port) -> tuple[str, str]:
     return f"{port.speed} Mb/s" if port.speed and port.has_link else "", ""
 
 
+NEW_CERTIFICATES = f"Install new certificates with hccn_tool -tls, or set npu_network_tls to false for the pool and run {commands.SITE}."
+CERTIFICATE_FAULTS = {
+    Certificate.EXPIRED: (Kind.CERTIFICATE, "its certificate has expired"),
+    Certificate.EXPIRING: (Kind.CERTIFICATE_DATE, "its certificate expires soon"),
+    Certificate.CA_OUTDATED: (Kind.CERTIFICATE_DATE, "a CA certificate or revocation list has expired or expires soon"),
+}
 OR_POOL = "Nodes that never train together belong in separate pools: see npu_network_pool."
 # For each: a port's value and the wanted one, its name, and the fix.
 SHARED = {
@@ -144,7 +154,20 @@ def outliers(pool: list[Located], kind: Kind) -> Iterator[Finding]:
         if own and own != right:
             other = right or (second if own == usual else usual)
             cause = f"has {title} {own}, where {counts[other]} ports of its pool have {other}"
-            yield Finding(node.name, port, kind, cause, fix, is_tie=not right)
+            if kind == Kind.TLS and port.certificate == Certificate.MISSING:
+                yield Finding(node.name, port, kind, f"has no certificate, and so {cause}", NEW_CERTIFICATES, not right)
+            else:
+                yield Finding(node.name, port, kind, cause, fix, is_tie=not right)
+
+
+def of_certificates(node: NodePorts, port: Port) -> Iterator[Finding]:
+    """Pings use no TLS, so only these readings show that a job could not connect."""
+    if TLS not in port.live:
+        fix = f"Run hccn_tool -i N -tls -g on the node to see why, or set npu_network_tls and run {commands.SITE}."
+        yield Finding(node.name, port, Kind.TLS_UNKNOWN, "does not tell whether it uses TLS", fix)
+    elif port.live[TLS] == "on" and port.certificate in CERTIFICATE_FAULTS:
+        kind, cause = CERTIFICATE_FAULTS[port.certificate]
+        yield Finding(node.name, port, kind, f"has TLS on, and {cause}", NEW_CERTIFICATES)
 
 
 def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
@@ -173,5 +196,6 @@ def findings(nodes: list[NodePorts]) -> list[Finding]:
     for node, port in ports:
         if node.address(port):
             pools[node.peers].append((node, port))
+            found += of_certificates(node, port)
     found += [finding for pool in pools.values() for kind in SHARED for finding in outliers(pool, kind)]
     return found + [finding for node, port in ports for finding in _mild(node, port)]

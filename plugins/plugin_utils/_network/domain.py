@@ -18,7 +18,7 @@ from .._domains.outcome import NodeOutcome, Part
 from .._kube.node_list import Machine
 from .._kube.objects import Objects
 from .._npu.verification import has_changed
-from . import address_book, checks, comparison, fleet_plan, readings, taken_addresses, tasks
+from . import address_book, checks, comparison, fleet_plan, limits, readings, taken_addresses, tasks
 from .readings import READING
 from .settings import NetworkSettings
 
@@ -50,6 +50,7 @@ class NetworkDomain(Domain):
         twins.note(host, network.identity, [self.group])
         fleet_plan.forget(host)
         node = readings.keep(host, network)
+        limits.refuse_if_exceeded(node)
         if "driver" not in planning.todo and (unread := [port for port in node.ports if port.problem]):
             chips = short_list([port.physical_id for port in unread], 16)
             host.warn(f"{host.name}: the port of chip {chips} is not set, since {unread[0].problem}.")
@@ -114,7 +115,8 @@ class NetworkDomain(Domain):
             return []
         node = readings.read(host)
         taken_addresses.publish(host, node)
-        return checks.links(node) if node.differing and node.is_compared else []
+        links = checks.links(node) if node.differing and node.is_compared else []
+        return checks.of_plan(limits.problems(node)) + links
 
     def deferred_change(self, host: Host) -> DeferredChange | None:
         node = READING.get(host.store, host.name)

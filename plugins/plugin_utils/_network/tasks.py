@@ -12,7 +12,7 @@ from .._core.host import Host
 from .._core.store import Slot
 from .._npu.verification import has_changed
 from .._usage.questions import question
-from . import fleet_plan, readings, taken_addresses
+from . import fleet_plan, limits, readings, taken_addresses
 from .node import NodePorts
 from .taken_addresses import addresses
 from .wish import Wish
@@ -77,6 +77,7 @@ def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
 
 
 def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
+    limits.refuse_if_exceeded(node)
     deferred = look_at_use(host, node)
     due = [port for port in (node.ports if awaits_driver else node.readable) if port.physical_id not in deferred]
     due = [port for port in due if port.differences(node.wanted[port.physical_id])]
