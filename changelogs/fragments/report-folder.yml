@@ -10,3 +10,6 @@ bugfixes:
   - >-
     A chip that npu-smi shows as ``UNKNOWN`` now raises ``AscendChipUnhealthy``, and the alert goes on while the node cannot be asked.
     A chip at ``Warning`` raises the new ``AscendChipWarning`` instead of a critical alert. Copy ``examples/prometheus-rules.yml`` again.
+  - >-
+    A run no longer ends the alerts of checks that it has not made. The cluster's checks outlast a run on KAE hosts alone, a host's KAE
+    checks outlast the ``npu_verify`` role, and ``ascend_node_reboot_ready`` outlasts a ``site`` that is refused.

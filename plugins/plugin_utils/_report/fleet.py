@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
+from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
 from .._core.report_folder import FORMAT, ReportFolder
 from .model import NodeEntry, Report
 
 FILE = "fleet.json"
 WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIPPED)
 # A node that has only these was not looked at.
-OF_THE_RUN = ("node.reachable", "node.run")
+OF_THE_RUN = ("node.reachable", "node.preflight", "node.run")
+# Likewise for the cluster.
+OF_THE_CLUSTERS_RUN = ("cluster.api", "cluster.setup")
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,17 @@ def _chips(entry: NodeEntry, earlier: list[KnownChip]) -> list[KnownChip]:
     return [faulty.get((chip.npu_id, chip.chip_id), chip) if chip.is_healthy is None else chip for chip in now]
 
 
-def _node(entry: NodeEntry, earlier: KnownNode, now: int) -> KnownNode:
-    checks = _statuses(entry.checks)
-    is_seen = not set(checks).issubset(OF_THE_RUN)
+def as_checks(statuses: dict[str, Status]) -> list[Check]:
+    return [Check(check_id, status, "") for check_id, status in statuses.items()]
+
+
+def _node(entry: NodeEntry, earlier: KnownNode, left_out: Collection[str], now: int) -> KnownNode:
+    is_seen = any(check.id not in OF_THE_RUN for check in entry.checks)
+    kept = [check for check in as_checks(earlier.checks_when_seen) if check.id.partition(".")[0] in left_out]
+    found = entry.checks + kept if is_seen else entry.checks
+    checks = _statuses(found)
     return KnownNode(
-        entry.status,
+        overall(found),
         checks,
         now if is_seen else earlier.seen,
         _chips(entry, earlier.chips),
@@ -102,10 +110,22 @@ def without(fleet: Fleet, names: Collection[str]) -> Fleet:
     return replace(fleet, nodes={name: node for name, node in fleet.nodes.items() if name not in names})
 
 
-def updated(fleet: Fleet, report: Report, now: int) -> Fleet:
-    """Take in the report. Other nodes stay, since an inventory may be partial, or have a file that could not be read."""
+def _cluster(fleet: Fleet, report: Report) -> dict[str, Status]:
+    """Return the cluster's checks. A run on other nodes that has made none of them, as on KAE hosts, keeps them."""
+    if report.cluster.status == SKIPPED:
+        return fleet.cluster
+    checks = report.cluster.checks
+    if fleet.nodes.keys() - report.nodes.keys() and all(check.id in OF_THE_CLUSTERS_RUN for check in checks):
+        checks = checks + [check for check in as_checks(fleet.cluster) if check.id not in OF_THE_CLUSTERS_RUN]
+    return _statuses(checks)
+
+
+def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: int) -> Fleet:
+    """Take in the report. Other nodes stay, since an inventory may be partial, or have a file that could not be read.
+
+    `left_out` has, by node, the domains that the run has not checked. The checks that are named after those stay too.
+    """
     nodes = dict(fleet.nodes)
     for name, entry in report.nodes.items():
-        nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), now)
-    cluster = fleet.cluster if report.cluster.status == SKIPPED else _statuses(report.cluster.checks)
-    return Fleet(FORMAT, now, dict(sorted(nodes.items())), cluster)
+        nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), left_out[name], now)
+    return replace(fleet, time=now, nodes=dict(sorted(nodes.items())), cluster=_cluster(fleet, report))

@@ -13,6 +13,8 @@ from .._core.file_access import Readers
 from .._core.host import Host
 from .._core.report_folder import ReportFolder
 from .._core.store import Slot
+from .._domains import outcome
+from .._domains.registry import every_domain
 from . import assets, changes, fabric_result, fleet, metrics, page
 from .fabric_result import FabricResult
 from .fleet import Fleet
@@ -37,10 +39,23 @@ def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
         )
 
 
+def _left_out(host: Host, report: Report) -> dict[str, list[str]]:
+    """Return, by node, the domains of those of its groups that the run has not checked, as a play with one role does."""
+    domains, found = every_domain(), {}
+    members = {domain.group: set(host.group(domain.group)) for domain in domains}
+    for name in report.nodes:
+        parts = outcome.of(host, name).parts
+        checked = {domain.group for domain in domains if domain.name in parts}
+        found[name] = [
+            domain.name for domain in domains if domain.group not in checked and name in members[domain.group]
+        ]
+    return found
+
+
 def _update_fleet(host: Host, folder: ReportFolder, report: Report, fabric: FabricResult | None) -> Report:
     """Return the report with what has changed."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
-    now = fleet.updated(known, report, int(time.time()))
+    now = fleet.updated(known, report, _left_out(host, report), int(time.time()))
     with folder.going_on():
         _write_fleet(folder, now, fabric)
     _warn_of_absent_nodes(host, now)
