@@ -13,3 +13,4 @@ bugfixes:
   - >-
     A run no longer ends the alerts of checks that it has not made. The cluster's checks outlast a run on KAE hosts alone, a host's KAE
     checks outlast the ``npu_verify`` role, and ``ascend_node_reboot_ready`` outlasts a ``site`` that is refused.
+  - A run with ``--limit`` no longer replaces ``report.html`` with its own nodes. The page always shows the fleet.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
 from .._core.report_folder import FORMAT, ReportFolder
-from .model import NodeEntry, Report
+from .model import Change, NodeEntry, Report
 
 FILE = "fleet.json"
 WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIPPED)
@@ -28,6 +29,7 @@ class KnownChip:
     health: str
     # Whether a health of UNKNOWN is npu-smi's own answer, and not the lack of one.
     is_answer: bool = False
+    holders: list[str] = field(default_factory=list)
 
     @property
     def is_healthy(self) -> bool | None:
@@ -46,6 +48,8 @@ class KnownNode:
     chips: list[KnownChip] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     checks_when_seen: dict[str, Status] = field(default_factory=dict)
+    # Those of `checks` that do not pass, in full.
+    findings: list[Check] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,9 @@ class Fleet:
     time: int = 0
     nodes: dict[str, KnownNode] = field(default_factory=dict)
     cluster: dict[str, Status] = field(default_factory=dict)
+    cluster_findings: list[Check] = field(default_factory=list)
+    # What was new in each node's last run.
+    changes: list[Change] = field(default_factory=list)
 
 
 def read(folder: ReportFolder) -> Fleet:
@@ -80,20 +87,31 @@ def _chips(entry: NodeEntry, earlier: list[KnownChip]) -> list[KnownChip]:
             chip["serial"] or serials.get(chip["npu_id"], ""),
             chip["health"],
             is_answer,
+            chip["holders"],
         )
         for chip in entry.chips
     ]
-    now = now or [replace(chip, health="UNKNOWN", is_answer=False) for chip in earlier]
+    now = now or [replace(chip, health="UNKNOWN", is_answer=False, holders=[]) for chip in earlier]
     return [faulty.get((chip.npu_id, chip.chip_id), chip) if chip.is_healthy is None else chip for chip in now]
 
 
-def as_checks(statuses: dict[str, Status]) -> list[Check]:
-    return [Check(check_id, status, "") for check_id, status in statuses.items()]
+def _findings(checks: list[Check]) -> list[Check]:
+    return [check for check in checks if check.status != PASS]
+
+
+def as_checks(statuses: dict[str, Status], findings: list[Check]) -> list[Check]:
+    """Return stored checks in full. Release 0.2.0 stored only their statuses."""
+    checks = []
+    for check_id, status in statuses.items():
+        in_full = [check for check in findings if check.id == check_id]
+        checks += in_full or [Check(check_id, status, "An earlier run gave this result.", commands.RUN_VERIFY)]
+    return checks
 
 
 def _node(entry: NodeEntry, earlier: KnownNode, left_out: Collection[str], now: int) -> KnownNode:
     is_seen = any(check.id not in OF_THE_RUN for check in entry.checks)
-    kept = [check for check in as_checks(earlier.checks_when_seen) if check.id.partition(".")[0] in left_out]
+    stored = as_checks(earlier.checks_when_seen, earlier.findings)
+    kept = [check for check in stored if check.id.partition(".")[0] in left_out]
     found = entry.checks + kept if is_seen else entry.checks
     checks = _statuses(found)
     return KnownNode(
@@ -103,21 +121,31 @@ def _node(entry: NodeEntry, earlier: KnownNode, left_out: Collection[str], now: 
         _chips(entry, earlier.chips),
         earlier.versions | {part: version for part, version in entry.versions.items() if version},
         checks if is_seen else earlier.checks_when_seen,
+        _findings(found),
     )
 
 
 def without(fleet: Fleet, names: Collection[str]) -> Fleet:
-    return replace(fleet, nodes={name: node for name, node in fleet.nodes.items() if name not in names})
+    return replace(
+        fleet,
+        nodes={name: node for name, node in fleet.nodes.items() if name not in names},
+        changes=[change for change in fleet.changes if change.node not in names],
+    )
 
 
-def _cluster(fleet: Fleet, report: Report) -> dict[str, Status]:
+def with_changes(fleet: Fleet, report: Report) -> Fleet:
+    others = [change for change in fleet.changes if change.node and change.node not in report.nodes]
+    return replace(fleet, changes=report.changes + others)
+
+
+def _cluster(fleet: Fleet, report: Report) -> list[Check]:
     """Return the cluster's checks. A run on other nodes that has made none of them, as on KAE hosts, keeps them."""
+    stored, checks = as_checks(fleet.cluster, fleet.cluster_findings), report.cluster.checks
     if report.cluster.status == SKIPPED:
-        return fleet.cluster
-    checks = report.cluster.checks
+        return stored
     if fleet.nodes.keys() - report.nodes.keys() and all(check.id in OF_THE_CLUSTERS_RUN for check in checks):
-        checks = checks + [check for check in as_checks(fleet.cluster) if check.id not in OF_THE_CLUSTERS_RUN]
-    return _statuses(checks)
+        return checks + [check for check in stored if check.id not in OF_THE_CLUSTERS_RUN]
+    return checks
 
 
 def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: int) -> Fleet:
@@ -128,4 +156,11 @@ def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: i
     nodes = dict(fleet.nodes)
     for name, entry in report.nodes.items():
         nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), left_out[name], now)
-    return replace(fleet, time=now, nodes=dict(sorted(nodes.items())), cluster=_cluster(fleet, report))
+    cluster = _cluster(fleet, report)
+    return replace(
+        fleet,
+        time=now,
+        nodes=dict(sorted(nodes.items())),
+        cluster=_statuses(cluster),
+        cluster_findings=_findings(cluster),
+    )

@@ -15,7 +15,7 @@ from .._core.report_folder import ReportFolder
 from .._core.store import Slot
 from .._domains import outcome
 from .._domains.registry import every_domain
-from . import assets, changes, fabric_result, fleet, metrics, page
+from . import assets, changes, fabric_result, fleet, fleet_view, metrics, page
 from .fabric_result import FabricResult
 from .fleet import Fleet
 from .model import Report
@@ -28,6 +28,8 @@ def _write_fleet(folder: ReportFolder, now: Fleet, fabric: FabricResult | None) 
     folder.store(fleet.FILE, now, indent=None)
     folder.write("metrics.prom", metrics.render(now, fabric).encode(errors="replace"), Readers.EVERYONE)
     folder.write("chips.csv", assets.render(now))
+    html = page.render(fleet_view.as_report(now), fabric, fleet_view.older_results(now))
+    folder.write("report.html", html.encode(errors="replace"))
 
 
 def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
@@ -56,11 +58,12 @@ def _update_fleet(host: Host, folder: ReportFolder, report: Report, fabric: Fabr
     """Return the report with what has changed."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()))
-    with folder.going_on():
-        _write_fleet(folder, now, fabric)
-    _warn_of_absent_nodes(host, now)
     before = BEFORE.once(host.store, folder.path, lambda: known)
-    return replace(report, changes=changes.between(before, now, list(report.nodes)))
+    report = replace(report, changes=changes.between(before, now, list(report.nodes)))
+    with folder.going_on():
+        _write_fleet(folder, fleet.with_changes(now, report), fabric)
+    _warn_of_absent_nodes(host, now)
+    return report
 
 
 def forget_removed(host: Host) -> None:
@@ -86,5 +89,4 @@ def save(host: Host, folder: ReportFolder, report: Report) -> Report:
             with folder.going_on():
                 report = _update_fleet(host, folder, report, fabric)
         publishing.save(host, folder, "report", wire.dump(report))
-        folder.write("report.html", page.render(report, fabric).encode(errors="replace"))
     return report

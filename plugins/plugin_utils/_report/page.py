@@ -35,7 +35,8 @@ def _holders(chips: list[Json]) -> dict[str, list[object]]:
     return found
 
 
-def render(report: Report, fabric: FabricResult | None = None) -> str:
+def render(report: Report, fabric: FabricResult | None = None, checked: dict[str, str] | None = None) -> str:
+    """`checked` has the time for each node whose results are older than the report."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -51,6 +52,7 @@ def render(report: Report, fabric: FabricResult | None = None) -> str:
         spread=summary.spread(report),
         changes=summary.changes(report),
         fabric=fabric,
+        checked=checked or {},
         mark=lambda chip: MARKS.get(chip["health"], ("unknown", "?")),
         holders=_holders,
         as_ranges=as_ranges,

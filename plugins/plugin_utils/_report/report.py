@@ -90,6 +90,8 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], str]:
     report = folder.save(host, target, report)
     if target.errors:
         return report, not_saved(target), f"The report is not saved. {target.errors[0].detail}"
+    if not host.group("all"):
+        return report, [f"Report: {target.path_of('report.json')}"], ""
     return report, [f"Report: {target.path_of('report.html')} and report.json"], ""
 
 

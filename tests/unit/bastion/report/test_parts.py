@@ -1,5 +1,10 @@
 """A run on part of the fleet, or of a node's roles, updates that part and keeps the rest."""
 
+import json
+import re
+import shutil
+import time
+
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, UNKNOWN, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
@@ -8,6 +13,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._domains import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import fleet, report
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
+from lab.host import CHECKOUT
 from support.inspections import KAE, but
 from support.operators import audit, checked, new_run
 
@@ -66,3 +73,43 @@ def test_a_run_that_is_refused_has_not_seen_the_node(tmp_path, folder):
         raise AscendError("A variable is misspelled.")
     report.write(host, kubeconfig_optional=True)
     assert 'ascend_node_reboot_ready{node="npu-1"} 0' in (folder / "metrics.prom").read_text()
+
+
+def on_page(folder):
+    """Each node's status."""
+    page = (folder / "report.html").read_text()
+    return dict(re.findall(r'class="node"><b>(.*?)</b> <span><span class="tag (\w+)"', page))
+
+
+def test_the_page_shows_the_fleet_and_report_json_the_run(tmp_path, folder, audit_in_cluster):
+    audit_in_cluster("npu-1", API)
+    audit_in_cluster("npu-1", API, Check("cluster.guard", FAIL, "No guard."), statuses={"driver.loaded": FAIL})
+    audit_in_cluster("npu-2", API)
+    assert on_page(folder) == {"npu-1": "fail", "npu-2": "pass"}
+    page = (folder / "report.html").read_text()
+    assert [text for text in ("It is fail.", "No guard.", "SN-npu-1", "driver.loaded fails") if text not in page] == []
+    assert list(json.loads((folder / "report.json").read_text())["nodes"]) == ["npu-2"]
+    forget_removed(new_run(tmp_path, folder))
+    assert on_page(folder) == {"npu-2": "pass"}
+    assert "driver.loaded" not in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("hours", "status"), [(49, "pass"), (51, "unknown")])
+def test_the_page_does_not_pass_a_stale_node(folder, audit_in_cluster, monkeypatch, hours, status):
+    audit_in_cluster("npu-1", API)
+    later = time.time() + hours * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    audit_in_cluster("npu-2", API)
+    assert on_page(folder) == {"npu-1": status, "npu-2": "pass"}
+
+
+def test_a_run_on_one_node_keeps_all_of_the_last_releases_folder(folder, audit_in_cluster):
+    shutil.copytree(CHECKOUT / "tests/released/0.2.0/reports", folder)
+    before = {path: path.read_text().splitlines() for path in (folder / "metrics.prom", folder / "chips.csv")}
+    files, nodes = set(folder.rglob("*")), known(folder).nodes
+    audit_in_cluster("npu-9", API)
+    assert files < set(folder.rglob("*"))
+    assert on_page(folder) == {name: node.status for name, node in nodes.items()} | {"npu-9": "pass"}
+    for path, lines in before.items():
+        lost = set(lines) - set(path.read_text().splitlines())
+        assert [line for line in lost if not line.startswith(("#", "ascend_audit_timestamp"))] == []
