@@ -10,3 +10,5 @@ bugfixes:
   - A reset that the driver refused was reported as done. ``npu_reset`` and ``repair`` now count a reset only if sysfs or the vendor's log
     shows it, and try a refused reset five times. ``repair`` does not reboot after a reset that it could not confirm.
   - After the reset of a 910 in a virtual machine, all four chips that go down are waited for and get their network settings back.
+  - "``find_pods``, ``evidence`` and the modules that read npu-smi no longer query the driver during a reset of ours, and ``repair`` does not
+    while it waits for the device plugin's. Such a query made the reset fail."

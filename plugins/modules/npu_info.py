@@ -96,6 +96,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base import wire
 from ..module_utils._base.module import report
+from ..module_utils._system import lock
 from ..module_utils._vendor.smi import NpuSmi
 
 
@@ -107,6 +108,7 @@ def main() -> None:
     if module.params["timeout"] <= 0:
         module.fail_json(msg="timeout must be more than 0 seconds.")
 
+    @lock.querying()
     def read() -> dict[str, Any]:
         result: dict[str, Any] = wire.dump(NpuSmi(module.params["npu_smi"], module.params["timeout"]).read())
         for notice in result.pop("notices"):

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import reset
-from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, records
+from ansible_collections.npuops.ascend.plugins.module_utils._system import lock, pci, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import (
     buses,
     driver_tree,
@@ -57,6 +57,7 @@ class Rig:
             (buses, "scan", lambda: pci.scan(pci.DEVICES)),
             (driver_tree, "chip_nodes", lambda: ALL),
             (records, "FOLDER", str(folder / "records")),
+            (lock, "RESET_LOCK", str(folder / "reset.lock")),
             (reset_trace, "ERROR_LOG", str(folder / "err.log")),
             (reset_trace, "OPERATION_LOG", str(folder / "op.log")),
             (reset, "require_root", lambda _doing: None),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from .._base.errors import AscendError, Code, short_list
 from .._base.operation import changes, reads, require_root
+from .._system import lock
 from .._vendor import buses, hccn_recovery, reset_command
 from .._vendor.reset_command import Scope
 from .._vendor.reset_trace import ResetTrace
@@ -143,7 +144,8 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
     smi = NpuSmi()
     answering = [other for other in all_chips(smi.read())[0] if other.health != "Missing"]
     try:
-        outcome = _try_until_taken(smi, planned, chip, answering, question)
+        with lock.resetting():
+            outcome = _try_until_taken(smi, planned, chip, answering, question)
     except AscendError as error:
         # A reset that fails half-way may have cost chips their addresses.
         if not error.untouched:

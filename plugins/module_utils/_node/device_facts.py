@@ -12,6 +12,7 @@ from .._engine.choice import EngineWish
 from .._engine.containerd.state import VENDOR_BINARY
 from .._kae import devices as kae_devices
 from .._runtime.log import Refusal, recent_refusals
+from .._system import lock
 from .._system.identity import Identity, identity
 from .._vendor import buses, chip_start, driver_tree
 from .._vendor.buses import KNOWN_CHIPS
@@ -60,6 +61,7 @@ def _ascend_handlers() -> list[str]:
 
 
 @reads(urgent=True)
+@lock.querying()
 def device_facts(timeout: int = QUICK_SECONDS) -> DeviceFacts:
     require_root("Reading who holds a device")
     smi_error, is_stuck = "", False

@@ -18,7 +18,7 @@ from .._base.operation import reads, require_root
 from .._chips.ids import QUICK_SECONDS, all_chips
 from .._chips.repair_record import REPAIRS
 from .._runtime import plugin_folders
-from .._system import files, pci, process
+from .._system import files, lock, pci, process
 from .._vendor import buses, driver_tree, hccn
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
@@ -172,6 +172,7 @@ def fitted(texts: dict[str, str], room: int) -> tuple[dict[str, str], list[str]]
 
 
 @reads(secret=True, urgent=True)
+@lock.querying()
 def gather(most_bytes: int) -> Gathered:
     require_root("Gathering evidence")
     found, family = Gathered(), next((function.family for function in buses.scan()), "")
@@ -191,6 +192,7 @@ class VendorsArchive:
 
 
 @reads(secret=True, urgent=True)
+@lock.querying()
 def vendors_logs(most_bytes: int) -> VendorsArchive:
     tree = driver_tree.find() or driver_tree.USUAL
     with tempfile.TemporaryDirectory(prefix="npuops-", dir="/var/tmp") as folder:

@@ -9,6 +9,7 @@ from .._base.operation import require_root
 from .._driver import state as driver_state
 from .._driver.state import Mode
 from .._engine.choice import EngineWish
+from .._system import lock
 from .._vendor import buses
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
@@ -32,6 +33,7 @@ class NpuFacts:
     containerd_version: str | None
 
 
+@lock.querying()
 def gather(timeout: float) -> NpuFacts:
     require_root("Reading a node's facts")
     pci, driver = buses.scan(), driver_state.read()

@@ -23,7 +23,7 @@ from .._engine.docker import checks as docker_checks
 from .._runtime import checks as runtime_checks
 from .._runtime import state as runtime_state
 from .._runtime.state import RuntimeState
-from .._system import boot, files, process, procfs
+from .._system import boot, files, lock, process, procfs
 from .._system import pci as system_pci
 from .._system.identity import Identity, identity
 from .._vendor import buses, chip_start, driver_tree
@@ -195,6 +195,7 @@ def _digest(text: str) -> str:
 
 
 @reads()
+@lock.querying()
 def verify(expected: Expected) -> Verification:
     require_root("Verifying a node")
     pci, (driver, copies) = buses.scan(), observed.driver()

@@ -9,7 +9,7 @@ import os
 import signal
 import time
 import traceback
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 from .._base import wire
 from .._base.errors import AscendError, Problem, explained
@@ -17,27 +17,44 @@ from .._base.operation import Reply
 from . import files, process, records
 
 LOCK = "/run/npuops-ascend.lock" if os.geteuid() == 0 else f"{records.FOLDER}/lock"
+RESET_LOCK = f"{LOCK}.reset"
 # Longer than the slowest change, which is a driver's build.
 WAIT_SECONDS = 3600
 
 
 @contextlib.contextmanager
-def locked(shared: bool = False) -> Iterator[None]:
-    """A reader takes it shared, and so joins a change that an earlier run left going."""
-    if shared and not os.path.exists(LOCK):
+def _held(path: str, shared: bool) -> Iterator[None]:
+    if shared and not os.path.exists(path):
         yield
         return
-    files.make_folder(os.path.dirname(LOCK))
-    descriptor = os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+    files.make_folder(os.path.dirname(path))
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + WAIT_SECONDS
         while not _try_lock(descriptor, shared):
             if time.monotonic() > deadline:
-                raise AscendError(f"Another run has held {LOCK} for an hour.", "Let it finish, then run again.")
+                raise AscendError(f"Another run has held {path} for an hour.", "Let it finish, then run again.")
             time.sleep(0.1)
         yield
     finally:
         os.close(descriptor)
+
+
+def locked(shared: bool = False) -> ContextManager[None]:
+    """Take the node's lock. A reader takes it shared, and so joins a change that an earlier run left going."""
+    return _held(LOCK, shared)
+
+
+def resetting() -> ContextManager[None]:
+    """Keep our own queries away from the driver, which refuses a reset while it answers one."""
+    return _held(RESET_LOCK, shared=False)
+
+
+@contextlib.contextmanager
+def querying() -> Iterator[None]:
+    """Wait for a reset to end, and hold off the next. It is for queries that can run without the node's lock."""
+    with _held(RESET_LOCK, shared=True):
+        yield
 
 
 def _try_lock(descriptor: int, shared: bool) -> bool:

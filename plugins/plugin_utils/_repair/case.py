@@ -33,6 +33,17 @@ from .steps import Step
 OWN_RESETS = r"-hotReset[= ]+[0-9]"
 
 
+def _plugins_among(pods: list[Json]) -> list[Json]:
+    return [pod for pod in pods if activity.is_daemon(pod) and daemon_set.is_plugin(pod)]
+
+
+def does_plugin_reset(pods: list[Json]) -> bool:
+    containers = [container for pod in _plugins_among(pods) for container in pod["spec"]["containers"]]
+    return any(
+        re.search(OWN_RESETS, " ".join(entry.get("command", []) + entry.get("args", []))) for entry in containers
+    )
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -57,14 +68,11 @@ class Case:
 
     @property
     def plugins(self) -> list[Json]:
-        return [pod for pod in self.pods if activity.is_daemon(pod) and daemon_set.is_plugin(pod)]
+        return _plugins_among(self.pods)
 
     @property
     def plugin_resets(self) -> bool:
-        containers = [container for pod in self.plugins for container in pod["spec"]["containers"]]
-        return any(
-            re.search(OWN_RESETS, " ".join(entry.get("command", []) + entry.get("args", []))) for entry in containers
-        )
+        return does_plugin_reset(self.pods)
 
     @property
     def has_plugin_caught_up(self) -> bool:

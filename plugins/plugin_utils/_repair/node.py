@@ -16,7 +16,7 @@ from .._core.host import Host
 from .._core.waiting import wait_aloud
 from .._health import isolation
 from .._health.levels import Remedy
-from .._health.plugin_view import given_up
+from .._health.plugin_view import PluginViews, given_up
 from .._kube.client import Cluster
 from .._maintenance import daemon_pause, pending
 from .._maintenance.claim import Claim, Lost
@@ -64,16 +64,21 @@ class NodeRepair(ClaimedNode):
         self.claim.touch()
         self.host.changed = True
 
-    def _leave_to_plugin(self, step: Step) -> None:
+    def _leave_to_plugin(self, cluster: Cluster, step: Step) -> None:
+        """Watch only the API server, since a query of the driver would make the plugin's reset fail."""
+        number, has_begun = step.ailment.number, bool(step.ailment.is_withheld)
+
         def is_over() -> bool:
-            # In mid-reset npu-smi may fail, and the chips are missing.
+            nonlocal has_begun
             with contextlib.suppress(AscendError):
-                case = self._look()
-                is_due = any(other.number == number and other.remedy in GRAVE for other in case.ailments)
-                return number in given_up(case.node) or not (is_due or case.view.is_resetting)
+                node = self.claim.ledger.read() or {}
+                view = PluginViews(cluster).of(node)
+                verdict = view.verdict_on(number)
+                is_at_work = view.is_resetting or bool(verdict and verdict.is_withheld)
+                has_begun = has_begun or is_at_work
+                return number in given_up(node) or (has_begun and not is_at_work and not view.doubt)
             return False
 
-        number = step.ailment.number
         seconds = self.settings.npu_driver_chip_wait
         self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
         # It counts as an attempt, or each run would evict again for a reset that never comes.
@@ -85,8 +90,8 @@ class NodeRepair(ClaimedNode):
         idle = self.vacating.empty_chips(lambda: self._look().on_chips(reset.chips))
         self._touch()
         self._enter(Phase.RESETTING)
-        if self.case.plugin_resets:
-            self._leave_to_plugin(step)
+        if self.cluster and self.case.plugin_resets:
+            self._leave_to_plugin(self.cluster, step)
             return
         attempts = [step.as_attempt()]
         attempts += [

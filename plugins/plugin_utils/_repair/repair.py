@@ -22,7 +22,7 @@ from .._maintenance.ownership import claimed, without_limit
 from .._maintenance.reboot import READY_SECONDS
 from .._npu import inspection as npu_inspection
 from . import consent, evidence, plan, steps
-from .case import Case, examine
+from .case import Case, does_plugin_reset, examine
 from .node import NodeRepair
 from .steps import HOPELESS, Step
 from .subject import SUBJECT
@@ -158,11 +158,12 @@ def run(host: Host) -> Json:
         raise AscendError(
             f"A repair needs the API server. {subject.api_trouble}".strip(), f"{gather} works without it."
         )
+    # Before the node is asked, since a query would make that reset fail.
+    if subject.view.is_resetting and does_plugin_reset(subject.pods or []):
+        raise AscendError("The device plugin is resetting chips of this node.", "Run again when that is over.")
     ledger, name = ledgers.of(host, subject.name), subject.name
     case = found = _first_look(host, ledger)
     is_resumed = kube_nodes.is_mid_upgrade(case.node) and claim_record.purpose_of(case.node) == Purpose.REPAIR
-    if case.plugin_resets and case.view.is_resetting:
-        raise AscendError("The device plugin is resetting chips of this node.", "Run again when that is over.")
     lines = _diagnosis(case) or [
         f"{name} - {'that chip is not' if host.settings.ascend_device else 'no chip is'} unwell or withheld."
     ]

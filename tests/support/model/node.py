@@ -55,6 +55,8 @@ class Node:
         self.smi_hangs = self.engine_hangs = False
         # The code of the error with which each reset ends. It then cures nothing.
         self.reset_error = None
+        # When npu-smi was asked for the chips' health.
+        self.queries = []
         # How many chips the device plugin withholds from the kubelet.
         self.withheld = 0
         # The process of the user's task, and the one that waits for the reboot which that has scheduled.
@@ -175,6 +177,7 @@ class Node:
         pass
 
     def device_facts(self, timeout=10):
+        self.queries.append(self.fleet.clock.now)
         found = but(sick_chips.facts(self.sick, identity=self.identity), usage=self._usage())
         if self.smi_hangs or not self.driver.loaded:
             return but(found, faults=[], smi_error="npu-smi gives no answer.", is_stuck=self.smi_hangs)
