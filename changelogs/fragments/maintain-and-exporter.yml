@@ -9,3 +9,4 @@ bugfixes:
     before 7.3.0 on containerd 2.
   - Suggested commands, rollouts, ``repair``, ``evidence`` and ``find_pods`` now reach a host whose name has a space, a comma or another
     character that Ansible reads as part of a pattern.
+  - The advice for a node with an unfinished run now uses the host's present name in the inventory.

@@ -62,7 +62,8 @@ class Examination:
             if activity.is_daemon(pod) and daemon_set.is_plugin(pod):
                 plugins[pod["spec"]["nodeName"]] = pod
         counts = {name: dict(counter) for name, counter in used.items()}
-        return Fleet(list(Nodes(self.cluster).by_name.values()), counts, plugins, self._view, dict(stuck))
+        nodes, host_of = list(Nodes(self.cluster).by_name.values()), functools.partial(inquiry.claimed_host, self.host)
+        return Fleet(nodes, counts, plugins, self._view, dict(stuck), host_of)
 
     @functools.cached_property
     def groups(self) -> dict[str, Json] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...module_utils._base import commands
@@ -67,10 +68,10 @@ def _mismatch(pod: Json, node: Json) -> str:
     return f"its affinity for {short_list(broken[0])}" if broken and all(broken) else ""
 
 
-def maintenance(node: Json) -> Obstacle | None:
+def maintenance(node: Json, host_of: Callable[[Json], str]) -> Obstacle | None:
     if kube_nodes.is_mid_upgrade(node):
         reason = claim_record.reason_of(node)
-        fix = f"Let it finish. If it has stopped: {claim_record.refusal(node).fix}"
+        fix = f"Let it finish. If it has stopped: {claim_record.refusal(node, host_of(node)).fix}"
         return Obstacle("upgrade", f"is {claim_record.standing(node)}", fix, reason)
     labels = kube_nodes.labels(node)
     if marks := [f"{key}={labels[key]}" for key, idle in OPERATOR_LABELS.items() if labels.get(key, "") not in idle]:
@@ -78,13 +79,15 @@ def maintenance(node: Json) -> Obstacle | None:
     return None
 
 
-def find(pod: Json, node: Json, offers_chips: bool, plugin_down: Obstacle | None) -> Obstacle | None:
+def find(
+    pod: Json, node: Json, offers_chips: bool, plugin_down: Obstacle | None, host_of: Callable[[Json], str]
+) -> Obstacle | None:
     """Return the most telling thing that keeps the Pod off this node."""
     if mismatch := _mismatch(pod, node):
         what = "does not match the Pod's node selector or affinity"
         return Obstacle("selector", what, "Correct the selector, or the node's labels.", mismatch)
     taints = kube_taints.against(pod, node)
-    if (taints or not offers_chips) and (held := maintenance(node)):
+    if (taints or not offers_chips) and (held := maintenance(node, host_of)):
         return held
     if taints and not kube_nodes.is_ready(node):
         return Obstacle("not_ready", "is not Ready", "See the kubelet's log there.")

@@ -13,6 +13,7 @@ from .._health import ailments
 from .._health.plugin_view import PluginView
 from .._kube import nodes as kube_nodes
 from .._kube import resources
+from .._maintenance import claim_record
 from . import obstacles, resource_keys, terminating
 from .finding import Finding
 from .obstacles import Obstacle
@@ -28,6 +29,8 @@ class Fleet:
     view_of: Callable[[Json], PluginView] = lambda _node: PluginView()
     # By node: the Pods with devices that are stuck in Terminating. They are counted in `used`.
     stuck: dict[str, list[Json]] = field(default_factory=dict)
+    # The inventory's name for a Node that is claimed.
+    host_of: Callable[[Json], str] = claim_record.recorded_host
 
 
 @dataclass(frozen=True)
@@ -154,7 +157,7 @@ def _examine(pod: Json, fleet: Fleet, needs: dict[str, int]) -> Iterator[Candida
         if all(resource_keys.is_reported(key, node) for key in needs):
             stocks = {key: _stock(node, key, fleet) for key in needs}
             down = next(filter(None, (_plugin_down(key, stock, fleet) for key, stock in stocks.items())), None)
-            obstacle = obstacles.find(pod, node, all(stock.offered for stock in stocks.values()), down)
+            obstacle = obstacles.find(pod, node, all(stock.offered for stock in stocks.values()), down, fleet.host_of)
             yield Candidate(node, stocks, obstacle, down is not None)
 
 

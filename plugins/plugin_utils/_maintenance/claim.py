@@ -116,7 +116,8 @@ class Claim:
                 if (node := nodes.get(self.name)) is None:
                     raise NoRoom("Its Node has left the cluster.", left="")
                 if is_claimed_for_other_than(node, fresh.purpose, *self._void):
-                    raise NoRoom(refusal(node).detail, refusal(node).fix, "")
+                    refused = refusal(node, fresh.host)
+                    raise NoRoom(refused.detail, refused.fix, "")
                 record, room = record_of(node), limit(nodes)
                 if record and not record.active and owner_of(node) != planned_owner:
                     raise Overtaken(phase_of(node), record)
@@ -147,7 +148,8 @@ class Claim:
             if node is None:
                 raise NoRoom("Its Node has left the cluster.", "Run again.")
             if is_claimed_for_other_than(node, *inherits, *self._void):
-                raise NoRoom(refusal(node).detail, refusal(node).fix)
+                refused = refusal(node, fresh.host)
+                raise NoRoom(refused.detail, refused.fix)
             if not self._is_worked_on(node) and self._take(node, fresh, first_phase):
                 return
             time.sleep(1)

@@ -148,9 +148,12 @@ def standing(node: Json) -> str:
     return STANDING[purpose_of(node)][0].format(phase=phase_of(node))
 
 
-def refusal(node: Json) -> AscendError:
-    """What to say of a Node that is claimed."""
-    host = (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
+def recorded_host(node: Json) -> str:
+    return (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
+
+
+def refusal(node: Json, host: str) -> AscendError:
+    """What to say of a Node that is claimed. `host` is its name in today's inventory, which the claim's may not be."""
     return AscendError(
         f"The {'host' if node.get('kind') == 'Host' else 'Node'} is {standing(node)}.", advice(purpose_of(node), host)
     )

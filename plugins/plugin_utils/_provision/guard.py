@@ -75,7 +75,9 @@ def _objection_of_cluster(host: Host, machine: Machine, is_site: bool) -> Ascend
         return Nodes(cluster).why_not_found(machine)
     if node is None and is_site and not membership.is_skipped(host):
         _require_member(host, cluster, machine)
-    return claim_record.refusal(node) if node and claim_record.is_claimed_for_other_than(node, Purpose.REBOOT) else None
+    if node and claim_record.is_claimed_for_other_than(node, Purpose.REBOOT):
+        return claim_record.refusal(node, host.name)
+    return None
 
 
 def before_change(host: Host) -> None:
@@ -86,7 +88,7 @@ def before_change(host: Host) -> None:
     objection, is_site = twins.complaint(host, host.name), stage == Stage.PLANNED_BY_SITE
     if not host.settings.ascend_kubernetes:
         claimed = ledger.HostLedger(host).read()
-        objection = objection or (claim_record.refusal(claimed) if ledger.holds_host(claimed) else None)
+        objection = objection or (claim_record.refusal(claimed, host.name) if ledger.holds_host(claimed) else None)
     elif not objection:
         with membership.asking_cluster(host, is_site, needs_cluster=is_site and host.runs_tag("cluster")):
             objection = _objection_of_cluster(host, machine, is_site)

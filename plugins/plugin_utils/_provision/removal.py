@@ -149,7 +149,7 @@ def _remove(host: Host) -> None:
     ledger = _ledger(host, node)
     standing = ledger.read() or {}
     if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
-        problems.errors.append(claim_record.refusal(standing))
+        problems.errors.append(claim_record.refusal(standing, host.name))
     # A node that is refused is not cordoned, even for a moment.
     departure = _departure(host, node, _pods(ledger), problems)
     if not host.check_mode:

@@ -137,7 +137,7 @@ def _first_look(host: Host, ledger: Ledger) -> Case:
         if claim_record.is_claimed_for_other_than(node, Purpose.REPAIR) and (
             ledger.cluster or ledgers.holds_host(node)
         ):
-            raise claim_record.refusal(node)
+            raise claim_record.refusal(node, host.name)
         if claim_record.phase_of(node) == Phase.REBOOTING:
             host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
             wait_aloud(host.say, "the node", lambda: inquiry.ask(host).facts, READY_SECONDS)

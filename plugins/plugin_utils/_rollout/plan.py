@@ -115,7 +115,8 @@ def place(
         node = ledger.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
     takes_over = claim_record.KNOWN_PURPOSES if entry.gives_up else [entry.purpose]
     if node and claim_record.is_claimed_for_other_than(node, *takes_over):
-        entry.state, entry.detail = State.BLOCKED, describe(claim_record.refusal(node), with_aftermath=False)
+        refusal = claim_record.refusal(node, entry.machine.host if entry.machine else claim_record.recorded_host(node))
+        entry.state, entry.detail = State.BLOCKED, describe(refusal, with_aftermath=False)
     elif node and (kube_nodes.is_mid_upgrade(node) or entry.state == State.RESUMED):
         _resume(entry, node)
     elif entry.state in (State.BLOCKED, State.CURRENT):

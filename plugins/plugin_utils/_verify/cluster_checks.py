@@ -57,8 +57,8 @@ def _registration(member: Member, nodes: Nodes) -> Check:
     return Check("node.ready", PASS, f"Node {kube_nodes.name_of(member.node)} is Ready and labelled.")
 
 
-def claim_check(node: Json) -> Check:
-    refusal, reason = claim_record.refusal(node), claim_record.reason_of(node)
+def claim_check(node: Json, host: str) -> Check:
+    refusal, reason = claim_record.refusal(node, host), claim_record.reason_of(node)
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
 
 
@@ -166,7 +166,7 @@ class NodeChecks:
             checks, node = self.checks[member.machine.host], member.node
             checks.append(_registration(member, self.view.nodes))
             if node and self._is_claimed_by_another_run(node):
-                checks.append(claim_check(node))
+                checks.append(claim_check(node, member.machine.host))
             elif node and not member.has_runtime:
                 is_served = bool(resources.offered(node))
                 checks += (

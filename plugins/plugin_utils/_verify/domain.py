@@ -30,7 +30,7 @@ def _standalone_checks(host: Host, verified: Verification, state: HostState) -> 
     if any(check.id == "node.upgrade" for check in verified.checks):
         return []
     if ledger.holds_host(claimed):
-        return [cluster_checks.claim_check(claimed)]
+        return [cluster_checks.claim_check(claimed, host.name)]
     return [] if verified.node.engine == Engine.NONE else [container_probe.prove(host, verified, state.probe)]
 
 

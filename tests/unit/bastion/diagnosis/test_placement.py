@@ -1,8 +1,10 @@
 """Why a Pod finds no node."""
 
 import json
+from functools import partial
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import inquiry, placement
 from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis.placement import Fleet, diagnose
 from support.kube_objects import NPU, VERIFIED, node, pod
 
@@ -163,3 +165,13 @@ def test_the_playbook_that_holds_a_node_is_named(purpose, word):
     (finding,) = diagnose(ONE, Fleet([node(taints=[CORDON], labels=UPGRADING, annotations=claim)]))
     assert f"is in the {word} phase driver" in finding.cause
     assert f"npuops.ascend.{purpose} " in finding.fix
+
+
+@pytest.mark.parametrize(("inventory", "named"), [(["old", "other"], "old"), (["new", "other"], "new")])
+def test_the_way_on_for_a_claimed_node_names_a_host_of_todays_inventory(make_host, inventory, named):
+    claim = {"npuops.ascend/upgrade": json.dumps({"format": 1, "purpose": "maintain", "host": "old"})}
+    claimed, host = node(taints=[CORDON], labels=UPGRADING), make_host()
+    claimed["metadata"] |= {"name": "new", "annotations": claim}
+    host.hosts = inventory
+    (finding,) = placement.diagnose(ONE, placement.Fleet([claimed], host_of=partial(inquiry.claimed_host, host)))
+    assert f"maintain --limit {named}`" in finding.fix

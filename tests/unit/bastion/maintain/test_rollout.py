@@ -1,9 +1,12 @@
 """What maintain remembers, and in what order it goes, on the model."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
 from support.model.bastion import Run
+from support.model.fleet import PHASE
 from support.model.play import finished, inventory_in, on_model
 from support.schedules import Command
 
@@ -161,5 +164,25 @@ def test_a_run_that_forgets_the_job_is_given_the_command_that_finishes_it(monkey
         said = finished(fleet, Command("maintain"), inventory).said["b"]
         assert f"maintain --limit b -e ascend_maintain_tasks={tasks} -e ascend_maintain_reboot=true`" in said
         assert "maintain --limit b -e ascend_upgrade_abandon=true`" in said
+
+    on_model(NODES, monkeypatch, story)
+
+
+def killed_in_the_tasks(fleet, inventory, name):
+    killed = Run(fleet, "first", Command("maintain", (name,)), inventory)
+    while not fleet.nodes[name].task:
+        fleet.clock.sleep(0.05)
+    fleet.clock.kill(killed.process)
+    fleet.clock.sleep(5)
+
+
+@pytest.mark.parametrize("playbook", ["verify", "upgrade", "repair"])
+def test_advice_names_a_renamed_host_as_the_inventory_does_now(monkeypatch, inventory, playbook):
+    def story(fleet):
+        killed_in_the_tasks(fleet, inventory, "a")
+        claim = json.loads(fleet.member("a")["metadata"]["annotations"][PHASE]) | {"host": "gone"}
+        fleet.api.patch("nodes", "a", {"metadata": {"annotations": {PHASE: json.dumps(claim)}}}, "kubectl")
+        said = str(finished(fleet, Command(playbook, ("a",)), inventory).said["a"])
+        assert set(re.findall(r"--limit (\w+)", said)) == {"a"}
 
     on_model(NODES, monkeypatch, story)
