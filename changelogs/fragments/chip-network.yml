@@ -3,3 +3,4 @@ bugfixes:
   - check mode, verify, fabric and collect leave ``/etc/hccn.conf`` as it was, although the vendor's TLS query writes to it. Lines that the tool writes by itself no longer keep the addresses from being put back after an install.
   - npu_network - a chip with no certificate counts as having TLS off, so ``npu_network_tls=false`` works on it.
   - verify, fabric - name a chip with no certificate among chips that use TLS, and a certificate that has expired or expires soon (``network.certificate``).
+  - verify, fabric - name a missing optical module, and a gateway or netdetect address that does not answer. A question that a chip does not answer is no longer taken for a missing setting.

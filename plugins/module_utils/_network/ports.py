@@ -12,7 +12,7 @@ from .._system import pci, process
 from .._system.identity import Identity, identity
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status, hccn_tls
 from .._vendor.buses import KNOWN_CHIPS
-from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, IPV6, MTU, TLS
+from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, IPV6, MTU, NETDETECT, TLS
 from .._vendor.hccn_tls import Certificate
 from .._vendor.smi import NpuSmi
 from .record import RECORD, PortRecord
@@ -34,6 +34,12 @@ class Port:
     switch_port: str = ""
     losses_of_link: int = 0
     weak_light: str = ""
+    # Only of a port with no link, since not every port takes a module.
+    lacks_optical_module: bool = False
+    # Why its netdetect address does not answer, in the tool's words.
+    net_health: str = ""
+    # Only `fabric` pings the gateway.
+    is_gateway_silent: bool = False
     super_pod: str = ""
     sdid: str = ""
     certificate: Certificate = Certificate.NO_FAULT
@@ -72,20 +78,35 @@ def _physical_ids(on_bus: int) -> list[int]:
     return sorted(seen if len(seen) >= on_bus else seen | set(range(on_bus)))
 
 
+def _unreadable(chip: int, answer: str) -> Port:
+    return Port(chip, process.tail(answer, 1).rstrip(".!") or "hccn_tool printed nothing")
+
+
+def _ask_settings(chip: int, further_names: list[str]) -> dict[str, str]:
+    """Ask for the gateway and the netdetect address only of an IP version that the port has."""
+    answers = hccn_settings.ask(chip, [*ADDRESSES, MTU, TLS, *further_names])
+    sides = [side for side in ("", IPV6) if hccn_settings.in_answer(side + ADDRESS, answers[side + ADDRESS])]
+    names = [side + name for side in sides for name in (GATEWAY, NETDETECT) if side + name not in answers]
+    return {**answers, **hccn_settings.ask(chip, names)}
+
+
 def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
     if chip not in driver_tree.chip_nodes():
         return Port(chip, f"there is no /dev/davinci{chip}")
-    answer = hccn.on_chip(chip, "-link", "-g")
-    has_link = hccn_status.has_link(answer)
+    link = hccn.on_chip(chip, "-link", "-g")
+    has_link = hccn_status.has_link(link)
     if has_link is None:
-        return Port(chip, process.tail(answer, 1).rstrip(".!") or "hccn_tool printed nothing")
-    answers = hccn_settings.ask(chip, [*ADDRESSES, MTU, TLS, *further_names])
+        return _unreadable(chip, link)
+    answers = _ask_settings(chip, further_names)
+    for answer in answers.values():
+        if hccn.NO_ANSWER.search(answer):
+            return _unreadable(chip, answer)
     live = hccn_settings.in_answers(answers)
-    gateways = [side + GATEWAY for side in ("", IPV6) if side + ADDRESS in live and side + GATEWAY not in further_names]
-    live.update(hccn_settings.live(chip, gateways))
+    is_watching = has_link and (NETDETECT in live or IPV6 + NETDETECT in live)
     switch, switch_port = hccn_status.neighbour(hccn.on_chip(chip, "-lldp", "-g"))
     if not has_link and not switch:
         switch, switch_port = record.switch, record.switch_port
+    optics = hccn.on_chip(chip, "-optical", "-g")
     return Port(
         chip,
         live=live,
@@ -95,7 +116,9 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
         switch=switch,
         switch_port=switch_port,
         losses_of_link=hccn_status.losses_of_link(hccn.on_chip(chip, "-link_stat", "-g")),
-        weak_light=hccn_status.weak_light(hccn.on_chip(chip, "-optical", "-g")),
+        weak_light=hccn_status.weak_light(optics),
+        lacks_optical_module=not has_link and hccn_status.lacks_optical_module(optics),
+        net_health=hccn_status.net_health(hccn.on_chip(chip, "-net_health", "-g")) if is_watching else "",
         certificate=hccn_tls.certificate(answers[TLS]),
     )
 

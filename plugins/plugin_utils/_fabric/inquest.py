@@ -59,8 +59,7 @@ def _own_faults(node: NodePorts, port: Port) -> Iterator[Finding]:
     name, wanted = node.side(port) + ADDRESS, node.wanted[port.physical_id]
     mend = commands.RUN_SITE if node.wish.gives_addresses else "Give it the right address: see docs/network.md."
     if not port.has_link:
-        fix = "Check the cable, the optical modules at both ends, and that the switch's port is on."
-        yield Finding(node.name, port, Kind.LINK, "has no link", fix)
+        yield comparison.of_link(node, port)
     elif not node.address(port):
         yield Finding(node.name, port, Kind.NO_ADDRESS, "has no address", mend)
     for source, address in (("the inventory gives it", wanted.get(name)), ("/etc/hccn.conf has", port.saved.get(name))):

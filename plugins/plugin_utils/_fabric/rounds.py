@@ -10,7 +10,7 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._core.variables import Variables
-from . import survey
+from . import gateways, survey
 from .inquest import MOST_ROUNDS, Inquest, Sent
 
 
@@ -35,7 +35,11 @@ def begin(host: Host) -> Json:
         raise problems[0]
     SHARE.forget(host.store, host.name)
     ROUND.forget(host.store)
-    return survey.read(host)
+    survey.read(host)
+    if not survey.LOST.get(host.store, host.name):
+        with survey.noting_loss(host):
+            gateways.ping(host)
+    return {}
 
 
 def shares(host: Host) -> dict[str, Share]:

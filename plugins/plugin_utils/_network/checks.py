@@ -9,7 +9,7 @@ from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import Problem, short_list
 from ...module_utils._network.ports import Port
 from . import limits
-from .comparison import Finding, Kind
+from .comparison import Finding, Kind, of_link
 from .node import NodePorts, place
 from .tasks import LATER, said_of
 
@@ -21,7 +21,7 @@ COMPARED = (
     (Check("network.certificate", FAIL, ""), (Kind.CERTIFICATE,)),
     (Check("network.certificate", UNKNOWN, ""), (Kind.TLS_UNKNOWN,)),
     (Check("network.certificate", WARN, ""), (Kind.CERTIFICATE_DATE,)),
-    (Check("network.gateway", WARN, ""), (Kind.GATEWAY,)),
+    (Check("network.gateway", WARN, ""), (Kind.GATEWAY, Kind.SILENT_GATEWAY)),
     (Check("network.link", WARN, ""), (Kind.FLAPS, Kind.OPTICS)),
 )
 MOST_SHOWN = 4
@@ -31,6 +31,15 @@ def _listed(texts: list[str]) -> str:
     rest = f"; and {len(texts) - MOST_SHOWN} more" if len(texts) > MOST_SHOWN else ""
     text = "; ".join(texts[:MOST_SHOWN]) + rest
     return f"{text[:1].upper()}{text[1:]}."
+
+
+def _reporting(check: Check, findings: list[Finding]) -> Check:
+    """Fill in a check. The chips that have the same finding are named together."""
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[finding.cause, finding.fix].append(place("", finding.port))
+    detail = _listed([f"{short_list(places, 3)} {cause}" for (cause, _fix), places in groups.items()])
+    return Check(check.id, check.status, detail, " ".join(dict.fromkeys(fix for _cause, fix in groups)))
 
 
 def _first_difference(node: NodePorts, port: Port) -> str:
@@ -57,10 +66,8 @@ def settings(node: NodePorts, deferred: dict[int, str]) -> Check:
 
 def links(node: NodePorts) -> list[Check]:
     """What chips.network would still hold against a node once its ports are set."""
-    down = [place("", port) for port in node.readable if node.address(port) and not port.has_link]
-    return (
-        [Check("network.link", FAIL, f"There is no link at {short_list(down)}.", "Check the cables.")] if down else []
-    )
+    down = [of_link(node, port) for port in node.readable if node.address(port) and not port.has_link]
+    return [_reporting(Check("network.link", FAIL, ""), down)] if down else []
 
 
 def of_plan(problems: list[Problem]) -> list[Check]:
@@ -68,14 +75,10 @@ def of_plan(problems: list[Problem]) -> list[Check]:
 
 
 def compared(findings: list[Finding], compared_ports: int) -> list[Check]:
-    """For one node. The chips of which the same is to be said are named together."""
+    """Return one node's checks."""
     checks: list[Check] = []
     for check, kinds in COMPARED:
-        groups = defaultdict(list)
-        for finding in findings:
-            if finding.kind in kinds:
-                groups[finding.cause, finding.fix].append(place("", finding.port))
-        if groups and all(earlier.id != check.id for earlier in checks):
-            detail = _listed([f"{short_list(places, 3)} {cause}" for (cause, _fix), places in groups.items()])
-            checks.append(Check(check.id, check.status, detail, " ".join(dict.fromkeys(fix for _cause, fix in groups))))
+        own = [finding for finding in findings if finding.kind in kinds]
+        if own and all(earlier.id != check.id for earlier in checks):
+            checks.append(_reporting(check, own))
     return checks or [Check("network.pool", PASS, f"Nothing stands out among the run's {compared_ports} ports.")]

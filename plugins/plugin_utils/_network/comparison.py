@@ -10,7 +10,7 @@ from ...module_utils._base import commands
 from ...module_utils._base.errors import short_list
 from ...module_utils._base.words import Word
 from ...module_utils._network.ports import Port
-from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, TLS, ip_of
+from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, NETDETECT, TLS, ip_of
 from ...module_utils._vendor.hccn_tls import Certificate
 from .node import NodePorts, place
 
@@ -33,6 +33,7 @@ class Kind(Word):
     TLS_UNKNOWN = "tls_unknown"
     CERTIFICATE_DATE = "certificate_date"
     GATEWAY = "gateway"
+    SILENT_GATEWAY = "silent_gateway"
     FLAPS = "flaps"
     OPTICS = "optics"
     # Only traffic shows these.
@@ -43,7 +44,7 @@ class Kind(Word):
     BANDWIDTH = "bandwidth"
 
 
-MILD = (Kind.TLS_UNKNOWN, Kind.CERTIFICATE_DATE, Kind.GATEWAY, Kind.FLAPS, Kind.OPTICS)
+MILD = (Kind.TLS_UNKNOWN, Kind.CERTIFICATE_DATE, Kind.GATEWAY, Kind.SILENT_GATEWAY, Kind.FLAPS, Kind.OPTICS)
 
 
 @dataclass(frozen=True)
@@ -170,10 +171,32 @@ def of_certificates(node: NodePorts, port: Port) -> Iterator[Finding]:
         yield Finding(node.name, port, kind, f"has TLS on, and {cause}", NEW_CERTIFICATES)
 
 
+def _silent_addresses(node: NodePorts, port: Port) -> Iterator[Finding]:
+    gateway, target = (port.live.get(node.side(port) + name) for name in (GATEWAY, NETDETECT))
+    if port.net_health and target:
+        role = "gateway" if target == gateway else "netdetect address"
+        cause = f"gets no answer from its {role} {target} (net_health: {port.net_health})"
+        fix = "Check that address and the switch's VLAN. The device plugin may take the chip's network for unhealthy."
+        yield Finding(node.name, port, Kind.SILENT_GATEWAY, cause, fix)
+    if port.is_gateway_silent:
+        fix = "Check that address and the switch's VLAN."
+        yield Finding(node.name, port, Kind.SILENT_GATEWAY, f"gets no answer from its gateway {gateway}", fix)
+
+
+def of_link(node: NodePorts, port: Port) -> Finding:
+    """Say why a port has no link."""
+    if port.lacks_optical_module:
+        fix = "Plug in its optical module, or reseat or replace it."
+        return Finding(node.name, port, Kind.LINK, "has no optical module, and so no link", fix)
+    fix = "Check the cable, the optical modules at both ends, and that the switch's port is on."
+    return Finding(node.name, port, Kind.LINK, "has no link", fix)
+
+
 def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
     if node.address(port) and node.side(port) + GATEWAY not in port.live:
         fix = "Set npu_network_gateway, unless every chip that it talks to is in its subnet."
         yield Finding(node.name, port, Kind.GATEWAY, "has no gateway", fix)
+    yield from _silent_addresses(node, port)
     if port.losses_of_link >= FLAPS_A_DAY:
         cause = f"has lost its link {port.losses_of_link} times in the last day"
         yield Finding(
