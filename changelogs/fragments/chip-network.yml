@@ -4,3 +4,4 @@ bugfixes:
   - npu_network - a chip with no certificate counts as having TLS off, so ``npu_network_tls=false`` works on it.
   - verify, fabric - name a chip with no certificate among chips that use TLS, and a certificate that has expired or expires soon (``network.certificate``).
   - verify, fabric - name a missing optical module, and a gateway or netdetect address that does not answer. A question that a chip does not answer is no longer taken for a missing setting.
+  - fabric - the bandwidth test runs over IPv6. An HCCS ping waits while the device is occupied, and one that cannot be sent gives the tool's reason.

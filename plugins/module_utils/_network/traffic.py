@@ -45,27 +45,25 @@ class Ping:
     is_answered: bool = False
 
 
-def _to(address: str) -> tuple[list[str], list[str]]:
-    """The option for its IP version, and the words that name it."""
-    return (["-inet6"], ["ipv6_address", address]) if ":" in address else ([], ["address", address])
+def _version_option(address: str) -> list[str]:
+    return ["-inet6"] if ":" in address else []
 
 
 def _once(ping: Ping, size: int) -> str:
     if ping.over_hccs:
         return hccn.on_chip(ping.chip, "-hccs_ping", "-g", "sdid", ping.target, timeout=90)
-    version, target = _to(ping.target)
-    return hccn.on_chip(ping.chip, "-ping", *version, "-g", *target, "pkt", str(size))
+    word = "ipv6_address" if ":" in ping.target else "address"
+    return hccn.on_chip(ping.chip, "-ping", *_version_option(ping.target), "-g", word, ping.target, "pkt", str(size))
 
 
 def _sent(ping: Ping) -> Ping:
     answer = _once(ping, ping.size)
     lost = hccn_status.packets_lost(answer)
     if lost is None:
-        return replace(ping, commands=1, said=process.tail(answer, 1))
-    if not lost or ping.over_hccs or "recv seq" in answer:
-        return replace(
-            ping, fate=Fate.LOST if lost else Fate.ARRIVED, commands=1, is_answered=not lost or "recv seq" in answer
-        )
+        return replace(ping, commands=1, said=hccn_status.reason(answer) or "hccn_tool gave no reason")
+    is_answered = hccn_status.is_answered(answer)
+    if is_answered or ping.over_hccs:
+        return replace(ping, fate=Fate.LOST if lost else Fate.ARRIVED, commands=1, is_answered=is_answered)
     is_size = hccn_status.packets_lost(_once(ping, SMALL_PACKET)) == 0
     return replace(ping, fate=Fate.TOO_BIG if is_size else Fate.LOST, commands=2, is_answered=is_size)
 
@@ -105,7 +103,7 @@ def start_receivers(transfers: list[Transfer], question: Question) -> list[Trans
     (program, environment), started = hccn.program(), []
     for transfer in _idle(transfers, question):
         _reset(transfer.chip)
-        test = [program, "-i", str(transfer.chip), "-roce_test", *_to(transfer.address)[0], *TEST, "-tcp"]
+        test = [program, "-i", str(transfer.chip), "-roce_test", *_version_option(transfer.address), *TEST, "-tcp"]
         keeper = subprocess.Popen(
             ["sh", "-c", RECEIVE_AND_RESET, "sh", *test],
             stdin=subprocess.DEVNULL,
@@ -117,9 +115,10 @@ def start_receivers(transfers: list[Transfer], question: Question) -> list[Trans
 
 
 def _measured(transfer: Transfer) -> Transfer:
-    version, target = _to(transfer.address)
+    # This command takes `address` for IPv6 too.
+    test = [*_version_option(transfer.address), *TEST, "address", transfer.address, "-tcp"]
     _reset(transfer.chip)
-    answer = hccn.on_chip(transfer.chip, "-roce_test", *version, *TEST, *target, "-tcp", timeout=120)
+    answer = hccn.on_chip(transfer.chip, "-roce_test", *test, timeout=120)
     _reset(transfer.chip)
     return replace(transfer, megabytes_per_second=hccn_status.average_bandwidth(answer))
 
