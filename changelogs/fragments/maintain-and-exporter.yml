@@ -10,3 +10,4 @@ bugfixes:
   - Suggested commands, rollouts, ``repair``, ``evidence`` and ``find_pods`` now reach a host whose name has a space, a comma or another
     character that Ansible reads as part of a pattern.
   - The advice for a node with an unfinished run now uses the host's present name in the inventory.
+  - maintain - a node that was given up kept its rollout unfinished for ever, so later runs of a file of that name skipped nodes.

@@ -24,10 +24,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils._vendor.buses import
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease, nodes
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import memory
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record, placeholder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import assets, fabric_result, fleet, metrics, page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 
 from support import release
 from support.memory_host import MemoryHost

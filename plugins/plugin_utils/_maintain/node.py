@@ -20,12 +20,12 @@ from .._maintenance.claim_record import Phase
 from .._maintenance.vacate import Blocked, Deferred, Halt
 from .._npu import inspection as npu_inspection
 from .._rollout.claimed import ClaimedNode
+from .._rollout.memory import Memory
 from .._rollout.proof import any_versions, failures_of_other_domains
 from .._rollout.state import State
 from .._rollout.trouble import TROUBLE, describe
 from .._usage.questions import boot_id_of, question
 from . import kernels
-from .memory import Memory
 
 
 class NodeMaintenance(ClaimedNode):

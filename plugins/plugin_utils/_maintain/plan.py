@@ -20,12 +20,12 @@ from .._npu import inspection as npu_inspection
 from .._provision.plan import check_variables
 from .._rollout import order
 from .._rollout import plan as rollout_plan
+from .._rollout.memory import memories
 from .._rollout.proof import NOT_JUDGED, any_versions
 from .._rollout.state import Entry, State, entries, entry_of, keep
 from .._rollout.trouble import TROUBLE, describe
 from . import job as maintain_job
 from . import kernels
-from .memory import memories
 
 NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
 

@@ -19,9 +19,9 @@ from .._maintenance.ownership import claimed
 from .._rollout import summary as rollout_summary
 from .._rollout import turn
 from .._rollout.abandon import abandon
+from .._rollout.memory import Memory, memories
 from .._rollout.state import Entry, State, entries, entry_of, keep, stop_rollout
 from .._rollout.trouble import TROUBLE, describe
-from .memory import Memory, memories
 from .node import NodeMaintenance
 from .plan import jobs_of
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from ...module_utils._base import commands
+from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
 from .._core.data import dig
 from .._core.host import Host
 from .._maintenance import daemon_pause, pending
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import Purpose
+from .memory import Memory
 from .proof import any_versions, failures_of_other_domains, prove
 from .state import State
 from .trouble import TROUBLE, describe
@@ -28,6 +30,15 @@ def _examine(host: Host, claim: Claim) -> tuple[str, str, str]:
     return found, proof.failures or failures_of_other_domains(host, claim.cluster, claim.name), proof.remark
 
 
+def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
+    """A host that stayed due would make every later job of the same name skip the hosts that it has done once."""
+    if maintenance := claim.record.maintenance:
+        try:
+            Memory(host, claim.cluster is None).give_up(maintenance.job, host.name, set(host.group("all")))
+        except AscendError as error:
+            host.warn(f"Its rollout stays unfinished, so set ascend_maintain_afresh for the next. {describe(error)}")
+
+
 def abandon(host: Host, claim: Claim) -> tuple[State, str]:
     """Return the outcome, and what to say of it."""
     host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
@@ -36,6 +47,7 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
         if obstacle := pending.obstacle(host, claim):
             claim.leave_cordoned(claim.phase, obstacle)
             return State.FAILED, f"The claim is not given up. {obstacle} {stays}."
+        _stop_waiting_for_it(host, claim)
         daemon_pause.resume(claim.cluster, claim.name)
         host.run(upgrade_record.end)
         found, failures, remark = _examine(host, claim)

@@ -186,3 +186,28 @@ def test_advice_names_a_renamed_host_as_the_inventory_does_now(monkeypatch, inve
         assert set(re.findall(r"--limit (\w+)", said)) == {"a"}
 
     on_model(NODES, monkeypatch, story)
+
+
+@pytest.mark.parametrize("playbook", ["maintain", "upgrade"])
+@pytest.mark.parametrize("is_standalone", [False, True])
+def test_a_node_that_was_given_up_keeps_no_rollout_unfinished(monkeypatch, inventory, playbook, is_standalone):
+    def story(fleet):
+        killed_in_the_tasks(fleet, inventory, "a")
+        finished(fleet, Command("maintain", ("b",), {"ascend_upgrade_max_unavailable": "2"}), inventory)
+        abandon = Command(playbook, ("a",), {"ascend_upgrade_abandon": True})
+        assert finished(fleet, abandon, inventory).states == {"a": "abandoned"}
+        for _again in range(2):
+            assert finished(fleet, Command("maintain", ("b",)), inventory).states == {"b": "maintained"}
+
+    on_model(NODES, monkeypatch, story, is_standalone)
+
+
+def test_giving_up_one_node_forgets_nothing_while_another_is_due(monkeypatch, inventory):
+    def story(fleet):
+        fleet.start_job("c")
+        finished(fleet, Command("maintain", ("b", "c")), inventory)
+        killed_in_the_tasks(fleet, inventory, "a")
+        finished(fleet, Command("maintain", ("a",), {"ascend_upgrade_abandon": True}), inventory)
+        assert finished(fleet, Command("maintain", ("b",)), inventory).states == {"b": "current"}
+
+    on_model(NODES, monkeypatch, story)

@@ -11,8 +11,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._node import samples
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import publishing
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import memory
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import collect
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 from lab.host import CHECKOUT
 
 # It stands in for ssh, so nothing is contacted. With -v, the real one also tells of its proxy command.

@@ -17,11 +17,11 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import samples
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import publishing, report_folder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import memory
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network import address_book
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network.node import NodePorts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import collect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import page
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 from support.fabrics import port
 from support.operators import TEAM, User, at_once, audit, new_run
 

@@ -1,4 +1,4 @@
-"""Remember which hosts an unfinished rollout has done. In the cluster, any bastion can go on from there."""
+"""Remember which hosts an unfinished `maintain` has done. In the cluster, any bastion can go on from there."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .._core.host import Host
 from .._core.report_folder import ReportFolder
 from .._kube.client import CONFIG_MAP, Cluster
 from .._kube.objects import connect
-from .._rollout.state import Entry
+from .state import Entry
 
 NAME, NAMESPACE = "npuops-ascend-maintain", "kube-system"
 FILE = "maintain-progress.json"
@@ -141,6 +141,14 @@ class Memory:
     def forget(self, jobs: list[Job], inventory: set[str]) -> None:
         notes = self._of_rollout(jobs)
         self._write({key: None for key, note in notes.items() if note.host in inventory or self._is_due(key)})
+
+    def give_up(self, job: Job, host: str, inventory: set[str]) -> None:
+        """Stop waiting for a host. If the rollout waited for no other, it is finished."""
+        others = inventory - {host}
+        if self.is_finished([job], others):
+            self.forget([job], inventory)
+        elif self._is_due(key := _key(job, host)):
+            self._write({key: None})
 
 
 def memories(host: Host, entries: Iterable[Entry]) -> dict[bool, Memory]:
