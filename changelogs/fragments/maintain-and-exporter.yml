@@ -11,3 +11,4 @@ bugfixes:
     character that Ansible reads as part of a pattern.
   - The advice for a node with an unfinished run now uses the host's present name in the inventory.
   - maintain - a node that was given up kept its rollout unfinished for ever, so later runs of a file of that name skipped nodes.
+  - upgrade, maintain - the plan showed a node as ``idle`` when the limit would hold it back. It now shows it as ``deferred``, with the reason.

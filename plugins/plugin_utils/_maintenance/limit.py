@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection
 
 from ...module_utils._base.errors import short_list
@@ -39,6 +40,14 @@ class Limit:
     def __str__(self) -> str:
         now = short_list([f"{name} is {why}" for name, why in self.unavailable.items()], 5) or "none is"
         return f"At most {self.most} of {self.size} {self._kind} may be unavailable, and {now}."
+
+    def after_return_of(self, names: Collection[str]) -> Limit:
+        """Return the limit as it will be when these claimed nodes are in service again."""
+        later = copy.copy(self)
+        later.upgrading = self.upgrading - set(names)
+        later.unavailable = {name: why for name, why in self.unavailable.items() if name not in names}
+        later.nodes = {name: node for name, node in self.nodes.items() if name not in names}
+        return later
 
     def obstacle(self, name: str) -> str:
         """Return why the node may not be taken out of service, or the empty string."""

@@ -16,7 +16,6 @@ from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
-from .._core import publishing
 from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
@@ -36,8 +35,8 @@ from .._usage import activity
 from .._usage.questions import usage_of
 from .._verify import offers
 from .._verify.probe import Probes, ProbeTarget
-from .state import BUSY_FIX, Entry, State, begin_rollout, consent, entry_of, keep, takes_busy_nodes
-from .summary import overview
+from . import preview
+from .state import BUSY_FIX, Entry, State, begin_rollout, consent, entry_of, keep
 from .trouble import TROUBLE, describe
 
 # All of site would refuse a node whose driver is not the inventory's, and advise an upgrade.
@@ -212,38 +211,19 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         )
     found = {name: entry_of(host, name) for name in host.play_hosts()}
     due = [entry for entry in found.values() if entry.state == State.IDLE]
-    limits, others = [], list[str]()
+    limits, others = dict[bool, Limit](), list[str]()
     if members := {name: entry for name, entry in found.items() if not entry.is_standalone}:
-        limit, others = _place_in_cluster(host, members)
-        limits.append(limit)
+        limits[False], others = _place_in_cluster(host, members)
     if standalone := {name: entry for name, entry in found.items() if entry.is_standalone}:
-        limits.append(_place_standalone(host, standalone))
+        limits[True] = _place_standalone(host, standalone)
     for name, entry in found.items():
         if twin := twins.complaint(host, name):
             entry.state, entry.detail = State.BLOCKED, describe(twin)
         if entry.state == State.RESUMED and not entry.gives_up:
             entry.change = change_of_resumed(entry)
         keep(host, name, entry)
-    begin_rollout(host, min(limit.most for limit in limits), others)
-    data, lines = overview(
-        "Plan",
-        found,
-        (State.RESUMED, State.BLOCKED, State.IDLE, State.BUSY, State.CURRENT),
-        "With --limit, the plan says more of each.",
-    )
-    states = {entry.state for entry in found.values()}
-    if State.BUSY in states and not takes_busy_nodes(host):
-        lines.append(
-            f"Busy nodes are deferred, unless ascend_upgrade_wait{' or ascend_upgrade_evict' * bool(members)} is set."
-        )
-    if due := [entry for entry in due if entry.node]:
-        lines += map(str, limits)
-    if any(entry.has_npus for entry in due) and not host.settings.npu_verify_probe_image:
-        lines.append(
-            f"npu_verify_probe_image is not set, so no {'Pod' if members else 'container'} will prove the nodes."
-        )
-    would_change = host.check_mode and bool(states & {State.RESUMED, State.IDLE, State.BUSY})
-    return data | {"summary": lines + [publishing.WITHOUT_CHECK] * would_change, "changed": would_change}
+    begin_rollout(host, min(limit.most for limit in limits.values()), others)
+    return preview.of(host, found, limits, due)
 
 
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:

@@ -1,0 +1,49 @@
+"""Word a rollout's plan for the user."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._core import publishing
+from .._core.data import Json
+from .._core.host import Host
+from .._maintenance.limit import Limit
+from .state import Entry, State, takes_busy_nodes
+from .summary import overview
+
+ORDER = (State.RESUMED, State.BLOCKED, State.DEFERRED, State.IDLE, State.BUSY, State.CURRENT)
+NO_ROOM = "Next - nothing can start until more nodes are in service, or ascend_upgrade_max_unavailable is raised."
+
+
+def _as_foreseen(found: dict[str, Entry], limits: dict[bool, Limit]) -> dict[str, Entry]:
+    """Show a node that the limit would hold back as deferred. The run still tries it, since room may come meanwhile."""
+    resumed = [entry.node for entry in found.values() if entry.state == State.RESUMED]
+    later = {kind: limit.after_return_of(resumed) for kind, limit in limits.items()}
+    shown = dict(found)
+    for name, entry in found.items():
+        if entry.state == State.IDLE and (obstacle := later[entry.is_standalone].obstacle(entry.node)):
+            shown[name] = replace(entry, state=State.DEFERRED, detail=obstacle)
+    return shown
+
+
+def of(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list[Entry]) -> Json:
+    """`limits` are by whether their hosts are outside a cluster. `due` are the hosts that have something to change."""
+    shown, has_cluster = _as_foreseen(found, limits), False in limits
+    data, lines = overview("Plan", shown, ORDER, "With --limit, the plan says more of each.")
+    states = {entry.state for entry in shown.values()}
+    if State.BUSY in states and not takes_busy_nodes(host):
+        switches = "ascend_upgrade_wait or ascend_upgrade_evict" if has_cluster else "ascend_upgrade_wait"
+        lines.append(f"Busy nodes are deferred, unless {switches} is set.")
+    if due := [entry for entry in due if entry.node]:
+        lines += map(str, limits.values())
+    if any(entry.has_npus for entry in due) and not host.settings.npu_verify_probe_image:
+        lines.append(
+            f"npu_verify_probe_image is not set, so no {'Pod' if has_cluster else 'container'} will prove the nodes."
+        )
+    has_no_room = State.DEFERRED in states and not states & {State.RESUMED, State.IDLE}
+    would_change = host.check_mode and not has_no_room and bool(states & {State.RESUMED, State.IDLE, State.BUSY})
+    if would_change:
+        lines.append(publishing.WITHOUT_CHECK)
+    elif has_no_room:
+        lines.append(NO_ROOM)
+    return data | {"summary": lines, "changed": would_change}
