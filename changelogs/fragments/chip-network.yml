@@ -5,3 +5,4 @@ bugfixes:
   - verify, fabric - name a chip with no certificate among chips that use TLS, and a certificate that has expired or expires soon (``network.certificate``).
   - verify, fabric - name a missing optical module, and a gateway or netdetect address that does not answer. A question that a chip does not answer is no longer taken for a missing setting.
   - fabric - the bandwidth test runs over IPv6. An HCCS ping waits while the device is occupied, and one that cannot be sent gives the tool's reason.
+  - verify, fabric, rank_table - an A3 is in a super pod if its server index says so. Lone servers with the pod id 0 no longer fail, and a pod whose id is not set gets a warning.

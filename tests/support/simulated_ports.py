@@ -7,17 +7,20 @@ import shutil
 import subprocess
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
-from ansible_collections.npuops.ascend.plugins.module_utils._network import change
+from ansible_collections.npuops.ascend.plugins.module_utils._network import change, ports
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, process, read_only, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, hccn
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network import readings, tasks
 from lab.vendor import chip_port, hardware, hccn_readings, hccn_tool, hccn_traffic, kernel_driver
 
+from support import inspections
 from support.memory_host import MemoryHost
 
 # The simulator's files and folders, by the module that names them.
@@ -29,6 +32,25 @@ PATHS = {
 
 CAN_MOUNT = subprocess.run(["unshare", "--mount", "true"], capture_output=True, check=False).returncode == 0
 needs_mounts = pytest.mark.skipif(not CAN_MOUNT, reason="only root can make a mount namespace")
+
+
+class SimulatedSmi(NpuSmi):
+    """The few answers of npu-smi that the network's code needs."""
+
+    def __init__(self):
+        pass
+
+    def read(self):
+        chips = [
+            inspections.but(inspections.chip(chip.physical), npu_id=chip.card, chip_id=chip.index)
+            for chip in hardware.model().chips
+        ]
+        return SimpleNamespace(chips=chips)
+
+    def extra(self, *words):
+        assert words[:2] == ("-t", "spod-info")
+        (chip,) = (chip for chip in hardware.model().chips if (str(chip.card), str(chip.index)) == words[3::2])
+        return "".join(f"\t{key:<30} : {value}\n" for key, value in chip_port.super_pod_info(chip).items())
 
 
 class SimulatedPorts:
@@ -48,6 +70,7 @@ class SimulatedPorts:
         monkeypatch.setattr(kernel_driver, "chips_in", lambda *_states: hardware.answering())
         # Only the lab's shell script reads the published answers.
         monkeypatch.setattr(hccn_tool, "_published", hccn_readings.answers)
+        monkeypatch.setattr(ports, "NpuSmi", SimulatedSmi)
         monkeypatch.setattr(hccn, "CONFIG", str(self.config))
         monkeypatch.setattr(driver_tree, "chip_nodes", lambda: [chip.physical for chip in hardware.on_bus()])
         monkeypatch.setattr(process, "run", self._run)

@@ -17,6 +17,7 @@ from .tasks import LATER, said_of
 # Of the rows with one id, the first that has a finding counts.
 COMPARED = (
     (Check("network.addresses", FAIL, ""), (Kind.REPEATED_ADDRESS, Kind.REPEATED_SDID)),
+    (Check("network.addresses", WARN, ""), (Kind.POD_ID,)),
     (Check("network.pool", FAIL, ""), (Kind.IP_VERSION, Kind.TLS, Kind.MTU, Kind.SPEED)),
     (Check("network.certificate", FAIL, ""), (Kind.CERTIFICATE,)),
     (Check("network.certificate", UNKNOWN, ""), (Kind.TLS_UNKNOWN,)),

@@ -12,6 +12,7 @@ from ...module_utils._base.words import Word
 from ...module_utils._network.ports import Port
 from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, NETDETECT, TLS, ip_of
 from ...module_utils._vendor.hccn_tls import Certificate
+from ...module_utils._vendor.smi import UNSET_POD_ID
 from .node import NodePorts, place
 
 FLAPS_A_DAY = 3
@@ -30,6 +31,7 @@ class Kind(Word):
     MTU = "mtu"
     SPEED = "speed"
     # These make no port a suspect.
+    POD_ID = "pod_id"
     TLS_UNKNOWN = "tls_unknown"
     CERTIFICATE_DATE = "certificate_date"
     GATEWAY = "gateway"
@@ -44,7 +46,15 @@ class Kind(Word):
     BANDWIDTH = "bandwidth"
 
 
-MILD = (Kind.TLS_UNKNOWN, Kind.CERTIFICATE_DATE, Kind.GATEWAY, Kind.SILENT_GATEWAY, Kind.FLAPS, Kind.OPTICS)
+MILD = (
+    Kind.POD_ID,
+    Kind.TLS_UNKNOWN,
+    Kind.CERTIFICATE_DATE,
+    Kind.GATEWAY,
+    Kind.SILENT_GATEWAY,
+    Kind.FLAPS,
+    Kind.OPTICS,
+)
 
 
 @dataclass(frozen=True)
@@ -196,6 +206,9 @@ def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
     if node.address(port) and node.side(port) + GATEWAY not in port.live:
         fix = "Set npu_network_gateway, unless every chip that it talks to is in its subnet."
         yield Finding(node.name, port, Kind.GATEWAY, "has no gateway", fix)
+    if port.super_pod == UNSET_POD_ID:
+        fix = "Set the super pod's id in each server's BMC. Until then, all such servers of a pool count as one pod."
+        yield Finding(node.name, port, Kind.POD_ID, "is in a super pod whose id is not set", fix)
     yield from _silent_addresses(node, port)
     if port.losses_of_link >= FLAPS_A_DAY:
         cause = f"has lost its link {port.losses_of_link} times in the last day"
