@@ -53,5 +53,5 @@ groups:
         expr: ascend_fabric_passing == 0
         labels: {severity: warning}
         annotations:
-          summary: The last fabric run did not prove every port.
+          summary: Not every port of the fabric is proved.
           runbook_url: docs/network.md

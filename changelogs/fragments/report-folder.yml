@@ -14,3 +14,6 @@ bugfixes:
     A run no longer ends the alerts of checks that it has not made. The cluster's checks outlast a run on KAE hosts alone, a host's KAE
     checks outlast the ``npu_verify`` role, and ``ascend_node_reboot_ready`` outlasts a ``site`` that is refused.
   - A run with ``--limit`` no longer replaces ``report.html`` with its own nodes. The page always shows the fleet.
+  - >-
+    ``fabric --limit`` no longer clears the suspects of other nodes. ``fleet.json`` keeps the fleet's verdict, and ``fabric`` updates
+    the metrics and the page itself. The new metric ``ascend_fabric_unproved`` names the nodes that could not be tested.

@@ -59,9 +59,9 @@ def test_a_fault_reaches_prometheus_and_the_next_summary(bastion, nodes, program
     folder = tmp_path / "report"
     folder.mkdir()
     suspect = {"node": None, "physical_id": None, "switch": 'leaf "a"\\\n', "cause": "It drops all."}
-    (folder / "fabric.json").write_text(
-        json.dumps({"status": "fail", "time": "2026-01-01T00:00:00Z", "suspects": [suspect, suspect]})
-    )
+    suspect |= {"kind": "no_traffic", "tie": False, "ports": [{"node": "npu", "physical_id": 0}]}
+    answer = {"format": 1, "time": "2026-01-01T00:00:00Z", "proved": 0, "suspects": [suspect, suspect], "unknown": []}
+    (folder / "fabric.json").write_text(json.dumps(answer))
     assert bastion.play("verify", ascend_report_dir=str(folder)).status == 0
     nodes["npu"].ssh("lab-hardware swap 2; lab-hardware fault health 5 Critical")
     said = bastion.play("verify", ascend_report_dir=str(folder)).last_words

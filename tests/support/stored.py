@@ -25,7 +25,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease, nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record, placeholder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report import assets, fabric_result, fleet, metrics, page
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report import assets, fleet, metrics, page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 
@@ -133,12 +133,13 @@ def _fleet(path, _scratch):
 
 
 def _fabric(path, _scratch):
-    assert fabric_result.read(path.parent).status == load(path)["status"]
+    verdict = fleet.read(ReportFolder(path.parent)).fabric
+    assert verdict.is_passing is (load(path)["status"] == "pass")
 
 
 def _metrics(path, _scratch):
     """Users' alert rules depend on these series."""
-    now = metrics.render(fleet.read(ReportFolder(path.parent)), fabric_result.read(path.parent))
+    now = metrics.render(fleet.read(ReportFolder(path.parent)))
     series = [line for line in path.read_text().splitlines() if not line.startswith("#")]
     assert set(series) - set(now.splitlines()) == set()
 

@@ -12,7 +12,10 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.publishing import published
 from .._core.ranges import as_ranges
-from .._network.comparison import Finding
+from .._core.report_folder import ReportFolder
+from .._network.comparison import Finding, Kind
+from .._report.fabric_verdict import FabricRun, KnownSuspect
+from .._report.folder import record_fabric
 from . import bandwidth, rounds, survey
 from .inquest import Inquest, Judgement
 from .suspects import Suspect, suspects
@@ -30,8 +33,8 @@ def _chips_by_reason(entries: list[tuple[str, int, str]]) -> list[str]:
     return [f"chip {numbers} of {as_ranges(names)}: {reason}" for (numbers, reason), names in nodes.items()]
 
 
-def _section(title: str, lines: list[str]) -> list[str]:
-    rest = [f"  And {len(lines) - MOST_SHOWN} more; see fabric.json."] if len(lines) > MOST_SHOWN else []
+def _section(title: str, lines: list[str], file: str = "fabric.json") -> list[str]:
+    rest = [f"  And {len(lines) - MOST_SHOWN} more; see {file}."] if len(lines) > MOST_SHOWN else []
     return [title, *(f"  {line}" for line in lines[:MOST_SHOWN]), *rest] if lines else []
 
 
@@ -61,6 +64,12 @@ def _add_bandwidth(host: Host, inquest: Inquest, judged: Judgement) -> tuple[lis
     return [
         {"node": node, "physical_id": chip, "megabytes_per_second": rate} for (node, chip), rate in best.items()
     ], line
+
+
+def _still_suspected(suspect: KnownSuspect) -> str:
+    if suspect.kind == Kind.BANDWIDTH:
+        return f"{suspect.cause} Only a run with ascend_fabric_bandwidth can clear it."
+    return f"{suspect.cause} This run could not test that again."
 
 
 def conclude(host: Host) -> Json:
@@ -93,4 +102,16 @@ def conclude(host: Host) -> Json:
         "warnings": list(map(_warning, judged.warnings)),
         "bandwidth": rates,
     }
-    return published(host, "fabric", answer, lines)
+    folder = ReportFolder.of(host)
+    if not host.check_mode:
+        run = FabricRun(
+            pools={name: node.peers for name, node in inquest.nodes.items()},
+            ports=set(inquest.ports),
+            proved=judged.proved,
+            measured={(rate["node"], rate["physical_id"]) for rate in rates},
+            suspects=[wire.load(KnownSuspect, suspect) for suspect in wire.dump(found)],
+            unproved={*lost, *(node for node, _chip in judged.unproved)},
+        )
+        kept = record_fabric(host, folder, run)
+        lines += _section("STILL SUSPECTED from earlier runs", list(map(_still_suspected, kept)), "fleet.json")
+    return published(host, "fabric", answer, lines, folder)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
 from .._core.report_folder import FORMAT, ReportFolder
+from . import fabric_verdict, older_folders
+from .fabric_verdict import FabricVerdict
 from .model import Change, NodeEntry, Report
 
 FILE = "fleet.json"
@@ -61,10 +63,18 @@ class Fleet:
     cluster_findings: list[Check] = field(default_factory=list)
     # What was new in each node's last run.
     changes: list[Change] = field(default_factory=list)
+    # None until fabric has run.
+    fabric: FabricVerdict | None = None
+
+    @property
+    def names(self) -> set[str]:
+        """Every node that something is known of."""
+        return set(self.nodes) | (self.fabric.nodes if self.fabric else set())
 
 
 def read(folder: ReportFolder) -> Fleet:
-    return folder.load(FILE, Fleet, "The next run starts a new one.") or Fleet()
+    fleet = folder.load(FILE, Fleet, "The next run starts a new one.") or Fleet()
+    return fleet if fleet.fabric else replace(fleet, fabric=older_folders.fabric_verdict(folder))
 
 
 def _statuses(checks: list[Check]) -> dict[str, Status]:
@@ -130,6 +140,7 @@ def without(fleet: Fleet, names: Collection[str]) -> Fleet:
         fleet,
         nodes={name: node for name, node in fleet.nodes.items() if name not in names},
         changes=[change for change in fleet.changes if change.node not in names],
+        fabric=fabric_verdict.without(fleet.fabric, names) if fleet.fabric else None,
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError, short_list
@@ -15,8 +14,8 @@ from .._core.report_folder import ReportFolder
 from .._core.store import Slot
 from .._domains import outcome
 from .._domains.registry import every_domain
-from . import assets, changes, fabric_result, fleet, fleet_view, metrics, page
-from .fabric_result import FabricResult
+from . import assets, changes, fabric_verdict, fleet, fleet_view, metrics, page
+from .fabric_verdict import FabricRun, FabricVerdict, KnownSuspect
 from .fleet import Fleet
 from .model import Report
 
@@ -24,16 +23,18 @@ from .model import Report
 BEFORE = Slot("fleet-before", Fleet)
 
 
-def _write_fleet(folder: ReportFolder, now: Fleet, fabric: FabricResult | None) -> None:
+def _write_fleet(folder: ReportFolder, now: Fleet) -> None:
     folder.store(fleet.FILE, now, indent=None)
-    folder.write("metrics.prom", metrics.render(now, fabric).encode(errors="replace"), Readers.EVERYONE)
-    folder.write("chips.csv", assets.render(now))
-    html = page.render(fleet_view.as_report(now), fabric, fleet_view.older_results(now))
-    folder.write("report.html", html.encode(errors="replace"))
+    folder.write("metrics.prom", metrics.render(now).encode(errors="replace"), Readers.EVERYONE)
+    # fabric may run before any audit, and then there is no node to list.
+    if now.time:
+        folder.write("chips.csv", assets.render(now))
+        html = page.render(fleet_view.as_report(now), now.fabric, fleet_view.older_results(now))
+        folder.write("report.html", html.encode(errors="replace"))
 
 
 def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
-    if absent := sorted(set(now.nodes) - set(host.group("all"))):
+    if absent := sorted(now.names - set(host.group("all"))):
         forget = commands.playbook("verify", ascend_forget_nodes=absent[0])
         host.warn(
             f"The report folder keeps its last results for nodes that this inventory lacks: {short_list(absent)}. "
@@ -54,16 +55,29 @@ def _left_out(host: Host, report: Report) -> dict[str, list[str]]:
     return found
 
 
-def _update_fleet(host: Host, folder: ReportFolder, report: Report, fabric: FabricResult | None) -> Report:
+def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
     """Return the report with what has changed."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()))
     before = BEFORE.once(host.store, folder.path, lambda: known)
     report = replace(report, changes=changes.between(before, now, list(report.nodes)))
     with folder.going_on():
-        _write_fleet(folder, fleet.with_changes(now, report), fabric)
+        _write_fleet(folder, fleet.with_changes(now, report))
     _warn_of_absent_nodes(host, now)
     return report
+
+
+def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[KnownSuspect]:
+    """Update the fleet's fabric verdict, and return the earlier suspects that stay. An error is left in `errors`."""
+    kept: list[KnownSuspect] = []
+    with folder.going_on(), folder.locked():
+        known = fleet.read(folder)
+        # The inventory may have lost some nodes by accident.
+        everyone = {*host.group("ascend_nodes"), *(name for name, node in known.nodes.items() if node.chips)}
+        earlier = known.fabric or FabricVerdict()
+        kept = fabric_verdict.unsettled(earlier, run, is_whole=everyone <= run.pools.keys())
+        _write_fleet(folder, replace(known, fabric=fabric_verdict.updated(earlier, run, kept, int(time.time()))))
+    return kept
 
 
 def forget_removed(host: Host) -> None:
@@ -74,8 +88,8 @@ def forget_removed(host: Host) -> None:
             return
         with folder.locked():
             known = fleet.read(folder)
-            if host.name in known.nodes:
-                _write_fleet(folder, fleet.without(known, [host.name]), fabric_result.read(Path(folder.path)))
+            if host.name in known.names:
+                _write_fleet(folder, fleet.without(known, [host.name]))
     except AscendError as error:
         host.warn(f"{host.name} is removed, but {folder.path} may still list it. {error}")
 
@@ -83,10 +97,9 @@ def forget_removed(host: Host) -> None:
 def save(host: Host, folder: ReportFolder, report: Report) -> Report:
     """Return the report with what has changed. An error is left in the folder's `errors`."""
     with folder.going_on(), folder.locked():
-        fabric = fabric_result.read(Path(folder.path))
         # A run whose inventory could not be read has audited nothing, so the audit's time stays.
         if host.group("all"):
             with folder.going_on():
-                report = _update_fleet(host, folder, report, fabric)
+                report = _update_fleet(host, folder, report)
         publishing.save(host, folder, "report", wire.dump(report))
     return report

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._base.check import PASS, SKIPPED
-from .fabric_result import FabricResult
 from .fleet import Fleet, KnownNode
 
 HELP = {
-    "audit_timestamp_seconds": "When site or verify last wrote this file.",
+    "audit_timestamp_seconds": "When site or verify last ran.",
     "node_last_seen_timestamp_seconds": "When a run last reached the node; 0 for never.",
     "node_passing": "Whether the node passed its last run.",
     "node_check": "A check of the node, with its status.",
@@ -18,9 +17,10 @@ HELP = {
     "chip_healthy": "Whether npu-smi calls the chip OK.",
     "chip_info": "The chip's health as npu-smi words it, and what identifies it.",
     "cluster_check": "A check of the cluster, with its status.",
-    "fabric_passing": "Whether the last fabric run proved every port.",
+    "fabric_passing": "Whether every port that fabric has tested is proved.",
     "fabric_timestamp_seconds": "When fabric last ran.",
-    "fabric_suspect": "A port, node or switch that the last fabric run suspects.",
+    "fabric_suspect": "A port, node or switch that fabric suspects.",
+    "fabric_unproved": "A node with a port that fabric could not test.",
 }
 ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 Sample = tuple[str, dict[str, object], int]
@@ -43,16 +43,18 @@ def _of_node(node: KnownNode) -> Iterator[Sample]:
         yield "chip_info", labels | more, 1
 
 
-def _samples(fleet: Fleet, fabric: FabricResult | None) -> Iterator[Sample]:
+def _samples(fleet: Fleet) -> Iterator[Sample]:
     yield "audit_timestamp_seconds", {}, fleet.time
     for name, node in fleet.nodes.items():
         for metric, labels, value in _of_node(node):
             yield metric, {"node": name, **labels}, value
     for check, status in fleet.cluster.items():
         yield "cluster_check", {"check": check, "status": status}, 1
-    if fabric:
-        yield "fabric_passing", {}, fabric.status == PASS
-        yield "fabric_timestamp_seconds", {}, int(fabric.time.timestamp())
+    if fabric := fleet.fabric:
+        yield "fabric_passing", {}, fabric.is_passing
+        yield "fabric_timestamp_seconds", {}, fabric.time
+        for name in fabric.unproved:
+            yield "fabric_unproved", {"node": name}, 1
         for suspect in fabric.suspects:
             yield (
                 "fabric_suspect",
@@ -61,10 +63,10 @@ def _samples(fleet: Fleet, fabric: FabricResult | None) -> Iterator[Sample]:
             )
 
 
-def render(fleet: Fleet, fabric: FabricResult | None) -> str:
+def render(fleet: Fleet) -> str:
     # By their labels, since node-exporter refuses a series that stands twice.
     series: dict[str, dict[str, int]] = {metric: {} for metric in HELP}
-    for metric, labels, value in _samples(fleet, fabric):
+    for metric, labels, value in _samples(fleet):
         pairs = (f'{key}="{str(text).translate(ESCAPES)}"' for key, text in labels.items() if text not in (None, ""))
         series[metric][",".join(pairs)] = int(value)
     lines = []

@@ -10,10 +10,11 @@ import jinja2
 
 from ...module_utils._base.check import FAIL, PASS, UNKNOWN
 from .._core.data import Json
+from .._core.publishing import utc
 from .._core.ranges import as_ranges
 from .._core.variables import COLLECTION
 from . import summary
-from .fabric_result import FabricResult
+from .fabric_verdict import FabricVerdict
 from .model import Report
 
 TEMPLATES = COLLECTION / "roles/npu_verify/templates"
@@ -35,7 +36,7 @@ def _holders(chips: list[Json]) -> dict[str, list[object]]:
     return found
 
 
-def render(report: Report, fabric: FabricResult | None = None, checked: dict[str, str] | None = None) -> str:
+def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[str, str] | None = None) -> str:
     """`checked` has the time for each node whose results are older than the report."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
@@ -52,6 +53,7 @@ def render(report: Report, fabric: FabricResult | None = None, checked: dict[str
         spread=summary.spread(report),
         changes=summary.changes(report),
         fabric=fabric,
+        utc=utc,
         checked=checked or {},
         mark=lambda chip: MARKS.get(chip["health"], ("unknown", "?")),
         holders=_holders,
