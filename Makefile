@@ -35,6 +35,7 @@ lint: $(VENV)
 	MYPYPATH=tests mypy --package lab --package bench
 	mypy tools
 	tests/with-collection ansible-lint --offline
+	tests/with-collection antsibull-docs lint-collection-docs --plugin-docs .
 
 unit: $(VENV)
 	pytest tests/unit

@@ -2,6 +2,10 @@
 argument_specs:
   main:
     short_description: Load the KAE modules, create VFs, set QoS, and restore all of it at boot
+    description:
+      - Loads the kernel modules of the Kunpeng Accelerator Engines, creates their virtual functions and sets their QoS. A unit restores all
+        of this at each boot.
+      - If an image is named, the role also deploys the KAE device plugin.
     options:
       kae_engines:
         description: Settings for each kind of engine. The module of every engine on the bus is loaded, listed or not.

@@ -2,6 +2,10 @@
 argument_specs:
   main:
     short_description: Label verified nodes, and apply the RuntimeClass, device plugin, admission and quotas
+    description:
+      - Labels each Node that serves the C(ascend) handler, and applies the RuntimeClass, the device plugin, the exporter, admission and
+        quotas.
+      - It reaches the API server from the bastion, and changes only what differs.
     options:
       npu_cluster_replace_runtime_class:
         description: Delete and create anew a class that has another handler.

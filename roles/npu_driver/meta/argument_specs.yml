@@ -2,6 +2,9 @@
 argument_specs:
   main:
     short_description: Detect, install or stage the Ascend driver
+    description:
+      - Detects the Ascend driver on a node. On a bare node, it installs the vendor's package or stages a precompiled bundle.
+      - It never replaces a driver that is running. The C(upgrade) playbook does that.
     options:
       npu_driver_mode:
         description: auto keeps a node's mode; on a bare node it takes a matching bundle, or else the installer.

@@ -2,6 +2,9 @@
 argument_specs:
   main:
     short_description: Give the chips' RoCE ports their addresses and settings
+    description:
+      - Gives each chip's RoCE port its address, gateway and other settings, and reads them back.
+      - The ports of chips that are in use are left as they are.
     options:
       npu_network_addresses:
         description: Each chip's address, by physical id. One without its prefix length takes that of the subnet.

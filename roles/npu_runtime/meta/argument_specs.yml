@@ -2,6 +2,9 @@
 argument_specs:
   main:
     short_description: Deploy ascend-docker-runtime and register it with containerd or Docker
+    description:
+      - Deploys ascend-docker-runtime and its mount list, and registers it with containerd or Docker.
+      - The engine's config file is edited, not replaced, and is put back if the engine does not start.
     options:
       npu_runtime_engine:
         description: The engine to configure. auto is the kubelet's or, without a cluster, Docker if it is installed. With none, no runtime is deployed.

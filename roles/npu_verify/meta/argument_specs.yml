@@ -2,6 +2,9 @@
 argument_specs:
   main:
     short_description: Prove that nodes work, and write the report
+    description:
+      - Checks the chips, the driver, the runtime and the cluster's objects, and proves with a Pod or a container that a chip can be used.
+      - It writes the report and the metrics, and fails each node that does not pass.
     options:
       npu_verify_probe_image:
         description: The probe Pod's image. It needs /bin/sh and, for the real npu-smi, glibc. Without one the probe
