@@ -53,4 +53,4 @@ def test_two_addresses_are_swapped_with_their_gateway_and_a_refusal_is_explained
     )
     assert {line.split()[1] for line in node.read("/var/log/lab-hccn-calls").splitlines()} == {"0", "1"}
     refused = bastion.module("a", "npu_network", first_address="192.168.1.10/24")
-    assert "Chip 0 did not take the address 192.168.1.10/24: The ip address configured is conflicted!" in refused["msg"]
+    assert "Chip 0 is to get 192.168.1.10/24, but the driver keeps 192.0.0.0/8 for itself." in refused["msg"]

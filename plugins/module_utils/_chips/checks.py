@@ -90,6 +90,8 @@ def device_nodes(family: str, chips: list[Chip]) -> Check:
 def network(family: str, is_wanted: bool) -> Check:
     if not is_wanted:
         return Check("chips.network", SKIPPED, "The check of the chips' network is turned off.")
+    if family == "950":
+        return Check("chips.network", SKIPPED, "The 950's network is not supported, and was not checked.")
     if family not in system_pci.FAMILIES_WITH_NETWORK:
         return Check("chips.network", SKIPPED, f"A {family} has no network of its own.")
     if not hccn.configured():

@@ -10,7 +10,7 @@ from dataclasses import replace
 from .._base.errors import AscendError
 from .._base.operation import changes, reads, require_root
 from .._chips.in_use import Question, require_idle
-from .._system import files, process, records
+from .._system import files, records
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, TLS, ip_of
 from .._vendor.hccn_tls import Certificate
@@ -21,7 +21,8 @@ LINK_SECONDS = 30
 PARTLY = "The settings before it were made."
 # What the tool's refusals leave unsaid, by a word of theirs.
 HINTS = {
-    "conflicted": "Choose another address: a chip of this node has it, or it is of the chips' own links, in 192.168.0.0/21.",
+    "conflicted": "Choose another address: a chip of this node has it, or the driver keeps it for the chips' own links.",
+    "mtu you input": "A RoH port takes an MTU of at most 4192.",
     "No certificate": "Give the chip its certificates with hccn_tool -tls, or turn TLS off.",
 }
 
@@ -29,9 +30,11 @@ HINTS = {
 def _set(chip: int, name: str, value: str) -> None:
     """The chip's own answer decides, since older tools print nothing when they succeed."""
     said = hccn.on_chip(chip, *hccn_settings.command(name, value), timeout=60)
-    if hccn_settings.live(chip, [name]).get(name) != value:
+    found = hccn_settings.live(chip, [name]).get(name, "none")
+    if found != value:
         fix = next((hint for word, hint in HINTS.items() if word in said), "Put that right, and run again.")
-        raise AscendError(f"Chip {chip} did not take the {name} {value}: {process.tail(said, 2)}", fix, PARTLY)
+        reason = hccn_status.reason(said) or f"hccn_tool reported no error, but the chip has {found}."
+        raise AscendError(f"Chip {chip} did not take the {name} {value}: {reason}", fix, PARTLY)
 
 
 def _stopgap(name: str, chip: int) -> str:

@@ -42,6 +42,7 @@ class Port:
     is_gateway_silent: bool = False
     super_pod: str = ""
     sdid: str = ""
+    lacks_ipv6: bool = False
     certificate: Certificate = Certificate.NO_FAULT
 
     def to_save(self, wanted: dict[str, str]) -> dict[str, str]:
@@ -119,6 +120,7 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
         weak_light=hccn_status.weak_light(optics),
         lacks_optical_module=not has_link and hccn_status.lacks_optical_module(optics),
         net_health=hccn_status.net_health(hccn.on_chip(chip, "-net_health", "-g")) if is_watching else "",
+        lacks_ipv6="does not support IPV6" in answers[IPV6 + ADDRESS],
         certificate=hccn_tls.certificate(answers[TLS]),
     )
 
@@ -138,7 +140,7 @@ def read_network(further_names: list[str], only_if_configured: bool) -> Network:
     """`further_names` are the settings to read besides the addresses, the gateways, the MTU and TLS."""
     functions = pci.scan()
     family = functions[0].family if functions else ""
-    if family not in pci.FAMILIES_WITH_NETWORK or (only_if_configured and not hccn.configured()):
+    if not any(map(pci.has_port, functions)) or (only_if_configured and not hccn.configured()):
         return Network(identity(), family, [])
     require_root("Reading the chips' network")
     records, chips = RECORD.load().ports, _physical_ids(sum(function.chips for function in functions))

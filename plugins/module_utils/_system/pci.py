@@ -31,6 +31,8 @@ PARTNERS_DEVICES = ("d500", "d802")
 # A virtual function of a 910B, as a guest sees it.
 SLICE = "d805"
 FAMILIES_WITH_NETWORK = ("910", "910b", "a3")
+# The PCI subsystem of the Atlas 300I A2, a 910B card with no port.
+CARD_WITHOUT_PORT = "4000"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ def full_address(text: str) -> str:
 
 def attribute(address: str, name: str, devices: str = DEVICES) -> str:
     return files.read_text(f"{devices}/{address}/{name}").strip().lower().replace("0x", "", 1)
+
+
+def has_port(function: Function) -> bool:
+    """Whether the chip has a RoCE port that we can manage."""
+    if function.family == "910b" and attribute(function.address, "subsystem_device") == CARD_WITHOUT_PORT:
+        return False
+    return function.family in FAMILIES_WITH_NETWORK
 
 
 def scan(devices: str = DEVICES) -> list[Function]:

@@ -59,7 +59,9 @@ def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
     pods = set(map(_pod, nodes))
     needs_addresses = len(pods) > 1 or pods == {""} or any(map(uses_roce, nodes))
     for node in nodes:
-        if not node.ports:
+        if node.family == "950":
+            problems.add(f"{node.name} has 950 chips, whose rank table is not supported.", "Leave it out with --limit.")
+        elif not node.ports:
             problems.add(f"The chips of {node.name} have no network port.", "Leave it out with --limit.")
         for port in (port for port in node.ports if port.problem):
             problems.add(f"Chip {port.physical_id} of {node.name} cannot be read: {port.problem}.", commands.RUN_VERIFY)

@@ -85,7 +85,7 @@ def conclude(host: Host) -> Json:
         (finding.node, finding.port.physical_id, f"{finding.cause}. {finding.fix}") for finding in judged.warnings
     ]
     lines = [
-        head if inquest.ports or lost else f"Fabric - {status}. No chip of the run has a network port.",
+        head if inquest.ports or lost else f"Fabric - {status}. No chip of the run has a port that we support.",
         *filter(None, [of_bandwidth]),
         *_section("SUSPECTS", list(map(_described, found))),
         *_section("UNKNOWN", survey.lost_lines(host) + _chips_by_reason(unproved)),
