@@ -1,4 +1,8 @@
 ---
+breaking_changes:
+  - >-
+    Under AWX, ``evidence`` fails and ``repair`` resets nothing unless ``ascend_report_dir`` is on a volume, because AWX discarded the
+    archive with the job. Mount a persistent volume in the job's container, and set ``ascend_report_dir`` to a folder on it.
 bugfixes:
   - >-
     Several users and cron can share one report folder, also at the same time and with sudo. Runs no longer fail with
@@ -17,3 +21,4 @@ bugfixes:
   - >-
     ``fabric --limit`` no longer clears the suspects of other nodes. ``fleet.json`` keeps the fleet's verdict, and ``fabric`` updates
     the metrics and the page itself. The new metric ``ascend_fabric_unproved`` names the nodes that could not be tested.
+  - A full or read-only report folder no longer blocks ``repair``. The evidence goes to a temporary folder, which the summary names.

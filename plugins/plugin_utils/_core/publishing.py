@@ -62,7 +62,9 @@ def show(host: Host, lines: list[str], title: str = "") -> Json:
         host.show(lines)
     if lines and not host.check_mode:
         try:
-            ReportFolder.of(host).write("summary.txt", "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+            folder = ReportFolder.of(host)
+            folder.write("summary.txt", "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+            folder.require_lasting()
         except AscendError as error:
-            host.warn(f"The summary is not saved. {error.detail} {error.fix}")
+            host.warn(f"This run's files are not kept. {error.detail} {error.fix}")
     return {"msg": lines}

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, Code
-from . import file_access, shapes
+from . import awx, file_access, shapes
 from .file_access import Readers
 from .host import Host
 
@@ -95,6 +95,14 @@ class ReportFolder:
                 yield
             finally:
                 self._is_locked = False
+
+    def require_lasting(self) -> None:
+        """Raise if the folder will be gone when the run has ended."""
+        if awx.discards(self.path):
+            raise FolderError(
+                f"AWX discards {self.path} when the job ends.",
+                "Mount a persistent volume in the job's container, and set ascend_report_dir to a folder on it.",
+            )
 
     def has(self, name: str) -> bool:
         return os.path.lexists(self.path_of(name))

@@ -14,15 +14,13 @@ from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node import evidence as node_evidence
 from .._core import publishing
 from .._core.data import Json, printable
-from .._core.file_access import Readers
 from .._core.host import Host
-from .._core.report_folder import ReportFolder
 from .._diagnosis import answer_lines, device_pods, inquiry
 from .._diagnosis.device_pods import Evidence
 from .._diagnosis.inquiry import Asked
 from .._kube.objects import connect
 from .._rollout.trouble import TROUBLE, describe
-from . import cluster_evidence
+from . import cluster_evidence, evidence_file
 from .subject import SUBJECT
 
 # Kept free for the list of what is missing.
@@ -96,7 +94,7 @@ def _add_node(host: Host, archive: Archive) -> None:
 
 
 def take(host: Host, evidence: Evidence, asked: Asked) -> Json:
-    """Write the archive. Return its path and what it lacks."""
+    """Write the archive. Return its path, what it lacks, and as `trouble` why it is not in the report folder."""
     archive = Archive((host.settings.ascend_evidence_max_mb << 20) - INDEX_BYTES)
     if asked.facts and evidence.node and not inquiry.is_from(asked.facts, evidence.node):
         asked = Asked(trouble="the host that was asked is another machine")
@@ -108,15 +106,21 @@ def take(host: Host, evidence: Evidence, asked: Asked) -> Json:
         archive.missing["node"] = asked.trouble
     node = re.sub(r"[^\w.-]", "_", evidence.name)
     name = f"evidence-{node}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
-    folder = ReportFolder.of(host)
-    path = folder.path_of(f"{name}.tar.gz")
-    if not host.check_mode:
-        folder.write(f"{name}.tar.gz", archive.packed(name, {"node": evidence.name}), Readers.OWNER)
-    return {"path": None if host.check_mode else path, "files": sorted(archive.members), "missing": archive.missing}
+    saved = evidence_file.save(host, f"{name}.tar.gz", archive.packed(name, {"node": evidence.name}))
+    trouble = f"{saved.error.detail} {saved.error.fix}" if saved.error else ""
+    return {"path": saved.path, "trouble": trouble, "files": sorted(archive.members), "missing": archive.missing}
+
+
+def is_lost(taken: Json) -> bool:
+    return bool(taken["trouble"]) and taken["path"] is None
 
 
 def lines(taken: Json) -> list[str]:
+    if is_lost(taken):
+        return [f"Evidence: it cannot be saved. {taken['trouble']}"]
     said = [f"Evidence: {taken['path'] or 'none is written in check mode'}"]
+    if taken["trouble"]:
+        said.append(f"That folder is temporary, so move the archive. {taken['trouble']}")
     if any(name.startswith("vendor/") for name in taken["files"]):
         said.append("It has the output of the vendor's collector, which masks nothing: read that before you send it.")
     return said
@@ -126,6 +130,8 @@ def gather(host: Host) -> Json:
     located = SUBJECT.require(host.store)
     asked = inquiry.ask(host) if located.host else Asked(trouble="no host of the inventory is this node")
     taken = take(host, located.evidence, asked)
+    if is_lost(taken):
+        raise AscendError("The evidence cannot be saved.", taken["trouble"])
     by_cause: dict[str, list[str]] = {}
     for name, cause in taken["missing"].items():
         by_cause.setdefault(" ".join(cause.split()), []).append(name)

@@ -172,7 +172,13 @@ def run(host: Host) -> Json:
     plans = plan.of_all(host, case)
     has_work = plans[0].can_go if plans else bool(case.facts.new_cards)
     is_due = bool(consent.given(host)) and (has_work or is_resumed or _is_exposed(case))
-    if is_due and not host.check_mode:
+    if is_due and plans and plans[0].can_go and taken and evidence.is_lost(taken):
+        state = State.DEFERRED
+        said = [
+            *_verdicts(host, case),
+            f"Stopped - a repair would erase evidence that is not saved. {taken['trouble']}",
+        ]
+    elif is_due and not host.check_mode:
         state, said, case = _act(host, ledger, case)
     else:
         state, said = _only_planned(host, case, plans, is_resumed)
