@@ -12,3 +12,4 @@ bugfixes:
   - The advice for a node with an unfinished run now uses the host's present name in the inventory.
   - maintain - a node that was given up kept its rollout unfinished for ever, so later runs of a file of that name skipped nodes.
   - upgrade, maintain - the plan showed a node as ``idle`` when the limit would hold it back. It now shows it as ``deferred``, with the reason.
+  - maintain - two jobs that differed only in a variable such as ``firmware_dir`` counted as one, so an unfinished rollout skipped nodes.

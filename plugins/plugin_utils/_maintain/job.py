@@ -15,7 +15,10 @@ from .._core.data import Json
 from .._core.host import Host
 
 # Ansible's own, whose values differ from run to run.
-OF_THE_RUN = re.compile(r"ansible_.*|inventory_.*|.*_dir|groups|hostvars|omit|play_hosts|role_names|vars|environment")
+OF_THE_RUN = re.compile(
+    r"ansible_.*|inventory_(dir|file|hostname|hostname_short)|playbook_dir"
+    r"|groups|hostvars|omit|play_hosts|role_names|vars|environment"
+)
 
 
 def _text_of(path: str) -> bytes:

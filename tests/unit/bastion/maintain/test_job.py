@@ -40,3 +40,28 @@ def test_a_variable_that_is_given_is_not(tmp_path):
 )
 def test_nor_is_one_that_the_tasks_set_or_do_without(tmp_path, text):
     assert warnings(tmp_path, text) == []
+
+
+def job_of(tmp_path, text, **variables):
+    (tmp_path / "kernel.yml").write_text(text)
+    return job.of(MemoryHost(tmp_path, ascend_maintain_tasks=str(tmp_path / "kernel.yml"), **variables))
+
+
+@pytest.mark.parametrize(
+    ("name", "is_part_of_the_job"),
+    [
+        ("firmware_dir", True),
+        ("inventory_tool", True),
+        ("playbook_dir", False),
+        ("inventory_dir", False),
+        ("ansible_play_batch", False),
+    ],
+)
+def test_each_of_the_users_variables_tells_one_job_from_another(tmp_path, name, is_part_of_the_job):
+    text = INSTALL.replace("kernel", name)
+    first, second = (job_of(tmp_path, text, **{name: value}) for value in ("/v1", "/v2"))
+    assert (first.digest != second.digest) == is_part_of_the_job
+
+
+def test_a_missing_folder_variable_is_warned_of_like_any_other(tmp_path):
+    assert len(warnings(tmp_path, INSTALL.replace("kernel", "firmware_dir"))) == 1
