@@ -27,16 +27,19 @@
 
     # A slip in the file then ends the run before any node is cordoned.
     - name: Read your tasks, and run none # noqa: run-once[task]
-      ansible.builtin.include_tasks:
-        file: "{{ __ascend_file }}"
-        apply:
-          when: false
+      ansible.builtin.include_tasks: tasks/maintain_read.yml
       loop: "{{ ascend_maintain_plan.task_files }}"
       loop_control:
         loop_var: __ascend_file
       run_once: true
 
-    - name: Prepare the rollout
+- name: Prepare the rollout
+  hosts: *fleet
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Put the nodes in order
       when: not ansible_check_mode
       block:
         - name: Take off the record of a run that changed nothing

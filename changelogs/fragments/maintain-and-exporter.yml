@@ -3,6 +3,8 @@ breaking_changes:
   - npu_cluster - npu-exporter listens only where its NetworkPolicy is enforced. Elsewhere it stays closed, and ``cluster.exporter`` fails.
     If your network plugin enforces no policies, as with Flannel alone, and every Pod may read the exporter, set
     ``npu_cluster_exporter_allow_open`` to ``true`` before upgrading. The next ``site`` restarts the exporter's Pods.
+  - maintain - a task file with ``meta`` ``end_host``, ``end_batch`` or ``end_play``, or with a ``notify`` that no role can answer, is refused
+    before any node is cordoned. Each left the node cordoned. Use ``when`` in their place.
 bugfixes:
   - npu_cluster - npu-exporter named no Pods where Docker runs its own containerd, and did not start on k3s with ``--docker``. It now gets
     the sockets that dockerd and the kubelet use. ``cluster.exporter`` no longer passes an exporter that cannot name Pods, such as one
@@ -13,3 +15,5 @@ bugfixes:
   - maintain - a node that was given up kept its rollout unfinished for ever, so later runs of a file of that name skipped nodes.
   - upgrade, maintain - the plan showed a node as ``idle`` when the limit would hold it back. It now shows it as ``deferred``, with the reason.
   - maintain - two jobs that differed only in a variable such as ``firmware_dir`` counted as one, so an unfinished rollout skipped nodes.
+  - maintain - the first reading of the task file refused a ``delegate_to`` that uses a registered result, and ran lookups in loops, also with ``--check``.
+  - maintain - a change to an included task file, or to its variables, now makes another job. An unfinished rollout of such a file starts again once.

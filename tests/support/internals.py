@@ -162,4 +162,28 @@ def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
     assert log.read_text().split() == ["outer=0e12", "inner=0e12"]
 
 
+def _reading_task():
+    plan = yaml.safe_load((CHECKOUT / "playbooks/maintain.yml").read_text())[0]["tasks"]
+    task = next(task for task in plan if "ansible.builtin.include_tasks" in task)
+    return json.loads(json.dumps(task).replace('"tasks/', f'"{CHECKOUT}/playbooks/tasks/'))
+
+
+def check_the_users_file_is_read_and_nothing_in_it_is_worked_out(player):
+    """It rests on an import's being loaded with the file that holds it, before that file's first task runs."""
+    trace = player.folder / "trace"
+    valid = [
+        {"ansible.builtin.command": "echo node", "register": "peer"},
+        {"ansible.builtin.ping": None, "delegate_to": "{{ peer.stdout }}"},
+        {"ansible.builtin.ping": None, "loop": f"{{{{ query('pipe', 'touch {trace}') }}}}", "tags": "always"},
+    ]
+
+    def read(tasks):
+        (player.folder / "mine.yml").write_text(json.dumps(tasks))
+        plan = {"ascend_maintain_plan": {"task_files": [str(player.folder / "mine.yml")]}}
+        return player.play([_reading_task()], "--check", vars=plan)
+
+    assert ("failed=0" in read(valid), trace.exists()) == (True, False)
+    assert "ansible.builtin.comand" in read([{"ansible.builtin.comand": "true"}])
+
+
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]

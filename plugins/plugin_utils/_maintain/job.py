@@ -7,31 +7,18 @@ import hashlib
 import json
 import os
 import re
-from pathlib import Path
 
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
 from .._core.data import Json
 from .._core.host import Host
+from . import task_file
 
 # Ansible's own, whose values differ from run to run.
 OF_THE_RUN = re.compile(
     r"ansible_.*|inventory_(dir|file|hostname|hostname_short)|playbook_dir"
     r"|groups|hostvars|omit|play_hosts|role_names|vars|environment"
 )
-
-
-def _text_of(path: str) -> bytes:
-    try:
-        text = Path(path).read_bytes()
-    except OSError as error:
-        raise AscendError(
-            f"ascend_maintain_tasks is {path}, which cannot be read: {error.strerror}.",
-            "Name a file of tasks on the bastion. A relative path starts where you run ansible-playbook.",
-        ) from error
-    if not re.search(rb"(?m)^[^#\n]*\w", text):
-        raise AscendError(f"{path} has no tasks.", "Save the file, or leave ascend_maintain_tasks out.")
-    return text
 
 
 def _values_named_in(host: Host, text: bytes) -> Json:
@@ -48,7 +35,9 @@ def _values_named_in(host: Host, text: bytes) -> Json:
 def of(host: Host) -> Job:
     named, reboot = host.settings.ascend_maintain_tasks, host.settings.ascend_maintain_reboot
     path = named and os.path.abspath(named)
-    text = _text_of(path) if path else b""
+    found = task_file.read(path) if path else task_file.TaskFile()
+    task_file.refuse_dead_ends(found)
+    text = found.text
     values = json.dumps([reboot, _values_named_in(host, text)], sort_keys=True, default=str)
     # The digest is kept in the cluster, and a value may be a password. A slow hash makes that hard to guess from it.
     digest = hashlib.pbkdf2_hmac("sha256", values.encode(), text or b"-", 20_000)
@@ -56,8 +45,8 @@ def of(host: Host) -> Job:
 
 
 def warn_of_unset_variables(host: Host, job: Job) -> None:
-    """Ansible would find out only on a cordoned node. We do not refuse, since an included file may set them."""
-    text = re.sub(r"(?m)^\s*#.*", "", _text_of(job.tasks).decode(errors="replace")) if job.tasks else ""
+    """Ansible would find out only on a cordoned node. We do not refuse, since a role or a file of variables may set them."""
+    text = re.sub(r"(?m)^\s*#.*", "", task_file.read(job.tasks).text.decode(errors="replace")) if job.tasks else ""
     for name in sorted(set(re.findall(r"{{\s*([A-Za-z_]\w*)\s*}}", text)) - {"item", *host.variable_names()}):
         is_provided_for = re.search(rf"\b{name}['\"]?[:=]|(register|_var)[:=]\s*['\"]?{name}\b|\b{name} is ", text)
         if not is_provided_for and not OF_THE_RUN.fullmatch(name):

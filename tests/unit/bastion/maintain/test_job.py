@@ -1,6 +1,7 @@
 """Reading the user's file of tasks."""
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import job
 from support.memory_host import MemoryHost
 
@@ -65,3 +66,47 @@ def test_each_of_the_users_variables_tells_one_job_from_another(tmp_path, name, 
 
 def test_a_missing_folder_variable_is_warned_of_like_any_other(tmp_path):
     assert len(warnings(tmp_path, INSTALL.replace("kernel", "firmware_dir"))) == 1
+
+
+NOTIFY = "- ansible.builtin.ping:\n  notify: Restart it\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (NOTIFY, "Restart it"),
+        ("- block: []\n  always:\n    - {ping: , notify: [Restart it]}\n", "Restart it"),
+        ("- ansible.builtin.import_tasks: inner.yml\n", "Restart it"),
+        ("- include_tasks: {file: inner.yml}\n", "Restart it"),
+        ("- ansible.builtin.meta: end_host\n  when: is_done\n", "end_host"),
+        ("- meta: end_play\n", "end_play"),
+    ],
+)
+def test_a_file_that_would_strand_a_cordoned_node_is_refused(tmp_path, text, named):
+    (tmp_path / "inner.yml").write_text(NOTIFY)
+    with pytest.raises(AscendError, match=named):
+        job_of(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- ansible.builtin.include_role: {name: firmware}\n" + NOTIFY,
+        "- ansible.builtin.include_tasks: '{{ which }}.yml'\n" + NOTIFY,
+        "- ansible.builtin.meta: reset_connection\n",
+        "- ansible.builtin.uri: {body: {notify: me, meta: end_play}}\n  vars: {token: !vault abc}\n",
+        "- ansible.builtin.include_tasks: kernel.yml\n  when: again\n",
+        "- ansible.builtin.ping: [Ansible reports this itself\n",
+    ],
+)
+def test_a_file_that_may_work_is_not(tmp_path, text):
+    assert job_of(tmp_path, text).tasks
+
+
+def test_an_included_file_and_its_variables_are_part_of_the_job(tmp_path):
+    def digest(inner, kernel):
+        (tmp_path / "inner.yml").write_text(inner)
+        return job_of(tmp_path, "- ansible.builtin.include_tasks: inner.yml\n", kernel=kernel).digest
+
+    digests = [digest(INSTALL, "6.1"), digest(INSTALL, "6.2"), digest(INSTALL * 2, "6.1"), digest(INSTALL, "6.1")]
+    assert (len(set(digests)), digests[0]) == (3, digests[-1])
