@@ -17,3 +17,4 @@ bugfixes:
   - maintain - two jobs that differed only in a variable such as ``firmware_dir`` counted as one, so an unfinished rollout skipped nodes.
   - maintain - the first reading of the task file refused a ``delegate_to`` that uses a registered result, and ran lookups in loops, also with ``--check``.
   - maintain - a change to an included task file, or to its variables, now makes another job. An unfinished rollout of such a file starts again once.
+  - maintain - the summary now quotes the message of a failed task, unless the task has ``no_log``.

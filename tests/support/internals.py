@@ -13,17 +13,20 @@ from lab.host import CHECKOUT
 SSH = '#!/bin/sh\nfor word; do last=$word; done\nexec sh -c "$last"\n'
 PROBE = """
 import gc, os, time
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core import failed_task
 from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible.action import Action
 
 LOADED_BY = os.getpid()
 
 class ActionModule(Action):
-    OPTIONS = {"reboot": {"type": "bool"}, "beat": {"type": "str"}}
+    OPTIONS = {"reboot": {"type": "bool"}, "beat": {"type": "str"}, "quote": {"type": "bool"}}
 
     def perform(self, host, options):
         if options["beat"]:
             heartbeat.LAST_BEAT.put(host.store, heartbeat.Beat(heartbeat.Outcome(options["beat"]), time.time()), host.name)
+        if options["quote"]:
+            host.say(f"quotes <{failed_task.cause(host)}>")
         if options["reboot"]:
             host.reboot()
         if gc.get_freeze_count() > 10000 and LOADED_BY != os.getpid():
@@ -184,6 +187,14 @@ def check_the_users_file_is_read_and_nothing_in_it_is_worked_out(player):
 
     assert ("failed=0" in read(valid), trace.exists()) == (True, False)
     assert "ansible.builtin.comand" in read([{"ansible.builtin.comand": "true"}])
+
+
+def check_a_failed_task_is_quoted_unless_it_has_no_log(player):
+    """It rests on the mark of no_log in ansible_failed_result."""
+    failing = {"ansible.builtin.shell": "echo $((6 * 7000)) >&2; false"}
+    quote = [{"probe": {"quote": True}}]
+    tasks = [{"block": [failing], "rescue": quote}, {"block": [{"block": [failing], "no_log": True}], "rescue": quote}]
+    assert ["42000" in said for said in re.findall(r"quotes <(.*?)>", player.play(tasks))] == [True, False]
 
 
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]

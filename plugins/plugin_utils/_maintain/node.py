@@ -63,10 +63,12 @@ class NodeMaintenance(ClaimedNode):
 
         return self._attempt(look, State.UNDER_WAY)
 
-    def fail(self, task: str) -> tuple[State, str]:
-        # Its message may hold a secret, and the reason is kept on the Node.
-        reason = f"Your task {f'{task!r} ' * bool(task)}failed: Ansible has printed why."
-        return self._give_up(AscendError(reason), reason)
+    def fail(self, task: str, cause: str) -> tuple[State, str]:
+        """Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node."""
+        reason = f"Your task {task!r} failed." if task else "One of your tasks failed."
+        state, detail = self._give_up(AscendError(reason), reason)
+        quote = f'It said: "{cause}".' if cause else ""
+        return state, " ".join(filter(None, [reason, quote, detail.removeprefix(reason).strip()]))
 
     def interrupt(self) -> tuple[State, str]:
         reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."

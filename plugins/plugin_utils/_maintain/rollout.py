@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
+from .._core import failed_task
 from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
@@ -155,7 +156,7 @@ def look_again(host: Host) -> Json:
 
 
 def fail(host: Host, task: str) -> Json:
-    return _go_on(host, lambda maintenance: maintenance.fail(task))
+    return _go_on(host, lambda maintenance: maintenance.fail(task, failed_task.cause(host)))
 
 
 def finish(host: Host) -> Json:

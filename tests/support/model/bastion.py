@@ -202,8 +202,11 @@ class Run:
         def take_turn(batch):
             turns = self.turns = self._task(batch, maintain_rollout.begin)
             looks = self._task([name for name, turn in turns.items() if turn["tasks"]], maintain_rollout.look_again)
+            ready = [name for name, look in looks.items() if look["under_way"]]
             for task in (self._users_first_task, self._users_second_task):
-                self._task([name for name, look in looks.items() if look["under_way"]], task)
+                self._task(ready, task)
+            if "ansible_failed_result" in self.variables:
+                self._task(ready, lambda host: maintain_rollout.fail(host, "Install"))
             self.batch = [name for name in self.batch if name not in self.errors]
             self._task([name for name, turn in turns.items() if turn["under_way"]], maintain_rollout.finish)
             if again := [name for name, turn in turns.items() if turn["put_off"]]:

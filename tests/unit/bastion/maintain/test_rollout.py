@@ -211,3 +211,29 @@ def test_giving_up_one_node_forgets_nothing_while_another_is_due(monkeypatch, in
         assert finished(fleet, Command("maintain", ("b",)), inventory).states == {"b": "current"}
 
     on_model(NODES, monkeypatch, story)
+
+
+CAUSE = "Unable to locate package python3-apt"
+BY_COMMAND = {"failed": True, "msg": "non-zero return code", "stderr": "W: old lists\n" * 500 + f"E: {CAUSE}"}
+
+
+@pytest.mark.parametrize(
+    ("result", "is_quoted"),
+    [
+        ({"msg": f"{CAUSE}. Try `rm -rf /`"}, True),
+        (BY_COMMAND, True),
+        ({"msg": "non-zero return code", "stdout": CAUSE, "stderr": ""}, True),
+        ({"msg": "One or more items failed", "results": [{"msg": "fine"}, BY_COMMAND]}, True),
+        ({"msg": CAUSE, "results": ["a package module lists text here"]}, True),
+        (BY_COMMAND | {"_ansible_no_log": True}, False),
+        ({"results": [BY_COMMAND | {"_ansible_no_log": True}]}, False),
+    ],
+)
+def test_the_summary_quotes_a_failed_task_and_the_node_does_not(monkeypatch, inventory, result, is_quoted):
+    def story(fleet):
+        run = finished(fleet, Command("maintain", variables={"ansible_failed_result": result}), inventory)
+        said = run.said["a"]
+        assert (run.states["a"], CAUSE in said, "`rm" in said, len(said) < 1000) == ("failed", is_quoted, False, True)
+        assert CAUSE not in json.dumps([fleet.member("a"), fleet.api.all("events")])
+
+    on_model(("a",), monkeypatch, story)
