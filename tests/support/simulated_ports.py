@@ -48,6 +48,8 @@ class SimulatedSmi(NpuSmi):
         return SimpleNamespace(chips=chips)
 
     def extra(self, *words):
+        if words[:2] == ("-t", "board"):
+            return f"\tBoard ID : {chip_port.board_id()}\n"
         assert words[:2] == ("-t", "spod-info")
         (chip,) = (chip for chip in hardware.model().chips if (str(chip.card), str(chip.index)) == words[3::2])
         return "".join(f"\t{key:<30} : {value}\n" for key, value in chip_port.super_pod_info(chip).items())

@@ -10,11 +10,11 @@ from dataclasses import replace
 from .._base.errors import AscendError
 from .._base.operation import changes, reads, require_root
 from .._chips.in_use import Question, require_idle
-from .._system import files, records
+from .._system import files, pci, records
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, TLS, ip_of
 from .._vendor.hccn_tls import Certificate
-from .ports import AT_ONCE, Port, read_port
+from .ports import AT_ONCE, Port, add_gateway_groups, read_port
 from .record import RECORD, Change, PortRecord
 
 LINK_SECONDS = 30
@@ -82,13 +82,16 @@ def _with_own_gateway(port: Port, wanted: dict[str, str]) -> dict[str, str]:
 
 def _read(names: list[str]) -> list[Port]:
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        return list(pool.map(lambda chip: read_port(chip, names, PortRecord()), driver_tree.chip_nodes()))
+        ports = list(pool.map(lambda chip: read_port(chip, names, PortRecord()), driver_tree.chip_nodes()))
+    if any(function.family == "910" for function in pci.scan()):
+        add_gateway_groups(ports)
+    return ports
 
 
 def _refuse_held(chips: list[int], question: Question) -> None:
     """The bastion has looked too, but a job may have started since."""
     if chips:
-        require_idle(replace(question, chips=chips))
+        require_idle(replace(question, chips=sorted(set(chips))))
 
 
 def _await_links(chips: list[int]) -> None:
@@ -114,7 +117,7 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
     due = [port for port in ports if str(port.physical_id) in wanted]
     values = {port.physical_id: _with_own_gateway(port, wanted[str(port.physical_id)]) for port in due}
     touched = [port for port in due if port.needs_the_chip(wanted[str(port.physical_id)])]
-    _refuse_held([port.physical_id for port in touched], question)
+    _refuse_held([chip for port in due for chip in port.disturbed_by(wanted[str(port.physical_id)])], question)
     with RECORD.edited() as record:
         for port in due:
             _note(port, values[port.physical_id], record.ports.setdefault(str(port.physical_id), PortRecord()))
@@ -153,7 +156,8 @@ def unset_ports(question: Question) -> list[int]:
     ours = {int(chip): _still_ours(int(chip), record) for chip, record in RECORD.load().ports.items()}
     ports = [port for port in _read([]) if not port.problem]
     earlier = {port.physical_id: _earlier(port, ours.get(port.physical_id, {})) for port in ports}
-    _refuse_held([chip for chip, values in earlier.items() if values], question)
+    disturbed = [chip for port in ports for chip in port.disturbed_by(earlier[port.physical_id])]
+    _refuse_held([chip for chip, values in earlier.items() if values] + disturbed, question)
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")
     _set_all(ports, earlier)

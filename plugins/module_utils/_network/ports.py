@@ -42,6 +42,8 @@ class Port:
     is_gateway_silent: bool = False
     super_pod: str = ""
     sdid: str = ""
+    # The chips that have one default gateway between them, this one included. Empty if it has its own.
+    gateway_group: list[int] = field(default_factory=list)
     lacks_ipv6: bool = False
     certificate: Certificate = Certificate.NO_FAULT
 
@@ -62,6 +64,14 @@ class Port:
     def needs_the_chip(self, wanted: dict[str, str]) -> bool:
         """Otherwise at most the file differs, which can be mended under a running job."""
         return any(self.live.get(name) != value for name, value in wanted.items())
+
+    def disturbed_by(self, wanted: dict[str, str]) -> list[int]:
+        """Return the chips whose traffic the change may break. A new address also takes the gateway away for a moment."""
+        changing = {name for name, value in wanted.items() if self.live.get(name) != value}
+        for side in ("", IPV6):
+            if side + GATEWAY in changing or (side + ADDRESS in changing and side + GATEWAY in self.live):
+                return self.gateway_group or [self.physical_id]
+        return [self.physical_id] if changing else []
 
 
 @dataclass(frozen=True)
@@ -125,6 +135,27 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
     )
 
 
+def _without_foreign_gateway(live: dict[str, str]) -> dict[str, str]:
+    """A 910 answers with its group's gateway, which may be that of another chip's subnet."""
+    own = dict(live)
+    for side in ("", IPV6):
+        gateway, address = live.get(side + GATEWAY), live.get(side + ADDRESS)
+        if gateway and not (address and hccn_settings.is_within(gateway, address)):
+            del own[side + GATEWAY]
+    return own
+
+
+def add_gateway_groups(ports: list[Port]) -> None:
+    """In a 910 server, chips 0-3 have one default gateway, and so have chips 4-7. Setting one deletes the other."""
+    with contextlib.suppress(AscendError):
+        smi = NpuSmi()
+        if any(map(smi.is_on_pcie_card, smi.read().chips[:1])):
+            return
+    for port in ports:
+        port.live = _without_foreign_gateway(port.live)
+        port.gateway_group = [other.physical_id for other in ports if other.physical_id // 4 == port.physical_id // 4]
+
+
 def _add_super_pod(ports: list[Port]) -> None:
     by_id = {port.physical_id: port for port in ports}
     with contextlib.suppress(AscendError), ThreadPoolExecutor(AT_ONCE) as pool:
@@ -146,6 +177,8 @@ def read_network(further_names: list[str], only_if_configured: bool) -> Network:
     records, chips = RECORD.load().ports, _physical_ids(sum(function.chips for function in functions))
     with ThreadPoolExecutor(AT_ONCE) as pool:
         ports = list(pool.map(lambda chip: read_port(chip, further_names, records.get(str(chip), PortRecord())), chips))
+    if family == "910":
+        add_gateway_groups(ports)
     if family == "a3":
         _add_super_pod(ports)
     return Network(identity(), family, ports)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._network.ports import Port
 from ...module_utils._network.traffic import SMALL_PACKET, Fate, Ping, send_pings
-from ...module_utils._vendor.hccn_settings import GATEWAY, NETDETECT, is_within
+from ...module_utils._vendor.hccn_settings import GATEWAY, NETDETECT
 from .._core.host import Host
 from .._network.node import NodePorts
 from .._network.readings import READING
@@ -12,8 +12,7 @@ from .._network.readings import READING
 
 def _unwatched_gateway(node: NodePorts, port: Port) -> str:
     gateway, target = (port.live.get(node.side(port) + name, "") for name in (GATEWAY, NETDETECT))
-    is_own = port.has_link and gateway and node.address(port) and is_within(gateway, node.address(port))
-    return gateway if is_own and gateway != target else ""
+    return gateway if port.has_link and gateway != target else ""
 
 
 def ping(host: Host) -> None:

@@ -203,7 +203,7 @@ def of_link(node: NodePorts, port: Port) -> Finding:
 
 
 def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
-    if node.address(port) and node.side(port) + GATEWAY not in port.live:
+    if node.address(port) and not node.has_gateway(port):
         fix = "Set npu_network_gateway, unless every chip that it talks to is in its subnet."
         yield Finding(node.name, port, Kind.GATEWAY, "has no gateway", fix)
     if port.super_pod == UNSET_POD_ID:

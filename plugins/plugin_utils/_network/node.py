@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass, field
 
 from ...module_utils._network.ports import Port
-from ...module_utils._vendor.hccn_settings import ADDRESS, IPV6
+from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6
 from .wish import Wish
 
 
@@ -22,7 +22,28 @@ class NodePorts:
 
     @functools.cached_property
     def wanted(self) -> dict[int, dict[str, str]]:
-        return self.wish.for_chips([port.physical_id for port in self.ports])
+        wanted = self.wish.for_chips([port.physical_id for port in self.ports])
+        for group in {tuple(port.gateway_group) for port in self.ports if port.gateway_group}:
+            for name in (GATEWAY, IPV6 + GATEWAY):
+                self._keep_one_gateway(group, name, wanted)
+        return wanted
+
+    def _keep_one_gateway(self, group: tuple[int, ...], name: str, wanted: dict[int, dict[str, str]]) -> None:
+        """Leave the gateway with the chip that has it already, or else with the group's first."""
+        owners = [
+            port.physical_id
+            for port in self.ports
+            if port.physical_id in group
+            and name in port.live
+            and port.live[name] == port.saved.get(name) == wanted[port.physical_id].get(name)
+        ]
+        for chip in set(group) - {min(owners or group)}:
+            wanted[chip].pop(name, None)
+
+    def has_gateway(self, port: Port) -> bool:
+        """Whether the port has a gateway, of its own or of its group."""
+        sharing = [other for other in self.ports if other.physical_id in port.gateway_group]
+        return any(self.side(port) + GATEWAY in one.live for one in (port, *sharing))
 
     @property
     def readable(self) -> list[Port]:

@@ -30,10 +30,19 @@ def _in_use(found: InUse) -> str:
     return f"{said} ({found.fix.rstrip('.')})" if found.use == Use.UNKNOWN else said
 
 
+def _why_busy(node: NodePorts, port: Port, users: dict[int, InUse]) -> str:
+    if port.physical_id in users:
+        return _in_use(users[port.physical_id])
+    for chip in port.disturbed_by(node.wanted[port.physical_id]):
+        if chip in users:
+            return f"shares its gateway with chip {chip}, which {_in_use(users[chip])}"
+    return ""
+
+
 def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str, str]) -> dict[int, str]:
     """Why a chip cannot be changed now: it is in use, or its new address is still on a chip that cannot be."""
     due = [port for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
-    found = {port.physical_id: _in_use(users[port.physical_id]) for port in due if port.physical_id in users}
+    found = {port.physical_id: reason for port in due if (reason := _why_busy(node, port, users))}
     while True:
         held = held_elsewhere | {
             address: f"chip {port.physical_id}"
@@ -54,7 +63,7 @@ def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str
 
 def look_at_use(host: Host, node: NodePorts) -> dict[int, str]:
     """Return the deferrals."""
-    due = [port.physical_id for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
+    due = sorted({chip for port in node.readable for chip in port.disturbed_by(node.wanted[port.physical_id])})
     taken_addresses.publish(host, node)
     return deferrals(node, readings.users(host, due), taken_addresses.elsewhere(host, node))
 
