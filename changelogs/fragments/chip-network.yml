@@ -8,3 +8,4 @@ bugfixes:
   - verify, fabric, rank_table - an A3 is in a super pod if its server index says so. Lone servers with the pod id 0 no longer fail, and a pod whose id is not set gets a warning.
   - npu_network - PFC on too many priorities, a subnet that the driver reserves, and IPv6 on an Atlas 9000 A3 are refused before any change. An Atlas 300I A2 is known to have no port, and the 950's network is called not supported.
   - npu_network - a 910 server gets one gateway for each group of four chips, which is all that it can keep, so ``site`` converges there.
+  - site, verify - of a key that ``/etc/hccn.conf`` has twice, the first line counts, as for the vendor's tool. ``verify`` names the repeat, and ``site`` takes it out.

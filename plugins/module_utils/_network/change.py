@@ -126,7 +126,7 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
     _set_all(ports, {chip: {name: value for name, value in own.items() if value} for chip, own in values.items()})
     for port in due:
         own, saved = port.to_save(values[port.physical_id]), hccn_settings.saved(port.physical_id)
-        if any(saved.get(name, "") != value for name, value in own.items()):
+        if any(saved.get(name, "") != value or name in port.conflicts for name, value in own.items()):
             hccn_settings.save(port.physical_id, own)
     _await_links([port.physical_id for port in touched if port.has_link])
 

@@ -44,6 +44,8 @@ class Port:
     sdid: str = ""
     # The chips that have one default gateway between them, this one included. Empty if it has its own.
     gateway_group: list[int] = field(default_factory=list)
+    # The settings for which /etc/hccn.conf has several values.
+    conflicts: list[str] = field(default_factory=list)
     lacks_ipv6: bool = False
     certificate: Certificate = Certificate.NO_FAULT
 
@@ -57,7 +59,11 @@ class Port:
         """The names of the settings that the chip lacks now, or would lack after a reset."""
         to_save = self.to_save(wanted)
         names = [
-            name for name in wanted if self.live.get(name) != wanted[name] or self.saved.get(name, "") != to_save[name]
+            name
+            for name in wanted
+            if self.live.get(name) != wanted[name]
+            or self.saved.get(name, "") != to_save[name]
+            or name in self.conflicts
         ]
         return hccn_settings.in_order(names)
 
@@ -118,10 +124,12 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
     if not has_link and not switch:
         switch, switch_port = record.switch, record.switch_port
     optics = hccn.on_chip(chip, "-optical", "-g")
+    config = hccn.read_config()
     return Port(
         chip,
         live=live,
-        saved=hccn_settings.saved(chip),
+        saved=hccn_settings.in_file(config, chip),
+        conflicts=hccn_settings.conflicts(config, chip),
         has_link=has_link,
         speed=hccn_status.speed(hccn.on_chip(chip, "-speed", "-g")),
         switch=switch,

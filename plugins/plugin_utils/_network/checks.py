@@ -22,6 +22,7 @@ COMPARED = (
     (Check("network.certificate", FAIL, ""), (Kind.CERTIFICATE,)),
     (Check("network.certificate", UNKNOWN, ""), (Kind.TLS_UNKNOWN,)),
     (Check("network.certificate", WARN, ""), (Kind.CERTIFICATE_DATE,)),
+    (Check("network.config", WARN, ""), (Kind.REPEATED_KEY,)),
     (Check("network.gateway", WARN, ""), (Kind.GATEWAY, Kind.SILENT_GATEWAY)),
     (Check("network.link", WARN, ""), (Kind.FLAPS, Kind.OPTICS)),
 )
@@ -48,6 +49,8 @@ def _first_difference(node: NodePorts, port: Port) -> str:
     name = port.differences(wanted)[0]
     if port.live.get(name) != wanted[name]:
         return f"{place('', port)} has the {name} {port.live.get(name, 'none')}, not {wanted[name]}"
+    if name in port.conflicts:
+        return f"/etc/hccn.conf has several lines for the {name} of chip {port.physical_id}"
     saved, to_save = port.saved.get(name, "none"), port.to_save(wanted)[name] or "none"
     return f"/etc/hccn.conf gives chip {port.physical_id} the {name} {saved}, not {to_save}"
 

@@ -31,6 +31,7 @@ class Kind(Word):
     MTU = "mtu"
     SPEED = "speed"
     # These make no port a suspect.
+    REPEATED_KEY = "repeated_key"
     POD_ID = "pod_id"
     TLS_UNKNOWN = "tls_unknown"
     CERTIFICATE_DATE = "certificate_date"
@@ -47,6 +48,7 @@ class Kind(Word):
 
 
 MILD = (
+    Kind.REPEATED_KEY,
     Kind.POD_ID,
     Kind.TLS_UNKNOWN,
     Kind.CERTIFICATE_DATE,
@@ -206,6 +208,10 @@ def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
     if node.address(port) and not node.has_gateway(port):
         fix = "Set npu_network_gateway, unless every chip that it talks to is in its subnet."
         yield Finding(node.name, port, Kind.GATEWAY, "has no gateway", fix)
+    if port.conflicts:
+        cause = f"has several lines for its {' and '.join(port.conflicts)} in /etc/hccn.conf"
+        fix = "Keep only the first, which hccn_tool uses. Other programs may take the last."
+        yield Finding(node.name, port, Kind.REPEATED_KEY, cause, fix)
     if port.super_pod == UNSET_POD_ID:
         fix = "Set the super pod's id in each server's BMC. Until then, all such servers of a pool count as one pod."
         yield Finding(node.name, port, Kind.POD_ID, "is in a super pod whose id is not set", fix)
