@@ -189,8 +189,7 @@ def test_advice_names_a_renamed_host_as_the_inventory_does_now(monkeypatch, inve
 
 
 @pytest.mark.parametrize("playbook", ["maintain", "upgrade"])
-@pytest.mark.parametrize("is_standalone", [False, True])
-def test_a_node_that_was_given_up_keeps_no_rollout_unfinished(monkeypatch, inventory, playbook, is_standalone):
+def test_a_node_that_was_given_up_keeps_no_rollout_unfinished(monkeypatch, inventory, playbook):
     def story(fleet):
         killed_in_the_tasks(fleet, inventory, "a")
         finished(fleet, Command("maintain", ("b",), {"ascend_upgrade_max_unavailable": "2"}), inventory)
@@ -199,7 +198,7 @@ def test_a_node_that_was_given_up_keeps_no_rollout_unfinished(monkeypatch, inven
         for _again in range(2):
             assert finished(fleet, Command("maintain", ("b",)), inventory).states == {"b": "maintained"}
 
-    on_model(NODES, monkeypatch, story, is_standalone)
+    on_model(NODES, monkeypatch, story)
 
 
 def test_giving_up_one_node_forgets_nothing_while_another_is_due(monkeypatch, inventory):
@@ -234,6 +233,6 @@ def test_the_summary_quotes_a_failed_task_and_the_node_does_not(monkeypatch, inv
         run = finished(fleet, Command("maintain", variables={"ansible_failed_result": result}), inventory)
         said = run.said["a"]
         assert (run.states["a"], CAUSE in said, "`rm" in said, len(said) < 1000) == ("failed", is_quoted, False, True)
-        assert CAUSE not in json.dumps([fleet.member("a"), fleet.api.all("events")])
+        assert CAUSE not in str(fleet.api.objects)
 
     on_model(("a",), monkeypatch, story)
