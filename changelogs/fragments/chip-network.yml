@@ -9,3 +9,5 @@ bugfixes:
   - npu_network - PFC on too many priorities, a subnet that the driver reserves, and IPv6 on an Atlas 9000 A3 are refused before any change. An Atlas 300I A2 is known to have no port, and the 950's network is called not supported.
   - npu_network - a 910 server gets one gateway for each group of four chips, which is all that it can keep, so ``site`` converges there.
   - site, verify - of a key that ``/etc/hccn.conf`` has twice, the first line counts, as for the vendor's tool. ``verify`` names the repeat, and ``site`` takes it out.
+  - variables - a JSON list given as ``-e name=[...]`` is read as a list, and other text in brackets is refused.
+  - npu_network - ``pfc`` takes booleans. Loopback, multicast, network and broadcast addresses are refused.

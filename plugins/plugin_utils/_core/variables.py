@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -69,6 +70,12 @@ def _validated(name: str, given: Any) -> Any:
         shown = "a value that may be secret" if re.fullmatch(MAY_BE_SECRET, name) else repr(given)
         return AscendError(f"{name} is {shown}, {why}.", fix)
 
+    if spec["type"] == "list" and isinstance(given, str) and given.startswith("["):
+        # `-e name=[...]` gives text, which Ansible would split at its commas, with the brackets left on.
+        try:
+            given = _trimmed(json.loads(given))
+        except ValueError:
+            raise refuse("text that only looks like a list", "Leave out the brackets and quotes, as in a,b.") from None
     if spec["type"] == "path" and isinstance(given, str) and "\n" in given:
         raise refuse("of several lines, where a file's path is needed")
     if name.endswith("_version") and given not in (None, ""):

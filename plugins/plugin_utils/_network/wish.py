@@ -22,6 +22,23 @@ LEAST_MTU, MOST_MTU = 1280, 9702
 CORRECT = "Correct it in the inventory."
 
 
+def _unusable_kind(address: Address) -> str:
+    kinds = {
+        "an unspecified": address.is_unspecified,
+        "a loopback": address.is_loopback,
+        "a multicast": address.is_multicast,
+        # An IPv6 port has one by itself, and the tool's answer does not tell the two apart.
+        "a link-local": address.version == 6 and address.is_link_local,
+        "a reserved": address.version == 4 and address.is_reserved,
+    }
+    return next((kind for kind, applies in kinds.items() if applies), "")
+
+
+def _is_edge(address: Address, subnet: Subnet) -> bool:
+    """Whether it is the network or broadcast address. An IPv6 router answers to the first, and there is no second."""
+    return address.version == 4 and address in (subnet.network_address, subnet.broadcast_address)
+
+
 @dataclass(frozen=True)
 class Wish:
     # What comes before each name in a message: that of the variables, or nothing for the module.
@@ -92,6 +109,8 @@ class Wish:
                 found.append(parse(text.strip()))
             except ValueError:
                 raise self._refusal(name, f"has {text!r}, which is not {what}") from None
+            if kind := _unusable_kind(ipaddress.ip_interface(text.strip()).ip):
+                raise self._refusal(name, f"has {text}, which is {kind} address and of no use to a chip's port")
         return found
 
     def _subnets(self) -> list[Subnet]:
@@ -180,7 +199,7 @@ class Wish:
         values = {
             MTU: str(self.mtu or ""),
             TLS: {None: "", True: "on", False: "off"}[self.tls],
-            PFC: ",".join(map(str, self.pfc)),
+            PFC: ",".join(str(int(flag)) for flag in self.pfc),
             **{f"{DSCP} {dscp}": to for dscp, to in self.dscp.items()},
         }
         return {name: value for name, value in values.items() if value}
@@ -196,6 +215,9 @@ class Wish:
                     "gateway", f"is {', '.join(self.gateway)}, outside the subnet of chip {chip}, {own.network}"
                 )
             target = next((target for target in targets if target in own.network), targets[0] if targets else gateway)
+            for name, address in (("gateway", gateway), ("netdetect", target)):
+                if address and _is_edge(address, own.network):
+                    raise self._refusal(name, f"has {address}, which no host of {own.network} can have")
             values = {ADDRESS: own, GATEWAY: gateway, NETDETECT: target}
             wanted[chip] |= {side + name: str(value) for name, value in values.items() if value}
         return wanted
