@@ -14,5 +14,6 @@
       always:
         - name: Summary # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: bundle
             title: Bundle
           run_once: true

@@ -14,5 +14,6 @@
       always:
         - name: Summary # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: collect
             title: Collect
           run_once: true

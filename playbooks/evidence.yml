@@ -17,6 +17,7 @@
       always:
         - name: Summary, if the run has stopped
           npuops.ascend.show_summary:
+            playbook: evidence
 
     - name: Hand the node to the next play
       ansible.builtin.set_fact:
@@ -42,4 +43,5 @@
       always:
         - name: Summary
           npuops.ascend.show_summary:
+            playbook: evidence
             lines: "{{ ascend_evidence_result.summary | default([]) }}"

@@ -28,4 +28,5 @@
       always:
         - name: Answer
           npuops.ascend.show_summary:
+            playbook: explain
             lines: "{{ ascend_explanation.summary | default([]) }}"

@@ -36,5 +36,6 @@
       always:
         - name: Answer # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: fabric
             lines: "{{ ascend_fabric_result.summary | default([]) }}"
           run_once: true

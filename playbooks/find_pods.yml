@@ -19,6 +19,7 @@
       always:
         - name: Summary, if the run has stopped
           npuops.ascend.show_summary:
+            playbook: find_pods
 
     - name: Ask the node
       npuops.ascend.node_devices:
@@ -62,4 +63,5 @@
       always:
         - name: Answer
           npuops.ascend.show_summary:
+            playbook: find_pods
             lines: "{{ ascend_found_pods.summary | default([]) }}"

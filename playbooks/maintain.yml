@@ -22,6 +22,7 @@
       always:
         - name: Plan # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: maintain
             lines: "{{ ascend_maintain_plan.summary | default([]) }}"
           run_once: true
 
@@ -92,5 +93,6 @@
           always:
             - name: Summary # noqa: run-once[task]
               npuops.ascend.show_summary:
+                playbook: maintain
                 lines: "{{ ascend_maintain_result.summary }}"
               run_once: true

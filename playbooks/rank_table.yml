@@ -21,5 +21,6 @@
       always:
         - name: Answer # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: rank_table
             lines: "{{ ascend_rank_table_result.summary | default([]) }}"
           run_once: true

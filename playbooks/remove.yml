@@ -15,5 +15,6 @@
       always:
         - name: Summary # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: remove
             title: Remove
           run_once: true

@@ -17,6 +17,7 @@
       always:
         - name: Summary, if the run has stopped
           npuops.ascend.show_summary:
+            playbook: repair
 
     - name: Hand the node to the next play
       ansible.builtin.set_fact:
@@ -47,4 +48,5 @@
       always:
         - name: Summary
           npuops.ascend.show_summary:
+            playbook: repair
             lines: "{{ ascend_repair_result.summary | default([]) }}"

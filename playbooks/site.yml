@@ -12,6 +12,7 @@
     # This is how site is asked to do the nodes' side alone.
     __ascend_kubeconfig_optional: "{{ 'cluster' in ansible_skip_tags }}"
     __ascend_brief_verdict: true
+    __ascend_playbook: site
   tasks:
     - name: Converge each node
       # An error under this variable is printed once, in the summary.

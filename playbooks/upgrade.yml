@@ -21,6 +21,7 @@
       always:
         - name: Plan # noqa: run-once[task]
           npuops.ascend.show_summary:
+            playbook: upgrade
             lines: "{{ ascend_upgrade_plan.summary | default([]) }}"
           run_once: true
 
@@ -76,5 +77,6 @@
           always:
             - name: Summary # noqa: run-once[task]
               npuops.ascend.show_summary:
+                playbook: upgrade
                 lines: "{{ ascend_upgrade_result.summary }}"
               run_once: true

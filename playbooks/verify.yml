@@ -6,6 +6,7 @@
   become: true
   vars:
     __ascend_brief_verdict: true
+    __ascend_playbook: verify
   tasks:
     - name: Check each node
       tags: verify

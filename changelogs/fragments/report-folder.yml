@@ -22,3 +22,4 @@ bugfixes:
     ``fabric --limit`` no longer clears the suspects of other nodes. ``fleet.json`` keeps the fleet's verdict, and ``fabric`` updates
     the metrics and the page itself. The new metric ``ascend_fabric_unproved`` names the nodes that could not be tested.
   - A full or read-only report folder no longer blocks ``repair``. The evidence goes to a temporary folder, which the summary names.
+  - Each playbook keeps its summary in ``summary-PLAYBOOK.txt``, so the next playbook no longer replaces the audit's. ``summary.txt`` is still the latest.

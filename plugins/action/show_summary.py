@@ -13,4 +13,4 @@ class ActionModule(Action):
     OPTIONS = documented_options("show_summary")
 
     def perform(self, host: Host, options: Json) -> Json:
-        return publishing.show(host, options["lines"], options["title"])
+        return publishing.show(host, options["playbook"], options["lines"], options["title"])

@@ -10,9 +10,13 @@ short_description: Internal; print a summary as plain text
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.
-  - Except in check mode, it also writes C(summary.txt) in the report folder.
+  - Except in check mode, it also writes C(summary.txt) and C(summary-PLAYBOOK.txt) in the report folder.
 author: npuops.ascend contributors (@npuops)
 options:
+  playbook:
+    description: The playbook whose summary it is.
+    type: str
+    required: true
   lines:
     description: The summary. An error that has stopped the run is added.
     type: list
@@ -27,6 +31,7 @@ options:
 EXAMPLES = r"""
 - name: Summary
   npuops.ascend.show_summary:
+    playbook: verify
     lines: [Nodes - 3 pass.]
 """
 

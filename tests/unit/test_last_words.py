@@ -64,6 +64,7 @@ def test_a_refusal_is_printed_once_by_the_last_task_and_ends_the_run(play, playb
     summary = (tmp_path / "ascend-report/summary.txt").read_text()
     assert (done.returncode, done.stdout.count(cause), done.stdout.count("\nPLAY [")) == (2, 1, 1), done.stdout
     assert cause in summary
+    assert (tmp_path / f"ascend-report/summary-{playbook}.txt").read_text() == summary
     assert summary in done.stdout.rpartition("\nTASK [")[2]
 
 
@@ -83,3 +84,4 @@ def test_a_dead_rack_is_one_cause(play, playbook, tmp_path):
     assert play(playbook, "-e", "ascend_kubernetes=false").returncode != 0
     summary = " ".join((tmp_path / "ascend-report/summary.txt").read_text().split())
     assert (summary.count("No route to host"), summary.count("npu-[1:3]")) == (1, 1), summary
+    assert [path.name for path in tmp_path.glob("ascend-report/summary-*")] == [f"summary-{playbook}.txt"]

@@ -55,7 +55,7 @@ def published(host: Host, name: str, answer: Json, lines: list[str], folder: Rep
     return with_summary(answer, lines + (not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]))
 
 
-def show(host: Host, lines: list[str], title: str = "") -> Json:
+def show(host: Host, playbook: str, lines: list[str], title: str = "") -> Json:
     """Ansible would print a task's result as JSON, so we print the lines ourselves. A `title` asks for each host's note."""
     lines = lines + host.as_typed((last_words.of_hosts(host, title) if title else []) + last_words.of_run(host))
     if lines:
@@ -63,7 +63,8 @@ def show(host: Host, lines: list[str], title: str = "") -> Json:
     if lines and not host.check_mode:
         try:
             folder = ReportFolder.of(host)
-            folder.write("summary.txt", "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+            for name in (f"summary-{playbook}.txt", "summary.txt"):
+                folder.write(name, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
             folder.require_lasting()
         except AscendError as error:
             host.warn(f"This run's files are not kept. {error.detail} {error.fix}")

@@ -19,6 +19,7 @@
   always:
     - name: Summary # noqa: run-once[task]
       npuops.ascend.show_summary:
+        playbook: "{{ __ascend_playbook | default('npu_verify') }}"
         lines: "{{ __npu_verify_report.summary }}"
       run_once: true
       tags: verify

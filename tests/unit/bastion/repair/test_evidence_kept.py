@@ -81,5 +81,5 @@ def test_plain_ansible_runner_keeps_its_folder(repair_chip, awx, monkeypatch, tm
 def test_under_awx_every_playbook_says_that_its_files_will_be_lost(make_host, awx, tmp_path, folder, warnings):
     host = make_host(ascend_report_dir=str(tmp_path / folder))
     host.show = lambda _lines: None
-    publishing.show(host, ["An answer."])
+    publishing.show(host, "explain", ["An answer."])
     assert len(host.warnings) == warnings

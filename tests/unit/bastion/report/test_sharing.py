@@ -53,7 +53,7 @@ def use_every_file(scratch, folder, number):
     collect.collect(host)
     address_book.update(host, [NodePorts(name, "910b", [port(0, f"10.0.0.{number}/24")])])
     memory.InReportFolder(host).merge({name: "done"})
-    publishing.show(host, publishing.published(host, "explain", {}, ["An answer."])["summary"])
+    publishing.show(host, "explain", publishing.published(host, "explain", {}, ["An answer."])["summary"])
     return host.warnings + (["the audit failed"] if audit(scratch, folder, name)["any_failed"] else [])
 
 
