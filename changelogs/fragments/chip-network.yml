@@ -11,3 +11,4 @@ bugfixes:
   - site, verify - of a key that ``/etc/hccn.conf`` has twice, the first line counts, as for the vendor's tool. ``verify`` names the repeat, and ``site`` takes it out.
   - variables - a JSON list given as ``-e name=[...]`` is read as a list, and other text in brackets is refused.
   - npu_network - ``pfc`` takes booleans. Loopback, multicast, network and broadcast addresses are refused.
+  - maintain - does not take a node out of service for, or report, a change of addresses that another host still has.

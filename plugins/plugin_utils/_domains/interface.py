@@ -39,10 +39,12 @@ class Departure:
 class DeferredChange:
     """What `site` leaves undone under a job, and `maintain` does."""
 
-    # It reads on from "a change to".
+    # It reads on from "a change to". It is empty if nothing can be changed yet.
     subject: str
     # The ids of the checks that may fail until it is made.
     mends: tuple[str, ...] = ()
+    # What would stay undone even on an empty node, and why.
+    obstacle: str = ""
 
 
 class Domain:
@@ -99,8 +101,9 @@ class Domain:
         """From what `check_before_maintenance` has read."""
         return None
 
-    def make_deferred_change(self, host: Host) -> None:
-        """The node is claimed and empty."""
+    def make_deferred_change(self, host: Host) -> str:
+        """Make the change on the claimed and empty node. Return what stays undone and why, or an empty string."""
+        return ""
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         """Check a claimed node, on the node and in the cluster, before it goes back into service."""

@@ -34,6 +34,8 @@ class NodeMaintenance(ClaimedNode):
         self.job = job
         self.has_npus = host.is_in("ascend_nodes")
         self.remark = ""
+        # What stays undone of the changes that `site` had deferred, and why.
+        self.undone = ""
 
     @property
     def _tasks_done_in(self) -> str:
@@ -76,7 +78,11 @@ class NodeMaintenance(ClaimedNode):
 
     def finish(self) -> tuple[State, str]:
         """All that comes after them."""
-        return self._attempt(self._finish, State.MAINTAINED)
+        state, detail = self._attempt(self._finish, State.MAINTAINED)
+        if state == State.MAINTAINED and self.undone:
+            # With no tasks and no reboot, that change was all that the run was for.
+            return state if str(self.job) else State.DEFERRED, f"{self.undone} {detail}".strip()
+        return state, detail
 
     def _vacate(self, node: Inspection) -> None:
         pauses = self.has_npus and node.driver.mode.is_ours
@@ -111,8 +117,8 @@ class NodeMaintenance(ClaimedNode):
             self._reboot_with_driver(node)
         if self.has_npus:
             self._mend_driver()
-        for domain in registry.of_groups(self.host):
-            domain.make_deferred_change(self.host)
+        undone = [domain.make_deferred_change(self.host) for domain in registry.of_groups(self.host)]
+        self.undone = " ".join(filter(None, undone))
         self._enter(Phase.VERIFYING)
         self._verify()
         Memory(self.host, self.cluster is None).mark_done(self.job, self.host.name)

@@ -72,10 +72,14 @@ def _examine(host: Host, entry: Entry) -> None:
         return
     failing = _failing_checks(host, node, entry)
     changes = [change for domain in domains if (change := domain.deferred_change(host))]
-    entry.change = " and ".join(filter(None, [entry.change, *(f"a change to {change.subject}" for change in changes)]))
+    subjects = [f"a change to {change.subject}" for change in changes if change.subject]
+    entry.change = " and ".join(filter(None, [entry.change, *subjects]))
+    obstacles = " ".join(change.obstacle for change in changes if change.obstacle)
     mended = {check_id for change in changes for check_id in change.mends}
     failing = [check for check in failing if check.id not in mended]
-    if not entry.change:
+    if not entry.change and obstacles:
+        entry.state, entry.detail = State.BLOCKED, obstacles
+    elif not entry.change:
         entry.state, entry.detail = State.CURRENT, "No change is waiting for it."
     elif failing:
         entry.state = State.BLOCKED

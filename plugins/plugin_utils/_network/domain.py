@@ -122,11 +122,14 @@ class NetworkDomain(Domain):
         node = READING.get(host.store, host.name)
         if not (node and node.differing):
             return None
-        return DeferredChange(f"the network of {len(node.differing)} chips", mends=("chips.network",))
+        waiting = tasks.deferrals(node, {}, taken_addresses.elsewhere(host, node))
+        obstacle = tasks.left_undone(waiting)
+        if count := len(node.differing) - len(waiting):
+            return DeferredChange(f"the network of {count} chips", ("chips.network",), obstacle)
+        return DeferredChange("", obstacle=obstacle)
 
-    def make_deferred_change(self, host: Host) -> None:
-        if _is_wanted(host):
-            tasks.converge(host)
+    def make_deferred_change(self, host: Host) -> str:
+        return tasks.left_undone(tasks.converge(host)) if _is_wanted(host) else ""
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         host = objects.host

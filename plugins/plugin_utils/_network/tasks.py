@@ -17,10 +17,11 @@ from .node import NodePorts
 from .taken_addresses import addresses
 from .wish import Wish
 
-LATER = (
-    f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle. "
-    "Another host that has the address must give it up first. To swap two hosts' addresses, move one to free addresses in between."
+GIVE_UP_FIRST = (
+    "Another host that has the address must give it up first. "
+    "To swap two hosts' addresses, move one to free addresses in between."
 )
+LATER = f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle. {GIVE_UP_FIRST}"
 # By host. It says that a run in check mode would have changed the ports. Lasts until the process ends.
 PLANNED = Slot("network-planned", bool)
 
@@ -73,6 +74,13 @@ def said_of(deferred: dict[int, str]) -> str:
     return "; ".join(f"chip {short_list(chips, 16)} {reason}" for reason, chips in reasons.items())
 
 
+def left_undone(deferred: dict[int, str]) -> str:
+    """Say why `maintain` leaves these chips as they are."""
+    if not deferred:
+        return ""
+    return f"The network of {len(deferred)} chips stays as it is, since {said_of(deferred)}. {GIVE_UP_FIRST}"
+
+
 def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
     names = port.differences(wanted)
     before = (
@@ -100,11 +108,12 @@ def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[
     return deferred
 
 
-def converge(host: Host) -> None:
-    """For the role. The ports are read again, since the driver may have come only after the plan."""
-    _converge(host, readings.read(host), awaits_driver=host.check_mode and has_changed(host, host.name))
+def converge(host: Host) -> dict[int, str]:
+    """Read the ports again, since the driver may have come only after the plan, and set them. Return the deferrals."""
+    deferred = _converge(host, readings.read(host), awaits_driver=host.check_mode and has_changed(host, host.name))
     if host.check_mode and host.changed:
         PLANNED.put(host.store, True, host.name)
+    return deferred
 
 
 def refuse_undoing_under_work(host: Host) -> list[int]:
