@@ -12,3 +12,4 @@ bugfixes:
   - variables - a JSON list given as ``-e name=[...]`` is read as a list, and other text in brackets is refused.
   - npu_network - ``pfc`` takes booleans. Loopback, multicast, network and broadcast addresses are refused.
   - maintain - does not take a node out of service for, or report, a change of addresses that another host still has.
+  - rank_table - refuses a failed chip, a port that cannot connect, and one that ``fabric`` has blamed for lost pings. Mend it and run ``fabric`` again, or leave the node out with ``--limit``.

@@ -6,11 +6,11 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
-from ..plugin_utils._fabric import rank_table, survey
+from ..plugin_utils._fabric import rank_table
 
 
 class ActionModule(Action):
     OPTIONS = documented_options("fleet_rank_table")
 
     def perform(self, host: Host, options: Json) -> Json:
-        return survey.read(host) if options["phase"] == "read" else rank_table.write(host)
+        return rank_table.read(host) if options["phase"] == "read" else rank_table.write(host)

@@ -28,6 +28,9 @@ def test_a_super_pod_is_proved_over_hccs_and_ipv6_and_has_a_table_of_its_own(lab
         ("b", 9, "hccs")
     ]
     assert found["proved"] == 31
+    assert "Chip 9 of b does not get through" in bastion.play("rank_table").text
+    fabric.set_link(lab.namespace, "n2c9h", "up")
+    bastion.must_play("fabric")
     table = answer(bastion.must_play("rank_table"), "rank_table")
     assert (table["version"], table["super_pod_list"][0]["super_pod_id"]) == ("1.2", "3")
     assert table["server_list"][1]["device"][3] == {

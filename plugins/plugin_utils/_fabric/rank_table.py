@@ -18,7 +18,7 @@ from .._core.report_folder import ReportFolder
 from .._core.variables import Variables
 from .._network import comparison
 from .._network.node import NodePorts
-from . import survey
+from . import fitness, survey
 from .inquest import uses_roce
 
 LONGEST_ID = 64
@@ -40,6 +40,11 @@ def _pod(node: NodePorts) -> str:
     return node.ports[0].super_pod if node.ports else ""
 
 
+def _is_one_pod(nodes: list[NodePorts]) -> bool:
+    pods = set(map(_pod, nodes))
+    return len(pods) == 1 and pods != {""}
+
+
 def in_rank_order(nodes: list[NodePorts], master: str) -> list[NodePorts]:
     """The nodes of a super pod stay together, and the master's comes first."""
     first_pod = next((_pod(node) for node in nodes if node.name == master), None)
@@ -56,8 +61,7 @@ def in_rank_order(nodes: list[NodePorts], master: str) -> list[NodePorts]:
 
 
 def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
-    pods = set(map(_pod, nodes))
-    needs_addresses = len(pods) > 1 or pods == {""} or any(map(uses_roce, nodes))
+    needs_addresses = not _is_one_pod(nodes) or any(map(uses_roce, nodes))
     for node in nodes:
         if node.family == "950":
             problems.add(f"{node.name} has 950 chips, whose rank table is not supported.", "Leave it out with --limit.")
@@ -136,6 +140,14 @@ def _host_addresses(host: Host, for_mindie: bool, problems: Problems) -> dict[st
     return found
 
 
+def read(host: Host) -> Json:
+    survey.read(host)
+    if not survey.LOST.get(host.store, host.name):
+        with survey.noting_loss(host):
+            fitness.read_health(host)
+    return {}
+
+
 def write(host: Host) -> Json:
     settings, problems = RankTableSettings(host.variable), Problems()
     master, for_mindie = settings.ascend_rank_table_master, settings.ascend_rank_table_mindie
@@ -147,6 +159,7 @@ def write(host: Host) -> Json:
         problems.add(line, "")
     nodes, addresses = in_rank_order(survey.nodes(host), master), _host_addresses(host, for_mindie, problems)
     add_problems(nodes, problems)
+    fitness.check(host, nodes, _is_one_pod(nodes), problems)
     del problems.errors[MOST_SHOWN:]
     problems.refuse_if_any("No table was written, and any earlier one is as it was.")
     for node in nodes:
