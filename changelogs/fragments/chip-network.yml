@@ -13,3 +13,4 @@ bugfixes:
   - npu_network - ``pfc`` takes booleans. Loopback, multicast, network and broadcast addresses are refused.
   - maintain - does not take a node out of service for, or report, a change of addresses that another host still has.
   - rank_table - refuses a failed chip, a port that cannot connect, and one that ``fabric`` has blamed for lost pings. Mend it and run ``fabric`` again, or leave the node out with ``--limit``.
+  - fabric - no longer prints its warnings as Python dictionaries. In ``ascend_fabric_result`` they are now under ``port_warnings``; ``fabric.json`` is unchanged.

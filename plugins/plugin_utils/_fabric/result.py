@@ -114,4 +114,7 @@ def conclude(host: Host) -> Json:
         )
         kept = record_fabric(host, folder, run)
         lines += _section("STILL SUSPECTED from earlier runs", list(map(_still_suspected, kept)), "fleet.json")
-    return published(host, "fabric", answer, lines, folder)
+    task_result = published(host, "fabric", answer, lines, folder)
+    # Ansible would print each entry of `warnings` as a warning of the task.
+    task_result["port_warnings"] = task_result.pop("warnings")
+    return task_result
