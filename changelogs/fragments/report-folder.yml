@@ -23,3 +23,6 @@ bugfixes:
     the metrics and the page itself. The new metric ``ascend_fabric_unproved`` names the nodes that could not be tested.
   - A full or read-only report folder no longer blocks ``repair``. The evidence goes to a temporary folder, which the summary names.
   - Each playbook keeps its summary in ``summary-PLAYBOOK.txt``, so the next playbook no longer replaces the audit's. ``summary.txt`` is still the latest.
+  - >-
+    The manual's cron file for the nightly audit now works with cron's environment, also runs ``fabric``, and shares its report folder
+    with runs by hand. If you copied the old line, replace it, and set ``ascend_report_dir`` in ``group_vars/all.yml``.

@@ -2,12 +2,14 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import yaml
 from lab import cache, processes
 from lab.host import CHECKOUT, run, wait_for
 from lab.spec import NodeSpec
+from support.cron import NightlyAudit
 
 KUBERNETES = ""
 FLEET = (NodeSpec("npu", kubelet=False, preinstalled="25.2.0", variables={"ascend_kubernetes": False}),)
@@ -20,8 +22,17 @@ def programs(lab):
 
 
 @pytest.fixture
-def alerts(lab, programs, tmp_path):
-    """Those that fire, from a Prometheus that scrapes the folder `report`."""
+def nightly(lab, tmp_path):
+    audit = NightlyAudit(tmp_path)
+    shutil.copy(lab.inventory, audit.fleet / "inventory.yml")
+    settings = (lab.folder / "ansible.cfg").read_text().replace(str(lab.inventory), "inventory.yml")
+    (audit.fleet / "ansible.cfg").write_text(re.sub(r"collections_path = .*\n", "", settings))
+    return audit
+
+
+@pytest.fixture
+def alerts(lab, programs, nightly, tmp_path):
+    """Those that fire, from a Prometheus that scrapes the audit's folder."""
     scrape = {"job_name": "bastion", "static_configs": [{"targets": ["127.0.0.1:9100"]}]}
     settings = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config = {"global": settings, "rule_files": [str(RULES)], "scrape_configs": [scrape]}
@@ -31,7 +42,7 @@ def alerts(lab, programs, tmp_path):
             "--web.listen-address=127.0.0.1:9100",
             "--collector.disable-defaults",
             "--collector.textfile",
-            f"--collector.textfile.directory={tmp_path}/report",
+            f"--collector.textfile.directory={nightly.report}",
         ),
         "prometheus": (
             "--web.listen-address=127.0.0.1:9090",
@@ -55,19 +66,20 @@ def test_the_rules_pass_their_tests_and_each_has_a_runbook(programs):
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
 
 
-def test_a_fault_reaches_prometheus_and_the_next_summary(bastion, nodes, programs, alerts, tmp_path):
-    folder = tmp_path / "report"
-    folder.mkdir()
+def test_a_fault_reaches_prometheus_and_the_next_summary(bastion, nodes, programs, alerts, nightly):
+    folder = nightly.report
     suspect = {"node": None, "physical_id": None, "switch": 'leaf "a"\\\n', "cause": "It drops all."}
     suspect |= {"kind": "no_traffic", "tie": False, "ports": [{"node": "npu", "physical_id": 0}]}
     answer = {"format": 1, "time": "2026-01-01T00:00:00Z", "proved": 0, "suspects": [suspect, suspect], "unknown": []}
     (folder / "fabric.json").write_text(json.dumps(answer))
     assert bastion.play("verify", ascend_report_dir=str(folder)).status == 0
+    run(programs["promtool"], "check", "metrics", stdin=(folder / "metrics.prom").read_text())
     nodes["npu"].ssh("lab-hardware swap 2; lab-hardware fault health 5 Critical")
-    said = bastion.play("verify", ascend_report_dir=str(folder)).last_words
+    assert bastion.command(*nightly.argv).status == 2
+    said = (folder / "summary-verify.txt").read_text()
     assert re.search(r"NEW since the last run\n  npu - chips.health fails\n  npu - card 2 was \w+, and is \w+\n", said)
     assert "Firmware - 1 on 7.1.0.5.220" in said
-    assert len(list(folder.glob("history/report-*.json"))) == 2
+    assert [len(list(folder.glob(f"history/{name}-*.json"))) for name in ("report", "fabric")] == [2, 1]
     run(programs["promtool"], "check", "metrics", stdin=(folder / "metrics.prom").read_text())
 
     def named():
