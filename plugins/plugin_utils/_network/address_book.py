@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ...module_utils._base import commands
@@ -40,11 +41,11 @@ def _read(folder: ReportFolder) -> Book:
 
 
 def owners(host: Host) -> dict[str, Owner]:
-    """By address, its chip. A host that has left the inventory has none."""
+    """Return each address's chip. A host that the inventory lacks still counts, since that may be an accident."""
 
     def read() -> Owners:
-        inventory = set(host.group("all"))
-        listed = {name: chips for name, chips in _read(ReportFolder.of(host)).hosts.items() if name in inventory}
+        forgotten = host.settings.ascend_forget_nodes
+        listed = {name: chips for name, chips in _read(ReportFolder.of(host)).hosts.items() if name not in forgotten}
         return Owners({address: Owner(name, chip) for name, chips in listed.items() for address, chip in chips.items()})
 
     return OWNERS.once(host.store, "", read).by_address
@@ -71,3 +72,12 @@ def update(host: Host, nodes: list[NodePorts]) -> None:
         if book.hosts != before:
             folder.store(FILE, book)
     OWNERS.forget(host.store)
+
+
+def forget(folder: ReportFolder, names: Collection[str]) -> None:
+    if not names or not folder.has(FILE):
+        return
+    with folder.locked():
+        hosts = _read(folder).hosts
+        if any(name in hosts for name in names):
+            folder.store(FILE, Book({name: chips for name, chips in hosts.items() if name not in names}))

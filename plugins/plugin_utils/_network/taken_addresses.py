@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._base import commands
 from ...module_utils._network.ports import Port
 from ...module_utils._network.traffic import SMALL_PACKET, Ping, send_pings
 from ...module_utils._vendor.hccn_settings import ADDRESSES, ip_of
@@ -59,6 +60,14 @@ def _answering(host: Host, node: NodePorts, wanted: dict[str, Port]) -> list[str
     return [ping.target for ping in host.run(send_pings, pings) if ping.is_answered] if pings else []
 
 
+def _named(host: Host, owner: Owner) -> str:
+    chip = f"chip {owner.chip} of {owner.host}"
+    if owner.host in host.group("all"):
+        return chip
+    forget = commands.playbook("verify", ascend_forget_nodes=owner.host)
+    return f"{chip} (not in the inventory; if it is gone for good, run {forget})"
+
+
 def elsewhere(host: Host, node: NodePorts) -> dict[str, str]:
     """By address, what has one that this node is to get. An idle chip counts too, since a job may start before its turn."""
     own = {address for port in node.readable for address in addresses(port.live)}
@@ -70,6 +79,6 @@ def elsewhere(host: Host, node: NodePorts) -> dict[str, str]:
     }
     last_seen = address_book.owners(host) if wanted else {}
     owners = {address: _known_owner(host, address, last_seen) for address in wanted}
-    found = {address: f"chip {owner.chip} of {owner.host}" for address, owner in owners.items() if owner}
+    found = {address: _named(host, owner) for address, owner in owners.items() if owner}
     unowned = {address: port for address, port in wanted.items() if address not in found}
     return found | dict.fromkeys(_answering(host, node, unowned), "something that answers a ping")

@@ -14,6 +14,7 @@ from .._core.report_folder import ReportFolder
 from .._core.store import Slot
 from .._domains import outcome
 from .._domains.registry import every_domain
+from .._network import address_book
 from . import assets, changes, fabric_verdict, fleet, fleet_view, metrics, page
 from .fabric_verdict import FabricRun, FabricVerdict, KnownSuspect
 from .fleet import Fleet
@@ -82,9 +83,12 @@ def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[Know
 
 def forget_removed(host: Host) -> None:
     """Take a node that `remove` has finished out of the fleet's files, so that no alert waits for it."""
+    if host.check_mode:
+        return
     folder = ReportFolder.of(host)
     try:
-        if host.check_mode or not folder.has(fleet.FILE):
+        address_book.forget(folder, [host.name])
+        if not folder.has(fleet.FILE):
             return
         with folder.locked():
             known = fleet.read(folder)
@@ -101,5 +105,7 @@ def save(host: Host, folder: ReportFolder, report: Report) -> Report:
         if host.group("all"):
             with folder.going_on():
                 report = _update_fleet(host, folder, report)
+            with folder.going_on():
+                address_book.forget(folder, set(host.settings.ascend_forget_nodes) - report.nodes.keys())
         publishing.save(host, folder, "report", wire.dump(report))
     return report

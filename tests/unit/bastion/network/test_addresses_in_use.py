@@ -14,9 +14,11 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._network import (
     taken_addresses,
     tasks,
 )
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from support.fabrics import port
 from support.inspections import IDENTITY, but, holder
 from support.memory_host import MemoryHost
+from support.operators import audit, new_run
 
 ONE, TWO, THREE, FREE = (f"10.0.0.{number}/24" for number in (11, 12, 13, 14))
 BUSY = Usage(holders=[holder()])
@@ -81,9 +83,25 @@ def test_a_chip_that_cannot_ping_does_not_take_the_address_that_a_host_outside_t
     assert run(b=(TWO, FREE, BUSY)) == []
     assert run(a=("", TWO, Usage())) == []
     assert "chip 0 of b" in run.warnings[0]
-    assert run(inventory="a", a=("", TWO, Usage())) == ["a"]
     run(b=(FREE, FREE, Usage()))
     assert run(a=("", TWO, Usage())) == ["a"]
+
+
+@pytest.mark.parametrize("way", ["remove", "request"])
+def test_a_host_that_drops_out_of_the_inventory_keeps_its_addresses_until_it_is_forgotten(run, tmp_path, way):
+    run(b=(TWO, FREE, BUSY))
+    assert run(inventory="a", a=("", TWO, Usage())) == []
+    assert "ascend_forget_nodes=b" in run.warnings[0]
+    if way == "remove":
+        forget_removed(new_run(tmp_path, tmp_path / "report", "b"))
+    else:
+        audit(tmp_path, tmp_path / "report", "a", ascend_forget_nodes="b")
+    assert run(inventory="a", a=("", TWO, Usage())) == ["a"]
+
+
+def test_the_run_that_is_asked_to_forget_a_host_may_use_its_addresses(run):
+    run(b=(TWO, FREE, BUSY))
+    assert run(inventory="a", variables={"ascend_forget_nodes": "b"}, a=("", TWO, Usage())) == ["a"]
 
 
 @pytest.mark.parametrize("text", ["", '{"format": 2}', '{"format": 1, "hosts": 3}'])
