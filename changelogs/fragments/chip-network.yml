@@ -14,3 +14,4 @@ bugfixes:
   - maintain - does not take a node out of service for, or report, a change of addresses that another host still has.
   - rank_table - refuses a failed chip, a port that cannot connect, and one that ``fabric`` has blamed for lost pings. Mend it and run ``fabric`` again, or leave the node out with ``--limit``.
   - fabric - no longer prints its warnings as Python dictionaries. In ``ascend_fabric_result`` they are now under ``port_warnings``; ``fabric.json`` is unchanged.
+  - verify - the advice to run ``hccn_tool`` gives its full path where the driver is precompiled.

@@ -66,7 +66,7 @@ def test_one_slow_chip_does_not_cost_the_others_and_is_taken_in_later_even_with_
     assert owners(node) == ["8", "HwHiAiUser:HwHiAiUser", "660"]
     found = checks()
     assert found["chips.network"].startswith("pass: 8 chips")
-    assert "After a reset, run `hccn_tool -a -cfg recovery`" in found["driver.files"]
+    assert "After a reset, run `/run/ascend/driver/tools/hccn_tool -a -cfg recovery`" in found["driver.files"]
 
 
 def test_a_staged_driver_has_what_an_installed_one_has_outside_its_tree(staged, bastion, checks):

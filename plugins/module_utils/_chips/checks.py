@@ -98,6 +98,9 @@ def network(family: str, is_wanted: bool) -> Check:
         return Check("chips.network", SKIPPED, f"{hccn.CONFIG} gives the chips no address.")
     faults = hccn.faults()
     if faults:
-        fix = f"Check {hccn.CONFIG} and the cables; `hccn_tool -a -cfg recovery` applies the file. Where they have no cables, set npu_verify_network: false."
+        fix = (
+            f"Check {hccn.CONFIG} and the cables; {hccn.recovery_command(driver_tree.find())} applies the file. "
+            "Where they have no cables, set npu_verify_network: false."
+        )
         return Check("chips.network", FAIL, f"{short_list(faults)}.", fix)
     return Check("chips.network", PASS, f"{len(dict(hccn.configured()))} chips have their address and a link.")

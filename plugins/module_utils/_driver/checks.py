@@ -6,6 +6,7 @@ from .._base import commands, versions
 from .._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
 from .._base.commands import RUN_SITE, RUN_UPGRADE
 from .._base.errors import short_list
+from .._vendor import driver_tree, hccn
 from .copies import Copies
 from .state import STAGE_UNIT, AtStartOnly, DriverState, Mode
 
@@ -136,7 +137,7 @@ def files(driver: DriverState, copies: Copies) -> list[Check]:
         found.append((WARN, f"{short_list(copies.outdated_files)} is missing or is not this driver's.", RUN_SITE))
     elif copies.loses_addresses_on_reset:
         detail = "The node has no boot hook (/usr is read-only, or the bundle has none), so a chip that is reset loses its address."
-        found.append((WARN, detail, "After a reset, run `hccn_tool -a -cfg recovery`."))
+        found.append((WARN, detail, f"After a reset, run {hccn.recovery_command(driver_tree.STAGED)}."))
     if copies.late_nodes:
         found.append(
             (WARN, f"{short_list(copies.late_nodes)} appeared too late to be given its owner and address.", RUN_SITE)

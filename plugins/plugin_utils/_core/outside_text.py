@@ -18,7 +18,7 @@ NODES_COMMAND = re.compile(
     rf"(`{re.escape(PLAYBOOK)}(?:site|verify|upgrade|maintain|bundle|find_pods)"
     r"(?: --limit (?:\w[\w.:-]*|'\w[\w.:-]*'|'~(?:[\w-]|\\[xU])+\$'))?"
     r"(?: -e (?:ascend_allow_reboot=true|ascend_upgrade_abandon=true|ascend_device=unhealthy|npu_driver_mode=os_managed))?`"
-    r"|`hccn_tool -a -cfg recovery`)"
+    r"|`(?:/run/ascend/driver/tools/)?hccn_tool -a -cfg recovery`)"
 )
 # Fields of a reply that must stay exact: a host's claim and containerd's settings go back to the node, and the
 # evidence's texts go into an archive.
