@@ -5,8 +5,8 @@ import shlex
 
 
 def exchanges(path):
-    """Each command's arguments, its output and its exit status, in order."""
-    found = re.findall(r"(?ms)^\$ \S+ ([^\n]*)\n(.*?)^\(exit (\d+)\)$", path.read_text())
+    """Each command's arguments, its output and its exit status, in order. A command with no status is left out."""
+    found = re.findall(r"(?ms)^\$ \S+ ([^\n]*)\n((?:(?!^\$ ).)*?)^\(exit (\d+)\)$", path.read_text())
     return [(arguments, output, int(status)) for arguments, output, status in found]
 
 
