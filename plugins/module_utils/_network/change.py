@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from .._base import commands
 from .._base.errors import AscendError
 from .._base.operation import changes, reads, require_root
 from .._chips.in_use import Question, require_idle
@@ -115,6 +116,9 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
     require_root("Setting the chips' network")
     ports = _read(sorted({name for values in wanted.values() for name in values}))
     due = [port for port in ports if str(port.physical_id) in wanted]
+    for port in due:
+        if port.problem:
+            raise AscendError(f"Chip {port.physical_id} cannot be read: {port.problem}.", commands.RUN_VERIFY)
     values = {port.physical_id: _with_own_gateway(port, wanted[str(port.physical_id)]) for port in due}
     touched = [port for port in due if port.needs_the_chip(wanted[str(port.physical_id)])]
     _refuse_held([chip for port in due for chip in port.disturbed_by(wanted[str(port.physical_id)])], question)

@@ -1,7 +1,10 @@
 """What a port's own answers show: a dead gateway, a missing optical module, a question that gets no answer."""
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import checks as chip_checks
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
+from ansible_collections.npuops.ascend.plugins.module_utils._network import change
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
 from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import rounds, survey
 from ansible_collections.npuops.ascend.plugins.plugin_utils._network import checks, comparison, readings
@@ -67,3 +70,10 @@ def test_a_question_that_gets_no_answer_is_not_taken_for_a_missing_setting(ports
     ports.canned[f"-i 2 {question} -g"] = answer
     outcome = investigate([ports.node()])
     assert (outcome.named, list(outcome.judged.unproved)) == ([], [("npu-1", 2)])
+
+
+def test_a_port_that_stops_answering_after_the_plan_is_not_recorded_as_bare(ports):
+    ports.canned["-i 2 -gateway -g"] = "Get device health status failed!"
+    with pytest.raises(AscendError) as refusal:
+        change.set_ports({"2": {"MTU": "4200"}}, Question())
+    assert (refusal.value.untouched, ports.settings_sent, change.changed_ports()) == (True, [], [])
