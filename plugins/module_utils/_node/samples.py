@@ -21,7 +21,7 @@ ADDRESS = re.compile(rf"(?i)(?<![\w.])(?:{HARDWARE_ADDRESS}|{IPV6}|\d{{1,3}}(?:\
 PCI_ATTRIBUTES = ("vendor", "device", "subsystem_device", "revision", "sriov_numvfs", "davinci_dev_num")
 
 
-PORT_OPTIONS = ("-gateway", "-netdetect", "-mtu", "-tls", "-pfc", "-speed", "-link_stat", "-optical")
+PORT_OPTIONS = ("-gateway", "-netdetect", "-net_health", "-mtu", "-tls", "-pfc", "-speed", "-link_stat", "-optical")
 
 
 def _hidden(text: str) -> str:
@@ -50,7 +50,7 @@ def _of_npu_smi() -> dict[str, str]:
     # The cards are taken from the text itself, since our reading of it may be what is wrong.
     cards = list(dict.fromkeys(re.findall(r"(?m)^\|\s*(\d+)\s", found["npu-smi info"])))[:2]
     for card in cards:
-        for question in (f"info -t board -i {card}", f"info -t health -i {card}", f"info -t health -i {card} -c 0"):
+        for question in (f"info -t {topic} -i {card}{chip}" for topic in ("board", "health") for chip in ("", " -c 0")):
             found[f"npu-smi {question}"] = smi.transcript(question.split())
     return found
 
