@@ -40,6 +40,7 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "ascend_filelist",
         "ascend_found_pods",
         "ascend_explanation",
+        "ascend_fabric_result",
         "ascend_maintain_plan",
         "ascend_maintain_result",
         "ascend_repair_result",
