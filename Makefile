@@ -56,7 +56,10 @@ test-vm: $(VENV)
 	$(AS_ROOT) pytest -p no:cacheprovider tests/integration -m vm
 
 molecule: $(VENV)
-	$(AS_ROOT) python -m lab.scenarios
+	$(MAKE) --jobs=3 --output-sync molecule-precompiled molecule-os_managed molecule-preinstalled
+
+molecule-%: $(VENV)
+	$(AS_ROOT) molecule test --scenario-name $*
 
 bench: $(VENV)
 	@$(AS_ROOT) python -m bench

@@ -1,25 +1,35 @@
 ---
-# Shared by the scenarios. `make molecule` starts a lab for each and runs it on that lab's bastion.
+# Shared by the scenarios. Run one as root, from the checkout: molecule test -s os_managed
 prerun: false
 ansible:
   cfg:
     defaults:
-      collections_path: ${LAB_FOLDER}/collections
+      collections_path: ${MOLECULE_EPHEMERAL_DIRECTORY}/collections
     ssh_connection:
       pipelining: true
-      ssh_args: -F ${LAB_FOLDER}/ssh_config -o ControlMaster=auto -o ControlPersist=30s
-      control_path_dir: ${LAB_FOLDER}/ssh
+      ssh_args: -o ControlMaster=auto -o ControlPersist=30s -o ServerAliveInterval=2
+      # The scenarios' nodes have the same address, so they must not share a connection.
+      control_path_dir: ${MOLECULE_EPHEMERAL_DIRECTORY}/ssh
+      control_path: "%(directory)s/%%h"
+  env:
+    LC_ALL: C.UTF-8
+    # Keeps compiled Python between runs.
+    LAB_BYTECODE: ${MOLECULE_EPHEMERAL_DIRECTORY}/bytecode
+    PYTHONPATH: ${MOLECULE_PROJECT_DIRECTORY}/tests/lab/files/python
   executor:
     backend: ansible-playbook
     args:
       ansible_playbook:
-        - --inventory=${LAB_FOLDER}/inventory.yml
-        - --limit=node
+        - --limit=node,localhost
   playbooks:
+    create: ../shared/create.yml
+    prepare: ../shared/prepare.yml
     converge: ../shared/converge.yml
     side_effect: ../shared/reboot.yml
+    destroy: ../shared/destroy.yml
 scenario:
   test_sequence:
+    - create
     - prepare
     - converge
     - idempotence
@@ -29,8 +39,12 @@ scenario:
     - verify ../shared/removed
     - converge
     - verify ../shared/converged
+    - destroy
 verifier:
   name: testinfra
+  directory: ../shared/converged
   options:
-    ansible-inventory: ${LAB_FOLDER}/inventory.yml
+    ansible-inventory: ${MOLECULE_EPHEMERAL_DIRECTORY}/inventory
+    hosts: ansible://node
+    sudo: true
     p: no:cacheprovider

@@ -35,6 +35,7 @@ class Lab:
         self.inventory = self.folder / "inventory.yml"
         self.ssh_key = self.folder / "id_ed25519"
         self.ssh_config = self.folder / "ssh_config"
+        self.relay_record = self.folder / "relay.pid"
         self.bytecode = self.folder / "bytecode" if keeps_bytecode else None
 
     @property
@@ -164,6 +165,7 @@ class Lab:
         for record in self.folder.glob("nodes/*/spec.json"):
             # By name and number alone, so that a lab which another checkout started can be taken down too.
             Node(self, NodeSpec(record.parent.name), json.loads(record.read_text() or "{}").get("number", 0)).destroy()
+        processes.stop(self.relay_record)
         self.cluster.stop()
         network.remove(self.namespace)
         fabric.remove(self.namespace)

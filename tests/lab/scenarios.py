@@ -1,15 +1,23 @@
-"""Run the molecule scenarios, each on a lab of its own: python -m lab.scenarios [NAME...]"""
+"""The labs of the molecule scenarios: python -m lab.scenarios create|destroy NAME FOLDER
+
+FOLDER is molecule's own folder for the scenario. It gets the lab's inventory and the collection.
+"""
 
 from __future__ import annotations
 
-import subprocess
+import argparse
+import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import yaml
+
+from . import relay
 from .fleet import Lab
-from .host import CHECKOUT
+from .host import LabError, write
 from .spec import NodeSpec
 
+INVENTORY = "inventory/lab.yml"
 DRIVER = {"npu_driver_version": "25.2.0"}
 FLEETS = {
     "precompiled": (
@@ -23,32 +31,47 @@ FLEETS = {
 }
 
 
-def passes(scenario: str) -> bool:
-    lab = Lab("m" + scenario.replace("_", ""), keeps_bytecode=True)
-    try:
-        lab.up(FLEETS[scenario])
-        environment = lab.environment() | {
-            "NO_COLOR": "1",
-            "LAB_FOLDER": str(lab.folder),
-            "MOLECULE_EPHEMERAL_DIRECTORY": str(lab.folder / "molecule"),
+def create(lab: Lab, scenario: str, folder: Path) -> None:
+    lab.up(FLEETS[scenario])
+    inventory = yaml.safe_load(lab.inventory.read_text())
+    inventory["all"] = {
+        "vars": {
+            "ansible_ssh_common_args": f"-F {relay.ssh_config(lab)}",
+            "ascend_kubeconfig": str(relay.kubeconfig(lab)),
+            "ascend_report_dir": str(lab.folder / "report"),
+            "scenario_kubectl": str(lab.cluster.programs / "kubectl"),
         }
-        command = lab.on_bastion("molecule", "test", "--scenario-name", scenario)
-        done = subprocess.run(
-            command,
-            cwd=CHECKOUT,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            check=False,
-        )
-    finally:
-        lab.down()
-    print(f"{done.stdout}\nmolecule scenario {scenario}: {'FAILED' if done.returncode else 'passed'}", flush=True)
-    return done.returncode == 0
+    }
+    write(folder / INVENTORY, yaml.safe_dump(inventory))
+    (folder / "bytecode").mkdir(exist_ok=True)
+    (folder / "collections").unlink(missing_ok=True)
+    (folder / "collections").symlink_to(lab.folder / "collections")
+
+
+def destroy(lab: Lab, folder: Path) -> None:
+    lab.down()
+    for name in (INVENTORY, "collections"):
+        (folder / name).unlink(missing_ok=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="lab.scenarios")
+    parser.add_argument("action", choices=("create", "destroy"))
+    parser.add_argument("scenario", choices=FLEETS)
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    if os.geteuid():
+        raise LabError("The lab needs root. Run `tests/lab/as-root molecule test -s NAME`.")
+    os.umask(0o022)
+    lab = Lab("m" + arguments.scenario.replace("_", ""), keeps_bytecode=True)
+    if arguments.action == "create":
+        create(lab, arguments.scenario, arguments.folder)
+    else:
+        destroy(lab, arguments.folder)
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(3) as pool:
-        sys.exit(not all(list(pool.map(passes, sys.argv[1:] or FLEETS))))
+    try:
+        main()
+    except LabError as error:
+        sys.exit(f"lab: {error}")

@@ -15,7 +15,8 @@
     - name: Wait for the kubelet and the device plugin of this boot
       ansible.builtin.command:
         argv:
-          - kubectl
+          - "{{ scenario_kubectl }}"
+          - --kubeconfig={{ ascend_kubeconfig }}
           - get
           - node/node
           - --output=jsonpath={.status.nodeInfo.bootID} {.status.conditions[-1:].status} {.status.allocatable.huawei\.com/Ascend910}
@@ -31,5 +32,3 @@
 
 - name: Verify with a Pod
   ansible.builtin.import_playbook: npuops.ascend.verify
-  vars:
-    ascend_report_dir: "{{ inventory_dir }}/report"

@@ -1,27 +1,25 @@
+"""A node after `remove`."""
+
 import os
-import subprocess
+from pathlib import Path
 
-from lab.fleet import Lab
-from lab.host import SOURCES
-
-testinfra_hosts = [f"ssh://root@{Lab().nodes['node'].address}?ssh_config={Lab().ssh_config}&controlpersist=0"]
+OUR_PATHS = "/usr/local/Ascend/* /opt/Ascend /run/ascend /etc/ascend-docker-runtime.d /etc/systemd/system/npuops*"
 
 
-def test_only_someone_elses_driver_is_left(host):
-    left = host.check_output(
-        "ls -d /usr/local/Ascend/* /opt/Ascend /run/ascend /etc/ascend-docker-runtime.d /etc/systemd/system/npuops* 2>/dev/null; true"
-    )
-    assert left.split() == (
-        ["/usr/local/Ascend/driver"] if os.environ["MOLECULE_SCENARIO_NAME"] == "preinstalled" else []
-    )
+def test_only_someone_elses_driver_is_left(host, variables):
+    expected = ["/usr/local/Ascend/driver"] if variables["npu_driver_mode"] == "preinstalled" else []
+    assert host.run(f"ls -d {OUR_PATHS}").stdout.split() == expected
+
+
+def test_only_the_vendors_installer_has_needed_a_compiler(host, variables):
+    assert host.exists("gcc") is (variables["npu_driver_mode"] != "precompiled")
 
 
 def test_containerds_config_has_its_original_bytes(host):
-    originals = [path.read_text().strip() for path in SOURCES.glob("files/containerd-*.toml")]
-    assert host.file("/etc/containerd/config.toml").content_string.strip() in originals
+    original = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "config.toml")
+    assert host.file("/etc/containerd/config.toml").content == original.read_bytes()
 
 
-def test_the_label_goes_and_the_shared_class_stays():
-    names = subprocess.check_output(["kubectl", "get", "nodes,runtimeclasses", "--show-labels"], text=True)
-    assert "npuops.ascend/" not in names
-    assert "runtimeclass.node.k8s.io/ascend" in names
+def test_the_label_goes_and_the_shared_class_stays(node, runtime_class):
+    assert [key for key in node.metadata.labels if key.startswith("npuops.ascend/")] == []
+    assert runtime_class.handler == "ascend"
