@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-VENV := .venv/installed
+VENV := .venv/installed$(ANSIBLE_CORE)
 AS_ROOT := tests/lab/as-root
 LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/integration
 export PATH := $(BIN):$(PATH)

@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.registry im
 from lab.host import CHECKOUT
 from support import surface
 
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
 def test_the_reference_is_current():
