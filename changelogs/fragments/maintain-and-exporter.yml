@@ -18,3 +18,5 @@ bugfixes:
   - maintain - the first reading of the task file refused a ``delegate_to`` that uses a registered result, and ran lookups in loops, also with ``--check``.
   - maintain - a change to an included task file, or to its variables, now makes another job. An unfinished rollout of such a file starts again once.
   - maintain - the summary now quotes the message of a failed task, unless the task has ``no_log``.
+  - maintain - on RPM nodes the driver is now registered with DKMS before the tasks, with the ``kernel-headers`` that the installer wants.
+    A vNPU guest no longer gets a host's modules for its new kernel.

@@ -1,5 +1,6 @@
 """What the vendor's installer needs on a node, through real apt and dnf."""
 
+import json
 import shutil
 
 import pytest
@@ -75,3 +76,18 @@ def test_a_build_without_dkms_shows_its_own_log_and_no_older_one(fresh, converge
     failed = converge()
     assert "ascend_rebuild.log: devdrv_pci.c:412:9: error: implicit declaration" in failed.text
     assert "may not support this kernel" in failed.text
+
+
+def test_a_guest_on_rpm_is_known_to_dkms_before_the_tasks_and_gets_its_own_modules(fresh, bastion, converge, tmp_path):
+    node, new = fresh("slice", package_manager="dnf"), packages.NEXT_KERNEL
+    assert converge().status == 0
+    tasks = [
+        {"ansible.builtin.command": "test -d /var/lib/dkms/davinci_ascend"},
+        {
+            "ansible.builtin.shell": f"touch /boot/vmlinuz-{new}; mkdir -p /lib/modules/{new}; echo {new} >/etc/lab/kernel"
+        },
+    ]
+    (tmp_path / "kernel.yml").write_text(json.dumps(tasks))
+    job = {"ascend_maintain_tasks": str(tmp_path / "kernel.yml"), "ascend_maintain_reboot": True}
+    bastion.must_play("maintain", **job, ascend_kubernetes=False, npu_runtime_engine="none")
+    assert node.ssh(f"ls /lib/modules/{new}/updates") == node.ssh(f"ls /lib/modules/{KERNEL}/updates")

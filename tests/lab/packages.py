@@ -60,6 +60,7 @@ def repository() -> Path:
         debs = tools | {f"linux-headers-{kernel}": path for kernel, path in builds.items()}
         debs["gcc-12"] = "usr/bin/gcc-12"
         rpms = tools | {f"kernel-devel-{kernel}": path for kernel, path in builds.items()}
+        rpms |= {f"kernel-headers-{kernel}": f"usr/include/linux/{kernel}.h" for kernel in builds}
         rpms["elfutils-libelf-devel"] = "usr/include/libelf.h"
         write(folder / "dkms", launcher("dkms"), 0o755)
         for kind, files in (("deb", debs), ("rpm", rpms)):

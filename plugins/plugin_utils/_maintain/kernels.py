@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...module_utils._base.commands import make_bundle
-from ...module_utils._base.errors import short_list
+from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._driver import dkms
 from ...module_utils._driver import install as driver_install
 from ...module_utils._driver.state import Mode
@@ -15,12 +15,13 @@ from ...module_utils._system import boot
 from .._core.host import Host
 from .._core.problems import Problems
 from .._driver import apply as driver_apply
-from .._driver.plan import Planner
+from .._driver.plan import DriverPlan, Planner
 from .._maintenance.vacate import Blocked
 from .._npu import inspection as npu_inspection
 from .._packages import delivery
 
 T = TypeVar("T")
+WITHOUT_DKMS = "Reboot the node yourself, and the next run builds the driver there."
 
 
 def _coming_without_driver(node: Inspection) -> list[str]:
@@ -68,19 +69,60 @@ def _install_tools(host: Host, node: Inspection, kernel: str, packages: list[str
         host.run(driver_install.prepare, packages, [delivery.send(host, file, []) for file in files], kernel)
 
 
-def _register_with_dkms(host: Host, node: Inspection, kernels: list[str], has_dkms: bool) -> None:
-    driver = planned(host, node, lambda planner: planner.fresh(Mode.OS_MANAGED, node.driver.version))
-    if not has_dkms:
-        _install_tools(host, node, node.kernel, sorted({"dkms", *node.readiness.missing_packages}))
+def _why_unregistrable(host: Host, node: Inspection, lacking: list[str]) -> str:
+    """Install what the vendor's installer needs before it will use DKMS. Return why that failed, or nothing."""
+    if not lacking:
+        return ""
+    cause = ""
+    try:
+        _install_tools(host, node, node.kernel, sorted({*lacking, *node.readiness.missing_packages}))
+    except AscendError as error:
+        cause = f"{error.detail} {error.fix}"
+    if lacking := host.run(dkms.needs, node.kernel).to_register:
+        return f"The installer uses DKMS only with {short_list(lacking)}, which could not be installed. {cause}".strip()
+    return ""
+
+
+def _install_again(host: Host, node: Inspection, driver: DriverPlan) -> None:
     host.say("installing the driver again, for DKMS")
     driver_apply.put_driver(host, node, driver, replace=True, again=True)
+
+
+def _same_driver(host: Host, node: Inspection) -> DriverPlan:
+    return planned(host, node, lambda planner: planner.fresh(Mode.OS_MANAGED, node.driver.version))
+
+
+def _register_with_dkms(host: Host, node: Inspection, kernels: list[str], lacking: list[str]) -> None:
+    driver = _same_driver(host, node)
+    if obstacle := _why_unregistrable(host, node, lacking):
+        raise _refuse(node, kernels, f"{obstacle} {WITHOUT_DKMS}")
+    _install_again(host, node, driver)
     if not host.run(dkms.needs, node.kernel).is_registered:
-        raise _refuse(
-            node,
-            kernels,
-            "This driver's package does not use DKMS, and builds only for the running kernel. "
-            "Reboot the node yourself, and the next run builds the driver there.",
-        )
+        cause = "This driver's package does not use DKMS, and builds only for the running kernel."
+        raise _refuse(node, kernels, f"{cause} {WITHOUT_DKMS}")
+
+
+def may_register_early(node: Inspection) -> bool:
+    return node.driver.mode == Mode.OS_MANAGED and node.readiness.package_manager in ("dnf", "yum")
+
+
+def register_early(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
+    """Register the driver with DKMS before the user's tasks, since an update replaces the headers that this needs.
+
+    If that cannot be done, the tasks still run, because they may install no kernel.
+    """
+    if not may_register_early(node) or (needs := host.run(dkms.needs, node.kernel)).is_registered:
+        return
+    try:
+        driver = _same_driver(host, node)
+        obstacle = _why_unregistrable(host, node, needs.to_register)
+    except AscendError as error:
+        obstacle = error.detail
+    if obstacle:
+        host.say(f"the driver stays unknown to DKMS. {obstacle}")
+        return
+    before_changing()
+    _install_again(host, node, driver)
 
 
 def provide(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
@@ -96,7 +138,7 @@ def provide(host: Host, node: Inspection, before_changing: Callable[[], None]) -
         needs = host.run(dkms.needs, kernel)
         _install_tools(host, node, kernel, needs.missing_packages)
     if not needs.is_registered:
-        _register_with_dkms(host, node, kernels, needs.has_dkms)
+        _register_with_dkms(host, node, kernels, needs.to_register)
     for kernel in _coming_without_driver(npu_inspection.inspect(host)):
         host.say(f"building the driver for kernel {kernel}")
         host.run(dkms.build, kernel)

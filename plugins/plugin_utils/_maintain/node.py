@@ -104,6 +104,8 @@ class NodeMaintenance(ClaimedNode):
         self._clear_probes()
         if not self._tasks_done_in:
             self._vacate(node)
+            if self.has_npus and self.job.tasks and self.job.reboot:
+                kernels.register_early(self.host, node, lambda: self._enter(Phase.DRIVER))
             # The tasks may reboot the node themselves.
             self.claim.set_old_boot(self._announce(Phase.TASKS), node.identity.boot_id)
 

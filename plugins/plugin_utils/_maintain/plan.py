@@ -47,6 +47,8 @@ def _foresee_kernel(host: Host, node: Inspection, job: Job, entry: Entry) -> Non
     try:
         if work := kernels.foresee(host, node):
             entry.change += f", before which {work}"
+        elif job.tasks and kernels.may_register_early(node):
+            entry.detail = "If DKMS does not know the driver yet, the driver is first installed again."
     except (Blocked, AscendError) as obstacle:
         # The tasks may yet choose another kernel, or build its modules.
         entry.state = entry.state if job.tasks else State.BLOCKED
