@@ -20,3 +20,5 @@ bugfixes:
   - maintain - the summary now quotes the message of a failed task, unless the task has ``no_log``.
   - maintain - on RPM nodes the driver is now registered with DKMS before the tasks, with the ``kernel-headers`` that the installer wants.
     A vNPU guest no longer gets a host's modules for its new kernel.
+  - These steps trusted an exit status, and now read their result back - flashing firmware, uninstalling the driver, importing and pinning images,
+    enabling and stopping units, mounting the driver, adding its account, and setting KAE's parameters and VFs.

@@ -183,11 +183,18 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
 
 
 @changes()
-def flash(package: Parcel, question: Question) -> None:
+def flash(package: Parcel, version: str, question: Question) -> None:
     keep([package])
     require_idle(question)
     flags = ["--upgrade" if state.read().firmware else "--full"]
     installer.install(kept_packages.path_of(package), flags, "The chips still run their old firmware.")
+    on_disk = state.read().firmware
+    if not versions.same(on_disk, version):
+        raise AscendError(
+            f"{package.name} ended well, but the installed firmware is {on_disk or 'not known'} and not {version}.",
+            f"See {installer.INSTALL_LOG}.",
+            "",
+        )
     with state.RECORD.edited() as record:
         record.firmware_owed, record.reboot_after = "", procfs.boot_id()
 

@@ -116,7 +116,8 @@ def install(path: str, flags: list[str], left: str) -> bool:
 
 
 def uninstall(record: DriverRecord, keep_loaded: bool) -> None:
-    script = f"{driver_tree.find()}/script/uninstall.sh"
+    tree = driver_tree.find()
+    script = f"{tree}/script/uninstall.sh"
     # --quiet is an error here.
     force = ["--force"] if keep_loaded else []
     if record.uninstall:
@@ -131,3 +132,7 @@ def uninstall(record: DriverRecord, keep_loaded: bool) -> None:
     done = _run(argv)
     if done.status:
         raise _failure("The driver's uninstaller", done, "The driver is still installed.", started)
+    # rpm exits with 0 even when the package's own script has failed.
+    version = driver_tree.version_in(tree) if tree else ""
+    if version:
+        raise AscendError(f"The uninstaller ended well but left driver {version} in {tree}.", f"See {INSTALL_LOG}.", "")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gzip
 import shutil
+import time
 
+from .._base.errors import AscendError, short_list
 from .._base.operation import changes
 from .._system import kept_packages, process
 from .._system.kept_packages import Parcel
@@ -18,6 +20,7 @@ from .docker import daemon as docker_daemon
 # In place of an id that cannot be compared with an archive's.
 PRESENT = "present"
 IMPORT_SECONDS = 1800
+LOOKS = 100
 
 
 def ids(engine: Engine, names: list[str]) -> dict[str, str]:
@@ -50,12 +53,27 @@ def _into_containerd(daemon: containerd_daemon.Daemon, path: str) -> None:
     process.must_run([*daemon.ctr, "images", "import", path], IMPORT_SECONDS)
 
 
+def _require_present(engine: Engine, names: list[str]) -> None:
+    """containerd's CRI learns of an import a moment after ctr has ended."""
+    for _attempt in range(LOOKS):
+        lacking = [name for name, found in ids(engine, names).items() if not found]
+        if not lacking:
+            return
+        time.sleep(0.3)
+    raise AscendError(
+        f"The import ended well, but {engine} does not have {short_list(lacking)}.",
+        "See the engine's log, and whether the archive is for this node's architecture.",
+        "",
+    )
+
+
 @changes()
 def import_images(archives: list[Parcel], wish: EngineWish, owner: Owner, names: list[str]) -> None:
     """Import the archives and pin the images of these `names`. An archive may hold others, which are not ours to keep."""
+    engine = choose(wish).engine
     for archive in archives:
         path = kept_packages.keep(archive)
-        if choose(wish).engine == Engine.DOCKER:
+        if engine == Engine.DOCKER:
             docker_daemon.find().must("load", "--input", path, timeout=IMPORT_SECONDS)
         else:
             daemon = containerd_daemon.find()
@@ -63,3 +81,4 @@ def import_images(archives: list[Parcel], wish: EngineWish, owner: Owner, names:
             containerd_pins.restore(daemon)
             containerd_pins.pin(daemon, owner, names)
         kept_packages.drop(archive.sha256)
+    _require_present(engine, names)

@@ -228,6 +228,14 @@ def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
             raise AscendError(setup.problems[0].detail, setup.problems[0].fix, "")
         for mend in mends:
             mend.act()
+        remaining = stage(Setup(wanted, pods)) if mends else []
+        if remaining:
+            left = remaining[0].difference
+            raise AscendError(
+                f"The change ended well, but did not take: {left.what} has {left.before}, not {left.after}.",
+                "See dmesg.",
+                "",
+            )
     values = Setup(wanted, pods).own_values()
     qos.converge(qos.resolve([(function.address, value) for function, value in values.items()]))
 

@@ -6,6 +6,7 @@ import grp
 import pwd
 from dataclasses import dataclass
 
+from .._base.errors import AscendError
 from . import process
 
 
@@ -50,4 +51,10 @@ def ensure(account: Account) -> None:
         number = [] if account.uid is None else ["--uid", str(account.uid)]
         process.must_run(
             ["useradd", "--create-home", "--shell", "/bin/bash", "--gid", account.group, *number, "--", account.user]
+        )
+    if None in (_lookups("gid", account.group, None)[0], _lookups("uid", account.user, None)[0]):
+        raise AscendError(
+            f"The account {account.user}:{account.group} was added, but cannot be looked up.",
+            "See that /etc/nsswitch.conf has files for passwd and group.",
+            "",
         )

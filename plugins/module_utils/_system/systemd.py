@@ -70,12 +70,22 @@ def install(unit: str, text: str) -> None:
     files.write_if_different(f"{UNITS}/{unit}", text)
     if not is_installed(unit):
         process.must_run(["systemctl", "enable", "--no-reload", unit])
+        if not is_installed(unit):
+            raise AscendError(
+                f"systemctl ended well, but {unit} is not enabled.", f"See what systemctl cat {unit} shows.", ""
+            )
         files.sync(os.path.dirname(_link(unit)))
 
 
 def uninstall(unit: str) -> None:
     if os.path.exists(f"{UNITS}/{unit}"):
         process.run(["systemctl", "stop", unit])
+        if show(unit, "ActiveState")["ActiveState"] not in ("inactive", "failed"):
+            raise AscendError(
+                f"{unit} does not stop.",
+                f"journalctl -u {unit} says why. A mount stays while a process uses it: stop that, and run again.",
+                "The unit is still installed.",
+            )
         process.run(["systemctl", "reset-failed", unit])
         files.remove(_link(unit))
         files.remove(f"{UNITS}/{unit}")

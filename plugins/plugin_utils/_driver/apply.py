@@ -69,7 +69,8 @@ def mend_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
 
 def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False) -> None:
     chip_wait.await_chips(host)
-    host.run(driver_install.flash, send(host, firmware, node.kept_packages), _last_look(host, replace))
+    package = send(host, firmware, node.kept_packages)
+    host.run(driver_install.flash, package, firmware.label.version, _last_look(host, replace))
 
 
 def continue_after_reboot(host: Host) -> bool:

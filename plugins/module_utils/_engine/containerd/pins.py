@@ -71,13 +71,19 @@ def read(daemon: Daemon, owner: Owner, names: list[str]) -> Pins:
     )
 
 
+def _set_label(daemon: Daemon, name: str, value: str) -> None:
+    """An empty value takes the label off."""
+    process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}={value}"])
+    if (_labels(daemon, name) or {}).get(LABEL, "") != value:
+        raise AscendError(f"ctr ended well, but the pin of {name} has not changed.", "See containerd's log.", "")
+
+
 def _unpin(daemon: Daemon, owner: Owner, names: list[str]) -> None:
     record = record_of(owner)
     present = process.must_run([*daemon.ctr, "images", "list", "--quiet"]).split() if names else []
     for name in names:
         if name in present:
-            # An empty value takes the label off.
-            process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}="])
+            _set_label(daemon, name, "")
     kept = [name for name in record.load().images if name not in names]
     record.save(PinRecord(kept) if kept else None)
 
@@ -87,7 +93,7 @@ def pin(daemon: Daemon, owner: Owner, names: list[str]) -> None:
     record = record_of(owner)
     for name in read(daemon, owner, names).unpinned:
         record.save(PinRecord(sorted({*record.load().images, name})))
-        process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}={PINNED}"])
+        _set_label(daemon, name, PINNED)
 
 
 def restore(daemon: Daemon) -> None:

@@ -72,7 +72,7 @@ def test_firmware_that_waited_is_flashed_after_the_reboot_and_takes_another(plan
 def test_a_privileged_container_holds_up_a_first_flash_only_if_it_works_on_a_chip(planned_host, holders, use):
     host, answers = planned_host(but(NODE, driver={"firmware_owed": "7.7.0"}), npu_driver_firmware_version="7.7.0"), []
     usage = Usage(holders=holders, containers=[Container("c", "cadvisor", [], is_privileged=True)])
-    host.node[install.flash] = lambda package, question: answers.append(judge(usage, question).use)
+    host.node[install.flash] = lambda package, version, question: answers.append(judge(usage, question).use)
     tasks.flash(host)
     assert answers == [use]
 

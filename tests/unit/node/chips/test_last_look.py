@@ -27,7 +27,7 @@ PLANNED = reset.ResetPlan(0, [0, 1], Scope.NODE, "")
 OPERATIONS = {
     "install": lambda: install.install(NEWER, PACKAGE, [], ASKED),
     "stage": lambda: stage.stage(NEWER, [], b"", ASKED),
-    "flash": lambda: install.flash(PACKAGE, ASKED),
+    "flash": lambda: install.flash(PACKAGE, "7.7", ASKED),
     "remove": lambda: install.remove(ASKED),
     "reset": lambda: reset.reset(PLANNED, 1, ASKED),
     "repair's reset": lambda: repairs.reset_and_note(PLANNED, [Attempt(0, "SN0", [], "reset")], 1, ASKED),

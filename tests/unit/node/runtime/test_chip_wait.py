@@ -25,7 +25,7 @@ def commands(proc, monkeypatch, tmp_path):
         ran.append(argv)
         if argv[1] == "enable":
             (tmp_path / LINK).symlink_to(tmp_path / "units" / UNIT)
-        return process.Finished(0, "", "")
+        return process.Finished(0, "ActiveState=inactive" if argv[1] == "show" else "", "")
 
     (tmp_path / LINK).parent.mkdir(parents=True)
     monkeypatch.setattr(process, "run", run)

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._engine import grpc, images
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import cri, grpc, images
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EngineWish
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins
@@ -35,6 +35,7 @@ def store(monkeypatch, tmp_path):
         return process.Finished(0, "\n".join(found), "")
 
     monkeypatch.setattr(grpc, "call", get)
+    monkeypatch.setattr(cri, "image_id", lambda _socket, name: "sha256:0" if name in found else "")
     monkeypatch.setattr(process, "run", ctr)
     monkeypatch.setattr(daemon, "find", lambda: DAEMON)
     monkeypatch.setattr(kept_packages, "keep", lambda _parcel: "/images.tar")
