@@ -7,20 +7,8 @@ from dataclasses import dataclass
 
 from .._system import accounts, boot, files, os_packages, procfs, records
 from .._system.accounts import Account
-from .._vendor import driver_tree, hccn
-
-# The vendor's documents tell users to mount these into containers.
-FILES = (
-    *driver_tree.NPU_SMI_PATHS,
-    driver_tree.INSTALL_INFO,
-    f"{driver_tree.USUAL}/version.info",
-    "/usr/local/Ascend/firmware/version.info",
-    f"{driver_tree.USUAL}/tools/hccn_tool",
-    "/usr/bin/hccn_tool",
-    hccn.CONFIG,
-    "/etc/hdcBasic.cfg",
-    "/etc/vnpu.cfg",
-)
+from .._vendor import driver_tree
+from .mounted_files import folders_for_files
 
 
 @dataclass(frozen=True)
@@ -35,10 +23,6 @@ class Readiness:
     folders_for_files: list[str]
     leftovers: list[str]
     account_conflicts: list[str]
-
-
-def folders_for_files() -> list[str]:
-    return [path for path in FILES if os.path.isdir(path)]
 
 
 def read(account: Account) -> Readiness:

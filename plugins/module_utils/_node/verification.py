@@ -13,7 +13,7 @@ from .._base.operation import reads, require_root
 from .._chips import checks as chip_checks
 from .._chips.usage import Usage, survey
 from .._driver import checks as driver_checks
-from .._driver import readiness
+from .._driver import mounted_files
 from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
 from .._engine import sockets
@@ -204,7 +204,7 @@ def verify(expected: Expected) -> Verification:
         chip_checks.on_bus(pci, KNOWN_CHIPS.load().addresses, expected.chips),
         driver_checks.loaded(driver, procfs.kernel()),
     ]
-    folders = readiness.folders_for_files()
+    folders = mounted_files.folders_for_files()
     checks += driver_checks.paths(folders)
     reading = None
     cards: list[Card] = []

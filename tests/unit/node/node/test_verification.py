@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import readiness
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import mounted_files
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
@@ -71,7 +71,7 @@ def test_it_does_not_keep_a_node_out_of_service_after_work_that_changes_no_versi
 
 def test_a_file_that_has_become_a_folder_is_named_in_place_of_a_reinstall(checks, monkeypatch, tmp_path):
     info, other = tmp_path / "ascend_install.info", tmp_path / "hccn.conf"
-    monkeypatch.setattr(readiness, "FILES", (str(info), str(other)))
+    monkeypatch.setattr(mounted_files, "FILES", (str(info), str(other)))
     monkeypatch.setattr(driver_tree, "INSTALL_INFO", str(info))
     assert "driver.paths" not in checks()
     other.mkdir()
@@ -85,5 +85,5 @@ def test_a_file_that_has_become_a_folder_is_named_in_place_of_a_reinstall(checks
 
 
 def test_every_file_that_containers_are_told_to_mount_is_looked_at():
-    names = {path.rpartition("/")[2] for path in readiness.FILES}
+    names = {path.rpartition("/")[2] for path in mounted_files.FILES}
     assert names >= {"ascend_install.info", "version.info", "npu-smi", "hccn.conf", "hccn_tool", "vnpu.cfg"}
