@@ -22,3 +22,4 @@ bugfixes:
     A vNPU guest no longer gets a host's modules for its new kernel.
   - These steps trusted an exit status, and now read their result back - flashing firmware, uninstalling the driver, importing and pinning images,
     enabling and stopping units, mounting the driver, adding its account, and setting KAE's parameters and VFs.
+  - upgrade, maintain - ``ascend_upgrade_abandon`` no longer cordons a node that another run has finished meanwhile, which could pass the limit.

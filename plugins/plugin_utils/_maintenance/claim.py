@@ -141,8 +141,13 @@ class Claim:
             time.sleep(pause)
             pause = min(pause * 1.3, 5)
 
-    def acquire_without_limit(self, fresh: ClaimRecord, first_phase: Phase, *inherits: Purpose) -> None:
-        """Claim the Node, or go on with a claim for one of these purposes. It waits for a run that is alive."""
+    def acquire_without_limit(
+        self, fresh: ClaimRecord, first_phase: Phase, *inherits: Purpose, planned_owner: Owner | None = None
+    ) -> None:
+        """Claim the Node, or go on with a claim for one of these purposes. It waits for a run that is alive.
+
+        With `planned_owner`, it raises Overtaken if a run has finished the Node since the plan saw that owner.
+        """
         while True:
             node = self.ledger.read()
             if node is None:
@@ -150,6 +155,9 @@ class Claim:
             if is_claimed_for_other_than(node, *inherits, *self._void):
                 refused = refusal(node, fresh.host)
                 raise NoRoom(refused.detail, refused.fix)
+            record, is_finished = record_of(node), phase_of(node) in (Phase.DONE, Phase.ROLLED_BACK)
+            if record and is_finished and planned_owner not in (None, owner_of(node)):
+                raise Overtaken(phase_of(node), record)
             if not self._is_worked_on(node) and self._take(node, fresh, first_phase):
                 return
             time.sleep(1)

@@ -10,7 +10,7 @@ from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
 from .._maintenance import occupancy, pending
-from .._maintenance.claim import Claim, NoRoom
+from .._maintenance.claim import Claim, NoRoom, Overtaken
 from .._maintenance.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of
 from .._maintenance.limit import Limit
 from .._maintenance.vacate import Blocked, Deferred, Halt
@@ -29,6 +29,10 @@ from .trouble import TROUBLE, describe
 
 # By kind of node.
 CANARY = Lock("rollout-canary")
+
+
+class NothingToGiveUp(Exception):
+    """Another run has finished the node since the plan was made. Claiming it now would pass the limit."""
 
 
 def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
@@ -64,7 +68,10 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         maintenance=entry.earlier_maintenance or entry.maintenance,
     )
     if entry.gives_up:
-        claim.acquire_without_limit(fresh, Phase.CORDONED, *KNOWN_PURPOSES)
+        try:
+            claim.acquire_without_limit(fresh, Phase.CORDONED, *KNOWN_PURPOSES, planned_owner=entry.owner)
+        except Overtaken as overtaken:
+            raise NothingToGiveUp from overtaken
         return
     most, others = host.settings.ascend_upgrade_max_unavailable, rollout(host).other_nodes
     claim.acquire(
@@ -81,6 +88,8 @@ def conclude(host: Host, entry: Entry, attempt: Callable[[], tuple[State, str]])
     """It never fails its host, since Ansible would then end the run without the summary."""
     try:
         entry.state, entry.detail = attempt()
+    except NothingToGiveUp:
+        entry.state, entry.detail = State.CURRENT, "It has nothing to give up: another run has finished it."
     except Halt as halt:
         entry.state, entry.detail = state_after(halt), str(halt)
     except TROUBLE as error:

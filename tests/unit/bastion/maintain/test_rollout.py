@@ -236,3 +236,15 @@ def test_the_summary_quotes_a_failed_task_and_the_node_does_not(monkeypatch, inv
         assert CAUSE not in str(fleet.api.objects)
 
     on_model(("a",), monkeypatch, story)
+
+
+@pytest.mark.parametrize("playbook", ["maintain", "upgrade"])
+def test_a_node_that_is_finished_before_it_can_be_given_up_is_not_cordoned_again(monkeypatch, inventory, playbook):
+    def story(fleet):
+        Run(fleet, "second", Command("maintain", ("a",)), inventory)
+        while not fleet.nodes["a"].task:
+            fleet.clock.sleep(0.05)
+        late = finished(fleet, Command(playbook, ("a",), {"ascend_upgrade_abandon": True}), inventory)
+        assert (late.states, fleet.member("a")["metadata"]["labels"].get(PHASE)) == ({"a": "current"}, "done")
+
+    on_model(NODES, monkeypatch, story)
