@@ -12,3 +12,5 @@ bugfixes:
   - After the reset of a 910 in a virtual machine, all four chips that go down are waited for and get their network settings back.
   - "``find_pods``, ``evidence`` and the modules that read npu-smi no longer query the driver during a reset of ours, and ``repair`` does not
     while it waits for the device plugin's. Such a query made the reset fail."
+  - Every playbook now waits for chips that are still booting, for up to ``npu_driver_chip_wait`` seconds. Soon after a boot, ``repair``
+    rebooted the node and counted that against its cards, ``verify`` failed it, and ``site`` could reinstall its driver.

@@ -234,6 +234,16 @@ def test_a_repair_that_is_killed_in_each_phase_goes_on_to_a_reboot_and_finishes(
 
 
 @pytest.mark.extended
+def test_repair_soon_after_a_boot_waits_for_the_chips_and_records_nothing(nodes, operator, fail):
+    fail(0, "", "slow-chips 30", name="duo", is_withheld=False)
+    nodes["duo"].reboot()
+    boot = nodes["duo"].boot_id()
+    run = operator.repair("duo", **RESET, **REBOOT)
+    assert "still booting" in run.text
+    assert (run.status, nodes["duo"].boot_id(), nodes["duo"].ssh(f"cat {RECORD} 2>/dev/null; true")) == (0, boot, "")
+
+
+@pytest.mark.extended
 def test_npu_reset_never_says_yes_to_more_than_it_planned(nodes, operator, fail):
     def reset(*arguments):
         return operator.bastion.module("npu", "npu_reset", *arguments, device="Ascend910-2")

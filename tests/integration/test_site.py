@@ -158,7 +158,7 @@ def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed, conv
     wait_for(
         "the plugin", lambda: lab.cluster.get("node", "npu-1")["status"]["allocatable"]["huawei.com/Ascend910"] == "7"
     )
-    run = bastion.play("verify", npu_verify_probe_image="")
+    run = bastion.play("verify", npu_verify_probe_image="", npu_driver_chip_wait=1)
     assert run.status != 0
     assert run.statuses == dict.fromkeys(NAMES, "fail")
     assert "NPU 5 chip 0 (0000:02:00.0) is Critical, code 80E01801" in run.said("npu-1", "chips.health")

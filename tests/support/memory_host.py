@@ -6,6 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import Reply, invoke
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import is_booting
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.host import Host
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import RunStore
@@ -18,8 +19,8 @@ class MemoryHost(Host):
 
     def __init__(self, folder, node=None, name="npu-1", groups=("ascend_nodes",), tags=None, **variables):
         self.name = self.target = name
-        # Unless a test says otherwise, its chips have no addresses.
-        self.node = {read_network: Network(NODE.identity, NODE.family, [])} | (node or {})
+        # Unless a test says otherwise, its chips are up and have no addresses.
+        self.node = {is_booting: False, read_network: Network(NODE.identity, NODE.family, [])} | (node or {})
         self.groups = groups
         self.tags = tags
         self.variables = variables
@@ -36,7 +37,7 @@ class MemoryHost(Host):
         self.reboots = 0
 
     def exchange(self, calls):
-        self.trips.append([entry.function.__name__ for entry in calls])
+        self.trips.append([entry.function.__name__ for entry in calls if entry.function is not is_booting])
         return [self._reply(entry) for entry in calls]
 
     def _reply(self, entry):

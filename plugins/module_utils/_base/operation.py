@@ -21,6 +21,8 @@ class Traits:
     # Its arguments or its result may hold a password, so Ansible must not log them, even at -vvv.
     is_secret: bool
     waits_for_changes: bool = True
+    # It would take a chip that is still booting for a failed one, so the bastion waits for such chips.
+    judges_chips: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,11 @@ def _marking(traits: Traits) -> Callable[[F], F]:
     return mark
 
 
-def reads(secret: bool = False, urgent: bool = False) -> Callable[[F], F]:
+def reads(secret: bool = False, urgent: bool = False, judges_chips: bool = False) -> Callable[[F], F]:
     """It changes nothing. Unless it is `urgent`, it waits for a change that is under way to end."""
-    return _marking(Traits(changes_node=False, is_secret=secret, waits_for_changes=not urgent))
+    return _marking(
+        Traits(changes_node=False, is_secret=secret, waits_for_changes=not urgent, judges_chips=judges_chips)
+    )
 
 
 def changes(secret: bool = False) -> Callable[[F], F]:

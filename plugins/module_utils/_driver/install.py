@@ -12,7 +12,7 @@ from .._base import versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._chips.in_use import Question, require_idle
-from .._system import accounts, files, kept_packages, process, procfs, records, systemd
+from .._system import accounts, boot, files, kept_packages, procfs, records, systemd
 from .._system import os_packages as system_os_packages
 from .._system.accounts import Account
 from .._system.kept_packages import Parcel
@@ -152,10 +152,6 @@ def _runs(version: str, seconds: int) -> bool:
     return False
 
 
-def _is_booting() -> bool:
-    return process.run(["systemctl", "is-system-running"]).stdout.strip() in ("initializing", "starting")
-
-
 @dataclass(frozen=True)
 class ChipWait:
     chips: Progress
@@ -173,7 +169,7 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
         return condition()
 
     is_staging = wait_while(lambda: systemd.show(STAGE_UNIT, "ActiveState")["ActiveState"] == "activating")
-    may_yet_load = wait_while(lambda: not driver_tree.is_loaded() and _is_booting())
+    may_yet_load = wait_while(lambda: not driver_tree.is_loaded() and boot.is_starting())
     loaded = driver_tree.is_loaded()
     progress = chip_start.wait(deadline - time.monotonic() if loaded else 0)
     settled = not is_staging and not may_yet_load and (progress.is_complete or not loaded)
@@ -217,9 +213,9 @@ def remove(question: Question) -> bool:
     files.remove(state.BUNDLES)
     files.remove(records.PACKAGES)
     if found.mode.is_ours and driver_tree.is_loaded():
-        boot = procfs.boot_id()
-        removed = DriverRecord(version=found.version, phase=InstallPhase.REMOVED, reboot_after=boot)
-        removed.severities_loaded_in = boot if has_severities else ""
+        boot_id = procfs.boot_id()
+        removed = DriverRecord(version=found.version, phase=InstallPhase.REMOVED, reboot_after=boot_id)
+        removed.severities_loaded_in = boot_id if has_severities else ""
         state.RECORD.save(removed)
     elif not found.removed_version:
         state.RECORD.save(None)

@@ -25,7 +25,7 @@ class DeviceFacts:
     identity: Identity
     usage: Usage
     faults: list[Fault] = field(default_factory=list)
-    # Why npu-smi gave no answer.
+    # Why npu-smi gave no answer, or none to go by.
     smi_error: str = ""
     kae_functions: list[str] = field(default_factory=list)
     # The handlers that run the vendor's runtime. The empty name stands for the default one.
@@ -37,6 +37,8 @@ class DeviceFacts:
     new_cards: list[int] = field(default_factory=list)
     # npu-smi hangs, or fails though the driver is loaded and no chip is still booting.
     is_stuck: bool = False
+    # No chip can be judged yet, and `smi_error` says so.
+    is_booting: bool = False
 
 
 def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
@@ -60,18 +62,23 @@ def _ascend_handlers() -> list[str]:
     return [*names, ""] if handlers.default in names else names
 
 
-@reads(urgent=True)
+@reads(urgent=True, judges_chips=True)
 @lock.querying()
-def device_facts(timeout: int = QUICK_SECONDS) -> DeviceFacts:
+def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DEFAULT_SECONDS) -> DeviceFacts:
+    """A chip that does not answer counts as still booting for `boot_seconds`."""
     require_root("Reading who holds a device")
     smi_error, is_stuck = "", False
+    # Asked first, or the chips could finish between npu-smi's answer and this one.
+    is_booting = chip_start.is_booting(boot_seconds)
     try:
         found, faults, serials = _from_smi(timeout)
     except AscendError as error:
         found, faults, serials = survey(None), [], {}
         if buses.scan() or KNOWN_CHIPS.find():
-            has_failed = error.code == Code.SMI_FAILED and driver_tree.is_loaded() and not chip_start.is_under_way()
+            has_failed = error.code == Code.SMI_FAILED and driver_tree.is_loaded()
             smi_error, is_stuck = error.detail, has_failed or error.code == Code.TIMED_OUT
+    if is_booting:
+        smi_error, is_stuck = chip_start.STILL_BOOTING, False
     functions = [function.address for function in kae_devices.scan()]
     recorded = KNOWN_CHIPS.load().serials
     told = {card: serial for card, serial in serials.items() if serial}
@@ -87,4 +94,5 @@ def device_facts(timeout: int = QUICK_SECONDS) -> DeviceFacts:
         {**recorded, **told},
         new_cards,
         is_stuck,
+        is_booting,
     )

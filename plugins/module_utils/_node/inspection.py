@@ -78,7 +78,7 @@ def with_running_firmware(driver: DriverState) -> DriverState:
     return driver
 
 
-@reads()
+@reads(judges_chips=True)
 def inspect(
     handler: str,
     account: Account,

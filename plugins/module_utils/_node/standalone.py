@@ -9,7 +9,7 @@ from typing import Any
 
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
-from .._system import process, records
+from .._system import boot, records
 from .._system.records import Record
 
 
@@ -67,7 +67,7 @@ def keep_probe(passed: PassedProbe | None) -> None:
 def await_boot(seconds: int) -> None:
     """SSH answers before Docker has started, and no Node turns Ready to say when it has."""
     deadline = time.monotonic() + seconds
-    while process.run(["systemctl", "is-system-running"]).stdout.strip() in ("initializing", "starting"):
+    while boot.is_starting():
         if time.monotonic() > deadline:
             raise AscendError(f"The host is still booting after {seconds} s.", "See systemctl list-jobs there.", "")
         time.sleep(1)

@@ -194,7 +194,7 @@ def _digest(text: str) -> str:
     return files.digest_of(text.encode())[:12]
 
 
-@reads()
+@reads(judges_chips=True)
 @lock.querying()
 def verify(expected: Expected) -> Verification:
     require_root("Verifying a node")
@@ -210,8 +210,8 @@ def verify(expected: Expected) -> Verification:
     cards: list[Card] = []
     if pci and driver.loaded and driver.root:
         reading, cards, of_chips = _chips(pci, expected, copies)
-        if of_chips[0].status == FAIL and chip_start.is_under_way():
-            of_chips[0] = replace(of_chips[0], fix="Some chips are still booting, which can take minutes. Run again.")
+        if of_chips[0].status == FAIL and chip_start.is_booting(chip_start.DEFAULT_SECONDS):
+            of_chips[0] = replace(of_chips[0], fix=f"{chip_start.STILL_BOOTING} Run again.")
         checks += of_chips
         # npu-smi calls a whole install incomplete if it cannot read that file.
         if reading and driver_tree.INSTALL_INFO not in folders:

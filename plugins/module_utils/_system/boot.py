@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
+import time
 
 from .._base.errors import short_list
 from . import files, grub, process
@@ -11,6 +12,15 @@ from . import files, grub, process
 
 def has_secure_boot() -> bool:
     return any(files.read_text(path).endswith("\x01") for path in glob.glob("/sys/firmware/efi/efivars/SecureBoot-*"))
+
+
+def uptime() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def is_starting() -> bool:
+    """Return True until systemd has started the units of this boot."""
+    return process.run(["systemctl", "is-system-running"]).stdout.strip() in ("initializing", "starting")
 
 
 def is_virtual_machine() -> bool:

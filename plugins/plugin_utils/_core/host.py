@@ -6,11 +6,13 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ...module_utils._base.operation import TRAITS, Reply
+from ...module_utils._vendor.chip_start import is_booting
 from . import outside_text, spelling
 from .calls import Answers, Call, P, R, call
 from .settings import Settings
 from .store import RunStore
 from .variables import checked
+from .waiting import wait_aloud
 
 T = TypeVar("T")
 
@@ -118,6 +120,16 @@ class Host(Protocol):
             self.settings.ascend_kubernetes if theirs is None and own is None else checked("ascend_kubernetes", theirs)
         )
 
+    def _exchange_with_chips_up(self, calls: list[Call]) -> list[Reply]:
+        """Ask in the same round trip whether chips are still booting. If they are, wait for them and ask again."""
+        seconds = self.settings.npu_driver_chip_wait
+        booting, *replies = self.exchange([call(is_booting, seconds), *calls])
+        if not booting.value:
+            return replies
+        self.say(f"waiting up to {seconds} s for the chips, which are still booting")
+        wait_aloud(self.say, "the chips", lambda: not self.run(is_booting, seconds), seconds)
+        return self.exchange(calls)
+
     def ask(self, calls: list[Call]) -> Answers:
         """Run several reading operations in one round trip. A call that several domains make runs once."""
         distinct = {entry.function: entry for entry in calls}
@@ -125,7 +137,10 @@ class Host(Protocol):
             raise ValueError("one round trip cannot run an operation with two sets of arguments")
         if self.confirm_claim and any(TRAITS[function].changes_node for function in distinct):
             self.confirm_claim()
-        replies = self.exchange(list(distinct.values())) if distinct else []
+        if any(TRAITS[function].judges_chips for function in distinct):
+            replies = self._exchange_with_chips_up(list(distinct.values()))
+        else:
+            replies = self.exchange(list(distinct.values())) if distinct else []
         return Answers(dict(zip(distinct, map(outside_text.inert_reply, replies), strict=True)))
 
     def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:

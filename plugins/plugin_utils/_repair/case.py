@@ -11,6 +11,7 @@ from ...module_utils._chips.in_use import Question
 from ...module_utils._chips.repair_record import Attempt
 from ...module_utils._chips.repairs import recent_attempts
 from ...module_utils._node.device_facts import DeviceFacts, device_facts
+from ...module_utils._vendor import chip_start
 from .._core.calls import call
 from .._core.data import Json
 from .._core.host import Host
@@ -129,15 +130,24 @@ def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
 
 def examine(host: Host, ledger: Ledger) -> Case:
     settings, cluster, name = host.settings, ledger.cluster, ledger.name
-    # The first waits for a reset that a killed run has left going, and the second would not.
+    # A short wait ends the run sooner. It must not make a chip that is still booting count as failed.
+    boot_seconds = max(settings.npu_driver_chip_wait, chip_start.DEFAULT_SECONDS)
     answers = host.ask(
-        [call(recent_attempts, settings.ascend_repair_memory_days), call(device_facts, settings.npu_verify_timeout)]
+        [
+            # This one waits for a change that a killed run has left going, and the next would not.
+            call(recent_attempts, settings.ascend_repair_memory_days),
+            call(device_facts, settings.npu_verify_timeout, boot_seconds),
+        ]
     )
     attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), ledger.read()
     if node is None:
         raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")
     if cluster and not inquiry.is_from(facts, node):
         raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
+    if facts.is_booting:
+        raise AscendError(
+            f"No chip can be judged: {facts.smi_error}", "Run again later, or raise npu_driver_chip_wait."
+        )
     if not facts.is_stuck and (facts.smi_error or not facts.usage.chips):
         raise AscendError(
             f"No chip can be judged: {facts.smi_error or 'the node has none.'}",

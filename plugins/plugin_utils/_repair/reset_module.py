@@ -17,7 +17,8 @@ from .._usage.questions import question
 
 def _chip(text: str, facts: DeviceFacts) -> int:
     if facts.smi_error:
-        raise AscendError(f"No chip can be reset: {facts.smi_error}", "If it hangs, reboot the node.")
+        fix = "Run again later." if facts.is_booting else "If it hangs, reboot the node."
+        raise AscendError(f"No chip can be reset: {facts.smi_error}", fix)
     devices = [device for device in device_query.resolve(text, facts).devices if device.kind != GPU]
     cards = {chip.npu_id for chip in facts.usage.chips if chip.physical_id in [device.number for device in devices]}
     if not devices or len(cards) > 1:

@@ -63,6 +63,7 @@ argument_specs:
         default: 1
       npu_driver_chip_wait:
         description: Seconds that the chips get to start after the driver has loaded, at an install and at each boot.
+          Every playbook waits this long for chips that are still booting.
         type: int
         default: 600
       npu_driver_vnpu_guest:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ansible_collections.npuops.ascend.plugins.module_utils._base.check import UNKNOWN, Check
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, UNKNOWN, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
@@ -57,6 +57,8 @@ class Node:
         self.reset_error = None
         # When npu-smi was asked for the chips' health.
         self.queries = []
+        # Until then chip 1 is still booting, and does not answer.
+        self.chips_boot_until = 0
         # How many chips the device plugin withholds from the kubelet.
         self.withheld = 0
         # The process of the user's task, and the one that waits for the reboot which that has scheduled.
@@ -101,7 +103,8 @@ class Node:
         self.fleet.reconcile()
 
     def chips(self):
-        return sick_chips.facts(self.sick).usage.chips
+        booting = {1: "Missing"} if self.fleet.clock.now < self.chips_boot_until else {}
+        return sick_chips.facts(self.sick | booting).usage.chips
 
     def looked_at(self, answer):
         self.last_looks[self.fleet.clock.current.run] = self.fleet.clock.now
@@ -133,6 +136,8 @@ class Node:
         found.append(checks.loaded(self.driver, inspections.KERNEL))
         if self.driver.version:
             found.append(checks.version_check(self.driver, None, "auto", expected.driver_version or "", ""))
+        if any(chip.health == "Missing" for chip in self.chips()):
+            found.append(Check("chips.visible", FAIL, "A chip does not answer."))
         if self.record:
             found.append(Check("node.upgrade", UNKNOWN, self.record.standing, self.record.advice(expected.host)))
         return but(
@@ -176,7 +181,10 @@ class Node:
     def await_boot(self, seconds):
         pass
 
-    def device_facts(self, timeout=10):
+    def is_booting(self, seconds):
+        return self.fleet.clock.now < self.chips_boot_until
+
+    def device_facts(self, timeout=10, boot_seconds=600):
         self.queries.append(self.fleet.clock.now)
         found = but(sick_chips.facts(self.sick, identity=self.identity), usage=self._usage())
         if self.smi_hangs or not self.driver.loaded:

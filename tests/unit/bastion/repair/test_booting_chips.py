@@ -1,0 +1,50 @@
+"""Each playbook waits for chips that are still booting."""
+
+from dataclasses import replace
+
+import pytest
+from support.schedules import NEW, RESET
+
+BOOTED_AT = 90
+
+
+@pytest.fixture
+def soon_after_a_boot(play, run):
+    def run_playbook(playbook, loads_late=False, **variables):
+        def story(fleet):
+            node, driver = fleet.nodes["a"], fleet.nodes["a"].driver
+            node.chips_boot_until = BOOTED_AT
+
+            def load():
+                fleet.clock.sleep(BOOTED_AT / 2)
+                node.driver = driver
+                fleet.reconcile()
+
+            if loads_late:
+                node.driver = replace(driver, loaded=False)
+                fleet.clock.spawn(load)
+            return run(fleet, playbook, **variables), node
+
+        return play(story)
+
+    return run_playbook
+
+
+def test_repair_does_nothing_and_records_nothing(soon_after_a_boot):
+    run, node = soon_after_a_boot("repair", **RESET | {"ascend_allow_reboot": True})
+    assert (run.states, node.boots, node.attempts) == ({"a": "nothing to do"}, 1, [])
+
+
+def test_verify_passes(soon_after_a_boot):
+    run, _node = soon_after_a_boot("verify")
+    assert run.said == {"a": {}}
+
+
+def test_site_does_not_install_a_driver_that_has_yet_to_load(soon_after_a_boot):
+    run, node = soon_after_a_boot("driver_role", loads_late=True)
+    assert (run.errors, node.installer) == ({}, None)
+
+
+def test_upgrade_goes_ahead(soon_after_a_boot):
+    run, _node = soon_after_a_boot("upgrade", npu_driver_version=NEW)
+    assert run.states == {"a": "upgraded"}
