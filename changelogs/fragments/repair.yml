@@ -14,3 +14,4 @@ bugfixes:
     while it waits for the device plugin's. Such a query made the reset fail."
   - Every playbook now waits for chips that are still booting, for up to ``npu_driver_chip_wait`` seconds. Soon after a boot, ``repair``
     rebooted the node and counted that against its cards, ``verify`` failed it, and ``site`` could reinstall its driver.
+  - Abandoning the rollout of a node that has a bad chip now advises ``repair``, and not ``site`` or ``remove``.

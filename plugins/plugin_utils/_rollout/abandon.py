@@ -2,32 +2,60 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
 from .._core.data import dig
 from .._core.host import Host
+from .._health import ailments
+from .._health.plugin_view import PluginViews
 from .._maintenance import daemon_pause, pending
 from .._maintenance.claim import Claim
 from .._maintenance.claim_record import Purpose
 from .memory import Memory
-from .proof import any_versions, failures_of_other_domains, prove
+from .proof import Proof, any_versions, failures_of_other_domains, prove
 from .state import State
 from .trouble import TROUBLE, describe
 
 
-def _examine(host: Host, claim: Claim) -> tuple[str, str, str]:
-    """Return what the node has, what fails, and a remark."""
+@dataclass(frozen=True)
+class Findings:
+    # What the node has, what fails, and what was not proved.
+    versions: str
+    failures: str
+    remark: str = ""
+    has_bad_chip: bool = False
+
+
+def _has_bad_chip(claim: Claim, proof: Proof) -> bool:
+    failed = {check.id for check in proof.checks if check.is_bad}
+    if failed & {"chips.health", "chips.bus"} or ("chips.visible" in failed and proof.verified.chips):
+        return True
+    if "node.resources" in failed and claim.cluster:
+        return bool(ailments.find(None, PluginViews(claim.cluster).of(claim.ledger.read() or {})))
+    return False
+
+
+def _examine(host: Host, claim: Claim) -> Findings:
     if not host.is_in("ascend_nodes"):
-        return "", failures_of_other_domains(host, claim.cluster, claim.name), ""
+        return Findings("", failures_of_other_domains(host, claim.cluster, claim.name))
     proof = prove(host, claim.cluster, claim.name, any_versions(host))
     has = proof.verified.versions
-    found = (
+    versions = (
         f"It has {has.driver_mode} driver {has.driver} and runtime {has.runtime or 'none'}."
         if has.driver
         else "It has no driver."
     )
-    return found, proof.failures or failures_of_other_domains(host, claim.cluster, claim.name), proof.remark
+    failures = proof.failures or failures_of_other_domains(host, claim.cluster, claim.name)
+    return Findings(versions, failures, proof.remark, _has_bad_chip(claim, proof))
+
+
+def _fix(host: Host, found: Findings) -> str:
+    if found.has_bad_chip:
+        return f"a chip is bad, so see what {commands.on(host.name, 'repair')} finds"
+    return f"mend it with {commands.on(host.name, 'site')}, or start afresh with {commands.on(host.name, 'remove')}"
 
 
 def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
@@ -50,7 +78,7 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
         _stop_waiting_for_it(host, claim)
         daemon_pause.resume(claim.cluster, claim.name)
         host.run(upgrade_record.end)
-        found, failures, remark = _examine(host, claim)
+        found = _examine(host, claim)
     except TROUBLE as error:
         daemon_pause.resume(claim.cluster, claim.name)
         claim.hand_over()
@@ -64,13 +92,11 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
         claim.hand_over()
         look = commands.on(host.name, "repair")
         return State.ABANDONED, f"The claim is given up. {stays}, since a chip may be bad: see what {look} finds{then}"
-    if failures:
+    if found.failures:
         claim.hand_over()
-        return State.FAILED, (
-            f"The claim is given up. {f'{found} {failures}'.strip()} {stays}: mend it with {commands.on(host.name, 'site')}, "
-            f"or start afresh with {commands.on(host.name, 'remove')}{then}"
-        )
+        said = f"{found.versions} {found.failures}".strip()
+        return State.FAILED, f"The claim is given up. {said} {stays}: {_fix(host, found)}{then}"
     claim.release(None, "It was given up.")
     is_cordoned = dig(claim.ledger.read(), "spec", "unschedulable")
     service = f"Its cordon is yours to lift: {uncordon}" if is_cordoned else "It is in service."
-    return State.ABANDONED, " ".join(filter(None, (found, "It is verified.", remark, service)))
+    return State.ABANDONED, " ".join(filter(None, (found.versions, "It is verified.", found.remark, service)))

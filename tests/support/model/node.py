@@ -138,6 +138,8 @@ class Node:
             found.append(checks.version_check(self.driver, None, "auto", expected.driver_version or "", ""))
         if any(chip.health == "Missing" for chip in self.chips()):
             found.append(Check("chips.visible", FAIL, "A chip does not answer."))
+        if self.sick:
+            found.append(Check("chips.health", FAIL, "A chip is unwell."))
         if self.record:
             found.append(Check("node.upgrade", UNKNOWN, self.record.standing, self.record.advice(expected.host)))
         return but(

@@ -32,7 +32,11 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
         (cordon, "uncordon_patch", lambda *_: copy.deepcopy(LIFT_ANY_CORDON), "a person's cordon was lifted"),
         (rollout_plan, "RESTORE_LABELS", "Run `ansible-playbook npuops.ascend.site`.", "goes round"),
         pytest.param(
-            usage, "_with_listed", lambda holders, *_: holders, "a reset on ., under a job", id="npu-smi's table"
+            usage,
+            "_with_listed",
+            lambda holders, *_: holders,
+            "a (reset|reboot) on ., under a job",
+            id="npu-smi's table",
         ),
         pytest.param(usage, "_unlisted_chips", lambda *_: [], "a reboot on ., under a job", id="a hung npu-smi"),
         pytest.param(in_use, "require_idle", lambda _: None, "under a job", id="the node's last look"),
