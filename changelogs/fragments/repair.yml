@@ -15,3 +15,5 @@ bugfixes:
   - Every playbook now waits for chips that are still booting, for up to ``npu_driver_chip_wait`` seconds. Soon after a boot, ``repair``
     rebooted the node and counted that against its cards, ``verify`` failed it, and ``site`` could reinstall its driver.
   - Abandoning the rollout of a node that has a bad chip now advises ``repair``, and not ``site`` or ``remove``.
+  - "``repair`` forgot that a card must be replaced if the device plugin already withheld it. It also left a job running on that card without
+    naming it. It now names the job, and evicts it with ``ascend_allow_eviction``."

@@ -113,7 +113,7 @@ def test_a_neighbours_job_is_spared_until_eviction_is_allowed_and_the_node_ends_
     )
     job = work.running_of("train")[0]["metadata"]["name"]
     bad, life = (chip_of(work, job) + 1) % 8, work.life(job)
-    fail(bad, RESETTABLE)
+    fail(bad, RESETTABLE, "queries 1")
 
     plan = operator.repair()
     assert state(plan) == "planned"
@@ -141,7 +141,7 @@ def test_a_neighbours_job_is_spared_until_eviction_is_allowed_and_the_node_ends_
     again = operator.repair(**RESET, **REBOOT)
     assert state(again) == "not mended"
     assert "The fault is back after a reset" in again.text
-    assert "The device plugin keeps work off it" in again.text
+    assert "The device plugin keeps new work off it" in again.text
     assert (len(resets(nodes["npu"])), standing(lab)) == (1, (False, None))
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from ...module_utils._base import commands
 from .._core.host import Host
 from .._health.levels import Remedy
+from .._kube import eviction
+from .._maintenance.occupancy import Occupancy
 
 EVICTION, DATA_LOSS, INSIST = "ascend_allow_eviction", "ascend_allow_data_loss", "ascend_repair_insist"
 # Lifting an isolation is part of what a reset is for, and stops no work.
@@ -15,6 +17,13 @@ KEPT = ("ascend_device", INSIST, DATA_LOSS, "ascend_assume_idle")
 
 def given(host: Host) -> list[str]:
     return [name for name in ALL if getattr(host.settings, name)]
+
+
+def lacking_to_evict(host: Host, found: Occupancy) -> list[str]:
+    needs = [EVICTION] if found.work else []
+    if eviction.losses(found.work):
+        needs.append(DATA_LOSS)
+    return [name for name in needs if not getattr(host.settings, name)]
 
 
 def command(host: Host, node: str, *further: str) -> str:

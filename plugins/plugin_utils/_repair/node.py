@@ -26,7 +26,7 @@ from .._rollout.claimed import ClaimedNode
 from .._rollout.proof import any_versions
 from .._rollout.trouble import TROUBLE, describe
 from .._usage.questions import boot_id_of, question
-from . import consent, plan, proof, steps
+from . import consent, dead_cards, plan, proof, steps
 from .case import Case, examine
 from .plan import Plan
 from .steps import HOPELESS, Step
@@ -171,22 +171,15 @@ class NodeRepair(ClaimedNode):
             self._await_chips()
         self._clear_probes()
         self._settle()
-        self._condemn()
+        dead_cards.record(self.host, self.case)
         while step := steps.first(self.case.steps):
             self._take(plan.of(self.host, self.case, step))
             self._settle()
-            self._condemn()
-
-    def _condemn(self) -> None:
-        """Another chip's reset may erase this one's code, and must not pass for its cure."""
-        case = self.case
-        found = [step for step in case.all_steps if step.remedy == Remedy.REPLACE]
-        if new := [
-            step.as_attempt()
-            for step in found
-            if step.ailment.serial and not steps.condemned(step.ailment, case.attempts)
-        ]:
-            self.host.run(repairs.note, new)
+            dead_cards.record(self.host, self.case)
+        if dead_cards.is_eviction_due(self.host, self.case):
+            jobs = dead_cards.work_on_them(self.case).jobs
+            self.vacating.empty_chips(lambda: dead_cards.work_on_them(self._look()))
+            self.done.append(f"Evicted {jobs} from a card that must be replaced.")
 
     @property
     def _is_as_found(self) -> bool:

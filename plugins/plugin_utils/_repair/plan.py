@@ -59,12 +59,9 @@ def of(host: Host, case: Case, step: Step) -> Plan:
         what = f"reboot {case.name}."
     else:
         found, what = Occupancy(), f"lift the device plugin's isolation of {name}."
-    needs = [consent.FOR_STEP[step.remedy]]
-    if found.work:
-        needs.append(consent.EVICTION)
-    if eviction.losses(found.work):
-        needs.append(consent.DATA_LOSS)
-    return Plan(step, what, reset, found, [need for need in needs if not getattr(host.settings, need)])
+    need = consent.FOR_STEP[step.remedy]
+    lacks = [] if getattr(host.settings, need) else [need]
+    return Plan(step, what, reset, found, lacks + consent.lacking_to_evict(host, found))
 
 
 def of_all(host: Host, case: Case) -> list[Plan]:

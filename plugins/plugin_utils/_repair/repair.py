@@ -12,7 +12,6 @@ from .._core.host import Host
 from .._core.waiting import wait_aloud
 from .._diagnosis import answer_lines, device_pods, inquiry
 from .._diagnosis.inquiry import Asked
-from .._health.levels import Remedy
 from .._kube import nodes as kube_nodes
 from .._maintenance import claim_record
 from .._maintenance import ledger as ledgers
@@ -21,7 +20,7 @@ from .._maintenance.ledger import Ledger
 from .._maintenance.ownership import claimed, without_limit
 from .._maintenance.reboot import READY_SECONDS
 from .._npu import inspection as npu_inspection
-from . import consent, evidence, plan, steps
+from . import consent, dead_cards, evidence, plan, steps
 from .case import Case, does_plugin_reset, examine
 from .node import NodeRepair
 from .steps import HOPELESS, Step
@@ -50,31 +49,9 @@ def _diagnosis(case: Case) -> list[str]:
 
 
 def _verdict(host: Host, case: Case, step: Step) -> str:
-    ailment = step.ailment
-    if step.remedy not in HOPELESS:
-        return f"{ailment.name} - {ailment.way_back(case.name)}"
-    keeps = (
-        "keeps"
-        if case.keeps_work_off(ailment)
-        else "is not known to keep"
-        if ailment.is_withheld is None
-        else "does not keep"
-    )
-    guard = f"The device plugin {keeps} work off it." if ailment.has_plugin else "Nothing keeps containers off it."
-    why = step.why or (
-        "No reset cures this fault." if step.remedy == Remedy.REPLACE else "We know of no cure for this fault."
-    )
-    what = (
-        "have the card replaced" if step.remedy == Remedy.REPLACE and ailment.number is not None else "ask what to do"
-    )
-    insist = commands.playbook("repair", ascend_node=case.name, ascend_repair_insist=True)
-    may_insist = ailment.remedy != Remedy.REPLACE and not host.settings.ascend_repair_insist
-    return (
-        f"{ailment.name} is not mended ({ailment.part}). {why} {guard} "
-        f"Send the evidence to the vendor's support, and {what}. "
-        f"{f'{insist} tries what is left all the same. ' * may_insist}"
-        f"Afterwards {consent.after_swap(case.name)} puts the node back in service."
-    )
+    if step.remedy in HOPELESS:
+        return dead_cards.verdict(host, case, step)
+    return f"{step.ailment.name} - {step.ailment.way_back(case.name)}"
 
 
 def _verdicts(host: Host, case: Case) -> list[str]:
@@ -171,6 +148,7 @@ def run(host: Host) -> Json:
     lines += evidence.lines(taken) if taken else []
     plans = plan.of_all(host, case)
     has_work = plans[0].can_go if plans else bool(case.facts.new_cards)
+    has_work = has_work or dead_cards.is_eviction_due(host, case)
     is_due = bool(consent.given(host)) and (has_work or is_resumed or _is_exposed(case))
     if is_due and plans and plans[0].can_go and taken and evidence.is_lost(taken):
         state = State.DEFERRED
@@ -183,6 +161,8 @@ def run(host: Host) -> Json:
     else:
         state, said = _only_planned(host, case, plans, is_resumed)
         host.changed = is_due
+        if consent.given(host) and not host.check_mode:
+            dead_cards.record(host, case)
     if state == State.NOTHING_TO_DO and case.unexplained_shortfall:
         state = State.NOT_MENDED
     data = {

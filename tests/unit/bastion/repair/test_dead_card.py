@@ -1,0 +1,67 @@
+"""A card that must be replaced, which the device plugin already withholds."""
+
+import pytest
+from support.model.plugin import VERSIONS, Plugin
+from support.schedules import RESET
+
+BROKEN = "Critical 80E18402"
+EVICT = RESET | {"ascend_allow_eviction": True}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_verdict_outlasts_the_code(play, run, version):
+    def story(fleet):
+        plugin = Plugin(fleet, "a", version)
+        plugin.see({1: BROKEN})
+        for _time in range(2):
+            assert run(fleet, "repair", **RESET).states == {"a": "not mended"}
+        assert [(attempt.step, attempt.serial) for attempt in fleet.nodes["a"].attempts] == [("replace", "SN1")]
+        plugin.see({})
+        assert run(fleet, "repair").states == {"a": "not mended"}
+
+    play(story)
+
+
+@pytest.mark.parametrize(
+    ("chip", "allowed", "jobs_left", "is_named"),
+    [
+        pytest.param(0, EVICT, 0, False, id="evicted"),
+        pytest.param(0, RESET, 1, True, id="eviction is not allowed"),
+        pytest.param(0, {}, 1, True, id="only a plan"),
+        pytest.param(1, EVICT, 1, False, id="on another chip"),
+    ],
+)
+def test_a_job_on_the_card_is_evicted_or_named(play, run, chip, allowed, jobs_left, is_named):
+    def story(fleet):
+        plugin = Plugin(fleet, "a", VERSIONS[0])
+        fleet.start_job("a")
+        plugin.see({chip: BROKEN})
+        done = run(fleet, "repair", **allowed)
+        assert (done.states, len(fleet.jobs_on("a"))) == ({"a": "not mended"}, jobs_left)
+        assert ("is still in use by" in done.said["a"]) == is_named
+        assert ("ascend_allow_eviction=true" in done.said["a"]) == is_named
+
+    play(story)
+
+
+def test_a_job_with_data_is_not_evicted_unasked(play, run):
+    def story(fleet):
+        plugin = Plugin(fleet, "a", VERSIONS[0])
+        fleet.start_job_with_data("a")
+        plugin.see({0: BROKEN})
+        assert "ascend_allow_data_loss=true" in run(fleet, "repair", **EVICT).said["a"]
+        assert len(fleet.jobs_on("a")) == 1
+        run(fleet, "repair", **EVICT, ascend_allow_data_loss=True)
+        assert (fleet.jobs_on("a"), fleet.standing("a")) == ([], ("", False))
+
+    play(story)
+
+
+def test_a_job_on_a_chip_whose_fault_is_unknown_is_only_named(play, run):
+    def story(fleet):
+        fleet.start_job("a")
+        fleet.nodes["a"].sick = {0: "Critical 12345678"}
+        assert "is still in use by" in run(fleet, "repair", **EVICT).said["a"]
+        assert len(fleet.jobs_on("a")) == 1
+
+    play(story)
