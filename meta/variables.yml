@@ -45,13 +45,17 @@ evidence:
       description: The node's name or address. By default, the one host that --limit names.
       type: str
     ascend_evidence_max_mb: &max_mb
-      description: The most MiB that the archive may hold before compression. Long logs lose their starts.
+      description: The most MiB that the archive may hold before compression, apart from the vendor's logs. Long logs lose their starts.
       type: int
       default: 20
     ascend_evidence_vendor_logs: &vendor_logs
       description: Add the output of the vendor's own collector, which takes minutes and masks nothing.
       type: bool
       default: false
+    ascend_evidence_vendor_max_mb: &vendor_max_mb
+      description: The most MiB that the output of the vendor's collector may have. A larger one is left out.
+      type: int
+      default: 256
 repair:
   options:
     ascend_node:
@@ -84,6 +88,7 @@ repair:
       default: 30
     ascend_evidence_max_mb: *max_mb
     ascend_evidence_vendor_logs: *vendor_logs
+    ascend_evidence_vendor_max_mb: *vendor_max_mb
 upgrade:
   options:
     ascend_upgrade_max_unavailable:

@@ -2,6 +2,8 @@
 minor_changes:
   - Add ``list`` on ConfigMaps in ``kube-system`` to the bastion's Roles, as docs/cluster.md shows. Without it, ``verify`` makes one more
     request for each node.
+  - The output of the vendor's log collector no longer counts against ``ascend_evidence_max_mb``, which could drop it. Its limit is
+    ``ascend_evidence_vendor_max_mb`` (256). If you had raised the first for it beyond that, set the second.
 bugfixes:
   - With device plugin 26.0 or later, ``repair`` evicted jobs, reset and rebooted to free a healthy chip that the plugin had isolated.
     It now only lifts the isolation. With any plugin, it no longer reboots when a reset has cured an isolated chip.

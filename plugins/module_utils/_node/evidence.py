@@ -204,6 +204,6 @@ def vendors_logs(most_bytes: int) -> VendorsArchive:
         size = os.path.getsize(made[0])
         if size > most_bytes:
             raise AscendError(
-                f"Its archive has {size / (1 << 20):.1f} MiB, which is over the size limit. Raise ascend_evidence_max_mb."
+                f"Its archive has {size / (1 << 20):.1f} MiB, which is over the size limit. Raise ascend_evidence_vendor_max_mb."
             )
         return VendorsArchive(os.path.basename(made[0]), files.read_bytes(made[0]) or b"")

@@ -21,6 +21,7 @@ class Settings(Variables):
     ascend_eviction_timeout: int
     ascend_evidence_max_mb: int
     ascend_evidence_vendor_logs: bool
+    ascend_evidence_vendor_max_mb: int
     ascend_forget_nodes: list[str]
     ascend_ignore_containers: list[str]
     ascend_history_runs: int

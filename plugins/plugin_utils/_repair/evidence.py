@@ -77,7 +77,7 @@ def _add_node(host: Host, archive: Archive) -> None:
     with_vendors = host.settings.ascend_evidence_vendor_logs
     part = "node"
     try:
-        gathered = host.run(node_evidence.gather, archive.room // 2 if with_vendors else archive.room)
+        gathered = host.run(node_evidence.gather, archive.room)
         archive.missing |= gathered.missing
         for name, text in gathered.texts.items():
             # A node's word must not place a file outside the archive's folder.
@@ -87,7 +87,10 @@ def _add_node(host: Host, archive: Archive) -> None:
             archive.missing[part] = "It would hang, as npu-smi does."
         elif with_vendors:
             host.say("running the vendor's collector, which takes minutes")
-            theirs = host.run(node_evidence.vendors_logs, archive.room)
+            limit = host.settings.ascend_evidence_vendor_max_mb << 20
+            theirs = host.run(node_evidence.vendors_logs, limit)
+            # It has a limit of its own, and cannot be cut short.
+            archive.room += limit
             archive.add(f"vendor/{os.path.basename(theirs.name)}", theirs.content)
     except TROUBLE as error:
         archive.missing[part] = describe(error, with_aftermath=False)
