@@ -33,3 +33,18 @@ attributes:
     description: A second run changes nothing.
     support: full
 """
+
+    ACTS_EACH_TIME = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Says what would change without changing it.
+    support: full
+  diff_mode:
+    description: Shows what changes.
+    support: full
+  idempotent:
+    description: A second run changes nothing.
+    support: none
+    details: Each run acts again.
+"""

@@ -12,10 +12,11 @@ description:
   - It works out which chips go down together. On an A3 and on the usual 910B server that is all of them, and on a 310P Duo both of the card.
   - It refuses if a process, a container or a Pod uses one of them, or if that is not known. It never says yes when npu-smi asks
     for a wider reset than that.
+  - It fails unless sysfs or the vendor's log shows that the reset has happened. A reset that the driver refuses is tried five times.
   - It waits for the chips to answer, and gives them their settings from C(/etc/hccn.conf) again.
   - Each run resets, so it always reports a change. It does not cordon the node, evict, or remember; the C(repair) playbook does.
 author: npuops.ascend contributors (@npuops)
-extends_documentation_fragment: npuops.ascend.attributes
+extends_documentation_fragment: npuops.ascend.attributes.acts_each_time
 options:
   device:
     description: The chip, as a physical id, V(Ascend910-3), V(/dev/davinci3), a PCI address, or V(CARD:CHIP) as npu-smi shows them.

@@ -7,6 +7,8 @@ import tomllib
 
 import pytest
 import yaml
+from ansible_collections.npuops.ascend.plugins.doc_fragments.attributes import ModuleDocFragment
+from ansible_collections.npuops.ascend.plugins.modules import npu_reset
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.variables import SPEC
 from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.interface import Domain
 from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.registry import every_domain
@@ -79,3 +81,9 @@ def test_the_changelog_has_this_version_and_its_public_modules():
         if "short_description: Internal" not in path.read_text()
     }
     assert public - announced == set()
+
+
+def test_npu_reset_is_not_called_idempotent():
+    page = yaml.safe_load(npu_reset.DOCUMENTATION)
+    fragment = getattr(ModuleDocFragment, page["extends_documentation_fragment"].split(".")[-1].upper(), None)
+    assert yaml.safe_load(fragment or ModuleDocFragment.DOCUMENTATION)["attributes"]["idempotent"]["support"] == "none"
