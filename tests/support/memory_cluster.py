@@ -49,6 +49,8 @@ class MemoryCluster:
         self.requests = []
         self.enforces_guard_policy = True
         self.has_volcano = False
+        # The Pods that a disruption budget protects, by name.
+        self.protected = set()
         monkeypatch.setattr(Cluster, "__init__", lambda cluster, *_source: setattr(cluster, "server", ""))
         monkeypatch.setattr(Cluster, "_send", lambda _cluster, *request: (*copy.deepcopy(self._answer(*request)), 0))
 
@@ -88,6 +90,13 @@ class MemoryCluster:
                 pod["spec"]["runtimeClassName"] = step["value"]
         return 201, pod
 
+    def _evict(self, namespace, name, is_dry_run):
+        if name in self.protected:
+            return 429, {"details": {"causes": [{"reason": "DisruptionBudget", "message": "The budget needs it"}]}}
+        if not is_dry_run:
+            del self.objects["pods", namespace, name]
+        return 201, {}
+
     def _answer(self, method, url, body, content_type):
         path, _, query = url.partition("?")
         query, body = dict(urllib.parse.parse_qsl(query)), copy.deepcopy(body)
@@ -107,6 +116,8 @@ class MemoryCluster:
         if verb == "list":
             items = [found for key, found in self.objects.items() if key[0] == plural and namespace in ("", key[1])]
             return 200, {"metadata": {}, "items": [found for found in items if _is_selected(found, query)]}
+        if parts[-1] == "eviction":
+            return self._evict(namespace, name, "dryRun" in query)
         if verb == "post":
             return self.admit(body)
         if "apply" in content_type:

@@ -47,3 +47,23 @@ def test_a_new_generation_of_our_plugin_replaces_the_old(fleet):
     assert set(fleet.api.all("daemonsets")) == {f"{NAME}-910"}
     fleet.site(**NEW)
     assert set(fleet.api.all("daemonsets")) == {NAME}
+
+
+@pytest.mark.parametrize(
+    ("tag", "volcano", "flags", "label"),
+    [
+        ("v7.3.0", False, {"-useAscendDocker=true"}, ("accelerator", "huawei-Ascend910")),
+        ("v7.3.0", True, {"-useAscendDocker=true", "-volcanoType=true"}, ("accelerator", "huawei-Ascend910")),
+        ("v26.1.0", False, {"--enable-healthz=true"}, ("workerselector", "dls-worker-node")),
+    ],
+)
+def test_our_plugin_gets_the_flags_and_the_label_of_its_version(fleet, tag, volcano, flags, label):
+    fleet.site(
+        npu_cluster_device_plugin_image=f"ascend-k8sdeviceplugin:{tag}", npu_cluster_device_plugin_volcano=volcano
+    )
+    (plugin,) = fleet.api.all("daemonsets").values()
+    spec = plugin["spec"]["template"]["spec"]
+    telling = {"-useAscendDocker=true", "-volcanoType=true", "--enable-healthz=true"}
+    assert set(spec["containers"][0]["command"]) & telling == flags
+    assert label in spec["nodeSelector"].items()
+    assert spec["nodeSelector"].items() <= fleet.labels("npu-2").items()
