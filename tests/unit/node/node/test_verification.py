@@ -1,4 +1,4 @@
-"""What verify says of a node whose chips all answer."""
+"""What verify says of a node whose driver is loaded."""
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies impor
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
 from ansible_collections.npuops.ascend.plugins.module_utils._system import boot, process, records
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, driver_tree
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, chip_start, driver_tree
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
 from ansible_collections.npuops.ascend.plugins.plugin_utils._npu.verification import expected
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.proof import any_versions
@@ -87,3 +87,11 @@ def test_a_file_that_has_become_a_folder_is_named_in_place_of_a_reinstall(checks
 def test_every_file_that_containers_are_told_to_mount_is_looked_at():
     names = {path.rpartition("/")[2] for path in mounted_files.FILES}
     assert names >= {"ascend_install.info", "version.info", "npu-smi", "hccn.conf", "hccn_tool", "vnpu.cfg"}
+
+
+@pytest.mark.parametrize("is_booting", [False, True])
+def test_while_chips_still_boot_the_advice_is_to_wait_and_not_to_be_root(checks, monkeypatch, is_booting):
+    monkeypatch.setattr(chip_start, "is_booting", lambda _seconds: is_booting)
+    check = checks(table="dcmi module initialize failed. ret is -8005")["chips.visible"]
+    assert check.status == "fail"
+    assert (chip_start.STILL_BOOTING in check.fix, "as root" in check.fix) == (is_booting, not is_booting)
