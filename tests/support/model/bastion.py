@@ -117,6 +117,8 @@ class Run:
         self.warnings, self.errors = [], {}
         # Each host's state and what is said of it, as the playbook would print them.
         self.states, self.said = {}, {}
+        # The whole result of a repair.
+        self.result = None
         self.process = fleet.clock.spawn(getattr(self, command.playbook), bastion)
         self.process.run = self
 
@@ -221,6 +223,7 @@ class Run:
         self._once(lambda host: subject.locate(host, "repair"))
         for name, result in self._task(self.hosts, repair.run).items():
             self.states[name], self.said[name] = result["state"], result["detail"]
+            self.result = result
 
     def driver_role(self):
         self._converge_nodes(["npu_driver"])

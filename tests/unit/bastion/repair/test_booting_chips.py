@@ -48,3 +48,19 @@ def test_site_does_not_install_a_driver_that_has_yet_to_load(soon_after_a_boot):
 def test_upgrade_goes_ahead(soon_after_a_boot):
     run, _node = soon_after_a_boot("upgrade", npu_driver_version=NEW)
     assert run.states == {"a": "upgraded"}
+
+
+def test_a_short_wait_makes_no_failed_chip_of_one_that_still_boots(play, run):
+    def story(fleet):
+        node, facts = fleet.nodes["a"], fleet.nodes["a"].device_facts
+        node.chips_boot_until = BOOTED_AT
+
+        def as_the_node_answers(timeout, boot_seconds):
+            is_booting = fleet.clock.now < min(BOOTED_AT, boot_seconds)
+            return replace(facts(), is_booting=is_booting, smi_error="Booting." if is_booting else "")
+
+        node.device_facts = as_the_node_answers
+        stopped = run(fleet, "repair", **RESET, ascend_allow_reboot=True, npu_driver_chip_wait=5)
+        assert ("npu_driver_chip_wait" in stopped.errors["a"], node.boots, node.attempts) == (True, 1, [])
+
+    play(story)

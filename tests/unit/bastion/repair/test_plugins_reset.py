@@ -42,3 +42,15 @@ def test_the_node_is_not_asked_if_the_plugins_reset_has_begun(play, run):
         assert fleet.nodes["a"].queries == []
 
     play(story)
+
+
+def test_a_reset_that_never_comes_is_not_awaited_twice(play, run):
+    def story(fleet):
+        turn_on_hot_reset(fleet)
+        Plugin(fleet, "a", VERSIONS[0]).see({1: RESETTABLE})
+        for _time in range(2):
+            stopped = run(fleet, "repair", **RESET, npu_driver_chip_wait=5)
+            assert (stopped.states, len(fleet.nodes["a"].attempts)) == ({"a": "deferred"}, 1)
+        assert "ascend_allow_reboot=true" in stopped.said["a"]
+
+    play(story)
