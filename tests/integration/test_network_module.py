@@ -23,14 +23,14 @@ def test_a_super_pod_is_proved_over_hccs_and_ipv6_and_has_a_table_of_its_own(lab
     first = "fd00::{{ 16 if inventory_hostname == 'a' else 32 }}:0/64"
     bastion.must_play(bastion.role("npu_network", vars={"npu_network_first_address": first}))
     fabric.set_link(lab.namespace, "n2c9h", "down")
-    found = answer(bastion.play("fabric"), "fabric")
+    proof = bastion.play("fabric")
+    found = answer(proof, "fabric")
     assert [(suspect["node"], suspect["physical_id"], suspect["kind"]) for suspect in found["suspects"]] == [
         ("b", 9, "hccs")
     ]
     assert found["proved"] == 31
-    assert "Chip 9 of b does not get through" in bastion.play("rank_table").text
-    fabric.set_link(lab.namespace, "n2c9h", "up")
-    bastion.must_play("fabric")
+    refused = bastion.play("rank_table", ascend_report_dir=str(proof.folder / "ascend-report"))
+    assert (refused.status, "Chip 9 of b does not get through" in refused.text) == (2, True)
     table = answer(bastion.must_play("rank_table"), "rank_table")
     assert (table["version"], table["super_pod_list"][0]["super_pod_id"]) == ("1.2", "3")
     assert table["server_list"][1]["device"][3] == {
