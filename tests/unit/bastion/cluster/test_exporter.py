@@ -1,9 +1,10 @@
-"""Who may reach the exporter."""
+"""Whose exporter runs, and who may reach it."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, SKIPPED, WARN
 from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import exporter
 from support import exporters
+from support.cluster_fleet import daemon_set
 
 WANTED = {"npu_cluster_exporter_image": "npu-exporter:v7.3.0"}
 POLICY = ("networkpolicies", "kube-system", exporter.NAME)
@@ -60,3 +61,20 @@ def test_an_open_exporter_is_reported_and_closed_by_a_run_on_all_hosts(fleet):
     assert exporters.verdict(fleet, **WANTED).status == FAIL
     fleet.site(**WANTED)
     assert exporters.verdict(fleet, **WANTED).status == PASS
+
+
+def test_a_second_run_changes_nothing_and_a_node_without_its_pod_is_warned_of(fleet):
+    fleet.site(**WANTED)
+    exporters.start(fleet, "npu-1")
+    assert not fleet.site(**WANTED).changed
+    found = exporters.verdict(fleet, **WANTED)
+    assert (found.status, "npu-1" in found.detail, "npu-2" in found.detail) == (WARN, False, True)
+
+
+def test_beside_someone_elses_exporter_none_is_deployed(fleet):
+    theirs = fleet.api.put("daemonsets", daemon_set("npu-exporter", "npu-exporter:v6.0.0", "default"))
+    fleet.site(**WANTED)
+    assert (list(fleet.api.all("daemonsets").values()), exporters.verdict(fleet, **WANTED).status) == (
+        [theirs],
+        SKIPPED,
+    )

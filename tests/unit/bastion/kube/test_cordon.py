@@ -1,8 +1,15 @@
 """Only our own cordon is lifted."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.cordon import CORDON, uncordon_patch
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.cordon import (
+    CORDON,
+    lift_reboot_cordon,
+    uncordon_patch,
+)
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import Objects
 from support.kube_objects import node
+from support.memory_cluster import MemoryCluster
 
 
 @pytest.mark.parametrize(
@@ -25,3 +32,14 @@ def test_whose_the_cordon_is(mark, writer, is_lifted, is_unmarked):
         ]
     patch = uncordon_patch(found, "reboot")
     assert ("unschedulable" in patch["spec"], CORDON in patch["metadata"]["annotations"]) == (is_lifted, is_unmarked)
+
+
+@pytest.mark.parametrize(("writer", "stays"), [("npuops-ascend", False), ("kubectl", True)])
+def test_site_ends_the_first_releases_reboot_and_keeps_a_cordon_that_a_person_has_set_since(
+    make_host, monkeypatch, writer, stays
+):
+    found = MemoryCluster(monkeypatch).put("nodes", node(annotations={CORDON: "reboot"}))
+    found["spec"]["unschedulable"] = True
+    found["metadata"]["managedFields"] = [{"manager": writer, "fieldsV1": {"f:spec": {"f:unschedulable": {}}}}]
+    lift_reboot_cordon(Objects(make_host(), Cluster(None)), found)
+    assert (found["spec"].get("unschedulable", False), found["metadata"]["annotations"]) == (stays, {})
