@@ -26,7 +26,7 @@ def unlinked() -> str:
     """The kubelet's own folder, if the usual place does not lead to it."""
     process = containerd_daemon.kubelet_process()
     root = procfs.option(procfs.arguments(process), "--root-dir") if process else ""
-    folder = os.path.join(procfs.link(f"/proc/{process}/cwd"), root, "pod-resources")
+    folder = os.path.join(procfs.link(f"{procfs.PROC}/{process}/cwd"), root, "pod-resources")
     if not root or not os.path.isdir(folder) or (os.path.exists(USUAL) and os.path.samefile(USUAL, folder)):
         return ""
     return os.path.normpath(folder)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._system import files, pci, procfs
 
+MODULES = "/sys/module"
 # Each driver with the PCI ids of its physical and its virtual functions.
 ENGINES = {"hisi_hpre": ("a258", "a259"), "hisi_sec2": ("a255", "a256"), "hisi_zip": ("a250", "a251")}
 
@@ -67,7 +68,7 @@ def count(pf: KaeFunction, name: str) -> int:
 
 def parameters(engine: str) -> dict[str, str] | None:
     """Return the loaded module's parameters, or None if it is not loaded."""
-    folder = f"/sys/module/{engine}"
+    folder = f"{MODULES}/{engine}"
     if not os.path.isdir(folder):
         return None
     return {

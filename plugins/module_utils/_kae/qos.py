@@ -17,6 +17,7 @@ from .devices import KaeFunction
 
 T = TypeVar("T")
 DEBUGFS = "/sys/kernel/debug"
+LOCKDOWN_FILE = "/sys/kernel/security/lockdown"
 FIRST_REVISION = 0x30
 DEFAULT_TIMEOUT = 10
 LOCKDOWN = (
@@ -93,7 +94,7 @@ def check_support(function: KaeFunction, needs_driver: bool = True) -> None:
     except FileNotFoundError as error:
         if not os.path.ismount(DEBUGFS) and not files.list_folder(DEBUGFS):
             raise AscendError(f"debugfs is not mounted on {DEBUGFS}.", f"mount -t debugfs none {DEBUGFS}") from error
-        if re.search(r"\[(integrity|confidentiality)\]", files.read_text("/sys/kernel/security/lockdown")):
+        if re.search(r"\[(integrity|confidentiality)\]", files.read_text(LOCKDOWN_FILE)):
             raise AscendError(*LOCKDOWN) from error
         if os.path.isdir(os.path.dirname(path)):
             raise AscendError(

@@ -117,7 +117,7 @@ class Setup:
                 [function for function in self.functions if function.engine == engine],
                 f"Reloading {engine} for its parameters",
             )
-            if files.read_text(f"/sys/module/{engine}/refcnt").strip() not in ("", "0"):
+            if files.read_text(f"{devices.MODULES}/{engine}/refcnt").strip() not in ("", "0"):
                 self._refuse(f"{engine} has other parameters, and is in use.", "Run again when it is free.")
         if process.run(["modinfo", engine]).status:
             self._refuse(f"This kernel has no {engine} module.", "Install KAE's driver for it.")

@@ -85,7 +85,7 @@ def kubelet_process() -> int | None:
 def kubelet_version() -> str:
     """Such as 1.34.3. Empty if no kubelet runs."""
     process = kubelet_process()
-    said = system_process.run([f"/proc/{process}/exe", "--version"], 10).stdout if process else ""
+    said = system_process.run([f"{procfs.PROC}/{process}/exe", "--version"], 10).stdout if process else ""
     version = re.search(r"\bv(\d+\.\d+\.\d+)", said)
     return version.group(1) if version else ""
 

@@ -80,7 +80,7 @@ def of_kubelet(daemon: Daemon) -> list[str]:
 
 
 def of_binary(daemon: Daemon) -> list[str]:
-    running = f"/proc/{daemon.pid}/exe"
+    running = f"{procfs.PROC}/{daemon.pid}/exe"
     if os.path.exists(daemon.binary) and (
         os.path.samefile(running, daemon.binary) or system_files.sha256(running) == system_files.sha256(daemon.binary)
     ):

@@ -65,7 +65,7 @@ class Containerd:
     def _version(self) -> str:
         """That of the program's file. A daemon that still runs this very file answers sooner than the file starts."""
         found = None
-        if self.daemon and procfs.link(f"/proc/{self.daemon.pid}/exe") == self.config.binary:
+        if self.daemon and procfs.link(f"{procfs.PROC}/{self.daemon.pid}/exe") == self.config.binary:
             found = re.match(VERSION, cri.version(self.daemon.socket))
         return found.group(1) if found else self.config.version()
 

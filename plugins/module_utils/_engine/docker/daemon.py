@@ -125,7 +125,7 @@ def find() -> Dockerd:
     pid = _process()
     argv = procfs.arguments(pid)
     config = os.path.join(
-        procfs.link(f"/proc/{pid}/cwd") or "/", procfs.option(argv, "--config-file") or DEFAULT_CONFIG
+        procfs.link(f"{procfs.PROC}/{pid}/cwd") or "/", procfs.option(argv, "--config-file") or DEFAULT_CONFIG
     )
     sockets = re.findall(r"(?:-H|--host)[= ]?unix://(/\S+)", " ".join(argv))
     return Dockerd(pid, argv, config, sockets[0] if sockets else DEFAULT_SOCKET)
