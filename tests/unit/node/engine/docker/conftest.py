@@ -12,15 +12,33 @@ def dockerd(proc, monkeypatch, tmp_path):
     monkeypatch.setattr(records, "FOLDER", str(tmp_path / "records"))
     monkeypatch.setattr(change, "require_root", lambda _doing: None)
     monkeypatch.setattr(change.procfs, "started_at", lambda _pid: 0)
-    found = SimpleNamespace(config=tmp_path / "daemon.json", reloads=0)
+    found = SimpleNamespace(config=tmp_path / "daemon.json", reloads=0, unit_text="", containers=[])
     found.info = {"ServerVersion": "26.1.5", "DefaultRuntime": "runc", "Runtimes": {}}
+    # Why it would refuse the file: when asked beforehand, and at a reload.
+    found.invalid = found.refusal = ""
+
+    def reload():
+        found.reloads += 1
+        if not found.refusal:
+            loaded = json.loads(found.config.read_text())
+            found.info["Runtimes"] = loaded["runtimes"]
+            found.info["DefaultRuntime"] = loaded.get("default-runtime", found.info["DefaultRuntime"])
 
     def run(argv, *_limits):
         if argv[:2] == ["systemctl", "reload"]:
-            found.reloads += 1
-            found.info["Runtimes"] = json.loads(found.config.read_text())["runtimes"]
-        said = json.dumps(found.info) if "info" in argv else ""
-        return process.Finished(0, "CanReload=yes" if "show" in argv else said, "")
+            reload()
+        if "--validate" in argv:
+            return process.Finished(int(bool(found.invalid)), "", found.invalid)
+        answers = {
+            "info": json.dumps(found.info),
+            "ps": " ".join(entry["Id"] for entry in found.containers),
+            "inspect": "\n".join(map(json.dumps, found.containers)),
+            "show": "CanReload=yes",
+            "cat": found.unit_text,
+            "--help": "--validate",
+            "--quiet": f'msg="Error reloading configuration: {found.refusal}"' if found.refusal else "",
+        }
+        return process.Finished(0, next((answers[word] for word in argv if word in answers), ""), "")
 
     def start(*flags, settings=None, plugins=None, unit="docker.service"):
         found.config.write_text(json.dumps(settings or {}))
