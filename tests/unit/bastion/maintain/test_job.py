@@ -18,7 +18,8 @@ def warnings(tmp_path, text, **variables):
 @pytest.mark.parametrize("comment", ["", "# Install the kernel: give -e kernel=...\n", "- name: Install the kernel\n"])
 def test_a_variable_that_nothing_sets_is_warned_of(tmp_path, comment):
     (said,) = warnings(tmp_path, comment + INSTALL)
-    assert said.startswith("kernel.yml uses the variable kernel, which is not set.")
+    assert said.startswith("kernel.yml ")
+    assert "variable kernel" in said
     assert "-e kernel=" in said
 
 

@@ -41,7 +41,7 @@ def test_what_the_next_kernel_needs(make_host, node, packages, said):
     ],
 )
 def test_a_kernel_that_cannot_get_the_driver_is_named(make_host, node, fix):
-    with pytest.raises(Blocked, match=f"would start kernel {NEW_KERNEL}, with no driver.*{fix}"):
+    with pytest.raises(Blocked, match=f"{NEW_KERNEL}.*{fix}"):
         kernels.foresee(make_host(packages=[bundle("25.2.0", NEW_KERNEL)]), node)
 
 

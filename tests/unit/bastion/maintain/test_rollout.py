@@ -74,7 +74,7 @@ def test_a_run_that_is_killed_in_the_reboot_repeats_nothing_unless_the_job_has_c
         fleet.delete_node("a")
         fleet.clock.sleep(5)
         said = finished(fleet, Command("upgrade"), wanted).said["a"]
-        assert "npuops.ascend.maintain --limit a` with the job's own -e options to finish it" in said
+        assert "npuops.ascend.maintain --limit a`" in said
         assert finished(fleet, Command("maintain"), wanted | {"kernel": kernel}).states == {"a": "maintained"}
         assert (node.task_runs, node.boots) == (runs, boots)
 

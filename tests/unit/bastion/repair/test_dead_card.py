@@ -25,7 +25,7 @@ def test_the_verdict_outlasts_the_code(play, run, version):
 @pytest.mark.parametrize(
     ("chip", "allowed", "jobs_left", "is_named"),
     [
-        pytest.param(0, EVICT, 0, False, id="evicted"),
+        pytest.param(0, EVICT, 0, True, id="evicted"),
         pytest.param(0, RESET, 1, True, id="eviction is not allowed"),
         pytest.param(0, {}, 1, True, id="only a plan"),
         pytest.param(1, EVICT, 1, False, id="on another chip"),
@@ -38,8 +38,8 @@ def test_a_job_on_the_card_is_evicted_or_named(play, run, chip, allowed, jobs_le
         plugin.see({chip: BROKEN})
         done = run(fleet, "repair", **allowed)
         assert (done.states, len(fleet.jobs_on("a"))) == ({"a": "not mended"}, jobs_left)
-        assert ("is still in use by" in done.said["a"]) == is_named
-        assert ("ascend_allow_eviction=true" in done.said["a"]) == is_named
+        assert ("Job/job-a" in done.said["a"]) == is_named
+        assert ("ascend_allow_eviction=true" in done.said["a"]) == bool(is_named and jobs_left)
 
     play(story)
 
@@ -61,7 +61,7 @@ def test_a_job_on_a_chip_whose_fault_is_unknown_is_only_named(play, run):
     def story(fleet):
         fleet.start_job("a")
         fleet.nodes["a"].sick = {0: "Critical 12345678"}
-        assert "is still in use by" in run(fleet, "repair", **EVICT).said["a"]
+        assert "Job/job-a" in run(fleet, "repair", **EVICT).said["a"]
         assert len(fleet.jobs_on("a")) == 1
 
     play(story)

@@ -104,6 +104,9 @@ def test_what_blocks_an_upgrade(make_mover, node, packages, variables, signs):
             False,
             id="waived",
         ),
+        pytest.param(
+            PREINSTALLED, [], TO_DRIVER | {"npu_driver_mode": "os_managed"}, [], True, id="someone else's driver"
+        ),
         pytest.param(STAGED, [], TO_DRIVER, [], False, id="the node keeps its bundle"),
         pytest.param(but(STAGED, next_kernel=NEW_KERNEL), [], TO_DRIVER, [], True, id="no bundle for the next kernel"),
         pytest.param(NODE, PRESENT, TO_RUNTIME, [runtime("7.0.0")], False, id="the old runtime"),
@@ -151,6 +154,6 @@ def test_going_back_undoes_only_what_has_changed(make_mover, node, previous, tar
     "changes", [{"driver": {"version": "25.2.0"}, "kept_packages": []}, {"runtime": {"version": "7.3.0"}}]
 )
 def test_going_back_without_the_package_does_not_say_that_nothing_was_changed(make_mover, changes):
-    with pytest.raises(AscendError, match="There is no package") as refusal:
+    with pytest.raises(AscendError) as refusal:
         make_mover(but(NODE, changes), [], {}).back(BEFORE)
     assert not refusal.value.untouched

@@ -3,9 +3,11 @@
 import contextlib
 import re
 import shlex
+import time
+from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import repairs, reset
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record import REPAIRS, Attempt
@@ -93,6 +95,28 @@ def test_the_node_records_how_each_reset_ended(rig, steps, is_unconfirmed, has_e
         repairs.reset_and_note(reset.plan_reset(3), [Attempt(3, "SN3", [], "reset")], 5, Question())
     (attempt,) = REPAIRS.load().attempts
     assert (bool(attempt.error), attempt.is_unconfirmed) == (has_error, is_unconfirmed)
+
+
+def test_a_cure_is_recorded_only_for_the_chips_that_are_well_and_old_attempts_no_longer_count(rig, monkeypatch):
+    repairs.note([Attempt(chip, f"SN{chip}", [], "reset") for chip in (2, 3)])
+    repairs.note_cure([3])
+    assert [(attempt.chip, attempt.has_cured) for attempt in repairs.recent_attempts(30)] == [(2, True), (3, False)]
+    later = time.time() + 31 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert repairs.recent_attempts(30) == []
+
+
+def test_a_reset_that_would_now_reach_further_than_planned_is_not_sent(rig):
+    rig.script(WORKS)
+    with pytest.raises(AscendError) as caught:
+        reset.reset(replace(reset.plan_reset(3), chips=[3]), 5, Question())
+    assert (caught.value.code, (rig.folder / "commands").exists()) == (Code.CHIPS_BUSY, False)
+
+
+def test_a_chip_that_the_node_lacks_gets_no_plan(rig):
+    rig.script(WORKS)
+    with pytest.raises(AscendError, match="chip 8"):
+        reset.plan_reset(8)
 
 
 def replays(path):
