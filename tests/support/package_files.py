@@ -34,18 +34,18 @@ def bundle(version, kernel=KERNEL):
     return f"ascend-driver-bundle_{version}_910b_{kernel}_aarch64.tar.gz"
 
 
-def _archive(members):
+def archive(members):
     output = io.BytesIO()
-    with tarfile.open(fileobj=output, mode="w:gz") as archive:
+    with tarfile.open(fileobj=output, mode="w:gz") as packed:
         for name, text in members.items():
             entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
+            entry.size, entry.mode = len(text), 0o755
+            packed.addfile(entry, io.BytesIO(text.encode()))
     return output.getvalue()
 
 
-def _makeself(members):
-    payload = _archive(members)
+def makeself(members):
+    payload = archive(members)
     header = f'#!/bin/sh\nskip="4"\nfilesizes="{len(payload)}"\nSHA="{hashlib.sha256(payload).hexdigest()}"\n'
     return header.encode() + payload
 
@@ -54,17 +54,15 @@ def _bundle(name):
     _prefix, version, family, kernel, arch = name.removesuffix(".tar.gz").split("_")
     checksums = dict.fromkeys(BUNDLE_FILES, hashlib.sha256(b"").hexdigest())
     manifest = {"format": 1, "driver_version": version, "family": family, "kernel": kernel, "arch": arch}
-    return _archive(
-        {"manifest.json": json.dumps(manifest | {"checksums": checksums})} | dict.fromkeys(BUNDLE_FILES, "")
-    )
+    return archive({"manifest.json": json.dumps(manifest | {"checksums": checksums})} | dict.fromkeys(BUNDLE_FILES, ""))
 
 
 def _content(name):
     if name.startswith("ascend-driver-bundle"):
         return _bundle(name)
     if name.startswith("Ascend-docker-runtime"):
-        return _makeself(dict.fromkeys(RUNTIME_PROGRAMS, "") | {"base.list": "\n".join(MOUNTS)})
-    return b"!<arch>\n" if name.endswith(".deb") else _makeself({"README": name})
+        return makeself(dict.fromkeys(RUNTIME_PROGRAMS, "") | {"base.list": "\n".join(MOUNTS)})
+    return b"!<arch>\n" if name.endswith(".deb") else makeself({"README": name})
 
 
 def fill(folder, names):
