@@ -21,7 +21,7 @@ from .._vendor.chip_start import Progress
 from .._vendor.smi import NpuSmi
 from . import copies, installer, stage, state
 from .request import DriverRequest, DriverResult
-from .state import STAGE_UNIT, AtStartOnly, DriverRecord, DriverState, InstallPhase, Mode
+from .state import STAGE_UNIT, AtStartOnly, DriverRecord, DriverState, Flash, InstallPhase, Mode
 
 
 @changes()
@@ -182,7 +182,11 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
 def flash(package: Parcel, version: str, question: Question) -> None:
     keep([package])
     require_idle(question)
-    flags = ["--upgrade" if state.read().firmware else "--full"]
+    before = state.read().firmware
+    if not versions.same(before, version):
+        with state.RECORD.edited() as record:
+            record.flashing = Flash(procfs.boot_id(), version)
+    flags = ["--upgrade" if before else "--full"]
     installer.install(kept_packages.path_of(package), flags, "The chips still run their old firmware.")
     on_disk = state.read().firmware
     if not versions.same(on_disk, version):
@@ -192,7 +196,7 @@ def flash(package: Parcel, version: str, question: Question) -> None:
             "",
         )
     with state.RECORD.edited() as record:
-        record.firmware_owed, record.reboot_after = "", procfs.boot_id()
+        record.firmware_owed, record.flashing, record.reboot_after = "", None, procfs.boot_id()
 
 
 @changes()

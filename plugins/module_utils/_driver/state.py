@@ -55,6 +55,14 @@ class WaitsForBoot:
     what: list[AtStartOnly]
 
 
+@dataclass(frozen=True)
+class Flash:
+    """A flash that has begun. Once its version is on disk, that boot needs a reboot, even if the run was killed."""
+
+    boot_id: str
+    version: str
+
+
 @dataclass
 class DriverRecord:
     mode: Mode = Mode.NONE
@@ -64,6 +72,7 @@ class DriverRecord:
     replaces: str = ""
     # The firmware that this install has yet to flash.
     firmware_owed: str = ""
+    flashing: Flash | None = None
     # The id of the boot in which a reboot became necessary.
     reboot_after: str = ""
     # For os_managed: its package, and the command that takes a .deb or .rpm off again.
@@ -161,6 +170,8 @@ def read() -> DriverState:
     firmware = driver_tree.version_in(
         os.path.join(info.get("Firmware_Install_Path_Param", "/usr/local/Ascend"), "firmware")
     )
+    flash = record.flashing
+    is_flashed = flash is not None and flash.boot_id == procfs.boot_id() and versions.same(flash.version, firmware)
     return DriverState(
         mode=mode,
         version=version,
@@ -169,7 +180,7 @@ def read() -> DriverState:
         loaded=driver_tree.is_loaded(),
         has_chips=bool(driver_tree.chip_nodes()),
         kernels=kernels,
-        reboot_pending=is_ours and this_boot,
+        reboot_pending=is_ours and (this_boot or is_flashed),
         owned_by_operator=not is_ours
         and (root in driver_tree.OPERATOR_TREES or (not root and bool(files.list_folder(OPERATOR_STATE)))),
         recorded_account=f"{info['UserName']}:{info.get('UserGroup', '')}" if "UserName" in info else "",
