@@ -89,7 +89,9 @@ class Planner:
         if difference := driver_checks.drift(driver, mode, wanted, self.settings.npu_driver_min_version):
             raise AscendError(f"{difference} site never replaces a driver.", commands.RUN_UPGRADE)
         plan = self.repair()
-        if driver.firmware_owed or not driver.complete:
+        # The cards may have had that version all along, which shows only once the driver runs.
+        is_owed = driver.firmware_owed and not versions.same(driver.firmware_owed, driver.firmware)
+        if is_owed or not driver.complete:
             return self._with_firmware(plan)
         if driver.mode != Mode.PREINSTALLED and wants_other_firmware(self.node, self.settings):
             firmware = driver.firmware or "not known"

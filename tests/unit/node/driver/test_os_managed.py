@@ -111,6 +111,17 @@ def test_a_live_node_is_not_flashed_and_its_factory_firmware_is_read_from_the_ca
     assert len(node.installs()) == 1
 
 
+def test_firmware_that_the_cards_had_all_along_is_not_owed_and_so_lets_no_later_run_flash(node):
+    node.offer(firmware(FACTORY_FIRMWARE))
+    node.installer_wants_reboot = True
+    node.converge(npu_driver_firmware_version=FACTORY_FIRMWARE)
+    node.boot()
+    assert not node.converge(npu_driver_firmware_version=FACTORY_FIRMWARE).changed
+    with pytest.raises(AscendError, match=r"npuops\.ascend\.upgrade"):
+        node.converge(**FLASH)
+    assert len(node.installs()) == 1
+
+
 def test_a_new_kernel_is_foreseen_and_after_the_reboot_the_driver_is_built_again(node):
     write(HCCN_CONF, ADDRESSES)
     node.converge()
