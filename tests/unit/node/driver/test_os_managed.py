@@ -9,6 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, installer, state
 from ansible_collections.npuops.ascend.plugins.module_utils._node import facts, upgrade_record
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages, records
+from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._driver import apply, chip_wait, tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._driver.plan import Planner
@@ -268,3 +269,45 @@ def test_facts_count_the_chips_before_there_is_a_driver(node):
     found = facts.gather(1)
     assert (len(found.chips), found.driver_mode, found.driver_version) == (2, "preinstalled", VERSION)
     assert (found.firmware_version, found.runtime_version, found.smi_error) == (FACTORY_FIRMWARE, None, None)
+
+
+def test_a_build_without_dkms_shows_its_own_log_and_no_older_one(node):
+    def fail(*_words):
+        write(plain_log, "devdrv_pci.c:412:9: error: implicit declaration")
+        return failure("[ERROR]Driver_ko_install failed")
+
+    dkms_log, plain_log = installer.BUILD_LOGS
+    node.converge()
+    write(dkms_log, "old.c:1:1: error: of an earlier build")
+    os.utime(dkms_log, (0, 0))
+    node.add_kernel(NEW_KERNEL)
+    node.boot(NEW_KERNEL)
+    node.programs["bash"] = fail
+    with pytest.raises(AscendError, match=r"(?s)ascend_rebuild\.log.*devdrv_pci\.c:412:9"):
+        node.converge()
+
+
+def test_a_hung_npu_smi_fails_the_chips_and_the_driver_is_still_judged(node):
+    def hang(*_words):
+        raise TimedOut("npu-smi gave no answer.")
+
+    node.converge()
+    node.programs["npu-smi"] = hang
+    assert node.troubles(npu_driver_version="25.2.0") == {"chips.visible": "fail", "driver.version": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("address", "link", "status"),
+    [("2001:db8::10", "UP", "pass"), ("2001:db8::11", "UP", "fail"), ("2001:db8::10", "DOWN", "fail")],
+)
+def test_an_ipv6_address_is_kept_and_checked_in_any_spelling(node, address, link, status):
+    saved = "IPv6address_0=2001:DB8:0::10\nIPv6netmask_0=64\n"
+    write(HCCN_CONF, saved)
+    node.programs["hccn_tool"] = lambda *words: (
+        f"ipv6_address:{address}" if "-inet6" in words else f"link status: {link}"
+    )
+    node.converge(npu_verify_network=True)
+    assert (Path(HCCN_CONF).read_text(), node.checks(npu_verify_network=True)["chips.network"].status) == (
+        saved,
+        status,
+    )
