@@ -14,7 +14,7 @@ from .._runtime import log as runtime_log
 from .._system import files as system_files
 from .._system import holders as device_holders
 from .._system import pci, process, procfs, records, systemd
-from .._vendor import buses, chip_start, driver_tree
+from .._vendor import buses, chip_start, driver_tree, reset_trace
 
 
 def _output(*argv: str) -> str:
@@ -51,6 +51,11 @@ def _package_headers() -> str:
     return "\n".join(lines)
 
 
+def _build_logs() -> str:
+    paths = sorted(glob.glob(f"{driver_tree.DKMS_STATE}/*/build/make.log"))
+    return "\n".join(process.tail(system_files.read_text(path), 60) for path in paths)
+
+
 def _kae() -> str:
     return "\n".join(
         f"{pf.address} driver={pf.driver} uacce={pf.uacce} "
@@ -75,6 +80,8 @@ def evidence() -> dict[str, str]:
         "staging log": "\n".join(systemd.journal(STAGE_UNIT, 0)[-40:]),
         "SELinux": f"{_output('getenforce')}\n{_output('ls', '-Zd', *(f'{root}/{name}' for name in ('host', 'lib64', 'tools')))}",
         "install log": process.tail(system_files.read_text(INSTALL_LOG), 60),
+        "build log": _build_logs(),
+        "reset log": process.tail(system_files.read_text(reset_trace.OPERATION_LOG), 40),
         "package header": _package_headers(),
         "UnifiedBus": " ".join(system_files.list_folder(f"{buses.UNIFIED_BUS}/devices")),
         "runtime log": runtime_refusals(),
