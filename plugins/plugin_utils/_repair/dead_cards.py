@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._base import commands
 from ...module_utils._chips import repairs
 from ...module_utils._chips.in_use import Use
@@ -9,6 +11,7 @@ from .._core.host import Host
 from .._health.ailments import Ailment
 from .._health.levels import Remedy
 from .._maintenance.occupancy import Occupancy
+from .._usage import holdings
 from . import consent, steps
 from .case import Case
 from .steps import Step
@@ -26,14 +29,26 @@ def record(host: Host, case: Case) -> None:
         host.changed = True
 
 
-def _work_on(case: Case, found: list[Step]) -> Occupancy:
-    chips = [step.ailment.number for step in found if step.ailment.number is not None]
-    return case.on_chips(chips) if chips else Occupancy()
+def _chips_of(found: list[Step]) -> list[int]:
+    return [step.ailment.number for step in found if step.ailment.number is not None]
+
+
+def _surely_on(case: Case, chips: list[int]) -> Occupancy:
+    """Return the work on these chips, less the Pods that only may be there. No reset follows that could harm those."""
+    if not chips:
+        return Occupancy()
+    found, usage = case.on_chips(chips), case.facts.usage
+    uids = {holder.pod_uid for holder in usage.holders if set(holder.chips) & set(chips)}
+    for entry in holdings.holdings(found.work, usage, case.node):
+        if any(entry.is_sure_of(device) for device in entry.devices if device.number in chips):
+            uids.add(entry.pod["metadata"]["uid"])
+    work = [pod for pod in found.work if pod["metadata"]["uid"] in uids]
+    return replace(found, work=work, daemons=[pod for pod in found.daemons if pod in work])
 
 
 def work_on_them(case: Case) -> Occupancy:
     """Return the work on the chips that must be replaced. A fault that we do not know is no reason to stop a job."""
-    return _work_on(case, [step for step in case.steps if step.remedy == Remedy.REPLACE])
+    return _surely_on(case, _chips_of([step for step in case.steps if step.remedy == Remedy.REPLACE]))
 
 
 def is_eviction_due(host: Host, case: Case) -> bool:
@@ -52,7 +67,7 @@ def _guard(case: Case, ailment: Ailment) -> str:
 
 
 def _users(host: Host, case: Case, step: Step) -> str:
-    found = _work_on(case, [step])
+    found = _surely_on(case, _chips_of([step]))
     if not found.is_busy:
         return ""
     said = f"It is still in use by {found.jobs}."
@@ -64,6 +79,16 @@ def _users(host: Host, case: Case, step: Step) -> str:
     return said
 
 
+def _possible_users(case: Case, step: Step) -> str:
+    chips = _chips_of([step])
+    sure = _surely_on(case, chips).work
+    unsure = [pod for pod in case.on_chips(chips).work if pod not in sure] if chips else []
+    if not unsure:
+        return ""
+    ask = commands.playbook("find_pods", ascend_node=case.name)
+    return f"It is not known whether it is used by {Occupancy(unsure).jobs}, which we therefore do not evict. {ask} says why."
+
+
 def verdict(host: Host, case: Case, step: Step) -> str:
     ailment, is_broken = step.ailment, step.remedy == Remedy.REPLACE
     what = "have the card replaced" if is_broken and ailment.number is not None else "ask what to do"
@@ -72,6 +97,7 @@ def verdict(host: Host, case: Case, step: Step) -> str:
         step.why or ("No reset cures this fault." if is_broken else "We know of no cure for this fault."),
         _guard(case, ailment),
         _users(host, case, step),
+        _possible_users(case, step),
         f"Send the evidence to the vendor's support, and {what}.",
     ]
     if ailment.remedy != Remedy.REPLACE and not host.settings.ascend_repair_insist:

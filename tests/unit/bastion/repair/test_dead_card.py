@@ -65,3 +65,16 @@ def test_a_job_on_a_chip_whose_fault_is_unknown_is_only_named(play, run):
         assert len(fleet.jobs_on("a")) == 1
 
     play(story)
+
+
+def test_a_job_that_is_not_known_to_be_on_the_card_is_only_named(play, run):
+    def story(fleet):
+        plugin = Plugin(fleet, "a", VERSIONS[0])
+        fleet.start_job("a")
+        # It works on chip 0.
+        fleet.api.of("pods")["job-a"]["metadata"]["annotations"] = {"huawei.com/AscendReal": "Ascend910-2"}
+        plugin.see({1: BROKEN})
+        said = run(fleet, "repair", **EVICT).said["a"]
+        assert (len(fleet.jobs_on("a")), "Job/job-a" in said, "ascend_allow_eviction" in said) == (1, True, False)
+
+    play(story)
