@@ -164,6 +164,13 @@ class NodeRepair(ClaimedNode):
         elif self.cluster:
             self._free(self.cluster, planned.step)
 
+    def _clear_dead_cards(self) -> None:
+        dead_cards.record(self.host, self.case)
+        if dead_cards.is_eviction_due(self.host, self.case):
+            jobs = dead_cards.work_on_them(self.case).jobs
+            self.vacating.empty_chips(lambda: dead_cards.work_on_them(self._look()))
+            self.done.append(f"Evicted {jobs} from a card that must be replaced.")
+
     def _treat(self) -> None:
         if self.claim.record.old_boot not in (None, boot_id_of(self.host)):
             self._await_return()
@@ -171,15 +178,11 @@ class NodeRepair(ClaimedNode):
             self._await_chips()
         self._clear_probes()
         self._settle()
-        dead_cards.record(self.host, self.case)
+        self._clear_dead_cards()
         while step := steps.first(self.case.steps):
             self._take(plan.of(self.host, self.case, step))
             self._settle()
-            dead_cards.record(self.host, self.case)
-        if dead_cards.is_eviction_due(self.host, self.case):
-            jobs = dead_cards.work_on_them(self.case).jobs
-            self.vacating.empty_chips(lambda: dead_cards.work_on_them(self._look()))
-            self.done.append(f"Evicted {jobs} from a card that must be replaced.")
+            self._clear_dead_cards()
 
     @property
     def _is_as_found(self) -> bool:

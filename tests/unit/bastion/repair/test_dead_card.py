@@ -1,6 +1,7 @@
 """A card that must be replaced, which the device plugin already withholds."""
 
 import pytest
+from support.model.node import RESETTABLE
 from support.model.plugin import VERSIONS, Plugin
 from support.schedules import RESET
 
@@ -76,5 +77,16 @@ def test_a_job_that_is_not_known_to_be_on_the_card_is_only_named(play, run):
         plugin.see({1: BROKEN})
         said = run(fleet, "repair", **EVICT).said["a"]
         assert (len(fleet.jobs_on("a")), "Job/job-a" in said, "ascend_allow_eviction" in said) == (1, True, False)
+
+    play(story)
+
+
+def test_a_job_on_the_card_is_evicted_although_another_chips_reset_is_not_allowed(play, run):
+    def story(fleet):
+        plugin = Plugin(fleet, "a", VERSIONS[0])
+        fleet.start_job("a")
+        plugin.see({0: BROKEN, 1: RESETTABLE})
+        run(fleet, "repair", ascend_allow_eviction=True)
+        assert (fleet.jobs_on("a"), fleet.nodes["a"].resets) == ([], 0)
 
     play(story)
