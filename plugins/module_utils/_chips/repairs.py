@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._base.errors import AscendError, Code
 from .._base.operation import changes, reads
 from .._system import procfs
+from .._vendor import reset_trace
 from . import reset
 from .in_use import Question
 from .repair_record import MOST_KEPT, REPAIRS, Attempt
@@ -17,6 +18,12 @@ from .reset import ResetDone, ResetPlan
 @reads()
 def recent_attempts(days: int) -> list[Attempt]:
     return [attempt for attempt in REPAIRS.load().attempts if attempt.time > time.time() - days * 86400]
+
+
+@reads()
+def pci_inodes() -> dict[str, int]:
+    """By PCI address, a number that changes with each reset. The driver is not asked."""
+    return reset_trace.function_inodes()
 
 
 @changes()

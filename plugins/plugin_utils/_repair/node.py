@@ -64,7 +64,7 @@ class NodeRepair(ClaimedNode):
         self.claim.touch()
         self.host.changed = True
 
-    def _leave_to_plugin(self, cluster: Cluster, step: Step) -> None:
+    def _leave_to_plugin(self, cluster: Cluster, step: Step, inodes_before: dict[str, int]) -> None:
         """Watch only the API server, since a query of the driver would make the plugin's reset fail."""
         number, has_begun = step.ailment.number, bool(step.ailment.is_withheld)
 
@@ -81,17 +81,27 @@ class NodeRepair(ClaimedNode):
 
         seconds = self.settings.npu_driver_chip_wait
         self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
-        # It counts as an attempt, or each run would evict again for a reset that never comes.
-        self.host.run(repairs.note, [step.as_attempt()])
         wait_aloud(self.host.say, "the device plugin's own reset", is_over, seconds)
         self.done.append(f"Left the reset of {step.ailment.name} to the device plugin.")
+        # It is recorded in any case, or each run would evict again for a reset that never comes.
+        address = ((step.ailment.chip and step.ailment.chip.bus_id) or "").lower()
+        if address not in inodes_before:
+            self.host.run(repairs.note, [replace(step.as_attempt(), is_unconfirmed=True)])
+            self._stop_if_still_bad(step)
+        elif self.host.run(repairs.pci_inodes).get(address) == inodes_before[address]:
+            error = f"The device plugin, which resets this node's chips itself, did not do so within {seconds} s."
+            self.host.run(repairs.note, [replace(step.as_attempt(), error=error)])
+        else:
+            self.host.run(repairs.note, [step.as_attempt()])
 
     def _reset(self, step: Step, reset: ResetPlan) -> None:
+        # The plugin may begin its own reset as soon as the chips are idle.
+        inodes = self.host.run(repairs.pci_inodes) if self.case.plugin_resets else {}
         idle = self.vacating.empty_chips(lambda: self._look().on_chips(reset.chips))
         self._touch()
         self._enter(Phase.RESETTING)
         if self.cluster and self.case.plugin_resets:
-            self._leave_to_plugin(self.cluster, step)
+            self._leave_to_plugin(self.cluster, step, inodes)
             return
         attempts = [step.as_attempt()]
         attempts += [

@@ -57,6 +57,7 @@ class Node:
         self.reset_error = None
         # When npu-smi was asked for the chips' health.
         self.queries = []
+        self.has_functions = True
         # Until then chip 1 is still booting, and does not answer.
         self.chips_boot_until = 0
         # How many chips the device plugin withholds from the kubelet.
@@ -195,6 +196,9 @@ class Node:
 
     def recent_attempts(self, days):
         return self.attempts
+
+    def pci_inodes(self):
+        return {f"0000:c{number}:00.0": self.boots + self.resets for number in range(2) if self.has_functions}
 
     def note(self, attempts):
         self.attempts = [*self.attempts, *(but(attempt, boot_id=self.identity.boot_id) for attempt in attempts)]

@@ -54,3 +54,32 @@ def test_a_reset_that_never_comes_is_not_awaited_twice(play, run):
         assert "ascend_allow_reboot=true" in stopped.said["a"]
 
     play(story)
+
+
+@pytest.mark.parametrize(
+    ("is_reset", "has_functions", "expected"),
+    [
+        pytest.param(True, True, (False, False), id="sysfs shows a reset"),
+        pytest.param(False, True, (True, False), id="sysfs shows none"),
+        pytest.param(True, False, (False, True), id="the chips have no PCI function"),
+    ],
+)
+def test_the_plugins_reset_counts_only_if_sysfs_shows_it(play, run, is_reset, has_functions, expected):
+    def story(fleet):
+        turn_on_hot_reset(fleet)
+        node = fleet.nodes["a"]
+        node.has_functions = has_functions
+        Plugin(fleet, "a", VERSIONS[0]).see({1: RESETTABLE})
+
+        def reset_in_vain():
+            fleet.clock.sleep(50)
+            node.resets += is_reset
+
+        fleet.clock.spawn(reset_in_vain)
+        run(fleet, "repair", **RESET | {"ascend_allow_reboot": not has_functions}, npu_driver_chip_wait=100)
+        assert ([(bool(attempt.error), attempt.is_unconfirmed) for attempt in node.attempts], node.boots) == (
+            [expected],
+            1,
+        )
+
+    play(story)
