@@ -117,11 +117,13 @@ def _try(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip]) -> 
     trace = ResetTrace()
     answer = reset_command.send(smi, _family(), chip, planned.scope)
     addressed, functions = _within(answer.scope, chip, answering), trace.functions_reset()
+    down = [other for other in answering if (other.bus_id or "").lower() in functions]
     if (chip.bus_id or "").lower() in functions:
-        return Outcome(addressed, [other for other in answering if (other.bus_id or "").lower() in functions])
+        return Outcome(addressed, down)
     if trace.is_logged_as_done():
         return Outcome(addressed, addressed)
-    return Outcome(addressed, [], trace.logged_failure() or answer.failure)
+    refusal = trace.logged_failure() or answer.failure
+    return Outcome(addressed, down, refusal or ("its PCI function was not made anew" if down else ""))
 
 
 def _try_until_taken(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip], question: Question) -> Outcome:
@@ -130,7 +132,7 @@ def _try_until_taken(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: lis
         time.sleep(earlier_tries)
         require_idle(replace(question, chips=planned.chips))
         outcome = _try(smi, planned, chip, answering)
-        if not outcome.refusal:
+        if outcome.down or not outcome.refusal:
             return outcome
     raise AscendError(
         f"The reset was refused {TRIES} times ({outcome.refusal}).",
@@ -157,6 +159,13 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
     finally:
         # Also if one chip stays away.
         network_faults = hccn_recovery.recover(_numbers(affected))
+    if outcome.refusal:
+        raise AscendError(
+            f"The reset took down chip {short_list(_numbers(outcome.down), 16)}, and not chip {planned.chip} ({outcome.refusal}).",
+            "Look at dmesg. A reboot resets every chip.",
+            f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer.",
+            Code.RESET_REFUSED,
+        )
     if not outcome.down:
         raise AscendError(
             "npu-smi reports a reset, but neither sysfs nor its logs show that one has happened.",

@@ -73,6 +73,12 @@ def test_a_reset_that_meets_a_query_is_tried_again_after_another_last_look(rig, 
     assert (outcome(), rig.tries, rig.last_looks) == (ALL, 3, 3)
 
 
+def test_a_reset_that_takes_down_only_other_chips_is_not_tried_again_and_they_get_their_network_back(rig):
+    rig.script([rescans([0, 1]), SAYS_FAIL])
+    assert (outcome(), rig.tries) == ("reset_refused", 1)
+    assert {0, 1} <= set(rig.recovered)
+
+
 def test_a_910_in_a_vm_takes_down_the_four_chips_of_its_smp_system(tmp_path, monkeypatch):
     rig = Rig(tmp_path, monkeypatch, "910")
     rig.script([rescans([0, 1, 2, 3]), SAYS_OK], question=IN_A_VM)
