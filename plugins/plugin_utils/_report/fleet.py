@@ -18,6 +18,8 @@ WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIPPED)
 OF_THE_RUN = ("node.reachable", "node.preflight", "node.run")
 # Likewise for the cluster.
 OF_THE_CLUSTERS_RUN = ("cluster.api", "cluster.setup")
+# These are judged over the nodes of a run, so a run on fewer nodes can miss what an earlier one found.
+OVER_ALL_NODES = ("cluster.exporter", "network.pool", "network.addresses")
 
 
 @dataclass(frozen=True)
@@ -118,10 +120,24 @@ def as_checks(statuses: dict[str, Status], findings: list[Check]) -> list[Check]
     return checks
 
 
-def _node(entry: NodeEntry, earlier: KnownNode, left_out: Collection[str], now: int) -> KnownNode:
+def _not_cleared(stored: list[Check], checks: list[Check]) -> list[Check]:
+    """Return the stored findings that a run on part of the fleet has not found again, and cannot rule out."""
+    found_again = {(check.id, check.status) for check in checks}
+    return [
+        replace(check, fix=f"If it is fixed, {commands.VERIFY} on all nodes clears this.")
+        for check in stored
+        if check.id in OVER_ALL_NODES
+        and check.status not in (PASS, SKIPPED)
+        and (check.id, check.status) not in found_again
+    ]
+
+
+def _node(entry: NodeEntry, earlier: KnownNode, left_out: Collection[str], now: int, is_whole: bool) -> KnownNode:
     is_seen = any(check.id not in OF_THE_RUN for check in entry.checks)
     stored = as_checks(earlier.checks_when_seen, earlier.findings)
     kept = [check for check in stored if check.id.partition(".")[0] in left_out]
+    if not is_whole:
+        kept += _not_cleared(stored, entry.checks + kept)
     found = entry.checks + kept if is_seen else entry.checks
     checks = _statuses(found)
     return KnownNode(
@@ -149,25 +165,26 @@ def with_changes(fleet: Fleet, report: Report) -> Fleet:
     return replace(fleet, changes=report.changes + others)
 
 
-def _cluster(fleet: Fleet, report: Report) -> list[Check]:
+def _cluster(fleet: Fleet, report: Report, is_whole: bool) -> list[Check]:
     """Return the cluster's checks. A run on other nodes that has made none of them, as on KAE hosts, keeps them."""
     stored, checks = as_checks(fleet.cluster, fleet.cluster_findings), report.cluster.checks
     if report.cluster.status == SKIPPED:
         return stored
     if fleet.nodes.keys() - report.nodes.keys() and all(check.id in OF_THE_CLUSTERS_RUN for check in checks):
         return checks + [check for check in stored if check.id not in OF_THE_CLUSTERS_RUN]
-    return checks
+    return checks if is_whole else checks + _not_cleared(stored, checks)
 
 
-def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: int) -> Fleet:
+def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: int, is_whole: bool) -> Fleet:
     """Take in the report. Other nodes stay, since an inventory may be partial, or have a file that could not be read.
 
     `left_out` has, by node, the domains that the run has not checked. The checks that are named after those stay too.
+    `is_whole` says that the run has covered all of the inventory's NPU nodes.
     """
     nodes = dict(fleet.nodes)
     for name, entry in report.nodes.items():
-        nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), left_out[name], now)
-    cluster = _cluster(fleet, report)
+        nodes[name] = _node(entry, nodes.get(name, KnownNode(UNKNOWN, {})), left_out[name], now, is_whole)
+    cluster = _cluster(fleet, report, is_whole)
     return replace(
         fleet,
         time=now,

@@ -59,7 +59,8 @@ def _left_out(host: Host, report: Report) -> dict[str, list[str]]:
 def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
     """Return the report with what has changed."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
-    now = fleet.updated(known, report, _left_out(host, report), int(time.time()))
+    is_whole = set(host.group("ascend_nodes")) <= report.nodes.keys()
+    now = fleet.updated(known, report, _left_out(host, report), int(time.time()), is_whole)
     before = BEFORE.once(host.store, folder.path, lambda: known)
     report = replace(report, changes=changes.between(before, now, list(report.nodes)))
     with folder.going_on():

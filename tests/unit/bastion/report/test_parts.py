@@ -113,3 +113,32 @@ def test_a_run_on_one_node_keeps_all_of_the_last_releases_folder(folder, audit_i
     for path, lines in before.items():
         lost = set(lines) - set(path.read_text().splitlines())
         assert [line for line in lost if not line.startswith(("#", "ascend_audit_timestamp"))] == []
+
+
+def audit_of_two(scratch, folder, names, network_checks=()):
+    """A run on these nodes, of an inventory that has npu-1 and npu-2."""
+    host = checked(scratch, folder, names[0])
+    host.hosts, host.others = list(names), {"npu-1": {}, "npu-2": {}}
+    for name in names:
+        with outcome.edited(host, name) as found:
+            found.parts["driver"] = outcome.Part(checks=[Check("driver.loaded", PASS, ""), *network_checks])
+    report.write(host, kubeconfig_optional=True)
+    return known(folder)
+
+
+@pytest.mark.parametrize("check_id", ["network.pool", "network.addresses"])
+def test_only_a_run_on_all_nodes_clears_what_comparing_them_has_found(tmp_path, folder, check_id):
+    audit_of_two(tmp_path, folder, ["npu-1", "npu-2"], [Check(check_id, FAIL, "")])
+    alike = [Check("network.pool", PASS, "")]
+    assert audit_of_two(tmp_path, folder, ["npu-1"], alike).nodes["npu-1"].checks[check_id] == FAIL
+    assert FAIL not in audit_of_two(tmp_path, folder, ["npu-1", "npu-2"], alike).nodes["npu-1"].checks.values()
+
+
+def test_a_run_on_one_node_does_not_clear_another_nodes_exporter(tmp_path, folder, monkeypatch):
+    def exporter_after(names, status):
+        monkeypatch.setattr(report, "_ask_cluster", lambda *_given: [API, Check("cluster.exporter", status, "")])
+        return audit_of_two(tmp_path, folder, names).cluster["cluster.exporter"]
+
+    assert exporter_after(["npu-2"], FAIL) == FAIL
+    assert exporter_after(["npu-1"], PASS) == FAIL
+    assert exporter_after(["npu-1", "npu-2"], PASS) == PASS
