@@ -7,7 +7,7 @@ import os
 import re
 
 from .._base.errors import AscendError
-from .._driver.installer import INSTALL_LOG
+from .._driver.installer import BUILD_LOGS, INSTALL_LOG
 from .._driver.state import STAGE_UNIT
 from .._kae import devices as kae_devices
 from .._runtime import log as runtime_log
@@ -51,11 +51,6 @@ def _package_headers() -> str:
     return "\n".join(lines)
 
 
-def _build_logs() -> str:
-    paths = sorted(glob.glob(f"{driver_tree.DKMS_STATE}/*/build/make.log"))
-    return "\n".join(process.tail(system_files.read_text(path), 60) for path in paths)
-
-
 def _kae() -> str:
     return "\n".join(
         f"{pf.address} driver={pf.driver} uacce={pf.uacce} "
@@ -80,7 +75,7 @@ def evidence() -> dict[str, str]:
         "staging log": "\n".join(systemd.journal(STAGE_UNIT, 0)[-40:]),
         "SELinux": f"{_output('getenforce')}\n{_output('ls', '-Zd', *(f'{root}/{name}' for name in ('host', 'lib64', 'tools')))}",
         "install log": process.tail(system_files.read_text(INSTALL_LOG), 60),
-        "build log": _build_logs(),
+        "build log": "\n".join(process.tail(system_files.read_text(path), 60) for path in BUILD_LOGS),
         "reset log": process.tail(system_files.read_text(reset_trace.OPERATION_LOG), 40),
         "package header": _package_headers(),
         "UnifiedBus": " ".join(system_files.list_folder(f"{buses.UNIFIED_BUS}/devices")),

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._node import assumptions, samples
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import log
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, reset_trace
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor import reset_trace
 
 STAMP = "2026/03/04 05:06:07.123456 1       runtime/main.go:88    "
 REFUSAL = f"[ERROR]    {STAMP}owner not right /usr/bin/runc 1000\n"
@@ -31,10 +31,9 @@ def test_of_the_runtimes_log_only_the_refusals_are_taken_and_no_variables_value(
 
 
 def test_the_logs_of_a_failed_build_and_of_a_reset_are_taken(tmp_path, monkeypatch):
-    (tmp_path / "1.0/build").mkdir(parents=True)
-    (tmp_path / "1.0/build/make.log").write_text("error: implicit declaration\n")
+    (tmp_path / "make.log").write_text("error: implicit declaration\n")
     (tmp_path / "op.log").write_text("Resetting all npu successfully.\n")
-    monkeypatch.setattr(driver_tree, "DKMS_STATE", str(tmp_path))
+    monkeypatch.setattr(assumptions, "BUILD_LOGS", [str(tmp_path / "make.log")])
     monkeypatch.setattr(reset_trace, "OPERATION_LOG", str(tmp_path / "op.log"))
     found = assumptions.evidence()
     assert (found["build log"], found["reset log"]) == (
