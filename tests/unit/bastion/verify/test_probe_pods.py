@@ -1,18 +1,30 @@
-"""Starting probe Pods, and leaving nothing of them."""
+"""Starting probe Pods, remembering what they proved, and leaving nothing of them."""
 
 import time
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.cluster_view import ClusterView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Machine, Nodes
+from ansible_collections.npuops.ascend.plugins.plugin_utils._npu.members import Member
 from ansible_collections.npuops.ascend.plugins.plugin_utils._verify import probe
+from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.cluster_checks import NodeChecks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.probe import Hindrance, Probes, ProbeTarget
-from support.kube_objects import NPU, event
+from lab.vendor.hardware import MODELS
+from lab.vendor.tables import Layout
+from support.inspections import IDENTITY, verification
+from support.kube_objects import NPU, VERIFIED, event, node
 from support.memory_cluster import MemoryCluster
 
 SETTINGS = Settings({"npu_verify_probe_image": "probe:1"}.get)
 TARGET = ProbeTarget("npu-1", NPU, is_one_die=True, owner=(1000, 1000))
-PASSED = {"containerStatuses": [{"state": {"terminated": {"exitCode": 0, "message": "saw /dev/davinci3"}}}]}
+LAYOUT = Layout(MODELS["910b"])
+TABLE = LAYOUT.head("24.1.0") + LAYOUT.chip(MODELS["910b"].chips[0], "OK")
+
+
+def ended(code, message):
+    return {"containerStatuses": [{"state": {"terminated": {"exitCode": code, "message": message}}}]}
 
 
 class ProbedCluster(MemoryCluster):
@@ -20,7 +32,7 @@ class ProbedCluster(MemoryCluster):
 
     def __init__(self, monkeypatch):
         super().__init__(monkeypatch)
-        self.status, self.admits, self.created = PASSED, lambda _pod: True, []
+        self.status, self.admits, self.created = ended(0, "saw /dev/davinci3"), lambda _pod: True, []
 
     def admit(self, pod):
         priority = self.all("priorityclasses").get(pod["spec"]["priorityClassName"])
@@ -95,3 +107,38 @@ def test_another_nodes_probe_and_its_class_are_left_alone(cluster):
         [probe.pod_name("npu-2")],
         [probe.PRIORITY],
     )
+
+
+@pytest.fixture
+def verify(cluster, make_host):
+    """Gives the status of each of the cluster's checks of npu-1."""
+
+    def run(**variables):
+        machine, client = Machine("npu-1", IDENTITY, ""), Cluster()
+        host = make_host(npu_verify_probe_image="probe:1", **variables)
+        checks = NodeChecks(host, ClusterView(client, Nodes(client), [machine]), [Member(machine, verification())])
+        checks.run(has_class=True)
+        return {check.id: check.status for check in checks.checks["npu-1"]}
+
+    return run
+
+
+def test_a_pass_is_remembered_until_a_probe_fails(cluster, verify):
+    cluster.put("nodes", node())
+    cluster.status = ended(0, TABLE + "saw /dev/davinci0")
+    assert [verify()["probe.pod"], verify()["probe.pod"], len(cluster.created)] == ["pass", "pass", 1]
+    cluster.status = ended(1, "It lacks /dev/davinci_manager.")
+    assert [verify(npu_verify_probe_again=True)["probe.pod"], verify()["probe.pod"]] == ["fail", "fail"]
+
+
+@pytest.mark.parametrize("member", [node(ready=False), node(labels={}), node("npu-2", boot="2", machine="2")])
+def test_a_node_that_is_not_ready_labelled_or_registered_fails_and_gets_no_probe(cluster, verify, member):
+    cluster.put("nodes", member)
+    assert (verify()["node.ready"], cluster.created) == ("fail", [])
+
+
+def test_a_node_that_another_run_has_claimed_is_unknown_and_keeps_that_runs_probe(cluster, verify):
+    cluster.put("nodes", node(labels=VERIFIED | {"npuops.ascend/upgrade": "verifying"}))
+    cluster.put("pods", probe.manifest(TARGET, SETTINGS))
+    assert verify() == {"node.ready": "pass", "node.upgrade": "unknown"}
+    assert (len(cluster.all("pods")), cluster.created) == (1, [])
