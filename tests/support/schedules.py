@@ -1,4 +1,4 @@
-"""Seeded schedules of playbooks and mishaps, and an operator who does as told. The model and the lab share them."""
+"""Seeded schedules of playbooks and mishaps, and an operator who does as told."""
 
 import random
 import re
@@ -55,7 +55,7 @@ class Schedule:
 
 
 def short(seed):
-    """One playbook that is killed on one node, and then a mishap. The lab can replay it."""
+    """One playbook that is killed on one node, and then a mishap."""
     chance = random.Random(seed)
     playbook, phase = chance.choice([("upgrade", "driver"), ("maintain", "tasks"), ("remove", "removing")])
     mishap = chance.choice(["cordon", "delete_node", "power_cut"])
