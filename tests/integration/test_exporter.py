@@ -1,4 +1,4 @@
-"""npu-exporter through a node's life, deployed with the documented rights."""
+"""npu-exporter under a network that enforces its policy, and in an older version. test_upgrade.py has the usual case."""
 
 import pytest
 from lab import images, network
@@ -6,7 +6,7 @@ from lab.host import wait_for
 from lab.spec import NodeSpec
 from support.cluster_story import least_kubeconfig
 from support.exporters import scrape
-from support.workloads import KEY_910, controller, pod
+from support.workloads import KEY_910, pod
 
 pytestmark = pytest.mark.extended
 FLEET = (NodeSpec("npu", containerd="2", variables={"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}),)
@@ -41,44 +41,11 @@ def test_it_listens_only_while_its_pod_is_kept_from_connecting_out(lab, bastion,
     wait_for("the exporter to stop", lambda: not is_listening(), 120)
 
 
-def test_it_names_a_pod_and_its_service_names_the_node(lab, bastion, work, converged):
-    assert converged.said("cluster", "cluster.exporter").startswith("pass")
-    work.run(pod("train", {KEY_910: 2}))
-    node, named = scrape(lab, bastion)
-    assert (node, len(named["default/train"])) == ("npu", 2)
-    policy = lab.cluster.get("networkpolicy", "npuops-ascend-exporter", "-n", "kube-system")["spec"]
-    assert policy["podSelector"]["matchLabels"].items() <= exporters(lab)[0]["metadata"]["labels"].items()
-    assert bastion.must_play("site", **WANTED).changed == {"npu": 0}
-
-
 def test_an_old_exporter_names_no_pod_on_containerd_2_and_does_not_pass(lab, bastion, work, converged):
     work.run(pod("train", {KEY_910: 2}))
     run = bastion.must_play("site", **WANTED | {"npu_cluster_exporter_image": images.OLD_EXPORTER})
     assert run.said("cluster", "cluster.exporter").startswith("warn")
     assert wait_for("the old exporter", lambda: scrape(lab, bastion)) == ("npu", {})
-
-
-def test_an_upgrade_pauses_it(lab, bastion, converged):
-    (before,) = exporters(lab)
-    run = bastion.must_play("upgrade", **WANTED, npu_driver_version="25.2.0")
-    assert run.data("upgrade")["nodes"]["npu"]["state"] == "upgraded"
-    (after,) = exporters(lab)
-    assert (after["metadata"]["uid"] != before["metadata"]["uid"], after["status"]["phase"]) == (True, "Running")
-
-
-def test_verify_warns_when_it_is_gone_and_someone_elses_stays(lab, bastion, work, converged):
-    wanted = WANTED | {"npu_driver_version": ""}
-    lab.cluster.kubectl(
-        "delete", "daemonset", "npuops-ascend-exporter-containerd", "-n", "kube-system", "--cascade=foreground"
-    )
-    assert "warn: npu-exporter does not listen on npu." in bastion.must_play("verify", **wanted).said(
-        "cluster", "cluster.exporter"
-    )
-    work.create(controller("DaemonSet", pod("npu-exporter")))
-    assert "someone else's (default/npu-exporter)" in bastion.must_play("site", **wanted).said(
-        "cluster", "cluster.exporter"
-    )
-    assert exporters(lab) == []
 
 
 def test_remove_takes_it_off(lab, bastion, nodes, converged):

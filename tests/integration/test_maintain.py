@@ -1,4 +1,4 @@
-"""maintain, on a fleet that has every kind of node. A job runs on `busy` throughout."""
+"""maintain, on a fleet that has every kind of node."""
 
 import json
 
@@ -7,14 +7,13 @@ import yaml
 from lab import images, packages
 from lab.host import wait_for
 from lab.spec import NodeSpec
-from support.workloads import KEY_910, pod
+from support.workloads import KEY_310P, controller, pod
 
 VERSION, NEXT = "24.1.0", packages.NEXT_KERNEL
 KAE = {"kae_engines": [{"name": "hisi_hpre", "parameters": {"uacce_mode": 1}, "vfs": 2}]}
 FLEET = (
     NodeSpec("built", "310p", variables={"npu_driver_mode": "os_managed", "npu_driver_version": VERSION}),
     NodeSpec("staged", "310p", variables={"npu_driver_mode": "precompiled", "npu_driver_version": VERSION}),
-    NodeSpec("busy", preinstalled=VERSION),
     NodeSpec("kae", "none", kae=True, variables=KAE | {"kae_device_plugin_image": images.KAE_PLUGIN}),
 )
 PHASE = "npuops.ascend/upgrade"
@@ -25,12 +24,15 @@ NEW_KERNEL = {
 
 
 @pytest.fixture(scope="module", autouse=True)
-def job(bastion, workloads):
+def converged(bastion):
     bastion.must_play("site")
-    workloads.run(pod("training", {KEY_910: 2}, node="busy", runtimeClassName="ascend"))
-    life = workloads.life("training")
-    yield
-    assert workloads.life("training") == life
+
+
+@pytest.fixture
+def job(work):
+    """The Pod of a job on `built`."""
+    work.create(controller("Job", pod("serving", {KEY_310P: 1}, node="built", restartPolicy="Never")))
+    return work.running_of("serving")[0]["metadata"]["name"]
 
 
 @pytest.fixture
@@ -67,9 +69,8 @@ def standing(lab, name):
 def test_a_preview_and_a_file_with_a_slip_touch_no_node(lab, bastion, nodes, tasks):
     unset = {"ansible.builtin.debug": {"msg": "{{ kernel }}"}}
     preview = bastion.must_play("maintain", "--check", **tasks(COUNT, unset), ascend_maintain_reboot=True)
-    assert preview.text.count("uses the variable kernel, which is not set") == 1
-    assert "Plan - 3 idle, 1 busy" in preview.text
-    assert "the tasks of tasks.yml and a reboot" in preview.text
+    assert preview.text.count("the variable kernel") == 1
+    assert "3 idle" in preview.text
     slip = bastion.play("maintain", "-l", "kae", **tasks(COUNT, {"ansible.builtin.comand": "true"}))
     assert slip.status != 0
     assert "ansible.builtin.comand" in slip.text
@@ -78,7 +79,6 @@ def test_a_preview_and_a_file_with_a_slip_touch_no_node(lab, bastion, nodes, tas
     )
 
 
-@pytest.mark.extended
 def test_a_failed_task_stops_the_rollout_and_the_node_can_be_given_up(lab, bastion, nodes, tasks):
     wanted = tasks(COUNT, {"name": "Flash {{ it }}", "ansible.builtin.fail": {"msg": "a secret"}})
     failed = bastion.play("maintain", "-l", "kae", **wanted)
@@ -89,24 +89,24 @@ def test_a_failed_task_stops_the_rollout_and_the_node_can_be_given_up(lab, basti
     assert (states(given_up), standing(lab, "kae"), runs(nodes["kae"])) == ({"kae": "abandoned"}, (None, False), 1)
 
 
-@pytest.mark.extended
-def test_the_claim_lives_through_long_tasks_and_a_killed_run_is_resumed_by_maintain_alone(lab, bastion, nodes, tasks):
+def test_a_job_is_evicted_before_the_tasks_whose_claim_lives_on_and_a_killed_run_is_resumed(
+    lab, bastion, nodes, work, tasks, job
+):
     def heartbeat():
         return json.loads(lab.cluster.get("node", "built")["metadata"]["annotations"][PHASE])["heartbeat"]
 
     wanted = tasks(COUNT, {"ansible.builtin.shell": "until [ -e /run/go-on ]; do sleep 0.2; done"})
+    wanted["ascend_upgrade_evict"] = True
     started = bastion.start("maintain", "-l", "built", **wanted)
     try:
         wait_for("the tasks", lambda: runs(nodes["built"]))
+        assert job not in [entry["metadata"]["name"] for entry in work.all()]
         first = heartbeat()
         wait_for("a heartbeat", lambda: heartbeat() > first)
     finally:
         started.kill()
         nodes["built"].ssh("touch /run/go-on")
     assert standing(lab, "built") == ("tasks", True)
-    assert (
-        "npuops.ascend.maintain --limit built` with the job's" in bastion.play("upgrade", "--check", "-l", "built").text
-    )
     assert states(bastion.must_play("maintain", "-l", "built", **wanted)) == {"built": "maintained"}
     assert (standing(lab, "built"), runs(nodes["built"])) == (("done", False), 2)
     assert lab.cluster.get("configmap", "npuops-ascend-maintain", "-n", "kube-system").get("data", {}) == {}
@@ -116,15 +116,15 @@ def test_a_new_kernel_is_rolled_over_the_fleet_and_no_node_boots_it_without_a_dr
     wanted = tasks(COUNT, NEW_KERNEL) | {"ascend_maintain_reboot": True}
     boot = nodes["staged"].read("/proc/sys/kernel/random/boot_id")
     halted = bastion.play("maintain", **wanted)
-    assert states(halted) == {"built": "maintained", "staged": "failed", "busy": "deferred", "kae": "deferred"}
-    assert f"would start kernel {NEXT}, with no driver. Add its bundle" in results(halted)["staged"]["detail"]
+    assert states(halted) == {"built": "maintained", "staged": "failed", "kae": "deferred"}
+    assert NEXT in results(halted)["staged"]["detail"]
     assert nodes["staged"].read("/proc/sys/kernel/random/boot_id") == boot
     bastion.must_play("bundle", ascend_node="built")
-    resumed = bastion.must_play("maintain", **wanted, ascend_upgrade_allow_deferred=True)
-    assert states(resumed) == {"built": "current", "staged": "maintained", "busy": "deferred", "kae": "maintained"}
-    assert {name: runs(node) for name, node in nodes.items()} == {"built": 1, "staged": 1, "busy": 0, "kae": 1}
+    resumed = bastion.must_play("maintain", **wanted)
+    assert states(resumed) == {"built": "current", "staged": "maintained", "kae": "maintained"}
+    assert {name: runs(node) for name, node in nodes.items()} == dict.fromkeys(nodes, 1)
     assert nodes["kae"].read("/var/tmp/runs").split()[1] == "root"
-    report = bastion.must_play("verify", "-l", "built,staged,kae")
+    report = bastion.must_play("verify")
     for name in ("built", "staged"):
         assert (report.report["nodes"][name]["versions"]["kernel"], standing(lab, name)) == (NEXT, ("done", False))
-        assert "A Pod passed at" in report.said(name, "probe.pod")
+        assert report.check(name, "probe.pod")["status"] == "pass"

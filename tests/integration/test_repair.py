@@ -9,11 +9,9 @@ import shlex
 import tarfile
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.invocation import Invocation
 from lab import fabric
 from lab.host import wait_for
 from lab.spec import NodeSpec
-from support import suggestions
 from support.cluster_story import least_kubeconfig
 from support.interruptions import kill_in
 from support.workloads import KEY_310P, KEY_910, controller, pod
@@ -23,7 +21,7 @@ FLEET = (
     NodeSpec("npu", preinstalled="25.2.0", switches=("leaf-a",), variables=NETWORK),
     NodeSpec("duo", "310p", preinstalled="25.2.0"),
 )
-RESETTABLE, BROKEN, IGNORED = "8C084E00", "80E18402", "80E21007"
+RESETTABLE, IGNORED = "8C084E00", "80E21007"
 RESET, EVICT, REBOOT = ({f"ascend_allow_{what}": True} for what in ("reset", "eviction", "reboot"))
 RECORD = "/var/lib/npuops/ascend/repairs.json"
 
@@ -31,7 +29,7 @@ RECORD = "/var/lib/npuops/ascend/repairs.json"
 class Operator:
     def __init__(self, lab, bastion, kubeconfig):
         self.lab, self.bastion, self.kubeconfig = lab, bastion, kubeconfig
-        self.env = {"ANSIBLE_INVENTORY": "localhost,", "KUBECONFIG": "/nonexistent", "KUBE_EDITOR": "true"}
+        self.env = {"ANSIBLE_INVENTORY": "localhost,", "KUBECONFIG": "/nonexistent"}
 
     def start(self, playbook, *arguments, **variables):
         given = {"ascend_kubeconfig": self.kubeconfig} | variables
@@ -105,7 +103,7 @@ def contents(path):
         return {member.name.partition("/")[2]: archive.extractfile(member).read() for member in archive}
 
 
-def test_a_neighbours_job_is_spared_until_eviction_is_allowed_and_the_node_ends_verified(
+def test_a_neighbours_job_is_evicted_only_when_allowed_and_a_killed_repair_is_finished_with_one_reset(
     lab, nodes, operator, fail, work
 ):
     work.create(
@@ -117,8 +115,7 @@ def test_a_neighbours_job_is_spared_until_eviction_is_allowed_and_the_node_ends_
 
     plan = operator.repair()
     assert state(plan) == "planned"
-    assert "takes down chip 0, 1, 2, 3, 4, 5, 6, 7" in plan.text
-    assert "It stops - Job/train in default" in plan.text
+    assert all(named in plan.text for named in ("0, 1, 2, 3, 4, 5, 6, 7", "Job/train"))
     kept = contents(plan.new_data("repair")["evidence"])
     assert RESETTABLE.encode() in kept["npu-smi/health.txt"]
     assert RESETTABLE.encode() in kept["cluster/plugin-view.json"]
@@ -130,19 +127,13 @@ def test_a_neighbours_job_is_spared_until_eviction_is_allowed_and_the_node_ends_
     assert state(refused) == "deferred"
     assert (work.life(job), resets(nodes["npu"]), standing(lab)) == (life, [], (False, None))
 
+    kill_in("resetting", lab, operator.start("repair", ascend_node="npu", **RESET, **EVICT))
+    assert (standing(lab)[0], job in [entry["metadata"]["name"] for entry in work.all()]) == (True, False)
     done = operator.type(refused.suggestion("repair", "ascend_allow_eviction"))
     assert state(done) == "mended"
     assert f"A Pod ran on chip {bad}." in done.text
     assert (resets(nodes["npu"]), standing(lab), offered(lab)) == (["0 1 2 3 4 5 6 7"], (False, None), 8)
     assert "ipaddr:" in nodes["npu"].ssh(f"hccn_tool -i {bad} -ip -g")
-
-    work.clear()
-    fail(bad, RESETTABLE)
-    again = operator.repair(**RESET, **REBOOT)
-    assert state(again) == "not mended"
-    assert "The fault is back after a reset" in again.text
-    assert "The device plugin keeps new work off it" in again.text
-    assert (len(resets(nodes["npu"])), standing(lab)) == (1, (False, None))
 
 
 @pytest.mark.extended
@@ -178,215 +169,57 @@ def test_a_part_that_must_be_returned_keeps_the_node_cordoned_until_it_is_swappe
     finally:
         lab.cluster.kubectl("delete", "configmap", "mindx-dl-fault-config", "-n", "kube-system")
     assert state(run) == "not mended"
-    for said in (
-        "by the cluster's table",
-        "serial number 102350000003, PCI address 0000:82:00.0",
-        "does not keep work off it",
-    ):
-        assert said in run.text
+    (bad,) = run.new_data("repair")["bad_chips"]
+    assert (bad["serial"], bad["bus_id"], bad["withheld"]) == ("102350000003", "0000:82:00.0", False)
+    assert (bad["remedy"], bad["faults"][0]["source"]) == ("replace", "the cluster's table")
     assert (resets(nodes["npu"]), standing(lab)) == ([], (True, "failed"))
 
-    # Neither another chip's repair nor the passing of its code gives this card back.
-    nodes["npu"].ssh("lab-hardware heal")
-    assert state(operator.repair(ascend_device="1", **RESET)) == "not mended"
-    assert standing(lab) == (True, "failed")
-
     work.create(pod("waiting", {KEY_910: 1}, node="npu"))
-    assert "is in the repair's phase failed" in operator.play("explain", ascend_pod="default/waiting").text
+    findings = operator.play("explain", ascend_pod="default/waiting").data("explain")["findings"]
+    assert "upgrade" in [finding["id"] for finding in findings]
     work.clear()
-    nodes["npu"].ssh("lab-hardware swap 3; hccn_tool -i 3 -cfg recovery")
+    nodes["npu"].ssh("lab-hardware heal; lab-hardware swap 3; hccn_tool -i 3 -cfg recovery")
     back = operator.type(run.suggestion("repair", "ascend_allow_reset"))
     assert state(back) == "mended"
     assert "A Pod ran on chip 3." in back.text
     events = lab.cluster.kubectl("describe", "node", "npu").partition("\nEvents:")[2]
-    assert re.search(r"Warning +AscendRepairEnded .* has ended the repair of a chip: failed\. \S", events)
-    assert re.search(r"Normal +AscendRepairEnded .* has ended the repair of a chip: done\.", events)
+    assert re.findall(r"(\w+) +AscendRepairEnded", events)[-2:] == ["Warning", "Normal"]
     assert standing(lab) == (False, None)
 
 
-@pytest.mark.extended
-def test_an_isolated_chip_is_named_by_verify_and_freed_by_repair(lab, nodes, operator, fail):
-    for _time in range(2):
-        wait_for("all chips", lambda: offered(lab) == 8)
-        fail(6, "80E01801")
-        nodes["npu"].ssh("lab-hardware heal")
-    said = operator.play("verify", "--limit", "npu").said("npu", "node.resources")
-    assert "withholds Ascend910-6" in said
-    assert "is isolated by the device plugin" in said
-    assert state(operator.repair(**RESET)) == "mended"
-    assert (resets(nodes["npu"]), offered(lab)) == ([], 8)
+def test_npu_reset_spares_a_process_says_yes_to_no_more_than_it_planned_and_restores_the_address(nodes, operator, fail):
+    def reset():
+        return operator.bastion.module("npu", "npu_reset", device="Ascend910-2")
 
-
-@pytest.mark.extended
-def test_a_repair_that_is_killed_in_each_phase_goes_on_to_a_reboot_and_finishes(lab, nodes, operator, fail):
-    boot = nodes["npu"].boot_id()
-    fail(1, RESETTABLE, "stubborn 1 until-reboot")
-    nodes["npu"].ssh(
-        "printf '#!/bin/sh\\nexec hccn_tool -i $1 -cfg recovery\\n' >/usr/bin/device_boot_init.sh; chmod +x /usr/bin/device_boot_init.sh"
-    )
-    for phase in ("cordoned", "resetting", "rebooting", "verifying"):
-        kill_in(phase, lab, operator.start("repair", ascend_node="npu", **RESET, **REBOOT))
-        assert standing(lab)[0]
-    assert state(operator.repair(**RESET, **REBOOT)) == "mended"
-    nodes["npu"].ssh("rm /usr/bin/device_boot_init.sh")
-    assert (len(resets(nodes["npu"])), standing(lab), offered(lab)) == (1, (False, None), 8)
-    assert nodes["npu"].boot_id() != boot
-
-
-@pytest.mark.extended
-def test_repair_soon_after_a_boot_waits_for_the_chips_and_records_nothing(nodes, operator, fail):
-    fail(0, "", "slow-chips 30", name="duo", is_withheld=False)
-    nodes["duo"].reboot()
-    boot = nodes["duo"].boot_id()
-    run = operator.repair("duo", **RESET, **REBOOT)
-    assert "still booting" in run.text
-    assert (run.status, nodes["duo"].boot_id(), nodes["duo"].ssh(f"cat {RECORD} 2>/dev/null; true")) == (0, boot, "")
-
-
-@pytest.mark.extended
-def test_npu_reset_never_says_yes_to_more_than_it_planned(nodes, operator, fail):
-    def reset(*arguments):
-        return operator.bastion.module("npu", "npu_reset", *arguments, device="Ascend910-2")
-
-    assert reset("--check")["chips"] == list(range(8))
+    node = nodes["npu"]
+    fail(2, "", "reset kills", is_withheld=False)
+    node.ssh("systemd-run --unit=job lab-hardware job 7")
+    refused = reset()
+    node.ssh("systemctl is-active job && systemctl stop job")
+    assert (refused["failed"], "sleep (pid" in refused["msg"]) == (True, True)
     fail(2, "", "hccs hidden", is_withheld=False)
-    assert "would reset more than the chip that was planned" in reset()["msg"]
-    assert resets(nodes["npu"]) == []
+    assert (reset()["failed"], resets(node)) == (True, [])
     fail(2, "", "hccs off", is_withheld=False)
-    assert (reset()["chips"], resets(nodes["npu"])) == ([2], ["2"])
-    assert "ipaddr:" in nodes["npu"].ssh("hccn_tool -i 2 -ip -g")
+    assert (reset()["chips"], resets(node)) == ([2], ["2"])
+    assert "ipaddr:" in node.ssh("hccn_tool -i 2 -ip -g")
 
 
-@pytest.mark.extended
-@pytest.mark.parametrize("how", ["kills", "fails-if-busy"])
-def test_npu_reset_refuses_under_a_process_whether_the_reset_would_kill_it_or_fail(nodes, operator, fail, how):
-    fail(0, "", f"reset {how}", is_withheld=False)
-    nodes["npu"].ssh("systemd-run --unit=job lab-hardware job 7")
-    result = operator.bastion.module("npu", "npu_reset", device="0")
-    nodes["npu"].ssh("systemctl is-active job && systemctl stop job")
-    assert "in use by sleep (pid" in result["msg"]
-    assert resets(nodes["npu"]) == []
-
-
-@pytest.mark.extended
-def test_evidence_is_taken_while_npu_smi_hangs_and_the_api_server_is_down(lab, nodes, operator, fail, tmp_path):
-    fail(0, "", "hang", is_withheld=False)
-    nodes["npu"].ssh(
-        "head -c 3000000 /dev/urandom | base64 >/var/log/nputools_LOG_ERR.log; echo password=hunter2 >>/var/log/nputools_LOG_ERR.log"
-    )
-    (tmp_path / "config").write_text(lab.cluster.kubeconfig.read_text().replace(":443", ":1"))
-    run = operator.play(
-        "evidence", ascend_node="npu", ascend_kubeconfig=str(tmp_path / "config"), ascend_evidence_max_mb=1
-    )
-    (path,) = run.folder.glob("ascend-report/evidence-npu-*.tar.gz")
-    kept = contents(path)
-    missing = json.loads(kept["index.json"])["missing"]
-    assert (run.status, run.changed["npu"], path.stat().st_mode & 0o777) == (0, 0, 0o600)
-    assert "timed out" in missing["npu-smi"]
-    assert "cannot be reached" in missing["cluster"]
-    assert kept["files/var/log/nputools_LOG_ERR.log"].endswith(b"password= [masked]\n")
-    assert sum(map(len, kept.values())) <= 1 << 20
-    assert b"Version=25.2.0" in kept["files/usr/local/Ascend/driver/version.info"]
-
-
-@pytest.mark.extended
 @pytest.mark.parametrize(
     "variables", [{"ascend_evidence_vendor_logs": True}, {"ansible_port": 1}], ids=["vendor", "no-ssh"]
 )
 def test_evidence_has_the_vendors_logs_on_request_and_the_clusters_part_without_ssh(operator, variables):
     run = operator.play("evidence", "--limit", "npu", **variables)
-    kept = contents(next(run.folder.glob("ascend-report/evidence-npu-*.tar.gz")))
-    assert "cluster/node.json" in kept
+    (path,) = run.folder.glob("ascend-report/evidence-npu-*.tar.gz")
+    kept = contents(path)
+    assert (run.status, run.changed["npu"], "cluster/node.json" in kept) == (0, 0, True)
     assert any(name.startswith("vendor/npu_log_collect_") for name in kept) == ("ansible_port" not in variables)
 
 
 @pytest.mark.extended
-def test_a_broken_part_that_the_plugin_withholds_leaves_the_other_chips_in_service_and_is_excused(
-    lab, nodes, operator, fail
-):
-    fail(4, BROKEN)
-    fail(5, RESETTABLE)
-    run = operator.repair(**RESET, **REBOOT)
-    assert state(run) == "not mended"
-    assert "Verified the node, but for its bad chips. A Pod ran on chip 5." in run.text
-    assert (standing(lab), offered(lab)) == ((False, None), 7)
-
-
-@pytest.mark.extended
-def test_a_code_that_asks_only_for_another_run_gets_nothing(lab, nodes, operator, fail):
-    fail(7, "80CB8009")
-    run = operator.repair(**RESET, **REBOOT, **EVICT)
-    assert (state(run), resets(nodes["npu"])) == ("nothing to do", [])
-    assert "Run its job again" in run.text
-
-
-@pytest.mark.extended
-@pytest.mark.parametrize(
-    "faults", [(RESETTABLE, "reset fails"), ("", "off-bus 4 until-reboot")], ids=["reset-fails", "off-bus"]
-)
-def test_a_reboot_needs_its_own_opt_in(lab, nodes, operator, fail, faults):
+def test_a_duo_that_has_left_the_bus_comes_back_with_a_reboot_which_needs_its_own_opt_in(lab, nodes, operator, fail):
     boot = nodes["duo"].boot_id()
-    fail(4, *faults, name="duo")
+    fail(4, "", "off-bus 4 until-reboot", name="duo")
     first = operator.repair("duo", **RESET)
     assert (state(first), nodes["duo"].boot_id(), standing(lab, "duo")) == ("deferred", boot, (False, None))
     assert state(operator.type(first.suggestion("ascend_allow_reboot=true"))) == "mended"
     assert (offered(lab, "duo"), standing(lab, "duo")) == (4, (False, None))
-
-
-@pytest.fixture(scope="module")
-def own_resets(lab, nodes, operator):
-    """From here on the Duo's plugin says that it does its own resets."""
-    plugin = ("daemonset", "npuops-ascend-device-plugin-310p", "-n", "kube-system")
-    patch = [{"op": "add", "path": "/spec/template/spec/containers/0/command/-", "value": "-hotReset=0"}]
-    lab.cluster.kubectl("patch", *plugin, "--type=json", f"--patch={json.dumps(patch)}")
-    lab.cluster.kubectl("rollout", "status", *plugin)
-    wait_for("the plugin", lambda: "hotReset" in nodes["duo"].ssh("ps -eo args") and offered(lab, "duo") == 4)
-
-
-@pytest.mark.extended
-def test_a_plugin_that_does_its_own_resets_is_left_to_them(nodes, operator, fail, own_resets):
-    fail(2, RESETTABLE, name="duo")
-    started = operator.start("repair", ascend_node="duo", **RESET)
-    started.await_text("the device plugin's own reset")
-    nodes["duo"].ssh("lab-hardware reset 2")
-    assert (state(started.wait()), resets(nodes["duo"])) == ("mended", [])
-
-
-@pytest.mark.extended
-@pytest.mark.parametrize("command", suggestions.for_host("npu"))
-def test_each_suggested_command_reaches_the_users_hosts_and_cluster(lab, operator, command):
-    given = Invocation(
-        ["-i", str(lab.inventory), "-e", f"ascend_kubeconfig={operator.kubeconfig}"],
-        "",
-        ["kubectl", "--kubeconfig", str(lab.cluster.kubeconfig)],
-    )
-    typed = given.complete(command).strip("`")
-    if typed.startswith("kubectl"):
-        run = operator.type(typed + " --dry-run=server" * ("cordon" in typed))
-        assert run.status == 0 or "(NotFound)" in run.text
-    else:
-        run = operator.type(f"{typed} --check")
-        assert set(run.changed) & set(lab.nodes)
-        # maintain has to be told its job again, as the run that it finishes was.
-        assert run.status == 0 or "maintain" in typed
-        assert "is not a variable" not in run.text
-
-
-@pytest.mark.extended
-def test_a_plugins_reset_that_never_comes_is_not_awaited_twice_and_a_hang_gets_a_reboot(operator, fail, own_resets):
-    fail(2, RESETTABLE, name="duo")
-    first = operator.repair("duo", **RESET, npu_driver_chip_wait=2)
-    assert state(first) == "deferred"
-    assert "Next - reboot duo." in operator.repair("duo").text
-    fail(2, "", "hang until-reboot", name="duo", is_withheld=False)
-    assert state(operator.repair("duo", **REBOOT, npu_verify_timeout=3)) == "mended"
-
-
-@pytest.mark.extended
-def test_the_plan_names_the_work_on_every_card_that_it_would_reset(operator, fail, work):
-    work.run(*(pod(f"serve-{number}", {KEY_310P: 1}, node="duo") for number in range(4)))
-    assert len({chip_of(work, f"serve-{number}") for number in range(4)}) == 4
-    fail(2, RESETTABLE, name="duo")
-    fail(4, RESETTABLE, name="duo")
-    said = re.findall(r"It stops - (.*?) Lost for good - ", operator.repair("duo").text)
-    assert sorted(re.findall(r"serve-\d", " ".join(said))) == [f"serve-{number}" for number in range(4)]

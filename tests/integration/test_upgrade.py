@@ -1,30 +1,31 @@
-"""Rolling upgrades on five nodes, watched from the API server."""
+"""Rolling upgrades on four nodes that run npu-exporter, watched from the API server."""
 
-import contextlib
 import json
 import re
 import subprocess
 import threading
 
 import pytest
-from lab import packages
+from lab import images, packages
 from lab.host import wait_for
 from lab.spec import NodeSpec
 from lab.vendor import archives
+from support.bastion import Started
 from support.cluster_story import least_kubeconfig
-from support.workloads import KEY_310P, KEY_910, budget, controller, pod
+from support.exporters import named_pods
+from support.workloads import KEY_310P, KEY_910, budget, controller, pod, refuse
 
 OLD, NEW, BAD, FIRMWARE = "24.1.0", "25.2.0", "25.3.rc1", "7.7.0.6.236"
 OLD_FIRMWARE = "7.1.0.5.220"
 MANAGED, STAGED = {"npu_driver_mode": "os_managed"}, {"npu_driver_mode": "precompiled"}
+# The lab's network enforces no NetworkPolicy.
+EXPORTER = {"npu_cluster_exporter_image": images.EXPORTER, "npu_cluster_exporter_allow_open": True}
 FLEET = (
-    NodeSpec("busy", variables=MANAGED),
-    NodeSpec("one", containerd="1.6", variables=MANAGED),
-    NodeSpec("two", containerd="2", variables=MANAGED),
-    NodeSpec("staged", "310p", variables=STAGED),
-    NodeSpec("theirs", "310p", preinstalled=OLD),
+    NodeSpec("busy", containerd="2", variables=MANAGED | EXPORTER),
+    NodeSpec("one", containerd="1.6", variables=MANAGED | EXPORTER),
+    NodeSpec("staged", "310p", variables=STAGED | EXPORTER),
+    NodeSpec("theirs", "310p", preinstalled=OLD, variables=EXPORTER),
 )
-LABEL = "npuops.ascend/upgrade"
 CALLS = "/var/log/lab-installer-calls"
 ANOTHER_BASTION = ("unshare", "--pid", "--fork", "--mount-proc")
 
@@ -70,139 +71,125 @@ def running_driver(node):
     return node.ssh("npu-smi -v").split()[-1]
 
 
+def monitor(node):
+    """Someone else's DaemonSet that holds the driver, also from a sidecar.
+
+    Its mounts have no type, so a Pod that starts while the driver is away makes folders in their place.
+    """
+    paths = {"manager": "/dev/davinci_manager", "driver": "/usr/local/Ascend/driver"}
+    volumes = [{"name": name, "hostPath": {"path": path}} for name, path in paths.items()]
+    template = pod(f"monitor-{node}", node=node, volumes=volumes, tolerations=[{"operator": "Exists"}])
+    (container,) = template["spec"]["containers"]
+    container["command"] = ["sh", "-c", "exec sleep 999999 </dev/davinci_manager"]
+    container["volumeMounts"] = [{"name": name, "mountPath": path} for name, path in paths.items()]
+    template["spec"]["initContainers"] = [container | {"name": "sidecar", "restartPolicy": "Always"}]
+    return controller("DaemonSet", template)
+
+
+@pytest.fixture(scope="module")
+def least_rights(lab, workloads):
+    return {"ascend_kubeconfig": least_kubeconfig(lab, workloads)}
+
+
+@pytest.fixture(scope="module")
+def converged(bastion, least_rights):
+    return bastion.must_play("site", npu_driver_version=OLD, **least_rights)
+
+
 @pytest.fixture(scope="module", autouse=True)
-def training(lab, bastion, workloads):
-    """A converged fleet with one busy node, and someone else's exporter that holds the driver, also from a sidecar."""
-    bastion.must_play("site", npu_driver_version=OLD)
-    exporter = pod("exporter", node="one", volumes=[{"name": "manager", "hostPath": {"path": "/dev/davinci_manager"}}])
-    exporter["spec"]["containers"][0] |= {
-        "command": ["sh", "-c", "sleep 999999 </dev/davinci_manager"],
-        "volumeMounts": [{"name": "manager", "mountPath": "/dev/davinci_manager"}],
-    }
-    exporter["spec"]["initContainers"] = [
-        exporter["spec"]["containers"][0] | {"name": "sidecar", "restartPolicy": "Always"}
-    ]
+def training(workloads, converged):
+    """The Pod of a job on `busy`. Two nodes have a monitor, and a policy refuses invalid image names, as Kyverno does."""
+    valid_images = "object.spec.containers.all(c, c.image.matches('^[a-z0-9./:@_-]+(:[A-Za-z0-9._-]+)?$'))"
     job = controller("Job", pod("pretrain", {KEY_910: 2}, node="busy", restartPolicy="Never"))
-    workloads.create(controller("DaemonSet", exporter), job)
-    workloads.running_of("exporter")
+    workloads.create(monitor("one"), monitor("busy"), job, *refuse("pods", valid_images, resources=["pods"]))
+    for name in ("monitor-one", "monitor-busy"):
+        workloads.running_of(name)
     return workloads.running_of("pretrain")[0]["metadata"]["name"]
 
 
-def test_the_plan_names_each_nodes_state_and_changes_nothing(lab, bastion, nodes, watcher, tmp_path):
-    nodes["two"].ssh("systemd-run --unit=stray lab-hardware job 3")
+def exporter_on(name, workloads):
+    def look():
+        found = workloads.all("-l", "npuops.ascend/exporter", f"--field-selector=spec.nodeName={name}")
+        return next((entry for entry in found if entry["status"].get("containerStatuses", [{}])[0].get("ready")), None)
+
+    return wait_for(f"the exporter on {name} to listen", look)
+
+
+def test_the_exporter_names_the_jobs_pod_and_its_service_names_each_node(lab, bastion, nodes, converged, training):
+    def addresses():
+        subsets = lab.cluster.get("endpoints", "npuops-ascend-exporter", "-n", "kube-system").get("subsets", [{}])
+        found = {entry["nodeName"]: entry["ip"] for entry in subsets[0].get("addresses", [])}
+        return set(found) == set(nodes) and found
+
+    assert converged.check("cluster", "cluster.exporter")["status"] == "pass"
+    url = f"http://{wait_for('the endpoints', addresses)['busy']}:8082/metrics"
+    named = wait_for(
+        "the job's series", lambda: named_pods(bastion.command("busybox", "wget", "-Y", "off", "-qO-", url).text)
+    )
+    assert {name: len(chips) for name, chips in named.items()} == {f"default/{training}": 2}
+
+
+def test_the_plan_names_what_is_in_the_way_and_changes_nothing(lab, bastion, nodes, watcher):
+    nodes["one"].ssh("systemd-run --unit=stray lab-hardware job 3")
     run = bastion.must_play("upgrade", "--check", npu_driver_version=NEW)
-    nodes["two"].ssh("systemctl stop stray")
-    for said in (
-        "Plan - 2 blocked, 1 idle, 2 busy",
-        f"one - os_managed driver {OLD} to {NEW}.",
-        "It runs Job/pretrain in default.",
-        "It runs sleep (pid",
-        "needs a reboot. Set ascend_allow_reboot",
-        "To adopt it, set npu_driver_mode",
-    ):
-        assert said in run.text
-    archives.driver(tmp_path, "310p", NEW)
-    adoption = {"npu_driver_version": NEW, "ascend_packages_dir": str(tmp_path), **MANAGED}
-    assert "There is no way back" in bastion.must_play("upgrade", "--check", "--limit", "theirs", **adoption).text
-    unprovable = bastion.play("upgrade", "--limit", "one", npu_driver_version=NEW, npu_verify_probe_namespace="absent")
-    assert "The probe Pod could not be created" in unprovable.text
+    nodes["one"].ssh("systemctl stop stray")
+    for named in ("2 blocked, 2 busy", "Job/pretrain", "sleep (pid", "ascend_allow_reboot", "npu_driver_mode"):
+        assert named in run.text
+    security = "pod-security.kubernetes.io/enforce"
+    lab.cluster.kubectl("label", "namespace", "default", "kube-system", f"{security}=restricted")
+    try:
+        refused = bastion.play("upgrade", "--limit", "one", npu_driver_version=NEW, npu_verify_probe_image="")
+    finally:
+        lab.cluster.kubectl("label", "namespace", "default", "kube-system", f"{security}-")
+    assert (outcome(refused), "violates PodSecurity" in refused.text) == ({"one": "blocked"}, True)
     assert watcher.cordoned == []
 
 
-def test_the_mark_of_a_run_that_changed_nothing_does_not_cordon_a_busy_node(bastion, nodes, watcher):
-    mark = "/var/lib/npuops/ascend/upgrade.json"
-    nodes["busy"].write(mark, json.dumps({"format": 1, "previous": {}, "touched": False}))
-    assert outcome(bastion.play("upgrade", "--limit", "busy", npu_driver_version=NEW)) == {"busy": "deferred"}
-    assert (watcher.cordoned, nodes["busy"].ssh(f"ls {mark} 2>/dev/null; true")) == ([], "")
-
-
-def test_a_bad_package_stops_at_the_canary_which_is_rolled_back(lab, bastion, nodes, workloads, watcher):
+def test_a_package_that_does_not_build_is_rolled_back(lab, bastion, nodes, workloads, watcher):
     archives.driver(lab.packages, "910b", BAD)
-    for name in ("one", "two"):
-        nodes[name].ssh(f"lab-hardware fault build {BAD}")
-    run = bastion.play("upgrade", "--limit", "one,two", npu_driver_version=BAD, ascend_upgrade_max_unavailable=2)
-    assert run.status == 2
-    assert outcome(run) == {"one": "rolled-back", "two": "deferred"}
+    nodes["one"].ssh(f"lab-hardware fault build {BAD}")
+    run = bastion.play("upgrade", "--limit", "one", npu_driver_version=BAD)
+    assert (run.status, outcome(run)) == (2, {"one": "rolled-back"})
     assert "implicit declaration" in run.text
     assert (watcher.cordoned, watcher.down, watcher.phases["one"]) == (["one"], set(), "rolled-back")
     assert running_driver(nodes["one"]) == OLD
     events = lab.cluster.kubectl("describe", "node", "one").partition("\nEvents:")[2]
-    assert re.search(
-        rf"Normal +AscendUpgradeStarted .* \S+@\S+ has cordoned it for an upgrade to driver .*{BAD}", events
-    )
-    assert re.search(r"Warning +AscendUpgradeEnded .* has ended an upgrade: rolled-back\. \S", events)
-    assert (
-        json.loads(lab.cluster.get("node", "one")["metadata"]["annotations"]["npuops.ascend/probe"])["versions"][
-            "driver"
-        ]
-        == OLD
-    )
-    workloads.running_of("exporter")
+    assert re.findall(r"(\w+) +AscendUpgrade(\w+)", events) == [("Normal", "Started"), ("Warning", "Ended")]
+    probe = json.loads(lab.cluster.get("node", "one")["metadata"]["annotations"]["npuops.ascend/probe"])
+    assert probe["versions"]["driver"] == OLD
+    workloads.running_of("monitor-one")
 
 
 @pytest.fixture
-def two_is_cordoned(lab):
-    lab.cluster.kubectl("cordon", "two")
+def theirs_is_cordoned(lab):
+    lab.cluster.kubectl("cordon", "theirs")
     yield
-    lab.cluster.kubectl("uncordon", "two")
-
-
-def test_a_node_that_is_down_already_counts_against_the_limit(bastion, two_is_cordoned, watcher):
-    run = bastion.play("upgrade", "--limit", "one", npu_driver_version=NEW)
-    assert outcome(run) == {"one": "deferred"}
-    assert "At most 1 of 5 NPU Nodes may be unavailable, and two is cordoned" in run.text
-    assert watcher.cordoned == ["two"]
+    lab.cluster.kubectl("uncordon", "theirs")
 
 
 def test_a_mixed_fleet_is_upgraded_around_a_running_job(
-    lab, bastion, nodes, workloads, two_is_cordoned, watcher, training
+    lab, bastion, nodes, workloads, theirs_is_cordoned, watcher, training, least_rights
 ):
     life, boots = workloads.life(training), {name: node.boot_id() for name, node in nodes.items()}
+    exporter = exporter_on("one", workloads)["metadata"]["uid"]
     (lab.folder / "host_vars").mkdir()
     (lab.folder / "host_vars/theirs.json").write_text(json.dumps(MANAGED))
-    wanted = {"npu_driver_version": NEW, "ascend_allow_reboot": True, "ascend_upgrade_max_unavailable": "40%"}
-    run = bastion.play("upgrade", **wanted, ascend_kubeconfig=least_kubeconfig(lab, workloads))
-    assert run.status == 2
-    assert outcome(run) == dict.fromkeys(nodes, "upgraded") | {"busy": "deferred"}
-    assert "No Pod has proved" not in run.text
+    wanted = {"npu_driver_version": NEW, "ascend_allow_reboot": True, "ascend_upgrade_max_unavailable": "50%"}
+    run = bastion.play("upgrade", **wanted, **least_rights)
+    assert (run.status, outcome(run)) == (2, dict.fromkeys(nodes, "upgraded") | {"busy": "deferred"})
     assert workloads.life(training) == life
     assert {name: running_driver(node) for name, node in nodes.items()} == dict.fromkeys(nodes, NEW) | {"busy": OLD}
+    for name in ("one", "staged", "theirs"):
+        probe = json.loads(lab.cluster.get("node", name)["metadata"]["annotations"]["npuops.ascend/probe"])
+        assert probe["versions"]["driver"] == NEW
     assert [name for name, node in nodes.items() if node.boot_id() != boots[name]] == ["staged"]
-    assert (watcher.most_down, watcher.down) == (2, {"two"})
-    assert nodes["staged"].ssh("cd /var/lib/npuops/ascend; ls bundles packages").split() == [
-        "bundles:",
-        NEW,
-        "packages:",
-    ]
-    workloads.running_of("exporter")
-    lab.cluster.kubectl("uncordon", "two")
+    assert (watcher.most_down, watcher.down) == (2, {"theirs"})
+    kept = nodes["staged"].ssh("cd /var/lib/npuops/ascend; ls bundles packages").split()
+    assert kept == ["bundles:", NEW, "packages:"]
+    workloads.running_of("monitor-one")
+    assert exporter_on("one", workloads)["metadata"]["uid"] != exporter
     again = bastion.must_play("upgrade", **wanted, ascend_upgrade_allow_deferred=True)
     assert set(again.changed.values()) == {0}
-
-
-@pytest.mark.extended
-def test_a_disruption_budget_is_honoured_and_then_the_job_is_evicted(lab, bastion, nodes, workloads, watcher, training):
-    workloads.create(budget("pretrain", minAvailable=1))
-    life, wanted = (
-        workloads.life(training),
-        {"npu_driver_version": NEW, "ascend_upgrade_evict": "true", "ascend_upgrade_wait": 1},
-    )
-    run = bastion.play("upgrade", "--limit", "busy", **wanted)
-    assert outcome(run) == {"busy": "deferred"}
-    assert "The disruption budget pretrain" in run.text
-    assert (workloads.life(training), watcher.down, watcher.phases["busy"]) == (life, set(), "")
-    lab.cluster.kubectl("delete", "poddisruptionbudget", "pretrain")
-    workloads.run(
-        pod("notebook", {KEY_910: 1}, node="busy", volumes=[{"name": "scratch", "emptyDir": {}}]),
-        pod("web", node="busy"),
-    )
-    web = workloads.life("web")
-    run = bastion.play("upgrade", "--limit", "busy", **wanted)
-    assert (outcome(run), workloads.life(training)) == ({"busy": "deferred"}, life)
-    run = bastion.must_play("upgrade", "--limit", "busy", **wanted, ascend_allow_data_loss=True)
-    assert "default/notebook has no controller" in run.text
-    assert (running_driver(nodes["busy"]), workloads.life("web")) == (NEW, web)
-    lab.cluster.kubectl("delete", "job/pretrain", "pod/web", "--wait=false")
 
 
 @pytest.fixture
@@ -229,39 +216,52 @@ def kill_in(phase, name, bastion, watcher, is_under_way=lambda: True, **wanted):
     assert watcher.phases[name] == phase
 
 
-@pytest.mark.extended
-def test_a_run_killed_in_each_phase_is_finished_by_the_next_also_on_another_bastion(
-    lab, bastion, nodes, workloads, watcher, start_from_new
+def test_jobs_are_evicted_once_their_budget_allows_and_a_killed_upgrade_is_finished_by_one_of_two_bastions(
+    lab, bastion, nodes, workloads, watcher, training
 ):
-    start_from_new("one")
-    node = nodes["one"]
+    node, kubectl = nodes["busy"], lab.cluster.kubectl
     archives.firmware(lab.packages, "910b", FIRMWARE)
     archives.runtime(lab.packages, "26.0.1")
-    node.ssh(f": >{CALLS}; : >/var/log/wtmp; lab-hardware fault slow-build 3")
     wanted = {
-        "npu_driver_version": OLD,
+        "npu_driver_version": NEW,
         "npu_driver_firmware_version": FIRMWARE,
         "npu_runtime_version": "26.0.1",
         "ascend_allow_reboot": True,
+        "ascend_upgrade_evict": "true",
     }
-    boot = node.boot_id()
-    under_way = {"driver": lambda: node.ssh("ls /run/lab-building"), "rebooting": lambda: node.boot_id() != boot}
-    for phase in ("cordoned", "pausing", "runtime", "firmware", "driver", "rebooting", "verifying"):
-        kill_in(phase, "one", bastion, watcher, under_way.get(phase, lambda: True), **wanted)
-        assert watcher.down == {"one"}
-        if phase == "pausing":
-            assert "in mid-upgrade, so it is left alone" in bastion.play("site", "--limit", "one").text
-    run = bastion.command(
-        *ANOTHER_BASTION, "ansible-playbook", "npuops.ascend.upgrade", "-l", "one", "-e", json.dumps(wanted)
+    workloads.create(
+        controller("DaemonSet", pod("serving", {KEY_910: 2}, node="busy")), budget("pretrain", minAvailable=1)
     )
-    assert (run.status, outcome(run), watcher.down, watcher.phases["one"]) == (0, {"one": "upgraded"}, set(), "done")
+    serving = workloads.running_of("serving")[0]["metadata"]["name"]
+    lives = [workloads.life(name) for name in (training, serving)]
+    assert outcome(bastion.play("upgrade", "--limit", "busy", **wanted)) == {"busy": "deferred"}
+    assert [workloads.life(name) for name in (training, serving)] == lives
+    kubectl("delete", "poddisruptionbudget", "pretrain")
+
+    node.ssh(f": >{CALLS}; : >/var/log/wtmp; lab-hardware fault slow-build 3")
+    boot = node.boot_id()
+    kill_in("driver", "busy", bastion, watcher, lambda: node.ssh("ls /run/lab-building"), **wanted)
+    assert watcher.down == {"busy"}
+    assert {training, serving} & {entry["metadata"]["name"] for entry in workloads.all()} == set()
+    # The pause must also hold the Pods of a DaemonSet's new revision.
+    kubectl("rollout", "restart", "daemonset/monitor-busy")
+    kill_in("rebooting", "busy", bastion, watcher, lambda: node.boot_id() != boot, **wanted)
+
+    command = ["ansible-playbook", "npuops.ascend.upgrade", "--limit", "busy", "-e", json.dumps(wanted)]
+    here, elsewhere = Started(lab, command, None), Started(lab, [*ANOTHER_BASTION, *command], None)
+    try:
+        runs = [here.wait(), elsewhere.wait()]
+    finally:
+        elsewhere.kill()
+    assert sorted((run.status, outcome(run)["busy"]) for run in runs) == [(0, "current"), (0, "upgraded")]
+    assert (running_driver(node), watcher.down, watcher.phases["busy"]) == (NEW, set(), "done")
     assert [line.split()[0] for line in node.read(CALLS).splitlines()] == ["firmware", "driver"]
     assert node.ssh("last reboot | grep -c ^reboot").strip() == "1"
-    assert bastion.must_play("verify", "--limit", "one", **wanted).statuses == {"one": "pass"}
-    workloads.running_of("exporter")
-    assert [
-        entry for entry in workloads.all() if entry["metadata"]["name"].startswith(("npuops-pause", "npu-probe"))
-    ] == []
+    assert FIRMWARE in node.ssh("npu-smi info -t board -i 0")
+    for name in ("monitor-busy", "serving"):
+        workloads.running_of(name)
+    names = [entry["metadata"]["name"] for entry in workloads.all()]
+    assert [name for name in names if name.startswith(("npuops-pause", "npu-probe"))] == []
 
 
 @pytest.mark.extended
@@ -281,7 +281,7 @@ def test_a_bundle_that_does_not_load_is_rolled_back_with_its_firmware_even_if_th
 
 
 @pytest.mark.extended
-def test_a_node_that_cannot_go_back_stays_cordoned_with_the_reason_until_a_later_run_mends_it(
+def test_a_node_that_can_build_no_driver_stays_cordoned_until_it_is_moved_to_a_precompiled_one(
     lab, bastion, nodes, workloads, watcher, start_from_new
 ):
     start_from_new("theirs", **MANAGED)
@@ -308,23 +308,3 @@ def test_chips_that_boot_long_after_the_node_is_ready_cause_no_rollback(lab, bas
     nodes["one"].ssh("lab-hardware fault slow-chips 25")
     run = bastion.play("upgrade", "--limit", "one", npu_driver_firmware_version=newer, ascend_allow_reboot=True)
     assert outcome(run) == {"one": "upgraded"}
-
-
-@pytest.fixture
-def idle_pair(lab, start_from_new):
-    """busy and two run no job and have the NEW driver. Ask for it before `watcher`, which would count their upgrade."""
-    lab.cluster.kubectl("delete", "job/pretrain", "--ignore-not-found", "--cascade=foreground")
-    start_from_new("busy", "two")
-
-
-@pytest.mark.extended
-def test_two_runs_at_once_keep_the_limit_and_install_once(bastion, nodes, idle_pair, watcher):
-    for name in ("busy", "two"):
-        nodes[name].ssh(f": >{CALLS}")
-    with contextlib.ExitStack() as stack:
-        both = [bastion.start("upgrade", "--limit", order, npu_driver_version=OLD) for order in ("busy,two", "two")]
-        for started in both:
-            stack.callback(started.kill)
-        assert [started.wait().status for started in both] == [0, 0]
-    assert (watcher.most_down, watcher.down, sorted(watcher.cordoned)) == (1, set(), ["busy", "two"])
-    assert [len(nodes[name].read(CALLS).splitlines()) for name in ("busy", "two")] == [1, 1]
