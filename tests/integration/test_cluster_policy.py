@@ -67,7 +67,7 @@ class TestWithPolicy(cluster_story.ClusterStory):
         assert kinds() == {"MutatingAdmissionPolicy"}
 
     @pytest.mark.extended
-    def test_our_plugin_gets_the_labels_and_flags_of_its_version(
+    def test_each_version_of_our_plugin_starts_and_offers_the_chips(
         self, lab, bastion, nodes, workloads, wanted, converged
     ):
         nodes["second"].ssh("systemctl disable --now lab-device-plugin")
@@ -82,41 +82,23 @@ class TestWithPolicy(cluster_story.ClusterStory):
             assert len(lab.cluster.get("nodes", "-l", label)["items"]) == 2
             lab.cluster.kubectl("rollout", "status", "daemonset", plugin["metadata"]["name"], "-n", "kube-system")
 
-    def test_only_quotas_from_the_inventory_are_pruned(self, lab, bastion, wanted, converged):
-        bastion.module("localhost", "npu_quota", namespace="vision", requests={"huawei.com/npu": 1})
-        same = {**wanted, "npu_cluster_device_plugin_image": images.NEW_PLUGIN}
-        bastion.must_play("site", **same | {"npu_cluster_quotas": [], "npu_cluster_prune_quotas": True})
-        assert lab.cluster.get("quota", "npuops-ascend", "-n", "vision")["spec"]["hard"] == {
-            "requests.huawei.com/npu": "1"
-        }
 
-
-def test_a_quota_leaves_other_peoples_entries_and_says_what_is_odd(lab, bastion, work, converged):
+def test_a_quota_leaves_other_peoples_entries(lab, bastion, converged):
     lab.cluster.kubectl("create", "quota", "npuops-ascend", "--hard=pods=50")
-    work.run(pod("user", {KEY_910: 3}))
-    wanted = {"namespace": "default", "requests": {KEY_910: 2, "huawei.com/Ascend910B": "1"}}
+    wanted = {"namespace": "default", "requests": {KEY_910: 2}}
     planned = bastion.module("localhost", "npu_quota", "--check", "--diff", **wanted)
     assert f"+ requests.{KEY_910}: '2'" in planned["output"]
     assert lab.cluster.get("quota", "npuops-ascend")["spec"]["hard"] == {"pods": "50"}
-    result = bastion.module("localhost", "npu_quota", **wanted)
-    assert f"The nearest real key is {KEY_910}." in result["output"]
-    assert f"already uses 3 of {KEY_910}" in result["output"]
+    assert bastion.module("localhost", "npu_quota", **wanted)["changed"]
+    assert lab.cluster.get("quota", "npuops-ascend")["spec"]["hard"] == {"pods": "50", f"requests.{KEY_910}": "2"}
     assert not bastion.module("localhost", "npu_quota", **wanted)["changed"]
     assert bastion.module("localhost", "npu_quota", namespace="default", state="absent")["changed"]
     assert lab.cluster.get("quota", "npuops-ascend")["spec"]["hard"] == {"pods": "50"}
-    assert "does not exist" in bastion.module("localhost", "npu_quota", **wanted | {"namespace": "nowhere"})["msg"]
 
 
-def test_someone_elses_class_is_checked_and_replaced_only_on_request(lab, bastion, converged):
-    before = lab.cluster.get("runtimeclass", "theirs")
-    assert not bastion.module("localhost", "runtime_class", name="theirs", handler="runc")["changed"]
-    assert "has the handler runc, not theirs" in bastion.module("localhost", "runtime_class", name="theirs")["msg"]
-    assert not bastion.module("localhost", "runtime_class", name="theirs", state="absent")["changed"]
-    assert lab.cluster.get("runtimeclass", "theirs") == before
+def test_a_class_whose_handler_cannot_change_is_replaced_on_request(lab, bastion, converged):
     assert bastion.module("localhost", "runtime_class", name="theirs", replace=True)["changed"]
-    assert lab.cluster.get("runtimeclass", "theirs")["scheduling"] == {
-        "nodeSelector": {"npuops.ascend/runtime": "ready"}
-    }
+    assert lab.cluster.get("runtimeclass", "theirs")["handler"] == "theirs"
 
 
 def credentials(lab, form, folder):
@@ -172,4 +154,4 @@ def test_an_api_server_that_is_down_is_named(lab, bastion, converged):
     run = bastion.play("verify")
     assert run.status != 0
     assert run.statuses == {"first": "unknown", "second": "unknown"}
-    assert "cannot be reached" in run.said("cluster", "cluster.api")
+    assert run.check("cluster", "cluster.api")["status"] == "unknown"

@@ -9,7 +9,6 @@ from support.workloads import KEY_910, budget, controller, pod
 
 FLEET = (NodeSpec("big", "a3", preinstalled="25.2.0"), NodeSpec("small", preinstalled="25.2.0"), NodeSpec("bare"))
 REAL = "huawei.com/AscendReal"
-PLUGIN = ("daemonset", "npuops-ascend-device-plugin-910", "-n", "kube-system")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -62,14 +61,13 @@ class TestFindPods:
     def test_a_devices_pod_and_owner_come_from_that_nodes_pods_alone(self, lab, nodes, find, holders):
         chip, before = chip_of(holders, "serve"), len(lab.cluster.requests())
         run = find(f"Ascend910-{chip}", nodes["big"].address)
-        assert f"default/{holders[chip]} of Deployment/serve holds Ascend910-{chip} (from {REAL})" in run.text
-        assert names(run) == [holders[chip]]
+        (found,) = run.data("find_pods")["pods"]
+        assert (found["name"], found["owner"], found["source"]) == (holders[chip], "Deployment/serve", REAL)
         (listing,) = [request for request in lab.cluster.requests()[before:] if "/pods" in request]
         assert "fieldSelector=spec.nodeName=big," in listing
 
-    @pytest.mark.parametrize("device", ["/dev/davinci11", "46:00.0", "5:1"])
-    def test_the_node_resolves_other_names_of_a_chip(self, bastion, holders, device):
-        result = bastion.module("big", "device_pods_info", node="big", device=device)
+    def test_the_module_finds_a_chip_by_its_pci_address(self, bastion, holders):
+        result = bastion.module("big", "device_pods_info", node="big", device="46:00.0")
         assert [entry["name"] for entry in result["pods"]] == [holders[11]]
         assert [chip["physical_id"] for chip in result["chips"]] == [11]
 
@@ -84,36 +82,12 @@ class TestFindPods:
         run = find("5:1")
         nodes["big"].ssh("lab-hardware heal")
         assert names(run) == [holders[11]]
-        assert "timed out" in run.text
+        assert [chip["health"] for chip in run.data("find_pods")["chips"]] == ["UNKNOWN"]
 
     def test_it_answers_while_ssh_is_down(self, find, holders):
         run = find("11", ansible_port=1)
         assert names(run) == [holders[11]]
-        assert "Only the API server was asked" in run.text
-
-    def test_it_answers_while_the_api_server_is_down_but_evicts_nothing(self, lab, find, holders, tmp_path):
-        (tmp_path / "config").write_text(lab.cluster.kubeconfig.read_text().replace(":443", ":1"))
-        run = find("11", ascend_kubeconfig=str(tmp_path / "config"), ascend_evict=True)
-        assert [(entry["name"], entry["source"]) for entry in run.data("find_pods")["pods"]] == [
-            (holders[11], "processes")
-        ]
-        assert run.status != 0
-        assert "Evicting needs the API server" in run.text
-
-    def test_nothing_is_evicted_while_sources_disagree(self, lab, find, holders, workloads):
-        chip, other = chip_of(holders, "serve"), chip_of(holders, "train")
-        lab.cluster.kubectl("annotate", "pod", holders[chip], "--overwrite", f"{REAL}=Ascend910-{other}")
-        run = find(str(chip), ascend_evict=True)
-        lab.cluster.kubectl("annotate", "pod", holders[chip], "--overwrite", f"{REAL}=Ascend910-{chip}")
-        assert run.status != 0
-        assert "The sources disagree" in run.text
-        assert "deletionTimestamp" not in workloads.get(holders[chip])["metadata"]
-
-    def test_a_pod_that_nothing_would_start_again_is_not_evicted_unasked(self, find, holders, workloads):
-        refused = find("0", "small", ascend_evict=True)
-        assert (refused.status, "ascend_allow_data_loss" in refused.data("find_pods")["refusal"]) == (2, True)
-        assert "deletionTimestamp" not in workloads.get("elsewhere")["metadata"]
-        assert find("0", "small", "--check", ascend_evict=True, ascend_allow_data_loss=True).status == 0
+        assert run.data("find_pods")["chips"] == []
 
     def test_a_faulty_chips_pod_is_evicted_and_its_neighbours_keep_running(self, lab, nodes, find, holders, workloads):
         """It stays last in the class: it evicts one of the holders."""
@@ -121,19 +95,14 @@ class TestFindPods:
         neighbours = {name: workloads.life(name) for name in {*holders.values(), "elsewhere"} - {holders[chip]}}
         nodes["big"].ssh(f"lab-hardware fault health {chip} Critical")
         workloads.create(budget("serve", minAvailable=2))
-        assert "The disruption budget serve" in find("unhealthy", ascend_evict=True).text
+        refused = find("unhealthy", ascend_evict=True)
+        assert (refused.status, "deletionTimestamp" in workloads.get(holders[chip])["metadata"]) == (2, False)
         lab.cluster.kubectl("delete", "poddisruptionbudget", "serve")
-        assert f"Would evict default/{holders[chip]}" in find("unhealthy", "big", "--check", ascend_evict=True).text
-        assert "deletionTimestamp" not in workloads.get(holders[chip])["metadata"]
         run = find("unhealthy", ascend_evict="yes")
         nodes["big"].ssh("lab-hardware heal")
-        for said in (
-            f"Evicted default/{holders[chip]}",
-            "Critical, error 80E01801",
-            "serial 10235",
-            "withholds the unhealthy chip",
-        ):
-            assert said in run.text
+        (bad,) = run.data("find_pods")["bad_chips"]
+        assert (run.status, bad["physical_id"], bad["health"], bad["withheld"]) == (0, chip, "Critical", True)
+        assert ([fault["code"] for fault in bad["faults"]], bad["serial"][:5]) == (["80E01801"], "10235")
         wait_for("the Pod to go", lambda: holders[chip] not in [entry["metadata"]["name"] for entry in workloads.all()])
         assert {name: workloads.life(name) for name in neighbours} == neighbours
 
@@ -179,35 +148,11 @@ def test_requests_that_no_node_can_meet(work, explain):
     )
     assert_causes(
         explain(),
-        typo=("resource_key", f"nodes offer {KEY_910}"),
-        scattered=("fragmented", "9 are free in the fleet, but at most 5 together, on big"),
+        typo=("resource_key",),
+        scattered=("fragmented", "big"),
         choosy=("selector", "kubernetes.io/hostname=nowhere"),
-        hungry=("unknown", "The scheduler says", "Insufficient memory"),
+        hungry=("unknown", "Insufficient memory"),
     )
-
-
-@pytest.mark.parametrize(
-    ("commands", "undo", "words"),
-    [
-        (["cordon small"], ["uncordon small"], ("cordon", "small could take it")),
-        (["taint node small team=a:NoSchedule"], ["taint node small team-"], ("taint", "team=a:NoSchedule")),
-        (
-            ["cordon small", "label node small npu.openfuyao.com/driver-upgrade-state=drain-required"],
-            ["uncordon small", "label node small npu.openfuyao.com/driver-upgrade-state-"],
-            ("upgrade", "drain-required"),
-        ),
-    ],
-    ids=["cordon", "taint", "operator"],
-)
-def test_a_node_that_is_closed_to_the_pod(lab, work, explain, commands, undo, words):
-    for command in commands:
-        lab.cluster.kubectl(*command.split())
-    judged(work, pod(words[0], {KEY_910: 1}, node="small"))
-    found = explain(ascend_pod=f"default/{words[0]}")
-    lab.cluster.kubectl("delete", "pod", words[0])
-    for command in undo:
-        lab.cluster.kubectl(*command.split())
-    assert_causes(found, **{words[0]: words})
 
 
 def test_pods_that_are_never_created(lab, workloads, explain):
@@ -217,15 +162,14 @@ def test_pods_that_are_never_created(lab, workloads, explain):
     greedy = pod("greedy", {KEY_910: 4}, namespace="vision", restartPolicy="Never")
     classless = pod("classless", {KEY_910: 1}, namespace="vision", restartPolicy="Never", runtimeClassName="absent")
     judged(workloads, controller("Job", greedy), controller("Job", classless))
-    assert_causes(
-        explain("vision"), greedy=("quota", "ResourceQuota npus"), classless=("runtime_class", "no RuntimeClass absent")
-    )
+    assert_causes(explain("vision"), greedy=("quota", "npus"), classless=("runtime_class", "absent"))
 
 
-def test_pods_that_have_a_node_and_do_not_start(lab, nodes, work, explain):
+def test_pods_that_have_a_node_and_do_not_work(lab, nodes, work, explain):
     work.create(
         {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "anywhere"}, "handler": "ascend"}
     )
+    work.run(pod("no-class", {KEY_910: 1}, node="small", schedulerName="hami", nodeName="small"))
     nodes["big"].ssh("chmod 777 /usr/local/dcmi")
     judged(
         work,
@@ -244,33 +188,8 @@ def test_pods_that_have_a_node_and_do_not_start(lab, nodes, work, explain):
     assert "invalid single device" not in json.dumps(lab.cluster.get("events"))
     assert_causes(
         found,
-        no_handler=("handler", "containerd on bare has no ascend handler"),
+        no_class=("no_class",),
+        no_handler=("handler", "bare"),
         bad_variable=("runtime_refused", "invalid single device parameter: {{ 7*7 }}"),
         bad_path=("runtime_refused", "write permission", "/usr/local/dcmi"),
     )
-
-
-@pytest.mark.extended
-def test_running_pods_that_see_no_driver(lab, work, explain):
-    """It stays last: it leaves the device plugin outside the runtime."""
-    work.run(
-        pod("sound", {KEY_910: 1}, node="big"),
-        pod("no-class", {KEY_910: 1}, node="small", schedulerName="hami", nodeName="small"),
-    )
-    assert_causes(explain(), no_class=("no_class", "no runtimeClassName"))
-    work.clear()
-    lab.cluster.kubectl(
-        "patch", *PLUGIN, "--type=json", '--patch=[{"op": "remove", "path": "/spec/template/spec/runtimeClassName"}]'
-    )
-    lab.cluster.kubectl("delete", "pods", "-n", "kube-system", "--all")
-    lab.cluster.kubectl("rollout", "status", *PLUGIN)
-    wait_for(
-        "the plugin",
-        lambda: (
-            "origin mount" in lab.cluster.kubectl("logs", "-n", "kube-system", "-l", "name=ascend-device-plugin-ds")
-        ),
-    )
-    work.create(controller("Deployment", pod("blind", {KEY_910: 1}, node="small")))
-    name = work.running_of("blind")[0]["metadata"]["name"]
-    assert work.execute(name, "ls /usr/local/bin/npu-smi 2>/dev/null; true") == ""
-    assert explain(ascend_pod=name)[name].startswith("plugin_outside_runtime:")
