@@ -240,6 +240,8 @@ def test_jobs_are_evicted_once_their_budget_allows_and_a_killed_upgrade_is_finis
 
     node.ssh(f": >{CALLS}; : >/var/log/wtmp; lab-hardware fault slow-build 3")
     boot = node.boot_id()
+    for phase in ("runtime", "firmware"):
+        kill_in(phase, "busy", bastion, watcher, **wanted)
     kill_in("driver", "busy", bastion, watcher, lambda: node.ssh("ls /run/lab-building"), **wanted)
     assert watcher.down == {"busy"}
     assert {training, serving} & {entry["metadata"]["name"] for entry in workloads.all()} == set()
