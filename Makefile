@@ -3,6 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 VENV := .venv/installed$(ANSIBLE_CORE)
 AS_ROOT := tests/lab/as-root
 LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/integration
+need_coverage = printf 'Line coverage of $(2), at least $(1): ' && coverage report --format=total --include='$(2)/*' --fail-under=$(1)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo lab lab-down test test-all test-fast lint unit sanity integration extended test-compat test-vm molecule bench kit reference
@@ -16,7 +17,6 @@ lab: $(VENV)
 lab-down: $(VENV)
 	@$(AS_ROOT) python -m lab down
 
-# The first three use one core each.
 test: $(VENV)
 	$(MAKE) --jobs=2 --output-sync unit sanity lint
 	$(MAKE) integration molecule
@@ -25,7 +25,8 @@ test-all: test
 	$(MAKE) extended test-compat test-vm
 
 # Needs neither root nor the lab.
-test-fast: lint unit
+test-fast: $(VENV)
+	$(MAKE) --jobs=2 --output-sync unit lint
 
 lint: $(VENV)
 	ruff check .
@@ -38,7 +39,10 @@ lint: $(VENV)
 	tests/with-collection antsibull-docs lint-collection-docs --plugin-docs .
 
 unit: $(VENV)
-	pytest tests/unit
+	pytest --numprocesses 2 --dist worksteal --cov --cov-report= tests/unit
+	@$(call need_coverage,90,plugins/plugin_utils)
+	@$(call need_coverage,90,plugins/plugin_utils/_repair)
+	@$(call need_coverage,75,plugins/module_utils)
 
 sanity: $(VENV)
 	tests/run-sanity
