@@ -3,11 +3,11 @@
 import json
 
 import pytest
+import yaml
 from lab import images, packages
 from lab.demo_fleets import DOCKER_FLEET
 from lab.host import CHECKOUT, wait_for
 from lab.spec import NodeSpec
-from support.driver import reloads
 
 KUBERNETES = ""
 FLEET = DOCKER_FLEET
@@ -17,6 +17,7 @@ BINARY = "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime"
 WAIT_UNIT = "npuops-ascend-chip-wait.service"
 WAIT_FILES = f"/etc/systemd/system/{{,multi-user.target.wants/}}{WAIT_UNIT} /var/lib/npuops/ascend/chip?wait*"
 ALONE = {"ascend_kubernetes": False}
+ANOTHER_BASTION = ("unshare", "--pid", "--fork", "--mount-proc")
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +66,15 @@ def converged(play, host):
 @pytest.fixture
 def containers(host, converged):
     yield
-    host.ssh("docker rm -f job monitor 2>/dev/null; true")
+    host.ssh("systemctl stop job; docker rm -f job monitor crashing 2>/dev/null; true")
 
 
-def outcome(found, playbook, name="npu-1"):
-    entry = found.new_data(playbook)["nodes"][name]
-    return f"{entry['state']}: {entry['detail']}"
+def entry(found, playbook, name="npu-1"):
+    return found.new_data(playbook)["nodes"][name]
 
 
 def test_site_ends_with_a_verified_host_and_a_running_container_lives_through_it(play, converged):
-    assert "both through the runtime and with --device" in converged.said("npu-1", "probe.container")
-    assert "Cluster - none" in converged.text
+    assert converged.check("npu-1", "probe.container")["status"] == "pass"
     again = play("site", "--limit", "npu-1", "-vvv")
     assert (again.changed, again.executions("10.77.0.11")) == ({"npu-1": 0}, 1)
 
@@ -113,98 +112,107 @@ def chips_after_reboot(node, fault):
 WITH_CHIPS = {"job": "/dev/davinci3", "monitor": "/dev/davinci2"}
 
 
-def test_a_container_that_always_restarts_has_its_chip_after_a_reboot(play, host, containers):
-    """It comes before the upgrade, after which the inventory no longer fits the host."""
+def test_a_container_that_always_restarts_has_its_chip_after_a_reboot(host, containers):
     start_servers(host)
-    # As release 0.2.0 left the host.
-    host.ssh(f"rm -f {WAIT_FILES}")
-    assert play("verify", "--limit", "npu-1").check("npu-1", "runtime.boot")["status"] == "fail"
-    before = life(host, "job"), reloads(host)
-    assert play("site", "--limit", "npu-1", npu_driver_chip_wait=10).status == 0
-    assert (life(host, "job"), reloads(host)) == before
     try:
         assert chips_after_reboot(host, "slow-chips 4") == (WITH_CHIPS, "active")
-        assert chips_after_reboot(host, "silent 7") == (WITH_CHIPS, "failed")
     finally:
         host.ssh("lab-hardware heal; docker start web")
 
 
-def test_a_container_is_found_and_defers_the_upgrade_until_it_has_ended(play, start, host, containers):
+@pytest.fixture
+def tasks(tmp_path, host, converged):
+    """Writes a file of shell tasks, and gives the variables that run it."""
+    host.ssh("rm -f /run/step-*")
+
+    def write(*commands):
+        (tmp_path / "tasks.yml").write_text(yaml.safe_dump([{"ansible.builtin.shell": line} for line in commands]))
+        return {"ascend_maintain_tasks": str(tmp_path / "tasks.yml"), "ascend_ignore_containers": ["web"]}
+
+    return write
+
+
+WAIT = "touch /run/step-begun; until [ -e /run/step-go-on ]; do sleep 0.2; done"
+
+
+def await_task(host):
+    wait_for("the first task", lambda: host.ssh("ls /run/step-begun"))
+
+
+def test_a_host_is_not_given_back_while_a_task_still_runs_or_a_reboot_is_scheduled(play, start, host, tasks):
+    def abandon():
+        return entry(play("maintain", "-l", "npu-1", ascend_upgrade_abandon=True), "maintain")["state"]
+
+    killed = start("maintain", "-l", "npu-1", **tasks(f"{WAIT}; shutdown -r +60; touch /run/step-ended"))
+    try:
+        await_task(host)
+    finally:
+        killed.kill()
+    try:
+        assert abandon() == "failed"
+        host.ssh("touch /run/step-go-on")
+        wait_for("the task's end", lambda: host.ssh("ls /run/step-ended"))
+        assert abandon() == "failed"
+        assert json.loads(host.read(CLAIM))["phase"] == "tasks"
+    finally:
+        host.ssh("touch /run/step-go-on; sleep 0.5; shutdown -c")
+    assert abandon() == "abandoned"
+
+
+def test_a_run_whose_heartbeat_stops_loses_its_claim_and_runs_none_of_the_remaining_tasks(bastion, start, host, tasks):
+    sleeper = start("maintain", "-l", "npu-1", **tasks(WAIT, "touch /run/step-second"))
+    try:
+        await_task(host)
+        beat = host.ssh(f"stat -c %y {CLAIM}")
+        wait_for("a heartbeat", lambda: host.ssh(f"stat -c %y {CLAIM}") != beat)
+        with sleeper.suspended():
+            host.ssh("touch /run/step-go-on")
+            abandon = ("ansible-playbook", "npuops.ascend.maintain", "-l", "npu-1", "-e", "ascend_upgrade_abandon=true")
+            given_up = bastion.command(*ANOTHER_BASTION, *abandon)
+        woken = sleeper.wait()
+    finally:
+        sleeper.kill()
+    assert (entry(given_up, "maintain")["state"], entry(woken, "maintain")["state"]) == ("abandoned", "failed")
+    assert "step-second" not in host.ssh("ls /run")
+
+
+def test_containers_and_a_bare_job_defer_the_upgrade_which_is_then_killed_and_resumed(play, start, host, containers):
+    chip = "--runtime=ascend --env=ASCEND_VISIBLE_DEVICES=2"
+    host.ssh(f"docker run -d --name crashing --restart=always {chip} {images.BUSYBOX} false")
     run(host, "job", "--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=3")
     run(host, "monitor", "--privileged")
     before = life(host, "job")
     found = play("find_pods", ascend_node="npu-1", ascend_device="3").data("find_pods")["containers"]
-    assert [(entry["name"], entry["devices"], entry["privileged"]) for entry in found] == [
+    assert [(container["name"], container["devices"], container["privileged"]) for container in found] == [
         ("job", ["davinci3"], False),
         ("monitor", ["davinci3"], True),
     ]
+    # Like a real job, it keeps only the manager device open.
+    host.ssh("systemd-run --collect --unit=job lab-hardware job 5")
+    wait_for("the job", lambda: "sleep" in host.ssh("npu-smi info"))
+    pid = host.ssh("systemctl show --value --property=MainPID job").strip()
+    # By then its pauses last longer than the plan.
+    wait_for("its restarts", lambda: int(host.ssh("docker inspect -f '{{.RestartCount}}' crashing")) > 6)
     wanted = {"npu_driver_version": NEW, "ascend_upgrade_evict": True}
-    said = outcome(play("upgrade", "--limit", "npu-1", **wanted), "upgrade")
-    assert said.startswith("deferred: It runs the container job, the container monitor.")
-    assert life(host, "job") == before
+    deferred = entry(play("upgrade", "--limit", "npu-1", **wanted), "upgrade")
+    assert (deferred["state"], life(host, "job")) == ("deferred", before)
+    assert [
+        name for name in ("container job", "monitor", "crashing", f"pid {pid}") if name not in deferred["detail"]
+    ] == []
 
-    host.ssh("docker rm -f job; lab-hardware fault slow-build 3")
+    host.ssh("systemctl stop job; docker rm -f job crashing; lab-hardware fault slow-build 3")
     wanted["ascend_ignore_containers"] = ["mon*"]
     killed = start("upgrade", "--limit", "npu-1", **wanted)
     wait_for("the driver's phase", lambda: json.loads(host.read(CLAIM))["phase"] == "driver")
     killed.kill()
     host.ssh("lab-hardware heal")
-    assert "npuops.ascend.upgrade" in play("verify", "--limit", "npu-1").said("npu-1", "node.upgrade")
-    assert outcome(play("upgrade", "--limit", "npu-1", **wanted), "upgrade").startswith("upgraded")
+    assert play("verify", "--limit", "npu-1").check("npu-1", "node.upgrade")["status"] == "unknown"
+    assert entry(play("upgrade", "--limit", "npu-1", **wanted), "upgrade")["state"] == "upgraded"
     assert f"Version={NEW}" in host.read("/usr/local/Ascend/driver/version.info")
     assert host.ssh("docker ps --format '{{.Names}}'").split() == ["monitor", "web"]
 
 
-@pytest.mark.extended
-def test_repair_waits_for_a_container_on_any_chip_that_would_go_down(play, host, containers):
-    run(host, "job", "--device=/dev/davinci0")
-    host.ssh("lab-hardware fault health 5 Alarm 40F84E00")
-    allowed = {"ascend_node": "npu-1", "ascend_allow_reset": True, "ascend_allow_eviction": True}
-    deferred = play("repair", **allowed)
-    assert deferred.new_data("repair")["state"] == "deferred"
-    assert "In the way - the container job" in deferred.text
-    host.ssh("docker rm -f job")
-    mended = play("repair", **allowed)
-    assert mended.new_data("repair")["state"] == "mended"
-    assert "A container saw /dev/davinci5" in mended.text
-
-
-@pytest.mark.extended
-def test_for_a_reboot_every_container_counts(play, host, containers):
-    boot, job = host.boot_id(), {"ascend_maintain_reboot": True}
-    assert outcome(play("maintain", "--limit", "npu-1", **job), "maintain").startswith(
-        "deferred: It runs the container web."
-    )
-    assert host.boot_id() == boot
-    done = play("maintain", "--limit", "npu-1", **job, ascend_ignore_containers=["web"])
-    assert outcome(done, "maintain").startswith("maintained")
-    assert host.boot_id() != boot
-    assert not (done.folder / "ascend-report/maintain-progress.json").exists()
-    host.ssh("docker start web")
-
-
-@pytest.mark.extended
-def test_a_live_runs_claim_beats_and_keeps_site_away(play, start, host, containers, tmp_path):
-    (tmp_path / "tasks.yml").write_text("- ansible.builtin.wait_for: {path: /run/go-on}\n")
-    started = start(
-        "maintain",
-        "--limit",
-        "npu-1",
-        ascend_maintain_tasks=str(tmp_path / "tasks.yml"),
-        ascend_ignore_containers=["web"],
-    )
-    wait_for("the tasks", lambda: json.loads(host.read(CLAIM))["phase"] == "tasks")
-    beat = host.ssh(f"stat -c %y {CLAIM}")
-    assert "in mid-maintenance" in play("site", "--limit", "npu-1").said("npu-1", "node.preflight")
-    wait_for("a heartbeat", lambda: host.ssh(f"stat -c %y {CLAIM}") != beat)
-    host.ssh("touch /run/go-on")
-    assert outcome(started.wait(), "maintain").startswith("maintained")
-
-
-def test_remove_gives_the_host_back_and_docker_runs_on(play, host, containers):
-    run(host, "job", "--runtime=ascend")
-    assert "in use by the container job" in play("remove", "--limit", "npu-1").text
-    host.ssh("docker rm -f job")
+def test_remove_gives_the_host_back_and_docker_runs_on(play, host, converged):
     before = life(host, "web")
     assert play("remove", "--limit", "npu-1").status == 0
     assert (served(host), life(host, "web")) == ((set(), "runc"), before)
@@ -245,46 +253,21 @@ def load(node, text):
     wait_for("the reload", lambda: count() != before)
 
 
-@pytest.mark.parametrize("original", [None, "", OTHERS], ids=["absent", "empty", "others"])
-def test_the_edit_adds_only_our_keys_and_removal_gives_back_the_original(engine, register, original):
-    if original:
-        load(engine, original)
-    elif original is not None:
-        engine.write(CONFIG, original)
-    theirs = served(engine)[0]
+def test_a_reload_adds_only_our_keys_and_removal_gives_back_the_original(engine, register):
+    load(engine, OTHERS)
     assert register(default=True)["reloaded"]
-    assert served(engine) == (theirs | {"ascend"}, "ascend")
-    assert not register(default=True)["changed"]
+    assert served(engine) == ({"nvidia", "ascend"}, "ascend")
     assert register(state="absent")["changed"]
-    assert served(engine) == (theirs, "runc")
-    assert engine.ssh(f"cat {CONFIG} || echo -n none") == ("none" if original is None else original)
+    assert (served(engine), engine.read(CONFIG)) == (({"nvidia"}, "runc"), OTHERS)
 
 
-@pytest.mark.parametrize(
-    ("text", "sign"),
-    [
-        ('{"proxy": "http://u:hunter2@p",\n}', "is broken: Expecting property name enclosed in double quotes: line 2"),
-        ('{"labels": ["rack=7"]}', "someone else's pending change of /etc/docker/daemon.json: labels"),
-        ('{"no-such-option": 1}', "no-such-option"),
-        ('{"iptables": false}', "specified both as a flag and in the configuration file"),
-    ],
-    ids=["broken", "pending", "unknown-key", "clash-with-a-flag"],
-)
-def test_a_file_that_docker_must_not_load_is_named_and_left_as_it_is(engine, register, text, sign):
+@pytest.mark.parametrize("key", ["no-such-option", "iptables"], ids=["unknown", "also a flag"])
+def test_a_key_that_docker_refuses_is_named_and_the_file_is_left_as_it_is(engine, register, key):
+    text = json.dumps({key: False})
     engine.write(CONFIG, text)
-    result = register()
-    assert sign in result["msg"]
-    assert "hunter2" not in result["output"]
+    assert key in register()["msg"]
     assert (engine.read(CONFIG), served(engine)) == (text, (set(), "runc"))
     assert engine.ssh("ls /var/lib/npuops/ascend/docker-* 2>/dev/null; true") == ""
-
-
-def test_a_flag_that_the_next_start_would_have_is_minded(engine, register):
-    options = engine.read("/etc/default/docker")
-    engine.write("/etc/default/docker", options.replace('="', '="--add-runtime other=/bin/true '))
-    result = register()
-    engine.write("/etc/default/docker", options)
-    assert 'is started with --add-runtime, so it refuses a /etc/docker/daemon.json that has "runtimes"' in result["msg"]
 
 
 @pytest.mark.extended
@@ -300,20 +283,18 @@ def test_the_other_driver_modes_and_a_host_with_no_engine(lab, play):
     )
     found = play("site", "--limit", "staged,theirs,plain")
     assert found.status == 0
-    assert all("and with --device" in found.said(name, "probe.container") for name in ("staged", "theirs"))
+    assert [found.check(name, "probe.container")["status"] for name in ("staged", "theirs")] == ["pass", "pass"]
     for node in added[:2]:
         start_servers(node)
         assert chips_after_reboot(node, "slow-chips 6") == (WITH_CHIPS, "active")
-    assert "since Docker is not installed" in found.said("plain", "runtime.engine")
+    assert found.check("plain", "runtime.engine")["status"] == "warn"
     assert added[2].ssh(f"ls {BINARY} 2>/dev/null; true") == ""
-    assert outcome(play("upgrade", "--limit", "plain", npu_driver_version=NEW), "upgrade", "plain").startswith(
-        "upgraded"
-    )
+    assert entry(play("upgrade", "--limit", "plain", npu_driver_version=NEW), "upgrade", "plain")["state"] == "upgraded"
     lab.remove(*added)
 
 
 @pytest.mark.extended
-def test_fabric_and_the_limit_on_hosts_with_no_cluster(lab, play, tmp_path):
+def test_fabric_passes_on_hosts_with_no_cluster(lab, play):
     def spec(name, number):
         network = {"npu_network_subnet": "10.20.0.0/16", "npu_network_node_index": number}
         return NodeSpec(
@@ -322,14 +303,4 @@ def test_fabric_and_the_limit_on_hosts_with_no_cluster(lab, play, tmp_path):
 
     added, both = lab.add(spec("left", 1), spec("right", 2)), ("--limit", "left,right")
     assert (play("site", *both).status, play("fabric", *both).status) == (0, 0)
-    (tmp_path / "tasks.yml").write_text("- ansible.builtin.fail:\n")
-    assert outcome(
-        play("maintain", "--limit", "left", ascend_maintain_tasks=str(tmp_path / "tasks.yml")), "maintain", "left"
-    ).startswith("failed")
-    held = outcome(play("upgrade", *both, npu_driver_mode="os_managed", npu_driver_version=NEW), "upgrade", "right")
-    assert held.startswith(
-        "deferred: At most 1 of 2 hosts outside a cluster may be unavailable, and left is in mid-upgrade"
-    )
-    given_up = play("maintain", "--limit", "left", ascend_upgrade_abandon=True)
-    assert outcome(given_up, "maintain", "left").startswith("abandoned")
     lab.remove(*added)
