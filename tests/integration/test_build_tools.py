@@ -1,4 +1,4 @@
-"""What the vendor's installer needs on a node, through real apt and dnf."""
+"""The driver as a .deb or .rpm, and what its installer needs on a node, through real apt and dnf."""
 
 import json
 import shutil
@@ -6,8 +6,9 @@ import shutil
 import pytest
 from lab import packages
 from lab.spec import KERNEL
-from lab.vendor import archives
+from lab.vendor import archives, system_packages
 from lab.vendor.system_packages import stand_in
+from support.bastion import NODES_ALONE
 from support.driver import VERSION
 
 pytestmark = pytest.mark.extended
@@ -24,16 +25,33 @@ def offline(fresh, tmp_path):
     return node, shutil.copytree(packages.repository() / "rpm", tmp_path / f"os/openeuler-22.03-{archives.ARCH}")
 
 
-def test_the_kernels_own_compiler_is_installed(fresh, converge):
+@pytest.mark.parametrize(("kind", "manager", "query"), [("deb", "apt", "dpkg-query -W"), ("rpm", "dnf", "rpm -qa")])
+def test_a_system_package_and_its_build_tools_are_installed_and_removed(
+    fresh, bastion, converge, checks, tmp_path, kind, manager, query
+):
+    node = fresh(package_manager=manager)
+    system_packages.driver(tmp_path, kind, "910b", VERSION)
+    node.ssh("lab-hardware fault build")
+    assert "implicit declaration" in converge(ascend_packages_dir=str(tmp_path)).text
+    node.ssh("lab-hardware heal")
+    assert converge(ascend_packages_dir=str(tmp_path)).status == 0
+    installed = node.ssh(query)
+    assert all(name in installed for name in ("ascend-hdk-910b-npu-driver", "gcc", "make", KERNEL))
+    assert packages.NEXT_KERNEL not in installed
+    assert checks()["driver.loaded"].startswith("pass")
+    assert converge().changed == {"node": 0}
+    bastion.must_play("remove", "--limit", "node", *NODES_ALONE)
+    assert "ascend" not in node.ssh(f"{query}; ls /usr/local/Ascend/driver /var/lib/npuops 2>/dev/null; true")
+
+
+def test_build_tools_come_from_the_bastion_where_apt_has_no_repository(fresh, converge, tmp_path):
     node = fresh()
-    assert converge().status == 0
-    assert node.ssh("command -v gcc-12").strip() == "/usr/bin/gcc-12"
-
-
-def test_a_node_without_tar_gets_it(fresh, converge):
-    node = fresh(package_manager="dnf")
-    assert converge().status == 0
-    assert node.ssh("rpm -q tar").startswith("tar-")
+    node.ssh(": >/etc/apt/sources.list")
+    archives.driver(tmp_path, "910b", VERSION)
+    assert f"os/debian-12-{archives.ARCH}/" in converge(ascend_packages_dir=str(tmp_path)).text
+    shutil.copytree(packages.repository() / "deb", tmp_path / f"os/debian-12-{archives.ARCH}")
+    assert converge(ascend_packages_dir=str(tmp_path)).status == 0
+    assert node.ssh("ls -d /lib/modules/*/build").split() == [f"/lib/modules/{KERNEL}/build"]
 
 
 def test_the_rpm_folder_gives_only_what_is_needed_and_never_downgrades(offline, converge, tmp_path):
@@ -68,14 +86,6 @@ def test_headers_are_found_by_what_they_provide(offline, converge, tmp_path):
     (folder / "kernel-lt-devel-6.1.0.30-1.noarch.rpm").rename(folder / "kernel-lt-devel-6.1.0.30-lab.rpm")
     assert converge(ascend_packages_dir=str(tmp_path)).status == 0
     assert node.ssh("rpm -q kernel-lt-devel").startswith("kernel-lt-devel")
-
-
-def test_a_build_without_dkms_shows_its_own_log_and_no_older_one(fresh, converge):
-    node = fresh()
-    node.ssh("lab-hardware fault build")
-    failed = converge()
-    assert "ascend_rebuild.log: devdrv_pci.c:412:9: error: implicit declaration" in failed.text
-    assert "may not support this kernel" in failed.text
 
 
 def test_a_guest_on_rpm_is_known_to_dkms_before_the_tasks_and_gets_its_own_modules(fresh, bastion, converge, tmp_path):

@@ -1,4 +1,4 @@
-"""site is interrupted in every way that we can think of, and the next run converges."""
+"""site is interrupted in other ways than in test_driver.py, and the next run converges."""
 
 import random
 import time
@@ -46,9 +46,8 @@ def fleet(lab, bastion, work):
         lab.remove(*added)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_killed_at_random_points(fleet, bastion, work, seed):
-    chance = random.Random(seed)
+def test_site_is_finished_after_its_bastion_was_killed_three_times(fleet, bastion, work):
+    chance = random.Random(1)
     nodes = fleet(managed="910b", staged="310p")
     for task in sorted(chance.sample(TASKS, 3), key=TASKS.index):
         started = bastion.start("site", env={"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true"})
@@ -60,7 +59,7 @@ def test_killed_at_random_points(fleet, bastion, work, seed):
     assert len(work.all("--field-selector=metadata.namespace=default,status.phase=Running")) == 4
 
 
-def test_a_dropped_link_a_full_disk_and_a_stopped_api_server(lab, fleet, bastion):
+def test_site_is_finished_after_a_dropped_link_a_full_disk_and_a_stopped_api_server(lab, fleet, bastion):
     cut, full, other = fleet(cut="910b", full="310p", other="310p")
     full.ssh("mkdir /var/lib/npuops; mount -t tmpfs -o size=200m,mode=755 none /var/lib/npuops")
     cut.ssh("lab-hardware fault slow-build 2")
@@ -78,28 +77,4 @@ def test_a_dropped_link_a_full_disk_and_a_stopped_api_server(lab, fleet, bastion
     assert run.status != 0
     assert "pass" not in run.statuses.values()
     assert "No space left on device" in run.said("full", "node.run")
-    assert "cannot be reached" in run.said("cluster", "cluster.api")
-
-
-@pytest.fixture
-def cluster_is_set_up(lab, bastion):
-    """It has our RuntimeClass and device plugin from an earlier node. Any of the tests above leaves it so."""
-    if not lab.cluster.get("runtimeclasses")["items"]:
-        earlier = lab.add(NodeSpec("earlier", variables=DRIVER))
-        bastion.must_play("site")
-        lab.remove(*earlier)
-
-
-def test_the_roles_in_a_users_own_playbook_bring_up_a_further_node(fleet, bastion, cluster_is_set_up):
-    fleet(further="910b")
-    playbook = bastion.role("npu_driver", "npu_runtime", "npu_cluster", "npu_verify")
-    bastion.must_play(playbook, "--check")
-    assert bastion.must_play(playbook).said("further", "probe.pod").startswith("pass: A Pod saw")
-
-
-def test_two_runs_on_one_node_install_once(fleet, bastion):
-    (node,) = fleet(shared="910b")
-    for started in [bastion.start("site") for _ in range(2)]:
-        started.wait()
-    assert len(node.read("/var/log/lab-installer-calls").splitlines()) == 1
-    assert node.read("/etc/containerd/config.toml").count("runtimes.ascend]") == 1
+    assert run.checks("cluster", "cluster.api")

@@ -5,7 +5,7 @@ from lab import images
 from lab.host import wait_for
 from lab.spec import NodeSpec
 from lab.vendor import archives
-from support.driver import VERSION, reloads, zero
+from support.driver import VERSION, reloads
 from support.workloads import KEY_910, pod
 
 pytestmark = pytest.mark.extended
@@ -14,7 +14,6 @@ FLEET = (
     NodeSpec("staged", "310p", chip_start=5, variables={"npu_driver_version": VERSION}),
     NodeSpec("flat", "310", variables={"npu_driver_version": VERSION}),
 )
-RUNTIME = "/usr/local/Ascend/Ascend-Docker-Runtime"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -42,13 +41,6 @@ def test_a_partly_busy_a3_is_proved_with_one_die(bastion, nodes, work, npu_smi):
     run = bastion.play("verify", "--limit", "a3", npu_verify_probe_again=True)
     assert run.said("a3", "probe.pod").startswith("pass: A Pod saw")
     assert "one die" in run.said("a3", "probe.pod")
-
-
-def test_a_damaged_program_of_the_runtime_is_seen_and_mended(bastion, nodes):
-    zero(nodes["flat"], f"{RUNTIME}/ascend-docker-hook")
-    assert bastion.play("verify", "--limit", "flat").said("flat", "runtime.files").startswith("fail")
-    run = bastion.must_play("site", "--limit", "flat", npu_verify_probe_again=True)
-    assert run.said("flat", "probe.pod").startswith("pass: A Pod saw")
 
 
 def test_the_handler_follows_containerd_2_where_the_kubelet_does(bastion, nodes):

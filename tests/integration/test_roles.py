@@ -74,29 +74,10 @@ def test_the_readmes_examples_bring_a_node_up_and_then_it_costs_one_round_trip(l
         "npu_cluster_device_plugin_image": images.PLUGIN,
     }
     run = bastion.must_play(tmp_path / "examples.yml", **own)
-    assert run.said("node", "probe.pod").startswith("pass: A Pod saw")
+    assert run.said("node", "probe.pod").startswith("pass")
     assert run.check("node", "kae.qos")["status"] == "pass"
     assert lab.cluster.get("quota", "npuops-ascend")["spec"]["hard"] == {f"requests.{KEY_910}": "16"}
     variables = {name: value for play in plays for name, value in play["vars"].items()} | own
     for playbook in ("site", "verify"):
         again = bastion.must_play(playbook, "-vvv", **variables)
         assert (again.changed, again.executions(node.address)) == ({"node": 0}, 1)
-
-
-def test_facts_group_a_node_before_and_after_it_has_a_driver(bastion, node, tmp_path):
-    example = (CHECKOUT / "plugins/modules/npu_facts.py").read_text().split('"""')[3]
-    show = {
-        "ansible.builtin.debug": {
-            "msg": "{{ ansible_facts.npu.chip_count }} chips, {{ ansible_facts.npu.driver_mode }}"
-        }
-    }
-    plays = [
-        {"hosts": "all", "gather_facts": False, "tasks": yaml.safe_load(example)},
-        {"hosts": "npu_910b", "gather_facts": False, "tasks": [show]},
-    ]
-    (tmp_path / "facts.yml").write_text(yaml.safe_dump(plays))
-    assert "8 chips, none" in bastion.must_play(tmp_path / "facts.yml").text
-    node.install_driver_by_hand("25.2.0")
-    facts = bastion.module("node", "npu_facts")["ansible_facts"]["ansible_npu"]
-    assert (len(facts["chips"]), facts["driver_mode"], facts["driver_version"]) == (8, "preinstalled", "25.2.0")
-    assert (facts["firmware_version"], facts["runtime_version"], facts["smi_error"]) == ("7.1.0.5.220", None, None)

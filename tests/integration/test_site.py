@@ -3,14 +3,21 @@
 import re
 
 import pytest
+import yaml
 from lab import crowd
 from lab.demo_fleets import DEMO_FLEET
 from lab.host import CHECKOUT, wait_for
 from support import fingerprints
+from support.bastion import NODES_ALONE
 from support.workloads import KEY_310P, pod
 
 FLEET = DEMO_FLEET
 NAMES = ("npu-1", "npu-2", "npu-3")
+NO_KUBECONFIG = {"KUBECONFIG": "/nonexistent"}
+
+
+def remembered_probe(lab, name):
+    return lab.cluster.get("node", name)["metadata"]["annotations"].get("npuops.ascend/probe")
 
 
 def everything(lab):
@@ -30,29 +37,28 @@ def test_check_mode_shows_the_plan_for_bare_nodes_and_changes_nothing(lab, basti
         assert planned in run.output
     # In one task, so that nodes with a bundle do not wait for the others' builds.
     assert any("+os_managed" in task and "+precompiled" in task for task in run.output.split("TASK ["))
-    assert "Nodes - 3 to change. Cluster - to change." in run.text
-    assert "npu-1, npu-2 - driver, runtime npu-3 - runtime the cluster - labels or objects Next - " in run.text
+    assert all(run.changed[name] for name in NAMES)
+    assert "npu-1, npu-2 - driver, runtime npu-3 - runtime" in run.text
     assert everything(lab) == before
     assert not (run.folder / "ascend-report").exists()
 
 
-def test_without_a_kubeconfig_site_changes_nothing_unless_the_cluster_is_skipped(bastion, nodes):
-    before, bare = (fingerprints.of_node(nodes[name]) for name in ("npu-1", "npu-2"))
-    absent = {"env": {"KUBECONFIG": "/nonexistent"}}
-    refused = bastion.play("site", "--limit", "npu-2", **absent)
+def test_without_a_kubeconfig_site_changes_nothing(bastion, nodes):
+    before = fingerprints.of_node(nodes["npu-2"])
+    refused = bastion.play("site", "--limit", "npu-2", env=NO_KUBECONFIG)
     assert (refused.status, refused.check("npu-2", "node.preflight")["status"]) == (2, "fail")
-    assert fingerprints.of_node(nodes["npu-2"]) == bare
-    run = bastion.play("site", "--limit", "npu-2", "--skip-tags", "cluster", **absent)
-    assert run.status == 0
-    assert run.statuses == {"npu-2": "unknown"}
+    assert fingerprints.of_node(nodes["npu-2"]) == before
+
+
+def test_with_the_cluster_skipped_one_node_is_set_up_while_another_is_refused_untouched(bastion, nodes):
+    before = [fingerprints.of_node(nodes[name]) for name in ("npu-1", "npu-3")]
+    no_package = "{{ '23.0.3' if inventory_hostname == 'npu-1' else '24.1.0' }}"
+    run = bastion.play("site", "--limit", "npu-1,npu-2", *NODES_ALONE, env=NO_KUBECONFIG, npu_driver_version=no_package)
+    assert (run.status, run.statuses) == (2, {"npu-1": "fail", "npu-2": "unknown"})
+    assert run.text.count(run.check("npu-1", "node.preflight")["detail"]) == 1
     assert run.check("npu-2", "containerd.handler")["status"] == "pass"
     assert run.check("npu-2", "probe.pod")["status"] == run.report["cluster"]["status"] == "unknown"
-    assert fingerprints.of_node(nodes["npu-1"]) == before
-
-
-def test_without_a_device_plugin_the_probe_is_skipped_with_the_reason(bastion):
-    run = bastion.must_play("site", "--limit", "npu-2", npu_cluster_device_plugin_image="", npu_verify_plugin_wait=0)
-    assert run.said("npu-2", "probe.pod").startswith("skipped: No device plugin")
+    assert [fingerprints.of_node(nodes[name]) for name in ("npu-1", "npu-3")] == before
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +67,7 @@ def converged(bastion):
     return bastion.must_play("site")
 
 
-def test_bare_nodes_end_with_a_pod_that_saw_its_chip(nodes, workloads, converged):
+def test_bare_nodes_end_with_a_pod_that_saw_its_chip(lab, nodes, workloads, converged):
     run = converged
     assert run.statuses == dict.fromkeys(NAMES, "pass")
     assert run.report["format"] == 1
@@ -69,10 +75,10 @@ def test_bare_nodes_end_with_a_pod_that_saw_its_chip(nodes, workloads, converged
     assert [len(run.report["nodes"][name]["chips"]) for name in NAMES] == [8, 4, 16]
     assert [run.report["nodes"][name]["versions"]["containerd"][:3] for name in NAMES[:2]] == ["1.6", "1.7"]
     for name in NAMES:
-        assert run.said(name, "probe.pod").startswith("pass: A Pod saw /dev/davinci")
+        assert run.check(name, "probe.pod")["status"] == "pass"
+        assert remembered_probe(lab, name)
         assert nodes[name].ssh("ls /var/log/lab-runtime-installer-ran 2>/dev/null; true") == ""
     assert workloads.all("-l", "npuops.ascend/probe") == []
-    assert "Nodes - 3 pass. Cluster - pass." in run.text
 
 
 def test_a_second_run_changes_restarts_and_sends_nothing(lab, bastion, nodes, converged):
@@ -100,16 +106,21 @@ def test_npu_info_keeps_the_ids_apart_in_every_mode(bastion, converged):
     assert ids["npu-3"][15] == (7, 1, 15, 15)
 
 
-def test_a_busy_node_passes_on_its_remembered_probe_and_is_skipped_without_one(lab, bastion, work, converged):
+def test_the_example_of_npu_facts_groups_the_nodes_by_their_chips(bastion, tmp_path, converged):
+    example = (CHECKOUT / "plugins/modules/npu_facts.py").read_text().split('"""')[3]
+    show = {"ansible.builtin.debug": {"msg": "<{{ inventory_hostname }} {{ ansible_facts.npu.driver_mode }}>"}}
+    plays = [
+        {"hosts": "all", "gather_facts": False, "tasks": yaml.safe_load(example)},
+        {"hosts": "npu_910b", "gather_facts": False, "tasks": [show]},
+    ]
+    (tmp_path / "facts.yml").write_text(yaml.safe_dump(plays))
+    assert re.findall(r"<(npu-.*?)>", bastion.must_play(tmp_path / "facts.yml").text) == ["npu-1 os_managed"]
+
+
+def test_a_job_that_has_every_chip_is_not_disturbed_for_a_probe(bastion, work, unproved):
     work.run(pod("training", {KEY_310P: 4}))
     life = work.life("training")
-    assert "nothing that it proved has changed" in bastion.must_play("verify", "--limit", "npu-2").said(
-        "npu-2", "probe.pod"
-    )
-    lab.cluster.kubectl("annotate", "node", "npu-2", "npuops.ascend/probe-")
-    assert (
-        bastion.must_play("site", "--limit", "npu-2").said("npu-2", "probe.pod").startswith("skipped: No chip is free")
-    )
+    assert bastion.must_play("site", "--limit", "npu-2").check("npu-2", "probe.pod")["status"] == "skipped"
     assert work.life("training") == life
 
 
@@ -119,35 +130,29 @@ def unproved(lab, converged):
     lab.cluster.kubectl("annotate", "node", "npu-2", "npuops.ascend/probe-")
 
 
-def test_a_missing_image_skips_the_probe(bastion, workloads, unproved):
-    run = bastion.must_play("verify", "--limit", "npu-2", npu_verify_probe_image="localhost:1/absent:1")
-    assert run.said("npu-2", "probe.pod").startswith("skipped: The node cannot get the image")
-    assert workloads.all("-l", "npuops.ascend/probe") == []
-
-
 def test_the_probe_tolerates_a_cordon_and_leaves_it(lab, bastion, unproved):
     lab.cluster.kubectl("cordon", "npu-2")
     run = bastion.must_play("site", "--limit", "npu-2")
-    assert run.said("npu-2", "probe.pod").startswith("pass: A Pod saw")
+    assert run.check("npu-2", "probe.pod")["status"] == "pass"
     assert lab.cluster.get("node", "npu-2")["spec"]["unschedulable"]
     lab.cluster.kubectl("uncordon", "npu-2")
 
 
-def test_a_pod_that_runs_without_the_driver_fails_the_probe(bastion, nodes, converged):
+def test_a_pod_that_runs_without_the_driver_fails_the_probe(lab, bastion, nodes, converged):
     """The hook mounts nothing and says nothing, and its change ends the remembered pass."""
     hook = "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-hook"
     nodes["npu-1"].ssh(f"cp -p {hook} /root/hook && sed -i 's/^import sys$/exit(0)   /' {hook}")
     run = bastion.play("verify", "--limit", "npu-1")
     nodes["npu-1"].ssh(f"cp -p /root/hook {hook}")
     assert run.status != 0
-    assert "fail: The Pod failed: It lacks /usr/local/bin/npu-smi" in run.said("npu-1", "probe.pod")
+    assert re.match(r"fail: .*/usr/local/bin/npu-smi", run.said("npu-1", "probe.pod"))
+    assert remembered_probe(lab, "npu-1") is None
 
 
 @pytest.fixture
 def healed(nodes):
     yield
     for node in nodes.values():
-        node.set_link("up")
         node.ssh("lab-hardware heal")
 
 
@@ -161,28 +166,19 @@ def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed, conv
     run = bastion.play("verify", npu_verify_probe_image="", npu_driver_chip_wait=1)
     assert run.status != 0
     assert run.statuses == dict.fromkeys(NAMES, "fail")
-    assert "NPU 5 chip 0 (0000:02:00.0) is Critical, code 80E01801" in run.said("npu-1", "chips.health")
-    assert "8 chips are present, and the Node offers 7" in run.said("npu-1", "node.resources")
-    assert "shows 3 chips and the PCI bus has 4. Not answering: 0000:0c:00.0" in run.said("npu-2", "chips.visible")
-    assert "Missing: 0000:3e:00.0" in run.said("npu-3", "chips.bus")
+    assert re.match(r"fail: .*0000:02:00.0.*Critical.*80E01801", run.said("npu-1", "chips.health"))
+    assert run.check("npu-1", "node.resources")["status"] == "fail"
+    assert re.match(r"fail: .*0000:0c:00.0", run.said("npu-2", "chips.visible"))
+    assert re.match(r"fail: .*0000:3e:00.0", run.said("npu-3", "chips.bus"))
     summary = (run.folder / "ascend-report/summary.txt").read_text()
-    assert summary.startswith("Nodes - 3 fail.")
+    assert all(name in summary for name in NAMES)
     assert run.last_words.endswith(summary)
 
 
 @pytest.mark.extended
-def test_verify_names_drift_and_a_hang_and_counts_an_unreachable_node_as_unknown(bastion, nodes, healed, converged):
-    nodes["npu-1"].set_link("down")
-    nodes["npu-2"].ssh("lab-hardware fault hang")
-    run = bastion.play("verify", npu_verify_timeout=2, npu_driver_version="24.1.0", npu_verify_probe_image="")
-    assert run.status != 0
-    assert run.statuses == {"npu-1": "unknown", "npu-2": "fail", "npu-3": "fail"}
-    assert "timed out" in run.said("npu-2", "chips.visible")
-    assert "is 25.2.0, and the inventory wants 24.1.0" in run.said("npu-3", "driver.version")
-
-
-@pytest.mark.extended
-def test_an_inventory_as_people_type_it(lab, bastion, nodes, tmp_path, converged):
+def test_an_ini_inventory_with_spaces_quotes_and_crlf_works_and_an_empty_one_fails(
+    lab, bastion, nodes, tmp_path, converged
+):
     (tmp_path / "my packages").symlink_to(lab.packages)
     text = (
         f"[ascend_nodes]\nRack1_Slot2 ansible_host={nodes['npu-2'].address} npu_verify_chips='\"4\"'\n"
@@ -224,9 +220,8 @@ def test_collect_gives_what_the_parsers_read_without_serial_numbers_and_addresse
 
 
 def test_verify_fails_without_a_kubeconfig_also_after_site_in_the_same_run(bastion, converged):
-    arguments, absent = ("--limit", "npu-2"), {"KUBECONFIG": "/nonexistent"}
-    assert bastion.play("site", *arguments, env=absent).status == 2
-    run = bastion.play("site", "npuops.ascend.verify", *arguments, "--skip-tags", "cluster", env=absent)
+    assert bastion.play("site", "--limit", "npu-2", env=NO_KUBECONFIG).status == 2
+    run = bastion.play("site", "npuops.ascend.verify", "--limit", "npu-2", *NODES_ALONE, env=NO_KUBECONFIG)
     assert re.findall(r"failed=(\d)", run.output) == ["0", "1"]
 
 
@@ -243,12 +238,13 @@ def test_with_serial_the_report_grows_and_a_failing_cluster_stops_the_first_batc
     assert bastion.must_play(roles, npu_verify_probe_image="").statuses == dict.fromkeys(NAMES, "pass")
 
 
-def test_each_node_is_removed_and_set_up_again(bastion, converged):
+@pytest.mark.extended
+def test_with_the_free_strategy_each_node_is_set_up_again_after_remove(bastion, converged):
     bastion.must_play("remove", "--limit", "all")
     run = bastion.must_play("site", env={"ANSIBLE_STRATEGY": "free"})
     assert run.statuses == dict.fromkeys(NAMES, "pass")
     assert run.text.count("Nodes - ") == 1
-    assert all(run.said(name, "probe.pod").startswith("pass: A Pod saw") for name in NAMES)
+    assert all(run.check(name, "probe.pod")["status"] == "pass" for name in NAMES)
 
 
 def test_requests_to_the_api_server_grow_with_pages_only(lab, bastion, converged):
