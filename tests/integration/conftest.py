@@ -17,7 +17,17 @@ from support.bastion import Bastion
 from support.driver import VERSION
 from support.workloads import Workloads
 
-SLOWEST_FILES = ("site", "maintain", "upgrade", "release_forward", "kae", "find_and_explain", "repair", "network")
+SLOWEST_FILES = (
+    "site",
+    "maintain",
+    "upgrade",
+    "release_forward",
+    "docker",
+    "containerd_live",
+    "find_and_explain",
+    "repair",
+    "network",
+)
 
 
 def pytest_collection_modifyitems(items):
