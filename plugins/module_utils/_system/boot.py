@@ -9,13 +9,16 @@ import time
 from .._base.errors import short_list
 from . import files, grub, process
 
+# Linux's number for it. A Python that was built against an old glibc, as conda's 3.7 is, lacks time.CLOCK_BOOTTIME.
+CLOCK_BOOTTIME = 7
+
 
 def has_secure_boot() -> bool:
     return any(files.read_text(path).endswith("\x01") for path in glob.glob("/sys/firmware/efi/efivars/SecureBoot-*"))
 
 
 def uptime() -> float:
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(CLOCK_BOOTTIME)
 
 
 def is_starting() -> bool:
