@@ -1,5 +1,6 @@
 """The manual agrees with the code."""
 
+import ast
 import re
 import subprocess
 import sys
@@ -87,3 +88,14 @@ def test_npu_reset_is_not_called_idempotent():
     page = yaml.safe_load(npu_reset.DOCUMENTATION)
     fragment = getattr(ModuleDocFragment, page["extends_documentation_fragment"].split(".")[-1].upper(), None)
     assert yaml.safe_load(fragment or ModuleDocFragment.DOCUMENTATION)["attributes"]["idempotent"]["support"] == "none"
+
+
+def test_each_safety_promise_names_a_test_that_ci_runs():
+    section = (CHECKOUT / "docs/lab.md").read_text().partition("## The safety promises")[2].partition("\n## ")[0]
+    named = re.findall(r"\[`(test_\w+)`\]\(\.\./(\S+)\)", section)
+    assert len(named) == section.count("\n| ") - 1
+    for name, path in named:
+        source = ast.parse((CHECKOUT / path).read_text())
+        (test,) = [entry for entry in source.body if getattr(entry, "name", "") == name]
+        marks = [*test.decorator_list, *(entry for entry in source.body if isinstance(entry, ast.Assign))]
+        assert not re.search(r"mark\.(extended|compat|vm|skip|xfail)", " ".join(map(ast.unparse, marks))), name
