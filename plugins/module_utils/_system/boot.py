@@ -7,10 +7,7 @@ import re
 import time
 
 from .._base.errors import short_list
-from . import files, grub, process
-
-# Linux's number for it. A Python that was built against an old glibc, as conda's 3.7 is, lacks time.CLOCK_BOOTTIME.
-CLOCK_BOOTTIME = 7
+from . import files, grub, process, procfs
 
 
 def has_secure_boot() -> bool:
@@ -18,7 +15,7 @@ def has_secure_boot() -> bool:
 
 
 def uptime() -> float:
-    return time.clock_gettime(CLOCK_BOOTTIME)
+    return time.clock_gettime(procfs.CLOCK_BOOTTIME)
 
 
 def is_starting() -> bool:
