@@ -21,12 +21,14 @@ SLOWEST_FILES = (
     "site",
     "maintain",
     "upgrade",
-    "release_forward",
+    "shipping",
+    "last_release_forward",
     "docker",
     "containerd_live",
     "find_and_explain",
     "repair",
     "network",
+    "driver",
 )
 
 
