@@ -20,7 +20,7 @@ def _field_types(kind: type) -> dict[str, Any]:
 def fits(kind: Any, value: Any) -> bool:
     """Whether the value has that type. A key that is missing or unknown is left to `wire.load`."""
     if kind in (str, bool, types.NoneType):
-        return type(value) is kind
+        return isinstance(value, kind)
     if kind in (int, float):
         return type(value) in (int, kind) and abs(value) < LARGEST
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
