@@ -10,7 +10,8 @@ ansible:
       ssh_args: -o ControlMaster=auto -o ControlPersist=30s -o ServerAliveInterval=2
       # The scenarios' nodes have the same address, so they must not share a connection.
       control_path_dir: ${MOLECULE_EPHEMERAL_DIRECTORY}/ssh
-      control_path: "%(directory)s/%%h"
+      # testinfra would put it in a folder that all scenarios share. Left empty, the lab's ssh_config decides.
+      control_path: ""
   env:
     LC_ALL: C.UTF-8
     # Keeps compiled Python between runs.

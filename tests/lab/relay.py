@@ -18,7 +18,9 @@ def _to(lab: Lab, address: str) -> str:
 def ssh_config(lab: Lab) -> Path:
     host.install("socat")
     path = lab.folder / "outside.ssh_config"
-    host.write(path, f"{lab.ssh_config.read_text()}ProxyCommand {_to(lab, '%h:%p')}\n")
+    (lab.folder / "ssh").mkdir(exist_ok=True)
+    options = f"ProxyCommand {_to(lab, '%h:%p')}\nControlPath {lab.folder}/ssh/%h\n"
+    host.write(path, lab.ssh_config.read_text() + options)
     return path
 
 
