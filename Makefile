@@ -3,6 +3,9 @@ BIN := $(CURDIR)/.venv/bin
 VENV := .venv/installed$(ANSIBLE_CORE)
 AS_ROOT := tests/lab/as-root
 LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/integration
+UNIT_TESTS := pytest --numprocesses 2 --dist worksteal
+# They run apart and without coverage, which is several times faster.
+SCHEDULES := tests/unit/bastion/rollout/test_schedules.py
 need_coverage = printf 'Line coverage of $(2), at least $(1): ' && coverage report --format=total --include='$(2)/*' --fail-under=$(1)
 export PATH := $(BIN):$(PATH)
 
@@ -39,10 +42,11 @@ lint: $(VENV)
 	tests/with-collection antsibull-docs lint-collection-docs --plugin-docs .
 
 unit: $(VENV)
-	pytest --numprocesses 2 --dist worksteal --cov --cov-report= tests/unit
+	$(UNIT_TESTS) --cov --cov-report= --ignore $(SCHEDULES) tests/unit
 	@$(call need_coverage,90,plugins/plugin_utils)
 	@$(call need_coverage,90,plugins/plugin_utils/_repair)
 	@$(call need_coverage,75,plugins/module_utils)
+	$(UNIT_TESTS) $(SCHEDULES)
 
 sanity: $(VENV)
 	tests/run-sanity

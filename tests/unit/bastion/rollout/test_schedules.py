@@ -12,9 +12,6 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import plan
 from support import schedules
 from support.model.play import inventory_in, play
 
-# Tracing would make them several times slower, and the coverage should come from tests that name a behaviour.
-pytestmark = pytest.mark.no_cover
-
 LIFT_ANY_CORDON = {"metadata": {"annotations": {cordon.CORDON: None}}, "spec": {"unschedulable": None}}
 
 
