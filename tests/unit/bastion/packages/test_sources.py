@@ -122,6 +122,8 @@ def test_a_download_is_kept_for_later_runs(planned, mirror):
         (DRIVER, None, "npu_driver_checksum"),
         (f"absent/{DRIVER}", CHECKSUM, "npu_driver_url"),
     ],
+    # The checksum differs from one process to the next, so it must not be in the id.
+    ids=["another checksum", "no checksum", "no such file"],
 )
 def test_a_bad_download_is_not_kept_and_its_error_has_no_password(planned, mirror, tmp_path, path, checksum, variable):
     with pytest.raises(AscendError, match=variable) as refusal:
