@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ...module_utils._base.errors import short_list
 from .._network.comparison import Finding, Kind
 from .._network.node import NodePorts
+from .._report.fabric_verdict import PortName
 
 # What one switch can do to all its ports.
 OF_A_SWITCH = (Kind.LINK, Kind.SPEED, Kind.NO_TRAFFIC, Kind.LARGE_FRAMES, Kind.LOSS, Kind.BANDWIDTH)
@@ -16,12 +17,6 @@ IN_GENERAL = {
     Kind.REPEATED_ADDRESS: "has an address that another port has too",
     Kind.STALE_ADDRESS: "has another address than the inventory or /etc/hccn.conf gives it",
 }
-
-
-@dataclass(frozen=True)
-class PortName:
-    node: str
-    physical_id: int
 
 
 @dataclass(frozen=True)

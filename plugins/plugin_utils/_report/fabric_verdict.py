@@ -14,7 +14,7 @@ OWN_FAULTS = (Kind.LINK, Kind.NO_ADDRESS, Kind.STALE_ADDRESS)
 
 
 @dataclass(frozen=True)
-class KnownPort:
+class PortName:
     node: str
     physical_id: int
 
@@ -29,7 +29,7 @@ class KnownSuspect:
     kind: str
     cause: str
     tie: bool
-    ports: list[KnownPort]
+    ports: list[PortName]
     # Seconds since 1970 at which it was found.
     found: int = 0
 
