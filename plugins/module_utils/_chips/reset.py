@@ -159,18 +159,19 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
     finally:
         # Also if one chip stays away.
         network_faults = hccn_recovery.recover(_numbers(affected))
+    left = f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer."
     if outcome.refusal:
         raise AscendError(
             f"The reset took down chip {short_list(_numbers(outcome.down), 16)}, and not chip {planned.chip} ({outcome.refusal}).",
             "Look at dmesg. A reboot resets every chip.",
-            f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer.",
+            left,
             Code.RESET_REFUSED,
         )
     if not outcome.down:
         raise AscendError(
             "npu-smi reports a reset, but neither sysfs nor its logs show that one has happened.",
             "Look at dmesg and at the chip's health.",
-            f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer.",
+            left,
             Code.RESET_UNCONFIRMED,
         )
     return ResetDone(_numbers(outcome.down), network_faults)
