@@ -70,10 +70,12 @@ def diagnose(pod: Json, gang: Gang, fleet: Fleet) -> list[Finding]:
         return []
     candidates = placement.open_nodes(pod, fleet, needs)
     room, cut_off = 0, []
-    for candidate in (candidate for candidate in candidates if _room(candidate, needs)):
-        chips = fleet.view_of(candidate.node).without_network if gang.is_distributed else []
-        room += _room(candidate, needs, len(chips))
-        if _room(candidate, needs, len(chips)) < _room(candidate, needs):
+    for candidate in candidates:
+        on_all_chips = _room(candidate, needs)
+        chips = fleet.view_of(candidate.node).without_network if on_all_chips and gang.is_distributed else []
+        on_connected_chips = _room(candidate, needs, len(chips))
+        room += on_connected_chips
+        if on_connected_chips < on_all_chips:
             cut_off += [f"{chip} of {kube_nodes.name_of(candidate.node)}" for chip in chips]
     if room >= gang.waiting:
         return []
