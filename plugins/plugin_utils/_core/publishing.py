@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import time
 
 from ...module_utils._base.errors import AscendError
 from . import history, last_words
@@ -11,14 +10,10 @@ from .data import Json, printable
 from .host import Host
 from .report_folder import ReportFolder
 from .screen import wrapped
+from .times import utc
 
 FORMAT = 1
 WITHOUT_CHECK = "Next - to carry this out, run the same command without --check."
-
-
-def utc(seconds: float | None = None) -> str:
-    """A time as our files and Kubernetes write it, by default the present."""
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def stamp() -> Json:

@@ -17,11 +17,20 @@ from .._kube import daemon_set, resources, volcano
 from .._kube import nodes as kube_nodes
 from .._kube.client import EVENT, POD, QUOTA, RUNTIME_CLASS, Cluster
 from .._kube.node_list import Nodes
+from .._maintenance import claim_record
 from .._usage import activity, holdings
 from . import gangs, inquiry, placement, pod_status, pod_trouble, queues, resource_keys, terminating
 from .finding import Finding, unknown
 from .inquiry import ASKED, Asked
 from .placement import Fleet
+
+
+def _claimed_host(host: Host, node: Json) -> str:
+    """The inventory's name for a Node that is claimed. The host may have been renamed since the claim was written."""
+    recorded = claim_record.recorded_host(node)
+    if recorded in host.group("all"):
+        return recorded
+    return inquiry.inventory_host(host, inquiry.names_of(node)) or recorded
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class Examination:
             if activity.is_daemon(pod) and daemon_set.is_plugin(pod):
                 plugins[pod["spec"]["nodeName"]] = pod
         counts = {name: dict(counter) for name, counter in used.items()}
-        nodes, host_of = list(Nodes(self.cluster).by_name.values()), functools.partial(inquiry.claimed_host, self.host)
+        nodes, host_of = list(Nodes(self.cluster).by_name.values()), functools.partial(_claimed_host, self.host)
         return Fleet(nodes, counts, plugins, self._view, dict(stuck), host_of)
 
     @functools.cached_property

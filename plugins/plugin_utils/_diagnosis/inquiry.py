@@ -10,7 +10,6 @@ from .._core.data import Json
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube import nodes
-from .._maintenance import claim_record
 
 
 def inventory_host(host: Host, names: list[str]) -> str:
@@ -25,14 +24,6 @@ def inventory_host(host: Host, names: list[str]) -> str:
 
 def names_of(node: Json) -> list[str]:
     return [nodes.name_of(node), *nodes.addresses(node)]
-
-
-def claimed_host(host: Host, node: Json) -> str:
-    """The inventory's name for a Node that is claimed. The host may have been renamed since the claim was written."""
-    recorded = claim_record.recorded_host(node)
-    if recorded in host.group("all"):
-        return recorded
-    return inventory_host(host, names_of(node)) or recorded
 
 
 @dataclass(frozen=True)

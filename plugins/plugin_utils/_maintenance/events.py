@@ -9,7 +9,7 @@ import socket
 import time
 
 from ...module_utils._base.errors import AscendError
-from .._core import publishing
+from .._core.times import utc
 from .._kube.client import EVENT, Cluster
 from .claim_record import ClaimRecord, Phase, Purpose
 
@@ -34,7 +34,7 @@ def _user() -> str:
 
 
 def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool) -> None:
-    now = publishing.utc()
+    now = utc()
     who = f"{_user()}@{socket.gethostname()}"
     event = EVENT.new(
         f"{node[:220].rstrip('.-')}.{time.time_ns():x}",

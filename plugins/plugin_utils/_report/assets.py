@@ -6,8 +6,8 @@ import csv
 import io
 import re
 
-from .._core import publishing
 from .._core.data import printable
+from .._core.times import utc
 from .fleet import Fleet
 
 COLUMNS = (
@@ -38,7 +38,7 @@ def render(fleet: Fleet) -> bytes:
     rows.writerow(COLUMNS)
     for name, node in fleet.nodes.items():
         versions = [node.versions.get(part, "") for part in ("driver", "firmware")]
-        seen = publishing.utc(node.seen)
+        seen = utc(node.seen)
         for chip in node.chips:
             texts = map(_as_text, (chip.name, chip.serial, chip.bus_id, chip.health, *versions))
             rows.writerow([_as_text(name), chip.npu_id, chip.chip_id, chip.physical_id, *texts, seen])

@@ -10,8 +10,8 @@ import jinja2
 
 from ...module_utils._base.check import FAIL, PASS, UNKNOWN
 from .._core.data import Json
-from .._core.publishing import utc
 from .._core.ranges import as_ranges
+from .._core.times import utc
 from .._core.variables import COLLECTION
 from . import summary
 from .fabric_verdict import FabricVerdict

@@ -11,10 +11,10 @@ from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._node.verification import Verification
 from .._cluster import runtime_class as cluster_runtime_class
-from .._core import publishing
 from .._core.data import Json, dig
 from .._core.host import Host
 from .._core.settings import Settings
+from .._core.times import utc
 from .._domains.cluster_view import ClusterView
 from .._health.plugin_view import PluginViews
 from .._kube import daemon_set, resources
@@ -147,7 +147,7 @@ class NodeChecks:
         self.hindrances[member.machine.host] = result.hindrance
 
     def _remember(self, name: str, member: Member, has_passed: bool) -> None:
-        passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": publishing.utc()}
+        passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": utc()}
         annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if has_passed else None)
         self.view.cluster.merge(NODE, name, {"metadata": {"annotations": annotations}})
 

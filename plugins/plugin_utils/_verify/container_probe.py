@@ -13,9 +13,9 @@ from ...module_utils._engine.docker.probe import run_container
 from ...module_utils._node import standalone
 from ...module_utils._node.standalone import PassedProbe
 from ...module_utils._node.verification import Verification
-from .._core import publishing
 from .._core.data import Json
 from .._core.host import Host
+from .._core.times import utc
 from .._npu.members import serves_handler
 from .._usage.questions import question
 from . import probe_script
@@ -108,5 +108,5 @@ def prove(host: Host, verified: Verification, passed: PassedProbe | None, on_chi
             host.run(standalone.keep_probe, None)
         if check.status != PASS:
             return replace(check, detail=f"{way}: {check.detail}") if check.status == FAIL else check
-    host.run(standalone.keep_probe, PassedProbe(publishing.utc(), _fingerprint(verified)))
+    host.run(standalone.keep_probe, PassedProbe(utc(), _fingerprint(verified)))
     return replace(check, detail=f"{check.detail} That held both through the runtime and with --device.")

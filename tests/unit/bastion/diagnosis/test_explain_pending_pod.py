@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.publishing import utc
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.times import utc
 from support.kube_objects import NPU, node, plugin_lists, pod
 
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
