@@ -44,7 +44,7 @@ lint: $(VENV)
 unit: $(VENV)
 	$(UNIT_TESTS) --cov --cov-report= --ignore $(SCHEDULES) tests/unit
 	@$(call need_coverage,90,plugins/plugin_utils)
-	@$(call need_coverage,90,plugins/plugin_utils/_repair)
+	@$(call need_coverage,90,plugins/plugin_utils/_playbooks/repair)
 	@$(call need_coverage,75,plugins/module_utils)
 	$(UNIT_TESTS) $(SCHEDULES)
 

@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, documented_options
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
-from ..plugin_utils._provision import plan
+from ..plugin_utils._data import Json
+from ..plugin_utils._roles import plan
 
 
 class ActionModule(Action):

@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from ..module_utils._engine.wanted import WantedHandler
 from ..plugin_utils._ansible.action import Action, documented_options
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
-from ..plugin_utils._domains import outcome
-from ..plugin_utils._domains.outcome import CHANGE_FAILED
+from ..plugin_utils._data import Json
 from ..plugin_utils._engine import docker
+from ..plugin_utils._results import outcome
+from ..plugin_utils._results.outcome import CHANGE_FAILED
 
 
 class ActionModule(Action):

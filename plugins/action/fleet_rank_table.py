@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, documented_options
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
-from ..plugin_utils._fabric import rank_table
+from ..plugin_utils._data import Json
+from ..plugin_utils._playbooks.fabric import rank_table
 
 
 class ActionModule(Action):

@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, documented_options
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
+from ..plugin_utils._data import Json
+from ..plugin_utils._playbooks.upgrade import plan, rollout
 from ..plugin_utils._rollout import order, summary
-from ..plugin_utils._upgrade import plan, rollout
 
 PHASES = {
     "survey": plan.survey,

@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import NodeAction
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
-from ..plugin_utils._network import tasks
+from ..plugin_utils._data import Json
+from ..plugin_utils._roles.network import tasks
 
 
 class ActionModule(NodeAction):

@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
-from ..plugin_utils._provision import collect
+from ..plugin_utils._data import Json
+from ..plugin_utils._playbooks import collect
 
 
 class ActionModule(Action):

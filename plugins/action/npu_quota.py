@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, documented_options
-from ..plugin_utils._cluster import quota
-from ..plugin_utils._core.data import Json
 from ..plugin_utils._core.host import Host
+from ..plugin_utils._data import Json
 from ..plugin_utils._kube.objects import Objects, connect
+from ..plugin_utils._roles.cluster import quota
 
 
 class ActionModule(Action):

@@ -35,7 +35,7 @@ from typing import Any
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._ansible.host import run_store
-from ..plugin_utils._maintenance.heartbeat import is_claim_held
+from ..plugin_utils._claims.heartbeat import is_claim_held
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import certificates
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import certificates
 from lab.host import wait_for
 from support import cluster_story
 from support.workloads import pod

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.registry import every_domain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.registry import every_domain
 from lab import images
 from lab.host import CHECKOUT
 from lab.spec import NodeSpec

@@ -3,9 +3,9 @@
 import copy
 import re
 
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import exporter, exporter_check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
-from ansible_collections.npuops.ascend.plugins.plugin_utils._npu.members import members
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import exporter, exporter_check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.members import members
 
 READY = {"ready": True, "state": {"running": {}}}
 

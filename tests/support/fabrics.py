@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Port
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate
-from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric.inquest import MOST_ROUNDS, Inquest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric.suspects import suspects
-from ansible_collections.npuops.ascend.plugins.plugin_utils._network.node import NodePorts
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.inquest import MOST_ROUNDS, Inquest
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.suspects import suspects
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node import NodePorts
 
 # Each gives a chip's switch and the third part of its address, from its node's number and its own.
 LAYOUTS = {

@@ -9,8 +9,8 @@ import json
 import re
 import urllib.parse
 
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import admission_webhook
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import admission_webhook
 
 from support.merge_patch import merge
 

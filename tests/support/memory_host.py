@@ -8,8 +8,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.operation impo
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import is_booting
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.host import Host
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import RunStore
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
 from support.inspections import NODE
 

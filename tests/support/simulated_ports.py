@@ -17,7 +17,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic imp
 from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, process, read_only, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, hccn
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
-from ansible_collections.npuops.ascend.plugins.plugin_utils._network import readings, tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import readings, tasks
 from lab.vendor import chip_port, hardware, hccn_readings, hccn_tool, hccn_traffic, kernel_driver
 
 from support import inspections

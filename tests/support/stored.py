@@ -21,12 +21,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import state as runtime_state
 from ansible_collections.npuops.ascend.plugins.module_utils._system import archive, records, seal
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.buses import KNOWN_CHIPS
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, placeholder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease, nodes
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record, placeholder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import assets, fleet, metrics, page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import history
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 
 from support import release

@@ -10,9 +10,9 @@ import pytest
 import yaml
 from ansible_collections.npuops.ascend.plugins.doc_fragments.attributes import ModuleDocFragment
 from ansible_collections.npuops.ascend.plugins.modules import npu_reset
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.variables import SPEC
-from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.interface import Domain
-from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.registry import every_domain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Domain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.registry import every_domain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.variables import SPEC
 from lab.host import CHECKOUT
 from support import surface
 

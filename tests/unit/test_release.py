@@ -13,12 +13,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import standal
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import UPGRADE
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import state as runtime_state
 from ansible_collections.npuops.ascend.plugins.module_utils._system import records
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import vendor_labels
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, ledger
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon, nodes
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import claim_record, ledger
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import page as report_page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import vendor_labels
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 from lab.host import CHECKOUT
 from support import release, stored, surface

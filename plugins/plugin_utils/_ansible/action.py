@@ -12,13 +12,12 @@ from ansible.plugins.action import ActionBase
 from ...doc_fragments import cluster
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, NodeUnusable, explained
-from .._core.data import Json, library, plain
 from .._core.host import Host
-from .._core.variables import validator_spec
-from .._domains import outcome
-from .._domains.outcome import CHANGE_FAILED, PLAN_REFUSED
-from .._provision import guard
-from .._report import rescue
+from .._data import Json, library, plain
+from .._results import outcome, rescue
+from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED
+from .._roles import guard
+from .._settings.variables import validator_spec
 from .host import AnsibleHost
 
 

@@ -10,8 +10,8 @@ from ansible import constants
 from ansible.module_utils.common.yaml import yaml_dump, yaml_load
 from ansible.parsing.splitter import parse_kv
 
-from .._core.data import plain
-from .._core.invocation import Withheld, carried, may_hold_secret
+from .._data import plain
+from .._settings.invocation import Withheld, carried, may_hold_secret
 from . import ssh_arguments
 
 # By Ansible's name for each: its flag, and the setting that is its default.

@@ -20,13 +20,13 @@ from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusable
 from ...module_utils._base.operation import Reply
 from .._core.calls import Call
-from .._core.data import Json, plain, printable
 from .._core.host import Host, T
-from .._core.invocation import Invocation
-from .._core.outside_text import inert
-from .._core.settings import Settings
 from .._core.store import RunStore, Slot
+from .._data import Json, plain, printable
 from .._kube import credentials
+from .._settings.invocation import Invocation
+from .._settings.settings import Settings
+from .._text.outside_text import inert
 from . import command_line
 
 REBOOT_SECONDS = 1800

@@ -6,7 +6,7 @@ import getopt
 import re
 import shlex
 
-from .._core.invocation import may_hold_secret
+from .._settings.invocation import may_hold_secret
 
 # In getopt's notation. Each takes nothing, or a host, a port, a user or a path.
 FLAGS = "46AaCqTtvxF:i:J:l:o:p:W:"

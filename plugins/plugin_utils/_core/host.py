@@ -7,11 +7,12 @@ from typing import Any, Protocol, TypeVar
 
 from ...module_utils._base.operation import TRAITS, Reply
 from ...module_utils._vendor.chip_start import is_booting
-from . import outside_text, spelling
+from .._settings import spelling
+from .._settings.settings import Settings
+from .._settings.variables import checked
+from .._text import outside_text
 from .calls import Answers, Call, P, R, call
-from .settings import Settings
 from .store import RunStore
-from .variables import checked
 from .waiting import wait_aloud
 
 T = TypeVar("T")

@@ -17,8 +17,8 @@ from typing import Any
 
 from ...module_utils._base.errors import AscendError, Code
 from ...module_utils._system import files
-from .._core.data import Json, dig, library
-from .._core.outside_text import inert, inert_json
+from .._data import Json, dig, library
+from .._text.outside_text import inert, inert_json
 from . import credentials
 from .credentials import Source
 

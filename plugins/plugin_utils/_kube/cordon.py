@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.data import Json, dig
+from .._data import Json, dig
 from . import nodes
 from .client import MANAGER, NODE, PREFIX
 from .objects import Objects

@@ -13,8 +13,8 @@ from typing import Any
 
 from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError, Code
-from .._core.data import Json, library
 from .._core.store import RunStore, Slot
+from .._data import Json, library
 from . import kubeconfig as kubeconfigs
 from . import oidc
 from .kubeconfig import Merged

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .._core.data import Json, dig
-from .._core.settings import Settings
+from .._data import Json, dig
+from .._settings.settings import Settings
 from .client import DAEMON_SET, Cluster, Kind, is_ours
 from .objects import Objects
 

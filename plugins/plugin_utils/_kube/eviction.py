@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...module_utils._base.errors import short_list
-from .._core.data import Json, dig
 from .._core.waiting import wait_until
+from .._data import Json, dig
 from . import resources
 from .client import POD, ApiError, Cluster
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
-from .._core.data import Json, library
+from .._data import Json, library
 
 SECTIONS = ("clusters", "contexts", "users")
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from ...module_utils._system import files, procfs
-from .._core.data import dig
+from .._data import dig
 from .client import ApiError, Cluster, Kind
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")

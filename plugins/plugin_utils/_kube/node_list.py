@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ...module_utils._base.errors import AscendError
 from ...module_utils._system.identity import Identity
-from .._core.data import Json, dig
 from .._core.host import Host
+from .._data import Json, dig
 from .client import NODE, Cluster
 from .nodes import cordon_writers, labels, name_of
 from .objects import Objects

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from ...module_utils._base.errors import AscendError
-from .._core.data import Json, dig
+from .._data import Json, dig
 from .client import PREFIX
 
 READY_LABEL = f"{PREFIX}runtime"

@@ -8,8 +8,8 @@ import os
 from ansible.module_utils.common.yaml import yaml_dump
 
 from ...module_utils._base import commands
-from .._core.data import Json
 from .._core.host import Host
+from .._data import Json
 from . import credentials
 from .client import Cluster, Kind, essence, is_ours
 

@@ -18,8 +18,8 @@ import urllib.request
 
 from ...module_utils._base.errors import AscendError
 from ...module_utils._system import files
-from .._core.data import Json, dig, library
 from .._core.store import locked_folder
+from .._data import Json, dig, library
 from . import kubeconfig
 
 # As kubectl does, renew a token a little before it expires.

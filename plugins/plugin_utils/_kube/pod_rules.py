@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._core.data import Json
-from .._core.settings import Settings
+from .._data import Json
+from .._settings.settings import Settings
 
 NOBODY = 65534
 AMOUNTS = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "250m", "memory": "256Mi"}}

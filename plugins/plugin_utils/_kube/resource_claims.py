@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._core.data import Json, dig
+from .._data import Json, dig
 from .client import ApiError, Cluster, Kind
 from .resources import CLAIMED, UNREADABLE
 

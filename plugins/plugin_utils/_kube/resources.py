@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from .._core.data import Json, dig
+from .._data import Json, dig
 
 ASCEND_KEY = r"^huawei[.]com/([Aa]scend.*|npu|npu-core)$"
 # Slices of a chip, and the measures by which HAMi shares one.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...module_utils._base.errors import AscendError
-from .._core.data import Json
 from .._core.host import Host
-from .._core.variables import checked
+from .._data import Json
+from .._settings.variables import checked
 from .node_list import Machine, Nodes
 from .nodes import name_of
 

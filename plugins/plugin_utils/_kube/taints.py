@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.data import Json, dig
+from .._data import Json, dig
 
 
 def _tolerates(pod: Json, taint: Json) -> bool:

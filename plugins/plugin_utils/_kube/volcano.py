@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.data import Json
+from .._data import Json
 from .client import ApiError, Cluster, Kind
 
 POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")

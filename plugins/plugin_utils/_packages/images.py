@@ -13,8 +13,8 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._engine.containerd.pins import Pins
 from ...module_utils._engine.images import PRESENT
 from ...module_utils._system.archive import COPY_AGAIN
-from .._core.data import dig
 from .._core.store import Slot
+from .._data import dig
 from .catalog import IMAGE_SUFFIXES, Catalog, Package, stamped
 
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}

@@ -6,8 +6,8 @@ import csv
 import io
 import re
 
-from .._core.data import printable
-from .._core.times import utc
+from .._data import printable
+from .._text.times import utc
 from .fleet import Fleet
 
 COLUMNS = (

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from .._network.comparison import Kind
+from .._roles.network.comparison import Kind
 
 Key = tuple[str, int]
 # A port shows these by itself. The others show only against other ports.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
-from .._core.report_folder import FORMAT, ReportFolder
+from .._report_folder.folder import FORMAT, ReportFolder
 from . import fabric_verdict, older_folders
 from .fabric_verdict import FabricVerdict
 from .model import Change, NodeEntry, Report

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._base import wire
 from ...module_utils._base.check import SKIPPED, UNKNOWN, Check, overall
-from .._core.times import utc
+from .._text.times import utc
 from .fleet import Fleet, KnownNode, as_checks
 from .model import ChangeKind, ClusterEntry, NodeEntry, Report
 

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError, short_list
-from .._core import publishing
-from .._core.file_access import Readers
 from .._core.host import Host
-from .._core.report_folder import ReportFolder
 from .._core.store import Slot
-from .._domains import outcome
-from .._domains.registry import every_domain
-from .._network import address_book
+from .._report_folder.file_access import Readers
+from .._report_folder.folder import ReportFolder
+from .._results import outcome, publishing
+from .._roles.network import address_book
+from .._roles.shared.registry import every_domain
 from . import assets, changes, fabric_verdict, fleet, fleet_view, metrics, page
 from .fabric_verdict import FabricRun, FabricVerdict, KnownSuspect
 from .fleet import Fleet

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._base.check import SKIPPED, Check, Status
 from ...module_utils._base.words import Word
-from .._core.data import Json
+from .._data import Json
 
 # In check mode, these stand for the checks that must wait until the planned changes are made.
 NODE_PLANNED = Check("node.run", SKIPPED, "")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ...module_utils._base import commands
-from .._core.report_folder import ReportFolder
+from .._report_folder.folder import ReportFolder
 from .fabric_verdict import FabricVerdict, KnownSuspect
 
 

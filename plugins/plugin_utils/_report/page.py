@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 import jinja2
 
 from ...module_utils._base.check import FAIL, PASS, UNKNOWN
-from .._core.data import Json
-from .._core.ranges import as_ranges
-from .._core.times import utc
-from .._core.variables import COLLECTION
+from .._data import Json
+from .._settings.variables import COLLECTION
+from .._text.ranges import as_ranges
+from .._text.times import utc
 from . import summary
 from .fabric_verdict import FabricVerdict
 from .model import Report

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
 from ...module_utils._base.errors import AscendError, Code
-from .._core.data import Json, printable
 from .._core.host import Host
-from .._core.publishing import WITHOUT_CHECK, not_saved, stamp
-from .._core.report_folder import ReportFolder
-from .._domains import cluster_outcome, outcome, twins
-from .._domains.cluster_view import ClusterView
-from .._domains.outcome import NodeOutcome
-from .._domains.registry import every_domain
+from .._data import Json, printable
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
+from .._report_folder.folder import ReportFolder
+from .._results import cluster_outcome, outcome
+from .._results.outcome import NodeOutcome
+from .._results.publishing import WITHOUT_CHECK, not_saved, stamp
+from .._roles.shared import twins
+from .._roles.shared.cluster_view import ClusterView
+from .._roles.shared.registry import every_domain
 from . import folder, summary
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 

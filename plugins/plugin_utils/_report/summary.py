@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
-from .._core.ranges import as_ranges
-from .._core.screen import wrapped
-from .._domains.cluster_outcome import SETUP_FAILED
-from .._domains.outcome import CHANGE_FAILED, PLAN_REFUSED
+from .._results.cluster_outcome import SETUP_FAILED
+from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED
+from .._text.ranges import as_ranges
+from .._text.screen import wrapped
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)

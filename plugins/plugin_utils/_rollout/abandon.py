@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
-from .._core.data import dig
+from .._chips.health import ailments
+from .._chips.health.plugin_view import PluginViews
+from .._claims import daemon_pause, pending
+from .._claims.claim import Claim
+from .._claims.claim_record import Purpose
 from .._core.host import Host
-from .._health import ailments
-from .._health.plugin_view import PluginViews
-from .._maintenance import daemon_pause, pending
-from .._maintenance.claim import Claim
-from .._maintenance.claim_record import Purpose
+from .._data import dig
 from .memory import Memory
 from .proof import Proof, any_versions, failures_of_other_domains, prove
 from .state import State

@@ -11,22 +11,22 @@ from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.upgrade_record import UpgradeRecord
 from ...module_utils._node.verification import Expected
+from .._chips.usage import activity
+from .._chips.usage.questions import boot_id_of, question
+from .._claims import daemon_pause, pending
+from .._claims import reboot as maintenance_reboot
+from .._claims.claim import Claim, Lost
+from .._claims.claim_record import Phase, advice
+from .._claims.ownership import withdraw
+from .._claims.placeholder import Held
+from .._claims.vacate import Blocked, Deferred, Halt, Vacating
 from .._core.host import Host
 from .._core.waiting import wait_aloud
-from .._driver import chip_wait
 from .._kube import daemon_set
 from .._kube.client import ApiError
-from .._maintenance import daemon_pause, pending
-from .._maintenance import reboot as maintenance_reboot
-from .._maintenance.claim import Claim, Lost
-from .._maintenance.claim_record import Phase, advice
-from .._maintenance.ownership import withdraw
-from .._maintenance.placeholder import Held
-from .._maintenance.vacate import Blocked, Deferred, Halt, Vacating
-from .._npu import inspection as npu_inspection
-from .._usage import activity
-from .._usage.questions import boot_id_of, question
-from .._verify.probe import Probes
+from .._roles.driver import chip_wait
+from .._roles.shared import inspection as npu_inspection
+from .._roles.verify.probe import Probes
 from .proof import Proof, prove
 from .state import State, consent, state_after, why_stopped
 from .trouble import TROUBLE, describe

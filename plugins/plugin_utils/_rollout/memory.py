@@ -13,13 +13,13 @@ from typing import Protocol
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node.upgrade_record import Job
-from .._core import publishing
-from .._core.data import dig
-from .._core.file_access import Readers
 from .._core.host import Host
-from .._core.report_folder import ReportFolder
+from .._data import dig
 from .._kube.client import CONFIG_MAP, Cluster
 from .._kube.objects import connect
+from .._report_folder.file_access import Readers
+from .._report_folder.folder import ReportFolder
+from .._results import publishing
 from .state import Entry
 
 NAME, NAMESPACE = "npuops-ascend-maintain", "kube-system"

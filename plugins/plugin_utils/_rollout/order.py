@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...module_utils._base import host_patterns
-from .._core.data import Json
 from .._core.host import Host
+from .._data import Json
 from .state import Entry, State, entries, rollout, takes_busy_nodes
 
 

@@ -16,25 +16,25 @@ from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
-from .._core.data import Json
+from .._chips.health.plugin_view import PluginView, PluginViews
+from .._chips.usage import activity
+from .._chips.usage.questions import usage_of
+from .._claims import claim_record, daemon_pause, ledger, occupancy
+from .._claims.claim_record import Phase, Purpose
+from .._claims.limit import Limit
+from .._claims.pause_trial import PauseTrial
+from .._claims.vacate import Consent
 from .._core.host import Host
 from .._core.store import Slot
-from .._domains import twins
-from .._health.plugin_view import PluginView, PluginViews
+from .._data import Json
 from .._kube import daemon_set, eviction, resources
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import connect
-from .._maintenance import claim_record, daemon_pause, ledger, occupancy
-from .._maintenance.claim_record import Phase, Purpose
-from .._maintenance.limit import Limit
-from .._maintenance.pause_trial import PauseTrial
-from .._maintenance.vacate import Consent
-from .._usage import activity
-from .._usage.questions import usage_of
-from .._verify import offers
-from .._verify.probe import Probes, ProbeTarget
+from .._roles.shared import twins
+from .._roles.verify import offers
+from .._roles.verify.probe import Probes, ProbeTarget
 from . import preview
 from .state import BUSY_FIX, Entry, State, begin_rollout, consent, entry_of, keep
 from .trouble import TROUBLE, describe

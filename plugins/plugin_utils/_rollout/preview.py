@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._core import publishing
-from .._core.data import Json
+from .._claims.limit import Limit
 from .._core.host import Host
-from .._maintenance.limit import Limit
+from .._data import Json
+from .._results import publishing
 from .state import Entry, State, takes_busy_nodes
 from .summary import overview
 

@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from ...module_utils._base.check import FAIL, PASS, Check
 from ...module_utils._engine.choice import Engine
 from ...module_utils._node.verification import Expected, Verification, verify
-from .._cluster import labels
 from .._core.host import Host
-from .._domains import registry
-from .._domains.cluster_view import ClusterView
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects
-from .._npu import verification as npu_verification
-from .._npu.members import Member
-from .._verify import container_probe
-from .._verify.cluster_checks import NodeChecks
-from .._verify.probe import Hindrance
+from .._roles.cluster import labels
+from .._roles.shared import registry
+from .._roles.shared import verification as npu_verification
+from .._roles.shared.cluster_view import ClusterView
+from .._roles.shared.members import Member
+from .._roles.verify import container_probe
+from .._roles.verify.cluster_checks import NodeChecks
+from .._roles.verify.probe import Hindrance
 
 PROBE_ATTEMPTS = 3
 PROBES = {"probe.pod": "Pod", "probe.container": "container"}

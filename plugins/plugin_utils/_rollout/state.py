@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._base.words import Word
 from ...module_utils._chips.in_use import Question
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
+from .._chips.usage.questions import question
+from .._claims.claim_record import Owner, Purpose
+from .._claims.vacate import Consent, Deferred
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube.node_list import Machine
-from .._maintenance.claim_record import Owner, Purpose
-from .._maintenance.vacate import Consent, Deferred
-from .._usage.questions import question
 
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._core import publishing
-from .._core.data import Json
 from .._core.host import Host
-from .._core.ranges import as_ranges
-from .._core.screen import wrapped
-from .._domains import outcome
+from .._data import Json
+from .._results import outcome, publishing
+from .._text.ranges import as_ranges
+from .._text.screen import wrapped
 from .state import Entry, State, entries
 
 # For each state. Every busy node may run a job of its own.

@@ -6,14 +6,14 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from ...module_utils._base.commands import RUN_SITE
+from .._claims import occupancy, pending
+from .._claims.claim import Claim, NoRoom, Overtaken
+from .._claims.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of
+from .._claims.limit import Limit
+from .._claims.vacate import Blocked, Deferred, Halt
 from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
-from .._maintenance import occupancy, pending
-from .._maintenance.claim import Claim, NoRoom, Overtaken
-from .._maintenance.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of
-from .._maintenance.limit import Limit
-from .._maintenance.vacate import Blocked, Deferred, Halt
 from .state import (
     Entry,
     State,

@@ -10,23 +10,24 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
     NodeUnusable,
 )
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import TRAITS, Reply
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import tasks as cluster_tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.settings import Settings
-from ansible_collections.npuops.ascend.plugins.plugin_utils._domains import outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._domains.cluster_view import ClusterView
-from ansible_collections.npuops.ascend.plugins.plugin_utils._driver import tasks as driver_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import plan as maintain_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintain import rollout as maintain_rollout
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
-from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import guard, removal
-from ansible_collections.npuops.ascend.plugins.plugin_utils._provision import plan as site_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._repair import repair, subject
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import plan as maintain_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import rollout as maintain_rollout
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, subject
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan as upgrade_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import rollout as upgrade_rollout
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import guard
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import plan as site_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.domain import DOMAIN as VERIFY
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, summary
-from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import plan as upgrade_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import rollout as upgrade_rollout
-from ansible_collections.npuops.ascend.plugins.plugin_utils._verify.domain import DOMAIN as VERIFY
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
 from support.memory_host import MemoryHost
 

@@ -8,15 +8,16 @@ import pickle
 import time
 
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import converge as admission
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster.admission import guard as admission_guard
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core import file_access, variables
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import Lock, Slot
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, lease
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
-from ansible_collections.npuops.ascend.plugins.plugin_utils._repair import evidence as repair_evidence
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence as repair_evidence
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import file_access
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import converge as admission
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import guard as admission_guard
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings import variables
 
 from . import evidence
 

@@ -7,13 +7,13 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base import version
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.config import Handlers
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.state import ContainerdState
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
-from ansible_collections.npuops.ascend.plugins.plugin_utils._cluster import device_plugin
-from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import pod_trouble
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.edit import (
     Found,
     additions,
     removal,
 )
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import pod_trouble
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import device_plugin
 
 
 @pytest.mark.parametrize(

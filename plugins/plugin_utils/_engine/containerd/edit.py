@@ -16,7 +16,7 @@ from ....module_utils._engine.containerd.state import ContainerdState
 from ....module_utils._engine.containerd.toml_reader import flatten
 from ....module_utils._engine.wanted import WantedHandler
 from ....module_utils._system.files import digest_of
-from ..._core.data import Json
+from ..._data import Json
 from .toml_edit import Document, KeyPath
 
 OUR_COMMENT = "added by npuops.ascend"

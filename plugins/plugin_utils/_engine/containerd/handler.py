@@ -15,10 +15,10 @@ from ....module_utils._engine.containerd.config import Handlers, Outline
 from ....module_utils._engine.containerd.toml_reader import flatten
 from ....module_utils._engine.wanted import WantedHandler
 from ....module_utils._system.files import digest_of
-from ..._core.data import Json
 from ..._core.host import Host
 from ..._core.store import Lock, Slot
-from ..._core.variables import DNS_LABEL, DNS_LABEL_RULE
+from ..._data import Json
+from ..._settings.variables import DNS_LABEL, DNS_LABEL_RULE
 from . import edit as containerd_edit
 from .edit import Edit, Found
 from .toml_edit import render, render_key

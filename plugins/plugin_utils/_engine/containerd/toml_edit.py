@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....module_utils._engine.containerd.toml_reader import lookup, statement_end
-from ..._core.data import Json, library
+from ..._data import Json, library
 
 KeyPath = tuple[str, ...]
 _KEY = re.compile(r"""(?:[^="']|"(?:[^"\\]|\\.)*"|'[^']*')+=""")

@@ -8,10 +8,10 @@ from ansible.parsing.dataloader import DataLoader
 from ansible_collections.npuops.ascend.plugins.module_utils._base import commands
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import end
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.invocation import Invocation
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.screen import wrapped
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry, begin_rollout, keep
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.invocation import Invocation
+from ansible_collections.npuops.ascend.plugins.plugin_utils._text.screen import wrapped
 
 USUAL = ["npu", "1", "npu-1", "npu.1", "npu_1", "10.0.0.1", "fd00::1"]
 ODD = ["npu 1", "npu,1", "npu:1", "npu:a", "@npu", "!npu", "&npu", "~npu", "-npu", "npu*", "npu?1", "npu[1]"]

@@ -5,8 +5,8 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base import commands
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.invocation import Invocation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
+from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.invocation import Invocation
 
 
 def config(name, current=None, **cluster):

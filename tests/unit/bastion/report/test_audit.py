@@ -10,11 +10,11 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core import history
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import history
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check
 from support.inspections import but, verification
 from support.memory_host import MemoryHost
 

@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate, send_pings
-from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import bandwidth, result, rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import bandwidth, result, rounds
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from lab.host import CHECKOUT
 from support import fabrics

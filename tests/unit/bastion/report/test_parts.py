@@ -9,11 +9,11 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, UNKNOWN, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.report_folder import ReportFolder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._domains import outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._provision.plan import check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import fleet, report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check
 from lab.host import CHECKOUT
 from support.inspections import KAE, but
 from support.operators import audit, checked, new_run

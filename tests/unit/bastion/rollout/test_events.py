@@ -5,7 +5,7 @@ import pwd
 import re
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.vacate import Blocked, Vacating
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.vacate import Blocked, Vacating
 from support import inspections
 from support.model.play import finished, inventory_in, on_model
 from support.schedules import Command

@@ -4,8 +4,8 @@ import os
 import subprocess
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.order import batches
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry
 

@@ -1,9 +1,9 @@
 """What a rollout prints about a large fleet."""
 
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.screen import WIDTH
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry, State, begin_rollout, keep
-from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._text.screen import WIDTH
 from support.model.bastion import ModelHost, Run
 from support.model.play import inventory_in, on_model
 from support.schedules import Command

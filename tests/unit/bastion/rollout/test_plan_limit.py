@@ -1,8 +1,8 @@
 """A preview promises only what the limit will let the run do."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core.publishing import WITHOUT_CHECK
-from ansible_collections.npuops.ascend.plugins.plugin_utils._upgrade import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results.publishing import WITHOUT_CHECK
 from support.model.bastion import Run
 from support.model.play import finished, inventory_in, on_model
 from support.schedules import Command

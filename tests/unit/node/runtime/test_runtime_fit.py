@@ -4,8 +4,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts i
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import checks as runtime_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.log import Refusal
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
-from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis import pod_trouble
-from ansible_collections.npuops.ascend.plugins.plugin_utils._diagnosis.inquiry import Asked
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.inquiry import Asked
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import pod_trouble
 
 
 @pytest.mark.parametrize(

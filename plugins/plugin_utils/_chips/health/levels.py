@@ -1,0 +1,90 @@
+"""How grave a fault code is, who says so, and what cures it. It makes no request itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils._base.words import Word
+
+
+class Remedy(Word):
+    """The mildest first."""
+
+    NOTHING = "nothing"
+    RERUN = "rerun"
+    # The chip is well, and the device plugin still isolates it.
+    FREE = "free"
+    RESET = "reset"
+    REBOOT = "reboot"
+    # No cure is known to us.
+    ASK = "ask"
+    REPLACE = "replace"
+
+
+# By the device plugin's names for the levels.
+REMEDIES = {
+    "NotHandleFault": Remedy.NOTHING,
+    "SubHealthFault": Remedy.NOTHING,
+    "RestartRequest": Remedy.RERUN,
+    "RestartBusiness": Remedy.RERUN,
+    "FreeRestartNPU": Remedy.RESET,
+    "RestartNPU": Remedy.RESET,
+    # A port that stays down gets it too, and that may be a cable.
+    "PreSeparateNPU": Remedy.ASK,
+    "SeparateNPU": Remedy.REPLACE,
+}
+OUR_TABLE = {
+    "80E18401": ("NotHandleFault", "some rows of its memory have been retired"),
+    "81078603": ("NotHandleFault", "its network port went down"),
+    "80CB8009": ("RestartRequest", "a vector core had a bus error"),
+    "80E01801": ("RestartBusiness", "its memory had an error that could not be corrected"),
+    "8C084E00": ("FreeRestartNPU", "a service on the chip has stopped answering"),
+    "40F84E00": ("RestartNPU", "the chip has stopped answering its driver"),
+    "80E18005": ("RestartNPU", "its memory had a parity error"),
+    "80E18402": ("SeparateNPU", "its memory has no spare rows left"),
+}
+CLUSTER, PLUGIN, OURS, SEVERITY = "the cluster's table", "the device plugin", "our table", "npu-smi's severity"
+NO_TABLE = "default, since no table has it"
+
+
+@dataclass(frozen=True)
+class Rating:
+    code: str
+    meaning: str
+    level: str
+    source: str
+
+    @property
+    def remedy(self) -> Remedy:
+        # That a code is severe does not say that the part is broken.
+        return (
+            Remedy.ASK if self.source in (SEVERITY, NO_TABLE) and self.level == "SeparateNPU" else REMEDIES[self.level]
+        )
+
+    def __str__(self) -> str:
+        return f"code {self.code} ({'; '.join(filter(None, (self.meaning, f'{self.level} by {self.source}')))})"
+
+
+def normal(code: str) -> str:
+    """Tables write a code in either case, and some with 0x."""
+    return code.strip().upper().removeprefix("0X")
+
+
+def rate(code: str, said: str, health: str, table: dict[str, str], by_plugin: dict[str, str]) -> Rating:
+    """`said` is npu-smi's description of it."""
+    code = normal(code)
+    ours, meaning = OUR_TABLE.get(code, ("", ""))
+    sources = {
+        CLUSTER: table.get(code, ""),
+        PLUGIN: by_plugin.get(code, ""),
+        OURS: ours,
+        SEVERITY: "NotHandleFault" if health == "Warning" else "SeparateNPU",
+    }
+    source = next(source for source, level in sources.items() if level in REMEDIES)
+    # The plugin raises a code's level when its fault lasts or repeats.
+    order = list(REMEDIES)
+    if sources[PLUGIN] in order and source == CLUSTER and order.index(sources[PLUGIN]) > order.index(sources[CLUSTER]):
+        source = PLUGIN
+    if source == SEVERITY and not health:
+        return Rating(code, said, "SeparateNPU", NO_TABLE)
+    return Rating(code, meaning or said, sources[source], source)

@@ -1,0 +1,200 @@
+"""What Huawei's device plugin says of a Node's chips. It judges by fault code, and may differ from npu-smi."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..._data import Json, dig
+from ..._kube import nodes as kube_nodes
+from ..._kube import resources
+from ..._kube.client import CONFIG_MAP, ApiError, Cluster
+from ..usage import device_ids
+from .levels import normal
+
+# The plugin writes here, in whichever namespace it runs.
+NAMESPACE = "kube-system"
+TABLE = "mindx-dl-fault-config"
+ISOLATED = "ManuallySeparateNPU"
+REASONS = "UpgradeFaultReason"
+PREFIX = "mindx-dl-deviceinfo-"
+GRANT = "Let the bastion get and list ConfigMaps in kube-system; docs/cluster.md has the role."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The plugin's word on one chip."""
+
+    name: str
+    number: int
+    is_withheld: bool
+    is_isolated: bool
+    # By code.
+    levels: dict[str, str]
+    # The codes that led to its isolation. From release 26.0 on, the plugin lists them as faults until that is lifted.
+    isolated_for: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PluginView:
+    verdicts: list[Verdict] = field(default_factory=list)
+    # The cluster's own level for each code.
+    table: dict[str, str] = field(default_factory=dict)
+    # Why it is not known which chips the plugin withholds. Empty if it is known.
+    doubt: str = "The API server was not asked."
+    is_forbidden: bool = False
+    # False on a host with no cluster.
+    exists: bool = True
+    # It is in the middle of a reset of its own.
+    is_resetting: bool = False
+    # The free chips whose port is down. They are offered, but Volcano gives none to a job of several Pods.
+    without_network: list[str] = field(default_factory=list)
+
+    @property
+    def isolated(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.is_isolated]
+
+    def verdict_on(self, number: int | None) -> Verdict | None:
+        return next((verdict for verdict in self.verdicts if verdict.number == number), None)
+
+
+def shortfall(node: Json) -> int:
+    return sum(resources.offered(node, "capacity").values()) - sum(resources.offered(node).values())
+
+
+def config_map_of(node: str) -> str:
+    return f"{PREFIX}{node}"
+
+
+def _parsed(text: Any, kind: type) -> Any:
+    """JSON of this kind, or an empty one: people edit these ConfigMaps."""
+    found = device_ids.as_json(text) if isinstance(text, str) else text
+    return found if isinstance(found, kind) else kind()
+
+
+def names_in(text: object) -> list[str]:
+    return [name.strip() for name in str(text or "").split(",") if name.strip()]
+
+
+def _levels(fault: Json) -> dict[str, str]:
+    by_code = _parsed(fault.get("fault_time_and_level_map"), dict)
+    codes = names_in(fault.get("fault_code"))
+    # Older plugins give only the chip's worst level.
+    alone = fault.get("fault_level", "") if len(codes) == 1 else ""
+    return {normal(code): str(_parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
+
+
+def _lists(data: Json) -> Json:
+    info = _parsed(_parsed(data.get("DeviceInfoCfg"), dict).get("DeviceInfo"), dict)
+    return dict(_parsed(info.get("DeviceList"), dict))
+
+
+def _isolated_for(data: Json, name: str) -> list[str]:
+    reasons = [_parsed(reason, dict) for reason in _parsed(_parsed(data.get(REASONS), dict).get(name), list)]
+    return [normal(str(reason.get("fault_code"))) for reason in reasons if reason.get("fault_level") == ISOLATED]
+
+
+def verdicts_in(data: Json) -> list[Verdict]:
+    lists = _lists(data)
+    withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
+    isolated = set(names_in(data.get(ISOLATED)))
+    levels: dict[str, dict[str, str]] = {name: {} for name in withheld | isolated}
+    for fault in (entry for key, text in lists.items() if key.endswith("-Fault") for entry in _parsed(text, list)):
+        if isinstance(fault, dict):
+            levels.setdefault(str(fault.get("npu_name")), {}).update(_levels(fault))
+    verdicts = [
+        Verdict(name, device.number, name in withheld, name in isolated, codes, _isolated_for(data, name))
+        for name, codes in levels.items()
+        if (device := device_ids.parse(name))
+    ]
+    return sorted(verdicts, key=lambda verdict: (verdict.number, verdict.name))
+
+
+def _free_without_network(data: Json) -> list[str]:
+    lists, suffix = _lists(data), "-NetworkUnhealthy"
+    return [
+        name
+        for key, text in lists.items()
+        if key.endswith(suffix)
+        for name in names_in(text)
+        # The list under the resource's own name has the free chips.
+        if name in names_in(lists.get(key.removesuffix(suffix)))
+    ]
+
+
+def given_up(node: Json) -> list[object]:
+    """The physical ids of the chips that the plugin has tried to reset itself, in vain."""
+    info = _parsed(dig(node, "metadata", "annotations", "ResetInfo"), dict)
+    lists = [_parsed(info.get(key), list) for key in ("ThirdPartyResetDevs", "ManualResetDevs")]
+    return [_parsed(entry, dict).get("PhyID", "") for entries in lists for entry in entries]
+
+
+def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
+    """A ConfigMap outlives its plugin, so it is believed only where the Node's offer bears it out."""
+    verdicts, short = verdicts_in(data or {}), shortfall(node)
+    if not short:
+        # A plugin from 26.0 on offers its isolated chips again after a restart, and still lists them as unhealthy.
+        verdicts = [replace(verdict, is_withheld=False) if verdict.is_isolated else verdict for verdict in verdicts]
+    listed, doubt = sum(verdict.is_withheld for verdict in verdicts), ""
+    if not any(resources.offered(node, "capacity").values()):
+        doubt = "No device plugin reports this node's chips."
+    elif short and data is None:
+        doubt = f"The plugin has written no ConfigMap {config_map_of(kube_nodes.name_of(node))}."
+    elif short < listed or (short and not listed):
+        doubt = f"The plugin's ConfigMap lists {listed} as unhealthy, and the Node's offer is {short} short."
+    is_resetting = any(text for key, text in _lists(data or {}).items() if key.endswith("-Recovering"))
+    return PluginView(
+        verdicts, table, doubt, is_resetting=is_resetting, without_network=_free_without_network(data or {})
+    )
+
+
+class PluginViews:
+    """With `is_for_fleet`, one list serves all Nodes."""
+
+    def __init__(self, cluster: Cluster, is_for_fleet: bool = False) -> None:
+        self.cluster = cluster
+        self.is_for_fleet = is_for_fleet
+        self.is_forbidden = False
+
+    @functools.cached_property
+    def _listed(self) -> dict[str, Json] | None:
+        """The data of the plugin's ConfigMaps by name, or None if the bastion may not list them."""
+        try:
+            return {
+                name: dig(found, "data", default={})
+                for found in self.cluster.each(CONFIG_MAP, NAMESPACE)
+                if (name := found["metadata"]["name"]) == TABLE or name.startswith(PREFIX)
+            }
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+
+    def _data(self, name: str) -> Json | None:
+        if self.is_for_fleet and self._listed is not None:
+            return self._listed.get(name)
+        found = self.cluster.get(CONFIG_MAP, name, NAMESPACE)
+        return found and dig(found, "data", default={})
+
+    @functools.cached_property
+    def _table(self) -> dict[str, str]:
+        lists = _parsed((self._data(TABLE) or {}).get("faultCode.json"), dict)
+        return {
+            normal(str(code)): name.removesuffix("Codes")
+            for name, codes in lists.items()
+            for code in _parsed(codes, list)
+        }
+
+    def of(self, node: Json) -> PluginView:
+        try:
+            if not self.is_forbidden:
+                return view_of(node, self._data(config_map_of(kube_nodes.name_of(node))), self._table)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            self.is_forbidden = True
+        if not shortfall(node):
+            # No chip is withheld, but one may be isolated.
+            return replace(view_of(node, None, {}), is_forbidden=bool(resources.offered(node, "capacity")))
+        return PluginView(doubt="The bastion may not read the plugin's ConfigMap.", is_forbidden=True)

@@ -1,0 +1,58 @@
+"""An answer of find_pods, as lines to print."""
+
+from __future__ import annotations
+
+from ....module_utils._base.errors import short_list
+from ..health.ailments import Ailment
+from .device_pods import Answer, HolderPod
+
+
+def _title(pod: HolderPod) -> str:
+    return f"{pod.namespace}/{pod.name}" + (f" of {pod.owner}" if pod.owner else "")
+
+
+def about(found: Answer, ailment: Ailment) -> list[str]:
+    pods = [_title(pod) + ("" if pod.sure else " (NOT SURE)") for pod in found.pods_on(ailment)]
+    pods += [f"the container {name}" for name in found.containers_on(ailment)]
+    return [
+        f"{found.node} - {ailment.symptoms} {ailment.offer}".strip(),
+        f"  Card - {ailment.part}",
+        f"  Used by - {short_list(pods) or ('nothing known' if found.unidentified else 'nothing')}",
+    ]
+
+
+def of_ailment(found: Answer, ailment: Ailment) -> list[str]:
+    return [*about(found, ailment), f"  Fix - {ailment.way_back(found.node)}"]
+
+
+def of_node(found: Answer) -> list[str]:
+    count = len(found.pods)
+    result = [f"{found.node}, {found.device or 'all devices'} - {count or 'no'} {'Pods' if count > 1 else 'Pod'}"]
+    if count := len(found.containers):
+        result[0] += f", {count} {'containers' if count > 1 else 'container'}"
+    if found.query and not (found.query.devices or found.query.kae_function):
+        result = [f"{found.node} - {'npu-smi finds no chip unhealthy' if found.notes else 'every chip is healthy'}"]
+    for pod in found.pods:
+        source = pod.source + ("" if pod.sure else ", NOT SURE")
+        result.append(f"  {_title(pod)} holds {short_list(pod.devices, 16)} (from {source})")
+    for entry in found.containers:
+        result.append(
+            f"  the container {entry.name} holds {short_list(entry.devices, 16)}{' (privileged)' * entry.privileged}"
+        )
+    for chip in found.chips:
+        facts = [
+            chip["bus_id"],
+            chip["health"],
+            *(f"{key} {chip[key]}" for key in ("error", "serial") if chip.get(key)),
+        ]
+        held = (
+            f"held by {short_list(chip['holders'])}"
+            if chip["holders"]
+            else "no holder known"
+            if found.unidentified
+            else "free"
+        )
+        place = f"davinci{'?' if chip['physical_id'] is None else chip['physical_id']} (NPU {chip['npu_id']} chip {chip['chip_id']})"
+        result.append(f"  {place} - {', '.join(filter(None, facts))} - {held}")
+    result += [line for ailment in found.ailments for line in of_ailment(found, ailment)]
+    return result + [f"Note - {note}" for note in found.notes]

@@ -1,0 +1,56 @@
+"""What find_pods and explain share: finding and asking a node that may be down."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils._base.errors import AscendError, NodeUnusable
+from ....module_utils._node.device_facts import DeviceFacts, device_facts
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._data import Json
+from ..._kube import nodes
+
+
+def inventory_host(host: Host, names: list[str]) -> str:
+    """The host that goes by one of these names or addresses; empty if none does."""
+    wanted = {name.lower() for name in names}
+    hosts = host.group("all")
+    by_name = next((name for name in hosts if name.lower() in wanted), "")
+    by_variable = (name for name in hosts if wanted & {alias.lower() for alias in host.aliases_of(name)})
+    by_first_label = (name for name in hosts if name.lower().partition(".")[0] in wanted)
+    return by_name or next(by_variable, "") or next(by_first_label, "")
+
+
+def names_of(node: Json) -> list[str]:
+    return [nodes.name_of(node), *nodes.addresses(node)]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What came of asking a node: its facts, or why there are none."""
+
+    facts: DeviceFacts | None = None
+    trouble: str = ""
+
+
+# By host. Lasts until that node is asked again.
+ASKED = Slot("device-facts", Asked)
+
+
+def ask(host: Host) -> Asked:
+    try:
+        return Asked(host.run(device_facts))
+    except (AscendError, NodeUnusable) as error:
+        return Asked(trouble=" ".join((error.detail if isinstance(error, AscendError) else str(error)).split())[:300])
+
+
+def ask_and_keep(host: Host) -> None:
+    ASKED.put(host.store, ask(host), host.target)
+
+
+def is_from(facts: DeviceFacts, node: Json) -> bool:
+    """Whether the facts came from this Node's machine. An inventory name may belong to another."""
+    identity, info = facts.identity, node["status"].get("nodeInfo", {})
+    is_same_machine = identity.hostname.lower() == nodes.name_of(node) and identity.machine_id == info.get("machineID")
+    return bool(identity.boot_id == info.get("bootID") or is_same_machine)

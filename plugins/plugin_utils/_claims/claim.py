@@ -1,0 +1,288 @@
+"""One run's hold on one Node, with the phase and all that the next run needs to go on from there."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...module_utils._base import wire
+from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._node.upgrade_record import Maintenance
+from .._data import Json, dig
+from .._kube import cordon, lease
+from .._kube import nodes as kube_nodes
+from .._kube.client import Cluster
+from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
+from . import events
+from .claim_record import (
+    ANNOTATION,
+    ClaimRecord,
+    Owner,
+    Phase,
+    Purpose,
+    is_claimed_for_other_than,
+    owner_of,
+    phase_of,
+    purpose_of,
+    record_of,
+    refusal,
+)
+from .ledger import HostLedger, Ledger
+from .limit import Limit
+
+MAX_REASON = 1500
+
+
+class NoRoom(AscendError):
+    code = Code.NO_ROOM
+
+
+class Overtaken(AscendError):
+    """Another run has dealt with the node since this one made its plan."""
+
+    code = Code.OVERTAKEN
+
+    def __init__(self, phase: str, record: ClaimRecord) -> None:
+        super().__init__(f"Another run has worked on it, and left it {phase}. {record.reason}".strip(), left="")
+        self.phase = phase
+        self.record = record
+
+
+class Lost(AscendError):
+    code = Code.CLAIM_LOST
+
+
+def _lost() -> Lost:
+    return Lost(
+        "Another run has taken the node over, or its claim was edited.", "Run again.", "This run did no more to it."
+    )
+
+
+class _ClaimedCluster(Cluster):
+    """The API server as the holder of a claim uses it: it confirms the claim before each write."""
+
+    def __init__(self, cluster: Cluster, confirm: Callable[[], None]) -> None:
+        self._cluster, self._confirm = cluster, confirm
+        self.server = cluster.server
+
+    def request(
+        self, method: str, path: str, body: object = None, content_type: str = "application/json", **query: str
+    ) -> Json:
+        if method != "GET" and not query.get("dryRun"):
+            self._confirm()
+        return self._cluster.request(method, path, body, content_type, **query)
+
+
+class Claim:
+    """`ownership.claimed` is the way to get one."""
+
+    def __init__(self, ledger: Ledger, me: str = "") -> None:
+        """`me` is the process that holds it, by default this one."""
+        self.ledger = ledger
+        self.cluster: Cluster | None = _ClaimedCluster(ledger.cluster, self.confirm) if ledger.cluster else None
+        self.name = ledger.name
+        self.phase = ""
+        self.record = ClaimRecord()
+        self._me = me or lease.me()
+        self._watch = lease.Watch()
+        # The claims that anyone may take over once their run has ended.
+        self._void = [] if self.cluster else [Purpose.REBOOT]
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether this run has taken the node and not let it go. Another may have taken it over since."""
+        return self.record.active
+
+    def _is_worked_on(self, node: Json) -> bool:
+        record = record_of(node)
+        if not (record and record.active and record.run != self._me and kube_nodes.is_mid_upgrade(node)):
+            return False
+        return not self._watch.is_dead(record.run, (record.heartbeat, dig(node, "status", "heartbeat")))
+
+    def acquire(
+        self,
+        limit: Callable[[dict[str, Json]], Limit],
+        planned_owner: Owner,
+        fresh: ClaimRecord,
+        is_wanted: Callable[[], bool],
+        may_wait: Callable[[], bool],
+    ) -> None:
+        """Cordon the Node, or take over from a run that died. It waits only while a live run may yet make room."""
+        pause = 0.3
+        while True:
+            with self.ledger.turn() as is_still_ours:
+                nodes = self.ledger.fleet()
+                if (node := nodes.get(self.name)) is None:
+                    raise NoRoom("Its Node has left the cluster.", left="")
+                if is_claimed_for_other_than(node, fresh.purpose, *self._void):
+                    refused = refusal(node, fresh.host)
+                    raise NoRoom(refused.detail, refused.fix, "")
+                record, room = record_of(node), limit(nodes)
+                if record and not record.active and owner_of(node) != planned_owner:
+                    raise Overtaken(phase_of(node), record)
+                live = [name for name in room.upgrading if self._is_worked_on(nodes[name])]
+                obstacle = (
+                    room.obstacle(self.name)
+                    if is_wanted() or self.name in room.upgrading
+                    else "The rollout has stopped."
+                )
+                if obstacle and not (live and is_wanted()):
+                    raise NoRoom(obstacle, left="")
+                if (
+                    not obstacle
+                    and self.name not in live
+                    and is_still_ours()
+                    and self._take(node, fresh, Phase.CORDONED)
+                ):
+                    return
+                if not may_wait():
+                    raise NoRoom(obstacle or "Another run is working on it.", left="")
+            time.sleep(pause)
+            pause = min(pause * 1.3, 5)
+
+    def acquire_without_limit(
+        self, fresh: ClaimRecord, first_phase: Phase, *inherits: Purpose, planned_owner: Owner | None = None
+    ) -> None:
+        """Claim the Node, or go on with a claim for one of these purposes. It waits for a run that is alive.
+
+        With `planned_owner`, it raises Overtaken if a run has finished the Node since the plan saw that owner.
+        """
+        while True:
+            node = self.ledger.read()
+            if node is None:
+                raise NoRoom("Its Node has left the cluster.", "Run again.")
+            if is_claimed_for_other_than(node, *inherits, *self._void):
+                refused = refusal(node, fresh.host)
+                raise NoRoom(refused.detail, refused.fix)
+            record, is_finished = record_of(node), phase_of(node) in (Phase.DONE, Phase.ROLLED_BACK)
+            if record and is_finished and planned_owner not in (None, owner_of(node)):
+                raise Overtaken(phase_of(node), record)
+            if not self._is_worked_on(node) and self._take(node, fresh, first_phase):
+                return
+            time.sleep(1)
+
+    def acquire_if_orphaned(self, purpose: Purpose) -> None:
+        """Take over a claim for that purpose whose run has ended. A heartbeat shows that it has not."""
+        first = None
+        while (node := self.ledger.read()) and kube_nodes.is_mid_upgrade(node):
+            record = record_of(node)
+            first = first or record
+            if purpose_of(node) != purpose or record != first:
+                break
+            if not self._is_worked_on(node) and self._take(node, ClaimRecord(purpose=purpose), Phase.CORDONED):
+                return
+            time.sleep(1)
+
+    def _take(self, node: Json, fresh: ClaimRecord, first_phase: Phase) -> bool:
+        is_resumed = is_claimed_for_other_than(node, *self._void)
+        phase = phase_of(node) if is_resumed else first_phase
+        record = replace(
+            (record_of(node) if is_resumed else None) or fresh,
+            target=fresh.target,
+            run=self._me,
+            active=True,
+            heartbeat=0,
+        )
+        if not self._patch(node, cordon.cordon_patch(node, ANNOTATION), phase, record):
+            return False
+        self.phase, self.record = phase, record
+        if self.ledger.cluster:
+            events.taken(self.ledger.cluster, self.name, record)
+        return True
+
+    def _patch(self, node: Json, patch: Json, phase: str | None, record: ClaimRecord | None) -> bool:
+        """Write the phase and the claim. Return False if the Node has changed since it was read."""
+        patch.setdefault("metadata", {"annotations": {}})
+        patch["metadata"]["annotations"] |= kube_nodes.annotation_patch(ANNOTATION, wire.dump(record))
+        patch["metadata"]["labels"] = {UPGRADE_LABEL: phase}
+        return self.ledger.write(node, patch)
+
+    def _standing(self, node: Json | None) -> tuple[str, ClaimRecord]:
+        """The Node's phase and record. Raise Lost unless it is still ours."""
+        record = record_of(node) if node else None
+        if not (node and record and (record.run, record.active) == (self._me, True)):
+            raise _lost()
+        return phase_of(node), record
+
+    def _write(
+        self,
+        phase: str | None,
+        changes: Callable[[ClaimRecord], ClaimRecord],
+        also: Callable[[Json], Json] = lambda _node: {},
+    ) -> None:
+        record, tried = changes(self.record), False
+        while True:
+            node = self.ledger.read() or {}
+            if node and tried and owner_of(node) == (Owner(self._me, False) if phase else Owner()):
+                # Our last write arrived, and only its answer was lost.
+                break
+            # A count that another run has seen before would make this one look dead.
+            record = replace(record, heartbeat=self._standing(node)[1].heartbeat + 1)
+            if self._patch(node, also(node), phase, record if phase else None):
+                break
+            tried = True
+        self.phase, self.record = phase or "", record
+        if self.ledger.cluster and not record.active:
+            events.let_go(self.ledger.cluster, self.name, phase, record)
+
+    def adopt(self) -> None:
+        """Go on with the claim that an earlier task of this run has taken."""
+        self.phase, self.record = self._standing(self.ledger.read())
+
+    def beat(self) -> None:
+        """Show that the run is alive, so that no other takes over for lease.SILENT_SECONDS. Raise Lost if one has."""
+        if isinstance(self.ledger, HostLedger):
+            if not self.ledger.beat(self._me):
+                raise _lost()
+            return
+        while True:
+            node = self.ledger.read()
+            phase, record = self._standing(node)
+            if self._patch(node or {}, {}, phase, replace(record, heartbeat=record.heartbeat + 1)):
+                return
+
+    def confirm(self) -> None:
+        """Raise unless the node is still ours. It comes before each change, since the bastion may have slept."""
+        if self.is_taken:
+            self.beat()
+
+    def set_maintenance(self, maintenance: Maintenance) -> None:
+        self._write(self.phase, lambda record: replace(record, maintenance=maintenance))
+
+    def enter(self, phase: str) -> None:
+        self._write(phase, lambda record: record)
+
+    def begin_rollback(self, reason: str) -> None:
+        reason = reason[:MAX_REASON]
+        self._write(Phase.ROLLING_BACK, lambda record: replace(record, reason=reason, rollback_reason=reason))
+
+    def set_old_boot(self, phase: str, boot_id: str | None) -> None:
+        self._write(phase, lambda record: replace(record, old_boot=boot_id))
+
+    def touch(self) -> None:
+        """From here on the node may differ from what it was, so its remembered probe no longer counts."""
+        self._write(
+            self.phase,
+            lambda record: replace(record, touched=True),
+            lambda _node: {"metadata": {"annotations": kube_nodes.annotation_patch(PROBE_ANNOTATION, None)}},
+        )
+
+    def leave_cordoned(self, phase: str, reason: str) -> None:
+        self._write(phase, lambda record: replace(record, active=False, reason=reason[:MAX_REASON]))
+
+    def release(self, phase: str | None, reason: str = "") -> None:
+        """Uncordon the Node and let it go. With no phase, our label and annotation go too."""
+        self._write(
+            phase,
+            lambda record: replace(record, active=False, reason=reason[:MAX_REASON]),
+            lambda node: cordon.uncordon_patch(node, ANNOTATION),
+        )
+
+    def hand_over(self) -> None:
+        """Let the Node go, cordoned, as if a person had cordoned it."""
+        self._write(
+            None,
+            lambda record: replace(record, active=False, reason="It was given up, and the node stays cordoned."),
+            lambda node: cordon.hand_over_patch(node, ANNOTATION),
+        )

@@ -1,0 +1,164 @@
+"""What a Node says of the claim on it. It makes no request itself."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from dataclasses import dataclass, field
+
+from ...module_utils._base import commands, wire
+from ...module_utils._base.errors import AscendError
+from ...module_utils._base.words import Word
+from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
+from .._data import Json, dig
+from .._kube import nodes as kube_nodes
+from .._kube.client import PREFIX
+from .._kube.nodes import UPGRADE_LABEL
+from .._text import outside_text
+
+ANNOTATION = "upgrade"
+UNKNOWN_CLAIM_FIX = (
+    "Update the collection, and finish that run with it. If no later release has run here, delete the claim: "
+    f"the Node's label {UPGRADE_LABEL} or, with no cluster, the host's file /var/lib/npuops/ascend/claim.json."
+)
+
+
+class Phase(Word):
+    """The values of the label npuops.ascend/upgrade."""
+
+    CORDONED = "cordoned"
+    PAUSING = "pausing"
+    # Of `maintain`.
+    TASKS = "tasks"
+    RUNTIME = "runtime"
+    FIRMWARE = "firmware"
+    DRIVER = "driver"
+    # Of `repair`.
+    RESETTING = "resetting"
+    REBOOT_NEEDED = "reboot-needed"
+    REBOOTING = "rebooting"
+    VERIFYING = "verifying"
+    ROLLING_BACK = "rolling-back"
+    DONE = "done"
+    ROLLED_BACK = "rolled-back"
+    FAILED = "failed"
+    # The one phase of `remove`.
+    REMOVING = "removing"
+
+
+class Purpose(Word):
+    UPGRADE = "upgrade"
+    MAINTAIN = "maintain"
+    REPAIR = "repair"
+    REMOVE = "remove"
+    # By site.
+    REBOOT = "reboot"
+    # Never written. It stands for a claim that this release cannot read, which every playbook leaves alone.
+    UNKNOWN = "unknown"
+
+
+KNOWN_PURPOSES = [purpose for purpose in Purpose if purpose != Purpose.UNKNOWN]
+# For each purpose, what the Node is said to be, and the playbook that finishes it.
+STANDING = {
+    Purpose.UPGRADE: ("in the upgrade's phase {phase}", "upgrade"),
+    Purpose.MAINTAIN: ("in the maintenance's phase {phase}", "maintain"),
+    Purpose.REPAIR: ("in the repair's phase {phase}", "repair"),
+    Purpose.REMOVE: ("being removed", "remove"),
+    Purpose.REBOOT: ("being rebooted by site", "site"),
+    Purpose.UNKNOWN: ("in the phase {phase} of a claim that a later release wrote, or that is damaged", ""),
+}
+
+
+@dataclass(frozen=True)
+class ClaimRecord:
+    """The annotation npuops.ascend/upgrade: all that the next run needs to go on."""
+
+    host: str = ""
+    previous: Previous = field(default_factory=Previous)
+    # From then on the node may differ from `previous`.
+    touched: bool = False
+    # Release 0.1.0 recorded none.
+    target: Target | None = None
+    # The process that has or last had the Node, whether it still works on it, and a count that shows it to be alive.
+    run: str = ""
+    active: bool = False
+    heartbeat: int = 0
+    # The boot id from before a reboot that is under way.
+    old_boot: str | None = None
+    reason: str = ""
+    # Why the rollback began. `reason` may since have become why that failed.
+    rollback_reason: str = ""
+    purpose: Purpose = Purpose.UPGRADE
+    maintenance: Maintenance | None = None
+
+
+@dataclass(frozen=True)
+class Owner:
+    """It changes whenever a run takes the Node or lets it go."""
+
+    run: str = ""
+    active: bool = False
+
+
+def phase_of(node: Json) -> str:
+    return kube_nodes.labels(node).get(UPGRADE_LABEL, "")
+
+
+def record_of(node: Json) -> ClaimRecord | None:
+    """Read the Node's claim. One that we do not understand has the purpose UNKNOWN, so that it stops only its node."""
+    if dig(node, "metadata", "annotations", PREFIX + ANNOTATION) is None:
+        return None
+    with contextlib.suppress(AscendError, ValueError, TypeError, AttributeError):
+        if found := kube_nodes.annotation(node, ANNOTATION):
+            # Release 0.1.0 kept both reasons in one text.
+            found.setdefault("rollback_reason", found.get("reason", "").partition(" Going back failed too")[0])
+            # A host's own claim reaches the bastion verbatim.
+            return wire.load(ClaimRecord, json.loads(outside_text.inert_json(json.dumps(found).encode())))
+    return ClaimRecord(purpose=Purpose.UNKNOWN)
+
+
+def purpose_of(node: Json) -> Purpose:
+    purpose, phase = (record_of(node) or ClaimRecord()).purpose, phase_of(node)
+    if purpose == Purpose.UNKNOWN or phase not in ("", *Phase):
+        return Purpose.UNKNOWN
+    return Purpose.REMOVE if phase == Phase.REMOVING else purpose
+
+
+def reason_of(node: Json) -> str:
+    return (record_of(node) or ClaimRecord()).reason
+
+
+def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
+    return kube_nodes.is_mid_upgrade(node) and purpose_of(node) not in purposes
+
+
+def advice(purpose: Purpose, host: str) -> str:
+    """The ways on for a host that a run has left claimed."""
+    if purpose == Purpose.UNKNOWN:
+        return UNKNOWN_CLAIM_FIX
+    if purpose == Purpose.REPAIR and host:
+        finish = commands.on(host, "repair", ascend_allow_reset=True)
+        abandon = commands.on(host, "upgrade", ascend_upgrade_abandon=True)
+        return f"Run {finish} to go on with it, which names any other opt-in that it needs, or {abandon} to give it up."
+    gives_up = "maintain" if purpose == Purpose.MAINTAIN else "upgrade"
+    return commands.finish_or_give_up(STANDING[purpose][1], host, gives_up)
+
+
+def standing(node: Json) -> str:
+    return STANDING[purpose_of(node)][0].format(phase=phase_of(node))
+
+
+def recorded_host(node: Json) -> str:
+    return (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
+
+
+def refusal(node: Json, host: str) -> AscendError:
+    """What to say of a Node that is claimed. `host` is its name in today's inventory, which the claim's may not be."""
+    return AscendError(
+        f"The {'host' if node.get('kind') == 'Host' else 'Node'} is {standing(node)}.", advice(purpose_of(node), host)
+    )
+
+
+def owner_of(node: Json) -> Owner:
+    record = record_of(node)
+    return Owner(record.run, record.active) if record else Owner()

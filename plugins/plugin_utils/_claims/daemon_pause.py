@@ -1,0 +1,93 @@
+"""Stop the DaemonSets' Pods that need the driver, on one node, and bring them back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from .._chips.usage import activity
+from .._core.waiting import wait_until
+from .._data import Json, dig
+from .._kube import daemon_set, resources
+from .._kube.client import DAEMON_SET, POD, ApiError, Cluster, is_ours
+from . import placeholder
+from .placeholder import Held
+
+# Release 0.1.0 paused a Pod by giving it this image. Deleting such a Pod brings a fresh one.
+PAUSED_IMAGE = "PAUSED-BY/NPUOPS-ASCEND-UPGRADE"
+
+
+def has_paused_image(pod: Json) -> bool:
+    # A webhook may have put its mirror's name in front.
+    return any(PAUSED_IMAGE in container["image"].upper() for container in pod["spec"]["containers"])
+
+
+def needs_driver(pod: Json) -> bool:
+    return resources.wants_chips(pod) or daemon_set.is_plugin(pod) or daemon_set.mounts_driver(pod)
+
+
+def is_ending(pod: Json) -> bool:
+    return "deletionTimestamp" in pod["metadata"]
+
+
+def owners(pods: list[Json]) -> set[str]:
+    return {owner["uid"] for pod in pods for owner in pod["metadata"].get("ownerReferences", [])}
+
+
+def placeholders(daemon_sets: list[Json], node: str, daemons: list[Json], image: str) -> list[Json]:
+    """They hold off the DaemonSets of these Pods, and any other that could bring the node a Pod that needs the driver."""
+    stopped, groups = owners(daemons), defaultdict(list)
+    for found in daemon_sets:
+        pod = {"metadata": found["metadata"], "spec": found["spec"]["template"]["spec"]}
+        if found["metadata"]["uid"] in stopped or needs_driver(pod):
+            groups[Held.WORK if resources.wants_chips(pod) else Held.HELPERS].append(found)
+    return [placeholder.manifest(node, held, members, stopped, image) for held, members in groups.items()]
+
+
+def hold_off(cluster: Cluster, node: str, daemons: list[Json], image: str) -> None:
+    """From now on, a Pod that replaces one of these stays Pending."""
+    for pod in placeholders(list(cluster.each(DAEMON_SET)), node, daemons, image):
+        found = cluster.get(POD, pod["metadata"]["name"], daemon_set.NAMESPACE)
+        if found and not resources.is_finished(found):
+            continue
+        if found:
+            # A kubelet that shuts down ends its Pods, and one that has ended holds nothing off.
+            cluster.delete(POD, found, gracePeriodSeconds=0)
+        try:
+            cluster.create(POD, pod)
+        except ApiError as error:
+            # Our own request arrived, and only its answer was lost.
+            if error.status != 409:
+                raise
+
+
+def _waiting_for(cluster: Cluster, node: str) -> list[Json]:
+    """A DaemonSet names the node in the affinity of each Pod that it makes."""
+    here = [{"key": "metadata.name", "operator": "In", "values": [node]}]
+    path = ("spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+    return [
+        pod
+        for pod in cluster.each(POD, fields="spec.nodeName=")
+        if activity.is_daemon(pod) and any(term.get("matchFields") == here for term in dig(pod, *path, default=[]))
+    ]
+
+
+def resume(cluster: Cluster | None, node: str, seconds: float = 0, only: Held | None = None) -> None:
+    """It waits that long for the replacements to run; whether the node then works is for the checks to say."""
+    if cluster is None:
+        return
+    pods = list(cluster.each(POD, fields=f"spec.nodeName={node}"))
+    holding = [pod for pod in pods if is_ours(pod) and placeholder.held_by(pod) in ([only] if only else list(Held))]
+    paused = list(filter(has_paused_image, pods))
+    for pod in (*holding, *paused):
+        cluster.delete(POD, pod, gracePeriodSeconds=1 if pod in paused else 0)
+    # The scheduler may take five minutes to look again at a Pod that it has refused, and looks at a new one at once.
+    for pod in _waiting_for(cluster, node):
+        cluster.delete(POD, pod)
+    awaited = owners(paused).union(*map(placeholder.stopped_by, holding))
+
+    def are_back() -> bool:
+        pods = [pod for pod in activity.pods_on(cluster, node) if not has_paused_image(pod) and not is_ending(pod)]
+        return awaited <= owners([pod for pod in pods if dig(pod, "status", "phase") == "Running"])
+
+    if awaited and seconds:
+        wait_until(are_back, seconds)

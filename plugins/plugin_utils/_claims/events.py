@@ -1,0 +1,68 @@
+"""Tell a Node's other users, as Kubernetes Events, who has taken it out of service, why, and how that ended."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import socket
+import time
+
+from ...module_utils._base.errors import AscendError
+from .._kube.client import EVENT, Cluster
+from .._text.times import utc
+from .claim_record import ClaimRecord, Phase, Purpose
+
+# Where Kubernetes keeps the Events of objects that have no namespace.
+NAMESPACE = "default"
+MAX_MESSAGE = 1024
+DOING = {
+    Purpose.UPGRADE: "an upgrade",
+    Purpose.MAINTAIN: "maintenance",
+    Purpose.REPAIR: "the repair of a chip",
+    Purpose.REMOVE: "the removal of its NPU set-up",
+    Purpose.REBOOT: "a reboot that its driver needs",
+}
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run with a uid that has no name.
+        return str(os.getuid())
+
+
+def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool) -> None:
+    now = utc()
+    who = f"{_user()}@{socket.gethostname()}"
+    event = EVENT.new(
+        f"{node[:220].rstrip('.-')}.{time.time_ns():x}",
+        NAMESPACE,
+        # Tools look for a Node's name in place of its uid, as the kubelet writes it.
+        involvedObject={"kind": "Node", "name": node, "uid": node},
+        type="Warning" if is_warning else "Normal",
+        reason=reason,
+        message=f"{who} {said}".strip()[:MAX_MESSAGE],
+        source={"component": "npuops.ascend"},
+        firstTimestamp=now,
+        lastTimestamp=now,
+        count=1,
+    )
+    # The role of release 0.1.0 has no right to create them.
+    with contextlib.suppress(AscendError):
+        cluster.create(EVENT, event)
+
+
+def taken(cluster: Cluster, node: str, record: ClaimRecord) -> None:
+    to = f" to {record.target}" if record.target and record.purpose == Purpose.UPGRADE else ""
+    said = f"has cordoned it for {DOING[record.purpose]}{to}."
+    _post(cluster, node, f"Ascend{record.purpose.capitalize()}Started", said, is_warning=False)
+
+
+def let_go(cluster: Cluster, node: str, phase: str | None, record: ClaimRecord) -> None:
+    """With no phase, the claim leaves no trace on the Node, and only trouble has a reason."""
+    is_warning = phase != Phase.DONE if phase else bool(record.reason)
+    outcome = phase or ("" if is_warning else Phase.DONE)
+    said = f"has ended {DOING[record.purpose]}{f': {outcome}' if outcome else ''}. {record.reason}"
+    _post(cluster, node, f"Ascend{record.purpose.capitalize()}Ended", said, is_warning)

@@ -1,0 +1,154 @@
+"""Where a node's claim is written down: on its Node object or, without a cluster, on the host itself."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...module_utils._node import standalone
+from ...module_utils._node.standalone import HostState, StoredClaim
+from .._core.host import Host
+from .._core.store import Lock, Slot
+from .._data import Json, dig
+from .._kube import lease
+from .._kube.client import NODE, PREFIX, ApiError, Cluster
+from .._kube.node_list import Nodes
+from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
+from .._kube.objects import connect
+from . import claim_record
+from .claim_record import ANNOTATION, Purpose
+
+Turn = contextlib.AbstractContextManager[Callable[[], bool]]
+
+
+class Ledger(Protocol):
+    name: str
+    # None for a host that belongs to none.
+    cluster: Cluster | None
+
+    def read(self) -> Json | None:
+        """The Node, or what stands for it."""
+
+    def write(self, node: Json, patch: Json) -> bool:
+        """Apply a merge patch. Return False if the claim has changed since `node` was read."""
+
+    def fleet(self) -> dict[str, Json]:
+        """All that count against the limit, this one among them."""
+
+    def turn(self) -> Turn:
+        """Keeps others from claiming between our count and our write."""
+
+
+class NodeLedger:
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self.name = name
+        self.cluster: Cluster | None = cluster
+        self._cluster = cluster
+
+    def read(self) -> Json | None:
+        return self._cluster.get(NODE, self.name)
+
+    def write(self, node: Json, patch: Json) -> bool:
+        patch["metadata"]["resourceVersion"] = node["metadata"]["resourceVersion"]
+        try:
+            self._cluster.merge(NODE, self.name, patch)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return False
+        return True
+
+    def fleet(self) -> dict[str, Json]:
+        return Nodes(self._cluster).by_name
+
+    def turn(self) -> Turn:
+        return lease.turn(self._cluster)
+
+
+# By host: its state as this run last saw it. Lasts until it is read or written again.
+SEEN = Slot("host-claim", HostState)
+TURN = Lock("host-claim-turn")
+
+
+@dataclass(frozen=True)
+class Names:
+    hosts: list[str]
+
+
+# Lasts until the next rollout's plan.
+STANDALONE = Slot("standalone-hosts", Names)
+
+
+def as_node(name: str, state: HostState | None) -> Json:
+    """A host in the shape of a Node, so that one set of rules serves both. One that was not reached is not Ready."""
+    claim = state.claim if state else None
+    metadata = {
+        "name": name,
+        "labels": {UPGRADE_LABEL: claim.phase} if claim else {},
+        "annotations": {PREFIX + ANNOTATION: claim.record} if claim else {},
+    }
+    status = {
+        "conditions": [{"type": "Ready", "status": str(state is not None)}],
+        "heartbeat": state and state.heartbeat,
+    }
+    return {"kind": "Host", "metadata": metadata, "spec": {}, "status": status}
+
+
+def _claim_in(node: Json) -> StoredClaim | None:
+    phase = dig(node, "metadata", "labels", UPGRADE_LABEL)
+    return StoredClaim(phase, node["metadata"]["annotations"][PREFIX + ANNOTATION]) if phase else None
+
+
+def holds_host(node: Json) -> bool:
+    """Without a cordon to lift, a reboot that a killed site has left needs no finishing."""
+    return claim_record.is_claimed_for_other_than(node, Purpose.REBOOT)
+
+
+class HostLedger:
+    """A host has no cordon, so that part of a patch is dropped."""
+
+    def __init__(self, host: Host) -> None:
+        self.host, self.name = host, host.name
+        self.cluster: Cluster | None = None
+
+    def read(self) -> Json:
+        state = self.host.run(standalone.host_state)
+        SEEN.put(self.host.store, state, self.name)
+        return as_node(self.name, state)
+
+    def write(self, node: Json, patch: Json) -> bool:
+        new, forgets_probe = _claim_in(patch), PREFIX + PROBE_ANNOTATION in patch["metadata"]["annotations"]
+        is_written = self.host.run(standalone.swap_claim, _claim_in(node), new, forgets_probe)
+        if is_written:
+            SEEN.put(self.host.store, HostState(new), self.name)
+        return is_written
+
+    def fleet(self) -> dict[str, Json]:
+        self.read()
+        return seen_hosts(self.host)
+
+    def beat(self, run: str) -> bool:
+        """Show that this run is alive. Return False, and touch nothing, if the claim is not its own."""
+        # The machine's name comes first in `run`, and JSON may have escaped it.
+        return self.host.touch(standalone.CLAIM.path, if_it_has=run.partition(" ")[2])
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[Callable[[], bool]]:
+        with TURN.held(self.host.store):
+            yield lambda: True
+
+
+def begin_rollout(host: Host, hosts: list[str]) -> None:
+    STANDALONE.put(host.store, Names(hosts))
+
+
+def seen_hosts(host: Host) -> dict[str, Json]:
+    """The hosts of the rollout that belong to no cluster."""
+    names = STANDALONE.get(host.store) or Names([host.name])
+    return {name: as_node(name, SEEN.get(host.store, name)) for name in names.hosts}
+
+
+def of(host: Host, node: str) -> Ledger:
+    return NodeLedger(connect(host), node) if host.settings.ascend_kubernetes else HostLedger(host)

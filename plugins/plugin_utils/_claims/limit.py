@@ -1,0 +1,67 @@
+"""May one more node be taken out of service? It makes no request itself."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection
+
+from ...module_utils._base.errors import short_list
+from .._data import Json, dig
+from .._kube import nodes as kube_nodes
+from .._kube import resources
+
+
+def _why_unavailable(node: Json) -> str:
+    if kube_nodes.is_mid_upgrade(node):
+        return "in mid-upgrade"
+    if not kube_nodes.is_ready(node):
+        return "not reached" if node.get("kind") == "Host" else "not Ready"
+    return "cordoned" if dig(node, "spec", "unschedulable") else ""
+
+
+class Limit:
+    """It counts every NPU Node of the cluster and every claimed one, whatever --limit says, and the `others`."""
+
+    def __init__(self, nodes: dict[str, Json], setting: str, others: Collection[str] = ()) -> None:
+        self.nodes = nodes
+        with_npus = {
+            name for name, node in nodes.items() if kube_nodes.is_labelled(node) or resources.offered(node, "capacity")
+        }
+        self.upgrading = {name for name, node in nodes.items() if kube_nodes.is_mid_upgrade(node)}
+        counted = {*with_npus, *self.upgrading, *others}
+        fleet = {name: node for name, node in nodes.items() if name in counted}
+        self._kind = "NPU Nodes" if len(fleet) == len(with_npus) else "Nodes"
+        if any(node.get("kind") == "Host" for node in fleet.values()):
+            self._kind = "hosts outside a cluster"
+        self.size = len(fleet)
+        self.most = max(1, self.size * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)
+        self.unavailable = {name: why for name, node in fleet.items() if (why := _why_unavailable(node))}
+
+    def __str__(self) -> str:
+        now = short_list([f"{name} is {why}" for name, why in self.unavailable.items()], 5) or "none is"
+        return f"At most {self.most} of {self.size} {self._kind} may be unavailable, and {now}."
+
+    def after_return_of(self, names: Collection[str]) -> Limit:
+        """Return the limit as it will be when these claimed nodes are in service again."""
+        later = copy.copy(self)
+        later.upgrading = self.upgrading - set(names)
+        later.unavailable = {name: why for name, why in self.unavailable.items() if name not in names}
+        later.nodes = {name: node for name, node in self.nodes.items() if name not in names}
+        return later
+
+    def obstacle(self, name: str) -> str:
+        """Return why the node may not be taken out of service, or the empty string."""
+        if name in self.upgrading:
+            return ""
+        # One that is out of service already costs nothing more.
+        counted = self.upgrading if name in self.unavailable else self.unavailable
+        if len(counted) >= self.most:
+            return f"{self} Mend that, or raise ascend_upgrade_max_unavailable."
+        return self.obstacle_to_reboot(name)
+
+    def obstacle_to_reboot(self, name: str) -> str:
+        peers = [other for other, node in self.nodes.items() if other != name and kube_nodes.is_control_plane(node)]
+        down = [other for other in peers if other in self.upgrading or not kube_nodes.is_ready(self.nodes[other])]
+        if down and kube_nodes.is_control_plane(self.nodes[name]):
+            return f"Control-plane nodes go singly, and {short_list(down)} is not in service."
+        return ""

@@ -1,0 +1,58 @@
+"""Find a host's Node before a change. Where that fails, refuse, unless the user or the node says that it has none."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from ...module_utils._base.errors import AscendError, Code
+from .._chips.usage.questions import usage_of
+from .._core.host import Host
+from .._data import Json
+from .._kube.client import TooOld
+from .._kube.node_list import Machine, Nodes
+from .._kube.objects import connect
+
+OTHERWISE = "To work on the node alone, add --skip-tags cluster. For a host that is in no cluster, set ascend_kubernetes: false."
+
+
+def is_skipped(host: Host) -> bool:
+    return host.skips_tag("cluster")
+
+
+def has_joined(host: Host) -> bool:
+    """Ask the node itself whether it belongs to some cluster."""
+    usage = usage_of(host)
+    return usage.has_kubelet or bool(usage.sandboxes)
+
+
+def refusal(error: AscendError) -> AscendError:
+    return AscendError(error.detail, f"{error.fix} {OTHERWISE}".strip(), code=error.code)
+
+
+@contextlib.contextmanager
+def asking_cluster(host: Host, needs_kubeconfig: bool, needs_cluster: bool = False) -> Iterator[None]:
+    """Raise the block's failure to ask the cluster, unless it is excused.
+
+    A node that has not joined needs no cluster, unless the run `needs_cluster` itself. A role that is used alone
+    does not need a kubeconfig, but one that it finds must work.
+    """
+    try:
+        yield
+    except TooOld:
+        raise
+    except AscendError as error:
+        is_absent = error.code == Code.NO_KUBECONFIG
+        if is_skipped(host):
+            if not is_absent:
+                host.warn(f"The cluster is skipped, so no claim of another run is looked for. {error.detail}")
+        elif needs_cluster or ((needs_kubeconfig or not is_absent) and has_joined(host)):
+            raise refusal(error) from error
+
+
+def node_of(host: Host, machine: Machine) -> Json | None:
+    """Return the host's Node, or None if it has none that we can see."""
+    if host.settings.ascend_kubernetes:
+        with asking_cluster(host, needs_kubeconfig=False):
+            return Nodes(connect(host)).find(machine)
+    return None

@@ -1,0 +1,163 @@
+"""Whether a node is in use for a step: the node's own answer, with the Pods that the API server knows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from ...module_utils._base.errors import short_list
+from ...module_utils._chips.in_use import InUse, Question, Use, judge
+from ...module_utils._chips.usage import Usage
+from ...module_utils._system.holders import Holder
+from .._chips.usage import activity, holdings
+from .._chips.usage.device_ids import GPU
+from .._chips.usage.questions import usage_of
+from .._core.host import Host
+from .._data import Json, dig
+from .._kube import daemon_set, eviction, resources
+from .._kube.client import Cluster, is_ours
+from . import daemon_pause
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    # Pods that someone would miss.
+    work: list[Json] = field(default_factory=list)
+    # DaemonSets' Pods that hold the driver, or would as soon as they start. One that uses a chip is also work.
+    daemons: list[Json] = field(default_factory=list)
+    # All that we can neither evict nor pause, and so never stop: processes of the host, containers, static Pods.
+    outside: InUse = field(default_factory=InUse)
+    # Every process that has the driver open.
+    holders: list[Holder] = field(default_factory=list)
+    # What to ask in the last look on the node.
+    question: Question = field(default_factory=Question)
+
+    @property
+    def use(self) -> Use:
+        return Use.BUSY if self.work else self.outside.use
+
+    @property
+    def is_busy(self) -> bool:
+        """Unknown counts as busy."""
+        return self.use != Use.IDLE
+
+    @property
+    def jobs(self) -> str:
+        """Name the work by its owners, so that all the nodes of one training job read the same."""
+        names = (
+            f"{owner} in {pod['metadata']['namespace']}" if (owner := holdings.owner(pod)) else resources.title(pod)
+            for pod in self.work
+        )
+        return short_list([*sorted(set(names)), *self.outside.names], 4)
+
+    @property
+    def losses(self) -> str:
+        """Name what evicting the work, and pausing other people's DaemonSets, would lose for good."""
+        paused = self.daemons if self.question.unloads_driver else []
+        helpers = [pod for pod in paused if pod not in self.work and not _is_helper_that_we_know(pod)]
+        return eviction.losses([*self.work, *helpers])
+
+    @property
+    def blocker(self) -> str:
+        """Name what does no work and still keeps the driver from being replaced. Return the empty string if nothing does."""
+        if self.outside.use != Use.IDLE:
+            # A job's helper processes have the driver open too, and end with it.
+            return ""
+        if self.outside.monitors:
+            names = short_list([str(holder) for holder in self.outside.monitors])
+            return f"The driver is held by {names}, which is no Pod that can be paused or evicted. Stop it first."
+        if self.outside.manager_containers:
+            names = short_list([entry.name for entry in self.outside.manager_containers])
+            return f"The vendor's installer refuses to run while the container {names} is given /dev/davinci_manager. Stop it first."
+        return ""
+
+
+def _uids(pods: list[Json]) -> set[str]:
+    """The node knows a static Pod by the hash in its mirror's annotation."""
+    mirrored = (dig(pod, "metadata", "annotations", activity.MIRROR) for pod in pods)
+    return {*(pod["metadata"]["uid"] for pod in pods), *filter(None, mirrored)}
+
+
+def _computes(pod: Json, usage: Usage) -> bool:
+    """Whether it has a process on a chip, or was given chips on which npu-smi would not show one."""
+    uid = pod["metadata"]["uid"]
+    return any(
+        holder.chips or holder.is_listed or (holder.possible_chips and uid in usage.pod_chips)
+        for holder in usage.holders
+        if holder.pod_uid == uid
+    )
+
+
+def _is_helper_that_we_know(pod: Json) -> bool:
+    return is_ours(pod) or daemon_set.is_plugin(pod)
+
+
+def _is_work(pod: Json, usage: Usage) -> bool:
+    """A DaemonSet's Pod that requests no chip is work only if it uses one all the same."""
+    if daemon_pause.has_paused_image(pod):
+        return False
+    return activity.is_work(pod) or (
+        activity.is_daemon(pod) and not _is_helper_that_we_know(pod) and _computes(pod, usage)
+    )
+
+
+def _on_node(question: Question, usage: Usage, pods: list[Json]) -> tuple[list[Json], list[Json]]:
+    """Return the work and the daemons that a step on the whole node disturbs."""
+    holding = {*usage.pod_chips, *(holder.pod_uid for holder in usage.holders)}
+
+    def uses_chips(pod: Json) -> bool:
+        return pod["metadata"]["uid"] in holding or resources.wants_chips(pod)
+
+    work = [pod for pod in pods if _is_work(pod, usage) and (question.reboot or uses_chips(pod))]
+    return work, [
+        pod for pod in pods if activity.is_daemon(pod) and (uses_chips(pod) or daemon_pause.needs_driver(pod))
+    ]
+
+
+def _on_chips(question: Question, usage: Usage, pods: list[Json], node: Json | None) -> tuple[list[Json], list[Json]]:
+    """Return the same for a step on some chips. A Pod whose chips are not known for sure counts."""
+    holding = {holder.pod_uid for holder in usage.holders if holder.chips}
+
+    def is_hit(entry: holdings.Holding) -> bool:
+        devices = [device for device in entry.devices if device.kind != GPU]
+        is_unsure = not all(map(entry.is_sure_of, devices)) or (
+            entry.has_unidentified and resources.wants_chips(entry.pod)
+        )
+        # An annotation may merely speak of a chip.
+        has_any = resources.wants_chips(entry.pod) or entry.pod["metadata"]["uid"] in holding
+        return has_any and (is_unsure or question.concerns([device.number for device in devices]))
+
+    hit = {entry.pod["metadata"]["uid"] for entry in holdings.holdings(pods, usage, node) if is_hit(entry)}
+    hit |= {holder.pod_uid for holder in usage.holders if question.concerns(holder.possible_chips)}
+    hit |= {uid for uid, given in usage.pod_chips.items() if question.concerns(given)}
+    work = [pod for pod in pods if pod["metadata"]["uid"] in hit and _is_work(pod, usage)]
+    return work, list(filter(activity.is_daemon, work))
+
+
+def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | None = None) -> Occupancy:
+    """`pods` is None where no API server tells of them. It makes no request itself."""
+    if pods is None:
+        return Occupancy(outside=judge(usage, question), holders=usage.holders, question=question)
+    # We cannot stop a static Pod, so one that has chips is left for the node to name.
+    left = [
+        pod
+        for pod in pods
+        if activity.is_static(pod) and (resources.wants_chips(pod) or _uids([pod]) & usage.pod_chips.keys())
+    ]
+    question = replace(question, known_pods=sorted(_uids(pods) - _uids(left)))
+    work, daemons = (
+        _on_node(question, usage, pods) if question.chips is None else _on_chips(question, usage, pods, node)
+    )
+    stoppable = _uids([*work, *daemons, *filter(is_ours, pods)])
+    rest = replace(
+        usage,
+        holders=[holder for holder in usage.holders if holder.pod_uid not in stoppable],
+        manager_containers=[entry for entry in usage.manager_containers if entry.pod_uid not in stoppable],
+    )
+    return Occupancy(work, daemons, judge(rest, question), usage.holders, question)
+
+
+def look(host: Host, cluster: Cluster | None, name: str, question: Question, may_lag: bool = False) -> Occupancy:
+    """Ask the node and the API server now."""
+    pods = activity.pods_on(cluster, name, may_lag) if cluster else None
+    # The node is asked last: it also shows a Pod that has got chips meanwhile, and the API server may have been slow.
+    return of(question, usage_of(host), pods)

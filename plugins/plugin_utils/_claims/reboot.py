@@ -1,0 +1,142 @@
+"""Reboot a node without harming work: only when allowed, cordoned, empty, and control-plane nodes one at a time."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+
+from ...module_utils._base.errors import AscendError
+from ...module_utils._node import standalone
+from .._chips.usage.questions import boot_id_of, question
+from .._core.host import Host
+from .._core.store import Lock, Slot
+from .._core.waiting import wait_aloud
+from .._data import Json, dig
+from .._kube import eviction, nodes
+from .._kube.client import NODE, ApiError, Cluster
+from .._kube.cordon import lift_reboot_cordon
+from .._kube.node_list import Machine
+from .._kube.nodes import is_control_plane
+from .._kube.objects import Objects, connect
+from . import membership, occupancy
+from .claim import NoRoom
+from .claim_record import Phase, Purpose, purpose_of
+from .ledger import HostLedger, Ledger, NodeLedger
+from .ownership import claimed, without_limit
+from .vacate import Consent, Halt, Vacating
+
+READY_SECONDS = 900
+# One for a driver that cannot start without, one for its rebuild if another kernel came up, and one for its firmware.
+MOST_REBOOTS = 3
+# The host whose reboot has failed. Lasts until the process ends.
+FAILED_ON = Slot("reboot-failed", str)
+CONTROL_PLANE = Lock("control-plane-reboot")
+
+
+def await_return(host: Host, cluster: Cluster | None, name: str, old_boot: str) -> None:
+    if cluster is None:
+        host.run(standalone.await_boot, READY_SECONDS)
+        return
+    # A staged driver holds the kubelet back until the chips have started.
+    seconds = READY_SECONDS + host.settings.npu_driver_chip_wait
+
+    def is_back() -> bool:
+        # The API server may have been on that very node.
+        with contextlib.suppress(ApiError):
+            node = cluster.get(NODE, name) or {}
+            return nodes.is_ready(node) and dig(node, "status", "nodeInfo", "bootID") != old_boot
+        return False
+
+    if not wait_aloud(host.say, "the Node to be Ready", is_back, seconds):
+        raise AscendError(
+            f"The Node is not Ready {seconds} s after its reboot.", "See the kubelet's log.", "It stays cordoned."
+        )
+
+
+def _reboot_until_settled(host: Host, vacating: Vacating, is_another_needed: Callable[[], bool]) -> None:
+    claim = vacating.claim
+    for _attempt in range(MOST_REBOOTS):
+        vacating.empty(question(host, reboot=True))
+        claim.enter(Phase.REBOOTING)
+        claim.touch()
+        old_boot = boot_id_of(host)
+        host.say("rebooting")
+        vacating.reboot()
+        await_return(host, claim.cluster, claim.name, old_boot)
+        if not is_another_needed():
+            return
+
+
+def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], bool]) -> str:
+    """Claim, empty and reboot the node. Return why that is deferred, or the empty string."""
+    settings = host.settings
+    fix = "Set ascend_allow_eviction to evict them."
+    consent = Consent(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
+    boot_id = boot_id_of(host)
+    found = occupancy.look(host, ledger.cluster, ledger.name, question(host, reboot=True))
+    if found.outside.pods and not ledger.cluster:
+        return f"it runs {found.jobs}, and without its cluster's kubeconfig it cannot be cordoned"
+    if objection := consent.objection(found):
+        return f"it runs {found.jobs}. {objection}"
+    if host.check_mode:
+        if losses := eviction.losses(found.work):
+            host.warn(losses)
+        return ""
+    try:
+        with claimed(host, ledger, without_limit(host, Purpose.REBOOT)) as claim:
+            try:
+                # The run that we waited for may have rebooted it.
+                if boot_id_of(host) == boot_id or is_another_needed():
+                    _reboot_until_settled(host, Vacating(host, claim, consent), is_another_needed)
+            except Halt as halt:
+                claim.release(None, f"It is deferred: {halt}")
+                return str(halt)
+            claim.release(None)
+    except NoRoom as error:
+        return f"{error.detail} {error.fix}"
+    return ""
+
+
+def give_back(objects: Objects, node: Json) -> None:
+    """End the reboot of a node that serves again, if the run that began it could not."""
+    host, name = objects.host, nodes.name_of(node)
+    is_due = nodes.is_mid_upgrade(node) and purpose_of(node) == Purpose.REBOOT
+    if is_due and not host.check_mode:
+        with claimed(
+            host, NodeLedger(objects.cluster, name), lambda claim: claim.acquire_if_orphaned(Purpose.REBOOT)
+        ) as claim:
+            if is_due := claim.is_taken:
+                claim.release(None)
+    if is_due:
+        host.show_change(f"Node {name}", "claimed for a reboot", "given back")
+    lift_reboot_cordon(objects, node)
+
+
+def is_allowed(host: Host) -> bool:
+    """If it is not, warn of the reason."""
+    if not host.settings.ascend_allow_reboot:
+        host.warn(
+            f"{host.name} needs a reboot, and does not pass until it has had one. ascend_allow_reboot lets site do it."
+        )
+        return False
+    if failed := FAILED_ON.get(host.store):
+        host.warn(f"{host.name} is not rebooted, because the reboot of {failed} failed.")
+        return False
+    return True
+
+
+def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
+    """Return False if it is deferred. `is_another_needed` does the work that follows each boot."""
+    node = membership.node_of(host, machine)
+    ledger = NodeLedger(connect(host), nodes.name_of(node)) if node else HostLedger(host)
+    try:
+        with CONTROL_PLANE.held(host.store) if node and is_control_plane(node) else contextlib.nullcontext():
+            obstacle = _under_claim(host, ledger, is_another_needed)
+    except Exception:
+        FAILED_ON.put(host.store, host.name)
+        raise
+    if obstacle:
+        host.warn(f"The reboot of {host.name} is deferred: {obstacle.rstrip('.')}.")
+    else:
+        host.show_change("boot", "waiting for a reboot", "rebooted")
+    return not obstacle

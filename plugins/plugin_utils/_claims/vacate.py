@@ -1,0 +1,186 @@
+"""Take the work off a claimed node, as far as the user has allowed. All that disturbs a node goes through here."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...module_utils._chips.in_use import Question, Use
+from .._chips.usage import activity, questions
+from .._core.host import Host
+from .._core.waiting import wait_aloud
+from .._data import Json
+from .._kube import eviction, nodes
+from .._kube.client import NODE, POD, Cluster
+from .._kube.node_list import Nodes
+from . import daemon_pause, occupancy
+from .claim import Claim
+from .limit import Limit
+from .occupancy import Occupancy
+from .pause_trial import PauseTrial
+
+# How old the last look at a node may be when it is rebooted.
+FRESH_SECONDS = 10
+
+
+class Halt(Exception):
+    """The node cannot go on now, through no fault of the change that it is to get."""
+
+
+class Deferred(Halt):
+    """That may pass by itself."""
+
+
+class Blocked(Halt):
+    """Someone must act first."""
+
+
+@dataclass(frozen=True)
+class Consent:
+    """What may be done about a node's work, and how the user would allow more."""
+
+    evict: bool
+    wait_seconds: int
+    fix: str
+    allows_data_loss: bool = False
+
+    def objection(self, found: Occupancy) -> str:
+        """Return what the user must do before that work can go, or the empty string."""
+        if found.outside.use != Use.IDLE:
+            return found.outside.fix
+        if found.work and not self.evict:
+            return self.fix
+        if found.losses and not self.allows_data_loss:
+            return f"{found.losses} {eviction.ALLOW_DATA_LOSS}"
+        return ""
+
+
+class Vacating:
+    def __init__(self, host: Host, claim: Claim, consent: Consent, why_stop: Callable[[], str] = str) -> None:
+        """`why_stop` says why a node that is as yet untouched is no longer wanted, if that is so."""
+        self.host = host
+        self.claim = claim
+        self.cluster = claim.cluster
+        self.name = claim.name
+        self.consent = consent
+        self.why_stop = why_stop
+        self.has_evicted = False
+
+    def _look(self, question: Question, may_lag: bool = False) -> Occupancy:
+        return occupancy.look(self.host, self.cluster, self.name, question, may_lag)
+
+    def empty(self, question: Question) -> None:
+        """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
+        found, is_untouched, pauses = self._look(question), not self.claim.record.touched, question.unloads_driver
+        if found.is_busy and (seconds := self.consent.wait_seconds):
+            self.host.say(f"waiting up to {seconds} s for {found.jobs}")
+            # The wait may last for days.
+            wait_aloud(
+                self.host.say,
+                found.jobs,
+                lambda: self.why_stop() or not self._look(question, may_lag=True).is_busy,
+                seconds,
+                longest_pause=30,
+            )
+            found = self._look(question)
+        if found.blocker:
+            raise Blocked(found.blocker)
+        if is_untouched and (reason := self.why_stop()):
+            raise Deferred(reason)
+        self._refuse_to_stop(found, "It runs")
+        if self.cluster is None:
+            return
+        node = self.cluster.get(NODE, self.name) or {}
+        if question.reboot and (obstacle := self._obstacle_to_reboot(self.cluster, node)):
+            raise Deferred(obstacle)
+        if pauses and is_untouched and node:
+            self._try_pause(self.cluster, node, found)
+        if found.work:
+            self._evict(self.cluster, found, pauses)
+
+    def _refuse_to_stop(self, found: Occupancy, lead: str) -> None:
+        if objection := self.consent.objection(found):
+            raise Deferred(f"{lead} {found.jobs}. {objection}" if found.is_busy else objection)
+
+    def empty_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
+        """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""
+        found = look()
+        self._refuse_to_stop(found, "The chips that would go down are used by")
+        if found.work and self.cluster:
+            self._evict(self.cluster, found, pauses=bool(found.daemons))
+        # The scheduler may have chosen this node just before the cordon.
+        if (late := look()).is_busy:
+            raise Deferred(f"The chips have just been given to {late.jobs}. Run again.")
+        return late
+
+    def require_empty(self, question: Question) -> Occupancy:
+        """Ask again, since a job may have come after `empty`: no cordon stops a process, or a Pod that names its node."""
+        found = self._look(question)
+        self._refuse_to_stop(found, "It has just been given")
+        # A DaemonSet replaces the Pod that we were allowed to evict.
+        if not all(map(activity.is_daemon, found.work)):
+            raise Deferred(f"It has just been given {found.jobs}. Run again.")
+        return found
+
+    def reboot(self) -> None:
+        """Reboot the node, if it is still empty and still ours."""
+        for _attempt in range(3):
+            self.require_empty(questions.question(self.host, reboot=True))
+            looked = time.time()
+            self.claim.confirm()
+            # That may have waited for an API server that restarts.
+            if time.time() - looked < FRESH_SECONDS:
+                self.host.reboot()
+                return
+        raise Deferred("Its claim is confirmed too slowly to be sure that it is still empty. Run again.")
+
+    def _obstacle_to_reboot(self, cluster: Cluster, node: Json) -> str:
+        """Asked again, since much may have happened since the node was claimed."""
+        if not nodes.is_control_plane(node):
+            return ""
+        return Limit(Nodes(cluster).by_name, "1").obstacle_to_reboot(self.name)
+
+    def _try_pause(self, cluster: Cluster, node: Json, found: Occupancy) -> None:
+        trial = PauseTrial(cluster, self.host.settings.npu_verify_probe_image)
+        if obstacle := trial.obstacle(node, activity.pods_on(self.cluster, self.name), found.daemons):
+            raise Blocked(obstacle)
+
+    def _hold_off(self, cluster: Cluster, found: Occupancy) -> None:
+        daemon_pause.hold_off(cluster, self.name, found.daemons, self.host.settings.npu_verify_probe_image)
+
+    def _evict(self, cluster: Cluster, found: Occupancy, pauses: bool) -> None:
+        if obstacle := eviction.forbidden(cluster, found.work):
+            raise Deferred(f"None of its Pods was evicted, because of {obstacle}")
+        if pauses:
+            # A DaemonSet ignores the cordon, and would replace its Pod at once.
+            self._hold_off(cluster, found)
+        if losses := eviction.losses(found.work):
+            self.host.warn(losses)
+        self.host.say(f"evicting {found.jobs}")
+        self.has_evicted = True
+        if obstacle := eviction.drain(cluster, found.work, self.host.settings.ascend_eviction_timeout):
+            raise Deferred(f"Not all of its Pods could be evicted. {obstacle}")
+
+    def pause(self, question: Question) -> None:
+        """Stop the DaemonSets' Pods that need the driver, and wait until nothing holds it."""
+        held_off: set[str] | None = None
+
+        def holders() -> list[str]:
+            nonlocal held_off
+            found = self.require_empty(question)
+            held = list(map(str, found.holders))
+            if self.cluster is None:
+                return held
+            if held_off is None or daemon_pause.owners(found.daemons) - held_off:
+                self._hold_off(self.cluster, found)
+                held_off = daemon_pause.owners(found.daemons)
+            running = [pod for pod in found.daemons if not daemon_pause.is_ending(pod)]
+            for pod in running:
+                self.cluster.delete(POD, pod)
+            return [*held, *(pod["metadata"]["name"] for pod in running)]
+
+        if not wait_aloud(
+            self.host.say, "the driver to be let go", lambda: not holders(), self.host.settings.ascend_eviction_timeout
+        ):
+            raise Blocked(f"The driver is still held by {', '.join(holders())}.")

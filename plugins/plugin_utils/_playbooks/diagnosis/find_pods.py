@@ -1,0 +1,141 @@
+"""The tasks of the find_pods playbook, and the eviction that it may be asked for."""
+
+from __future__ import annotations
+
+from ....module_utils._base import commands, host_patterns
+from ....module_utils._base.errors import AscendError
+from ..._chips.lookup import answer_lines, device_pods, device_query, inquiry
+from ..._chips.lookup.device_pods import Answer, Evidence, Located
+from ..._chips.lookup.inquiry import ASKED, Asked
+from ..._chips.usage import activity
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._data import Json, dig, printable
+from ..._kube import eviction, nodes, resources
+from ..._kube.objects import connect
+from ..._results import publishing
+from ..._text.screen import wrapped
+from . import bad_chips, resource_keys
+
+NONE_EVICTED = "Nothing was evicted."
+
+
+# Lasts until the playbook runs again.
+LOCATED = Slot("find-pods", Located)
+
+
+def _is_for_the_fleet(host: Host) -> bool:
+    return not host.settings.ascend_node and device_query.means_unhealthy(host.settings.ascend_device)
+
+
+def locate(host: Host) -> Json:
+    if host.settings.ascend_evict:
+        host.refuse_misspellings()
+    else:
+        host.warn_of_misspellings()
+    device = host.settings.ascend_device
+    if _is_for_the_fleet(host):
+        if host.settings.ascend_evict:
+            raise AscendError("ascend_evict needs a named node.", "Give one with -e ascend_node=NAME.", NONE_EVICTED)
+        return {"hosts": [], "fleet": list(map(host_patterns.only, bad_chips.hosts(host))) or ["!all"]}
+    if not host.settings.ascend_node:
+        raise AscendError(
+            "ascend_node is not set.",
+            f"Give the node's name or address with -e ascend_node=NAME. {commands.FIND_UNHEALTHY} needs none.",
+        )
+    if device:
+        device_query.check_form(device)
+    if host.settings.ascend_evict and not device:
+        raise AscendError(
+            "ascend_evict needs a named device.", "Give one with -e ascend_device=Ascend910-3.", NONE_EVICTED
+        )
+    located = device_pods.locate(host, host.settings.ascend_node)
+    LOCATED.put(host.store, located)
+    return {"hosts": [located.host] if located.host else [], "fleet": ["!all"]}
+
+
+def replacement(found: Answer, node: Json) -> str:
+    """Whether anything keeps a new Pod off the chips that were meant."""
+    name = nodes.name_of(node)
+    if dig(node, "spec", "unschedulable"):
+        return f"{name} is cordoned, which keeps a replacement off it."
+    meant = {device.number for device in found.query.devices} if found.query else set()
+    if meant and meant <= {entry.number for entry in found.ailments if entry.is_withheld}:
+        return "The device plugin withholds the unhealthy chip, which keeps a replacement off it."
+    return (
+        f"Nothing that we can see keeps a replacement off this chip. To be certain: {commands.kubectl('cordon', name)}"
+    )
+
+
+def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
+    if evidence.is_standalone:
+        raise AscendError(
+            "The host belongs to no cluster, and we never stop a container.", "Stop it yourself.", NONE_EVICTED
+        )
+    if evidence.node is None or evidence.pods is None:
+        raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
+    # A monitor or the device plugin may have every chip open, and is needed most when one fails.
+    watchers = {
+        pod["metadata"]["uid"]
+        for pod in evidence.pods
+        if activity.is_daemon(pod) and not (resource_keys.extended(pod) or resources.claimed(pod))
+    }
+    holders = [pod for pod in found.pods if pod.uid not in watchers]
+    if not all(pod.sure for pod in holders) or (found.unidentified and not holders):
+        raise AscendError(
+            "The answer is not sure; see its notes.", "Check those Pods, and evict them yourself.", NONE_EVICTED
+        )
+    uids = {pod.uid for pod in holders}
+    pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
+    if (losses := eviction.losses(pods)) and not host.settings.ascend_allow_data_loss:
+        raise AscendError(losses, eviction.ALLOW_DATA_LOSS, NONE_EVICTED)
+    if blockers := eviction.forbidden(cluster, pods):
+        raise AscendError(
+            f"The eviction is blocked for {blockers}.", "Wait for that budget, or change it.", NONE_EVICTED
+        )
+    said: list[str] = []
+    for pod in pods:
+        if not host.check_mode and (blocker := eviction.evict(cluster, pod)):
+            raise AscendError(
+                f"The eviction is blocked for {blocker}.",
+                "Run again when that budget allows.",
+                " ".join(said) or NONE_EVICTED,
+            )
+        host.changed = True
+        said.append(f"{'Would evict' if host.check_mode else 'Evicted'} {resources.title(pod)}.")
+    return [*said, *filter(None, [losses]), replacement(found, evidence.node)] if pods else [NONE_EVICTED]
+
+
+def conclude(host: Host) -> Json:
+    if _is_for_the_fleet(host):
+        return bad_chips.answer(host)
+    located = LOCATED.require(host.store)
+    evidence = located.evidence
+    asked = ASKED.get(host.store, located.host) or Asked(trouble="no host of the inventory is this node")
+    found = device_pods.answer(evidence, asked, host.settings.ascend_device)
+    lines, refusal = answer_lines.of_node(found), ""
+    if host.settings.ascend_evict:
+        try:
+            lines += _evict(host, evidence, found)
+        except AscendError as error:
+            refusal = printable(str(error))
+            lines += wrapped(f"Not evicted - {refusal}", "", 20)
+    return publishing.published(host, "find_pods", found.data() | {"refusal": refusal}, lines)
+
+
+def for_module(host: Host, options: Json) -> Json:
+    name, device = options["node"].strip(), (options["device"] or "").strip()
+    if not name:
+        raise AscendError("node is empty.", "Give the Node's name or address.")
+    if device:
+        device_query.check_form(device)
+    is_standalone = name == host.name and not host.settings.ascend_kubernetes
+    evidence = (
+        Evidence.of_standalone(name) if is_standalone else device_pods.gather(lambda: connect(host, options), name)
+    )
+    names = {entry.lower() for entry in (name, *(inquiry.names_of(evidence.node) if evidence.node else []))}
+    is_here = host.target in host.group("all") and names & {
+        entry.lower() for entry in (host.target, *host.aliases_of(host.target))
+    }
+    asked = inquiry.ask(host) if is_here else Asked(trouble="the task's host is not that node")
+    return device_pods.answer(evidence, asked, device).data()

@@ -1,0 +1,88 @@
+"""The resource keys that a Pod requests, against those that Nodes report. It makes no request itself."""
+
+from __future__ import annotations
+
+import difflib
+import re
+
+from ....module_utils._base import commands
+from ....module_utils._base.errors import short_list
+from ..._data import Json, dig
+from ..._kube import resources
+from .finding import Finding
+
+HAMIS_MEASURE = r"(.*)-(memory|core)"
+
+
+def extended(pod: Json) -> dict[str, int]:
+    """All that it requests from device plugins, misspelt keys too."""
+    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
+    keys = {key for entry in containers for key in dig(entry, "resources", "limits", default={}) if "/" in key}
+    return {key: number for key in sorted(keys) if (number := resources.requested(pod, key).get(key))}
+
+
+def amounts(node: Json, which: str) -> dict[str, int]:
+    return {key: resources.count(value) for key, value in dig(node, "status", which, default={}).items() if "/" in key}
+
+
+def _vendor(key: str) -> str:
+    return key.partition("/")[0]
+
+
+def is_reported(key: str, node: Json) -> bool:
+    """A key stays on its Node, at zero, when its plugin stops. It also does when the plugin has taken up another."""
+    capacity = amounts(node, "capacity")
+    has_successor = any(number and _vendor(other) == _vendor(key) for other, number in capacity.items())
+    return bool(capacity.get(key)) or (key in capacity and not has_successor)
+
+
+def counted(pod: Json, nodes: list[Json]) -> dict[str, int]:
+    """Its requests, less those that only its own scheduler reads, such as HAMi's for a share of a chip's memory."""
+    needs = extended(pod)
+    if pod["spec"].get("schedulerName", "default-scheduler") == "default-scheduler":
+        return needs
+    reported = {key for key in needs if any(is_reported(key, node) for node in nodes)}
+    vendors = set(map(_vendor, reported))
+    return {
+        key: number
+        for key, number in needs.items()
+        if key in reported
+        or not (_vendor(key) in vendors or (re.fullmatch(HAMIS_MEASURE, key) and _base(key) in needs))
+    }
+
+
+def _base(key: str) -> str:
+    return re.sub(HAMIS_MEASURE, r"\1", key)
+
+
+def _family(key: str) -> str:
+    """A 310 does not stand in for a 310P or a 910, though their keys are close."""
+    found = re.search(r"310[bp]?|910|950|\bnpu\b", key.lower())
+    return found[0] if found else ""
+
+
+def _meant(key: str, real: list[str]) -> str:
+    alike = [other for other in real if _family(key) in ("", _family(other))]
+    nearest = resources.nearest(key, alike)
+    is_close = difflib.SequenceMatcher(None, key.lower(), nearest.lower()).ratio() > 0.75
+    return nearest if is_close else ""
+
+
+def unreported(key: str, nodes: list[Json]) -> Finding:
+    real = sorted({name for node in nodes for name, number in amounts(node, "capacity").items() if number})
+    if _base(key) != key and _base(key) in real:
+        return Finding(
+            "resource_key",
+            f"It requests {key}, which only HAMi's scheduler reads, and it has the default scheduler.",
+            "Give it HAMi's schedulerName, or take that key out.",
+        )
+    offered = f"; nodes offer {short_list(real)}" if real else ", nor any other device"
+    if meant := _meant(key, real):
+        fix = f"Request {meant}."
+    elif not resources.is_ascend(key):
+        fix = ""
+    elif any(map(resources.is_ascend, real)):
+        fix = "Request one of those if the job runs on it, or add a node that has such chips."
+    else:
+        fix = f"Deploy the device plugin: set npu_cluster_device_plugin_image and run {commands.SITE}."
+    return Finding("resource_key", f"It requests {key}, which no node reports{offered}.", fix)

@@ -1,0 +1,120 @@
+"""The answer of the fabric playbook."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+
+from ....module_utils._base import wire
+from ....module_utils._base.check import FAIL, PASS, UNKNOWN
+from ....module_utils._base.errors import short_list
+from ..._core.host import Host
+from ..._data import Json
+from ..._report.fabric_verdict import FabricRun, KnownSuspect
+from ..._report.folder import record_fabric
+from ..._report_folder.folder import ReportFolder
+from ..._results.publishing import published
+from ..._roles.network.comparison import Finding, Kind
+from ..._text.ranges import as_ranges
+from . import bandwidth, rounds, survey
+from .inquest import Inquest, Judgement
+from .suspects import Suspect, suspects
+
+MOST_SHOWN = 20
+
+
+def _chips_by_reason(entries: list[tuple[str, int, str]]) -> list[str]:
+    """A line for each reason. The nodes that have it for the same chips are named together."""
+    chips, nodes = defaultdict(list), defaultdict(list)
+    for node, chip, reason in entries:
+        chips[node, reason].append(chip)
+    for (node, reason), numbers in chips.items():
+        nodes[short_list(numbers, 16), reason].append(node)
+    return [f"chip {numbers} of {as_ranges(names)}: {reason}" for (numbers, reason), names in nodes.items()]
+
+
+def _section(title: str, lines: list[str], file: str = "fabric.json") -> list[str]:
+    rest = [f"  And {len(lines) - MOST_SHOWN} more; see {file}."] if len(lines) > MOST_SHOWN else []
+    return [title, *(f"  {line}" for line in lines[:MOST_SHOWN]), *rest] if lines else []
+
+
+def _described(suspect: Suspect) -> str:
+    cable = " ".join(filter(None, (suspect.switch, suspect.port)))
+    return f"{suspect.cause}{f' Cabled to {cable}.' if cable and suspect.node else ''} {suspect.next_step}"
+
+
+def _warning(finding: Finding) -> Json:
+    port = finding.port
+    cause = f"Chip {port.physical_id} of {finding.node} {finding.cause}."
+    where = {"node": finding.node, "physical_id": port.physical_id, "switch": port.switch, "port": port.switch_port}
+    return where | {"kind": finding.kind.value, "cause": cause, "next_step": finding.fix}
+
+
+def _add_bandwidth(host: Host, inquest: Inquest, judged: Judgement) -> tuple[list[Json], str]:
+    best, slow = bandwidth.judge(inquest, bandwidth.measured(host))
+    unmeasured = len(judged.proved - set(best))
+    judged.faults += slow
+    judged.proved -= {(fault.node, fault.port.physical_id) for fault in slow}
+    line = f"Bandwidth - {len(best)} ports measured" + (
+        f", median {statistics.median(best.values()):.0f} MB/s" if best else ""
+    )
+    line += (
+        f"; {unmeasured} not, which were in use, had no idle partner, or failed to run the test." if unmeasured else "."
+    )
+    return [
+        {"node": node, "physical_id": chip, "megabytes_per_second": rate} for (node, chip), rate in best.items()
+    ], line
+
+
+def _still_suspected(suspect: KnownSuspect) -> str:
+    if suspect.kind == Kind.BANDWIDTH:
+        return f"{suspect.cause} Only a run with ascend_fabric_bandwidth can clear it."
+    return f"{suspect.cause} This run could not test that again."
+
+
+def conclude(host: Host) -> Json:
+    shares, lost = rounds.shares(host), survey.lost(host)
+    inquest = rounds.inquest(host, shares)
+    judged, pings = inquest.judge(), sum(sent.ping.commands for share in shares.values() for sent in share.done)
+    rates, of_bandwidth = _add_bandwidth(host, inquest, judged) if rounds.measures_bandwidth(host) else ([], "")
+    found = suspects(list(inquest.nodes.values()), judged.faults)
+    unproved = [(node, chip, reason) for (node, chip), reason in judged.unproved.items()]
+    status = FAIL if found else UNKNOWN if unproved or lost or not judged.proved else PASS
+    head = f"Fabric - {status}. {len(judged.proved)} of {len(inquest.ports)} ports are proved, by {pings} pings."
+    warnings = [
+        (finding.node, finding.port.physical_id, f"{finding.cause}. {finding.fix}") for finding in judged.warnings
+    ]
+    lines = [
+        head if inquest.ports or lost else f"Fabric - {status}. No chip of the run has a port that we support.",
+        *filter(None, [of_bandwidth]),
+        *_section("SUSPECTS", list(map(_described, found))),
+        *_section("UNKNOWN", survey.lost_lines(host) + _chips_by_reason(unproved)),
+        *_section("WARNINGS", _chips_by_reason(warnings)),
+    ]
+    answer = {
+        "status": status.value,
+        "pings": pings,
+        "ports": len(inquest.ports),
+        "proved": len(judged.proved),
+        "suspects": wire.dump(found),
+        "unknown": [{"node": name, "physical_id": None, "reason": reason} for name, reason in lost.items()]
+        + [{"node": node, "physical_id": chip, "reason": reason} for node, chip, reason in unproved],
+        "warnings": list(map(_warning, judged.warnings)),
+        "bandwidth": rates,
+    }
+    folder = ReportFolder.of(host)
+    if not host.check_mode:
+        run = FabricRun(
+            pools={name: node.peers for name, node in inquest.nodes.items()},
+            ports=set(inquest.ports),
+            proved=judged.proved,
+            measured={(rate["node"], rate["physical_id"]) for rate in rates},
+            suspects=[wire.load(KnownSuspect, suspect) for suspect in wire.dump(found)],
+            unproved={*lost, *(node for node, _chip in judged.unproved)},
+        )
+        kept = record_fabric(host, folder, run)
+        lines += _section("STILL SUSPECTED from earlier runs", list(map(_still_suspected, kept)), "fleet.json")
+    task_result = published(host, "fabric", answer, lines, folder)
+    # Ansible would print each entry of `warnings` as a warning of the task.
+    task_result["port_warnings"] = task_result.pop("warnings")
+    return task_result

@@ -1,0 +1,55 @@
+"""Read every node's ports for a playbook that looks at the whole fleet. A node that fails is noted, and fails nothing yet."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ....module_utils._base.errors import AscendError, NodeUnusable
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._data import Json
+from ..._roles.network import readings
+from ..._roles.network.node import NodePorts
+from ..._roles.network.readings import READING
+from ..._roles.shared import registry
+from ..._text.ranges import as_ranges
+
+# By host, why it could not be asked. Lasts until the next survey.
+LOST = Slot("fabric-lost", str)
+
+
+@contextlib.contextmanager
+def noting_loss(host: Host) -> Iterator[None]:
+    try:
+        yield
+    except NodeUnusable as error:
+        LOST.put(host.store, f"It cannot be reached: {error}", host.name)
+    except AscendError as error:
+        LOST.put(host.store, f"{error.detail} {error.fix}", host.name)
+
+
+def read(host: Host) -> Json:
+    registry.require_group(host, "ascend_nodes")
+    host.warn_of_misspellings()
+    LOST.forget(host.store, host.name)
+    READING.forget(host.store, host.name)
+    with noting_loss(host):
+        readings.read(host, also_if_bare=True)
+    return {}
+
+
+def nodes(host: Host) -> list[NodePorts]:
+    return [node for name in host.play_hosts() if (node := READING.get(host.store, name))]
+
+
+def lost(host: Host) -> dict[str, str]:
+    return {name: reason for name in host.play_hosts() if (reason := LOST.get(host.store, name))}
+
+
+def lost_lines(host: Host) -> list[str]:
+    names = defaultdict(list)
+    for name, reason in lost(host).items():
+        names[reason].append(name)
+    return [f"{as_ranges(alike)}: {reason}" for reason, alike in names.items()]

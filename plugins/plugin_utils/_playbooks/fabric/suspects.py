@@ -1,0 +1,83 @@
+"""Turn the ports' faults into suspects, so that a whole node or a whole switch is named once."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from ....module_utils._base.errors import short_list
+from ..._report.fabric_verdict import PortName
+from ..._roles.network.comparison import Finding, Kind
+from ..._roles.network.node import NodePorts
+
+# What one switch can do to all its ports.
+OF_A_SWITCH = (Kind.LINK, Kind.SPEED, Kind.NO_TRAFFIC, Kind.LARGE_FRAMES, Kind.LOSS, Kind.BANDWIDTH)
+# Where the causes of a node's ports differ only in their addresses.
+IN_GENERAL = {
+    Kind.REPEATED_ADDRESS: "has an address that another port has too",
+    Kind.STALE_ADDRESS: "has another address than the inventory or /etc/hccn.conf gives it",
+}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An entry of fabric.json, whose keys are public."""
+
+    # None for a switch.
+    node: str | None
+    # None for a node or a switch.
+    physical_id: int | None
+    kind: Kind
+    cause: str
+    switch: str
+    port: str
+    next_step: str
+    # The fault may as well be at another suspect that has this set.
+    tie: bool
+    ports: list[PortName]
+
+
+def _suspect(faults: list[Finding], node: str | None, is_whole: bool) -> Suspect:
+    first, switches = faults[0], sorted({fault.port.switch for fault in faults} - {""})
+    if is_whole:
+        causes = Counter(fault.cause for fault in faults)
+        cause = IN_GENERAL.get(first.kind) or causes.most_common(1)[0][0]
+        subject = f"Each of {len(faults)} ports of {node or f'the switch {switches[0]}'} {cause}"
+    else:
+        subject = f"Chip {first.port.physical_id} of {node} {first.cause}"
+    tie = " Which end is at fault cannot be told from these nodes." if first.is_tie else ""
+    return Suspect(
+        node,
+        None if is_whole else first.port.physical_id,
+        first.kind,
+        f"{subject}.{tie}",
+        short_list(switches, 16),
+        "" if is_whole else first.port.switch_port,
+        first.fix if node else f"Check the switch {switches[0]} itself, and its uplinks.",
+        first.is_tie,
+        [PortName(fault.node, fault.port.physical_id) for fault in faults],
+    )
+
+
+def suspects(nodes: list[NodePorts], faults: list[Finding]) -> list[Suspect]:
+    """A node or a switch is named if none of its ports is sound. The one that explains most goes first, or else the switch."""
+    ports_of = Counter(
+        whole for node in nodes for port in node.readable for whole in ((node.name, ""), ("", port.switch))
+    )
+    faults_of = defaultdict(list)
+    for fault in faults:
+        faults_of[fault.node, ""].append(fault)
+        if fault.port.switch:
+            faults_of["", fault.port.switch].append(fault)
+    found = []
+    named: set[int] = set()
+    for whole in sorted(faults_of, key=lambda whole: (-len(faults_of[whole]), not whole[1])):
+        node, alike = whole[0], defaultdict(list)
+        for fault in faults_of[whole] if len(faults_of[whole]) == ports_of[whole] else ():
+            if id(fault) not in named and (node or fault.kind in OF_A_SWITCH):
+                alike[fault.kind, fault.is_tie].append(fault)
+        for same in alike.values():
+            if 2 * len(same) > ports_of[whole] and len(same if node else {fault.node for fault in same}) > 1:
+                found.append(_suspect(same, node or None, is_whole=True))
+                named.update(map(id, same))
+    return found + [_suspect([fault], fault.node, is_whole=False) for fault in faults if id(fault) not in named]

@@ -1,0 +1,144 @@
+"""Give the kernel that boots next its modules. We never choose or install a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from ....module_utils._base.commands import make_bundle
+from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._driver import dkms
+from ....module_utils._driver import install as driver_install
+from ....module_utils._driver.state import Mode
+from ....module_utils._node.inspection import Inspection
+from ....module_utils._system import boot
+from ..._claims.vacate import Blocked
+from ..._core.host import Host
+from ..._core.problems import Problems
+from ..._packages import delivery
+from ..._roles.driver import apply as driver_apply
+from ..._roles.driver.plan import DriverPlan, Planner
+from ..._roles.shared import inspection as npu_inspection
+
+T = TypeVar("T")
+WITHOUT_DKMS = "Reboot the node yourself, and the next run builds the driver there."
+
+
+def _coming_without_driver(node: Inspection) -> list[str]:
+    """Where GRUB's files do not tell which comes next, any installed kernel may."""
+    if node.driver.owned_by_operator:
+        return []
+    coming = [node.next_kernel] if node.next_kernel else node.installed_kernels
+    return [kernel for kernel in coming if kernel not in node.driver.kernels or kernel in node.copies.damaged_bundles]
+
+
+def _refuse(node: Inspection, kernels: list[str], fix: str) -> Blocked:
+    sound = [kernel for kernel in node.installed_kernels if kernel not in kernels]
+    trouble = boot.kernel_trouble(node.next_kernel, node.installed_kernels, sound)
+    return Blocked(f"{trouble} {fix} Or make {node.kernel} the default kernel again.")
+
+
+def planned(host: Host, node: Inspection, make: Callable[[Planner], T]) -> T:
+    """Return what the driver's planner makes, or raise all its problems."""
+    problems = Problems()
+    made = make(Planner(node, host.settings, delivery.catalog(host), problems))
+    problems.refuse_if_any()
+    return made
+
+
+def foresee(host: Host, node: Inspection) -> str:
+    """Say what `provide` would do, or raise Blocked if it could not."""
+    kernels = _coming_without_driver(node)
+    if not kernels:
+        return ""
+    if node.driver.mode == Mode.OS_MANAGED:
+        return f"DKMS builds the driver for kernel {short_list(kernels)}"
+    if node.driver.mode != Mode.PRECOMPILED:
+        raise _refuse(node, kernels, "A pre-installed driver is its owner's to build: do that in your tasks.")
+    bundled = {bundle.label.kernel for bundle in planned(host, node, Planner.repair).bundles}
+    if lacking := [kernel for kernel in kernels if kernel not in bundled]:
+        raise _refuse(
+            node, lacking, f"Add its bundle of {node.driver.version} to the packages folder. {make_bundle(host.name)}"
+        )
+    return f"the bundle for kernel {short_list(kernels)} is staged"
+
+
+def _install_tools(host: Host, node: Inspection, kernel: str, packages: list[str]) -> None:
+    if packages:
+        files = planned(host, node, lambda planner: planner.os_files(kernel, packages))
+        host.run(driver_install.prepare, packages, [delivery.send(host, file, []) for file in files], kernel)
+
+
+def _why_unregistrable(host: Host, node: Inspection, lacking: list[str]) -> str:
+    """Install what the vendor's installer needs before it will use DKMS. Return why that failed, or nothing."""
+    if not lacking:
+        return ""
+    cause = ""
+    try:
+        _install_tools(host, node, node.kernel, sorted({*lacking, *node.readiness.missing_packages}))
+    except AscendError as error:
+        cause = f"{error.detail} {error.fix}"
+    if lacking := host.run(dkms.needs, node.kernel).to_register:
+        return f"The installer uses DKMS only with {short_list(lacking)}, which could not be installed. {cause}".strip()
+    return ""
+
+
+def _install_again(host: Host, node: Inspection, driver: DriverPlan) -> None:
+    host.say("installing the driver again, for DKMS")
+    driver_apply.put_driver(host, node, driver, replace=True, again=True)
+
+
+def _same_driver(host: Host, node: Inspection) -> DriverPlan:
+    return planned(host, node, lambda planner: planner.fresh(Mode.OS_MANAGED, node.driver.version))
+
+
+def _register_with_dkms(host: Host, node: Inspection, kernels: list[str], lacking: list[str]) -> None:
+    driver = _same_driver(host, node)
+    if obstacle := _why_unregistrable(host, node, lacking):
+        raise _refuse(node, kernels, f"{obstacle} {WITHOUT_DKMS}")
+    _install_again(host, node, driver)
+    if not host.run(dkms.needs, node.kernel).is_registered:
+        cause = "This driver's package does not use DKMS, and builds only for the running kernel."
+        raise _refuse(node, kernels, f"{cause} {WITHOUT_DKMS}")
+
+
+def may_register_early(node: Inspection) -> bool:
+    return node.driver.mode == Mode.OS_MANAGED and node.readiness.package_manager in ("dnf", "yum")
+
+
+def register_early(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
+    """Register the driver with DKMS before the user's tasks, since an update replaces the headers that this needs.
+
+    If that cannot be done, the tasks still run, because they may install no kernel.
+    """
+    if not may_register_early(node) or (needs := host.run(dkms.needs, node.kernel)).is_registered:
+        return
+    try:
+        driver = _same_driver(host, node)
+        obstacle = _why_unregistrable(host, node, needs.to_register)
+    except AscendError as error:
+        obstacle = error.detail
+    if obstacle:
+        host.say(f"the driver stays unknown to DKMS. {obstacle}")
+        return
+    before_changing()
+    _install_again(host, node, driver)
+
+
+def provide(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
+    if not foresee(host, node):
+        return
+    before_changing()
+    if node.driver.mode == Mode.PRECOMPILED:
+        driver_apply.put_driver(host, node, planned(host, node, Planner.repair))
+        return
+    kernels = _coming_without_driver(node)
+    # Missing headers are found out while the running driver is still whole.
+    for kernel in kernels:
+        needs = host.run(dkms.needs, kernel)
+        _install_tools(host, node, kernel, needs.missing_packages)
+    if not needs.is_registered:
+        _register_with_dkms(host, node, kernels, needs.to_register)
+    for kernel in _coming_without_driver(npu_inspection.inspect(host)):
+        host.say(f"building the driver for kernel {kernel}")
+        host.run(dkms.build, kernel)

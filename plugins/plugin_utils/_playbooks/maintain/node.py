@@ -1,0 +1,158 @@
+"""Maintain one node that has been claimed. Its record says what is done, so any run can finish another's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ....module_utils._base.commands import RUN_SITE
+from ....module_utils._base.errors import AscendError
+from ....module_utils._driver.state import Mode
+from ....module_utils._node.inspection import Inspection
+from ....module_utils._node.upgrade_record import Job, Maintenance
+from ..._chips.usage.questions import boot_id_of, question
+from ..._claims import pending
+from ..._claims.claim import Claim
+from ..._claims.claim_record import Phase
+from ..._claims.vacate import Blocked, Deferred, Halt
+from ..._core.host import Host
+from ..._roles.driver import apply as driver_apply
+from ..._roles.driver import chip_wait
+from ..._roles.driver.plan import Planner
+from ..._roles.shared import inspection as npu_inspection
+from ..._roles.shared import registry
+from ..._rollout.claimed import ClaimedNode
+from ..._rollout.memory import Memory
+from ..._rollout.proof import any_versions, failures_of_other_domains
+from ..._rollout.state import State
+from ..._rollout.trouble import TROUBLE, describe
+from . import kernels
+
+
+class NodeMaintenance(ClaimedNode):
+    def __init__(self, host: Host, claim: Claim, job: Job) -> None:
+        super().__init__(host, claim)
+        self.job = job
+        self.has_npus = host.is_in("ascend_nodes")
+        self.remark = ""
+        # What stays undone of the changes that `site` had deferred, and why.
+        self.undone = ""
+
+    @property
+    def _tasks_done_in(self) -> str:
+        maintenance = self.claim.record.maintenance
+        return maintenance.tasks_done_in if maintenance and maintenance.job.digest == self.job.digest else ""
+
+    @property
+    def are_tasks_due(self) -> bool:
+        return bool(self.job.tasks and not self._tasks_done_in)
+
+    def _attempt(self, steps: Callable[[], None], outcome: State) -> tuple[State, str]:
+        try:
+            self._over_any_link(steps)
+        except (Halt, *TROUBLE) as error:
+            return self._give_up(error, describe(error))
+        return outcome, self.remark
+
+    def begin(self) -> tuple[State, str]:
+        """All that comes before the user's tasks."""
+        return self._attempt(self._begin, State.UNDER_WAY)
+
+    def look_again(self) -> tuple[State, str]:
+        """Just before the user's tasks, since `begin` ends only when the whole batch is empty."""
+
+        def look() -> None:
+            self.vacating.require_empty(question(self.host, reboot=True))
+
+        return self._attempt(look, State.UNDER_WAY)
+
+    def fail(self, task: str, cause: str) -> tuple[State, str]:
+        """Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node."""
+        reason = f"Your task {task!r} failed." if task else "One of your tasks failed."
+        state, detail = self._give_up(AscendError(reason), reason)
+        quote = f'It said: "{cause}".' if cause else ""
+        return state, " ".join(filter(None, [reason, quote, detail.removeprefix(reason).strip()]))
+
+    def interrupt(self) -> tuple[State, str]:
+        reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."
+        return self._give_up(Deferred(reason), reason)
+
+    def finish(self) -> tuple[State, str]:
+        """All that comes after them."""
+        state, detail = self._attempt(self._finish, State.MAINTAINED)
+        if state == State.MAINTAINED and self.undone:
+            # With no tasks and no reboot, that change was all that the run was for.
+            return state if str(self.job) else State.DEFERRED, f"{self.undone} {detail}".strip()
+        return state, detail
+
+    def _vacate(self, node: Inspection) -> None:
+        pauses = self.has_npus and node.driver.mode.is_ours
+        self._vacate_and_touch(question(self.host, reboot=True, unloads_driver=pauses))
+
+    def _await_pending_work(self) -> None:
+        """A task may leave a process behind, or schedule the reboot itself, as with `shutdown -r +1`."""
+        pending.require_none(self.host, self.claim, self.settings.ascend_eviction_timeout)
+
+    def _begin(self) -> None:
+        if self.claim.record.touched:
+            self._await_pending_work()
+        node = self._inspect()
+        if self.has_npus and node.driver.mode == Mode.NONE and not self.claim.record.touched:
+            raise Blocked(f"Its driver has been removed since the plan was made. {RUN_SITE}")
+        if not self._tasks_done_in:
+            self.claim.set_maintenance(Maintenance(self.job))
+        self._record_on_node()
+        self._clear_probes()
+        if not self._tasks_done_in:
+            self._vacate(node)
+            if self.has_npus and self.job.tasks and self.job.reboot:
+                kernels.register_early(self.host, node, lambda: self._enter(Phase.DRIVER))
+            # The tasks may reboot the node themselves.
+            self.claim.set_old_boot(self._announce(Phase.TASKS), node.identity.boot_id)
+
+    def _finish(self) -> None:
+        if not self._tasks_done_in:
+            self.claim.set_maintenance(Maintenance(self.job, boot_id_of(self.host)))
+            self._record_on_node()
+        self._await_pending_work()
+        node = self._inspect()
+        if self.job.reboot and node.identity.boot_id == self._tasks_done_in:
+            self._reboot_with_driver(node)
+        if self.has_npus:
+            self._mend_driver()
+        undone = [domain.make_deferred_change(self.host) for domain in registry.of_groups(self.host)]
+        self.undone = " ".join(filter(None, undone))
+        self._enter(Phase.VERIFYING)
+        self._verify()
+        Memory(self.host, self.cluster is None).mark_done(self.job, self.host.name)
+        self._give_back(Phase.DONE)
+        self.host.changed = True
+
+    def _prepare_for_driver(self, node: Inspection) -> None:
+        self._vacate(node)
+        self._enter(Phase.DRIVER)
+
+    def _reboot_with_driver(self, node: Inspection) -> None:
+        if self.has_npus:
+            kernels.provide(self.host, node, lambda: self._prepare_for_driver(node))
+        self._reboot()
+
+    def _mend_driver(self) -> None:
+        """Another kernel may have come up than the one that was foreseen."""
+        chip_wait.await_chips(self.host)
+        node = npu_inspection.inspect(self.host)
+        if node.driver.mode.is_ours and not node.driver.runs_now_or_after_reboot:
+            driver = kernels.planned(self.host, node, Planner.repair)
+            self._prepare_for_driver(node)
+            driver_apply.put_driver(self.host, node, driver)
+            node = npu_inspection.inspect(self.host)
+        if node.driver.reboot_pending:
+            if not (self.job.reboot or self.settings.ascend_allow_reboot):
+                self._enter(Phase.REBOOT_NEEDED)
+                raise Blocked("The driver needs a reboot. Set ascend_allow_reboot.")
+            self._reboot_with_driver(node)
+
+    def _verify(self) -> None:
+        if self.has_npus:
+            self.remark = self._prove(any_versions(self.host)).remark
+        if failures := failures_of_other_domains(self.host, self.cluster, self.name):
+            raise AscendError(failures, left="")

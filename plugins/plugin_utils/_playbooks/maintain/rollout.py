@@ -1,0 +1,183 @@
+"""One node's turn in a maintenance. Ansible runs the user's tasks in its middle, so it takes several tasks of ours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ....module_utils._base import commands
+from ....module_utils._base.errors import AscendError
+from ....module_utils._node.upgrade_record import Job
+from ..._claims import heartbeat, ledger
+from ..._claims.claim import Claim, Lost, NoRoom, Overtaken
+from ..._claims.claim_record import Owner, Phase
+from ..._claims.ownership import claimed
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._data import Json
+from ..._kube import lease
+from ..._results import failed_task
+from ..._rollout import summary as rollout_summary
+from ..._rollout import turn
+from ..._rollout.abandon import abandon
+from ..._rollout.memory import Memory, memories
+from ..._rollout.state import Entry, State, entries, entry_of, keep, stop_rollout
+from ..._rollout.trouble import TROUBLE, describe
+from .node import NodeMaintenance
+from .plan import jobs_of
+
+# Each round is an include inside the last, and Ansible cannot nest them without end.
+MOST_ROUNDS = 20
+# By host. Lasts until the process ends.
+ROUNDS = Slot("maintain-rounds", int)
+
+
+class AlreadyDone(Exception):
+    """Another run has done the same job on the node meanwhile."""
+
+
+class PutOff(Exception):
+    """The node must wait for another of its batch, which cannot go on until this task has ended for both."""
+
+
+def _job(entry: Entry) -> Job:
+    return entry.maintenance.job if entry.maintenance else Job()
+
+
+def _keep_alive(host: Host, entry: Entry) -> None:
+    """The heartbeat must go on between our tasks, for as long as this run works on the node."""
+    run = lease.process(host.run_pid)
+    heartbeat.start_in_background(
+        host,
+        lambda: Claim(ledger.of(host, entry.node), run),
+        run,
+        is_wanted=lambda: entry_of(host, host.name).state == State.UNDER_WAY,
+    )
+
+
+def _under_way(host: Host) -> list[Entry]:
+    return [entry for name in host.batch() if (entry := entry_of(host, name)).state == State.UNDER_WAY]
+
+
+def _fail_the_lost(host: Host, still_here: list[str]) -> None:
+    """Ansible drops a host that it cannot reach in the user's tasks, and runs none of ours for it."""
+    for name, entry in entries(host).items():
+        if entry.state == State.UNDER_WAY and name not in still_here:
+            entry.state = State.FAILED
+            entry.detail = f"Ansible lost it or ended it during your tasks. It stays cordoned. {commands.finish_or_give_up('maintain', name)}"
+            keep(host, name, entry)
+            stop_rollout(host, at=name)
+
+
+def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
+    while True:
+        if entry.state != State.RESUMED and str(job) and Memory(host, entry.is_standalone).done_at(job, host.name):
+            raise AlreadyDone
+        try:
+            turn.acquire(host, entry, claim, may_wait=lambda: not _under_way(host))
+        except NoRoom as no_room:
+            rounds = ROUNDS.get(host.store, host.name) or 0
+            if rounds >= MOST_ROUNDS or not _under_way(host):
+                raise
+            ROUNDS.put(host.store, rounds + 1, host.name)
+            raise PutOff from no_room
+        except Overtaken as overtaken:
+            theirs = overtaken.record.maintenance
+            if overtaken.phase not in (Phase.DONE, Phase.ROLLED_BACK):
+                raise
+            if theirs and theirs.job.digest == job.digest:
+                raise AlreadyDone from overtaken
+            entry.state, entry.earlier_maintenance = State.IDLE, None
+            entry.owner = Owner(overtaken.record.run, overtaken.record.active)
+        else:
+            return
+
+
+def begin(host: Host) -> Json:
+    """Claim and empty the node. The result tells the playbook what is next."""
+    _fail_the_lost(host, host.batch())
+    entry, result = entry_of(host, host.name), {"tasks": "", "put_off": False}
+    if entry.state not in (State.RESUMED, State.IDLE, State.BUSY):
+        return result | {"under_way": False}
+
+    def start(claim: Claim) -> tuple[State, str]:
+        keep(host, host.name, replace(entry, state=State.UNDER_WAY))
+        _keep_alive(host, entry)
+        maintenance = NodeMaintenance(host, claim, _job(entry))
+        outcome = maintenance.begin()
+        if outcome[0] == State.UNDER_WAY and maintenance.are_tasks_due:
+            result.update(tasks=maintenance.job.tasks, digest=maintenance.job.digest)
+        return outcome
+
+    def attempt(is_canary: bool) -> tuple[State, str]:
+        where = ledger.of(host, entry.node)
+        if entry.gives_up:
+            with claimed(host, where, lambda claim: turn.acquire(host, entry, claim)) as claim:
+                return abandon(host, claim)
+        if is_canary and any(other.kind == entry.kind for other in _under_way(host)):
+            raise PutOff
+        try:
+            with claimed(
+                host, where, lambda claim: _acquire(host, entry, claim, _job(entry)), across_tasks=True
+            ) as claim:
+                return start(claim)
+        except AlreadyDone:
+            return State.CURRENT, "Another run has done it."
+        except Overtaken as overtaken:
+            return State.FAILED, describe(overtaken)
+
+    try:
+        with turn.alone_unless_proved(host, entry) as is_canary:
+            turn.conclude(host, entry, lambda: attempt(is_canary))
+    except PutOff:
+        result["put_off"] = True
+    return result | {"under_way": entry_of(host, host.name).state == State.UNDER_WAY}
+
+
+def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[State, str]]) -> Json:
+    entry = entry_of(host, host.name)
+
+    def attempt() -> tuple[State, str]:
+        try:
+            with claimed(host, ledger.of(host, entry.node), Claim.adopt, across_tasks=True) as claim:
+                return step(NodeMaintenance(host, claim, _job(entry)))
+        except Lost as error:
+            return State.FAILED, describe(error)
+        except TROUBLE as error:
+            return State.FAILED, f"{describe(error)} {commands.finish_or_give_up('maintain', host.name)}"
+
+    if entry.state == State.UNDER_WAY:
+        turn.conclude(host, entry, attempt)
+    return {"under_way": entry.state == State.UNDER_WAY}
+
+
+def look_again(host: Host) -> Json:
+    return _go_on(host, NodeMaintenance.look_again)
+
+
+def fail(host: Host, task: str) -> Json:
+    return _go_on(host, lambda maintenance: maintenance.fail(task, failed_task.cause(host)))
+
+
+def finish(host: Host) -> Json:
+    has_skipped_tasks = heartbeat.UNCONFIRMED.get(host.store, host.name)
+    return _go_on(host, NodeMaintenance.interrupt if has_skipped_tasks else NodeMaintenance.finish)
+
+
+def summary(host: Host) -> Json:
+    _fail_the_lost(host, [])
+    found = entries(host)
+    for name, entry in found.items():
+        if entry.state in (State.RESUMED, State.IDLE):
+            keep(host, name, replace(entry, state=State.DEFERRED, detail="Your tasks ended the play before its turn."))
+    try:
+        kept, jobs, inventory = (
+            memories(host, found.values()).values(),
+            list(jobs_of(found).values()),
+            set(host.group("all")),
+        )
+        for memory in kept if all(memory.is_finished(jobs, inventory) for memory in kept) else []:
+            memory.forget(jobs, inventory)
+    except AscendError as error:
+        host.warn(f"The rollout is not forgotten until the next run. {describe(error)}")
+    return rollout_summary.summary(host, "maintain")

@@ -1,0 +1,90 @@
+"""Read the user's file of tasks as text, together with the files that it includes by a fixed name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ....module_utils._base.errors import AscendError
+from ..._data import Json, library
+
+ENDINGS = ("end_host", "end_batch", "end_play")
+
+
+@dataclass
+class TaskFile:
+    # By path, the file itself first.
+    texts: dict[str, bytes] = field(default_factory=dict)
+    tasks: list[Json] = field(default_factory=list)
+    # It includes a role, or a file that only the run will know.
+    may_have_handlers: bool = False
+
+    @property
+    def text(self) -> bytes:
+        return b"\n".join(self.texts.values())
+
+
+def _parsed(text: bytes) -> Any:
+    """Return None if it is no YAML, which Ansible explains better. This loader takes tags such as !vault for text."""
+    yaml = library("yaml")
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        return None
+
+
+def _tasks_in(listed: Any) -> Iterator[Json]:
+    """Yield each task and block, with the builtin modules by their short names."""
+    for entry in listed if isinstance(listed, list) else []:
+        if isinstance(entry, dict):
+            yield {re.sub(r"^ansible\.(builtin|legacy)\.", "", key): value for key, value in entry.items()}
+            for section in ("block", "rescue", "always"):
+                yield from _tasks_in(entry.get(section))
+
+
+def _add(found: TaskFile, path: str) -> None:
+    found.texts[path] = Path(path).read_bytes()
+    for task in _tasks_in(_parsed(found.texts[path])):
+        found.tasks.append(task)
+        if "include_role" in task or "import_role" in task:
+            found.may_have_handlers = True
+        if named := task.get("include_tasks") or task.get("import_tasks"):
+            name = named.get("file") if isinstance(named, dict) else named
+            included = os.path.realpath(os.path.join(os.path.dirname(path), str(name)))
+            if not os.path.isfile(included):
+                found.may_have_handlers = True
+            elif included not in found.texts:
+                _add(found, included)
+
+
+def read(path: str) -> TaskFile:
+    found = TaskFile()
+    try:
+        _add(found, path)
+    except OSError as error:
+        raise AscendError(
+            f"{error.filename}, of ascend_maintain_tasks, cannot be read: {error.strerror}.",
+            "Name a file of tasks on the bastion. A relative path starts where you run ansible-playbook.",
+        ) from error
+    if not re.search(rb"(?m)^[^#\n]*\w", found.text):
+        raise AscendError(f"{path} has no tasks.", "Save the file, or leave ascend_maintain_tasks out.")
+    return found
+
+
+def refuse_dead_ends(found: TaskFile) -> None:
+    """Refuse what Ansible accepts at first, and what then ends the run on a cordoned node."""
+    for task in found.tasks:
+        if task.get("notify") and not found.may_have_handlers:
+            raise AscendError(
+                f"A task of ascend_maintain_tasks notifies {task['notify']}, but a file of tasks has no handlers.",
+                "Register the task's result, and make the handler a task with a condition. Or include a role that has it.",
+            )
+        if task.get("meta") in ENDINGS:
+            raise AscendError(
+                f"ascend_maintain_tasks has meta: {task['meta']}, which would leave the node cordoned and not verified.",
+                "To skip tasks, put them in a block with a condition. To stop the rollout, use ansible.builtin.fail.",
+            )

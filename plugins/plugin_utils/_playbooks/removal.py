@@ -1,0 +1,160 @@
+"""Take our changes off a node. What others put there, and what the cluster shares, stays."""
+
+from __future__ import annotations
+
+from ...module_utils._base.errors import AscendError, Code, short_list
+from ...module_utils._node import standalone
+from ...module_utils._node.inspection import Inspection
+from .._chips.usage import activity
+from .._chips.usage.questions import usage_of
+from .._claims import claim_record, membership
+from .._claims.claim_record import Phase, Purpose
+from .._claims.ledger import HostLedger, Ledger, NodeLedger
+from .._claims.ownership import claimed, without_limit
+from .._core.host import Host
+from .._core.problems import Problems
+from .._core.waiting import wait_until
+from .._data import Json
+from .._engine import kubelet
+from .._kube import cordon, resources
+from .._kube import nodes as kube_nodes
+from .._kube.client import NODE, POD, PREFIX, Cluster
+from .._kube.node_list import Machine, Nodes
+from .._kube.objects import Objects, connect
+from .._results import last_words
+from .._roles.cluster import vendor_labels
+from .._roles.shared import inspection as npu_inspection
+from .._roles.shared import registry
+from .._roles.shared.interface import Departure
+from .._roles.shared.registry import every_domain
+
+GONE_SECONDS = 120
+# A node that is to be removed no longer needs the reboot that site has left unfinished.
+INHERITED = (Purpose.REMOVE, Purpose.REBOOT)
+
+
+def _unclaimed(entries: dict[str, str]) -> list[str]:
+    """Our labels or annotations, but for the claim's, which go last."""
+    return [key for key in entries if key.startswith(PREFIX) and key not in (kube_nodes.UPGRADE_LABEL, cordon.CORDON)]
+
+
+def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[Json]) -> None:
+    host = objects.host
+    our_labels = dict.fromkeys(_unclaimed(kube_nodes.labels(member)))
+    nodes.label(objects, member, our_labels | vendor_labels.to_give_back(member))
+    if host.check_mode:
+        return
+    if notes := _unclaimed(member["metadata"].get("annotations", {})):
+        objects.cluster.merge(NODE, kube_nodes.name_of(member), {"metadata": {"annotations": dict.fromkeys(notes)}})
+    for pod in leaving:
+        objects.cluster.delete(POD, pod)
+    uids = {pod["metadata"]["uid"] for pod in leaving}
+    if uids and not wait_until(lambda: not uids & {box.uid for box in usage_of(host).sandboxes}, GONE_SECONDS):
+        raise AscendError(
+            f"{short_list([resources.title(pod) for pod in leaving])} did not end.",
+            "Run again.",
+            "Only the label was removed.",
+        )
+
+
+def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
+    return (
+        activity.is_daemon(pod)
+        and (
+            pod["spec"].get("runtimeClassName") == runtime_class
+            or kube_nodes.BY_DEFAULT.items() <= pod["spec"].get("nodeSelector", {}).items()
+        )
+        and not resources.wants_chips(pod)
+    )
+
+
+def _departure(host: Host, node: Inspection, pods: list[Json] | None, problems: Problems) -> Departure:
+    """Raise all that forbids the removal."""
+    if node.upgrade:
+        problems.add(f"The node is {node.upgrade.standing}.", node.upgrade.advice(host.name))
+    leaving = [pod for pod in pods or [] if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
+    departure = Departure(node, pods, leaving if host.is_in("ascend_nodes") else [])
+    for domain in every_domain():
+        with problems.gathered():
+            domain.check_removal(host, departure, problems)
+    problems.refuse_if_any()
+    return departure
+
+
+def _take_off(host: Host, departure: Departure) -> None:
+    try:
+        for domain in reversed(every_domain()):
+            domain.remove(host, departure)
+    except AscendError as error:
+        if error.code == Code.CHIPS_BUSY:
+            raise AscendError(
+                error.detail, f"{error.fix} Then run again.", "The removal is half done.", error.code
+            ) from error
+        raise
+    kubelet.unlink(host, departure.node.records)
+
+
+def _pods(ledger: Ledger) -> list[Json] | None:
+    return activity.pods_on(ledger.cluster, ledger.name) if ledger.cluster else None
+
+
+def _leave(host: Host, cluster: Cluster, name: str, departure: Departure) -> None:
+    nodes = Nodes(cluster, only=name)
+    for member in nodes.by_name.values():
+        _leave_cluster(Objects(host, cluster), nodes, member, departure.leaving)
+
+
+def _remove_claimed(host: Host, ledger: Ledger) -> None:
+    with claimed(host, ledger, without_limit(host, *INHERITED, phase=Phase.REMOVING)) as claim:
+        claim.enter(Phase.REMOVING)
+        # Until the claim, a Pod could arrive and an upgrade could run.
+        departure = _departure(host, npu_inspection.inspect(host), _pods(ledger), Problems())
+        if claim.cluster:
+            _leave(host, claim.cluster, claim.name, departure)
+        else:
+            host.run(standalone.keep_probe, None)
+        _take_off(host, departure)
+        claim.release(None)
+    if ledger.cluster:
+        cordon.lift_reboot_cordon(Objects(host, ledger.cluster), ledger.read() or {})
+
+
+def _ledger(host: Host, node: Inspection) -> Ledger:
+    """A host that has no Node keeps its claim itself."""
+    if not host.settings.ascend_kubernetes:
+        return HostLedger(host)
+    with membership.asking_cluster(host, needs_kubeconfig=True, needs_cluster=True):
+        cluster = connect(host)
+        nodes, machine = Nodes(cluster), Machine.of(host, node.identity)
+        if member := nodes.find(machine):
+            return NodeLedger(cluster, kube_nodes.name_of(member))
+        if machine.node_name in nodes.by_name or membership.has_joined(host):
+            raise nodes.why_not_found(machine)
+    if membership.is_skipped(host):
+        host.warn(f"If {host.name} has a Node, the label {kube_nodes.READY_LABEL} stays on it: remove it yourself.")
+    return HostLedger(host)
+
+
+def remove(host: Host) -> None:
+    _remove(host)
+    last_words.note(host, "unchanged" if not host.changed else "to remove" if host.check_mode else "removed")
+
+
+def _remove(host: Host) -> None:
+    host.refuse_misspellings()
+    registry.of_groups(host)
+    if not host.variable("ansible_limit"):
+        raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
+    node, problems = npu_inspection.inspect(host), Problems()
+    ledger = _ledger(host, node)
+    standing = ledger.read() or {}
+    if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
+        problems.errors.append(claim_record.refusal(standing, host.name))
+    # A node that is refused is not cordoned, even for a moment.
+    departure = _departure(host, node, _pods(ledger), problems)
+    if not host.check_mode:
+        _remove_claimed(host, ledger)
+        return
+    if ledger.cluster:
+        _leave(host, ledger.cluster, ledger.name, departure)
+    _take_off(host, departure)

@@ -1,0 +1,71 @@
+"""Prove a node after its repair, with a Pod on the mended chips where one can be placed."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ....module_utils._base.check import FAIL
+from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._node.verification import Verification
+from ..._chips.usage import activity
+from ..._core.host import Host
+from ..._kube import resources
+from ..._kube.client import NODE, Cluster
+from ..._kube.nodes import is_labelled, takes_class
+from ..._roles.verify import container_probe
+from ..._roles.verify.probe import Probes, ProbeTarget
+from ..._rollout.proof import any_versions, failures_of_other_domains, prove
+from .case import Case
+
+
+def _explained_by_bad_chips(case: Case) -> list[str]:
+    """The checks that must fail while these chips stay as they are."""
+    excused = ["chips.health", "node.resources"] * bool(case.ailments)
+    if any(entry.health == "Missing" for entry in case.ailments):
+        excused += ["chips.bus", "chips.visible", "devices.nodes"]
+    return excused
+
+
+def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner: tuple[int, ...]) -> str:
+    """A Pod cannot choose its chip, so this one asks for all that are free."""
+    unproved = f"No Pod has proved chip {short_list(mended, 16)}"
+    used = sum((Counter(resources.requested(pod)) for pod in activity.pods_on(cluster, name)), Counter[str]())
+    node = cluster.get(NODE, name) or {}
+    offered = resources.whole_chips(resources.offered(node)) if is_labelled(node) else {}
+    targets = [
+        ProbeTarget(name, key, number - used[key], takes_class=takes_class(node), owner=owner)
+        for key, number in offered.items()
+        if number > used[key]
+    ]
+    if not targets:
+        return f"{unproved}: the Node offers our probe no free chip."
+    result = Probes(cluster, host.settings).run_until_admitted(targets[:1], {name})[name]
+    # Volcano places only certain numbers of chips, which says nothing against them.
+    if result.check.status == FAIL and not result.is_unplaced:
+        raise AscendError(f"probe.pod: {result.check.detail}", left="")
+    if result.chips is None:
+        return f"{unproved}: {result.check.detail}"
+    if others := sorted(set(mended) - set(result.chips)):
+        return f"No Pod has proved chip {short_list(others, 16)}: the probe was given other chips."
+    return f"A Pod ran on chip {short_list(mended, 16)}."
+
+
+def _with_container(host: Host, verified: Verification, mended: list[int]) -> str:
+    check = container_probe.prove(host, verified, None, mended)
+    if check.status == FAIL:
+        raise AscendError(f"{check.id}: {check.detail}", left="")
+    return check.detail
+
+
+def verify(host: Host, cluster: Cluster | None, case: Case, mended: list[int]) -> str:
+    """Raise unless the node passes. Return what a Pod has shown."""
+    proof = prove(host, cluster, case.name, any_versions(host), _explained_by_bad_chips(case))
+    if failures := proof.failures or failures_of_other_domains(host, cluster, case.name):
+        raise AscendError(failures, left="")
+    if proof.remark or not mended:
+        return proof.remark
+    return (
+        _with_pod(host, cluster, case.name, mended, tuple(proof.verified.node.device_owner))
+        if cluster
+        else _with_container(host, proof.verified, mended)
+    )

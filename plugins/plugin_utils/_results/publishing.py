@@ -1,0 +1,67 @@
+"""Give a playbook's answer as a task's result, and as a JSON file with a format."""
+
+from __future__ import annotations
+
+import json
+
+from ...module_utils._base.errors import AscendError
+from .._core.host import Host
+from .._data import Json, printable
+from .._report_folder import history
+from .._report_folder.folder import ReportFolder
+from .._text.screen import wrapped
+from .._text.times import utc
+from . import last_words
+
+FORMAT = 1
+WITHOUT_CHECK = "Next - to carry this out, run the same command without --check."
+
+
+def stamp() -> Json:
+    return {"format": FORMAT, "time": utc()}
+
+
+def save(host: Host, folder: ReportFolder, name: str, data: Json) -> None:
+    """Write a run's answer as NAME.json and into the history. An error is left in the folder's `errors`."""
+    content = json.dumps(data, indent=1).encode()
+    with folder.going_on(), folder.locked():
+        with folder.going_on():
+            folder.write(f"{name}.json", content)
+        history.keep(host, folder, name, content)
+
+
+def not_saved(folder: ReportFolder) -> list[str]:
+    """Return the summary's lines about the folder's errors."""
+    said = list(dict.fromkeys(error.detail for error in folder.errors))
+    said += dict.fromkeys(f"Fix - {error.fix}" for error in folder.errors)
+    return ["NOT SAVED", *(line for text in said for line in wrapped(text, "  "))] if said else []
+
+
+def with_summary(answer: Json, lines: list[str]) -> Json:
+    # A line break from a Pod's message must not start what looks like a line of ours.
+    return answer | {"summary": [printable(line).replace("\n", " ") for line in lines]}
+
+
+def published(host: Host, name: str, answer: Json, lines: list[str], folder: ReportFolder | None = None) -> Json:
+    """Give a playbook's answer as a task's result and as a file. The summary also tells the earlier errors of `folder`."""
+    if host.check_mode:
+        return with_summary(answer, lines)
+    folder = folder or ReportFolder.of(host)
+    save(host, folder, name, stamp() | host.as_typed(answer))
+    return with_summary(answer, lines + (not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]))
+
+
+def show(host: Host, playbook: str, lines: list[str], title: str = "") -> Json:
+    """Ansible would print a task's result as JSON, so we print the lines ourselves. A `title` asks for each host's note."""
+    lines = lines + host.as_typed((last_words.of_hosts(host, title) if title else []) + last_words.of_run(host))
+    if lines:
+        host.show(lines)
+    if lines and not host.check_mode:
+        try:
+            folder = ReportFolder.of(host)
+            for name in (f"summary-{playbook}.txt", "summary.txt"):
+                folder.write(name, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+            folder.require_lasting()
+        except AscendError as error:
+            host.warn(f"This run's files are not kept. {error.detail} {error.fix}")
+    return {"msg": lines}

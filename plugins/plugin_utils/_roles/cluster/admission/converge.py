@@ -1,0 +1,246 @@
+"""Set up the admission that gives NPU Pods the RuntimeClass, and the guard, by policy or by webhook. Prove that they work."""
+
+from __future__ import annotations
+
+from .....module_utils._base.check import FAIL, PASS, SKIPPED, WARN, Check
+from .....module_utils._base.errors import AscendError, short_list
+from ...._core.host import Host
+from ...._core.waiting import wait_until
+from ...._kube import nodes as kube_nodes
+from ...._kube import resources
+from ...._kube.client import Cluster
+from ...._kube.node_list import Nodes
+from ...._kube.objects import SITE_ON_ALL, Objects
+from ...._packages import delivery, images
+from . import guard, policy, webhook
+from .dry_runs import DryRuns, Untried
+from .rules import Guard
+from .webhook import WebhookSettings
+
+SETTLE_SECONDS = 120
+NAME_AN_IMAGE = "Set npu_cluster_webhook_image to an image with Python 3.7 or later, or npu_cluster_admission to none."
+
+
+def _unlabelled(nodes: Nodes) -> list[str]:
+    """NPU Pods could no longer go to these once they have the class."""
+    return [
+        name
+        for name, node in nodes.by_name.items()
+        if any(resources.offered(node, "capacity").values()) and not kube_nodes.is_labelled(node)
+    ]
+
+
+def _wish(given: str, nodes: Nodes) -> str:
+    """The class would keep Pods off the nodes that run Docker. Where all do, auto means none."""
+    take_class = {kube_nodes.takes_class(node) for node in nodes.by_name.values() if kube_nodes.is_labelled(node)}
+    if given == "none" or False not in take_class:
+        return given
+    if given != "auto" or True in take_class:
+        raise kube_nodes.mixed_engines()
+    return "none"
+
+
+class PolicyHasNoEffect(AscendError):
+    """Before the feature is stable, one flag of the API server serves it and another enforces it."""
+
+
+def converge(objects: Objects, nodes: Nodes) -> None:
+    wanted = guard.decide(objects)
+    by_policy = wanted is not None and policy.offers_validation(objects.cluster)
+    if wanted and by_policy:
+        _guard_by_policy(objects, nodes, wanted)
+    _converge_with_fallback(objects, nodes, None if by_policy else wanted)
+    if not by_policy:
+        policy.remove_guard(objects)
+
+
+def _guard_by_policy(objects: Objects, nodes: Nodes, wanted: Guard) -> None:
+    """A webhook that has been the guard so far gives that up afterwards, so only if this returns."""
+    host, cluster = objects.host, objects.cluster
+    changed, replaces = policy.apply_guard(objects, wanted), webhook.guard_in_use(cluster) is not None
+    if host.check_mode or not (changed or replaces):
+        return
+    pods = DryRuns(host, cluster, nodes, webhook.PASSED_OVER)
+    try:
+        if wait_until(lambda: not pods.guard_shortfall(wanted), SETTLE_SECONDS):
+            return
+    except Untried as error:
+        if replaces:
+            raise
+        host.warn(f"{error.detail} {error.fix}")
+        return
+    # Left in place, it would pass for a guard that is on.
+    policy.remove_guard(objects)
+    raise AscendError(
+        f"The guard's admission policy had no effect in {SETTLE_SECONDS} s.",
+        "Turn on the API server's admission plugin ValidatingAdmissionPolicy, or set npu_cluster_guard to false.",
+        "The webhook stays meanwhile." if replaces else "The cluster is unguarded meanwhile.",
+    )
+
+
+def _converge_with_fallback(objects: Objects, nodes: Nodes, webhook_guard: Guard | None) -> None:
+    settings = objects.host.settings
+    may_fall_back = settings.npu_cluster_admission == "auto" and bool(settings.npu_cluster_webhook_image)
+    may_use_policy = not (may_fall_back and webhook.stands_in_for_policy(objects.cluster))
+    try:
+        _converge(objects, nodes, webhook_guard, may_use_policy)
+    except PolicyHasNoEffect as error:
+        if not may_fall_back:
+            raise
+        objects.host.warn(f"{error.detail} The webhook is used instead.")
+        _converge(objects, nodes, webhook_guard, may_use_policy=False)
+        webhook.note_that_policy_failed(objects.cluster)
+
+
+def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_use_policy: bool) -> None:
+    host, cluster, settings = objects.host, objects.cluster, objects.host.settings
+    wish = _wish(settings.npu_cluster_admission, nodes)
+    version, image = policy.offered_version(cluster), settings.npu_cluster_webhook_image
+    if wish == "policy" and not version:
+        raise AscendError(
+            "npu_cluster_admission is policy, but this cluster offers no MutatingAdmissionPolicy.",
+            "Use auto or webhook.",
+            "",
+        )
+    by_policy = bool(version) and wish != "webhook" and may_use_policy
+    if not image and wish == "webhook":
+        raise AscendError("This cluster needs the admission webhook, and no image is named for it.", NAME_AN_IMAGE, "")
+    if not by_policy and not image and wish == "auto":
+        return
+
+    waiting = [] if wish == "none" else _unlabelled(nodes)
+    sets_class = wish != "none" and (not waiting or _sets_class_already(cluster, version))
+    if waiting and not sets_class:
+        host.warn(
+            f"Admission stays off until these nodes with NPUs have been through site too: {short_list(waiting, 20)}."
+        )
+    runtime_class = settings.ascend_runtime_class if sets_class else ""
+    changed, was_on = False, webhook.settings_in_use(cluster) is not None
+    if by_policy and runtime_class:
+        changed |= policy.apply(objects, version, runtime_class)
+    for_webhook = WebhookSettings("" if by_policy else runtime_class, webhook_guard)
+    by_webhook = for_webhook.has_work
+    if by_webhook:
+        from_archive = any(entry.name == images.full_name(image) for entry in images.archived(delivery.catalog(host)))
+        # Only our nodes have been given an image from an archive.
+        labelled = [node for node in nodes.by_name.values() if kube_nodes.is_labelled(node)]
+        ours = (
+            kube_nodes.BY_DEFAULT if labelled and not any(map(kube_nodes.takes_class, labelled)) else kube_nodes.READY
+        )
+        changed |= webhook.apply(objects, image, for_webhook, ours if from_archive else {})
+
+    if not host.check_mode:
+        try:
+            _await_new_way(host, cluster, nodes, version, runtime_class, for_webhook, changed)
+        except Untried as error:
+            if _replaces_other_way(cluster, version, by_webhook):
+                raise
+            host.warn(f"{error.detail} {error.fix}")
+        except AscendError:
+            # Each Pod's creation would wait for a webhook that does not answer.
+            if by_webhook and not was_on:
+                objects.remove(webhook.CONFIGURATION, webhook.NAME)
+            raise
+    if not by_webhook:
+        webhook.remove(objects)
+    if not (by_policy and runtime_class):
+        policy.remove(objects, version)
+
+
+def _replaces_other_way(cluster: Cluster, version: str, by_webhook: bool) -> bool:
+    return policy.is_on(cluster, version) if by_webhook else webhook.settings_in_use(cluster) is not None
+
+
+def _await_new_way(
+    host: Host,
+    cluster: Cluster,
+    nodes: Nodes,
+    version: str,
+    runtime_class: str,
+    for_webhook: WebhookSettings,
+    changed: bool,
+) -> None:
+    """The old way goes only when the new one works, which only a Pod that the old way passes over can show."""
+    by_webhook = for_webhook.has_work
+    replaces = _replaces_other_way(cluster, version, by_webhook)
+    if not (changed or (replaces and runtime_class)):
+        return
+    if by_webhook and replaces:
+        policy.step_aside(cluster, version)
+    pods = DryRuns(host, cluster, nodes, policy.PASSED_OVER if by_webhook else webhook.PASSED_OVER)
+    for_neither = DryRuns(host, cluster, nodes, policy.PASSED_OVER | webhook.PASSED_OVER)
+
+    def works() -> bool:
+        if by_webhook and (
+            not webhook.is_rolled_out(cluster) or (replaces and for_neither.given_class() == runtime_class)
+        ):
+            return False
+        if for_webhook.guard and pods.guard_shortfall(for_webhook.guard):
+            return False
+        return not pods.class_shortfall(runtime_class)
+
+    if wait_until(works, SETTLE_SECONDS):
+        return
+    if by_webhook:
+        raise AscendError(
+            f"The admission webhook did not come up in {SETTLE_SECONDS} s.",
+            f"{webhook.SEE_ITS_PODS} The API server must be able to reach port {webhook.PORT} of those Pods.",
+            "The policy stays meanwhile." if replaces else "Pods are admitted unchanged meanwhile.",
+        )
+    if runtime_class:
+        # Left in place, it would pass for admission that is on.
+        policy.remove(Objects(host, cluster), version)
+        raise PolicyHasNoEffect(
+            f"The admission policy had no effect in {SETTLE_SECONDS} s.",
+            "Turn on the API server's feature gate MutatingAdmissionPolicy, or set npu_cluster_webhook_image and leave npu_cluster_admission at auto.",
+            "The webhook stays meanwhile." if replaces else "Pods are admitted unchanged meanwhile.",
+        )
+
+
+def _sets_class_already(cluster: Cluster, version: str) -> bool:
+    """Whether admission is on. It then stays on when a node joins that is not verified yet."""
+    return policy.is_on(cluster, version) or bool((in_use := webhook.settings_in_use(cluster)) and in_use.runtime_class)
+
+
+def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
+    settings = host.settings
+    try:
+        wish = _wish(settings.npu_cluster_admission, nodes)
+    except AscendError as error:
+        return Check("cluster.admission", FAIL, error.detail, error.fix)
+    if wish != settings.npu_cluster_admission:
+        return Check("cluster.admission", SKIPPED, "The nodes run Docker, where Pods need no RuntimeClass.")
+    if wish == "none":
+        return Check(
+            "cluster.admission", SKIPPED, "Admission is turned off, so NPU Pods must set runtimeClassName themselves."
+        )
+    try:
+        shortfall = DryRuns(host, cluster, nodes).class_shortfall(settings.ascend_runtime_class)
+    except Untried as error:
+        return Check("cluster.admission", WARN, error.detail, error.fix)
+    in_use = webhook.settings_in_use(cluster)
+    by_webhook = bool(in_use and in_use.runtime_class)
+    if not shortfall and by_webhook and (ending := webhook.certificate_ending(cluster)):
+        return Check("cluster.admission", WARN, ending, f"Run {SITE_ON_ALL}, which renews it.")
+    if not shortfall:
+        return Check(
+            "cluster.admission", PASS, f"Dry runs show that admission works ({'webhook' if by_webhook else 'policy'})."
+        )
+    version = policy.offered_version(cluster)
+    is_on = _sets_class_already(cluster, version)
+    if not is_on and (waiting := _unlabelled(nodes)):
+        return Check(
+            "cluster.admission",
+            WARN,
+            f"Admission is off until these nodes are verified too: {short_list(waiting)}.",
+            f"Run {SITE_ON_ALL}, with those nodes in the inventory.",
+        )
+    if not is_on and not version and not settings.npu_cluster_webhook_image:
+        return Check(
+            "cluster.admission",
+            WARN,
+            "This cluster has no mutating policies, so NPU Pods must set runtimeClassName themselves.",
+            NAME_AN_IMAGE,
+        )
+    fix = webhook.SEE_ITS_PODS if by_webhook else f"Run {SITE_ON_ALL}."
+    return Check("cluster.admission", FAIL, shortfall, fix)

@@ -1,0 +1,211 @@
+"""Huawei's device plugin, from an image that the user names. One that is there already is left alone."""
+
+from __future__ import annotations
+
+import re
+
+from ....module_utils._base import versions
+from ....module_utils._base.errors import AscendError
+from ....module_utils._runtime.plugin_folders import FOLDERS, LOGS, RESET_FOLDER
+from ..._data import Json, dig
+from ..._kube import nodes as kube_nodes
+from ..._kube import resources
+from ..._kube.client import DAEMON_SET, OURS, is_ours
+from ..._kube.daemon_set import (
+    ACCELERATORS,
+    ACCOUNT,
+    NAMESPACE,
+    existing,
+    grant,
+    host_paths,
+    tolerations,
+    version_in_tag,
+)
+from ..._kube.node_list import Nodes
+from ..._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY
+from ..._kube.objects import Objects, Scope
+from ..._kube.pod_rules import pull_secrets
+from ..._settings.settings import Settings
+from . import vendor_labels
+
+NAME = "npuops-ascend-device-plugin"
+# Nodes on Docker have DaemonSets of their own, with no RuntimeClass.
+ON_DOCKER = "-docker"
+SEEKS_CONTAINERD_FROM = "26.0"
+ONE_MANIFEST_FROM = "26.1"
+ASKS_KUBELET_FROM = "7.0"
+# From this version a kubelet accepts nodes/pods for its list of Pods.
+FINE_GRAINED_FROM = (1, 33)
+WORKER = {"workerselector": "dls-worker-node"}
+HEALTH_PORT = 11251
+SPLIT_MODULES = (
+    "A Pod on an A3 node needs both dies of a module, and the default scheduler may give it dies of different ones. "
+    "Request all of a node's chips, or use Volcano."
+)
+PERMISSIONS = {
+    "pods": "get list watch update patch",
+    "nodes": "get patch",
+    "nodes/status": "get patch update",
+    "configmaps": "get list watch create update",
+    "events": "create",
+}
+
+
+def version(settings: Settings) -> str:
+    image = settings.npu_cluster_device_plugin_image
+    found = settings.npu_cluster_device_plugin_version or version_in_tag(image)
+    if image and not found:
+        raise AscendError(
+            f"The tag of {image} does not tell the plugin's version, on which its flags depend.",
+            "Set npu_cluster_device_plugin_version.",
+        )
+    return str(found)
+
+
+def _kubelet_version(node: Json) -> tuple[int, int]:
+    found = re.match(r"v(\d+)\.(\d+)", dig(node, "status", "nodeInfo", "kubeletVersion", default=""))
+    return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+def _permissions(settings: Settings, nodes: Nodes) -> dict[str, str]:
+    """The plugin asks its kubelet which chips Pods hold. Refused, some releases take every chip for unused."""
+    if not versions.at_least(version(settings), ASKS_KUBELET_FROM):
+        return PERMISSIONS
+    if all(_kubelet_version(node) >= FINE_GRAINED_FROM for node in nodes.by_name.values() if _chip_of(node)):
+        return PERMISSIONS | {"nodes/pods": "get"}
+    # This also allows commands in any Pod, but an older kubelet knows nothing narrower.
+    return PERMISSIONS | {"nodes/proxy": "get"}
+
+
+def _paths(settings: Settings) -> dict[str, str]:
+    paths = {f"/var/lib/kubelet/{folder}": "rw" for folder in ("device-plugins", "pod-resources")}
+    paths |= {"/usr/local/Ascend/driver": "ro", "/tmp": "rw", **dict.fromkeys(FOLDERS, "create")}
+    if settings.npu_cluster_device_plugin_volcano:
+        paths |= {RESET_FOLDER: "create", "/run/vnpu_cfg_lock": "create", "/etc/vnpu.cfg": "file"}
+    if versions.at_least(version(settings), SEEKS_CONTAINERD_FROM):
+        # To notice a chip that is given twice. Only runtime 26.1 and later would mount it unasked.
+        paths["/run/containerd"] = "ro"
+    return paths
+
+
+def _manifest(name: str, selector: dict[str, str], settings: Settings, is_new: bool) -> Json:
+    volumes, mounts = host_paths(_paths(settings))
+    flags = [f"-logFile={LOGS}/devicePlugin.log", "-logLevel=0"]
+    flags += ["--enable-healthz=true", f"--healthz-address={HEALTH_PORT}"] if is_new else ["-useAscendDocker=true"]
+    if settings.npu_cluster_device_plugin_volcano:
+        flags += ["-volcanoType=true", "-presetVirtualDevice=true"]
+    fields = {"NODE_NAME": "spec.nodeName", "HOST_IP": "status.hostIP"}
+    share = {"cpu": "500m", "memory": "500Mi"}
+    container: Json = {
+        "name": "device-plugin",
+        "image": settings.npu_cluster_device_plugin_image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["device-plugin", *flags],
+        "env": [{"name": key, "valueFrom": {"fieldRef": {"fieldPath": path}}} for key, path in fields.items()],
+        "resources": {"requests": share, "limits": share},
+        "securityContext": {"privileged": True, "readOnlyRootFilesystem": True},
+        "volumeMounts": mounts,
+    }
+    if is_new:
+        container["env"].append({"name": "MOUNT_BY_RUNTIME_FOR_DP", "value": "true"})
+        container["livenessProbe"] = {
+            "httpGet": {"path": "/", "port": HEALTH_PORT},
+            "initialDelaySeconds": 30,
+            "periodSeconds": 15,
+            "timeoutSeconds": 5,
+        }
+    pod = {
+        # Only under the Ascend runtime does the plugin hand chips out in the way that mounts the driver.
+        **({} if name.endswith(ON_DOCKER) else {"runtimeClassName": settings.ascend_runtime_class}),
+        "nodeSelector": (BY_DEFAULT if name.endswith(ON_DOCKER) else READY) | selector,
+        "serviceAccountName": NAME,
+        **pull_secrets(settings),
+        "priorityClassName": "system-node-critical",
+        "hostPID": is_new,
+        "tolerations": tolerations(settings),
+        "containers": [container],
+        "volumes": volumes,
+    }
+    identity = {"app.kubernetes.io/name": name}
+    template = {"metadata": {"labels": {**OURS, **identity, "name": "ascend-device-plugin-ds"}}, "spec": pod}
+    return DAEMON_SET.new(name, NAMESPACE, spec={"selector": {"matchLabels": identity}, "template": template})
+
+
+def _chip_of(node: Json) -> str:
+    return ACCELERATORS.get(kube_nodes.labels(node).get(FAMILY_LABEL, ""), "") if kube_nodes.is_labelled(node) else ""
+
+
+def _is_for_all_chips(name: str) -> bool:
+    return name.removesuffix(ON_DOCKER) == NAME
+
+
+def _serving(node: Json, is_new: bool) -> tuple[str, dict[str, str]]:
+    """The name of the DaemonSet for this Node, and the vendor's labels by which it selects nodes."""
+    chip, engine = _chip_of(node), "" if kube_nodes.takes_class(node) else ON_DOCKER
+    if is_new:
+        return NAME + engine, WORKER
+    return f"{NAME}-{chip.lower().removeprefix('ascend')}{engine}", {"accelerator": f"huawei-{chip}"}
+
+
+def _join_deployed(objects: Objects, nodes: Nodes, own: list[Json]) -> None:
+    """Label these Nodes for the plugin that we have deployed, if any."""
+    deployed = {found["metadata"]["name"] for found in existing(objects.cluster) if is_ours(found)}
+    for node in own:
+        name, selector = _serving(node, is_new=any(map(_is_for_all_chips, deployed)))
+        if name in deployed:
+            vendor_labels.put(objects, nodes, node, selector)
+
+
+def bring_to(objects: Objects, nodes: Nodes, node: Json) -> None:
+    """Label one Node for the plugin that we have deployed, if any."""
+    _join_deployed(objects, nodes, [node])
+
+
+def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
+    """Deploy it. Return True if it changed, after which nodes take a while to report their chips.
+
+    `own` are the Nodes of the run. Without the full scope, no other Node is labelled.
+    """
+    settings = objects.host.settings
+    if objects.scope is Scope.NONE:
+        _join_deployed(objects, nodes, own)
+        return False
+    if not settings.npu_cluster_device_plugin_image:
+        return False
+    is_new = versions.at_least(version(settings), ONE_MANIFEST_FROM)
+    found = existing(objects.cluster)
+    foreign = [resources.title(entry) for entry in found if not is_ours(entry)]
+    has_account = objects.cluster.get(ACCOUNT, NAME, NAMESPACE) is not None
+    if foreign or (not has_account and any(any(resources.offered(node).values()) for node in nodes.by_name.values())):
+        objects.host.warn(
+            f"A device plugin is running already ({', '.join(foreign) or 'nodes report NPUs'}), so ours is not deployed."
+        )
+        return False
+
+    # Two plugins on one node would fight over its socket.
+    outdated = [
+        entry
+        for entry in found
+        if entry["metadata"]["name"].startswith(NAME) and _is_for_all_chips(entry["metadata"]["name"]) != is_new
+    ]
+    if outdated and objects.scope is not Scope.ALL:
+        objects.hold_back("The device plugin")
+        _join_deployed(objects, nodes, own)
+        return False
+
+    selectors = {}
+    for node in nodes.by_name.values() if objects.scope is Scope.ALL else own:
+        if _chip_of(node):
+            name, selector = _serving(node, is_new)
+            selectors[name] = selector
+            vendor_labels.put(objects, nodes, node, selector)
+    grant(objects, NAME, _permissions(settings, nodes))
+    for entry in outdated:
+        objects.delete(DAEMON_SET, entry)
+    changed = [
+        objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_new)) for name, selector in selectors.items()
+    ]
+    has_a3 = any(kube_nodes.labels(node).get(FAMILY_LABEL) == "a3" for node in nodes.by_name.values())
+    if any(changed) and has_a3 and not settings.npu_cluster_device_plugin_volcano:
+        objects.host.warn(SPLIT_MODULES)
+    return any(changed)

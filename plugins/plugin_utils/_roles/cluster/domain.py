@@ -1,0 +1,32 @@
+"""The npu_cluster role's part on each node: it must know which nodes serve the handler."""
+
+from __future__ import annotations
+
+from ..._core.calls import Answers, Call
+from ..._core.host import Host
+from ..._core.problems import Problems
+from ..shared import verification as npu_verification
+from ..shared.interface import Domain
+from . import device_plugin, exporter_access, quota
+
+
+class ClusterDomain(Domain):
+    name = "cluster"
+    role = "npu_cluster"
+    order = 30
+
+    def check_variables(self, host: Host, problems: Problems) -> None:
+        with problems.gathered():
+            quota.from_inventory(host.settings.npu_cluster_quotas)
+        with problems.gathered():
+            exporter_access.peers(host.settings.npu_cluster_exporter_scrapers)
+        device_plugin.version(host.settings)
+
+    def check_reads(self, host: Host) -> list[Call]:
+        return npu_verification.requests(host)
+
+    def check(self, host: Host, answers: Answers) -> None:
+        npu_verification.keep(host, answers)
+
+
+DOMAIN = ClusterDomain()

@@ -1,0 +1,60 @@
+"""Label the Nodes that serve the handler, which is what lets NPU Pods go there."""
+
+from __future__ import annotations
+
+from ....module_utils._base.errors import AscendError
+from ....module_utils._engine.choice import Engine
+from ..._claims import reboot
+from ..._core.host import Host
+from ..._data import Json
+from ..._kube.node_list import Nodes
+from ..._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY, is_labelled
+from ..._kube.objects import Objects
+from ..shared import verification as npu_verification
+from ..shared.members import serves_handler
+from ..shared.verification import Verified, mark_changed
+from . import device_plugin
+from .domain import DOMAIN
+
+
+def serving(host: Host, nodes: Nodes) -> list[tuple[Verified, Json]]:
+    """The batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
+    verified = npu_verification.of_batch(host, DOMAIN.name)
+    fit = [
+        entry
+        for entry in verified
+        if entry.engine != Engine.NONE and (entry.result is None or serves_handler(entry.result))
+    ]
+    found = [(entry, node) for entry in fit if (node := nodes.find(entry.machine))]
+    for entry, _node in found:
+        if entry.handler != host.settings.ascend_runtime_class:
+            raise AscendError(
+                f"ascend_runtime_class is {entry.handler} for {entry.machine.host}, and {host.settings.ascend_runtime_class} for others.",
+                "Give it one value for the cluster.",
+                "",
+            )
+    return found
+
+
+def _wanted(engine: Engine, family: str) -> dict[str, str | None]:
+    return {**(BY_DEFAULT if engine == Engine.DOCKER else READY), FAMILY_LABEL: family}
+
+
+def converge(objects: Objects, nodes: Nodes, found: list[tuple[Verified, Json]]) -> None:
+    for entry, node in found:
+        if not is_labelled(node) and not objects.host.check_mode:
+            mark_changed(objects.host, entry.machine.host)
+        nodes.label(objects, node, _wanted(entry.engine, entry.family))
+        reboot.give_back(objects, node)
+
+
+def restore(objects: Objects, nodes: Nodes, node: Json, engine: Engine, family: str) -> None:
+    """A Node that was deleted and has joined again has none of our labels."""
+    nodes.label(objects, node, _wanted(engine, family))
+    device_plugin.bring_to(objects, nodes, node)
+
+
+def assume(host: Host, nodes: Nodes) -> None:
+    """In check mode the labels were not set, so a later task sets them on its own copies of the Nodes."""
+    for entry, node in serving(host, nodes):
+        node["metadata"].setdefault("labels", {}).update(_wanted(entry.engine, entry.family))

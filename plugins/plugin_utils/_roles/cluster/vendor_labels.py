@@ -1,0 +1,34 @@
+"""The labels by which the vendor's manifests select nodes. Others set them too, so an annotation says which ones we did."""
+
+from __future__ import annotations
+
+from ..._data import Json
+from ..._kube import nodes as kube_nodes
+from ..._kube.node_list import Nodes
+from ..._kube.objects import Objects
+
+ANNOTATION = "labels"
+
+
+def _recorded(node: Json) -> dict[str, Json]:
+    """By label: the value that we `set`, and the one that it had `before`."""
+    found: dict[str, Json] = kube_nodes.annotation(node, ANNOTATION).get("labels", {})
+    return found
+
+
+def put(objects: Objects, nodes: Nodes, node: Json, wanted: dict[str, str]) -> None:
+    now, recorded = kube_nodes.labels(node), _recorded(node)
+    for key, value in wanted.items():
+        if now.get(key) != value:
+            is_still_ours = key in recorded and recorded[key]["set"] == now.get(key)
+            recorded[key] = {"set": value, "before": recorded[key]["before"] if is_still_ours else now.get(key)}
+    nodes.label(objects, node, dict(wanted), kube_nodes.annotation_patch(ANNOTATION, {"labels": recorded}))
+
+
+def to_give_back(node: Json) -> dict[str, str | None]:
+    """Return the earlier value of each label that we set, unless someone has changed it since."""
+    return {
+        key: entry["before"]
+        for key, entry in _recorded(node).items()
+        if kube_nodes.labels(node).get(key) == entry["set"]
+    }

@@ -1,0 +1,88 @@
+"""Carry out a plan for the driver on a node. Every playbook does it with these."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ....module_utils._chips.in_use import Question
+from ....module_utils._driver import install as driver_install
+from ....module_utils._driver import stage as driver_stage
+from ....module_utils._driver.request import DriverRequest
+from ....module_utils._node.inspection import Inspection
+from ....module_utils._vendor.chip_start import too_slow
+from ..._chips.usage.questions import question
+from ..._core.host import Host
+from ..._core.problems import Problems
+from ..._packages import delivery
+from ..._packages.catalog import Package
+from ..._packages.delivery import send
+from ..shared import inspection as npu_inspection
+from ..shared.account import account
+from . import chip_wait
+from .plan import STAGE_PROGRAM, DriverPlan, Planner, is_guest
+
+
+def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
+    """Raise what would stop the node's repositories from giving the build tools."""
+    packages = sorted({*node.readiness.missing_packages, *host.settings.npu_driver_extra_packages})
+    if driver.installer and packages and not driver.os_files:
+        host.run(driver_install.rehearse_prepare, packages)
+
+
+def _last_look(host: Host, replaces: bool) -> Question:
+    """A driver that is only now set up can have no job in a container that is merely privileged."""
+    asked = question(host)
+    return asked if replaces else dataclasses.replace(asked, ignored_containers=["*"])
+
+
+def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool = False, again: bool = False) -> bool:
+    """Install or stage it. Return True if the node then needs a reboot."""
+    settings, kept = host.settings, node.kept_packages
+    wanted = DriverRequest(
+        version=driver.version,
+        account=account(settings),
+        for_all=settings.npu_driver_install_for_all,
+        guest=is_guest(node, settings),
+        extra_packages=settings.npu_driver_extra_packages,
+        firmware=driver.firmware.label.version if driver.firmware and not replace else "",
+        chip_wait=settings.npu_driver_chip_wait,
+        await_links=settings.npu_verify_network,
+        replace=replace,
+        again=again,
+    )
+    if driver.installer:
+        os_files = [send(host, package, kept) for package in driver.os_files]
+        installer = send(host, driver.installer, kept)
+        return host.run(driver_install.install, wanted, installer, os_files, _last_look(host, replace)).reboot_pending
+    bundles = [send(host, package, kept) for package in driver.bundles]
+    if not node.driver.loaded:
+        chip_wait.announce(host)
+    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, _last_look(host, replace))
+    if result.chips and not result.chips.is_complete:
+        host.warn(f"{host.name}: {too_slow(result.chips, wanted.chip_wait)}")
+    return result.reboot_pending
+
+
+def mend_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
+    host.run(driver_install.mend_copies, [send(host, driver.spare, node.kept_packages)] if driver.spare else [])
+
+
+def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False) -> None:
+    chip_wait.await_chips(host)
+    package = send(host, firmware, node.kept_packages)
+    host.run(driver_install.flash, package, firmware.label.version, _last_look(host, replace))
+
+
+def continue_after_reboot(host: Host) -> bool:
+    """Mend the driver if it did not come back, and flash firmware that waited for it. Return True to reboot again."""
+    chip_wait.await_chips(host)
+    node, problems = npu_inspection.inspect(host), Problems()
+    plan = Planner(node, host.settings, delivery.catalog(host), problems).for_site()
+    problems.refuse_if_any()
+    needs_reboot = put_driver(host, node, plan) if plan.installer or plan.stage else node.driver.reboot_pending
+    if plan.mend_copies:
+        mend_copies(host, node, plan)
+    if plan.firmware and not needs_reboot:
+        flash(host, node, plan.firmware)
+        return True
+    return needs_reboot

@@ -1,0 +1,58 @@
+"""The driver's part in the playbooks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils._driver import install as driver_install
+from ..._chips.usage.questions import question
+from ..._core.calls import Call
+from ..._core.host import Host
+from ..._packages import delivery
+from ..shared import inspection as npu_inspection
+from ..shared.interface import Departure, Domain, Planning
+from ..shared.verification import mark_changed
+from . import apply, tasks
+from .plan import Planner
+
+
+@dataclass(frozen=True)
+class DriverTodo:
+    deploy: bool
+    mend_copies: bool
+    flash: bool
+    may_reboot: bool
+
+
+class DriverDomain(Domain):
+    name = "driver"
+    role = "npu_driver"
+    order = 10
+
+    def plan_reads(self, host: Host) -> list[Call]:
+        return [npu_inspection.request(host)]
+
+    def plan(self, host: Host, planning: Planning) -> DriverTodo | None:
+        node, catalog = npu_inspection.for_plan(host, planning.answers), delivery.catalog(host)
+        plan = Planner(node, host.settings, catalog, planning.problems).for_site()
+        apply.try_build_tools(host, node, plan)
+        if not plan.changes and not node.driver.reboot_pending:
+            return None
+        tasks.keep_plan(host, plan, node.driver.reboot_pending)
+        if plan.changes:
+            mark_changed(host, host.name)
+        deploy, flash = bool(plan.installer or plan.stage), plan.firmware is not None
+        return DriverTodo(deploy, plan.mend_copies, flash, deploy or flash or node.driver.reboot_pending)
+
+    def remove(self, host: Host, departure: Departure) -> None:
+        driver = departure.node.driver
+        if not (host.is_in(self.group) and driver.mode.is_ours):
+            return
+        if not host.check_mode and host.run(driver_install.remove, question(host)):
+            host.warn(
+                f"{host.name}: the driver's modules stay loaded until the next reboot, since unloading them can wedge the chips."
+            )
+        host.show_change("NPU driver", f"{driver.mode} {driver.version}", "")
+
+
+DOMAIN = DriverDomain()

@@ -1,0 +1,243 @@
+"""Find the ports that stand out, from what has been read of each. It sends nothing."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ....module_utils._base import commands
+from ....module_utils._base.errors import short_list
+from ....module_utils._base.words import Word
+from ....module_utils._network.ports import Port
+from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, NETDETECT, TLS, ip_of
+from ....module_utils._vendor.hccn_tls import Certificate
+from ....module_utils._vendor.smi import UNSET_POD_ID
+from .node import NodePorts, place
+
+FLAPS_A_DAY = 3
+Located = tuple[NodePorts, Port]
+
+
+class Kind(Word):
+    LINK = "link"
+    NO_ADDRESS = "no_address"
+    REPEATED_ADDRESS = "repeated_address"
+    REPEATED_SDID = "repeated_sdid"
+    STALE_ADDRESS = "stale_address"
+    IP_VERSION = "ip_version"
+    TLS = "tls"
+    CERTIFICATE = "certificate"
+    MTU = "mtu"
+    SPEED = "speed"
+    # These make no port a suspect.
+    REPEATED_KEY = "repeated_key"
+    POD_ID = "pod_id"
+    TLS_UNKNOWN = "tls_unknown"
+    CERTIFICATE_DATE = "certificate_date"
+    GATEWAY = "gateway"
+    SILENT_GATEWAY = "silent_gateway"
+    FLAPS = "flaps"
+    OPTICS = "optics"
+    # Only traffic shows these.
+    NO_TRAFFIC = "no_traffic"
+    LARGE_FRAMES = "large_frames"
+    LOSS = "loss"
+    HCCS = "hccs"
+    BANDWIDTH = "bandwidth"
+
+
+MILD = (
+    Kind.REPEATED_KEY,
+    Kind.POD_ID,
+    Kind.TLS_UNKNOWN,
+    Kind.CERTIFICATE_DATE,
+    Kind.GATEWAY,
+    Kind.SILENT_GATEWAY,
+    Kind.FLAPS,
+    Kind.OPTICS,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    node: str
+    port: Port
+    kind: Kind
+    # It reads on from the port's name.
+    cause: str
+    fix: str
+    # The fault may as well be at the other end, which has a finding too.
+    is_tie: bool = False
+
+
+def _has_a_right_to_its_address(node: NodePorts, port: Port) -> bool:
+    name = node.side(port) + ADDRESS
+    return port.live[name] == node.wanted[port.physical_id].get(name, port.saved.get(name))
+
+
+def _repeated(ports: list[Located], value_of: Callable[[NodePorts, Port], object]) -> list[list[Located]]:
+    holders = defaultdict(list)
+    for node, port in ports:
+        if value := value_of(node, port):
+            holders[value].append((node, port))
+    return [same for same in holders.values() if len(same) > 1]
+
+
+def _others(same: list[Located], port: Port) -> str:
+    return short_list([place(node.name, other) for node, other in same[:3] if other is not port][:2])
+
+
+def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
+    """Where the inventory or the file gives the address to just one of them, the others are to blame."""
+    for same in _repeated(ports, lambda node, port: ip_of(node.address(port))):
+        rightful = [port for node, port in same if _has_a_right_to_its_address(node, port)]
+        for node, port in same:
+            if len(rightful) != 1 or port is not rightful[0]:
+                cause = f"has the address {ip_of(node.address(port))}, as does {_others(same, port)}"
+                fix = (
+                    commands.RUN_SITE
+                    if node.wish.gives_addresses
+                    else "Give it an address of its own: see docs/network.md."
+                )
+                yield Finding(node.name, port, Kind.REPEATED_ADDRESS, cause, fix, is_tie=len(rightful) != 1)
+
+
+def repeated_sdids(ports: list[Located]) -> Iterator[Finding]:
+    for same in _repeated(ports, lambda node, port: port.sdid and (node.peers, port.super_pod, port.sdid)):
+        for node, port in same:
+            cause = f"has the SDID {port.sdid}, as does {_others(same, port)}"
+            fix = "Give each server of a super pod an index of its own, in its BMC. Separate pods with one id need an npu_network_pool each."
+            yield Finding(node.name, port, Kind.REPEATED_SDID, cause, fix, is_tie=True)
+
+
+def _version(node: NodePorts, port: Port) -> tuple[str, str]:
+    wanted = node.wanted[port.physical_id]
+    own = ("IPv6" if node.side(port) else "IPv4") if node.address(port) else ""
+    return own, "IPv6" if IPV6 + ADDRESS in wanted else "IPv4" if ADDRESS in wanted else ""
+
+
+def _setting(name: str) -> Callable[[NodePorts, Port], tuple[str, str]]:
+    return lambda node, port: (port.live.get(name, ""), node.wanted[port.physical_id].get(name, ""))
+
+
+def _speed(_node: NodePorts, port: Port) -> tuple[str, str]:
+    return f"{port.speed} Mb/s" if port.speed and port.has_link else "", ""
+
+
+NEW_CERTIFICATES = f"Install new certificates with hccn_tool -tls, or set npu_network_tls to false for the pool and run {commands.SITE}."
+CERTIFICATE_FAULTS = {
+    Certificate.EXPIRED: (Kind.CERTIFICATE, "its certificate has expired"),
+    Certificate.EXPIRING: (Kind.CERTIFICATE_DATE, "its certificate expires soon"),
+    Certificate.CA_OUTDATED: (Kind.CERTIFICATE_DATE, "a CA certificate or revocation list has expired or expires soon"),
+}
+OR_POOL = "Nodes that never train together belong in separate pools: see npu_network_pool."
+# For each: a port's value and the wanted one, its name, and the fix.
+SHARED = {
+    Kind.IP_VERSION: (
+        _version,
+        "an address of",
+        f"Give the pool's nodes one IP version, and run {commands.SITE}. {OR_POOL}",
+    ),
+    Kind.TLS: (
+        _setting(TLS),
+        "TLS",
+        f"Give npu_network_tls one value for the pool, and run {commands.SITE}. {OR_POOL}",
+    ),
+    Kind.MTU: (
+        _setting(MTU),
+        "the MTU",
+        f"Give npu_network_mtu one value for the pool, and run {commands.SITE}. {OR_POOL}",
+    ),
+    Kind.SPEED: (_speed, "a speed of", f"Check its cable, its optical module and the switch port's speed. {OR_POOL}"),
+}
+
+
+def outliers(pool: list[Located], kind: Kind) -> Iterator[Finding]:
+    """The inventory's value is the right one if it gives the pool just one, and otherwise the commonest is."""
+    values_of, title, fix = SHARED[kind]
+    values = [values_of(node, port) for node, port in pool]
+    counts = Counter(own for own, _wanted in values if own)
+    if len(counts) < 2:
+        return
+    (usual, most), (second, runner_up) = counts.most_common(2)
+    wanted = {wanted for _own, wanted in values if wanted}
+    right = wanted.pop() if len(wanted) == 1 and wanted <= set(counts) else usual if most > runner_up else ""
+    for (node, port), (own, _wanted) in zip(pool, values, strict=True):
+        if own and own != right:
+            other = right or (second if own == usual else usual)
+            cause = f"has {title} {own}, where {counts[other]} ports of its pool have {other}"
+            if kind == Kind.TLS and port.certificate == Certificate.MISSING:
+                yield Finding(node.name, port, kind, f"has no certificate, and so {cause}", NEW_CERTIFICATES, not right)
+            else:
+                yield Finding(node.name, port, kind, cause, fix, is_tie=not right)
+
+
+def of_certificates(node: NodePorts, port: Port) -> Iterator[Finding]:
+    """Pings use no TLS, so only these readings show that a job could not connect."""
+    if TLS not in port.live:
+        fix = f"Run hccn_tool -i N -tls -g on the node to see why, or set npu_network_tls and run {commands.SITE}."
+        yield Finding(node.name, port, Kind.TLS_UNKNOWN, "does not tell whether it uses TLS", fix)
+    elif port.live[TLS] == "on" and port.certificate in CERTIFICATE_FAULTS:
+        kind, cause = CERTIFICATE_FAULTS[port.certificate]
+        yield Finding(node.name, port, kind, f"has TLS on, and {cause}", NEW_CERTIFICATES)
+
+
+def _silent_addresses(node: NodePorts, port: Port) -> Iterator[Finding]:
+    gateway, target = (port.live.get(node.side(port) + name) for name in (GATEWAY, NETDETECT))
+    if port.net_health and target:
+        role = "gateway" if target == gateway else "netdetect address"
+        cause = f"gets no answer from its {role} {target} (net_health: {port.net_health})"
+        fix = "Check that address and the switch's VLAN. The device plugin may take the chip's network for unhealthy."
+        yield Finding(node.name, port, Kind.SILENT_GATEWAY, cause, fix)
+    if port.is_gateway_silent:
+        fix = "Check that address and the switch's VLAN."
+        yield Finding(node.name, port, Kind.SILENT_GATEWAY, f"gets no answer from its gateway {gateway}", fix)
+
+
+def of_link(node: NodePorts, port: Port) -> Finding:
+    """Say why a port has no link."""
+    if port.lacks_optical_module:
+        fix = "Plug in its optical module, or reseat or replace it."
+        return Finding(node.name, port, Kind.LINK, "has no optical module, and so no link", fix)
+    fix = "Check the cable, the optical modules at both ends, and that the switch's port is on."
+    return Finding(node.name, port, Kind.LINK, "has no link", fix)
+
+
+def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
+    if node.address(port) and not node.has_gateway(port):
+        fix = "Set npu_network_gateway, unless every chip that it talks to is in its subnet."
+        yield Finding(node.name, port, Kind.GATEWAY, "has no gateway", fix)
+    if port.conflicts:
+        cause = f"has several lines for its {' and '.join(port.conflicts)} in /etc/hccn.conf"
+        fix = "Keep only the first, which hccn_tool uses. Other programs may take the last."
+        yield Finding(node.name, port, Kind.REPEATED_KEY, cause, fix)
+    if port.super_pod == UNSET_POD_ID:
+        fix = "Set the super pod's id in each server's BMC. Until then, all such servers of a pool count as one pod."
+        yield Finding(node.name, port, Kind.POD_ID, "is in a super pod whose id is not set", fix)
+    yield from _silent_addresses(node, port)
+    if port.losses_of_link >= FLAPS_A_DAY:
+        cause = f"has lost its link {port.losses_of_link} times in the last day"
+        yield Finding(
+            node.name,
+            port,
+            Kind.FLAPS,
+            cause,
+            "Reseat or replace its cable and optical module, and read the switch's log.",
+        )
+    if port.weak_light:
+        fix = "Clean the fibre's ends, or replace the optical module at either end."
+        yield Finding(node.name, port, Kind.OPTICS, f"has weak light: {port.weak_light}", fix)
+
+
+def findings(nodes: list[NodePorts]) -> list[Finding]:
+    """A port with no address is in no job, and so is not compared."""
+    ports = [(node, port) for node in nodes for port in node.readable]
+    found = [*repeated_addresses(ports), *repeated_sdids(ports)]
+    pools = defaultdict(list)
+    for node, port in ports:
+        if node.address(port):
+            pools[node.peers].append((node, port))
+            found += of_certificates(node, port)
+    found += [finding for pool in pools.values() for kind in SHARED for finding in outliers(pool, kind)]
+    return found + [finding for node, port in ports for finding in _mild(node, port)]

@@ -1,0 +1,150 @@
+"""The chips' network's part in the playbooks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ....module_utils._base.check import Check
+from ....module_utils._base.errors import AscendError, explained, short_list
+from ....module_utils._network.ports import read_network
+from ....module_utils._network.record import RECORD
+from ..._core.calls import Answers, Call
+from ..._core.host import Host
+from ..._core.problems import Problems
+from ..._kube.node_list import Machine
+from ..._kube.objects import Objects
+from ..._results import outcome
+from ..._results.outcome import NodeOutcome, Part
+from ..shared import twins
+from ..shared.interface import DeferredChange, Departure, Domain, Planning
+from ..shared.verification import has_changed
+from . import address_book, checks, comparison, fleet_plan, limits, readings, taken_addresses, tasks
+from .readings import READING
+from .settings import NetworkSettings
+
+
+@dataclass(frozen=True)
+class NetworkTodo:
+    set_ports: bool = True
+
+
+def _is_wanted(host: Host) -> bool:
+    return bool(NetworkSettings(host.variable).wish().names)
+
+
+class NetworkDomain(Domain):
+    name = "network"
+    role = "npu_network"
+    order = 25
+
+    def check_variables(self, host: Host, problems: Problems) -> None:
+        NetworkSettings(host.variable).wish()
+
+    def plan_reads(self, host: Host) -> list[Call]:
+        return [readings.request(host)] if _is_wanted(host) else []
+
+    def plan(self, host: Host, planning: Planning) -> NetworkTodo | None:
+        if not _is_wanted(host):
+            return None
+        network = planning.answers.of(read_network)
+        twins.note(host, network.identity, [self.group])
+        fleet_plan.forget(host)
+        node = readings.keep(host, network)
+        limits.refuse_if_exceeded(node)
+        if "driver" not in planning.todo and (unread := [port for port in node.ports if port.problem]):
+            chips = short_list([port.physical_id for port in unread], 16)
+            host.warn(f"{host.name}: the port of chip {chips} is not set, since {unread[0].problem}.")
+        # A new driver starts with the chips as the file has them.
+        if not (node.wanted and (node.differing or "driver" in planning.todo)):
+            return None
+        taken_addresses.publish(host, node)
+        return NetworkTodo()
+
+    def check_before_change(self, host: Host) -> None:
+        node = READING.get(host.store, host.name)
+        if node and node.wish.names:
+            fleet_plan.refuse_if_wrong(host)
+
+    def check_reads(self, host: Host) -> list[Call]:
+        if host.check_mode and has_changed(host, host.name):
+            return []
+        return [readings.request(host)] if host.settings.npu_verify_network or _is_wanted(host) else []
+
+    def check(self, host: Host, answers: Answers) -> None:
+        READING.forget(host.store, host.name)
+        if read_network not in answers.replies:
+            return
+        network = answers.of(read_network)
+        node, part = readings.keep(host, network), Part()
+        if tasks.PLANNED.get(host.store, host.name):
+            part.is_planned = True
+        elif node.wish.names and node.ports:
+            part.checks = [checks.settings(node, tasks.look_at_use(host, node))]
+        outcome.record(host, self.name, Machine.of(host, network.identity), part)
+
+    def _is_checked(self, found: NodeOutcome) -> bool:
+        return self.name in found.parts and not found.errors and not found.parts[self.name].is_planned
+
+    def compare(self, host: Host) -> None:
+        """With `serial`, a batch is compared with the batches before it."""
+        read = (READING.get(host.store, name) for name in host.reached_hosts())
+        nodes = [node for node in read if node and node.ports and self._is_checked(outcome.of(host, node.name))]
+        if not nodes:
+            return
+        if not host.check_mode:
+            try:
+                address_book.update(host, nodes)
+            except (AscendError, OSError) as error:
+                host.warn(f"The chips' addresses are not recorded. {explained(error)}")
+        of_plan = checks.of_plan(fleet_plan.problems(host)) if any(node.wish.names for node in nodes) else []
+        compared = [node for node in nodes if node.is_compared]
+        by_node, batch = defaultdict(list), outcome.batch(host)
+        for finding in comparison.findings(compared):
+            by_node[finding.node].append(finding)
+        ports = sum(len(node.readable) for node in compared)
+        for node in (node for node in nodes if node.name in batch):
+            with outcome.edited(host, node.name) as found:
+                of_pool = checks.compared(by_node[node.name], ports) if node.is_compared and node.readable else []
+                found.parts[self.name].cluster_checks = (of_plan if node.wish.names else []) + of_pool
+
+    def has_work_for_maintenance(self, host: Host) -> bool:
+        return _is_wanted(host)
+
+    def check_before_maintenance(self, host: Host) -> list[Check]:
+        if not _is_wanted(host):
+            return []
+        node = readings.read(host)
+        taken_addresses.publish(host, node)
+        links = checks.links(node) if node.differing and node.is_compared else []
+        return checks.of_plan(limits.problems(node)) + links
+
+    def deferred_change(self, host: Host) -> DeferredChange | None:
+        node = READING.get(host.store, host.name)
+        if not (node and node.differing):
+            return None
+        waiting = tasks.deferrals(node, {}, taken_addresses.elsewhere(host, node))
+        obstacle = tasks.left_undone(waiting)
+        if count := len(node.differing) - len(waiting):
+            return DeferredChange(f"the network of {count} chips", ("chips.network",), obstacle)
+        return DeferredChange("", obstacle=obstacle)
+
+    def make_deferred_change(self, host: Host) -> str:
+        return tasks.left_undone(tasks.converge(host)) if _is_wanted(host) else ""
+
+    def prove(self, objects: Objects, node_name: str) -> list[Check]:
+        host = objects.host
+        # A node that is given up is judged as it is, whatever the inventory wants.
+        node = readings.read(host) if _is_wanted(host) and not host.settings.ascend_upgrade_abandon else None
+        return [checks.settings(node, tasks.look_at_use(host, node))] if node and node.ports else []
+
+    def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
+        if RECORD.name in departure.node.records:
+            tasks.refuse_undoing_under_work(host)
+
+    def remove(self, host: Host, departure: Departure) -> None:
+        if RECORD.name in departure.node.records:
+            tasks.undo(host)
+
+
+DOMAIN = NetworkDomain()

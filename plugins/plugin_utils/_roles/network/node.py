@@ -1,0 +1,74 @@
+"""One node's ports, with what is wanted of them."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+
+from ....module_utils._network.ports import Port
+from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6
+from .wish import Wish
+
+
+@dataclass
+class NodePorts:
+    name: str
+    family: str
+    ports: list[Port]
+    wish: Wish = field(default_factory=Wish)
+    pool: str = ""
+    # False where npu_verify_network says that the ports have no cables.
+    is_compared: bool = True
+
+    @functools.cached_property
+    def wanted(self) -> dict[int, dict[str, str]]:
+        wanted = self.wish.for_chips([port.physical_id for port in self.ports])
+        for group in {tuple(port.gateway_group) for port in self.ports if port.gateway_group}:
+            for name in (GATEWAY, IPV6 + GATEWAY):
+                self._keep_one_gateway(group, name, wanted)
+        return wanted
+
+    def _keep_one_gateway(self, group: tuple[int, ...], name: str, wanted: dict[int, dict[str, str]]) -> None:
+        """Leave the gateway with the chip that has it already, or else with the group's first."""
+        owners = [
+            port.physical_id
+            for port in self.ports
+            if port.physical_id in group
+            and name in port.live
+            and port.live[name] == port.saved.get(name) == wanted[port.physical_id].get(name)
+        ]
+        for chip in set(group) - {min(owners or group)}:
+            wanted[chip].pop(name, None)
+
+    def has_gateway(self, port: Port) -> bool:
+        """Whether the port has a gateway, of its own or of its group."""
+        sharing = [other for other in self.ports if other.physical_id in port.gateway_group]
+        return any(self.side(port) + GATEWAY in one.live for one in (port, *sharing))
+
+    @property
+    def readable(self) -> list[Port]:
+        return [port for port in self.ports if not port.problem]
+
+    @property
+    def differing(self) -> list[Port]:
+        return [port for port in self.readable if port.differences(self.wanted[port.physical_id])]
+
+    @property
+    def peers(self) -> str:
+        """It is the same for the nodes that train together. Without a pool, those are the nodes of one family."""
+        return self.pool or self.family
+
+    def side(self, port: Port) -> str:
+        """What comes before the names of the IP version that the port uses. One that has both uses the wanted one, or IPv4."""
+        is_wanted = IPV6 + ADDRESS in self.wanted[port.physical_id]
+        return IPV6 if IPV6 + ADDRESS in port.live and (is_wanted or ADDRESS not in port.live) else ""
+
+    def address(self, port: Port) -> str:
+        """With its prefix length; empty if it has none."""
+        return port.live.get(self.side(port) + ADDRESS, "")
+
+
+def place(node: str, port: Port) -> str:
+    """A port as messages name it."""
+    cable = " ".join(filter(None, (port.switch, port.switch_port)))
+    return f"chip {port.physical_id}{f' of {node}' if node else ''}{f' ({cable})' if cable else ''}"

@@ -1,0 +1,166 @@
+"""Bring a node's ports to what is wanted, but for the chips that a job would miss."""
+
+from __future__ import annotations
+
+from ....module_utils._base import commands
+from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._chips.in_use import InUse, Use
+from ....module_utils._network.change import changed_ports, set_ports, unset_ports
+from ....module_utils._network.ports import Port, read_network
+from ..._chips.usage.questions import question
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._data import Json
+from ..shared.verification import has_changed
+from . import fleet_plan, limits, readings, taken_addresses
+from .node import NodePorts
+from .taken_addresses import addresses
+from .wish import Wish
+
+GIVE_UP_FIRST = (
+    "Another host that has the address must give it up first. "
+    "To swap two hosts' addresses, move one to free addresses in between."
+)
+LATER = f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle. {GIVE_UP_FIRST}"
+# By host. It says that a run in check mode would have changed the ports. Lasts until the process ends.
+PLANNED = Slot("network-planned", bool)
+
+
+def _in_use(found: InUse) -> str:
+    said = f"is in use by {short_list(found.names, 2)}"
+    return f"{said} ({found.fix.rstrip('.')})" if found.use == Use.UNKNOWN else said
+
+
+def _why_busy(node: NodePorts, port: Port, users: dict[int, InUse]) -> str:
+    if port.physical_id in users:
+        return _in_use(users[port.physical_id])
+    for chip in port.disturbed_by(node.wanted[port.physical_id]):
+        if chip in users:
+            return f"shares its gateway with chip {chip}, which {_in_use(users[chip])}"
+    return ""
+
+
+def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str, str]) -> dict[int, str]:
+    """Why a chip cannot be changed now: it is in use, or its new address is still on a chip that cannot be."""
+    due = [port for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
+    found = {port.physical_id: reason for port in due if (reason := _why_busy(node, port, users))}
+    while True:
+        held = held_elsewhere | {
+            address: f"chip {port.physical_id}"
+            for port in due
+            if port.physical_id in found
+            for address in addresses(port.live)
+        }
+        waiting = {
+            port.physical_id: f"is to get {address}, which {held[address]} still has"
+            for port in due
+            for address in addresses(node.wanted[port.physical_id])
+            if port.physical_id not in found and address in held and address not in addresses(port.live)
+        }
+        if not waiting:
+            return found
+        found |= waiting
+
+
+def look_at_use(host: Host, node: NodePorts) -> dict[int, str]:
+    """Return the deferrals."""
+    due = sorted({chip for port in node.readable for chip in port.disturbed_by(node.wanted[port.physical_id])})
+    taken_addresses.publish(host, node)
+    return deferrals(node, readings.users(host, due), taken_addresses.elsewhere(host, node))
+
+
+def said_of(deferred: dict[int, str]) -> str:
+    reasons = {reason: [chip for chip in sorted(deferred) if deferred[chip] == reason] for reason in deferred.values()}
+    return "; ".join(f"chip {short_list(chips, 16)} {reason}" for reason, chips in reasons.items())
+
+
+def left_undone(deferred: dict[int, str]) -> str:
+    """Say why `maintain` leaves these chips as they are."""
+    if not deferred:
+        return ""
+    return f"The network of {len(deferred)} chips stays as it is, since {said_of(deferred)}. {GIVE_UP_FIRST}"
+
+
+def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
+    names = port.differences(wanted)
+    before = (
+        f"{name}: {port.live.get(name, 'none')}"
+        + (f" (/etc/hccn.conf has {port.saved.get(name, 'none')})" if port.live.get(name) == wanted[name] else "")
+        for name in names
+    )
+    host.show_change(
+        f"chip {port.physical_id}", "\n".join(before), "\n".join(f"{name}: {wanted[name]}" for name in names)
+    )
+
+
+def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
+    limits.refuse_if_exceeded(node)
+    deferred = look_at_use(host, node)
+    due = [port for port in (node.ports if awaits_driver else node.readable) if port.physical_id not in deferred]
+    due = [port for port in due if port.differences(node.wanted[port.physical_id])]
+    for port in due:
+        _show(host, port, node.wanted[port.physical_id])
+    if due and not host.check_mode:
+        host.run(set_ports, {str(port.physical_id): node.wanted[port.physical_id] for port in due}, question(host))
+        taken_addresses.note_given_up(host, node, due)
+    if deferred:
+        host.warn(f"{host.name}: the network's change is deferred, since {said_of(deferred)}. {LATER}")
+    return deferred
+
+
+def converge(host: Host) -> dict[int, str]:
+    """Read the ports again, since the driver may have come only after the plan, and set them. Return the deferrals."""
+    deferred = _converge(host, readings.read(host), awaits_driver=host.check_mode and has_changed(host, host.name))
+    if host.check_mode and host.changed:
+        PLANNED.put(host.store, True, host.name)
+    return deferred
+
+
+def refuse_undoing_under_work(host: Host) -> list[int]:
+    """Return the chips that have settings of ours."""
+    ours = host.run(changed_ports)
+    users = readings.users(host, ours)
+    if busy := {chip: _in_use(users[chip]) for chip in ours if chip in users}:
+        raise AscendError(
+            f"The network's settings cannot be taken back, since {said_of(busy)}.", "Let that end, and run again."
+        )
+    return ours
+
+
+def undo(host: Host) -> None:
+    if not host.check_mode and (keeping := host.run(unset_ports, question(host))):
+        host.warn(
+            f"{host.name}: chip {short_list(keeping, 16)} keeps its address until its next reset, as hccn_tool cannot take one away."
+        )
+    host.show_change("the chips' network", "our settings", "those from before")
+
+
+def as_module(host: Host, options: Json) -> Json:
+    if options["state"] == "absent":
+        if refuse_undoing_under_work(host):
+            undo(host)
+        return {"ports": [], "deferred": []}
+    wish = Wish.of(options)
+
+    def read() -> NodePorts:
+        network = host.run(read_network, wish.names, only_if_configured=False)
+        return NodePorts(host.name, network.family, network.ports, wish)
+
+    node = read()
+    if clashes := fleet_plan.clashes({host.name: node.wanted}):
+        raise clashes[0].as_error()
+    if wish.names and (unread := [port for port in node.ports if port.problem]):
+        raise AscendError(f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", commands.RUN_VERIFY)
+    deferred = _converge(host, node)
+    node = read() if host.changed and not host.check_mode else node
+    ports = [
+        {
+            "physical_id": port.physical_id,
+            "settings": port.live,
+            "link": port.has_link,
+            "switch": port.switch,
+            "port": port.switch_port,
+        }
+        for port in node.readable
+    ]
+    return {"ports": ports, "deferred": sorted(deferred)}

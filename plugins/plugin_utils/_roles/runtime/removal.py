@@ -1,0 +1,89 @@
+"""Take the handler and the runtime's files off a node, unless something uses them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ....module_utils._base.errors import AscendError, Code, short_list
+from ....module_utils._chips.ids import forget_chips
+from ....module_utils._chips.in_use import Question, Use
+from ....module_utils._chips.usage import Usage
+from ....module_utils._driver.state import Mode
+from ....module_utils._runtime import install as runtime_install
+from ....module_utils._runtime import state as runtime_state
+from ..._chips.usage.questions import question, usage_of
+from ..._claims import occupancy
+from ..._core.host import Host
+from ..._core.problems import Problems
+from ..._engine import engines
+from ..._kube import resources
+from ..._kube.client import is_ours
+from ..shared.interface import Departure
+
+
+def users(departure: Departure, usage: Usage, asked: Question, handler_name: str) -> tuple[list[str], str]:
+    """Name what uses the chips or the handler, and would not end with the node's label. Also return the way on."""
+    node, excused = departure.node, {pod["metadata"]["uid"] for pod in departure.leaving}
+    staying = replace(
+        usage,
+        holders=[holder for holder in usage.holders if holder.pod_uid not in excused],
+        sandboxes=[box for box in usage.sandboxes if box.uid not in excused],
+        manager_containers=[entry for entry in usage.manager_containers if entry.pod_uid not in excused],
+    )
+    pods = departure.pods and [pod for pod in departure.pods if pod["metadata"]["uid"] not in excused]
+    found = occupancy.of(asked, staying, pods)
+    names = [*map(resources.title, found.work), *found.outside.names, *map(str, found.outside.monitors)]
+    names += [f"the container {entry.name}" for entry in found.outside.manager_containers]
+    if asked.unloads_driver:
+        # Nothing pauses the DaemonSets that stay.
+        holding = {holder.pod_uid for holder in staying.holders}
+        names += [resources.title(pod) for pod in found.daemons if pod["metadata"]["uid"] in holding]
+    # While the handler is the default, Pods with no class run under the runtime too. One that took runc over stays.
+    binary = None if node.containerd and node.containerd.taken_over else node.runtime.binary
+    names += [
+        f"{box.namespace}/{box.name}"
+        for box in staying.sandboxes
+        if box.handler == handler_name or box.binary == binary
+    ]
+    names += [f"the container {entry.name}" for entry in usage.containers if entry.runtime == handler_name]
+    fix = found.outside.fix if found.use == Use.UNKNOWN else "Let that end."
+    return list(dict.fromkeys(names)), fix
+
+
+def _users_now(host: Host, departure: Departure) -> tuple[list[str], str]:
+    # The vendor's uninstaller also minds a process that holds only the manager's device.
+    uninstalls = departure.node.driver.mode == Mode.OS_MANAGED
+    asked = question(host, unloads_driver=uninstalls, runs_installer=uninstalls)
+    return users(departure, usage_of(host), asked, host.settings.ascend_runtime_class)
+
+
+def check(host: Host, departure: Departure, problems: Problems) -> None:
+    found, fix = _users_now(host, departure)
+    if found:
+        problems.add(f"The chips or the handler are in use by {short_list(found)}.", f"{fix} Then run again.")
+    # Docker would name the same containers again.
+    if (engine := engines.of(host, departure.node)) and not (found and departure.node.docker):
+        engine.rehearse(present=False)
+
+
+def remove(host: Host, departure: Departure) -> None:
+    node = departure.node
+    # Minutes may have passed since `check`, while the DaemonSets' Pods ended.
+    found, fix = ([], "") if host.check_mode else _users_now(host, departure)
+    if found:
+        raise AscendError(f"The chips have just been given to {short_list(found)}.", fix, code=Code.CHIPS_BUSY)
+    if engine := engines.of(host, node):
+        engine.take_out()
+    if runtime_state.RECORD.name in node.records:
+        if not host.check_mode:
+            host.run(
+                runtime_install.remove,
+                host.settings.ascend_runtime_class,
+                any(map(is_ours, departure.leaving)),
+                node.choice.engine,
+            )
+        host.show_change(node.runtime.folder, node.runtime.version, "")
+    if node.known_addresses:
+        if not host.check_mode:
+            host.run(forget_chips)
+        host.show_change("PCI devices that verify expects", "\n".join(node.known_addresses), "")

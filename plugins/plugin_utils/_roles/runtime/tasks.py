@@ -1,0 +1,81 @@
+"""The tasks of the npu_runtime role."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils._chips.ids import remember_chips
+from ....module_utils._engine.containerd.pins import Owner
+from ....module_utils._node.inspection import Inspection
+from ....module_utils._runtime import install as runtime_install
+from ....module_utils._runtime.install import MountList
+from ....module_utils._runtime.state import MOUNT_LIST
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._data import Json
+from ..._engine import kubelet
+from ..._engine.containerd import pins
+from ..._packages import delivery
+from ..._packages.delivery import send, send_images
+from ..._packages.images import pins_due, to_import
+from ..shared import inspection as npu_inspection
+from ..shared.inspection import planned_from
+from .plan import RuntimePlan
+
+
+@dataclass(frozen=True)
+class RuntimeWork:
+    plan: RuntimePlan
+    needs_handler: bool
+
+
+# By host. Lasts until the next plan.
+WORK = Slot("runtime-plan", RuntimeWork)
+
+
+def keep_plan(host: Host, plan: RuntimePlan, needs_handler: bool) -> None:
+    WORK.put(host.store, RuntimeWork(plan, needs_handler), host.name)
+
+
+def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
+    if not host.check_mode:
+        package = send(host, plan.package, node.kept_packages) if plan.package else None
+        mounts = MountList(node.runtime.mount_list, plan.mount_list, plan.package_mounts, plan.extra_mounts)
+        host.run(runtime_install.install, plan.folder, plan.version, package, mounts, plan.driver_tree)
+    if plan.package:
+        host.show_change(plan.folder, node.runtime.version, f"{plan.version} from {plan.package.name}")
+    elif node.runtime.needs_sealing:
+        host.show_change(plan.folder, "", "checksums recorded")
+    if plan.mount_list != node.runtime.mount_list:
+        host.show_change(MOUNT_LIST, node.runtime.mount_list or "", plan.mount_list)
+    if node.runtime.has_outdated_driver_mount:
+        host.show_change("the driver's mount unit", "", "ordered before Docker, k3s and RKE2 too")
+    if plan.driver_tree:
+        host.show_change("/usr/local/Ascend/driver", "", f"a read-only bind mount of {plan.driver_tree}")
+
+
+def install(host: Host) -> Json:
+    """The result steers the handler's task, which is thus skipped on a node that an error has stopped."""
+    node, work = planned_from(host), WORK.require(host.store, host.name)
+    kubelet.link(host, node.unlinked_pod_resources)
+    if work.plan.changes:
+        put_runtime(host, node, work.plan)
+    return {"engine_to_configure": node.choice.engine if work.needs_handler else "", "binary": node.runtime.binary}
+
+
+def record_chips(host: Host) -> None:
+    node = planned_from(host)
+    if not host.check_mode:
+        host.run(remember_chips)
+    present = "\n".join(function.address for function in node.pci)
+    host.show_change("PCI devices that verify expects", "\n".join(node.known_addresses), present)
+
+
+def import_images(host: Host) -> None:
+    node = planned_from(host)
+    if node.containerd_pending:
+        # With its last change unfinished, containerd may have been unable to say which images it has.
+        node = npu_inspection.inspect(host)
+    catalog = delivery.catalog(host)
+    send_images(host, to_import(catalog, node.images, node.arch), node.kept_packages)
+    pins.converge(host, Owner.RUNTIME, pins_due(catalog, node.pins, node.arch))

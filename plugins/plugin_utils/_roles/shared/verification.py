@@ -1,0 +1,89 @@
+"""Run an NPU node's own checks, and keep the result for the cluster's tasks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils._engine.choice import Engine
+from ....module_utils._node.verification import Expected, Verification, verify
+from ..._core.calls import Answers, Call, call
+from ..._core.host import Host
+from ..._core.store import Slot
+from ..._kube.node_list import Machine
+from ..._results import outcome
+from . import twins
+from .inspection import planned_from
+
+
+@dataclass(frozen=True)
+class Verified:
+    machine: Machine
+    family: str
+    handler: str
+    # None in check mode, for a node with planned changes.
+    result: Verification | None
+    engine: Engine = Engine.CONTAINERD
+
+
+# By host. Lasts until the node's next check.
+VERIFIED = Slot("verification", Verified)
+# By host. It says that this run changes the driver, the runtime or the labels. Lasts until the process ends.
+CHANGED = Slot("npu-changed", bool)
+
+
+def mark_changed(host: Host, name: str) -> None:
+    CHANGED.put(host.store, True, name)
+
+
+def has_changed(host: Host, name: str) -> bool:
+    return bool(CHANGED.get(host.store, name))
+
+
+def expected(host: Host) -> Expected:
+    settings = host.settings
+    return Expected(
+        handler=settings.ascend_runtime_class,
+        driver_mode=settings.npu_driver_mode,
+        driver_version=settings.npu_driver_version,
+        driver_min_version=settings.npu_driver_min_version,
+        firmware_version=settings.npu_driver_firmware_version,
+        runtime_version=settings.npu_runtime_version,
+        chips=settings.npu_verify_chips,
+        timeout=settings.npu_verify_timeout,
+        network=settings.npu_verify_network,
+        host=host.name,
+        engine=settings.npu_runtime_engine,
+        has_cluster=settings.ascend_kubernetes,
+    )
+
+
+def _is_only_planned(host: Host) -> bool:
+    return host.check_mode and has_changed(host, host.name)
+
+
+def requests(host: Host) -> list[Call]:
+    if problems := host.settings.problems(["npu_verify"]):
+        raise problems[0]
+    return [] if _is_only_planned(host) else [call(verify, expected(host))]
+
+
+def keep(host: Host, answers: Answers) -> Verified:
+    """Take the verification from the node's answers, and store it for the cluster's tasks."""
+    handler = host.settings.ascend_runtime_class
+    if _is_only_planned(host):
+        node = planned_from(host)
+        verified = Verified(Machine.of(host, node.identity), node.family, handler, None, node.choice.engine)
+    else:
+        result = answers.of(verify)
+        verified = Verified(
+            Machine.of(host, result.node.identity), result.node.family, handler, result, result.node.engine
+        )
+    twins.note(host, verified.machine.identity, ["ascend_nodes"])
+    VERIFIED.put(host.store, verified, host.name)
+    return verified
+
+
+def of_batch(host: Host, domain: str) -> list[Verified]:
+    """For each host of the batch that is in a cluster, that the domain has checked, and that no error has stopped."""
+    names = [name for name, found in outcome.in_cluster(host, domain).items() if not found.errors]
+    return list(filter(None, (VERIFIED.get(host.store, name) for name in names)))

@@ -1,0 +1,201 @@
+"""What only the cluster can say about each node, and about itself."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from ....module_utils._base import commands, wire
+from ....module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check
+from ....module_utils._base.commands import RUN_SITE
+from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._node.verification import Verification
+from ..._chips.health.plugin_view import PluginViews
+from ..._chips.usage import activity
+from ..._claims import claim_record
+from ..._core.host import Host
+from ..._data import Json, dig
+from ..._kube import daemon_set, resources
+from ..._kube import nodes as kube_nodes
+from ..._kube.client import NODE, RUNTIME_CLASS, Cluster, is_ours
+from ..._kube.node_list import Nodes
+from ..._kube.nodes import PROBE_ANNOTATION
+from ..._settings.settings import Settings
+from ..._text.times import utc
+from ..cluster import runtime_class as cluster_runtime_class
+from ..shared.cluster_view import ClusterView
+from ..shared.members import Member, await_offers, serves_handler
+from . import offers
+from .probe import Hindrance, ProbeResult, Probes, ProbeTarget, probe_result, target_on
+
+
+def runtime_class(cluster: Cluster, name: str) -> Check:
+    found = cluster.get(RUNTIME_CLASS, name)
+    if found is None:
+        return Check("cluster.runtime_class", FAIL, f"There is no RuntimeClass {name}.", RUN_SITE)
+    if error := cluster_runtime_class.mismatch(found, name):
+        return Check("cluster.runtime_class", FAIL, error.detail, error.fix)
+    whose = "schedules onto verified nodes only" if is_ours(found) else "is someone else's, and has the right handler"
+    return Check("cluster.runtime_class", PASS, f"RuntimeClass {name} {whose}.")
+
+
+def _registration(member: Member, nodes: Nodes) -> Check:
+    if member.node is None:
+        error = nodes.why_not_found(member.machine)
+        return Check("node.ready", FAIL, error.detail, error.fix)
+    if not kube_nodes.is_ready(member.node):
+        return Check("node.ready", FAIL, "The Node is not Ready.", "See the kubelet's log on the node.")
+    if not member.has_runtime:
+        return Check("node.ready", PASS, f"Node {kube_nodes.name_of(member.node)} is Ready.")
+    if not kube_nodes.is_labelled(member.node):
+        return Check(
+            "node.ready",
+            FAIL,
+            f"The Node lacks the label {kube_nodes.READY_LABEL}=ready, so NPU Pods avoid it.",
+            f"Mend what else fails, if anything. {RUN_SITE}",
+        )
+    return Check("node.ready", PASS, f"Node {kube_nodes.name_of(member.node)} is Ready and labelled.")
+
+
+def claim_check(node: Json, host: str) -> Check:
+    refusal, reason = claim_record.refusal(node, host), claim_record.reason_of(node)
+    return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
+
+
+def _fingerprint(verified: Verification, pods: list[Json]) -> Json:
+    """A probe's pass is remembered on the Node, and holds for as long as all of this is unchanged."""
+    node, plugins = verified.node, [pod for pod in pods if activity.is_daemon(pod) and daemon_set.is_plugin(pod)]
+    # A DaemonSet's revision changes with its template, and not when a Pod of it restarts.
+    revisions = {
+        f"{pod['spec']['containers'][0]['image']} {dig(pod, 'metadata', 'labels', resources.REVISION)}"
+        for pod in plugins
+    }
+    return {
+        "boot_id": node.boot_id,
+        "handler": node.handler,
+        "mount_list": node.mount_list,
+        "runtime_files": node.runtime_files,
+        "handler_settings": node.handler_settings,
+        "plugin": sorted(revisions),
+        "versions": wire.dump(verified.versions),
+    }
+
+
+def probe_or_result(
+    member: Member, node: Json, pods: list[Json], settings: Settings, has_class: bool, check_mode: bool
+) -> ProbeTarget | ProbeResult:
+    """Return the probe to run or, if none is needed or can run, its result."""
+    verified, offered, remembered = (
+        member.verified,
+        resources.offered(node),
+        kube_nodes.annotation(node, PROBE_ANNOTATION),
+    )
+    used = sum((Counter(resources.requested(pod)) for pod in pods), Counter[str]())
+    free = [key for key, number in (resources.whole_chips(offered) or offered).items() if number > used[key]]
+    if not (
+        serves_handler(verified)
+        and (has_class or not kube_nodes.takes_class(node))
+        and kube_nodes.is_labelled(node)
+        and kube_nodes.is_ready(node)
+    ):
+        return probe_result(SKIPPED, "A Pod could not start while other checks fail.")
+    if not any(offered.values()):
+        return probe_result(SKIPPED, "No device plugin offers this node's chips.")
+    has_passed = _fingerprint(verified, pods).items() <= remembered.items()
+    if has_passed and not (settings.npu_verify_probe_again and free and not check_mode):
+        return probe_result(
+            PASS, f"A Pod passed at {remembered.get('at')}, and nothing that it proved has changed since."
+        )
+    if not settings.npu_verify_probe_image:
+        return probe_result(
+            SKIPPED, "No probe image is set, so no Pod has proved the node.", "Set npu_verify_probe_image."
+        )
+    if not free:
+        return probe_result(
+            SKIPPED,
+            "No chip is free for the probe Pod.",
+            f"Run {commands.VERIFY} when one is.",
+            Hindrance.NO_FREE_CHIP,
+        )
+    if check_mode:
+        return probe_result(SKIPPED, "No Pod is started in check mode.")
+    key = free[0]
+    target = target_on(
+        kube_nodes.name_of(node), key, verified.node.family, offered[key] - used[key], len(verified.chips)
+    )
+    return replace(target, takes_class=kube_nodes.takes_class(node), owner=tuple(verified.node.device_owner))
+
+
+class NodeChecks:
+    """Checks the members' Nodes. What it has found stays readable if the API server fails half-way."""
+
+    def __init__(self, host: Host, view: ClusterView, members: list[Member], is_upgrading: bool = False) -> None:
+        self.host = host
+        self.view = view
+        self.members = members
+        # The caller is the upgrade that has claimed these nodes.
+        self.is_upgrading = is_upgrading
+        # By host.
+        self.checks: dict[str, list[Check]] = defaultdict(list)
+        self.hindrances: dict[str, Hindrance | None] = {}
+
+    def _is_claimed_by_another_run(self, node: Json) -> bool:
+        return kube_nodes.is_mid_upgrade(node) and not self.is_upgrading
+
+    def _add_probe(self, member: Member, result: ProbeResult) -> None:
+        self.checks[member.machine.host].append(result.check)
+        self.hindrances[member.machine.host] = result.hindrance
+
+    def _remember(self, name: str, member: Member, has_passed: bool) -> None:
+        passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": utc()}
+        annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if has_passed else None)
+        self.view.cluster.merge(NODE, name, {"metadata": {"annotations": annotations}})
+
+    def run(self, has_class: bool) -> None:
+        host, cluster = self.host, self.view.cluster
+        await_offers(host, self.view.nodes, self.members)
+        by_node = {kube_nodes.name_of(member.node): member for member in self.members if member.node}
+        nodes = [member.node for member in self.members if member.node]
+        probes = Probes(cluster, host.settings)
+        if nodes and not host.check_mode:
+            # Another run's probe Pod is left alone.
+            probes.clean_up([kube_nodes.name_of(node) for node in nodes if not self._is_claimed_by_another_run(node)])
+        has_plugin = not all(map(resources.offered, nodes)) and bool(daemon_set.existing(cluster))
+        targets, plugin_views = [], PluginViews(cluster, is_for_fleet=len(nodes) > 1)
+        for member in self.members:
+            checks, node = self.checks[member.machine.host], member.node
+            checks.append(_registration(member, self.view.nodes))
+            if node and self._is_claimed_by_another_run(node):
+                checks.append(claim_check(node, member.machine.host))
+            elif node and not member.has_runtime:
+                is_served = bool(resources.offered(node))
+                checks += (
+                    offers.checks(len(member.verified.chips), node, True, plugin_views.of(node)) if is_served else []
+                )
+            elif node:
+                checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.of(node))
+                probe = probe_or_result(
+                    member, node, self.view.pods_on(node), host.settings, has_class, host.check_mode
+                )
+                if isinstance(probe, ProbeTarget):
+                    targets.append(probe)
+                else:
+                    self._add_probe(member, probe)
+        # A rollout checks its node afresh instead.
+        changed = {name for name, member in by_node.items() if member.just_changed and not self.is_upgrading}
+        for name, result in probes.run_until_admitted(targets, changed).items() if targets else []:
+            self._add_probe(by_node[name], result)
+            if result.check.status in (PASS, FAIL):
+                self._remember(name, by_node[name], result.check.status == PASS)
+
+
+def refuse_other_cluster(members: list[Member], nodes: Nodes) -> None:
+    """The default kubeconfig may be for some other cluster."""
+    if members and not any(nodes.find(member.machine) for member in members):
+        if misnamed := [member.machine for member in members if member.machine.node_name in nodes.by_name]:
+            error = nodes.why_not_found(misnamed[0])
+            raise AscendError(f"{misnamed[0].host}: {error.detail}", error.fix)
+        raise AscendError(
+            f"None of {short_list([member.machine.host for member in members], 3)} is a Node of the cluster at {nodes.cluster.server}.",
+            "Check ascend_kubeconfig and ascend_context, or join the nodes first.",
+        )

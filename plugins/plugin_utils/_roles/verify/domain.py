@@ -1,0 +1,101 @@
+"""The npu_verify role's part in the playbooks: the checks of an NPU node, on the node and in the cluster."""
+
+from __future__ import annotations
+
+from ....module_utils._base import wire
+from ....module_utils._base.check import FAIL, Check
+from ....module_utils._engine.choice import Engine
+from ....module_utils._node.standalone import HostState, host_state
+from ....module_utils._node.verification import Verification
+from ..._chips.usage.holdings import with_holders
+from ..._claims import ledger
+from ..._core.calls import Answers, Call, call
+from ..._core.host import Host
+from ..._data import Json
+from ..._results import outcome
+from ..._results.outcome import Part
+from ..cluster import exporter_check
+from ..cluster.admission import converge as admission
+from ..cluster.admission import guard, stray_chips
+from ..shared import verification as npu_verification
+from ..shared.cluster_view import ClusterView
+from ..shared.interface import Domain
+from ..shared.members import members
+from . import cluster_checks, container_probe
+from .cluster_checks import NodeChecks
+
+
+def _standalone_checks(host: Host, verified: Verification, state: HostState) -> list[Check]:
+    claimed = ledger.as_node(host.name, state)
+    if any(check.id == "node.upgrade" for check in verified.checks):
+        return []
+    if ledger.holds_host(claimed):
+        return [cluster_checks.claim_check(claimed, host.name)]
+    return [] if verified.node.engine == Engine.NONE else [container_probe.prove(host, verified, state.probe)]
+
+
+def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | None = None) -> list[Json]:
+    serials = {card.npu_id: card.serial for card in verified.cards}
+    return [chip | {"serial": serials.get(chip["npu_id"], "")} for chip in with_holders(verified.usage, pods, node)]
+
+
+def _versions(verified: Verification) -> dict[str, str]:
+    """The firmware that runs counts, and not the package that was last installed."""
+    running = ", ".join(sorted({card.firmware for card in verified.cards if card.firmware}))
+    further = {"firmware": running, "docker": verified.node.docker_version}
+    versions: dict[str, str] = wire.dump(verified.versions)
+    return versions | {part: version for part, version in further.items() if version}
+
+
+class VerifyDomain(Domain):
+    name = "verify"
+    role = "npu_verify"
+    order = 40
+    cluster_check_ids = ("node.ready", "node.resources", "probe.pod")
+
+    def check_reads(self, host: Host) -> list[Call]:
+        requests = npu_verification.requests(host)
+        return requests + [call(host_state)] * bool(requests and not host.settings.ascend_kubernetes)
+
+    def check(self, host: Host, answers: Answers) -> None:
+        verified = npu_verification.keep(host, answers)
+        part = Part(is_planned=True)
+        if result := verified.result:
+            part = Part(result.checks, chips=_chips(result), versions=_versions(result))
+            if not host.settings.ascend_kubernetes:
+                part.checks += _standalone_checks(host, result, answers.of(host_state))
+        outcome.record(host, self.name, verified.machine, part)
+
+    def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:
+        found = members(host, self.name)
+        cluster_checks.refuse_other_cluster(found, view.nodes)
+        of_class = cluster_checks.runtime_class(view.cluster, host.settings.ascend_runtime_class)
+        node_checks = NodeChecks(host, view, found)
+        try:
+            node_checks.run(has_class=of_class.status != FAIL)
+        finally:
+            for name, checks in node_checks.checks.items():
+                with outcome.edited(host, name) as node:
+                    node.parts[self.name].cluster_checks = checks
+        for member in found:
+            if member.node:
+                pods = view.pods_on(member.node)
+                strays = stray_chips.checks(view.cluster, member.node, member.verified.usage, pods)
+                with outcome.edited(host, member.machine.host) as node:
+                    node.parts[self.name].chips = _chips(member.verified, pods, member.node)
+                    node.parts[self.name].cluster_checks += strays
+        if found and not any(member.has_runtime for member in found):
+            return []
+        if of_class.status == FAIL:
+            return [of_class]
+        checks = [
+            of_class,
+            admission.check(host, view.cluster, view.nodes),
+            guard.check(host, view.cluster, view.nodes),
+        ]
+        if host.settings.npu_cluster_exporter_image:
+            checks.append(exporter_check.check(view.cluster, host.settings, found))
+        return checks
+
+
+DOMAIN = VerifyDomain()

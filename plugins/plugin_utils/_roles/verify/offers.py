@@ -1,0 +1,48 @@
+"""Does a Node offer all its chips, and if not, why? It makes no request itself."""
+
+from __future__ import annotations
+
+from ....module_utils._base.check import FAIL, PASS, WARN, Check
+from ..._chips.health import ailments
+from ..._chips.health.plugin_view import GRANT, PluginView, shortfall
+from ..._data import Json
+from ..._kube import nodes as kube_nodes
+from ..._kube import resources
+
+
+def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -> Check:
+    offered = resources.offered(node)
+    whole = resources.whole_chips(offered)
+    listing = ", ".join(f"{number} {key}" for key, number in offered.items())
+    if not offered and not has_plugin:
+        return Check(
+            "node.resources",
+            WARN,
+            "No device plugin runs, so Pods cannot request these chips.",
+            "Set npu_cluster_device_plugin_image.",
+        )
+    if not any(offered.values()) and (view.doubt or not shortfall(node)):
+        return Check(
+            "node.resources",
+            FAIL,
+            f"The Node offers no NPU{f' ({listing})' if listing else ''}.",
+            "See the device plugin's Pod on this node, and its log.",
+        )
+    if not any(offered.values()) or (sum(whole.values()) < chips and len(offered) == len(whole)):
+        detail = f"{chips} chips are present, and the Node offers {listing}. {ailments.withheld(view)}"
+        return Check("node.resources", FAIL, detail.strip(), ailments.way_back(view, kube_nodes.name_of(node)))
+    if exposed := [entry for entry in ailments.find(None, view) if entry.is_isolated and entry.is_withheld is False]:
+        detail = " ".join(f"{entry.symptoms} {entry.offer}" for entry in exposed[:4])
+        return Check("node.resources", FAIL, detail, ailments.way_back(view, kube_nodes.name_of(node)))
+    return Check("node.resources", PASS, listing)
+
+
+def checks(chips: int, node: Json, has_plugin: bool, view: PluginView) -> list[Check]:
+    offer = resource_check(chips, node, has_plugin, view)
+    if view.is_forbidden:
+        unknown = "Whether the device plugin isolates a chip is not known. The bastion may not read its ConfigMap."
+        return [offer, Check("node.withheld", WARN, ailments.withheld(view) or unknown, GRANT)]
+    if offer.status == PASS and not view.doubt and (said := ailments.withheld(view)):
+        # With slices or shares on offer, the count cannot tell.
+        return [offer, Check("node.withheld", WARN, said, ailments.way_back(view, kube_nodes.name_of(node)))]
+    return [offer]

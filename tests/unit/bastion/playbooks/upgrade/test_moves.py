@@ -1,0 +1,159 @@
+"""What an upgrade changes on a node, and how it would go back."""
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import Mode
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Previous
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
+from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.moves import Mover
+from support.inspections import NEW_KERNEL, NO_DRIVER, NODE, PREINSTALLED, STAGED, but, functions
+from support.package_files import bundle, driver, firmware, runtime
+
+NEWER = [driver("25.2.0"), bundle("25.2.0"), firmware("7.7.0"), runtime("7.3.0")]
+PRESENT = [driver("24.1.0"), bundle("24.1.0"), firmware("7.5.0"), runtime("7.0.0")]
+TO_DRIVER, TO_FIRMWARE = {"npu_driver_version": "25.2.0"}, {"npu_driver_firmware_version": "7.7.0"}
+TO_RUNTIME, REBOOT = {"npu_runtime_version": "7.3.0"}, {"ascend_allow_reboot": True}
+GUEST = but(NODE, readiness={"virtual_machine": True})
+OLD_310P = but(NODE, pci=functions("310p"), driver={"version": "23.0.3"})
+BEFORE = Previous(Mode.OS_MANAGED, "24.1.0", "7.5.0", "7.0.0", NODE.driver.installer)
+
+
+@pytest.fixture
+def make_mover(make_host):
+    def make(node, packages, variables):
+        host = make_host(packages=packages, **variables)
+        return Mover(node, host.settings, delivery.catalog(host))
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("node", "variables", "expected"),
+    [
+        (NODE, {}, ""),
+        (NODE, {"npu_driver_version": "24.1.0", "npu_runtime_version": "7.0.0"}, ""),
+        (PREINSTALLED, TO_FIRMWARE, ""),
+        (GUEST, TO_FIRMWARE, ""),
+        (NODE, TO_DRIVER, "os_managed driver 24.1.0 to 25.2.0"),
+        (but(NODE, driver={"version": "25.3.0"}), TO_DRIVER, "os_managed driver 25.3.0 to 25.2.0"),
+        (NODE, TO_RUNTIME, "runtime 7.0.0 to 7.3.0"),
+        (NODE, TO_FIRMWARE, "firmware 7.5.0 to 7.7.0, with a reboot"),
+        (GUEST, TO_DRIVER, "os_managed driver 24.1.0 to 25.2.0, with a reboot"),
+        (STAGED, TO_DRIVER, "precompiled driver 24.1.0 to 25.2.0, with a reboot"),
+        (NODE, {"npu_driver_mode": "precompiled"}, "os_managed driver 24.1.0 to precompiled 24.1.0, with a reboot"),
+        (STAGED, {"npu_driver_mode": "os_managed"}, "precompiled driver 24.1.0 to os_managed 24.1.0, with a reboot"),
+        (PREINSTALLED, {"npu_driver_mode": "os_managed"}, "preinstalled driver 24.1.0 to os_managed 24.1.0"),
+        (but(NODE, driver={"reboot_pending": True}), {}, "with a reboot"),
+    ],
+)
+def test_the_moves_that_reach_the_inventory(make_mover, node, variables, expected):
+    mover, problems = make_mover(node, NEWER + PRESENT, variables | REBOOT), Problems()
+    moves = mover.forward(problems)
+    assert (mover.described(moves), bool(moves), problems.errors) == (expected, bool(expected), [])
+
+
+@pytest.mark.parametrize(("variables", "disturbs"), [(TO_RUNTIME, False), (TO_DRIVER, True), (TO_FIRMWARE, True)])
+def test_a_runtime_alone_does_not_disturb_the_chips(make_mover, variables, disturbs):
+    assert make_mover(NODE, NEWER, variables).forward(Problems()).disturbs_chips is disturbs
+
+
+@pytest.mark.parametrize(
+    ("node", "packages", "variables", "signs"),
+    [
+        (NO_DRIVER, NEWER, TO_DRIVER, ["npuops.ascend.site"]),
+        (PREINSTALLED, NEWER, TO_DRIVER, ["To adopt it"]),
+        (but(PREINSTALLED, driver={"owned_by_operator": True}), NEWER, {"npu_driver_mode": "os_managed"}, ["operator"]),
+        (NODE, NEWER, {"npu_driver_mode": "preinstalled"}, ["the remove playbook"]),
+        (NODE, NEWER, TO_FIRMWARE, ["ascend_allow_reboot"]),
+        (STAGED, NEWER, TO_DRIVER, ["ascend_allow_reboot"]),
+        (but(NODE, next_kernel=NEW_KERNEL), NEWER, TO_FIRMWARE | REBOOT, [f"kernel {NEW_KERNEL}, with no driver"]),
+        (
+            OLD_310P,
+            [driver("25.2.0", "310p"), firmware("7.7.0", "310p")],
+            TO_DRIVER | TO_FIRMWARE | REBOOT,
+            ["power cycle"],
+        ),
+        (
+            NODE,
+            [],
+            TO_DRIVER | TO_FIRMWARE | TO_RUNTIME,
+            ["no driver package", "no firmware", "no ascend-docker-runtime"],
+        ),
+    ],
+)
+def test_what_blocks_an_upgrade(make_mover, node, packages, variables, signs):
+    problems = Problems()
+    make_mover(node, packages, variables).forward(problems)
+    assert all(sign in str(error) for sign, error in zip(signs, problems.errors, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("node", "present", "variables", "sent", "is_blocked"),
+    [
+        pytest.param(NODE, [], TO_DRIVER, [], False, id="the node keeps its installer"),
+        pytest.param(
+            but(NODE, kept_packages=[]), PRESENT, TO_DRIVER, [driver("24.1.0")], False, id="the folder has it"
+        ),
+        pytest.param(but(NODE, kept_packages=[]), [], TO_DRIVER, [], True, id="neither has it"),
+        pytest.param(
+            but(NODE, kept_packages=[]),
+            [],
+            TO_DRIVER | {"ascend_upgrade_without_rollback": True},
+            [],
+            False,
+            id="waived",
+        ),
+        pytest.param(
+            PREINSTALLED, [], TO_DRIVER | {"npu_driver_mode": "os_managed"}, [], True, id="someone else's driver"
+        ),
+        pytest.param(STAGED, [], TO_DRIVER, [], False, id="the node keeps its bundle"),
+        pytest.param(but(STAGED, next_kernel=NEW_KERNEL), [], TO_DRIVER, [], True, id="no bundle for the next kernel"),
+        pytest.param(NODE, PRESENT, TO_RUNTIME, [runtime("7.0.0")], False, id="the old runtime"),
+        pytest.param(NODE, [], TO_RUNTIME, [], True, id="no old runtime"),
+        pytest.param(but(NODE, runtime={"version": "unknown"}), PRESENT, TO_RUNTIME, [], True, id="an unknown runtime"),
+        pytest.param(NODE, PRESENT, TO_FIRMWARE, [firmware("7.5.0")], False, id="the old firmware"),
+        pytest.param(NODE, [], TO_FIRMWARE, [], False, id="the old firmware is not demanded"),
+    ],
+)
+def test_the_way_back(make_mover, node, present, variables, sent, is_blocked):
+    mover, problems = make_mover(node, NEWER + present, variables), Problems()
+    previous, packages = mover.way_back(mover.forward(Problems()), problems)
+    assert ([package.name for package in packages], bool(problems.errors)) == (sent, is_blocked)
+    assert (previous.mode, previous.driver) == (node.driver.mode, "24.1.0")
+
+
+@pytest.mark.parametrize(
+    ("node", "previous", "targets", "reboot"),
+    [
+        (NODE, BEFORE, ["", "", ""], False),
+        (but(NODE, driver={"version": "25.2.0", "complete": False}), BEFORE, ["os_managed 24.1.0", "", ""], False),
+        (but(NODE, driver={"loaded": False}), BEFORE, ["os_managed 24.1.0", "", ""], False),
+        (but(NODE, driver={"firmware": "7.7.0"}, runtime={"version": "7.3.0"}), BEFORE, ["", "7.5.0", "7.0.0"], True),
+        (
+            but(STAGED, driver={"version": "25.2.0"}),
+            but(BEFORE, mode=Mode.PRECOMPILED),
+            ["precompiled 24.1.0", "", ""],
+            True,
+        ),
+        (PREINSTALLED, but(BEFORE, mode=Mode.PREINSTALLED), ["", "", ""], False),
+        (
+            but(NODE, driver={"version": "25.2.0"}),
+            but(BEFORE, mode=Mode.PREINSTALLED),
+            ["os_managed 24.1.0", "", ""],
+            False,
+        ),
+    ],
+)
+def test_going_back_undoes_only_what_has_changed(make_mover, node, previous, targets, reboot):
+    moves = make_mover(node, PRESENT, TO_DRIVER | TO_RUNTIME).back(previous)
+    assert (moves.targets, moves.reboot) == (targets, reboot)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"driver": {"version": "25.2.0"}, "kept_packages": []}, {"runtime": {"version": "7.3.0"}}]
+)
+def test_going_back_without_the_package_does_not_say_that_nothing_was_changed(make_mover, changes):
+    with pytest.raises(AscendError) as refusal:
+        make_mover(but(NODE, changes), [], {}).back(BEFORE)
+    assert not refusal.value.untouched

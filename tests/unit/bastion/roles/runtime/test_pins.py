@@ -1,0 +1,57 @@
+"""site pins the images that an earlier release imported, with no new import."""
+
+import io
+import json
+import tarfile
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins, repin
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae import tasks as kae_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks
+from support.inspections import KAE, NODE, but
+
+ARCHIVED, PULLED = "own.example/plugin:1", "own.example/probe:1"
+ROLES = {
+    "npu_runtime": (inspect, NODE, tasks.import_images, Owner.RUNTIME),
+    "kae": (kae_node.inspect, KAE, kae_tasks.converge, Owner.KAE),
+}
+
+
+@pytest.fixture
+def host_with(make_host, tmp_path):
+    index = json.dumps({"manifests": [{"annotations": {"io.containerd.image.name": ARCHIVED}}]}).encode()
+
+    def make(role, found):
+        operation, node = ROLES[role][:2]
+        answer = but(node, images=dict.fromkeys([ARCHIVED, PULLED], "sha256:1"), pins=found)
+        host = make_host({operation: answer}, groups=("ascend_nodes", "kae_nodes"))
+        (tmp_path / "packages/images").mkdir(parents=True)
+        with tarfile.open(tmp_path / "packages/images/plugin.tar", "w") as archive:
+            member = tarfile.TarInfo("index.json")
+            member.size = len(index)
+            archive.addfile(member, io.BytesIO(index))
+        return host
+
+    return make
+
+
+@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize(
+    ("found", "due"),
+    [(Pins([ARCHIVED, PULLED]), Pins([ARCHIVED])), (Pins(replaced=["plugin:0"]), Pins(replaced=["plugin:0"]))],
+)
+def test_pins_alone_are_work(host_with, role, found, due):
+    host, asked = host_with(role, found), []
+    host.node[repin] = lambda **arguments: asked.append(arguments)
+    assert plan(host, [role])["changes"]
+    task, owner = ROLES[role][2:]
+    task(host)
+    assert (asked, host.uploads, host.changed) == ([{"owner": owner, "due": due}], [], True)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_an_image_from_a_registry_is_left_alone(host_with, role):
+    assert not plan(host_with(role, Pins([PULLED])), [role])["changes"]

@@ -1,0 +1,36 @@
+"""Every playbook warns of a variable that has one of our prefixes and is none of ours."""
+
+import contextlib
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, NodeUnreachable
+from ansible_collections.npuops.ascend.plugins.module_utils._node import samples
+from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
+from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import collect, removal
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.bundle import bundling
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import explain, find_pods
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.plan import survey
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import plan
+
+FIRST_STEPS = {
+    "site": lambda host: plan.plan(host, []),
+    "verify": lambda host: plan.check(host, [], after_changes=False),
+    "upgrade": survey,
+    "remove": removal.remove,
+    "collect": collect.collect,
+    "bundle": bundling.bundle,
+    "explain": explain.locate,
+    "find_pods": find_pods.locate,
+}
+
+
+@pytest.mark.parametrize("playbook", FIRST_STEPS)
+def test_the_warning_comes_even_if_the_run_gets_no_further(make_host, playbook):
+    down = dict.fromkeys((inspect, verify, samples.collect), NodeUnreachable("No route"))
+    host = make_host(down, npu_verify_timeout_seconds=5)
+    with contextlib.suppress(AscendError, NodeUnreachable):
+        FIRST_STEPS[playbook](host)
+    assert host.warnings == [
+        "npu_verify_timeout_seconds is not a variable of npuops.ascend; did you mean npu_verify_timeout?"
+    ]
