@@ -13,8 +13,8 @@ from lab.host import CHECKOUT
 SSH = '#!/bin/sh\nfor word; do last=$word; done\nexec sh -c "$last"\n'
 PROBE = """
 import gc, os, time
-from ansible_collections.npuops.ascend.plugins.plugin_utils._core import failed_task
-from ansible_collections.npuops.ascend.plugins.plugin_utils._maintenance import heartbeat
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import failed_task
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible.action import Action
 
 LOADED_BY = os.getpid()
@@ -86,14 +86,14 @@ def check_a_secret_operations_answer_is_not_logged(player):
     assert "The program absent was not found" in hidden
     assert '"replies"' not in hidden
     # The newest ansible-core prints no answer at -vvv. That the connection has heard us shows in its debug log.
-    for task, is_secret in ((secret, True), ({"npuops.ascend.node_devices": {}}, False)):
+    for task, is_secret in ((secret, True), ({"npuops.ascend._node_devices": {}}, False)):
         said = player.play([task], "-vvv", debug=True)
         assert ("stdout and stderr censored due to no log" in said, "node_step" in said) == (is_secret, True)
 
 
 def check_workers_share_a_store_that_ends_with_the_run(player):
     """It rests on DEFAULT_LOCAL_TMP."""
-    refused, verdict = {"npuops.ascend.node_plan": {}, "ignore_errors": True}, {"npuops.ascend.node_verdict": {}}
+    refused, verdict = {"npuops.ascend._node_plan": {}, "ignore_errors": True}, {"npuops.ascend._node_verdict": {}}
     assert "node.preflight: The inventory has no host" in player.play([refused, verdict])
     assert list((player.folder / "local").iterdir()) == []
 
@@ -114,14 +114,14 @@ def check_an_always_of_the_users_is_told_from_our_own(player):
 def check_a_node_compiles_an_operations_file_once(player):
     """It rests on Ansible's sending modules as a zip file."""
     (player.folder / "sitecustomize.py").write_text(COMPILE_LOG.format(str(player.folder / "compiled")))
-    player.play([{"npuops.ascend.node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
+    player.play([{"npuops.ascend._node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
     assert (player.folder / "compiled").read_text().count("/module_utils/_node/device_facts.py\n") == 1
 
 
 def check_a_node_looks_for_no_garbage_among_the_code_that_it_loads(player):
     """It rests on Ansible's ending a module with sys.exit. Python then collects once more, and finds little to walk."""
     (player.folder / "sitecustomize.py").write_text(COLLECTION_LOG.format(str(player.folder / "walked")))
-    player.play([{"npuops.ascend.node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
+    player.play([{"npuops.ascend._node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
     (walked,) = (player.folder / "walked").read_text().split()
     assert int(walked) < 1000
 
@@ -129,7 +129,7 @@ def check_a_node_looks_for_no_garbage_among_the_code_that_it_loads(player):
 def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):
     """It rests on Ansible's templating run_once before it asks whom a failure concerns."""
     verdict = yaml.safe_load((CHECKOUT / "roles/npu_verify/tasks/report.yml").read_text())[1]["block"][0]
-    refused = {"npuops.ascend.node_plan": {}, "ignore_errors": True, "when": "inventory_hostname == 'other'"}
+    refused = {"npuops.ascend._node_plan": {}, "ignore_errors": True, "when": "inventory_hostname == 'other'"}
     tasks = [refused, verdict, {"ansible.builtin.debug": {"msg": "{{ inventory_hostname }} goes on"}}]
 
     def said(any_failed):

@@ -26,7 +26,7 @@ from .finding import Finding, unknown
 from .placement import Fleet
 
 
-def _claimed_host(host: Host, node: Json) -> str:
+def claimed_host(host: Host, node: Json) -> str:
     """The inventory's name for a Node that is claimed. The host may have been renamed since the claim was written."""
     recorded = claim_record.recorded_host(node)
     if recorded in host.group("all"):
@@ -72,7 +72,7 @@ class Examination:
             if activity.is_daemon(pod) and daemon_set.is_plugin(pod):
                 plugins[pod["spec"]["nodeName"]] = pod
         counts = {name: dict(counter) for name, counter in used.items()}
-        nodes, host_of = list(Nodes(self.cluster).by_name.values()), functools.partial(_claimed_host, self.host)
+        nodes, host_of = list(Nodes(self.cluster).by_name.values()), functools.partial(claimed_host, self.host)
         return Fleet(nodes, counts, plugins, self._view, dict(stuck), host_of)
 
     @functools.cached_property
