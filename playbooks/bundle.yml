@@ -10,10 +10,10 @@
         __ascend_errors_of: host
       block:
         - name: Pack one bundle for each kind of node
-          npuops.ascend.driver_bundle:
+          npuops.ascend._driver_bundle:
       always:
         - name: Summary # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: bundle
             title: Bundle
           run_once: true

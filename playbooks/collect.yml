@@ -10,10 +10,10 @@
         __ascend_errors_of: host
       block:
         - name: Collect, with serial numbers and network addresses masked
-          npuops.ascend.node_collect:
+          npuops.ascend._node_collect:
       always:
         - name: Summary # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: collect
             title: Collect
           run_once: true

@@ -10,13 +10,13 @@
         __ascend_errors_of: run
       block:
         - name: Ask the API server
-          npuops.ascend.node_repair:
+          npuops.ascend._node_repair:
             playbook: evidence
             phase: locate
           register: __ascend_located
       always:
         - name: Summary, if the run has stopped
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: evidence
 
     - name: Hand the node to the next play
@@ -36,12 +36,12 @@
         __ascend_errors_of: run
       block:
         - name: Write the archive
-          npuops.ascend.node_repair:
+          npuops.ascend._node_repair:
             playbook: evidence
             phase: work
           register: ascend_evidence_result
       always:
         - name: Summary
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: evidence
             lines: "{{ ascend_evidence_result.summary | default([]) }}"

@@ -12,21 +12,21 @@
         __ascend_errors_of: run
       block:
         - name: Ask the API server
-          npuops.ascend.explain_pod:
+          npuops.ascend._explain_pod:
             phase: locate
           register: __ascend_located
 
         - name: Ask the node
-          npuops.ascend.node_devices:
+          npuops.ascend._node_devices:
           delegate_to: "{{ item }}"
           loop: "{{ __ascend_located.hosts }}"
 
         - name: Find the cause
-          npuops.ascend.explain_pod:
+          npuops.ascend._explain_pod:
             phase: conclude
           register: ascend_explanation
       always:
         - name: Answer
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: explain
             lines: "{{ ascend_explanation.summary | default([]) }}"

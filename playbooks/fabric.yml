@@ -10,7 +10,7 @@
         __ascend_errors_of: run
       block:
         - name: Read the ports
-          npuops.ascend.fleet_fabric:
+          npuops.ascend._fleet_fabric:
             phase: read
           # A node that cannot be read fails nothing here, so a failure is a bad setting or inventory.
           any_errors_fatal: true
@@ -23,7 +23,7 @@
           when: __ascend_pings.measures_bandwidth
 
         - name: Weigh the evidence # noqa: run-once[task]
-          npuops.ascend.fleet_fabric:
+          npuops.ascend._fleet_fabric:
             phase: conclude
           run_once: true
           register: ascend_fabric_result
@@ -35,7 +35,7 @@
           when: ascend_fabric_result.status != "pass"
       always:
         - name: Answer # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: fabric
             lines: "{{ ascend_fabric_result.summary | default([]) }}"
           run_once: true

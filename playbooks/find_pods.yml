@@ -13,16 +13,16 @@
         __ascend_errors_of: run
       block:
         - name: Ask the API server
-          npuops.ascend.find_pods:
+          npuops.ascend._find_pods:
             phase: locate
           register: __ascend_located
       always:
         - name: Summary, if the run has stopped
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: find_pods
 
     - name: Ask the node
-      npuops.ascend.node_devices:
+      npuops.ascend._node_devices:
       delegate_to: "{{ item }}"
       loop: "{{ __ascend_located.hosts }}"
 
@@ -39,7 +39,7 @@
   become: true
   tasks:
     - name: Ask the node
-      npuops.ascend.node_devices:
+      npuops.ascend._node_devices:
 
 - name: Answer
   hosts: *fleet
@@ -52,7 +52,7 @@
         __ascend_errors_of: run
       block:
         - name: Weigh the sources, and evict if asked
-          npuops.ascend.find_pods:
+          npuops.ascend._find_pods:
             phase: conclude
           register: ascend_found_pods
 
@@ -62,6 +62,6 @@
           when: ascend_found_pods.refusal | length > 0
       always:
         - name: Answer
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: find_pods
             lines: "{{ ascend_found_pods.summary | default([]) }}"

@@ -11,17 +11,17 @@
         __ascend_errors_of: run
       block:
         - name: Inspect the node
-          npuops.ascend.fleet_maintain:
+          npuops.ascend._fleet_maintain:
             phase: survey
 
         - name: Ask the cluster which nodes are busy # noqa: run-once[task]
-          npuops.ascend.fleet_maintain:
+          npuops.ascend._fleet_maintain:
             phase: plan
           run_once: true
           register: ascend_maintain_plan
       always:
         - name: Plan # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: maintain
             lines: "{{ ascend_maintain_plan.summary | default([]) }}"
           run_once: true
@@ -44,11 +44,11 @@
       when: not ansible_check_mode
       block:
         - name: Take off the record of a run that changed nothing
-          npuops.ascend.fleet_maintain:
+          npuops.ascend._fleet_maintain:
             phase: tidy
 
         - name: Note which nodes are due, and order them # noqa: run-once[task]
-          npuops.ascend.fleet_maintain:
+          npuops.ascend._fleet_maintain:
             phase: order
           run_once: true
           register: __ascend_waves
@@ -81,7 +81,7 @@
       when: not ansible_check_mode
       block:
         - name: Write maintain.json # noqa: run-once[task]
-          npuops.ascend.fleet_maintain:
+          npuops.ascend._fleet_maintain:
             phase: summary
           run_once: true
           register: ascend_maintain_result
@@ -89,10 +89,10 @@
         - name: End with the summary, also after a failure
           block:
             - name: Fail each node that is not done
-              npuops.ascend.node_verdict:
+              npuops.ascend._node_verdict:
           always:
             - name: Summary # noqa: run-once[task]
-              npuops.ascend.show_summary:
+              npuops.ascend._show_summary:
                 playbook: maintain
                 lines: "{{ ascend_maintain_result.summary }}"
               run_once: true

@@ -10,17 +10,17 @@
         __ascend_errors_of: run
       block:
         - name: Read the ports
-          npuops.ascend.fleet_rank_table:
+          npuops.ascend._fleet_rank_table:
             phase: read
 
         - name: Check the addresses, and write the table # noqa: run-once[task]
-          npuops.ascend.fleet_rank_table:
+          npuops.ascend._fleet_rank_table:
             phase: write
           run_once: true
           register: ascend_rank_table_result
       always:
         - name: Answer # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: rank_table
             lines: "{{ ascend_rank_table_result.summary | default([]) }}"
           run_once: true

@@ -10,11 +10,11 @@
         __ascend_errors_of: host
       block:
         - name: Remove the label, handler, runtime, units and our driver
-          npuops.ascend.node_remove:
+          npuops.ascend._node_remove:
           throttle: "{{ npu_runtime_restart_batch | default(10) | int(1) }}"
       always:
         - name: Summary # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: remove
             title: Remove
           run_once: true

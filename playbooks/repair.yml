@@ -10,13 +10,13 @@
         __ascend_errors_of: run
       block:
         - name: Ask the API server
-          npuops.ascend.node_repair:
+          npuops.ascend._node_repair:
             playbook: repair
             phase: locate
           register: __ascend_located
       always:
         - name: Summary, if the run has stopped
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: repair
 
     - name: Hand the node to the next play
@@ -36,7 +36,7 @@
         __ascend_errors_of: run
       block:
         - name: Diagnose, keep the evidence, and do what is allowed
-          npuops.ascend.node_repair:
+          npuops.ascend._node_repair:
             playbook: repair
             phase: work
           register: ascend_repair_result
@@ -47,6 +47,6 @@
           when: ascend_repair_result.is_failure
       always:
         - name: Summary
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: repair
             lines: "{{ ascend_repair_result.summary | default([]) }}"

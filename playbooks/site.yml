@@ -20,7 +20,7 @@
         __ascend_errors_of: node
       block:
         - name: Inspect the node, plan its roles, and check it if nothing is to change
-          npuops.ascend.node_plan:
+          npuops.ascend._node_plan:
           register: __ascend_plan
           tags: always
 
@@ -31,7 +31,7 @@
           tags: always
       rescue:
         - name: Leave the node's error to the report
-          npuops.ascend.failure_record:
+          npuops.ascend._failure_record:
           tags: always
 
     - name: Converge the cluster
@@ -45,7 +45,7 @@
             tasks_from: apply
       rescue:
         - name: Leave the cluster's error to the report # noqa: run-once[task]
-          npuops.ascend.failure_record:
+          npuops.ascend._failure_record:
             cluster: true
           run_once: true
 
@@ -54,13 +54,13 @@
         __ascend_errors_of: cluster
       block:
         - name: Apply the other roles' objects, such as KAE's device plugin # noqa: run-once[task]
-          npuops.ascend.cluster_objects:
+          npuops.ascend._cluster_objects:
             kubeconfig_optional: "{{ __ascend_kubeconfig_optional }}"
           run_once: true
           tags: always
       rescue:
         - name: Leave their error to the report # noqa: run-once[task]
-          npuops.ascend.failure_record:
+          npuops.ascend._failure_record:
             cluster: true
           run_once: true
           tags: always

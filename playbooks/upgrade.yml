@@ -10,17 +10,17 @@
         __ascend_errors_of: run
       block:
         - name: Inspect the node
-          npuops.ascend.fleet_upgrade:
+          npuops.ascend._fleet_upgrade:
             phase: survey
 
         - name: Ask the cluster which nodes are busy # noqa: run-once[task]
-          npuops.ascend.fleet_upgrade:
+          npuops.ascend._fleet_upgrade:
             phase: plan
           run_once: true
           register: ascend_upgrade_plan
       always:
         - name: Plan # noqa: run-once[task]
-          npuops.ascend.show_summary:
+          npuops.ascend._show_summary:
             playbook: upgrade
             lines: "{{ ascend_upgrade_plan.summary | default([]) }}"
           run_once: true
@@ -29,11 +29,11 @@
       when: not ansible_check_mode
       block:
         - name: Stage the packages, with the way back
-          npuops.ascend.fleet_upgrade:
+          npuops.ascend._fleet_upgrade:
             phase: stage
 
         - name: Order the nodes # noqa: run-once[task]
-          npuops.ascend.fleet_upgrade:
+          npuops.ascend._fleet_upgrade:
             phase: order
           run_once: true
           register: __ascend_waves
@@ -53,7 +53,7 @@
   become: true
   tasks:
     - name: Cordon, upgrade, verify and uncordon
-      npuops.ascend.fleet_upgrade:
+      npuops.ascend._fleet_upgrade:
         phase: node
 
 - name: Sum up
@@ -65,7 +65,7 @@
       when: not ansible_check_mode
       block:
         - name: Write upgrade.json # noqa: run-once[task]
-          npuops.ascend.fleet_upgrade:
+          npuops.ascend._fleet_upgrade:
             phase: summary
           run_once: true
           register: ascend_upgrade_result
@@ -73,10 +73,10 @@
         - name: End with the summary, also after a failure
           block:
             - name: Fail each node that is not as the inventory wants
-              npuops.ascend.node_verdict:
+              npuops.ascend._node_verdict:
           always:
             - name: Summary # noqa: run-once[task]
-              npuops.ascend.show_summary:
+              npuops.ascend._show_summary:
                 playbook: upgrade
                 lines: "{{ ascend_upgrade_result.summary }}"
               run_once: true

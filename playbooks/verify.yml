@@ -14,11 +14,11 @@
         __ascend_errors_of: node
       block:
         - name: Check the node
-          npuops.ascend.node_check:
+          npuops.ascend._node_check:
           ignore_unreachable: true
       rescue:
         - name: Leave the node's error to the report
-          npuops.ascend.failure_record:
+          npuops.ascend._failure_record:
 
     - name: Report
       ansible.builtin.import_role:

@@ -36,6 +36,6 @@
   tags: kae
 
 - name: Check the node after its changes
-  npuops.ascend.node_check:
+  npuops.ascend._node_check:
     after_changes: true
   tags: always

@@ -1,10 +1,10 @@
 ---
 - name: Find the idle chips
-  npuops.ascend.fleet_fabric:
+  npuops.ascend._fleet_fabric:
     phase: find_idle
 
 - name: Pair them # noqa: run-once[task]
-  npuops.ascend.fleet_fabric:
+  npuops.ascend._fleet_fabric:
     phase: plan_bandwidth
   run_once: true
   register: __ascend_bandwidth

@@ -2,15 +2,15 @@
 - name: Test some of the pairs
   block:
     - name: Start the receivers
-      npuops.ascend.fleet_fabric:
+      npuops.ascend._fleet_fabric:
         phase: receive
         pass: "{{ __ascend_pass }}"
 
     - name: Send
-      npuops.ascend.fleet_fabric:
+      npuops.ascend._fleet_fabric:
         phase: send
         pass: "{{ __ascend_pass }}"
   always:
     - name: Reset the receivers
-      npuops.ascend.fleet_fabric:
+      npuops.ascend._fleet_fabric:
         phase: reset

@@ -1,12 +1,12 @@
 ---
 - name: Plan a round of pings # noqa: run-once[task]
-  npuops.ascend.fleet_fabric:
+  npuops.ascend._fleet_fabric:
     phase: plan_pings
   run_once: true
   register: __ascend_pings
 
 - name: Send this node's pings
-  npuops.ascend.fleet_fabric:
+  npuops.ascend._fleet_fabric:
     phase: ping
   when: __ascend_pings.any_due
 

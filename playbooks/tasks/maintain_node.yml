@@ -1,6 +1,6 @@
 ---
 - name: Cordon and empty the node
-  npuops.ascend.fleet_maintain:
+  npuops.ascend._fleet_maintain:
     phase: begin
   register: __ascend_turn
 
@@ -11,7 +11,7 @@
       ansible.builtin.setup:
 
     - name: Confirm that the node is still empty
-      npuops.ascend.fleet_maintain:
+      npuops.ascend._fleet_maintain:
         phase: look_again
       register: __ascend_look
 
@@ -32,12 +32,12 @@
       when: lookup('npuops.ascend.claim_held', inventory_hostname)
   rescue:
     - name: Leave the node cordoned, and stop the rollout
-      npuops.ascend.fleet_maintain:
+      npuops.ascend._fleet_maintain:
         phase: fail
         task: "{{ ansible_failed_task.name | default('') }}"
 
 - name: Reboot if asked, mend the driver, verify and uncordon
-  npuops.ascend.fleet_maintain:
+  npuops.ascend._fleet_maintain:
     phase: finish
   when: __ascend_turn.under_way
 

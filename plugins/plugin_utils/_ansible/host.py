@@ -171,7 +171,7 @@ class AnsibleHost(Host):
         # At -vvv the connection prints all that the node answers.
         play_context.no_log = was_hidden or any(entry.is_secret for entry in calls)
         try:
-            result = self._action._execute_module("npuops.ascend.node_step", options, task_vars=self._variables)
+            result = self._action._execute_module("npuops.ascend._node_step", options, task_vars=self._variables)
         finally:
             play_context.no_log = was_hidden
         # Interpreter discovery is paid for once only if its result is handed on.

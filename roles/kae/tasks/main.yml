@@ -3,7 +3,7 @@
   tags: kae
   block:
     - name: Inspect the node and plan the KAE engines
-      npuops.ascend.node_plan:
+      npuops.ascend._node_plan:
         roles: [kae]
       register: __kae_plan
 
@@ -14,12 +14,12 @@
       when: __kae_plan.changes | default(false)
 
     - name: Check the engines again
-      npuops.ascend.node_check:
+      npuops.ascend._node_check:
         roles: [kae]
         after_changes: true
       when: __kae_plan.changes | default(false)
 
     - name: Deploy the KAE device plugin, if an image is named # noqa: run-once[task]
-      npuops.ascend.cluster_objects:
+      npuops.ascend._cluster_objects:
         roles: [kae]
       run_once: true

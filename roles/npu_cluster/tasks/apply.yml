@@ -1,6 +1,6 @@
 ---
 - name: Find out what differs in the cluster # noqa: run-once[task]
-  npuops.ascend.cluster_plan:
+  npuops.ascend._cluster_plan:
     kubeconfig_optional: "{{ __ascend_kubeconfig_optional | default(false) }}"
   run_once: true
   register: __npu_cluster_plan
@@ -10,7 +10,7 @@
   when: __npu_cluster_plan.changes
   block:
     - name: Label the Nodes that serve the handler
-      npuops.ascend.node_labels:
+      npuops.ascend._node_labels:
       when: __npu_cluster_plan.todo.labels
 
     - name: Apply the RuntimeClass
@@ -22,15 +22,15 @@
       when: __npu_cluster_plan.todo.runtime_class
 
     - name: Deploy the device plugin
-      npuops.ascend.device_plugin:
+      npuops.ascend._device_plugin:
       when: __npu_cluster_plan.todo.device_plugin
 
     - name: Deploy npu-exporter
-      npuops.ascend.npu_exporter:
+      npuops.ascend._npu_exporter:
       when: __npu_cluster_plan.todo.exporter
 
     - name: Give NPU Pods the RuntimeClass by admission
-      npuops.ascend.pod_admission:
+      npuops.ascend._pod_admission:
       when: __npu_cluster_plan.todo.admission
 
     - name: Apply the quotas
@@ -43,8 +43,8 @@
       loop: "{{ __npu_cluster_plan.todo.quotas }}"
 
     - name: Remove the quotas that the inventory no longer lists
-      npuops.ascend.quota_prune:
+      npuops.ascend._quota_prune:
       when: __npu_cluster_plan.todo.prune_quotas
 
     - name: Fail if the device plugin, admission or a quota was refused
-      npuops.ascend.cluster_verdict:
+      npuops.ascend._cluster_verdict:

@@ -3,7 +3,7 @@
   tags: cluster
   block:
     - name: See whether the node serves the handler
-      npuops.ascend.node_check:
+      npuops.ascend._node_check:
         roles: [npu_cluster]
 
     - name: Plan and apply the cluster's objects

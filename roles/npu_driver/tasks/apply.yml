@@ -1,18 +1,18 @@
 ---
 # One task for both modes, so that no node waits for another's build. A preinstalled driver is someone else's, and only checked.
 - name: Install the driver from the vendor's package (os_managed) or a bundle (precompiled)
-  npuops.ascend.driver_install:
+  npuops.ascend._driver_install:
   when: __npu_driver_todo.deploy
 
 - name: Renew the node's copy of the driver's package
-  npuops.ascend.driver_mend:
+  npuops.ascend._driver_mend:
   when: __npu_driver_todo.mend_copies
 
 - name: Flash the firmware, unless the driver waits for a reboot
-  npuops.ascend.firmware_flash:
+  npuops.ascend._firmware_flash:
   when: __npu_driver_todo.flash
 
 - name: Reboot, if that is due, allowed and harms no work
-  npuops.ascend.node_reboot:
+  npuops.ascend._node_reboot:
   throttle: "{{ npu_driver_reboot_batch | int(1) }}"
   when: __npu_driver_todo.may_reboot

@@ -3,7 +3,7 @@
   tags: driver
   block:
     - name: Inspect the node and plan the driver
-      npuops.ascend.node_plan:
+      npuops.ascend._node_plan:
         roles: [npu_driver]
       register: __npu_driver_plan
 

@@ -1,4 +1,4 @@
 ---
 - name: Set the ports of the chips that are not in use, and read them back
-  npuops.ascend.network_apply:
+  npuops.ascend._network_apply:
   when: __npu_network_todo.set_ports

@@ -3,7 +3,7 @@
   tags: network
   block:
     - name: Read the ports and plan their settings
-      npuops.ascend.node_plan:
+      npuops.ascend._node_plan:
         roles: [npu_network]
       register: __npu_network_plan
 

@@ -1,10 +1,10 @@
 ---
 - name: Make Docker wait for the chips at boot
-  npuops.ascend.docker_chip_wait:
+  npuops.ascend._docker_chip_wait:
   when: __npu_runtime_todo.chip_wait
 
 - name: Deploy ascend-docker-runtime and its mount list
-  npuops.ascend.runtime_install:
+  npuops.ascend._runtime_install:
   register: __npu_runtime_files
   when: __npu_runtime_todo.deploy
 
@@ -26,9 +26,9 @@
   when: __npu_runtime_files.engine_to_configure | default('') == 'docker'
 
 - name: Record the chips, so that one that goes missing is noticed
-  npuops.ascend.chips_record:
+  npuops.ascend._chips_record:
   when: __npu_runtime_todo.record_chips
 
 - name: Import the image archives
-  npuops.ascend.image_import:
+  npuops.ascend._image_import:
   when: __npu_runtime_todo.images

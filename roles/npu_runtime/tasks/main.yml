@@ -3,7 +3,7 @@
   tags: runtime
   block:
     - name: Inspect the node and plan the runtime
-      npuops.ascend.node_plan:
+      npuops.ascend._node_plan:
         roles: [npu_runtime]
       register: __npu_runtime_plan
 

@@ -1,6 +1,6 @@
 ---
 - name: Check the cluster, probe with a Pod, and write the report # noqa: run-once[task]
-  npuops.ascend.fleet_report:
+  npuops.ascend._fleet_report:
     kubeconfig_optional: "{{ __ascend_kubeconfig_optional | default(false) }}"
     brief_verdict: "{{ __ascend_brief_verdict | default(false) }}"
   run_once: true
@@ -11,14 +11,14 @@
   block:
     # With --tags there may be no report, and an error that was left to it must still fail its host.
     - name: Fail each node that did not pass # noqa: run-once[task]
-      npuops.ascend.node_verdict:
+      npuops.ascend._node_verdict:
       when: __npu_verify_report.any_failed | default(true)
       # Ansible forks even to skip a task, so a sound fleet skips it once and not once for each host.
       run_once: "{{ not __npu_verify_report.any_failed | default(true) }}"
       tags: always
   always:
     - name: Summary # noqa: run-once[task]
-      npuops.ascend.show_summary:
+      npuops.ascend._show_summary:
         playbook: "{{ __ascend_playbook | default('npu_verify') }}"
         lines: "{{ __npu_verify_report.summary }}"
       run_once: true

@@ -1,0 +1,16 @@
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..plugin_utils._ansible.action import Action, documented_options
+from ..plugin_utils._core.host import Host
+from ..plugin_utils._data import Json
+from ..plugin_utils._playbooks.fabric import rank_table
+
+
+class ActionModule(Action):
+    OPTIONS = documented_options("_fleet_rank_table")
+
+    def perform(self, host: Host, options: Json) -> Json:
+        return rank_table.read(host) if options["phase"] == "read" else rank_table.write(host)

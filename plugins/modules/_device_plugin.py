@@ -1,0 +1,23 @@
+#!/usr/bin/python
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _device_plugin
+short_description: Internal; deploy Huawei's device plugin
+version_added: 0.2.0
+description:
+  - Private to the collection. Its options and results change without notice.
+  - It reads the variables of the C(npu_cluster) role.
+author: npuops.ascend contributors (@npuops)
+options: {}
+"""
+
+EXAMPLES = r"""
+- name: Deploy Huawei's device plugin
+  npuops.ascend._device_plugin:
+"""
+
+RETURN = ""

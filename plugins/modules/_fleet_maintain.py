@@ -1,0 +1,33 @@
+#!/usr/bin/python
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _fleet_maintain
+short_description: Internal; roll a maintenance over the fleet
+version_added: 0.2.0
+description:
+  - Private to the collection. Its options and results change without notice.
+  - It reads the variables of the C(maintain) and C(upgrade) playbooks and of the roles.
+author: npuops.ascend contributors (@npuops)
+options:
+  phase:
+    description: The part of the playbook to run.
+    type: str
+    choices: [survey, plan, tidy, order, begin, look_again, fail, finish, summary]
+    required: true
+  task:
+    description: For V(fail), the name of the user's task that has failed.
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Roll a maintenance over the fleet
+  npuops.ascend._fleet_maintain:
+    phase: survey
+"""
+
+RETURN = ""

@@ -1,0 +1,29 @@
+#!/usr/bin/python
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _fleet_upgrade
+short_description: Internal; roll an upgrade over the fleet
+version_added: 0.2.0
+description:
+  - Private to the collection. Its options and results change without notice.
+  - It reads the variables of the C(upgrade) playbook and of the NPU roles.
+author: npuops.ascend contributors (@npuops)
+options:
+  phase:
+    description: The part of the playbook to run.
+    type: str
+    choices: [survey, plan, stage, order, node, summary]
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Roll an upgrade over the fleet
+  npuops.ascend._fleet_upgrade:
+    phase: survey
+"""
+
+RETURN = ""

@@ -1,0 +1,28 @@
+#!/usr/bin/python
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _node_plan
+short_description: Internal; inspect a node and plan all its roles
+version_added: 0.2.0
+description:
+  - Private to the collection. Its options and results change without notice.
+  - It reads the variables of those roles.
+author: npuops.ascend contributors (@npuops)
+options:
+  roles:
+    description: The roles. By default, those of the host's inventory groups that the run's tags select.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Inspect a node and plan all its roles
+  npuops.ascend._node_plan:
+"""
+
+RETURN = ""
