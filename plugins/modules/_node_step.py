@@ -31,8 +31,6 @@ replies:
   returned: success
 """
 
-import atexit
-import gc
 import json
 
 from ansible.module_utils.basic import AnsibleModule
@@ -40,15 +38,10 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._base import wire
 from ..module_utils._base.module import report
 from ..module_utils._base.operation import Request
-from ..module_utils._base.zip_loader import compile_each_file_once
 from ..module_utils._node.operations import perform
 
 
 def main() -> None:
-    # Nearly all that a run allocates is code, which stays to the end. The collector would walk it in vain.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    compile_each_file_once()
     module = AnsibleModule(
         argument_spec={"requests": {"type": "str", "required": True}},
         supports_check_mode=True,

@@ -33,19 +33,6 @@ class ActionModule(Action):
             host.say("frozen before the fork")
         host.say("runs " + ",".join(tag for tag in ("driver", "kae") if host.runs_tag(tag)) + ".")
 """
-COMPILE_LOG = """
-import sys
-log = open({!r}, "a", buffering=1)
-sys.addaudithook(lambda event, details: event == "compile" and print(details[1], file=log))
-"""
-COLLECTION_LOG = """
-import gc, sys
-log = open({!r}, "a", buffering=1)
-def note(phase, _details):
-    if phase == "start" and any(name.endswith("._node.device_facts") for name in list(sys.modules)):
-        print(len(gc.get_objects()), file=log)
-gc.callbacks.append(note)
-"""
 
 
 class Player:
@@ -109,21 +96,6 @@ def check_an_always_of_the_users_is_told_from_our_own(player):
     """It rests on the task's play."""
     assert "runs kae." in player.play([{"probe": {}, "tags": "always"}], "--tags", "kae")
     assert "runs driver,kae." in player.play([{"probe": {}, "tags": "always"}], "--tags", "other", tags="always")
-
-
-def check_a_node_compiles_an_operations_file_once(player):
-    """It rests on Ansible's sending modules as a zip file."""
-    (player.folder / "sitecustomize.py").write_text(COMPILE_LOG.format(str(player.folder / "compiled")))
-    player.play([{"npuops.ascend._node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
-    assert (player.folder / "compiled").read_text().count("/module_utils/_node/device_facts.py\n") == 1
-
-
-def check_a_node_looks_for_no_garbage_among_the_code_that_it_loads(player):
-    """It rests on Ansible's ending a module with sys.exit. Python then collects once more, and finds little to walk."""
-    (player.folder / "sitecustomize.py").write_text(COLLECTION_LOG.format(str(player.folder / "walked")))
-    player.play([{"npuops.ascend._node_devices": {}}], environment={"PYTHONPATH": str(player.folder)})
-    (walked,) = (player.folder / "walked").read_text().split()
-    assert int(walked) < 1000
 
 
 def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):

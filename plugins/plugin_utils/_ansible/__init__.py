@@ -14,5 +14,6 @@ if sys.version_info < (3, 10):  # noqa: UP036
     )
 
 # Ansible forks for each task and host. The garbage collector would walk, and so copy, all that a child inherits.
+# These two lines save about a tenth of a converged run; docs/performance.md has the measurement.
 gc.freeze()
 gc.set_threshold(50_000)
