@@ -84,6 +84,12 @@ def test_the_changelog_has_this_version_and_its_public_modules():
     assert public - announced == set()
 
 
+def test_the_changelog_announces_each_playbook_as_a_new_playbook():
+    releases = yaml.safe_load((CHECKOUT / "changelogs/changelog.yaml").read_text())["releases"].values()
+    announced = {entry["name"] for release in releases for entry in release.get("objects", {}).get("playbook", [])}
+    assert announced == {path.stem for path in CHECKOUT.glob("playbooks/*.yml")}
+
+
 def test_npu_reset_is_not_called_idempotent():
     page = yaml.safe_load(npu_reset.DOCUMENTATION)
     fragment = getattr(ModuleDocFragment, page["extends_documentation_fragment"].split(".")[-1].upper(), None)
