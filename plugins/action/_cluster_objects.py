@@ -6,11 +6,11 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._roles import plan
+from ..plugin_utils._roles import all_roles
 
 
 class ActionModule(Action):
     OPTIONS = documented_options("_cluster_objects")
 
     def perform(self, host: Host, options: Json) -> None:
-        plan.converge_cluster_objects(host, options["roles"], options["kubeconfig_optional"])
+        all_roles.converge_cluster_objects(host, options["roles"], options["kubeconfig_optional"])

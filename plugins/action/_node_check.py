@@ -6,11 +6,11 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._roles import plan
+from ..plugin_utils._roles import all_roles
 
 
 class ActionModule(Action):
     OPTIONS = documented_options("_node_check")
 
     def perform(self, host: Host, options: Json) -> Json | None:
-        return plan.check(host, options["roles"], options["after_changes"])
+        return all_roles.check(host, options["roles"], options["after_changes"])

@@ -9,7 +9,7 @@ import yaml
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, UNKNOWN, WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check
 from lab import cache
 from lab.host import CHECKOUT, run
 from support.inspections import but, chip, verification

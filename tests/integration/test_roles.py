@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.registry import every_domain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.registry import every_role
 from lab import images
 from lab.host import CHECKOUT
 from lab.spec import NodeSpec
@@ -56,7 +56,7 @@ def test_each_tag_does_its_own_part_alone_and_with_check_nothing(lab, bastion, n
 
 
 def test_the_readmes_examples_bring_a_node_up_and_then_it_costs_one_round_trip(lab, bastion, node, tmp_path):
-    roles = [domain.role for domain in sorted(every_domain(), key=lambda domain: domain.name == "verify")]
+    roles = [role.ansible_name for role in sorted(every_role(), key=lambda role: role.name == "verify")]
     plays = [
         play
         for role in roles

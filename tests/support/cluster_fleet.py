@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import Objects, connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import cluster_outcome, outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import quota, runtime_class, tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.verification import VERIFIED, Verified
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import VERIFIED, Verified
 
 from support.inspections import IDENTITY, but, verification
 from support.kube_objects import node

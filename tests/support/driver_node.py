@@ -19,9 +19,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils._driver import stage
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
 from ansible_collections.npuops.ascend.plugins.module_utils._system import os_packages, process
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import chip_start
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.verification import expected
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import expected
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout, fields
 

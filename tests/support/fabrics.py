@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network.ports impor
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.inquest import MOST_ROUNDS, Inquest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.suspects import suspects
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node import NodePorts
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node_ports import NodePorts
 
 # Each gives a chip's switch and the third part of its address, from its node's number and its own.
 LAYOUTS = {

@@ -19,7 +19,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system.identity imp
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Chip
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.plan import STAGE_PROGRAM
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import STAGE_PROGRAM
 
 KERNEL, NEW_KERNEL = "5.10.0-1", "5.10.0-2"
 IDENTITY = Identity("npu-1", "boot-1", "machine-1")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check
 
 from support.inspections import but, verification
 from support.memory_host import MemoryHost

@@ -10,8 +10,8 @@ import pytest
 import yaml
 from ansible_collections.npuops.ascend.plugins.doc_fragments.attributes import ModuleDocFragment
 from ansible_collections.npuops.ascend.plugins.modules import npu_reset
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Domain
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.registry import every_domain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Role
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.registry import every_role
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.variables import SPEC
 from lab.host import CHECKOUT
 from support import surface
@@ -53,11 +53,11 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
     assert variables - set(SPEC) - others == set()
 
 
-def test_site_applies_the_role_of_each_domain_that_plans():
+def test_site_applies_each_role_that_plans():
     tasks = yaml.safe_load((CHECKOUT / "playbooks/tasks/change_node.yml").read_text())
     applied = [(task["ansible.builtin.import_role"]["name"], task["tags"]) for task in tasks[:-1]]
-    planning = [domain for domain in every_domain() if type(domain).plan is not Domain.plan]
-    assert applied == [(f"npuops.ascend.{domain.role}", domain.name) for domain in planning]
+    planning = [role for role in every_role() if type(role).plan is not Role.plan]
+    assert applied == [(f"npuops.ascend.{role.ansible_name}", role.name) for role in planning]
 
 
 @pytest.mark.parametrize("playbook", sorted(CHECKOUT.glob("playbooks/*.yml")), ids=lambda path: path.name)

@@ -16,7 +16,7 @@ from .._core.host import Host
 from .._data import Json, library, plain
 from .._results import outcome, rescue
 from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED
-from .._roles import guard
+from .._roles import preflight
 from .._settings.variables import validator_spec
 from .host import AnsibleHost
 
@@ -76,6 +76,6 @@ class NodeAction(Action):
         if outcome.of(host, host.name).errors:
             return {"skipped": True, "msg": "An earlier task stopped this node."}
         with outcome.recording(host, PLAN_REFUSED):
-            guard.before_change(host)
+            preflight.before_change(host)
         with outcome.recording(host, CHANGE_FAILED):
             return self.perform(host, options)

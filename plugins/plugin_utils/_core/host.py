@@ -132,7 +132,7 @@ class Host(Protocol):
         return self.exchange(calls)
 
     def ask(self, calls: list[Call]) -> Answers:
-        """Run several reading operations in one round trip. A call that several domains make runs once."""
+        """Run several reading operations in one round trip. A call that several roles make runs once."""
         distinct = {entry.function: entry for entry in calls}
         if any(distinct[entry.function] != entry for entry in calls):
             raise ValueError("one round trip cannot run an operation with two sets of arguments")

@@ -15,7 +15,7 @@ from .._roles.shared import registry
 
 def collect(host: Host) -> Json:
     host.warn_of_misspellings()
-    registry.of_groups(host)
+    registry.roles_of_host(host)
     folder, name = ReportFolder.of(host), re.sub(r"[^\w.-]", "_", f"collected-{host.name}.txt")
     path = folder.path_of(name)
     text = host.run(samples.collect)

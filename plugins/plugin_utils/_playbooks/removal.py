@@ -23,10 +23,9 @@ from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects, connect
 from .._results import last_words
 from .._roles.cluster import vendor_labels
-from .._roles.shared import inspection as npu_inspection
-from .._roles.shared import registry
-from .._roles.shared.interface import Departure
-from .._roles.shared.registry import every_domain
+from .._roles.shared import npu_inspection, registry
+from .._roles.shared.interface import RemovalContext
+from .._roles.shared.registry import every_role
 
 GONE_SECONDS = 120
 # A node that is to be removed no longer needs the reboot that site has left unfinished.
@@ -68,52 +67,52 @@ def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
     )
 
 
-def _departure(host: Host, node: Inspection, pods: list[Json] | None, problems: Problems) -> Departure:
+def _removal_context(host: Host, node: Inspection, pods: list[Json] | None, problems: Problems) -> RemovalContext:
     """Raise all that forbids the removal."""
     if node.upgrade:
         problems.add(f"The node is {node.upgrade.standing}.", node.upgrade.advice(host.name))
     leaving = [pod for pod in pods or [] if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
-    departure = Departure(node, pods, leaving if host.is_in("ascend_nodes") else [])
-    for domain in every_domain():
+    context = RemovalContext(node, pods, leaving if host.is_in("ascend_nodes") else [])
+    for role in every_role():
         with problems.gathered():
-            domain.check_removal(host, departure, problems)
+            role.check_removal(host, context, problems)
     problems.refuse_if_any()
-    return departure
+    return context
 
 
-def _take_off(host: Host, departure: Departure) -> None:
+def _take_off(host: Host, context: RemovalContext) -> None:
     try:
-        for domain in reversed(every_domain()):
-            domain.remove(host, departure)
+        for role in reversed(every_role()):
+            role.remove(host, context)
     except AscendError as error:
         if error.code == Code.CHIPS_BUSY:
             raise AscendError(
                 error.detail, f"{error.fix} Then run again.", "The removal is half done.", error.code
             ) from error
         raise
-    kubelet.unlink(host, departure.node.records)
+    kubelet.unlink(host, context.node.records)
 
 
 def _pods(ledger: Ledger) -> list[Json] | None:
     return activity.pods_on(ledger.cluster, ledger.name) if ledger.cluster else None
 
 
-def _leave(host: Host, cluster: Cluster, name: str, departure: Departure) -> None:
+def _leave(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> None:
     nodes = Nodes(cluster, only=name)
     for member in nodes.by_name.values():
-        _leave_cluster(Objects(host, cluster), nodes, member, departure.leaving)
+        _leave_cluster(Objects(host, cluster), nodes, member, context.leaving)
 
 
 def _remove_claimed(host: Host, ledger: Ledger) -> None:
     with claimed(host, ledger, without_limit(host, *INHERITED, phase=Phase.REMOVING)) as claim:
         claim.enter(Phase.REMOVING)
         # Until the claim, a Pod could arrive and an upgrade could run.
-        departure = _departure(host, npu_inspection.inspect(host), _pods(ledger), Problems())
+        context = _removal_context(host, npu_inspection.inspect(host), _pods(ledger), Problems())
         if claim.cluster:
-            _leave(host, claim.cluster, claim.name, departure)
+            _leave(host, claim.cluster, claim.name, context)
         else:
             host.run(standalone.keep_probe, None)
-        _take_off(host, departure)
+        _take_off(host, context)
         claim.release(None)
     if ledger.cluster:
         cordon.lift_reboot_cordon(Objects(host, ledger.cluster), ledger.read() or {})
@@ -142,7 +141,7 @@ def remove(host: Host) -> None:
 
 def _remove(host: Host) -> None:
     host.refuse_misspellings()
-    registry.of_groups(host)
+    registry.roles_of_host(host)
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
     node, problems = npu_inspection.inspect(host), Problems()
@@ -151,10 +150,10 @@ def _remove(host: Host) -> None:
     if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
         problems.errors.append(claim_record.refusal(standing, host.name))
     # A node that is refused is not cordoned, even for a moment.
-    departure = _departure(host, node, _pods(ledger), problems)
+    context = _removal_context(host, node, _pods(ledger), problems)
     if not host.check_mode:
         _remove_claimed(host, ledger)
         return
     if ledger.cluster:
-        _leave(host, ledger.cluster, ledger.name, departure)
-    _take_off(host, departure)
+        _leave(host, ledger.cluster, ledger.name, context)
+    _take_off(host, context)

@@ -178,7 +178,7 @@ def _cluster(fleet: Fleet, report: Report, is_whole: bool) -> list[Check]:
 def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: int, is_whole: bool) -> Fleet:
     """Take in the report. Other nodes stay, since an inventory may be partial, or have a file that could not be read.
 
-    `left_out` has, by node, the domains that the run has not checked. The checks that are named after those stay too.
+    `left_out` has, by node, the roles that the run has not checked. The checks that are named after those stay too.
     `is_whole` says that the run has covered all of the inventory's NPU nodes.
     """
     nodes = dict(fleet.nodes)

@@ -13,7 +13,7 @@ from .._report_folder.file_access import Readers
 from .._report_folder.folder import ReportFolder
 from .._results import outcome, publishing
 from .._roles.network import address_book
-from .._roles.shared.registry import every_domain
+from .._roles.shared.registry import every_role
 from . import assets, changes, fabric_verdict, fleet, fleet_view, metrics, page
 from .fabric_verdict import FabricRun, FabricVerdict, KnownSuspect
 from .fleet import Fleet
@@ -43,15 +43,13 @@ def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
 
 
 def _left_out(host: Host, report: Report) -> dict[str, list[str]]:
-    """Return, by node, the domains of those of its groups that the run has not checked, as a play with one role does."""
-    domains, found = every_domain(), {}
-    members = {domain.group: set(host.group(domain.group)) for domain in domains}
+    """Return, by node, the roles of those of its groups that the run has not checked, as a play with one role does."""
+    roles, found = every_role(), {}
+    members = {role.group: set(host.group(role.group)) for role in roles}
     for name in report.nodes:
         parts = outcome.of(host, name).parts
-        checked = {domain.group for domain in domains if domain.name in parts}
-        found[name] = [
-            domain.name for domain in domains if domain.group not in checked and name in members[domain.group]
-        ]
+        checked = {role.group for role in roles if role.name in parts}
+        found[name] = [role.name for role in roles if role.group not in checked and name in members[role.group]]
     return found
 
 

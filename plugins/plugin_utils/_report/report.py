@@ -1,4 +1,4 @@
-"""Check the cluster, put every domain's findings together in the report, and decide which hosts fail."""
+"""Check the cluster, put every role's findings together in the report, and decide which hosts fail."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from .._report_folder.folder import ReportFolder
 from .._results import cluster_outcome, outcome
 from .._results.outcome import NodeOutcome
 from .._results.publishing import WITHOUT_CHECK, not_saved, stamp
-from .._roles.shared import twins
+from .._roles.shared import duplicate_hosts
 from .._roles.shared.cluster_view import ClusterView
-from .._roles.shared.registry import every_domain
+from .._roles.shared.registry import every_role
 from . import folder, summary
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
@@ -36,19 +36,19 @@ def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
         return [CLUSTER_PLANNED]
     view = ClusterView(cluster, nodes, [entry.machine for entry in found if entry.machine])
     checks = [Check("cluster.api", PASS, f"{cluster.server} has {len(nodes.by_name)} Nodes.")]
-    for domain in every_domain():
-        if any(domain.name in entry.parts for entry in found):
-            checks += domain.check_in_cluster(host, view)
+    for role in every_role():
+        if any(role.name in entry.parts for entry in found):
+            checks += role.check_in_cluster(host, view)
     return checks
 
 
 def _mark_unasked(host: Host) -> None:
     for name in outcome.batch(host):
         with outcome.edited(host, name) as found:
-            for domain in every_domain():
-                if (part := found.parts.get(domain.name)) and part.checks and not found.is_standalone:
+            for role in every_role():
+                if (part := found.parts.get(role.name)) and part.checks and not found.is_standalone:
                     made = {check.id for check in part.cluster_checks}
-                    lacking = [check_id for check_id in domain.cluster_check_ids if check_id not in made]
+                    lacking = [check_id for check_id in role.cluster_check_ids if check_id not in made]
                     part.cluster_checks += [
                         Check(check_id, UNKNOWN, "The cluster could not be asked.") for check_id in lacking
                     ]
@@ -59,7 +59,7 @@ def _as_typed(host: Host, checks: list[Check]) -> list[Check]:
 
 
 def _node_entry(host: Host, found: NodeOutcome) -> NodeEntry:
-    parts = [found.parts[domain.name] for domain in every_domain() if domain.name in found.parts]
+    parts = [found.parts[role.name] for role in every_role() if role.name in found.parts]
     checks = [
         *found.errors,
         *(check for part in parts for check in part.checks),
@@ -97,9 +97,9 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], str]:
 
 
 def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) -> Json:
-    twins.stop_them(host)
-    for domain in every_domain():
-        domain.compare(host)
+    duplicate_hosts.fail_all(host)
+    for role in every_role():
+        role.compare(host)
     setup, excused = cluster_outcome.take(host), []
     try:
         checks = setup.errors + _ask_cluster(host, setup.is_planned and host.check_mode)
@@ -108,7 +108,7 @@ def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) ->
         _mark_unasked(host)
         # site may be asked to do the nodes' side alone. verify passes nothing that it has not seen.
         if kubeconfig_optional and error.code is Code.NO_KUBECONFIG:
-            excused = ["cluster.api", *(check_id for domain in every_domain() for check_id in domain.cluster_check_ids)]
+            excused = ["cluster.api", *(check_id for role in every_role() for check_id in role.cluster_check_ids)]
     nodes = {name: _node_entry(host, outcome.of(host, name)) for name in host.reached_hosts()}
     report = Report(
         **stamp(),

@@ -23,7 +23,7 @@ CHECK_FAILED = Check("node.run", UNKNOWN, "")
 
 @dataclass
 class Part:
-    """One domain's findings."""
+    """One role's findings."""
 
     checks: list[Check] = field(default_factory=list)
     cluster_checks: list[Check] = field(default_factory=list)
@@ -39,16 +39,16 @@ class NodeOutcome:
     play: str = ""
     machine: Machine | None = None
     errors: list[Check] = field(default_factory=list)
-    # By the domain's name.
+    # By the role's name.
     parts: dict[str, Part] = field(default_factory=dict)
     # Why the host must fail, or the empty string. None until the report or the upgrade's summary has judged it.
     complaint: str | None = None
     is_standalone: bool = False
-    # The domains whose last plan had something to do.
+    # The roles whose last plan had something to do.
     to_change: list[str] = field(default_factory=list)
 
 
-# By host. A part lasts until its domain is planned or checked again; the rest, until any domain is.
+# By host. A part lasts until its role is planned or checked again; the rest, until any role is.
 OUTCOME = Slot("outcome", NodeOutcome)
 
 
@@ -63,23 +63,23 @@ def edited(host: Host, name: str) -> Iterator[NodeOutcome]:
     OUTCOME.put(host.store, found, name)
 
 
-def begin(host: Host, domains: list[str], outdated: Sequence[str] = ()) -> None:
-    """Start these domains afresh, and forget what the `outdated` ones have found."""
+def begin(host: Host, roles: list[str], outdated: Sequence[str] = ()) -> None:
+    """Start these roles afresh, and forget what the `outdated` ones have found."""
     with edited(host, host.name) as found:
         found.play, found.errors, found.complaint = host.play_name, [], None
         found.is_standalone = not host.settings.ascend_kubernetes
-        found.parts = {domain: part for domain, part in found.parts.items() if domain not in outdated}
-        found.parts |= {domain: Part() for domain in domains}
+        found.parts = {role: part for role, part in found.parts.items() if role not in outdated}
+        found.parts |= {role: Part() for role in roles}
 
 
 def note_plan(host: Host, planned: list[str], to_change: list[str]) -> None:
     with edited(host, host.name) as found:
-        found.to_change = [domain for domain in found.to_change if domain not in planned] + to_change
+        found.to_change = [role for role in found.to_change if role not in planned] + to_change
 
 
-def record(host: Host, domain: str, machine: Machine, part: Part) -> None:
+def record(host: Host, role: str, machine: Machine, part: Part) -> None:
     with edited(host, host.name) as found:
-        found.machine, found.parts[domain] = machine, part
+        found.machine, found.parts[role] = machine, part
 
 
 def batch(host: Host) -> dict[str, NodeOutcome]:
@@ -99,14 +99,14 @@ def batch(host: Host) -> dict[str, NodeOutcome]:
     }
 
 
-def hosts_with(host: Host, domain: str) -> dict[str, NodeOutcome]:
-    """The hosts of the batch that the domain has been run for."""
-    return {name: found for name, found in batch(host).items() if domain in found.parts}
+def hosts_with(host: Host, role: str) -> dict[str, NodeOutcome]:
+    """The hosts of the batch that the role has been run for."""
+    return {name: found for name, found in batch(host).items() if role in found.parts}
 
 
-def in_cluster(host: Host, domain: str) -> dict[str, NodeOutcome]:
+def in_cluster(host: Host, role: str) -> dict[str, NodeOutcome]:
     """Those of them that belong to a cluster."""
-    return {name: found for name, found in hosts_with(host, domain).items() if not found.is_standalone}
+    return {name: found for name, found in hosts_with(host, role).items() if not found.is_standalone}
 
 
 def as_checks(kind: Check, caught: AscendError | OSError) -> list[Check]:

@@ -15,7 +15,7 @@ from .._claims.claim_record import Purpose
 from .._core.host import Host
 from .._data import dig
 from .memory import Memory
-from .proof import Proof, any_versions, failures_of_other_domains, prove
+from .proof import Proof, any_versions, failures_of_other_roles, prove
 from .state import State
 from .trouble import TROUBLE, describe
 
@@ -40,7 +40,7 @@ def _has_bad_chip(claim: Claim, proof: Proof) -> bool:
 
 def _examine(host: Host, claim: Claim) -> Findings:
     if not host.is_in("ascend_nodes"):
-        return Findings("", failures_of_other_domains(host, claim.cluster, claim.name))
+        return Findings("", failures_of_other_roles(host, claim.cluster, claim.name))
     proof = prove(host, claim.cluster, claim.name, any_versions(host))
     has = proof.verified.versions
     versions = (
@@ -48,7 +48,7 @@ def _examine(host: Host, claim: Claim) -> Findings:
         if has.driver
         else "It has no driver."
     )
-    failures = proof.failures or failures_of_other_domains(host, claim.cluster, claim.name)
+    failures = proof.failures or failures_of_other_roles(host, claim.cluster, claim.name)
     return Findings(versions, failures, proof.remark, _has_bad_chip(claim, proof))
 
 

@@ -25,7 +25,7 @@ from .._core.waiting import wait_aloud
 from .._kube import daemon_set
 from .._kube.client import ApiError
 from .._roles.driver import chip_wait
-from .._roles.shared import inspection as npu_inspection
+from .._roles.shared import npu_inspection
 from .._roles.verify.probe import Probes
 from .proof import Proof, prove
 from .state import State, consent, state_after, why_stopped

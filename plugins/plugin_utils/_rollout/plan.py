@@ -32,7 +32,7 @@ from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import connect
-from .._roles.shared import twins
+from .._roles.shared import duplicate_hosts
 from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
 from . import preview
@@ -217,7 +217,7 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
     if standalone := {name: entry for name, entry in found.items() if entry.is_standalone}:
         limits[True] = _place_standalone(host, standalone)
     for name, entry in found.items():
-        if twin := twins.complaint(host, name):
+        if twin := duplicate_hosts.error_for(host, name):
             entry.state, entry.detail = State.BLOCKED, describe(twin)
         if entry.state == State.RESUMED and not entry.gives_up:
             entry.change = change_of_resumed(entry)

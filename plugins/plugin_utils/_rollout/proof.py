@@ -15,8 +15,7 @@ from .._kube.client import NODE, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects
 from .._roles.cluster import labels
-from .._roles.shared import registry
-from .._roles.shared import verification as npu_verification
+from .._roles.shared import npu_verification, registry
 from .._roles.shared.cluster_view import ClusterView
 from .._roles.shared.members import Member
 from .._roles.verify import container_probe
@@ -94,14 +93,14 @@ def prove(host: Host, cluster: Cluster | None, name: str, expected: Expected, ex
     return proof
 
 
-def failures_of_other_domains(host: Host, cluster: Cluster | None, name: str) -> str:
+def failures_of_other_roles(host: Host, cluster: Cluster | None, name: str) -> str:
     """Check what the node has besides NPUs, such as KAE."""
     if cluster is None:
         return _failures(
-            [check for domain in registry.of_groups(host) for check in domain.check_before_maintenance(host)]
+            [check for role in registry.roles_of_host(host) for check in role.check_before_maintenance(host)]
         )
     objects = Objects(host, cluster)
-    checks = [check for domain in registry.of_groups(host) for check in domain.prove(objects, name)]
+    checks = [check for role in registry.roles_of_host(host) for check in role.prove(objects, name)]
     if not kube_nodes.is_ready(cluster.get(NODE, name) or {}):
         checks.append(Check("node.ready", FAIL, "The Node is not Ready."))
     return _failures(checks)

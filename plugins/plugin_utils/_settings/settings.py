@@ -1,4 +1,4 @@
-"""The types of the variables that the NPU roles and the playbooks share. Another domain lists its own in its folder."""
+"""The types of the variables that the NPU roles and the playbooks share. Another role lists its own in its folder."""
 
 from __future__ import annotations
 

@@ -20,12 +20,11 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair im
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan as upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import rollout as upgrade_rollout
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import guard
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import plan as site_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.domain import DOMAIN as VERIFY
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.role import ROLE as VERIFY
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
@@ -236,14 +235,14 @@ class Run:
 
     def _converge_nodes(self, roles):
         def change(step):
-            return lambda host: (guard.before_change(host), step(host))
+            return lambda host: (preflight.before_change(host), step(host))
 
-        plans = self._task(self.hosts, lambda host: site_plan.plan(host, roles))
+        plans = self._task(self.hosts, lambda host: all_roles.plan(host, roles))
         todo = {name: plan["driver"] for name, plan in plans.items() if "driver" in plan}
         self._task([name for name in todo if todo[name].deploy], change(driver_tasks.put_driver))
         for name in todo:
             self._task([name], change(driver_tasks.reboot))
-        self._task(todo, lambda host: site_plan.check(host, roles, after_changes=True))
+        self._task(todo, lambda host: all_roles.check(host, roles, after_changes=True))
 
     def verify(self):
         def in_cluster(host):
@@ -254,5 +253,5 @@ class Run:
                 part = outcome.of(host, name).parts["verify"]
                 self.said[name] = {check.id: check.fix for check in part.checks + part.cluster_checks if check.is_bad}
 
-        self._task(self.hosts, lambda host: site_plan.check(host, [], after_changes=False))
+        self._task(self.hosts, lambda host: all_roles.check(host, [], after_changes=False))
         self._task(self.hosts[:1], in_cluster)

@@ -18,7 +18,7 @@ from ..._core.store import Lock
 from ..._data import Json
 from ..._packages import delivery
 from ..._results import last_words
-from ..._roles.shared import inspection as npu_inspection
+from ..._roles.shared import npu_inspection
 from . import bundle_tree
 
 # By tree or by bundle, so that only one host packs each.

@@ -12,7 +12,7 @@ from ..._report import fleet
 from ..._report_folder.folder import FolderError, ReportFolder
 from ..._roles.network import comparison
 from ..._roles.network.comparison import Finding, Kind
-from ..._roles.network.node import NodePorts
+from ..._roles.network.node_ports import NodePorts
 
 # By host, npu-smi's word for each chip's health, by its physical id as text. Lasts until the next table's survey.
 HEALTH = Slot("rank-table-health", dict)

@@ -6,7 +6,7 @@ from ....module_utils._network.ports import Port
 from ....module_utils._network.traffic import SMALL_PACKET, Fate, Ping, send_pings
 from ....module_utils._vendor.hccn_settings import GATEWAY, NETDETECT
 from ..._core.host import Host
-from ..._roles.network.node import NodePorts
+from ..._roles.network.node_ports import NodePorts
 from ..._roles.network.readings import READING
 
 

@@ -13,7 +13,7 @@ from ....module_utils._network.traffic import Fate, Ping
 from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, MTU, ip_of
 from ..._roles.network import comparison
 from ..._roles.network.comparison import MILD, Finding, Kind
-from ..._roles.network.node import NodePorts, place
+from ..._roles.network.node_ports import NodePorts, place
 from .reach import End, Islands, Pair, Reach, Verdict, in_ring_order
 
 Key = tuple[str, int]
@@ -52,12 +52,12 @@ class Judgement:
 
 def uses_roce(node: NodePorts) -> bool:
     """A super pod needs no addresses of its own."""
-    return node.wish.gives_addresses or any(node.address(port) or not port.sdid for port in node.readable)
+    return node.config.gives_addresses or any(node.address(port) or not port.sdid for port in node.readable)
 
 
 def _own_faults(node: NodePorts, port: Port) -> Iterator[Finding]:
     name, wanted = node.side(port) + ADDRESS, node.wanted[port.physical_id]
-    mend = commands.RUN_SITE if node.wish.gives_addresses else "Give it the right address: see docs/network.md."
+    mend = commands.RUN_SITE if node.config.gives_addresses else "Give it the right address: see docs/network.md."
     if not port.has_link:
         yield comparison.of_link(node, port)
     elif not node.address(port):

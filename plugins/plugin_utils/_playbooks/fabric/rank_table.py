@@ -16,7 +16,7 @@ from ..._data import Json, printable
 from ..._report_folder.file_access import Readers
 from ..._report_folder.folder import ReportFolder
 from ..._roles.network import comparison
-from ..._roles.network.node import NodePorts
+from ..._roles.network.node_ports import NodePorts
 from ..._settings.variables import Variables
 from . import fitness, survey
 from .inquest import uses_roce

@@ -11,7 +11,7 @@ from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
 from ..._roles.network import readings
-from ..._roles.network.node import NodePorts
+from ..._roles.network.node_ports import NodePorts
 from ..._roles.network.readings import READING
 from ..._roles.shared import registry
 from ..._text.ranges import as_ranges

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ....module_utils._base.errors import short_list
 from ..._report.fabric_verdict import PortName
 from ..._roles.network.comparison import Finding, Kind
-from ..._roles.network.node import NodePorts
+from ..._roles.network.node_ports import NodePorts
 
 # What one switch can do to all its ports.
 OF_A_SWITCH = (Kind.LINK, Kind.SPEED, Kind.NO_TRAFFIC, Kind.LARGE_FRAMES, Kind.LOSS, Kind.BANDWIDTH)

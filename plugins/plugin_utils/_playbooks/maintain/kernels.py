@@ -17,8 +17,8 @@ from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._packages import delivery
 from ..._roles.driver import apply as driver_apply
-from ..._roles.driver.plan import DriverPlan, Planner
-from ..._roles.shared import inspection as npu_inspection
+from ..._roles.driver.driver_plan import DriverPlan, Planner
+from ..._roles.shared import npu_inspection
 
 T = TypeVar("T")
 WITHOUT_DKMS = "Reboot the node yourself, and the next run builds the driver there."

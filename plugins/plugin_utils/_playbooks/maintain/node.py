@@ -17,12 +17,11 @@ from ..._claims.vacate import Blocked, Deferred, Halt
 from ..._core.host import Host
 from ..._roles.driver import apply as driver_apply
 from ..._roles.driver import chip_wait
-from ..._roles.driver.plan import Planner
-from ..._roles.shared import inspection as npu_inspection
-from ..._roles.shared import registry
+from ..._roles.driver.driver_plan import Planner
+from ..._roles.shared import npu_inspection, registry
 from ..._rollout.claimed import ClaimedNode
 from ..._rollout.memory import Memory
-from ..._rollout.proof import any_versions, failures_of_other_domains
+from ..._rollout.proof import any_versions, failures_of_other_roles
 from ..._rollout.state import State
 from ..._rollout.trouble import TROUBLE, describe
 from . import kernels
@@ -119,7 +118,7 @@ class NodeMaintenance(ClaimedNode):
             self._reboot_with_driver(node)
         if self.has_npus:
             self._mend_driver()
-        undone = [domain.make_deferred_change(self.host) for domain in registry.of_groups(self.host)]
+        undone = [role.make_deferred_change(self.host) for role in registry.roles_of_host(self.host)]
         self.undone = " ".join(filter(None, undone))
         self._enter(Phase.VERIFYING)
         self._verify()
@@ -154,5 +153,5 @@ class NodeMaintenance(ClaimedNode):
     def _verify(self) -> None:
         if self.has_npus:
             self.remark = self._prove(any_versions(self.host)).remark
-        if failures := failures_of_other_domains(self.host, self.cluster, self.name):
+        if failures := failures_of_other_roles(self.host, self.cluster, self.name):
             raise AscendError(failures, left="")

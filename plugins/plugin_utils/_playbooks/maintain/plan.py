@@ -14,10 +14,9 @@ from ..._claims.claim_record import Purpose
 from ..._claims.vacate import Blocked
 from ..._core.host import Host
 from ..._data import Json
-from ..._roles.plan import check_variables
-from ..._roles.shared import inspection as npu_inspection
-from ..._roles.shared import registry, twins
-from ..._roles.shared.registry import every_domain
+from ..._roles.all_roles import check_variables
+from ..._roles.shared import duplicate_hosts, npu_inspection, registry
+from ..._roles.shared.registry import every_role
 from ..._rollout import order
 from ..._rollout import plan as rollout_plan
 from ..._rollout.memory import memories
@@ -32,7 +31,7 @@ NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
 
 def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
     """A node that fails now could not be verified afterwards. A driver that is merely not loaded is ours to mend."""
-    checks = [check for domain in registry.of_groups(host) for check in domain.check_before_maintenance(host)]
+    checks = [check for role in registry.roles_of_host(host) for check in role.check_before_maintenance(host)]
     if entry.has_npus and (node.driver.loaded or not node.driver.mode.is_ours):
         verified = host.run(verify, any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
@@ -60,20 +59,20 @@ def _examine(host: Host, entry: Entry) -> None:
     job = Job() if entry.gives_up else maintain_job.of(host)
     maintain_job.warn_of_unset_variables(host, job)
     entry.maintenance, entry.change = Maintenance(job), str(job)
-    domains = registry.of_groups(host)
-    check_variables(host, domains)
+    roles = registry.roles_of_host(host)
+    check_variables(host, roles)
     node = npu_inspection.inspect(host)
     rollout_plan.identify(host, entry, node)
     # Two names for one machine would maintain it twice, whichever groups they are in.
-    twins.note(host, node.identity, ["maintained"])
-    groups = sorted({domain.group for domain in domains})
+    duplicate_hosts.register(host, node.identity, ["maintained"])
+    groups = sorted({role.group for role in roles})
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, job.tasks, *groups))
     # Nothing is known of the user's tasks, so the node is emptied as for a reboot.
     entry.reboot, entry.pauses_daemons = True, entry.has_npus and node.driver.mode.is_ours
     if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
     failing = _failing_checks(host, node, entry)
-    changes = [change for domain in domains if (change := domain.deferred_change(host))]
+    changes = [change for role in roles if (change := role.deferred_change(host))]
     subjects = [f"a change to {change.subject}" for change in changes if change.subject]
     entry.change = " and ".join(filter(None, [entry.change, *subjects]))
     obstacles = " ".join(change.obstacle for change in changes if change.obstacle)
@@ -91,7 +90,7 @@ def _examine(host: Host, entry: Entry) -> None:
 
 
 def survey(host: Host) -> Json:
-    registry.of_groups(host)
+    registry.roles_of_host(host)
     return rollout_plan.survey(host, Purpose.MAINTAIN, _examine)
 
 
@@ -155,7 +154,7 @@ def _refuse_a_forgotten_job(host: Host) -> None:
     is_all_current = len(bare) == len(host.play_hosts()) and all(
         entry.state == State.CURRENT for entry in bare.values()
     )
-    if is_all_current and not any(domain.has_work_for_maintenance(host) for domain in every_domain()):
+    if is_all_current and not any(role.has_work_for_maintenance(host) for role in every_role()):
         raise AscendError("There is nothing to do.", NAME_A_JOB)
 
 
@@ -170,8 +169,8 @@ def plan(host: Host) -> Json:
     if not any(entry.maintenance for entry in found.values()):
         # It says why no host has a job.
         maintain_job.of(host)
-    for domain in every_domain():
-        domain.check_before_change(host)
+    for role in every_role():
+        role.check_before_change(host)
     jobs = jobs_of(found)
     if not host.settings.ascend_maintain_afresh:
         _leave_out_the_done(host, found)

@@ -19,7 +19,7 @@ from ..._core.waiting import wait_aloud
 from ..._data import Json, dig
 from ..._kube import nodes as kube_nodes
 from ..._results import publishing
-from ..._roles.shared import inspection as npu_inspection
+from ..._roles.shared import npu_inspection
 from . import consent, dead_cards, evidence, plan, steps
 from .case import Case, does_plugin_reset, examine
 from .node import NodeRepair

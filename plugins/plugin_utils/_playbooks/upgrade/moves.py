@@ -15,7 +15,7 @@ from ....module_utils._system.kept_packages import Parcel
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
 from ..._packages.names import Label
-from ..._roles.driver.plan import DriverPlan, Planner, kernel_trouble
+from ..._roles.driver.driver_plan import DriverPlan, Planner, kernel_trouble
 from ..._roles.runtime import plan as runtime_plan
 from ..._roles.runtime.plan import RuntimePlan
 from ..._settings.settings import Settings

@@ -19,10 +19,9 @@ from ..._kube.client import ApiError
 from ..._packages import delivery
 from ..._packages.catalog import Package
 from ..._roles.driver import apply as driver_apply
-from ..._roles.driver.plan import kernel_trouble
+from ..._roles.driver.driver_plan import kernel_trouble
 from ..._roles.runtime import tasks as runtime_tasks
-from ..._roles.shared import inspection as npu_inspection
-from ..._roles.shared import verification as npu_verification
+from ..._roles.shared import npu_inspection, npu_verification
 from ..._rollout.claimed import ClaimedNode
 from ..._rollout.proof import any_versions
 from ..._rollout.state import State, stop_rollout

@@ -14,11 +14,9 @@ from ..._data import Json
 from ..._packages import delivery
 from ..._packages import images as package_images
 from ..._packages.catalog import Package
+from ..._roles.all_roles import check_variables
 from ..._roles.driver import apply as driver_apply
-from ..._roles.plan import check_variables
-from ..._roles.shared import inspection as npu_inspection
-from ..._roles.shared import registry, twins
-from ..._roles.shared import verification as npu_verification
+from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
 from ..._rollout import plan as rollout_plan
 from ..._rollout.state import Entry, State, entry_of, keep, takes_busy_nodes
 from ..._rollout.trouble import TROUBLE, describe
@@ -57,11 +55,11 @@ def _check_baseline(verified: Verification, moves: Moves, problems: Problems) ->
 
 
 def _examine(host: Host, entry: Entry) -> None:
-    check_variables(host, registry.of_roles(["npu_driver", "npu_runtime", "npu_verify"]))
+    check_variables(host, registry.by_names(["npu_driver", "npu_runtime", "npu_verify"]))
     entry.target, entry.gives_up = target_of(host.settings), host.settings.ascend_upgrade_abandon
     node, problems, catalog = npu_inspection.inspect(host), Problems(), delivery.catalog(host)
     rollout_plan.identify(host, entry, node)
-    twins.note(host, node.identity, ["ascend_nodes"])
+    duplicate_hosts.register(host, node.identity, ["ascend_nodes"])
     if entry.gives_up:
         rollout_plan.is_settled_by_record(host, entry, node.upgrade)
         return

@@ -10,7 +10,7 @@ from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._data import Json
 from ..._packages import delivery
-from ..._roles.shared import inspection as npu_inspection
+from ..._roles.shared import npu_inspection
 from ..._rollout import turn
 from ..._rollout.abandon import abandon
 from ..._rollout.state import Entry, State, entry_of

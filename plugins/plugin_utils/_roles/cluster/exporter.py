@@ -21,7 +21,7 @@ from ..._kube.node_list import Nodes
 from ..._kube.objects import SITE_ON_ALL, Objects, Scope
 from ..._kube.pod_rules import pull_secrets
 from ..._settings.settings import Settings
-from ..shared.verification import Verified
+from ..shared.npu_verification import Verified
 from . import exporter_access, exporter_gate
 
 NAME, PORT = "npuops-ascend-exporter", 8082

@@ -10,16 +10,16 @@ from ..._data import Json
 from ..._kube.node_list import Nodes
 from ..._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY, is_labelled
 from ..._kube.objects import Objects
-from ..shared import verification as npu_verification
+from ..shared import npu_verification
 from ..shared.members import serves_handler
-from ..shared.verification import Verified, mark_changed
+from ..shared.npu_verification import Verified, mark_changed
 from . import device_plugin
-from .domain import DOMAIN
+from .role import ROLE
 
 
 def serving(host: Host, nodes: Nodes) -> list[tuple[Verified, Json]]:
     """The batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
-    verified = npu_verification.of_batch(host, DOMAIN.name)
+    verified = npu_verification.of_batch(host, ROLE.name)
     fit = [
         entry
         for entry in verified

@@ -12,7 +12,7 @@ from ..._kube.node_list import Nodes
 from ..._kube.objects import Scope
 from ..._results import outcome
 from . import disagreement
-from .domain import DOMAIN
+from .role import ROLE
 
 # By part: the beginnings of the names of the variables that shape it.
 OF_ALL_PODS = ("ascend_tolerations", "ascend_image_pull_secrets")
@@ -39,8 +39,8 @@ def of_run(host: Host, nodes: Nodes) -> Scopes:
             "Give it one value for the cluster.",
             "The cluster was left alone.",
         )
-    machines = [entry.machine for entry in outcome.in_cluster(host, DOMAIN.name).values() if entry.machine]
-    is_partial = scope.is_partial(host, DOMAIN.group, nodes, machines, kube_nodes.is_labelled)
+    machines = [entry.machine for entry in outcome.in_cluster(host, ROLE.name).values() if entry.machine]
+    is_partial = scope.is_partial(host, ROLE.group, nodes, machines, kube_nodes.is_labelled)
     widest = Scope.ADD if is_partial else Scope.ALL
 
     def of_part(variables: tuple[str, ...]) -> Scope:

@@ -14,14 +14,14 @@ from ..._kube.credentials import NoKubeconfig
 from ..._kube.node_list import Nodes
 from ..._kube.objects import Objects, Scope, connect
 from ..._results import cluster_outcome, outcome
-from ..shared import twins
+from ..shared import duplicate_hosts
 from ..shared.members import await_offers, members
-from ..shared.verification import mark_changed
+from ..shared.npu_verification import mark_changed
 from . import device_plugin, disagreement, exporter, labels, quota, runtime_class, scopes
 from .admission import converge as admission
-from .domain import DOMAIN
 from .quota import Quota
 from .rehearsal import exceeds_scope, needs_its_task
+from .role import ROLE
 
 
 @dataclass
@@ -83,13 +83,13 @@ def _todo(host: Host, cluster: Cluster) -> ClusterTodo:
 
 def plan(host: Host, kubeconfig_optional: bool) -> Json:
     cluster_outcome.begin(host)
-    twins.stop_them(host)
+    duplicate_hosts.fail_all(host)
     cluster = None
     with cluster_outcome.recording(host):
         host.refuse_misspellings()
-        if errors := host.settings.problems([DOMAIN.role]):
+        if errors := host.settings.problems([ROLE.ansible_name]):
             raise errors[0]
-        if outcome.in_cluster(host, DOMAIN.name):
+        if outcome.in_cluster(host, ROLE.name):
             with contextlib.suppress(NoKubeconfig) if kubeconfig_optional else contextlib.nullcontext():
                 cluster = connect(host)
         todo = _todo(host, cluster) if cluster else ClusterTodo()
@@ -120,7 +120,7 @@ def deploy_device_plugin(host: Host) -> None:
             for name in outcome.batch(host):
                 mark_changed(host, name)
             # Quotas are compared with the keys that nodes report.
-            await_offers(host, nodes, members(host, DOMAIN.name))
+            await_offers(host, nodes, members(host, ROLE.name))
 
 
 def deploy_exporter(host: Host) -> None:

@@ -16,10 +16,10 @@ from ..._core.problems import Problems
 from ..._packages import delivery
 from ..._packages.catalog import Package
 from ..._packages.delivery import send
-from ..shared import inspection as npu_inspection
+from ..shared import npu_inspection
 from ..shared.account import account
 from . import chip_wait
-from .plan import STAGE_PROGRAM, DriverPlan, Planner, is_guest
+from .driver_plan import STAGE_PROGRAM, DriverPlan, Planner, is_guest
 
 
 def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:

@@ -12,11 +12,11 @@ from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
 from ..._kube.node_list import Machine
-from ..shared import inspection as npu_inspection
-from ..shared.inspection import planned_from
-from ..shared.verification import mark_changed
+from ..shared import npu_inspection
+from ..shared.npu_inspection import planned_from
+from ..shared.npu_verification import mark_changed
 from . import apply
-from .plan import DriverPlan, kernel_trouble
+from .driver_plan import DriverPlan, kernel_trouble
 
 
 @dataclass

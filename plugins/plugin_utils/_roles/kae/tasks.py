@@ -16,7 +16,7 @@ from ..._kube.node_list import Machine
 from ..._packages import delivery
 from ..._packages.delivery import send_images
 from ..._packages.images import full_names, pins_due, to_import
-from ..shared import boot_programs, twins
+from ..shared import boot_programs, duplicate_hosts
 from . import spec
 from .settings import KaeSettings
 
@@ -46,7 +46,7 @@ def request(host: Host) -> Call:
 def keep(host: Host, answers: Answers) -> KaeHost:
     """Take the inspection from the node's answers, and store it for the later tasks."""
     settings, found = KaeSettings(host.variable), answers.of(kae_node.inspect)
-    twins.note(host, found.identity, ["kae_nodes"])
+    duplicate_hosts.register(host, found.identity, ["kae_nodes"])
     earlier = KAE_HOST.get(host.store, host.name)
     entry = KaeHost(
         Machine.of(host, found.identity), found, settings.kae_device_plugin_image, settings.kae_device_plugin_qos

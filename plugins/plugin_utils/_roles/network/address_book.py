@@ -10,7 +10,7 @@ from ....module_utils._vendor.hccn_settings import ADDRESSES, ip_of
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._report_folder.folder import ReportFolder
-from .node import NodePorts
+from .node_ports import NodePorts
 
 FILE = "addresses.json"
 

@@ -10,7 +10,7 @@ from ....module_utils._base.errors import Problem, short_list
 from ....module_utils._network.ports import Port
 from . import limits
 from .comparison import Finding, Kind, of_link
-from .node import NodePorts, place
+from .node_ports import NodePorts, place
 from .tasks import LATER, said_of
 
 # Each check as it reads when it fails, without its detail; and the kinds of finding that it reports.

@@ -13,7 +13,7 @@ from ....module_utils._network.ports import Port
 from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, NETDETECT, TLS, ip_of
 from ....module_utils._vendor.hccn_tls import Certificate
 from ....module_utils._vendor.smi import UNSET_POD_ID
-from .node import NodePorts, place
+from .node_ports import NodePorts, place
 
 FLAPS_A_DAY = 3
 Located = tuple[NodePorts, Port]
@@ -97,7 +97,7 @@ def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
                 cause = f"has the address {ip_of(node.address(port))}, as does {_others(same, port)}"
                 fix = (
                     commands.RUN_SITE
-                    if node.wish.gives_addresses
+                    if node.config.gives_addresses
                     else "Give it an address of its own: see docs/network.md."
                 )
                 yield Finding(node.name, port, Kind.REPEATED_ADDRESS, cause, fix, is_tie=len(rightful) != 1)

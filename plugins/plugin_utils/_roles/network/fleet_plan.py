@@ -11,9 +11,9 @@ from ..._core.host import Host
 from ..._core.problems import Refused
 from ..._core.store import Slot
 from ..._settings.variables import checked
+from .port_config import CORRECT, PortConfig
 from .readings import READING
 from .settings import NAMES, NetworkSettings
-from .wish import CORRECT, Wish
 
 USUAL_CHIPS, POSSIBLE_CHIPS = 8, (1, 2, 4, 8, 16)
 MOST_SHOWN = 10
@@ -48,9 +48,9 @@ def clashes(wanted: dict[str, dict[int, dict[str, str]]]) -> list[Problem]:
     return [Problem(detail, CORRECT) for detail in found.values()]
 
 
-def _supposed_chips(wish: Wish, stated: int | None, usual: int) -> list[int]:
+def _supposed_chips(config: PortConfig, stated: int | None, usual: int) -> list[int]:
     """For a host that this run has not seen."""
-    listed = len(wish.addresses) if len(wish.addresses) in POSSIBLE_CHIPS else None
+    listed = len(config.addresses) if len(config.addresses) in POSSIBLE_CHIPS else None
     return list(range(stated or listed or usual))
 
 
@@ -58,7 +58,7 @@ def problems(host: Host) -> list[Problem]:
     readings = {
         name: READING.get(host.store, name) for name in dict.fromkeys([*host.group("ascend_nodes"), *host.play_hosts()])
     }
-    seen = {name: reading for name, reading in readings.items() if reading and reading.wish.names}
+    seen = {name: reading for name, reading in readings.items() if reading and reading.config.names}
     counts = Counter((reading.pool, len(reading.ports)) for reading in seen.values() if reading.ports)
     usual = {pool: count for (pool, count), _hosts in reversed(counts.most_common())}
     wanted, found = {}, []
@@ -69,10 +69,10 @@ def problems(host: Host) -> list[Problem]:
                 continue
             values = host.inventory_values(name, [*NAMES, "npu_verify_chips"])
             settings = NetworkSettings(values.get)
-            if (wish := settings.wish()).names and not wish.lacks_index:
+            if (config := settings.config()).names and not config.lacks_index:
                 stated = checked("npu_verify_chips", values["npu_verify_chips"])
-                wanted[name] = wish.for_chips(
-                    _supposed_chips(wish, stated, usual.get(settings.npu_network_pool, USUAL_CHIPS))
+                wanted[name] = config.for_chips(
+                    _supposed_chips(config, stated, usual.get(settings.npu_network_pool, USUAL_CHIPS))
                 )
         except AscendError as error:
             found.append(Problem(f"For {name}, {error.detail}", error.fix))

@@ -6,31 +6,31 @@ from ....module_utils._base.errors import Problem, short_list
 from ....module_utils._vendor.hccn_settings import ADDRESS, IPV6, ip_of, is_within
 from ....module_utils._vendor.hccn_tls import Certificate
 from ..._core.problems import Refused
-from .node import NodePorts
-from .wish import CORRECT
+from .node_ports import NodePorts
+from .port_config import CORRECT
 
 MOST_PFC_PRIORITIES = {"910b": 4, "a3": 4}
 
 
 def _of_tls(node: NodePorts) -> list[Problem]:
     bare = [port.physical_id for port in node.readable if port.certificate == Certificate.MISSING]
-    if not (node.wish.tls and bare):
+    if not (node.config.tls and bare):
         return []
     return [
         Problem(
-            f"{node.wish.prefix}tls is true, but chip {short_list(bare, 16)} has no certificate.",
+            f"{node.config.prefix}tls is true, but chip {short_list(bare, 16)} has no certificate.",
             "Install its certificates with hccn_tool -tls, or turn TLS off for the whole pool.",
         )
     ]
 
 
 def _of_pfc(node: NodePorts) -> list[Problem]:
-    count = sum(node.wish.pfc)
+    count = sum(node.config.pfc)
     if count <= MOST_PFC_PRIORITIES.get(node.family, count):
         return []
     most = MOST_PFC_PRIORITIES[node.family]
     return [
-        Problem(f"{node.wish.prefix}pfc turns on {count} priorities, and these chips take at most {most}.", CORRECT)
+        Problem(f"{node.config.prefix}pfc turns on {count} priorities, and these chips take at most {most}.", CORRECT)
     ]
 
 

@@ -8,7 +8,7 @@ from ..._chips.usage.questions import question, usage_of
 from ..._core.calls import Call, call
 from ..._core.host import Host
 from ..._core.store import Slot
-from .node import NodePorts
+from .node_ports import NodePorts
 from .settings import NetworkSettings
 
 # By host. Lasts until the node's ports are read again.
@@ -17,15 +17,15 @@ READING = Slot("network", NodePorts)
 
 def request(host: Host, also_if_bare: bool = False) -> Call:
     """A node with no variables and no saved address is not asked about its ports, unless `also_if_bare`."""
-    names = NetworkSettings(host.variable).wish().names
+    names = NetworkSettings(host.variable).config().names
     return call(read_network, names, only_if_configured=not (names or also_if_bare))
 
 
 def keep(host: Host, network: Network) -> NodePorts:
     settings = NetworkSettings(host.variable)
-    node = NodePorts(host.name, network.family, network.ports, settings.wish(), settings.npu_network_pool)
+    node = NodePorts(host.name, network.family, network.ports, settings.config(), settings.npu_network_pool)
     # It raises if the variables do not fit these chips.
-    node.wish.for_chips([port.physical_id for port in node.ports])
+    node.config.for_chips([port.physical_id for port in node.ports])
     node.is_compared = host.settings.npu_verify_network
     READING.put(host.store, node, host.name)
     return node

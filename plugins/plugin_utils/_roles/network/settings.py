@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._data import Json
 from ..._settings.variables import OPTIONS, Variables
-from .wish import Wish
+from .port_config import PortConfig
 
 PREFIX = "npu_network_"
 NAMES = list(OPTIONS["npu_network"])
@@ -24,5 +24,5 @@ class NetworkSettings(Variables):
     npu_network_subnet: list[str]
     npu_network_tls: bool | None
 
-    def wish(self) -> Wish:
-        return Wish.of({name.removeprefix(PREFIX): getattr(self, name) for name in NAMES}, PREFIX)
+    def config(self) -> PortConfig:
+        return PortConfig.of({name.removeprefix(PREFIX): getattr(self, name) for name in NAMES}, PREFIX)

@@ -10,7 +10,7 @@ from ..._core.host import Host
 from ..._core.store import Slot
 from . import address_book
 from .address_book import Owner
-from .node import NodePorts
+from .node_ports import NodePorts
 from .readings import READING
 
 # By address, the chip of this run that has it and is to give it up. Lasts until that chip is changed.

@@ -11,11 +11,11 @@ from ..._chips.usage.questions import question
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
-from ..shared.verification import has_changed
+from ..shared.npu_verification import has_changed
 from . import fleet_plan, limits, readings, taken_addresses
-from .node import NodePorts
+from .node_ports import NodePorts
+from .port_config import PortConfig
 from .taken_addresses import addresses
-from .wish import Wish
 
 GIVE_UP_FIRST = (
     "Another host that has the address must give it up first. "
@@ -140,16 +140,16 @@ def as_module(host: Host, options: Json) -> Json:
         if refuse_undoing_under_work(host):
             undo(host)
         return {"ports": [], "deferred": []}
-    wish = Wish.of(options)
+    config = PortConfig.of(options)
 
     def read() -> NodePorts:
-        network = host.run(read_network, wish.names, only_if_configured=False)
-        return NodePorts(host.name, network.family, network.ports, wish)
+        network = host.run(read_network, config.names, only_if_configured=False)
+        return NodePorts(host.name, network.family, network.ports, config)
 
     node = read()
     if clashes := fleet_plan.clashes({host.name: node.wanted}):
         raise clashes[0].as_error()
-    if wish.names and (unread := [port for port in node.ports if port.problem]):
+    if config.names and (unread := [port for port in node.ports if port.problem]):
         raise AscendError(f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", commands.RUN_VERIFY)
     deferred = _converge(host, node)
     node = read() if host.changed and not host.check_mode else node

@@ -7,7 +7,7 @@ from ....module_utils._runtime import chip_wait
 from ....module_utils._system.systemd import CHIP_WAIT_UNIT
 from ..._core.host import Host
 from ..shared import boot_programs
-from ..shared.inspection import planned_from
+from ..shared.npu_inspection import planned_from
 
 PROGRAM = boot_programs.build("_runtime.chip_wait_boot", "main")
 

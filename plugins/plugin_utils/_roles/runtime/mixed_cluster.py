@@ -14,7 +14,7 @@ from ..._kube.client import NODE
 from ..._kube.nodes import READY_LABEL, mixed_engines
 from ..._kube.objects import connect
 from ..._results import outcome
-from ..shared.inspection import PLANNED_FROM
+from ..shared.npu_inspection import PLANNED_FROM
 
 
 @dataclass(frozen=True)

@@ -18,19 +18,19 @@ from ..._core.problems import Problems
 from ..._engine import engines
 from ..._kube import resources
 from ..._kube.client import is_ours
-from ..shared.interface import Departure
+from ..shared.interface import RemovalContext
 
 
-def users(departure: Departure, usage: Usage, asked: Question, handler_name: str) -> tuple[list[str], str]:
+def users(context: RemovalContext, usage: Usage, asked: Question, handler_name: str) -> tuple[list[str], str]:
     """Name what uses the chips or the handler, and would not end with the node's label. Also return the way on."""
-    node, excused = departure.node, {pod["metadata"]["uid"] for pod in departure.leaving}
+    node, excused = context.node, {pod["metadata"]["uid"] for pod in context.leaving}
     staying = replace(
         usage,
         holders=[holder for holder in usage.holders if holder.pod_uid not in excused],
         sandboxes=[box for box in usage.sandboxes if box.uid not in excused],
         manager_containers=[entry for entry in usage.manager_containers if entry.pod_uid not in excused],
     )
-    pods = departure.pods and [pod for pod in departure.pods if pod["metadata"]["uid"] not in excused]
+    pods = context.pods and [pod for pod in context.pods if pod["metadata"]["uid"] not in excused]
     found = occupancy.of(asked, staying, pods)
     names = [*map(resources.title, found.work), *found.outside.names, *map(str, found.outside.monitors)]
     names += [f"the container {entry.name}" for entry in found.outside.manager_containers]
@@ -50,26 +50,26 @@ def users(departure: Departure, usage: Usage, asked: Question, handler_name: str
     return list(dict.fromkeys(names)), fix
 
 
-def _users_now(host: Host, departure: Departure) -> tuple[list[str], str]:
+def _users_now(host: Host, context: RemovalContext) -> tuple[list[str], str]:
     # The vendor's uninstaller also minds a process that holds only the manager's device.
-    uninstalls = departure.node.driver.mode == Mode.OS_MANAGED
+    uninstalls = context.node.driver.mode == Mode.OS_MANAGED
     asked = question(host, unloads_driver=uninstalls, runs_installer=uninstalls)
-    return users(departure, usage_of(host), asked, host.settings.ascend_runtime_class)
+    return users(context, usage_of(host), asked, host.settings.ascend_runtime_class)
 
 
-def check(host: Host, departure: Departure, problems: Problems) -> None:
-    found, fix = _users_now(host, departure)
+def check(host: Host, context: RemovalContext, problems: Problems) -> None:
+    found, fix = _users_now(host, context)
     if found:
         problems.add(f"The chips or the handler are in use by {short_list(found)}.", f"{fix} Then run again.")
     # Docker would name the same containers again.
-    if (engine := engines.of(host, departure.node)) and not (found and departure.node.docker):
+    if (engine := engines.of(host, context.node)) and not (found and context.node.docker):
         engine.rehearse(present=False)
 
 
-def remove(host: Host, departure: Departure) -> None:
-    node = departure.node
+def remove(host: Host, context: RemovalContext) -> None:
+    node = context.node
     # Minutes may have passed since `check`, while the DaemonSets' Pods ended.
-    found, fix = ([], "") if host.check_mode else _users_now(host, departure)
+    found, fix = ([], "") if host.check_mode else _users_now(host, context)
     if found:
         raise AscendError(f"The chips have just been given to {short_list(found)}.", fix, code=Code.CHIPS_BUSY)
     if engine := engines.of(host, node):
@@ -79,7 +79,7 @@ def remove(host: Host, departure: Departure) -> None:
             host.run(
                 runtime_install.remove,
                 host.settings.ascend_runtime_class,
-                any(map(is_ours, departure.leaving)),
+                any(map(is_ours, context.leaving)),
                 node.choice.engine,
             )
         host.show_change(node.runtime.folder, node.runtime.version, "")

@@ -18,8 +18,8 @@ from ..._engine.containerd import pins
 from ..._packages import delivery
 from ..._packages.delivery import send, send_images
 from ..._packages.images import pins_due, to_import
-from ..shared import inspection as npu_inspection
-from ..shared.inspection import planned_from
+from ..shared import npu_inspection
+from ..shared.npu_inspection import planned_from
 from .plan import RuntimePlan
 
 

@@ -1,4 +1,4 @@
-"""One reading of the cluster that all domains' checks share, so that Nodes and Pods are listed once."""
+"""One reading of the cluster that all roles' checks share, so that Nodes and Pods are listed once."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the playbooks ask of a domain, which is one role's subject. A domain overrides what it takes part in."""
+"""What the playbooks ask of a role, which is one role's subject. A role overrides what it takes part in."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ from .cluster_view import ClusterView
 
 @dataclass
 class Planning:
-    """What the domains share while they plan for one node."""
+    """What the roles share while they plan for one node."""
 
     answers: Answers
     problems: Problems
-    # The result of each domain that has planned so far and has something to do, by its name.
+    # The result of each role that has planned so far and has something to do, by its name.
     todo: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Departure:
+class RemovalContext:
     """A node that `remove` is about to work on."""
 
     node: Inspection
@@ -47,13 +47,13 @@ class DeferredChange:
     obstacle: str = ""
 
 
-class Domain:
+class Role:
     # Its tag, and its key in the result of node_plan.
     name: str
-    role: str
+    ansible_name: str
     # The inventory group for whose hosts the playbooks run it.
     group = "ascend_nodes"
-    # Domains are planned and reported in this order, and removed in the opposite one.
+    # Roles are planned and reported in this order, and removed in the opposite one.
     order: int
     # The checks that `check_in_cluster` gives every node. They are unknown if the cluster cannot be asked.
     cluster_check_ids: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class Domain:
         """Add what the role's argument spec cannot see."""
 
     def plan_reads(self, host: Host) -> list[Call]:
-        """What `plan` needs from the node. All domains' reads go in one round trip."""
+        """What `plan` needs from the node. All roles' reads go in one round trip."""
         return []
 
     def plan(self, host: Host, planning: Planning) -> object | None:
@@ -83,7 +83,7 @@ class Domain:
         """Add to the batch's nodes what shows only beside the others. It needs no cluster."""
 
     def converge_cluster(self, host: Host) -> None:
-        """Apply the domain's own objects to the cluster, once for all hosts of the batch."""
+        """Apply the role's own objects to the cluster, once for all hosts of the batch."""
 
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:
         """Add to the batch's nodes what only the cluster knows, and return the checks of the cluster as a whole."""
@@ -109,8 +109,8 @@ class Domain:
         """Check a claimed node, on the node and in the cluster, before it goes back into service."""
         return []
 
-    def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
+    def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
         """Add whatever forbids `remove`. Like `remove`, it is called whatever the host's groups."""
 
-    def remove(self, host: Host, departure: Departure) -> None:
-        """Take the domain's changes off the node, if its record is among `departure.node.records`."""
+    def remove(self, host: Host, context: RemovalContext) -> None:
+        """Take the role's changes off the node, if its record is among `context.node.records`."""

@@ -13,7 +13,7 @@ from ..._data import Json, dig
 from ..._kube import daemon_set, resources
 from ..._kube.node_list import Machine, Nodes
 from ..._kube.nodes import is_ready
-from . import verification
+from . import npu_verification
 
 # What must hold on the node before NPU Pods may be sent to it.
 FOR_LABEL = ("driver.loaded", "runtime.paths", "runtime.mounts")
@@ -38,10 +38,10 @@ class Member:
         return self.verified.node.engine != Engine.NONE
 
 
-def members(host: Host, domain: str) -> list[Member]:
+def members(host: Host, role: str) -> list[Member]:
     return [
-        Member(entry.machine, entry.result, verification.has_changed(host, entry.machine.host))
-        for entry in verification.of_batch(host, domain)
+        Member(entry.machine, entry.result, npu_verification.has_changed(host, entry.machine.host))
+        for entry in npu_verification.of_batch(host, role)
         if entry.result
     ]
 

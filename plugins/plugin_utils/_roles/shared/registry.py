@@ -1,4 +1,4 @@
-"""Find the domains. Each is the DOMAIN of a `domain.py` in its own folder, so a new one need not be listed anywhere."""
+"""Find the roles. Each is the ROLE of a `role.py` in its own folder, so a new one need not be listed anywhere."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from pathlib import Path
 
 from ....module_utils._base.errors import AscendError
 from ..._core.host import Host
-from .interface import Domain
+from .interface import Role
 
 
 @functools.cache
-def every_domain() -> list[Domain]:
-    folders = (path.parent.name for path in Path(__file__).parents[1].glob("*/domain.py"))
-    domains = (importlib.import_module(f"..{folder}.domain", __package__).DOMAIN for folder in folders)
-    return sorted(domains, key=lambda domain: domain.order)
+def every_role() -> list[Role]:
+    folders = (path.parent.name for path in Path(__file__).parents[1].glob("*/role.py"))
+    roles = (importlib.import_module(f"..{folder}.role", __package__).ROLE for folder in folders)
+    return sorted(roles, key=lambda role: role.order)
 
 
-def of_roles(roles: list[str]) -> list[Domain]:
-    return [domain for domain in every_domain() if domain.role in roles]
+def by_names(names: list[str]) -> list[Role]:
+    return [role for role in every_role() if role.ansible_name in names]
 
 
 def require_group(host: Host, *groups: str) -> None:
@@ -31,6 +31,6 @@ def require_group(host: Host, *groups: str) -> None:
         )
 
 
-def of_groups(host: Host) -> list[Domain]:
-    require_group(host, *dict.fromkeys(domain.group for domain in every_domain()))
-    return [domain for domain in every_domain() if host.is_in(domain.group)]
+def roles_of_host(host: Host) -> list[Role]:
+    require_group(host, *dict.fromkeys(role.group for role in every_role()))
+    return [role for role in every_role() if host.is_in(role.group)]

@@ -10,7 +10,7 @@ from ansible.module_utils import urls
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.plan import Planner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import Planner
 from lab.vendor import archives, system_packages
 from support.inspections import NO_DRIVER
 from support.package_files import driver, fill, firmware, makeself

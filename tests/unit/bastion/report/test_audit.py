@@ -14,7 +14,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check
 from support.inspections import but, verification
 from support.memory_host import MemoryHost
 

@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report import fleet
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check
 from lab.host import CHECKOUT
 from support.inspections import KAE, but
 from support.operators import audit, checked, new_run

@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection imp
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import verdict, write
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import cluster_outcome, outcome, rescue
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check, plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check, plan
 from support.inspections import KAE, NO_DRIVER, NO_RUNTIME, NODE, but, verification
 from support.package_files import driver, runtime
 

@@ -21,7 +21,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import publishing
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import address_book
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node import NodePorts
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node_ports import NodePorts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
 from support.fabrics import port
 from support.operators import TEAM, User, at_once, audit, new_run

@@ -11,11 +11,11 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import co
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.bundle import bundling
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import explain, find_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.plan import survey
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 
 FIRST_STEPS = {
-    "site": lambda host: plan.plan(host, []),
-    "verify": lambda host: plan.check(host, [], after_changes=False),
+    "site": lambda host: all_roles.plan(host, []),
+    "verify": lambda host: all_roles.check(host, [], after_changes=False),
     "upgrade": survey,
     "remove": removal.remove,
     "collect": collect.collect,

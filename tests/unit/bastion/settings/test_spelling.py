@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import plan as maintain_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, subject
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan as upgrade_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import state as rollout_state
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings import spelling
@@ -66,10 +66,10 @@ def test_a_doubtful_name_is_warned_of_with_the_nearest_of_ours(name):
 
 
 CHANGING = {
-    "site": lambda host: plan.plan(host, []),
-    "a role": lambda host: plan.plan(host, ["npu_driver"]),
+    "site": lambda host: all_roles.plan(host, []),
+    "a role": lambda host: all_roles.plan(host, ["npu_driver"]),
     "the cluster's objects": lambda host: cluster_tasks.plan(host, True),
-    "the other roles' objects": lambda host: plan.converge_cluster_objects(host, [], True),
+    "the other roles' objects": lambda host: all_roles.converge_cluster_objects(host, [], True),
     "remove": removal.remove,
     "bundle": bundling.bundle,
     "repair": lambda host: subject.locate(host, "repair"),
@@ -98,7 +98,7 @@ def test_a_rollout_blocks_the_node(tmp_path, survey):
 
 def test_a_playbook_that_only_reads_warns_and_goes_on(tmp_path):
     host = MemoryHost(tmp_path, {verify: verification()}, asend_device=3)
-    plan.check(host, [], after_changes=False)
+    all_roles.check(host, [], after_changes=False)
     assert ([warning.split()[0] for warning in host.warnings], len(host.trips)) == (["asend_device"], 1)
 
 

@@ -12,10 +12,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import apply, chip_wait, tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.plan import Planner
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.inspection import inspect
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import Planner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_inspection import inspect
 from support.driver_node import FACTORY_FIRMWARE, HCCN_CONF, INFO, LISTS, VERSION
 from support.inspections import NEW_KERNEL
 from support.package_files import driver, firmware

@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import observe
 from ansible_collections.npuops.ascend.plugins.module_utils._system import boot, process, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, chip_start, driver_tree
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.verification import expected
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import expected
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.proof import any_versions
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout, fields

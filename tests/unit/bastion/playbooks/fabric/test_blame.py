@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import bandwidth
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.inquest import Inquest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.wish import Wish
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.port_config import PortConfig
 from support import fabrics
 from support.fabrics import Wiring, fleet, investigate
 
@@ -177,7 +177,7 @@ def test_half_against_half_is_a_tie_unless_the_inventory_or_the_pools_decide():
         return investigate(nodes).named
 
     assert named() == [("npu-0", None, "tls", True), ("npu-1", None, "tls", True)]
-    assert named(wish=Wish(tls=False)) == [("npu-1", None, "tls", False)]
+    assert named(config=PortConfig(tls=False)) == [("npu-1", None, "tls", False)]
     assert named(pool="other") == []
 
 

@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.domain import DOMAIN as VERIFY
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.role import ROLE as VERIFY
 from support.admission_cases import ALL_CHIPS, VOLCANO_POD
 from support.workloads import KEY_910, pod
 

@@ -9,8 +9,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.verification import VERIFIED
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.domain import DOMAIN as VERIFY
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import VERIFIED
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.role import ROLE as VERIFY
 from support.cluster_fleet import machine
 from support.kube_objects import NPU, pod
 

@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_package
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.plan import Planner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import Planner
 from support.inspections import KERNEL, NEW_KERNEL, NO_DRIVER, NODE, PREINSTALLED, STAGED, but
 from support.package_files import bundle, driver, firmware
 

@@ -11,8 +11,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.running impo
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
 from support.inspections import KERNEL, NEW_KERNEL, NO_DRIVER, NODE, but, holder
 from support.package_files import driver, firmware
 

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import checks as chip_checks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import readings
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.domain import DOMAIN
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.role import ROLE
 from lab.vendor import chip_port, hardware
 
 FIVE, FOUR = [1, 1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 0, 0, 0, 0]
@@ -46,7 +46,7 @@ def test_a_setting_within_it_is_made(ports, server, address):
 
 
 def test_maintain_does_not_empty_a_node_for_a_setting_that_it_cannot_make(ports):
-    found = DOMAIN.check_before_maintenance(ports.host(npu_network_pfc=FIVE))
+    found = ROLE.check_before_maintenance(ports.host(npu_network_pfc=FIVE))
     assert [(check.id, check.status) for check in found] == [("network.plan", "fail")]
 
 

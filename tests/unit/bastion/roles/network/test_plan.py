@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import InUse
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import fleet_plan, tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node import NodePorts
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node_ports import NodePorts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.readings import READING
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.settings import NetworkSettings
 from support.fabrics import port
@@ -18,8 +18,8 @@ def variables(**short):
     return {f"npu_network_{name}": value for name, value in short.items()}
 
 
-def wish(**short):
-    return NetworkSettings(variables(**short).get).wish()
+def config(**short):
+    return NetworkSettings(variables(**short).get).config()
 
 
 @pytest.mark.parametrize(
@@ -48,8 +48,8 @@ def wish(**short):
     ],
 )
 def test_a_chips_settings(given, of_chip_5):
-    assert wish(**given).for_chips(list(range(8)))[5] == of_chip_5
-    assert sorted(wish(**given).names) == sorted(of_chip_5)
+    assert config(**given).for_chips(list(range(8)))[5] == of_chip_5
+    assert sorted(config(**given).names) == sorted(of_chip_5)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_chips_settings(given, of_chip_5):
 )
 def test_a_slip_is_named(given, said):
     with pytest.raises(AscendError, match=said):
-        wish(**given).for_chips(list(range(8)))
+        config(**given).for_chips(list(range(8)))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_slip_is_named(given, said):
 def test_a_host_outside_the_run_is_checked_too(tmp_path, chips, outside, said):
     host = MemoryHost(tmp_path)
     host.others = {"far": variables(**outside)}
-    node = NodePorts("npu-1", "910b", [port(chip) for chip in range(chips)], wish(first_address="10.0.0.16/16"))
+    node = NodePorts("npu-1", "910b", [port(chip) for chip in range(chips)], config(first_address="10.0.0.16/16"))
     READING.put(host.store, node, "npu-1")
     assert " ".join(problem.detail for problem in fleet_plan.problems(host)) == said
 
@@ -118,7 +118,7 @@ def test_a_host_outside_the_run_is_checked_too(tmp_path, chips, outside, said):
 def test_a_chip_waits_for_the_one_in_use_whose_address_it_is_to_get_but_a_file_waits_for_nothing():
     ports = [port(chip, f"10.0.0.{chip + 1}/24") for chip in range(5)]
     ports[4].saved = {}
-    node = NodePorts("npu-1", "910b", ports, wish(addresses=[f"10.0.0.{n}/24" for n in (9, 1, 2, 8, 5)]))
+    node = NodePorts("npu-1", "910b", ports, config(addresses=[f"10.0.0.{n}/24" for n in (9, 1, 2, 8, 5)]))
     job = InUse(pods=[Sandbox("vision", "job", "uid", "", "")])
     assert tasks.deferrals(node, {0: job, 4: job}, {"10.0.0.8": "chip 7 of far"}) == {
         0: "is in use by vision/job",

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.chip_wait import ChipWaitState, install, remove
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import chip_wait
 from support.inspections import NODE, PREINSTALLED, STAGED, but
 

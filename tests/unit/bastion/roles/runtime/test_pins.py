@@ -8,8 +8,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins, repin
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae import tasks as kae_tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks
 from support.inspections import KAE, NODE, but
 

@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime.removal import users
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Departure
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import RemovalContext
 from support.inspections import BINARY, NODE, STAGED, but, holder
 from support.kube_objects import pod
 
@@ -38,10 +38,10 @@ def sandbox(name, handler="", binary=""):
 def test_the_users_of_chips_and_handler(node, pods, sandboxes, holders, expected):
     asked = Question(unloads_driver=node.driver.mode == "os_managed")
     usage = Usage(holders=holders, sandboxes=sandboxes)
-    assert users(Departure(node, pods, leaving=[PLUGIN]), usage, asked, "ascend")[0] == expected
+    assert users(RemovalContext(node, pods, leaving=[PLUGIN]), usage, asked, "ascend")[0] == expected
 
 
 def test_a_holder_whose_chips_are_not_known_keeps_a_staged_driver():
     usage = Usage(holders=[holder(chips=[], possible_chips=[0])])
-    names, fix = users(Departure(STAGED, None, leaving=[]), usage, Question("npu-1"), "ascend")
+    names, fix = users(RemovalContext(STAGED, None, leaving=[]), usage, Question("npu-1"), "ascend")
     assert (len(names), "ascend_assume_idle=npu-1" in fix) == (1, True)

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.ids import remember_chips
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import install
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks
 from support.inspections import MOUNTS, NO_RUNTIME, NODE, but, functions
 from support.package_files import runtime

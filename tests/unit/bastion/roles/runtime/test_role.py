@@ -4,9 +4,9 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Problem
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import change
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime.domain import sees_new_chips
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime.role import sees_new_chips
 from support.inspections import NO_DRIVER, NODE, but, functions, handlers
 
 ON_UNIFIED_BUS = but(NO_DRIVER, pci=[], known_addresses=[], knows_chip_ids=False, on_unified_bus=True)

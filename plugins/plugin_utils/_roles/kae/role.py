@@ -20,7 +20,7 @@ from ..._packages.images import pins_due, to_import
 from ..._results import outcome
 from ..._results.outcome import Part
 from ..shared.cluster_view import ClusterView
-from ..shared.interface import Departure, Domain, Planning
+from ..shared.interface import Planning, RemovalContext, Role
 from . import checks, cluster, spec, tasks
 from .settings import KaeSettings
 from .tasks import KAE_HOST, KaeHost
@@ -31,9 +31,9 @@ class KaeTodo:
     set_up: bool = True
 
 
-class KaeDomain(Domain):
+class KaeRole(Role):
     name = "kae"
-    role = "kae"
+    ansible_name = "kae"
     group = "kae_nodes"
     order = 50
     cluster_check_ids = ("kae.pods",)
@@ -102,20 +102,20 @@ class KaeDomain(Domain):
         entry = KAE_HOST.require(host.store, host.name)
         return of_node + cluster.checks(entry, cluster.await_plugin(objects, entry, node_name), [])
 
-    def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
-        users = [resources.title(pod) for pod in departure.pods or [] if resources.requested(pod, "kae.")]
-        if users and RECORD.name in departure.node.records:
+    def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
+        users = [resources.title(pod) for pod in context.pods or [] if resources.requested(pod, "kae.")]
+        if users and RECORD.name in context.node.records:
             problems.add(
                 f"KAE VFs are in use by {short_list(users)}, which needs the plugin to end.",
                 "Let that end, and run again.",
             )
 
-    def remove(self, host: Host, departure: Departure) -> None:
-        if RECORD.name in departure.node.records:
+    def remove(self, host: Host, context: RemovalContext) -> None:
+        if RECORD.name in context.node.records:
             if not host.check_mode:
                 host.run(kae_node.remove)
             host.show_change("KAE", "restored at boot", "")
-        pins.remove(host, Owner.KAE, departure.node)
+        pins.remove(host, Owner.KAE, context.node)
 
 
-DOMAIN = KaeDomain()
+ROLE = KaeRole()

@@ -1,4 +1,4 @@
-"""Planning and checking one node for all its domains."""
+"""Planning and checking one node for all its roles."""
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, UNKNOWN
@@ -15,7 +15,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.rules import Violation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check, plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check, plan
 from support.inspections import KAE, NO_DRIVER, NO_RUNTIME, NODE, but, functions, verification
 from support.package_files import driver, runtime
 
@@ -29,7 +29,7 @@ def answers(node=NODE, kae=KAE):
     return {inspect: node, verify: verification(), kae_node.inspect: kae}
 
 
-def checked_domains(host):
+def checked_roles(host):
     return {name for name, part in outcome.of(host, host.name).parts.items() if part.checks}
 
 
@@ -43,18 +43,18 @@ def test_a_converged_host_is_planned_and_checked_in_one_round_trip(make_host, ch
     host.check_mode = check_mode
     assert plan(host, []) == {"changes": False}
     assert [sorted(trip) for trip in host.trips] == [["inspect", "inspect", "read_network", "verify"]]
-    assert checked_domains(host) == {"verify", "kae"}
+    assert checked_roles(host) == {"verify", "kae"}
     assert (host.changed, host.warnings, errors(host)) == (False, [], [])
 
 
 def test_a_host_with_changes_is_checked_only_afterwards(make_host):
     host = make_host(answers(BARE) | {verify: verification({"driver.loaded": FAIL})}, PACKAGES, groups=BOTH_GROUPS)
     assert plan(host, [])["changes"]
-    assert checked_domains(host) == set()
+    assert checked_roles(host) == set()
     host.node |= answers()
     check(host, [], after_changes=True)
     assert len(host.trips) == 2
-    assert checked_domains(host) == {"verify", "kae"}
+    assert checked_roles(host) == {"verify", "kae"}
     assert outcome.of(host, host.name).parts["verify"].checks == verification().checks
 
 
@@ -67,7 +67,7 @@ def test_check_mode_does_not_judge_a_node_whose_changes_are_only_planned(make_ho
     assert (part.is_planned, part.checks, len(host.trips)) == (True, [], 1)
 
 
-def test_the_problems_of_all_domains_are_named_at_once_and_nothing_changes(make_host):
+def test_the_problems_of_all_roles_are_named_at_once_and_nothing_changes(make_host):
     node = but(BARE, readiness={"secure_boot": True}, runtime={"violations": [Violation("/usr is writable.", "chmod")]})
     host = make_host(answers(node, but(KAE, problems=[Problem("No engine.")])), groups=BOTH_GROUPS)
     with pytest.raises(AscendError) as refusal:
@@ -121,7 +121,7 @@ def test_a_node_that_site_must_leave_alone_is_refused_once(make_host, changes, s
         (["workers"], None, ["npu_runtime"], {"runtime"}),
     ],
 )
-def test_groups_tags_and_roles_choose_the_domains(make_host, groups, tags, roles, todo):
+def test_groups_tags_and_roles_choose_the_roles(make_host, groups, tags, roles, todo):
     host = make_host(answers(BARE, LACKS_VFS), PACKAGES, groups=groups, tags=tags)
     assert set(plan(host, roles)) == {"changes", *todo}
 
@@ -130,10 +130,10 @@ def test_groups_tags_and_roles_choose_the_domains(make_host, groups, tags, roles
     ("tags", "checked", "trips"),
     [(["verify"], {"verify", "kae"}, 1), (["kae"], {"kae"}, 1), (["driver"], set(), 1), (["other"], set(), 0)],
 )
-def test_the_verify_tag_checks_every_domain_and_another_tag_its_own(make_host, tags, checked, trips):
+def test_the_verify_tag_checks_every_role_and_another_tag_its_own(make_host, tags, checked, trips):
     host = make_host(answers(), groups=BOTH_GROUPS, tags=tags)
     plan(host, [])
-    assert (checked_domains(host), len(host.trips)) == (checked, trips)
+    assert (checked_roles(host), len(host.trips)) == (checked, trips)
 
 
 def test_an_inventory_without_our_groups_is_refused(make_host):
@@ -173,7 +173,7 @@ def test_a_pass_does_not_outlive_a_check_that_could_not_reach_the_node(make_host
     host.node[verify] = NodeUnreachable("Connection refused")
     with pytest.raises(NodeUnreachable):
         check(host, [], after_changes=False)
-    assert (checked_domains(host), errors(host)) == (set(), [("node.reachable", UNKNOWN)])
+    assert (checked_roles(host), errors(host)) == (set(), [("node.reachable", UNKNOWN)])
 
 
 def test_no_tag_changes_a_node_in_mid_upgrade(make_host):

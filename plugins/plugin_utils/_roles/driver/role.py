@@ -9,11 +9,11 @@ from ..._chips.usage.questions import question
 from ..._core.calls import Call
 from ..._core.host import Host
 from ..._packages import delivery
-from ..shared import inspection as npu_inspection
-from ..shared.interface import Departure, Domain, Planning
-from ..shared.verification import mark_changed
+from ..shared import npu_inspection
+from ..shared.interface import Planning, RemovalContext, Role
+from ..shared.npu_verification import mark_changed
 from . import apply, tasks
-from .plan import Planner
+from .driver_plan import Planner
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class DriverTodo:
     may_reboot: bool
 
 
-class DriverDomain(Domain):
+class DriverRole(Role):
     name = "driver"
-    role = "npu_driver"
+    ansible_name = "npu_driver"
     order = 10
 
     def plan_reads(self, host: Host) -> list[Call]:
@@ -44,8 +44,8 @@ class DriverDomain(Domain):
         deploy, flash = bool(plan.installer or plan.stage), plan.firmware is not None
         return DriverTodo(deploy, plan.mend_copies, flash, deploy or flash or node.driver.reboot_pending)
 
-    def remove(self, host: Host, departure: Departure) -> None:
-        driver = departure.node.driver
+    def remove(self, host: Host, context: RemovalContext) -> None:
+        driver = context.node.driver
         if not (host.is_in(self.group) and driver.mode.is_ours):
             return
         if not host.check_mode and host.run(driver_install.remove, question(host)):
@@ -55,4 +55,4 @@ class DriverDomain(Domain):
         host.show_change("NPU driver", f"{driver.mode} {driver.version}", "")
 
 
-DOMAIN = DriverDomain()
+ROLE = DriverRole()

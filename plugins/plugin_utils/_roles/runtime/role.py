@@ -15,9 +15,9 @@ from ..._engine.containerd import pins
 from ..._engine.engines import Engine
 from ..._packages import delivery
 from ..._packages.images import pins_due, to_import
-from ..shared import inspection as npu_inspection
-from ..shared.interface import Departure, Domain, Planning
-from ..shared.verification import mark_changed
+from ..shared import npu_inspection
+from ..shared.interface import Planning, RemovalContext, Role
+from ..shared.npu_verification import mark_changed
 from . import chip_wait, mixed_cluster, removal, tasks
 from . import plan as runtime_plan
 
@@ -53,9 +53,9 @@ def _needs_handler(engine: Engine, node: Inspection, problems: Problems) -> bool
     return True
 
 
-class RuntimeDomain(Domain):
+class RuntimeRole(Role):
     name = "runtime"
-    role = "npu_runtime"
+    ansible_name = "npu_runtime"
     order = 20
 
     def plan_reads(self, host: Host) -> list[Call]:
@@ -88,15 +88,15 @@ class RuntimeDomain(Domain):
     def check_before_change(self, host: Host) -> None:
         mixed_cluster.refuse_admission(host)
 
-    def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
+    def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
         if host.is_in(self.group):
-            removal.check(host, departure, problems)
+            removal.check(host, context, problems)
 
-    def remove(self, host: Host, departure: Departure) -> None:
+    def remove(self, host: Host, context: RemovalContext) -> None:
         if host.is_in(self.group):
-            removal.remove(host, departure)
-            chip_wait.remove(host, departure.node.records)
-            pins.remove(host, Owner.RUNTIME, departure.node)
+            removal.remove(host, context)
+            chip_wait.remove(host, context.node.records)
+            pins.remove(host, Owner.RUNTIME, context.node)
 
 
-DOMAIN = RuntimeDomain()
+ROLE = RuntimeRole()

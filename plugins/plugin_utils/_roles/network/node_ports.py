@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ....module_utils._network.ports import Port
 from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6
-from .wish import Wish
+from .port_config import PortConfig
 
 
 @dataclass
@@ -15,14 +15,14 @@ class NodePorts:
     name: str
     family: str
     ports: list[Port]
-    wish: Wish = field(default_factory=Wish)
+    config: PortConfig = field(default_factory=PortConfig)
     pool: str = ""
     # False where npu_verify_network says that the ports have no cables.
     is_compared: bool = True
 
     @functools.cached_property
     def wanted(self) -> dict[int, dict[str, str]]:
-        wanted = self.wish.for_chips([port.physical_id for port in self.ports])
+        wanted = self.config.for_chips([port.physical_id for port in self.ports])
         for group in {tuple(port.gateway_group) for port in self.ports if port.gateway_group}:
             for name in (GATEWAY, IPV6 + GATEWAY):
                 self._keep_one_gateway(group, name, wanted)

@@ -11,8 +11,8 @@ from ..._core.host import Host
 from ..._core.store import Slot
 from ..._kube.node_list import Machine
 from ..._results import outcome
-from . import twins
-from .inspection import planned_from
+from . import duplicate_hosts
+from .npu_inspection import planned_from
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,12 @@ def keep(host: Host, answers: Answers) -> Verified:
         verified = Verified(
             Machine.of(host, result.node.identity), result.node.family, handler, result, result.node.engine
         )
-    twins.note(host, verified.machine.identity, ["ascend_nodes"])
+    duplicate_hosts.register(host, verified.machine.identity, ["ascend_nodes"])
     VERIFIED.put(host.store, verified, host.name)
     return verified
 
 
-def of_batch(host: Host, domain: str) -> list[Verified]:
-    """For each host of the batch that is in a cluster, that the domain has checked, and that no error has stopped."""
-    names = [name for name, found in outcome.in_cluster(host, domain).items() if not found.errors]
+def of_batch(host: Host, role: str) -> list[Verified]:
+    """For each host of the batch that is in a cluster, that the role has checked, and that no error has stopped."""
+    names = [name for name, found in outcome.in_cluster(host, role).items() if not found.errors]
     return list(filter(None, (VERIFIED.get(host.store, name) for name in names)))

@@ -5,14 +5,14 @@ from __future__ import annotations
 from ..._core.calls import Answers, Call
 from ..._core.host import Host
 from ..._core.problems import Problems
-from ..shared import verification as npu_verification
-from ..shared.interface import Domain
+from ..shared import npu_verification
+from ..shared.interface import Role
 from . import device_plugin, exporter_access, quota
 
 
-class ClusterDomain(Domain):
+class ClusterRole(Role):
     name = "cluster"
-    role = "npu_cluster"
+    ansible_name = "npu_cluster"
     order = 30
 
     def check_variables(self, host: Host, problems: Problems) -> None:
@@ -29,4 +29,4 @@ class ClusterDomain(Domain):
         npu_verification.keep(host, answers)
 
 
-DOMAIN = ClusterDomain()
+ROLE = ClusterRole()

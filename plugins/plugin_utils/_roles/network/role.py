@@ -16,9 +16,9 @@ from ..._kube.node_list import Machine
 from ..._kube.objects import Objects
 from ..._results import outcome
 from ..._results.outcome import NodeOutcome, Part
-from ..shared import twins
-from ..shared.interface import DeferredChange, Departure, Domain, Planning
-from ..shared.verification import has_changed
+from ..shared import duplicate_hosts
+from ..shared.interface import DeferredChange, Planning, RemovalContext, Role
+from ..shared.npu_verification import has_changed
 from . import address_book, checks, comparison, fleet_plan, limits, readings, taken_addresses, tasks
 from .readings import READING
 from .settings import NetworkSettings
@@ -30,16 +30,16 @@ class NetworkTodo:
 
 
 def _is_wanted(host: Host) -> bool:
-    return bool(NetworkSettings(host.variable).wish().names)
+    return bool(NetworkSettings(host.variable).config().names)
 
 
-class NetworkDomain(Domain):
+class NetworkRole(Role):
     name = "network"
-    role = "npu_network"
+    ansible_name = "npu_network"
     order = 25
 
     def check_variables(self, host: Host, problems: Problems) -> None:
-        NetworkSettings(host.variable).wish()
+        NetworkSettings(host.variable).config()
 
     def plan_reads(self, host: Host) -> list[Call]:
         return [readings.request(host)] if _is_wanted(host) else []
@@ -48,7 +48,7 @@ class NetworkDomain(Domain):
         if not _is_wanted(host):
             return None
         network = planning.answers.of(read_network)
-        twins.note(host, network.identity, [self.group])
+        duplicate_hosts.register(host, network.identity, [self.group])
         fleet_plan.forget(host)
         node = readings.keep(host, network)
         limits.refuse_if_exceeded(node)
@@ -63,7 +63,7 @@ class NetworkDomain(Domain):
 
     def check_before_change(self, host: Host) -> None:
         node = READING.get(host.store, host.name)
-        if node and node.wish.names:
+        if node and node.config.names:
             fleet_plan.refuse_if_wrong(host)
 
     def check_reads(self, host: Host) -> list[Call]:
@@ -79,7 +79,7 @@ class NetworkDomain(Domain):
         node, part = readings.keep(host, network), Part()
         if tasks.PLANNED.get(host.store, host.name):
             part.is_planned = True
-        elif node.wish.names and node.ports:
+        elif node.config.names and node.ports:
             part.checks = [checks.settings(node, tasks.look_at_use(host, node))]
         outcome.record(host, self.name, Machine.of(host, network.identity), part)
 
@@ -97,7 +97,7 @@ class NetworkDomain(Domain):
                 address_book.update(host, nodes)
             except (AscendError, OSError) as error:
                 host.warn(f"The chips' addresses are not recorded. {explained(error)}")
-        of_plan = checks.of_plan(fleet_plan.problems(host)) if any(node.wish.names for node in nodes) else []
+        of_plan = checks.of_plan(fleet_plan.problems(host)) if any(node.config.names for node in nodes) else []
         compared = [node for node in nodes if node.is_compared]
         by_node, batch = defaultdict(list), outcome.batch(host)
         for finding in comparison.findings(compared):
@@ -106,7 +106,7 @@ class NetworkDomain(Domain):
         for node in (node for node in nodes if node.name in batch):
             with outcome.edited(host, node.name) as found:
                 of_pool = checks.compared(by_node[node.name], ports) if node.is_compared and node.readable else []
-                found.parts[self.name].cluster_checks = (of_plan if node.wish.names else []) + of_pool
+                found.parts[self.name].cluster_checks = (of_plan if node.config.names else []) + of_pool
 
     def has_work_for_maintenance(self, host: Host) -> bool:
         return _is_wanted(host)
@@ -138,13 +138,13 @@ class NetworkDomain(Domain):
         node = readings.read(host) if _is_wanted(host) and not host.settings.ascend_upgrade_abandon else None
         return [checks.settings(node, tasks.look_at_use(host, node))] if node and node.ports else []
 
-    def check_removal(self, host: Host, departure: Departure, problems: Problems) -> None:
-        if RECORD.name in departure.node.records:
+    def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
+        if RECORD.name in context.node.records:
             tasks.refuse_undoing_under_work(host)
 
-    def remove(self, host: Host, departure: Departure) -> None:
-        if RECORD.name in departure.node.records:
+    def remove(self, host: Host, context: RemovalContext) -> None:
+        if RECORD.name in context.node.records:
             tasks.undo(host)
 
 
-DOMAIN = NetworkDomain()
+ROLE = NetworkRole()

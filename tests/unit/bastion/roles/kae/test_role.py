@@ -9,10 +9,10 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import Objects, connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check, plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae import cluster, tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae.domain import DOMAIN
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.plan import check, plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Departure
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae.role import ROLE
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import RemovalContext
 from support.cluster_fleet import daemon_set
 from support.inspections import KAE, NODE, VF, but
 from support.kube_objects import node, pod
@@ -43,7 +43,7 @@ def kae_host(make_host, api):
 
 def deploy(host):
     check(host, [], after_changes=False)
-    DOMAIN.converge_cluster(host)
+    ROLE.converge_cluster(host)
 
 
 def label(api):
@@ -114,7 +114,7 @@ def test_two_images_for_one_cluster_are_refused(kae_host, api):
 def test_after_maintenance_the_engines_and_the_nodes_offer_are_proved(kae_host, api, found, offered, failing):
     api.put("nodes", node(offers={HPRE: offered}, labels={}))
     host = kae_host(found, **PLUGIN)
-    statuses = {entry.id: entry.status for entry in DOMAIN.prove(Objects(host, connect(host)), "npu-1")}
+    statuses = {entry.id: entry.status for entry in ROLE.prove(Objects(host, connect(host)), "npu-1")}
     assert {name: status for name, status in statuses.items() if status != PASS} == dict.fromkeys(failing, FAIL)
     assert label(api) == ("ready" if found is KAE else None)
 
@@ -122,7 +122,7 @@ def test_after_maintenance_the_engines_and_the_nodes_offer_are_proved(kae_host, 
 @pytest.mark.parametrize(("found", "vfs", "refusals"), [(OURS, 1, 1), (OURS, 0, 0), (NODE, 1, 0)])
 def test_a_pod_with_a_vf_stops_the_removal_of_our_set_up(kae_host, found, vfs, refusals):
     problems = Problems()
-    DOMAIN.check_removal(kae_host(), Departure(found, [pod(chips=vfs, key=HPRE)], []), problems)
+    ROLE.check_removal(kae_host(), RemovalContext(found, [pod(chips=vfs, key=HPRE)], []), problems)
     assert ["vision/train" in error.detail for error in problems.errors] == [True] * refusals
 
 
@@ -133,5 +133,5 @@ def test_a_pod_with_a_vf_stops_the_removal_of_our_set_up(kae_host, found, vfs, r
 def test_remove_takes_off_only_a_set_up_that_we_recorded(kae_host, found, check_mode, trips, changed):
     host = kae_host()
     host.check_mode = check_mode
-    DOMAIN.remove(host, Departure(found, [], []))
+    ROLE.remove(host, RemovalContext(found, [], []))
     assert (host.trips, host.changed) == (trips, changed)

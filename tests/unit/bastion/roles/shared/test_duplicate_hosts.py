@@ -6,8 +6,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as 
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import guard, plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared import twins
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared import duplicate_hosts
 from support.inspections import KAE, NO_DRIVER, NODE, but, verification
 from support.package_files import driver
 
@@ -27,18 +27,18 @@ def test_verify_names_both(make_host, second, are_named):
     hosts = [make_host(ANSWERS), make_host(**{"node": ANSWERS, "name": "alias"} | second)]
     for host in hosts:
         host.hosts = ["npu-1", "alias"]
-        plan.check(host, [], after_changes=False)
-    twins.stop_them(hosts[0])
+        all_roles.check(host, [], after_changes=False)
+    duplicate_hosts.fail_all(hosts[0])
     said = [error.detail for host in hosts for error in outcome.of(host, host.name).errors]
     assert said == ["The hosts alias, npu-1 are one machine, npu-1."] * 2 * are_named
 
 
 def test_neither_is_changed(make_host):
     hosts = [make_host(ANSWERS | {inspect: NO_DRIVER}, [driver("24.1.0")], name=name) for name in ("npu-1", "alias")]
-    plan.plan(hosts[0], ["npu_driver"])
-    guard.before_change(hosts[0])
+    all_roles.plan(hosts[0], ["npu_driver"])
+    preflight.before_change(hosts[0])
     for host in hosts:
-        plan.plan(host, ["npu_driver"])
+        all_roles.plan(host, ["npu_driver"])
     for host in hosts:
         with pytest.raises(AscendError, match="are one machine"):
-            guard.before_change(host)
+            preflight.before_change(host)

@@ -17,9 +17,9 @@ from ..._results.outcome import Part
 from ..cluster import exporter_check
 from ..cluster.admission import converge as admission
 from ..cluster.admission import guard, stray_chips
-from ..shared import verification as npu_verification
+from ..shared import npu_verification
 from ..shared.cluster_view import ClusterView
-from ..shared.interface import Domain
+from ..shared.interface import Role
 from ..shared.members import members
 from . import cluster_checks, container_probe
 from .cluster_checks import NodeChecks
@@ -47,9 +47,9 @@ def _versions(verified: Verification) -> dict[str, str]:
     return versions | {part: version for part, version in further.items() if version}
 
 
-class VerifyDomain(Domain):
+class VerifyRole(Role):
     name = "verify"
-    role = "npu_verify"
+    ansible_name = "npu_verify"
     order = 40
     cluster_check_ids = ("node.ready", "node.resources", "probe.pod")
 
@@ -98,4 +98,4 @@ class VerifyDomain(Domain):
         return checks
 
 
-DOMAIN = VerifyDomain()
+ROLE = VerifyRole()

@@ -30,7 +30,7 @@ SEEN = Slot("hosts-of-machine", Sightings)
 KEY = Slot("machine-of-host", str)
 
 
-def note(host: Host, identity: Identity, groups: Iterable[str]) -> None:
+def register(host: Host, identity: Identity, groups: Iterable[str]) -> None:
     """`groups` are those for which the play works on the host. One machine may have a name for each group."""
     key = f"{host.play_name} {identity}"
     with SEEN.held(host.store, key):
@@ -59,7 +59,7 @@ def _clash(one: Sighting, other: Sighting) -> bool:
     return bool(set(one.groups) & set(other.groups)) and not named_apart
 
 
-def complaint(host: Host, name: str) -> AscendError | None:
+def error_for(host: Host, name: str) -> AscendError | None:
     """To be asked once every host of the batch has been noted."""
     seen = _sightings(host, name)
     others = sorted(other for other in seen if other != name and _clash(seen[name], seen[other]))
@@ -71,9 +71,9 @@ def complaint(host: Host, name: str) -> AscendError | None:
     )
 
 
-def stop_them(host: Host) -> None:
+def fail_all(host: Host) -> None:
     """Give the batch's twins their error, which keeps them out of the cluster's tasks."""
     for name, found in outcome.batch(host).items():
-        if not found.errors and (error := complaint(host, name)):
+        if not found.errors and (error := error_for(host, name)):
             with outcome.edited(host, name) as stopped:
                 stopped.errors = outcome.as_checks(PLAN_REFUSED, error)

@@ -9,7 +9,7 @@ from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._packages.images import full_names
-from . import twins
+from . import duplicate_hosts
 from .account import account
 
 # By host. Lasts until the next plan, and does not show the changes made since.
@@ -52,7 +52,7 @@ def refuse_mid_upgrade(host: Host, node: Inspection) -> None:
 def for_plan(host: Host, answers: Answers) -> Inspection:
     """Take the inspection from the plan's round trip, refuse a node that site must leave alone, and keep it."""
     node = answers.of(node_inspection.inspect)
-    twins.note(host, node.identity, ["ascend_nodes"])
+    duplicate_hosts.register(host, node.identity, ["ascend_nodes"])
     refuse_mid_upgrade(host, node)
     check_hardware(node)
     PLANNED_FROM.put(host.store, node, host.name)

@@ -13,8 +13,8 @@ from .._kube.client import NODE, ApiError, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import CLAIMED
 from .._kube.objects import connect
-from .shared import twins
-from .shared.registry import every_domain
+from .shared import duplicate_hosts
+from .shared.registry import every_role
 
 
 class Stage(Word):
@@ -81,11 +81,11 @@ def _objection_of_cluster(host: Host, machine: Machine, is_site: bool) -> Ascend
 
 
 def before_change(host: Host) -> None:
-    """Refuse a twin, a node whose cluster cannot be asked or has it claimed, and what the domains object to."""
-    machine, stage = twins.machine_of(host), STAGE.get(host.store, host.name)
+    """Refuse a twin, a node whose cluster cannot be asked or has it claimed, and what the roles object to."""
+    machine, stage = duplicate_hosts.machine_of(host), STAGE.get(host.store, host.name)
     if machine is None or stage == Stage.PASSED:
         return
-    objection, is_site = twins.complaint(host, host.name), stage == Stage.PLANNED_BY_SITE
+    objection, is_site = duplicate_hosts.error_for(host, host.name), stage == Stage.PLANNED_BY_SITE
     if not host.settings.ascend_kubernetes:
         claimed = ledger.HostLedger(host).read()
         objection = objection or (claim_record.refusal(claimed, host.name) if ledger.holds_host(claimed) else None)
@@ -94,6 +94,6 @@ def before_change(host: Host) -> None:
             objection = _objection_of_cluster(host, machine, is_site)
     if objection:
         raise objection
-    for domain in every_domain():
-        domain.check_before_change(host)
+    for role in every_role():
+        role.check_before_change(host)
     STAGE.put(host.store, Stage.PASSED, host.name)

@@ -40,7 +40,7 @@ def _is_edge(address: Address, subnet: Subnet) -> bool:
 
 
 @dataclass(frozen=True)
-class Wish:
+class PortConfig:
     # What comes before each name in a message: that of the variables, or nothing for the module.
     prefix: str = ""
     addresses: list[str] = field(default_factory=list)
@@ -56,15 +56,15 @@ class Wish:
     dscp: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, options: Json, prefix: str = "") -> Wish:
+    def of(cls, options: Json, prefix: str = "") -> PortConfig:
         """Raise what is wrong whatever the node's chips are."""
         names = {entry.name for entry in dataclasses.fields(cls)}
         given = {name: value for name, value in options.items() if name in names and value is not None}
         given["dscp"] = {str(dscp).strip(): str(to).strip() for dscp, to in given.get("dscp", {}).items()}
-        wish = cls(prefix, **given)
-        wish._check_numbers()
-        wish._check_addresses()
-        return wish
+        config = cls(prefix, **given)
+        config._check_numbers()
+        config._check_addresses()
+        return config
 
     @property
     def gives_addresses(self) -> bool:
