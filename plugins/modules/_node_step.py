@@ -36,7 +36,7 @@ import json
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base import wire
-from ..module_utils._base.module import report
+from ..module_utils._base.module import exit_with_result
 from ..module_utils._base.operation import Request
 from ..module_utils._node.operations import perform
 
@@ -50,7 +50,7 @@ def main() -> None:
     )
     requests = [Request(**entry) for entry in json.loads(module.params["requests"])]
     # As one text, since Ansible would otherwise copy and tag each of its many values.
-    report(module, lambda: {"replies": json.dumps(wire.dump(perform(requests, module.check_mode)))})
+    exit_with_result(module, lambda: {"replies": json.dumps(wire.dump(perform(requests, module.check_mode)))})
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._base.module import report
+from ..module_utils._base.module import exit_with_result
 from ..module_utils._kae import devices as kae_devices
 from ..module_utils._kae import qos as kae_qos
 
@@ -70,7 +70,7 @@ def _listing(read_qos: bool) -> dict[str, Any]:
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"read_qos": {"type": "bool", "default": True}}, supports_check_mode=True)
-    report(module, lambda: _listing(module.params["read_qos"]))
+    exit_with_result(module, lambda: _listing(module.params["read_qos"]))
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._base.module import report
+from ..module_utils._base.module import exit_with_result
 from ..module_utils._kae import qos as kae_qos
 
 
@@ -110,7 +110,7 @@ def main() -> None:
             },
         }
 
-    report(module, converge)
+    exit_with_result(module, converge)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._base.module import report
+from ..module_utils._base.module import exit_with_result
 from ..module_utils._node.facts import gather
 
 
@@ -54,7 +54,7 @@ def main() -> None:
     module = AnsibleModule(argument_spec={"timeout": {"type": "float", "default": 60}}, supports_check_mode=True)
     if module.params["timeout"] <= 0:
         module.fail_json(msg="timeout must be more than 0 seconds.")
-    report(module, lambda: {"ansible_facts": {"ansible_npu": gather(module.params["timeout"])}})
+    exit_with_result(module, lambda: {"ansible_facts": {"ansible_npu": gather(module.params["timeout"])}})
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base import wire
-from ..module_utils._base.module import report
+from ..module_utils._base.module import exit_with_result
 from ..module_utils._system import lock
 from ..module_utils._vendor.smi import NpuSmi
 
@@ -115,7 +115,7 @@ def main() -> None:
             module.warn(f"npu-smi: {notice}")
         return result
 
-    report(module, read)
+    exit_with_result(module, read)
 
 
 if __name__ == "__main__":

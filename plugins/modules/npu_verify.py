@@ -108,7 +108,7 @@ node:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._base.module import report
+from ..module_utils._base.module import exit_with_result
 from ..module_utils._node.verification import Expected, verify
 
 
@@ -135,7 +135,7 @@ def main() -> None:
     )
     options = dict(module.params)
     has_cluster = options.pop("kubernetes")
-    report(module, lambda: verify(Expected(has_cluster=has_cluster, **options)))
+    exit_with_result(module, lambda: verify(Expected(has_cluster=has_cluster, **options)))
 
 
 if __name__ == "__main__":

@@ -192,7 +192,7 @@ class DriverNode(TemporaryRoot):
         if self.installer_error:
             return failure("[ERROR]Dkms install failed")
         self.install_by_hand(version)
-        return process.Finished(2 if self.installer_wants_reboot else 0, "", "")
+        return process.CommandResult(2 if self.installer_wants_reboot else 0, "", "")
 
     def _uninstall(self, *flags):
         for folder in ("/usr/local/Ascend/driver", f"/lib/modules/{self.kernel}/updates"):
@@ -224,7 +224,7 @@ class DriverNode(TemporaryRoot):
             write(UNIT_LINK)
         if verb == "restart":
             self.journal = stage_boot.main() or ""
-            return process.Finished(1 if self.journal else 0, "", "")
+            return process.CommandResult(1 if self.journal else 0, "", "")
         return "ActiveState=inactive"
 
     def _list_mounts(self):

@@ -16,7 +16,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.verification i
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.state import RuntimeState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Chip
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import STAGE_PROGRAM
@@ -77,7 +77,7 @@ DRIVER = DriverState(
     stage_program="",
     chip_wait=None,
     removed_version="",
-    installer=Parcel("driver.run", "kept"),
+    installer=PackageRef("driver.run", "kept"),
 )
 RUNTIME = RuntimeState(
     folder=RUNTIME_FOLDER,
@@ -137,7 +137,7 @@ NODE = Inspection(
     records=["chips", "driver", "runtime"],
     upgrade=None,
 )
-PREINSTALLED = but(NODE, driver={"mode": Mode.PREINSTALLED, "installer": Parcel()}, kept_packages=[])
+PREINSTALLED = but(NODE, driver={"mode": Mode.PREINSTALLED, "installer": PackageRef()}, kept_packages=[])
 STAGED = but(
     PREINSTALLED,
     driver={

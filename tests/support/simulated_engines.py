@@ -154,11 +154,11 @@ class SimulatedEngines:
 
     def _run(self, argv, *_limits):
         if argv[0] == "modinfo":
-            return process.Finished(int(self.lacks_modules), "", "")
+            return process.CommandResult(int(self.lacks_modules), "", "")
         if argv[0] == "systemctl":
             if argv[1] == "enable":
                 (self.root / "units/multi-user.target.wants" / argv[-1]).symlink_to(f"../{argv[-1]}")
-            return process.Finished(0, "ActiveState=inactive", "")
+            return process.CommandResult(0, "ActiveState=inactive", "")
         if argv[:2] == ["modprobe", "-r"]:
             self.unloads.append(argv[2])
             kae_modules.unload(argv[2])
@@ -166,9 +166,9 @@ class SimulatedEngines:
             try:
                 self._modprobe(*argv[1:])
             except OSError as error:
-                return process.Finished(1, "", f"modprobe: ERROR: {error}")
+                return process.CommandResult(1, "", f"modprobe: ERROR: {error}")
         self.show()
-        return process.Finished(0, "", "")
+        return process.CommandResult(0, "", "")
 
     def _entries(self, function):
         """Its files in sysfs and debugfs. A Path stands for a link."""

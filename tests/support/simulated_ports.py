@@ -138,7 +138,7 @@ class SimulatedPorts:
             contextlib.redirect_stderr(io.StringIO()) as stderr,
         ):
             status = hccn_tool.main(words.split())
-        return process.Finished(status, stdout.getvalue(), stderr.getvalue())
+        return process.CommandResult(status, stdout.getvalue(), stderr.getvalue())
 
     def _run(self, argv, *arguments, **options):
         if Path(argv[0]).name != "hccn_tool":
@@ -148,4 +148,4 @@ class SimulatedPorts:
         canned = self.canned.get(command)
         if isinstance(canned, Exception):
             raise canned
-        return process.Finished(0, canned, "") if canned else self.tool(command)
+        return process.CommandResult(0, canned, "") if canned else self.tool(command)

@@ -158,7 +158,7 @@ class StandInContainerd:
             try:
                 said = _toml(self.dump(argv[2]))
             except tomllib.TOMLDecodeError:
-                return process.Finished(1, "", f"containerd: failed to load TOML: {Path(argv[2]).read_text()}")
+                return process.CommandResult(1, "", f"containerd: failed to load TOML: {Path(argv[2]).read_text()}")
         elif argv[:2] == ["systemctl", "show"]:
             unit = self.unit if argv[-1] == "containerd.service" else {"ActiveState": "active"}
             said = "".join(f"{key}={value}\n" for key, value in unit.items())
@@ -167,7 +167,7 @@ class StandInContainerd:
             self.restart()
         elif argv[0] == "journalctl":
             said = f'level=info msg="skip failed plugin"\nlevel=warning msg="failed to load plugin cri" {self.failure}'
-        return process.Finished(0, said, "")
+        return process.CommandResult(0, said, "")
 
     def _answer(self, socket, method, _request=b""):
         name = method.rpartition("/")[2]

@@ -30,7 +30,7 @@ class TemporaryRoot:
         self.kept = tuple(f"{path}/" for path in (folder, *OUR_CODE, *self._pythons_folders()))
         # By target, the source of each bind mount.
         self.binds = {}
-        # By name, a function of the arguments. It returns what it prints, or a `Finished`.
+        # By name, a function of the arguments. It returns what it prints, or a `CommandResult`.
         self.programs = {}
         self.commands = []
         # Each rename is a step, and a stand-in may count steps of its own. After `killed_at` steps the process is killed.
@@ -92,7 +92,7 @@ class TemporaryRoot:
             raise AscendError(f"Cannot run {argv[0]}: No such file or directory.", left="")
         self.commands.append([name, *argv[1:]])
         answer = self.programs[name](*argv[1:])
-        return answer if isinstance(answer, process.Finished) else process.Finished(0, answer or "", "")
+        return answer if isinstance(answer, process.CommandResult) else process.CommandResult(0, answer or "", "")
 
     def calls(self, program):
         """The arguments of each of its runs."""
@@ -112,4 +112,4 @@ def write(path, text="", mode=0o644):
 
 
 def failure(text, status=1):
-    return process.Finished(status, "", text)
+    return process.CommandResult(status, "", text)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .words import Word
+from .str_enum import StrEnum
 
 UNTOUCHED = "Nothing was changed."
 
 
-class Code(Word):
+class Code(StrEnum):
     """The kinds of error that code tells apart. It never looks at a message, so any message may be reworded."""
 
     OTHER = "other"
@@ -87,7 +87,7 @@ class NodeUnreachable(NodeUnusable):
     """The SSH link is down."""
 
 
-def explained(error: AscendError | OSError) -> AscendError:
+def as_ascend_error(error: AscendError | OSError) -> AscendError:
     if isinstance(error, AscendError):
         return error
     where = f"{error.filename}: " if error.filename else ""

@@ -7,13 +7,13 @@ from typing import Callable
 from ansible.module_utils.basic import AnsibleModule
 
 from . import wire
-from .errors import AscendError, explained
+from .errors import AscendError, as_ascend_error
 
 
-def report(module: AnsibleModule, work: Callable[[], object]) -> None:
+def exit_with_result(module: AnsibleModule, work: Callable[[], object]) -> None:
     try:
         result = work()
     except (AscendError, OSError) as error:
-        module.fail_json(**explained(error).as_result())
+        module.fail_json(**as_ascend_error(error).as_result())
     else:
         module.exit_json(**wire.dump(result))

@@ -22,7 +22,7 @@ class Traits:
     is_secret: bool
     waits_for_changes: bool = True
     # It would take a chip that is still booting for a failed one, so the bastion waits for such chips.
-    judges_chips: bool = False
+    waits_for_chips: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ def _marking(traits: Traits) -> Callable[[F], F]:
     return mark
 
 
-def reads(secret: bool = False, urgent: bool = False, judges_chips: bool = False) -> Callable[[F], F]:
+def reads(secret: bool = False, urgent: bool = False, waits_for_chips: bool = False) -> Callable[[F], F]:
     """It changes nothing. Unless it is `urgent`, it waits for a change that is under way to end."""
     return _marking(
-        Traits(changes_node=False, is_secret=secret, waits_for_changes=not urgent, judges_chips=judges_chips)
+        Traits(changes_node=False, is_secret=secret, waits_for_changes=not urgent, waits_for_chips=waits_for_chips)
     )
 
 

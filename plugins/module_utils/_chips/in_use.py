@@ -6,14 +6,14 @@ import fnmatch
 from dataclasses import dataclass, field, replace
 
 from .._base.errors import AscendError, Code, short_list
-from .._base.words import Word
+from .._base.str_enum import StrEnum
 from .._engine.cri import Sandbox
 from .._engine.running import Container, ManagerContainer
 from .._system.holders import Holder
 from .usage import Usage, current_usage
 
 
-class Use(Word):
+class Use(StrEnum):
     IDLE = "idle"
     BUSY = "busy"
     # It counts as busy.

@@ -50,12 +50,12 @@ def waiting_for_boot() -> list[AtStartOnly]:
 
 def read(driver: DriverState) -> Copies:
     if driver.mode != Mode.PRECOMPILED:
-        kept = kept_packages.condition(driver.installer.sha256) if driver.installer else None
+        kept = kept_packages.integrity(driver.installer.sha256) if driver.installer else None
         return Copies(is_installer_damaged=bool(kept and kept.damaged), needs_sealing=bool(kept and kept.is_stale))
     record = RECORD.load()
     bootable = {procfs.kernel(), *boot.installed_kernels()}
     folders = {kernel: bundle_folder(driver.version, kernel) for kernel in driver.kernels if kernel in bootable}
-    conditions = {kernel: staged_bundles.condition(folder) for kernel, folder in folders.items()}
+    conditions = {kernel: staged_bundles.integrity(folder) for kernel, folder in folders.items()}
     running = folders.get(procfs.kernel(), "") if driver.loaded and not driver.reboot_pending else ""
     missing = stage_modules.missing(f"{running}/driver") if running else []
     gaps = {kernel: staged_bundles.gaps(folder) for kernel, folder in folders.items()}
@@ -76,10 +76,10 @@ def read(driver: DriverState) -> Copies:
 
 def seal(driver: DriverState) -> None:
     """Record checksums and stamps of the copies that are sound."""
-    if driver.installer and kept_packages.condition(driver.installer.sha256).is_stale:
+    if driver.installer and kept_packages.integrity(driver.installer.sha256).is_stale:
         kept_packages.seal(driver.installer.sha256)
     for folder in (
         bundle_folder(driver.version, kernel) for kernel in driver.kernels if driver.mode == Mode.PRECOMPILED
     ):
-        if staged_bundles.condition(folder).is_stale:
+        if staged_bundles.integrity(folder).is_stale:
             staged_bundles.seal(folder)

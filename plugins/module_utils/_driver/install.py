@@ -15,7 +15,7 @@ from .._chips.in_use import Question, require_idle
 from .._system import accounts, boot, files, kept_packages, procfs, records, systemd
 from .._system import os_packages as system_os_packages
 from .._system.accounts import Account
-from .._system.kept_packages import Parcel
+from .._system.kept_packages import PackageRef
 from .._vendor import chip_start, driver_tree, hccn, hccn_recovery, revocations
 from .._vendor.chip_start import Progress
 from .._vendor.smi import NpuSmi
@@ -25,19 +25,19 @@ from .state import STAGE_UNIT, AtStartOnly, DriverRecord, DriverState, Flash, In
 
 
 @changes()
-def keep(packages: list[Parcel]) -> None:
+def keep(packages: list[PackageRef]) -> None:
     for package in packages:
         installer.check_intact(kept_packages.keep(package))
 
 
 @changes()
-def mend_copies(packages: list[Parcel]) -> None:
+def mend_copies(packages: list[PackageRef]) -> None:
     keep(packages)
     copies.seal(state.read())
 
 
 @changes()
-def prepare(os_packages: list[str], os_files: list[Parcel], kernel: str = "") -> None:
+def prepare(os_packages: list[str], os_files: list[PackageRef], kernel: str = "") -> None:
     """Install what a build needs, by default for the running kernel."""
     paths = [kept_packages.keep(package) for package in os_files]
     system_os_packages.install(os_packages, paths, kernel or procfs.kernel())
@@ -66,7 +66,7 @@ def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[
 
 
 @changes()
-def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel], question: Question) -> DriverResult:
+def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRef], question: Question) -> DriverResult:
     found, version, account = state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
     if is_this and found.runs_now_or_after_reboot and not wanted.again:
@@ -92,7 +92,7 @@ def install(wanted: DriverRequest, package: Parcel, os_files: list[Parcel], ques
     with state.RECORD.edited() as record:
         record.mode, record.version, record.phase = Mode.OS_MANAGED, version, InstallPhase.INSTALLING
         record.replaces = found.version
-        record.package = Parcel(package.name, package.sha256)
+        record.package = PackageRef(package.name, package.sha256)
         record.uninstall = installer.uninstall_command(path)
         record.hccn = addresses
         record.firmware_owed = wanted.firmware
@@ -179,7 +179,7 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
 
 
 @changes()
-def flash(package: Parcel, version: str, question: Question) -> None:
+def flash(package: PackageRef, version: str, question: Question) -> None:
     keep([package])
     require_idle(question)
     before = state.read().firmware

@@ -34,7 +34,7 @@ ADVICE = {
 }
 
 
-def _run(argv: list[str]) -> process.Finished:
+def _run(argv: list[str]) -> process.CommandResult:
     # A .run file unpacks itself here and runs from there; /tmp is often small or noexec.
     scratch = f"{records.FOLDER}/unpacked"
     files.remove(scratch)
@@ -55,7 +55,7 @@ class RevocationCheckFailed(AscendError):
     code = Code.REVOKED
 
 
-def _failure(what: str, done: process.Finished, left: str, since: float) -> AscendError:
+def _failure(what: str, done: process.CommandResult, left: str, since: float) -> AscendError:
     errors = re.findall(r"\[ERROR\](.*)", done.output)
     said = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
     detail = f"{what} exited with {done.status}: {said}"

@@ -11,7 +11,7 @@ from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._chips.in_use import Question, is_idle, require_idle
 from .._system import accounts, files, kept_packages, process, procfs, records, systemd
-from .._system.kept_packages import Parcel
+from .._system.kept_packages import PackageRef
 from .._vendor import chip_start, driver_tree, hccn, hccn_recovery
 from .._vendor.smi import NpuSmi
 from . import bundle, copies, installer, stage_boot, stage_modules, stage_mounts, stage_system, staged_bundles, state
@@ -95,7 +95,7 @@ def _needs_start(found: state.DriverState, question: Question) -> bool:
 
 
 @changes()
-def stage(wanted: DriverRequest, bundles: list[Parcel], program: bytes, question: Question) -> DriverResult:
+def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, question: Question) -> DriverResult:
     """Unpack the bundles and start the driver. One that replaces another starts at the next boot."""
     found, version, account = state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.PRECOMPILED and versions.same(found.version, version)

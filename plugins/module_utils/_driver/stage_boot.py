@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .._base.errors import AscendError, explained, short_list
+from .._base.errors import AscendError, as_ascend_error, short_list
 from .._system import files, procfs
 from .._vendor import chip_start, hccn_recovery
 from .._vendor.driver_tree import STAGED
@@ -70,7 +70,7 @@ def main() -> str | None:
     try:
         _start(RECORD.load())
     except (AscendError, OSError) as error:
-        return explained(error).detail
+        return as_ascend_error(error).detail
     except LookupError as error:
         return f"The driver's account is gone: {error}"
     return None

@@ -39,19 +39,19 @@ def _checksums(manifest: bundle.Manifest) -> dict[str, str]:
     return {**manifest.checksums, **{copy: manifest.checksums[name] for copy, name in _dcmi_sources(manifest).items()}}
 
 
-def condition(folder: str, hash_all: bool = False) -> system_seal.Condition:
+def integrity(folder: str, hash_all: bool = False) -> system_seal.Integrity:
     sealed = system_seal.load(folder)
     if not sealed:
         manifest = _manifest(folder)
         if manifest is None:
-            return system_seal.Condition([bundle.MANIFEST], False)
+            return system_seal.Integrity([bundle.MANIFEST], False)
         sealed = {name: [checksum] for name, checksum in manifest.checksums.items()}
-    return system_seal.judge(folder, sealed, hash_all)
+    return system_seal.verify_checksums(folder, sealed, hash_all)
 
 
 def check_whole(folder: str) -> None:
     """Read every file. What is found damaged loses its stamp, so that later runs see it without reading all."""
-    damaged = condition(folder, hash_all=True).damaged
+    damaged = integrity(folder, hash_all=True).damaged
     if damaged:
         system_seal.save(
             folder, {name: entry[:1] if name in damaged else entry for name, entry in system_seal.load(folder).items()}
@@ -103,7 +103,9 @@ def _merge(new: str, folder: str, manifest: bundle.Manifest) -> None:
     earlier = _manifest(folder)
     files.remove(f"{folder}/{system_seal.FILE}")
     files.write(f"{folder}/{bundle.MANIFEST}", files.read_bytes(f"{new}/{bundle.MANIFEST}") or b"")
-    for name in system_seal.judge(folder, {name: [checksum] for name, checksum in manifest.checksums.items()}).damaged:
+    for name in system_seal.verify_checksums(
+        folder, {name: [checksum] for name, checksum in manifest.checksums.items()}
+    ).damaged:
         files.make_folder(os.path.dirname(f"{folder}/{name}"))
         os.replace(f"{new}/{name}", f"{folder}/{name}")
     for name in set(earlier.checksums if earlier else ()) - set(manifest.checksums):

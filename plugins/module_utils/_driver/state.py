@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass, field
 
 from .._base import versions
-from .._base.words import Word
+from .._base.str_enum import StrEnum
 from .._system import boot, files, procfs, records, systemd
-from .._system.kept_packages import Parcel
+from .._system.kept_packages import PackageRef
 from .._system.records import Record
 from .._vendor import driver_tree
 
@@ -20,7 +20,7 @@ STAGE_UNIT = systemd.STAGE_UNIT
 OPERATOR_STATE = "/var/lib/ascend"
 
 
-class Mode(Word):
+class Mode(StrEnum):
     """How the driver got onto the node."""
 
     NONE = "none"
@@ -33,14 +33,14 @@ class Mode(Word):
         return self in (Mode.OS_MANAGED, Mode.PRECOMPILED)
 
 
-class InstallPhase(Word):
+class InstallPhase(StrEnum):
     INSTALLING = "installing"
     INSTALLED = "installed"
     # Its files are gone, but its modules stay loaded until the next boot.
     REMOVED = "removed"
 
 
-class AtStartOnly(Word):
+class AtStartOnly(StrEnum):
     """What a driver takes only when it starts."""
 
     SEVERITIES = "severities"
@@ -76,7 +76,7 @@ class DriverRecord:
     # The id of the boot in which a reboot became necessary.
     reboot_after: str = ""
     # For os_managed: its package, and the command that takes a .deb or .rpm off again.
-    package: Parcel = field(default_factory=Parcel)
+    package: PackageRef = field(default_factory=PackageRef)
     uninstall: list[str] = field(default_factory=list)
     # What an interrupted installer may destroy: hccn.conf, and the revocation lists.
     hccn: str = ""
@@ -120,7 +120,7 @@ class DriverState:
     # The version that we took off in this boot, whose modules may still be loaded.
     removed_version: str
     # The name and checksum of the package that we installed it from, which the node keeps.
-    installer: Parcel
+    installer: PackageRef
 
     @property
     def runs_now_or_after_reboot(self) -> bool:
@@ -189,5 +189,5 @@ def read() -> DriverState:
         stage_program=files.digest_of(files.read_bytes(STAGE_PROGRAM)) if has_unit else "",
         chip_wait=record.chip_wait,
         removed_version=record.version if record.phase == InstallPhase.REMOVED and this_boot else "",
-        installer=record.package if mode == Mode.OS_MANAGED else Parcel(),
+        installer=record.package if mode == Mode.OS_MANAGED else PackageRef(),
     )

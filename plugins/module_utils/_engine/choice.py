@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._base.words import Word
+from .._base.str_enum import StrEnum
 from .._system import records
 from .containerd import daemon as containerd_daemon
 from .docker import daemon as docker_daemon
 
 
-class Engine(Word):
+class Engine(StrEnum):
     CONTAINERD = "containerd"
     DOCKER = "docker"
     NONE = "none"

@@ -9,7 +9,7 @@ import time
 from .._base.errors import AscendError, short_list
 from .._base.operation import changes
 from .._system import kept_packages, process
-from .._system.kept_packages import Parcel
+from .._system.kept_packages import PackageRef
 from . import cri
 from .choice import Engine, EngineWish, choose
 from .containerd import daemon as containerd_daemon
@@ -68,7 +68,7 @@ def _require_present(engine: Engine, names: list[str]) -> None:
 
 
 @changes()
-def import_images(archives: list[Parcel], wish: EngineWish, owner: Owner, names: list[str]) -> None:
+def import_images(archives: list[PackageRef], wish: EngineWish, owner: Owner, names: list[str]) -> None:
     """Import the archives and pin the images of these `names`. An archive may hold others, which are not ours to keep."""
     engine = choose(wish).engine
     for archive in archives:

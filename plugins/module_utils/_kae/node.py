@@ -72,7 +72,7 @@ class KaeInspection:
 
 def _plugin_sets_qos() -> bool:
     """Whether a device plugin runs with -enable-qos, whoever deployed it."""
-    commands = (procfs.arguments(pid) for pid in procfs.pids() if procfs.is_roots(pid))
+    commands = (procfs.arguments(pid) for pid in procfs.pids() if procfs.is_started_by_root(pid))
     return any(
         any("kae-device-plugin" in word for word in argv)
         and any(re.fullmatch(r"--?enable-qos(=(1|t|T|true|TRUE|True))?", word) for word in argv)
@@ -159,7 +159,7 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
         grants=grants,
         images=_images(images),
         pins=_pins(images),
-        kept_packages=kept_packages.sound_checksums(),
+        kept_packages=kept_packages.intact_checksums(),
     )
 
 

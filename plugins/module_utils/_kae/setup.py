@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Callable
 
-from .._base.errors import AscendError, Problem, explained, short_list
+from .._base.errors import AscendError, Problem, as_ascend_error, short_list
 from .._system import files, pci, process
 from . import devices, qos
 from .devices import KaeFunction
@@ -252,5 +252,5 @@ def restore() -> str | None:
                 apply(replace(record.wanted, engines=attempt), {})
                 break
             except (AscendError, OSError) as error:
-                complaints.append(str(explained(error)))
+                complaints.append(str(as_ascend_error(error)))
     return "\n".join(dict.fromkeys(complaints)) or None

@@ -174,7 +174,7 @@ def _add_super_pod(ports: list[Port]) -> None:
             port.super_pod, port.sdid = place
 
 
-@reads(judges_chips=True)
+@reads(waits_for_chips=True)
 def read_network(further_names: list[str], only_if_configured: bool) -> Network:
     """`further_names` are the settings to read besides the addresses, the gateways, the MTU and TLS."""
     functions = pci.scan()

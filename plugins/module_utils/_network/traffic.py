@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from .._base.operation import changes, reads, require_root
-from .._base.words import Word
+from .._base.str_enum import StrEnum
 from .._chips.in_use import Question, users_by_chip
 from .._chips.usage import current_usage
 from .._system import process, procfs
@@ -22,7 +22,7 @@ RECEIVER_SECONDS = 900
 RECEIVE_AND_RESET = f'timeout {RECEIVER_SECONDS} "$@"; exec "$1" -i "$3" -roce_test reset'
 
 
-class Fate(Word):
+class Fate(StrEnum):
     ARRIVED = "arrived"
     LOST = "lost"
     # A small packet arrives, and a full-sized one does not.

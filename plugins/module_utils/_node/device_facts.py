@@ -62,7 +62,7 @@ def _ascend_handlers() -> list[str]:
     return [*names, ""] if handlers.default in names else names
 
 
-@reads(urgent=True, judges_chips=True)
+@reads(urgent=True, waits_for_chips=True)
 @lock.querying()
 def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DEFAULT_SECONDS) -> DeviceFacts:
     """A chip that does not answer counts as still booting for `boot_seconds`."""

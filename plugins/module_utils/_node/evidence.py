@@ -63,7 +63,7 @@ class Gathered:
 class _Tool:
     """Once a tool has hung it is asked no more, since each question would hang as long."""
 
-    def __init__(self, name: str, run: Callable[..., process.Finished], found: Gathered) -> None:
+    def __init__(self, name: str, run: Callable[..., process.CommandResult], found: Gathered) -> None:
         self.name, self.run, self.found = name, run, found
         self.has_hung = False
 

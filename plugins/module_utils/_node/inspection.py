@@ -78,7 +78,7 @@ def with_running_firmware(driver: DriverState) -> DriverState:
     return driver
 
 
-@reads(judges_chips=True)
+@reads(waits_for_chips=True)
 def inspect(
     handler: str,
     account: Account,
@@ -110,7 +110,7 @@ def inspect(
         engine_problem=engine.problem,
         containerd_pending=JOURNAL.find() is not None,
         images={} if engine.problem else engine_images.ids(engine.choice.engine, images),
-        kept_packages=kept_packages.sound_checksums(),
+        kept_packages=kept_packages.intact_checksums(),
         records=records.names(),
         upgrade=UPGRADE.find(),
         choice=engine.choice,

@@ -7,7 +7,7 @@ import functools
 import importlib
 from typing import TYPE_CHECKING, Any, Callable
 
-from .._base.errors import AscendError, explained
+from .._base.errors import AscendError, as_ascend_error
 from .._base.operation import TRAITS, Reply, Request, invoke
 from .._system import lock
 
@@ -45,7 +45,7 @@ def _perform(request: Request, check_mode: bool) -> Any:
     if traits.changes_node and check_mode:
         raise AscendError(f"{request.operation} is no operation for check mode.", "Please report this as a bug.")
     if traits.changes_node:
-        return lock.run(work)
+        return lock.run_detached(work)
     with lock.locked(shared=True) if traits.waits_for_changes else contextlib.nullcontext():
         return work()
 
@@ -57,5 +57,5 @@ def perform(requests: list[Request], check_mode: bool) -> list[Reply]:
         try:
             replies.append(Reply(_perform(request, check_mode)))
         except (AscendError, OSError) as error:
-            replies.append(Reply(problem=explained(error).as_problem()))
+            replies.append(Reply(problem=as_ascend_error(error).as_problem()))
     return replies

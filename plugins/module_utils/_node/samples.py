@@ -55,7 +55,7 @@ def _of_npu_smi() -> dict[str, str]:
     return found
 
 
-@reads(judges_chips=True)
+@reads(waits_for_chips=True)
 def collect() -> str:
     require_root("Collecting")
     files = (

@@ -10,7 +10,7 @@ from .._base.operation import changes
 from .._driver import state as driver_state
 from .._driver.state import Mode
 from .._system import files, kept_packages
-from .._system.kept_packages import Parcel
+from .._system.kept_packages import PackageRef
 from .._system.records import Record
 
 
@@ -23,7 +23,7 @@ class Previous:
     firmware: str = ""
     runtime: str = ""
     # That driver's package, which the node keeps meanwhile.
-    installer: Parcel = field(default_factory=Parcel)
+    installer: PackageRef = field(default_factory=PackageRef)
 
 
 @dataclass(frozen=True)

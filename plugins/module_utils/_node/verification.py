@@ -194,7 +194,7 @@ def _digest(text: str) -> str:
     return files.digest_of(text.encode())[:12]
 
 
-@reads(judges_chips=True)
+@reads(waits_for_chips=True)
 @lock.querying()
 def verify(expected: Expected) -> Verification:
     require_root("Verifying a node")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .._base.errors import AscendError, explained
+from .._base.errors import AscendError, as_ascend_error
 from .._vendor import chip_start, driver_tree
 
 
@@ -17,7 +17,7 @@ def main() -> str | None:
     try:
         progress = chip_start.wait(seconds)
     except (AscendError, OSError) as error:
-        return explained(error).detail
+        return as_ascend_error(error).detail
     if not progress.is_complete:
         return f"{progress} after {seconds} s. Docker now starts without the others."
     return None

@@ -17,7 +17,7 @@ from .._engine.docker import pending
 from .._system import archive as system_archive
 from .._system import files, kept_packages, makeself, records, seal, systemd
 from .._system.exchange import exchange
-from .._system.kept_packages import Parcel
+from .._system.kept_packages import PackageRef
 from . import driver_mount, plugin_folders, state
 from .state import INFO_FILE, MOUNT_LIST, PROGRAMS, RECORD
 
@@ -58,7 +58,7 @@ def _programs_in(folder: str) -> list[str]:
     return [name for name in files.list_folder(folder) if name.startswith("ascend-docker-")]
 
 
-def _deploy(package: Parcel, folder: str, version: str) -> None:
+def _deploy(package: PackageRef, folder: str, version: str) -> None:
     path = kept_packages.keep(package)
     scratch = files.scratch_name(folder)
     files.remove(scratch)
@@ -92,7 +92,7 @@ class MountList:
 
 
 @changes()
-def install(folder: str, version: str, package: Parcel | None, mounts: MountList, driver_tree: str) -> None:
+def install(folder: str, version: str, package: PackageRef | None, mounts: MountList, driver_tree: str) -> None:
     current = files.read_text(MOUNT_LIST) if os.path.isfile(MOUNT_LIST) else None
     if current not in (mounts.before, mounts.text):
         raise AscendError(f"{MOUNT_LIST} changed on the node during this run.", "Run again.")

@@ -110,20 +110,20 @@ def violations(folder: str, mounts: list[str], caller: Caller | None) -> list[Vi
     return list(distinct.values())
 
 
-def condition(folder: str) -> seal.Condition:
+def condition(folder: str) -> seal.Integrity:
     """Compare the programs with our record. Those that someone else installed have none, and pass."""
     record, info = RECORD.load(), files.key_values(files.read_text(f"{folder}/{INFO_FILE}"))
     if record.folder != folder or info.get("version", "v")[1:] not in ("", record.version):
-        return seal.Condition([], False)
+        return seal.Integrity([], False)
     if not info:
-        return seal.Condition([INFO_FILE], False)
+        return seal.Integrity([INFO_FILE], False)
     if record.seal is not None:
-        return seal.judge(folder, record.seal)
+        return seal.verify_checksums(folder, record.seal)
     paths = {name: f"{folder}/{name}" for name in record.sizes}
     damaged = [
         name for name, path in paths.items() if not os.path.isfile(path) or os.path.getsize(path) != record.sizes[name]
     ]
-    return seal.Condition(damaged, not damaged)
+    return seal.Integrity(damaged, not damaged)
 
 
 def stamps(folder: str) -> list[list[int]]:

@@ -54,7 +54,7 @@ def next_kernel() -> str:
     return grub.choose_kernel(installed_kernels(), setting, environment, config)
 
 
-def kernel_trouble(following: str, installed: list[str], with_driver: list[str]) -> str:
+def next_kernel_problem(following: str, installed: list[str], with_driver: list[str]) -> str:
     """Why a reboot could leave the node without its driver; empty if it could not."""
     bare = [kernel for kernel in ([following] if following else installed) if kernel not in with_driver]
     if not bare:

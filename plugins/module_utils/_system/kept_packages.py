@@ -14,7 +14,7 @@ from .records import PACKAGES
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackageRef:
     """A package as a node knows it. One with no checksum stands for no package."""
 
     name: str = ""
@@ -35,14 +35,14 @@ def _name(sha256: str) -> str:
     return next((name for name in files.list_folder(f"{PACKAGES}/{sha256}") if not name.startswith(".")), "nothing")
 
 
-def condition(sha256: str) -> system_seal.Condition:
+def integrity(sha256: str) -> system_seal.Integrity:
     folder = f"{PACKAGES}/{sha256}"
-    return system_seal.judge(folder, system_seal.load(folder) or {_name(sha256): [sha256]})
+    return system_seal.verify_checksums(folder, system_seal.load(folder) or {_name(sha256): [sha256]})
 
 
-def sound_checksums() -> list[str]:
+def intact_checksums() -> list[str]:
     """The checksums of the packages that need not be sent again."""
-    return [sha256 for sha256 in checksums() if not condition(sha256).damaged]
+    return [sha256 for sha256 in checksums() if not integrity(sha256).damaged]
 
 
 def seal(sha256: str) -> None:
@@ -50,14 +50,14 @@ def seal(sha256: str) -> None:
     system_seal.save(folder, system_seal.make(folder, [_name(sha256)]))
 
 
-def path_of(package: Parcel) -> str:
+def path_of(package: PackageRef) -> str:
     return f"{PACKAGES}/{package.sha256}/{package.name}"
 
 
-def keep(package: Parcel) -> str:
+def keep(package: PackageRef) -> str:
     """Move an uploaded package among the kept ones, unless a sound copy is there already, and give its path."""
     try:
-        if condition(package.sha256).damaged:
+        if integrity(package.sha256).damaged:
             _take_upload(package)
         elif not os.path.exists(path_of(package)):
             # The same bytes, under another name.
@@ -68,7 +68,7 @@ def keep(package: Parcel) -> str:
     return path_of(package)
 
 
-def _take_upload(package: Parcel) -> None:
+def _take_upload(package: PackageRef) -> None:
     name, folder, scratch = package.name, os.path.dirname(path_of(package)), f"{PACKAGES}/.incoming"
     if not package.upload:
         raise AscendError(f"The node's copy of {name} is gone or damaged.", "Run again, which sends it anew.")
@@ -94,7 +94,7 @@ def _take_upload(package: Parcel) -> None:
         files.remove(scratch)
 
 
-def delete_uploads(package: Parcel) -> None:
+def delete_uploads(package: PackageRef) -> None:
     """Delete this run's upload of the package, and any that a killed run left."""
     if package.upload:
         for path in glob.glob(glob.escape(package.upload.rpartition("-")[0]) + "-*"):

@@ -12,7 +12,7 @@ import traceback
 from typing import Any, Callable, ContextManager, Iterator
 
 from .._base import wire
-from .._base.errors import AscendError, Problem, explained
+from .._base.errors import AscendError, Problem, as_ascend_error
 from .._base.operation import Reply
 from . import files, process, records
 
@@ -65,7 +65,7 @@ def _try_lock(descriptor: int, shared: bool) -> bool:
     return True
 
 
-def run(change: Callable[[], Any]) -> Any:
+def run_detached(change: Callable[[], Any]) -> Any:
     """Make the change in a detached child, and return its result, which must be JSON."""
     with locked():
         reader, writer = os.pipe()
@@ -95,7 +95,7 @@ def _outcome(change: Callable[[], Any]) -> Reply:
     try:
         return Reply(change())
     except (AscendError, OSError) as error:
-        return Reply(problem=explained(error).as_problem())
+        return Reply(problem=as_ascend_error(error).as_problem())
     except Exception as bug:  # The child has no output, so a bug would otherwise pass unseen.
         place = traceback.extract_tb(bug.__traceback__)[-1]
         where = f"{os.path.basename(place.filename)}:{place.lineno}"

@@ -97,7 +97,7 @@ def _apt(files: list[str], fresh_lists: bool) -> Iterator[list[str]]:
         yield command
 
 
-def _with_apt(packages: list[str], files: list[str], really: bool) -> process.Finished:
+def _with_apt(packages: list[str], files: list[str], really: bool) -> process.CommandResult:
     for fresh_lists in (True,) if files else (False, True):
         with _apt(files, fresh_lists) as apt:
             command = [*apt, "install", "--no-install-recommends", "--no-remove", "--", *packages]
@@ -140,7 +140,7 @@ def downgraded(transaction: str) -> list[str]:
     return re.findall(r"(?m)^ (\S+)", section.group(1)) if section else []
 
 
-def _with_rpm(tool: str, packages: list[str], files: list[str], kernel: str, really: bool) -> process.Finished:
+def _with_rpm(tool: str, packages: list[str], files: list[str], kernel: str, really: bool) -> process.CommandResult:
     # Flavours such as kernel-lt and 64k name their headers otherwise, and say what they are for.
     by_provision = [
         f"kernel-devel-uname-r = {kernel}" if name == headers_package(tool, kernel) else name for name in packages
@@ -161,7 +161,9 @@ def _with_rpm(tool: str, packages: list[str], files: list[str], kernel: str, rea
                     f"Installing {short_list(packages)} would downgrade {short_list(downgraded(plan.stdout))}.",
                     "Use the packages of this node's own service pack.",
                 )
-            return process.run([*command, "--assumeyes"], TIMEOUT) if really else process.Finished(0, plan.stdout, "")
+            return (
+                process.run([*command, "--assumeyes"], TIMEOUT) if really else process.CommandResult(0, plan.stdout, "")
+            )
     return failures[0]
 
 

@@ -25,7 +25,7 @@ class TimedOut(AscendError):
 
 
 @dataclass(frozen=True)
-class Finished:
+class CommandResult:
     status: int
     stdout: str
     stderr: str
@@ -49,7 +49,7 @@ def which(program: str) -> str | None:
 
 def run(
     argv: list[str], timeout: float = 60, env: dict[str, str] | None = None, cwd: str = "/", answers: str = ""
-) -> Finished:
+) -> CommandResult:
     """`answers` is all that it can read from its standard input, and must be short."""
     environment = {**os.environ, "PATH": search_path(), "LC_ALL": "C", **(env or {})}
     try:
@@ -76,7 +76,7 @@ def run(
             os.killpg(child.pid, signal.SIGKILL)
             child.wait(1)
         raise
-    return Finished(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+    return CommandResult(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
 def _collect(child: subprocess.Popen[bytes], program: str, timeout: float) -> tuple[bytearray, bytearray]:

@@ -60,7 +60,7 @@ def _shares(pid: int, namespace: str) -> bool:
     return link(f"{PROC}/{pid}/ns/{namespace}") == link(f"{PROC}/self/ns/{namespace}")
 
 
-def is_roots(pid: int) -> bool:
+def is_started_by_root(pid: int) -> bool:
     """Return True if the node's root started the process, on the node or in a container."""
     uids = re.search(r"(?m)^Uid:(.*)$", files.read_text(f"{PROC}/{pid}/status"))
     if not uids or set(uids.group(1).split()) != {"0"} or not _shares(pid, "user"):
@@ -92,7 +92,7 @@ def is_snap(pid: int) -> bool:
 
 def is_host_process(pid: int) -> bool:
     """Return True if root runs the process on the node itself. Only then may its file and arguments be trusted."""
-    return is_roots(pid) and not _is_in_container(pid)
+    return is_started_by_root(pid) and not _is_in_container(pid)
 
 
 def host_processes(*names: str) -> list[int]:

@@ -19,7 +19,7 @@ Seal = Dict[str, List[Any]]
 
 
 @dataclass(frozen=True)
-class Condition:
+class Integrity:
     damaged: list[str]
     # Sound files had to be hashed, which sealing them again would spare later runs.
     is_stale: bool
@@ -38,7 +38,7 @@ def make(folder: str, names: Iterable[str]) -> Seal:
     return {name: [files.sha256(path), *stamp_of(path)] for name, path in paths.items()}
 
 
-def judge(folder: str, seal: Seal, hash_all: bool = False) -> Condition:
+def verify_checksums(folder: str, seal: Seal, hash_all: bool = False) -> Integrity:
     damaged, is_stale = [], False
     for name, (checksum, *stamp) in seal.items():
         path = os.path.join(folder, name)
@@ -48,7 +48,7 @@ def judge(folder: str, seal: Seal, hash_all: bool = False) -> Condition:
                 damaged += [] if files.sha256(path) == checksum else [name]
         except OSError:
             damaged.append(name)
-    return Condition(damaged, is_stale and not damaged)
+    return Integrity(damaged, is_stale and not damaged)
 
 
 def save(folder: str, seal: Seal) -> None:

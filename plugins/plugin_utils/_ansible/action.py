@@ -11,7 +11,7 @@ from ansible.plugins.action import ActionBase
 
 from ...doc_fragments import cluster
 from ...module_utils._base import wire
-from ...module_utils._base.errors import AscendError, NodeUnusable, explained
+from ...module_utils._base.errors import AscendError, NodeUnusable, as_ascend_error
 from .._core.host import Host
 from .._data import Json, library, plain
 from .._results import outcome, rescue
@@ -52,7 +52,7 @@ class Action(ActionBase):  # type: ignore[misc]
         try:
             result.update(wire.dump(self._attempt(host, options) or {}))
         except (AscendError, OSError) as caught:
-            result.update(rescue.failed_result(host, explained(caught)))
+            result.update(rescue.failed_result(host, as_ascend_error(caught)))
         except NodeUnusable as error:
             # Ansible knows its own error, and marks the host as unreachable or failed.
             raise (error.__cause__ or error) from None

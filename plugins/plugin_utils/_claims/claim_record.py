@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError
-from ...module_utils._base.words import Word
+from ...module_utils._base.str_enum import StrEnum
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
 from .._data import Json, dig
 from .._kube import nodes as kube_nodes
@@ -23,7 +23,7 @@ UNKNOWN_CLAIM_FIX = (
 )
 
 
-class Phase(Word):
+class Phase(StrEnum):
     """The values of the label npuops.ascend/upgrade."""
 
     CORDONED = "cordoned"
@@ -46,7 +46,7 @@ class Phase(Word):
     REMOVING = "removing"
 
 
-class Purpose(Word):
+class Purpose(StrEnum):
     UPGRADE = "upgrade"
     MAINTAIN = "maintain"
     REPAIR = "repair"

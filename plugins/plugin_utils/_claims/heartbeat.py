@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusable
-from ...module_utils._base.words import Word
+from ...module_utils._base.str_enum import StrEnum
 from .._core.host import Host
 from .._core.store import RunStore, Slot
 from .._core.waiting import wait_until
@@ -23,7 +23,7 @@ SAFE_SECONDS = lease.SILENT_SECONDS - SECONDS
 PATIENCE_SECONDS = 900
 
 
-class Outcome(Word):
+class Outcome(StrEnum):
     HELD = "held"
     LOST = "lost"
     # A host with no cluster keeps its claim itself, so no other run can take it while it is down either.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 
-from ...module_utils._base.words import Word
+from ...module_utils._base.str_enum import StrEnum
 from ...module_utils._system.files import digest_of
 from .._data import Json, dig
 from .._kube import daemon_set
@@ -19,7 +19,7 @@ LABEL = f"{PREFIX}pause"
 STOPPED = f"{PREFIX}stopped"
 
 
-class Held(Word):
+class Held(StrEnum):
     # They come back before the node is verified, since the device plugin is one of them.
     HELPERS = "helpers"
     # They request chips, so they come back only with the node.

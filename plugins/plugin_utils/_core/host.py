@@ -138,7 +138,7 @@ class Host(Protocol):
             raise ValueError("one round trip cannot run an operation with two sets of arguments")
         if self.confirm_claim and any(TRAITS[function].changes_node for function in distinct):
             self.confirm_claim()
-        if any(TRAITS[function].judges_chips for function in distinct):
+        if any(TRAITS[function].waits_for_chips for function in distinct):
             replies = self._exchange_with_chips_up(list(distinct.values()))
         else:
             replies = self.exchange(list(distinct.values())) if distinct else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from ...module_utils._base.errors import AscendError, Code, explained
+from ...module_utils._base.errors import AscendError, Code, as_ascend_error
 
 
 class Refused(AscendError):
@@ -34,7 +34,7 @@ class Problems:
         try:
             yield
         except (AscendError, OSError) as caught:
-            error = explained(caught)
+            error = as_ascend_error(caught)
             self.add(error.with_aftermath, error.fix)
 
     def refuse_if_any(self, left: str | None = None) -> None:

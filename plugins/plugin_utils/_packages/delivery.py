@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._engine.images import import_images
-from ...module_utils._system.kept_packages import Parcel
+from ...module_utils._system.kept_packages import PackageRef
 from .._core.host import Host
 from .catalog import Catalog, Package
 
@@ -13,14 +13,14 @@ def catalog(host: Host) -> Catalog:
     return Catalog(host.store, host.settings.ascend_packages_dir, host.settings.npu_driver_ca_file)
 
 
-def send(host: Host, package: Package, kept: list[str]) -> Parcel:
+def send(host: Host, package: Package, kept: list[str]) -> PackageRef:
     """Upload a package, unless its checksum is among those that the node has `kept`."""
     if package.sha256 in kept:
-        return Parcel(package.name, package.sha256)
+        return PackageRef(package.name, package.sha256)
     # The node deletes every upload of a package once it has one, so a killed run leaves nothing for long.
     remote = f"{host.upload_folder()}/npuops-{package.sha256[:16]}-{host.store.run_id}"
     host.upload(package.path, remote)
-    return Parcel(package.name, package.sha256, remote)
+    return PackageRef(package.name, package.sha256, remote)
 
 
 def send_images(host: Host, archives: dict[str, Package], kept: list[str], owner: Owner = Owner.RUNTIME) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._base.check import SKIPPED, Check, Status
-from ...module_utils._base.words import Word
+from ...module_utils._base.str_enum import StrEnum
 from .._data import Json
 
 # In check mode, these stand for the checks that must wait until the planned changes are made.
@@ -27,7 +27,7 @@ class ClusterEntry:
     checks: list[Check]
 
 
-class ChangeKind(Word):
+class ChangeKind(StrEnum):
     """The most pressing first."""
 
     FAILURE = "failure"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.check import FAIL, Check
-from ...module_utils._base.errors import AscendError, Code, Problem, explained
+from ...module_utils._base.errors import AscendError, Code, Problem, as_ascend_error
 from .._core.host import Host
 from .._core.problems import Refused
 from .._core.store import Slot
@@ -67,7 +67,7 @@ def deferring(host: Host) -> Iterator[None]:
     except (AscendError, OSError) as error:
         # In a user's play a later task may fail first, and must not hide this.
         if not last_words.tells_errors(host):
-            host.warn(f"{explained(error).with_aftermath} The rest of the cluster's set-up goes on.")
+            host.warn(f"{as_ascend_error(error).with_aftermath} The rest of the cluster's set-up goes on.")
 
 
 def mark_planned(host: Host) -> None:

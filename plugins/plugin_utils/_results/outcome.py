@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.check import FAIL, UNKNOWN, Check
-from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusable, Problem, explained
+from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusable, Problem, as_ascend_error
 from .._core.host import Host
 from .._core.problems import Refused
 from .._core.store import Slot
@@ -110,7 +110,7 @@ def in_cluster(host: Host, role: str) -> dict[str, NodeOutcome]:
 
 
 def as_checks(kind: Check, caught: AscendError | OSError) -> list[Check]:
-    error = explained(caught)
+    error = as_ascend_error(caught)
     errors = error.errors if isinstance(error, Refused) else [error]
     return [replace(kind, detail=entry.with_aftermath, fix=entry.fix) for entry in errors]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._base.errors import AscendError, Problem
-from ...module_utils._base.words import Word
+from ...module_utils._base.str_enum import StrEnum
 from .._claims import claim_record, ledger, membership
 from .._claims.claim_record import Purpose
 from .._core.host import Host
@@ -17,7 +17,7 @@ from .shared import duplicate_hosts
 from .shared.registry import every_role
 
 
-class Stage(Word):
+class Stage(StrEnum):
     """Where a host stands since its last plan."""
 
     PLANNED_BY_SITE = "site"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._base.words import Word
+from ...module_utils._base.str_enum import StrEnum
 from ...module_utils._chips.in_use import Question
 from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
 from .._chips.usage.questions import question
@@ -17,7 +17,7 @@ from .._kube.node_list import Machine
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
 
 
-class State(Word):
+class State(StrEnum):
     # In the plan.
     RESUMED = "resumed"
     IDLE = "idle"

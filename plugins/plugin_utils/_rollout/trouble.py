@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._base.errors import AscendError, NodeUnusable, explained
+from ...module_utils._base.errors import AscendError, NodeUnusable, as_ascend_error
 
 TROUBLE = (AscendError, NodeUnusable, OSError)
 
@@ -11,5 +11,5 @@ def describe(error: Exception, with_aftermath: bool = True) -> str:
     """The error and its fix, on one line."""
     if isinstance(error, NodeUnusable):
         return f"The node cannot be reached or used: {error}"
-    found = explained(error) if isinstance(error, (AscendError, OSError)) else AscendError(str(error))
+    found = as_ascend_error(error) if isinstance(error, (AscendError, OSError)) else AscendError(str(error))
     return " ".join(f"{found.with_aftermath if with_aftermath else found.detail} {found.fix}".split())

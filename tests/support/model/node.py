@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice impor
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network
 from ansible_collections.npuops.ascend.plugins.module_utils._node.standalone import HostState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import Progress
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
 
@@ -261,7 +261,7 @@ class Node:
         in_use.require_idle(question)
         self.fleet.disturb(self.name, "an install", needs_claim=wanted.replace)
         self.keep([package])
-        installer = Parcel(package.name, package.sha256)
+        installer = PackageRef(package.name, package.sha256)
         self.driver = but(inspections.DRIVER, version=wanted.version, complete=False, loaded=False, installer=installer)
         self.fleet.reconcile()
         self.installer = self.fleet.clock.spawn(build)

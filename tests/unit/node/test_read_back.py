@@ -21,17 +21,19 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import (
     records,
     systemd,
 )
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree
 
-PACKAGE = Parcel("package.run", "0" * 64)
+PACKAGE = PackageRef("package.run", "0" * 64)
 
 
 @pytest.fixture(autouse=True)
 def programs(monkeypatch, tmp_path):
     """No program runs. Each ends with 0, and prints what `says` has for it."""
     says = {}
-    monkeypatch.setattr(process, "run", lambda argv, *_limits, **_more: process.Finished(0, says.get(argv[0], ""), ""))
+    monkeypatch.setattr(
+        process, "run", lambda argv, *_limits, **_more: process.CommandResult(0, says.get(argv[0], ""), "")
+    )
     monkeypatch.setattr(records, "FOLDER", str(tmp_path / "state/records"))
     monkeypatch.setattr(records, "PACKAGES", str(tmp_path / "state/records/packages"))
     monkeypatch.setattr(kept_packages, "keep", lambda _parcel: "package.tar")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..._base.errors import AscendError
 from ..._base.operation import changes
-from ..._base.words import Word
+from ..._base.str_enum import StrEnum
 from ..._system import process, records
 from ..._system.records import Record
 from .. import grpc
@@ -21,7 +21,7 @@ GET_RESPONSE_IMAGE = 1
 IMAGE_LABELS = 2
 
 
-class Owner(Word):
+class Owner(StrEnum):
     """The role that wants an image. Each knows only its own images, so each has its own record."""
 
     RUNTIME = "runtime"

@@ -38,7 +38,7 @@ class Dockerd:
     config: str
     socket: str
 
-    def ask(self, *arguments: str, timeout: float = SECONDS) -> process.Finished:
+    def ask(self, *arguments: str, timeout: float = SECONDS) -> process.CommandResult:
         # Root's own DOCKER_HOST or context may lead to another machine.
         return process.run(
             ["docker", "--host", f"unix://{self.socket}", *arguments],

@@ -9,7 +9,7 @@ from . import daemon as docker_daemon
 
 
 @changes()
-def run_container(options: list[str], image: str, script: str, seconds: int) -> process.Finished:
+def run_container(options: list[str], image: str, script: str, seconds: int) -> process.CommandResult:
     daemon = docker_daemon.find()
 
     def clean_up() -> None:

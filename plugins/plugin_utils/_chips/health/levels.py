@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils._base.words import Word
+from ....module_utils._base.str_enum import StrEnum
 
 
-class Remedy(Word):
+class Remedy(StrEnum):
     """The mildest first."""
 
     NOTHING = "nothing"

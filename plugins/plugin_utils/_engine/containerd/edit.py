@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....module_utils._base.errors import AscendError
-from ....module_utils._base.words import Word
+from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._engine.containerd.config import CRI_V2, CRI_V3, RUNC_V2, Handlers
 from ....module_utils._engine.containerd.journal import EditRecord, KeyChange
 from ....module_utils._engine.containerd.state import ContainerdState
@@ -193,7 +193,7 @@ def _check(found: Found, wanted: WantedHandler, version: int) -> None:
         )
 
 
-class Author(Word):
+class Author(StrEnum):
     """Who writes containerd's config. An edit of a generated one is lost at the next start."""
 
     PEOPLE = "people"

@@ -34,7 +34,7 @@ def _coming_without_driver(node: Inspection) -> list[str]:
 
 def _refuse(node: Inspection, kernels: list[str], fix: str) -> Blocked:
     sound = [kernel for kernel in node.installed_kernels if kernel not in kernels]
-    trouble = boot.kernel_trouble(node.next_kernel, node.installed_kernels, sound)
+    trouble = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, sound)
     return Blocked(f"{trouble} {fix} Or make {node.kernel} the default kernel again.")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._base import commands
 from ....module_utils._base.errors import AscendError, NodeUnreachable
-from ....module_utils._base.words import Word
+from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.install import await_chips
 from ..._chips.lookup import answer_lines, device_pods, inquiry
 from ..._chips.lookup.inquiry import Asked
@@ -27,7 +27,7 @@ from .steps import HOPELESS, Step
 from .subject import SUBJECT
 
 
-class State(Word):
+class State(StrEnum):
     NOTHING_TO_DO = "nothing to do"
     PLANNED = "planned"
     MENDED = "mended"

@@ -11,7 +11,7 @@ from ....module_utils._driver.state import DriverState, Mode
 from ....module_utils._engine.choice import Engine
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.upgrade_record import Previous, Target
-from ....module_utils._system.kept_packages import Parcel
+from ....module_utils._system.kept_packages import PackageRef
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
 from ..._packages.names import Label
@@ -139,12 +139,12 @@ class Mover:
     def way_back(self, moves: Moves, problems: Problems) -> tuple[Previous, list[Package]]:
         """What the node has now, with the packages that it must be sent to get back to that."""
         node, found, lacking = self.node, self.node.driver, Problems()
-        installer = found.installer if found.installer.sha256 in node.kept_packages else Parcel()
+        installer = found.installer if found.installer.sha256 in node.kept_packages else PackageRef()
         packages = []
         if moves.driver and found.mode != Mode.PRECOMPILED and not installer:
             with lacking.gathered():
                 packages.append(Planner(node, self.settings, self.catalog, Problems()).installer(found.version))
-                installer = Parcel(packages[0].name, packages[0].sha256)
+                installer = PackageRef(packages[0].name, packages[0].sha256)
         # A node whose driver does not run has nothing to lose.
         if moves.driver and found.mode == Mode.PRECOMPILED and found.loaded and kernel_trouble(node, found.kernels):
             lacking.add(

@@ -56,7 +56,7 @@ def wants_other_firmware(node: Inspection, settings: Settings) -> bool:
 
 
 def kernel_trouble(node: Inspection, kernels_with_driver: list[str]) -> str:
-    trouble = boot.kernel_trouble(node.next_kernel, node.installed_kernels, kernels_with_driver)
+    trouble = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, kernels_with_driver)
     return trouble and f"{trouble} Make {node.kernel} the default kernel, by its name, or add a bundle for the other."
 
 

@@ -6,7 +6,7 @@ import re
 
 from ....module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
 from ....module_utils._base.errors import AscendError, short_list
-from ....module_utils._base.words import Word
+from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._kae.devices import ENGINES
 from ....module_utils._kae.node import KaeInspection
 from ....module_utils._kae.qos import QosReading
@@ -29,7 +29,7 @@ RESOURCE, ANNOTATION = "kae.kunpeng.com/", "qos.kae.kunpeng.com/"
 GROUP, IMAGE = "kae_nodes", "kae_device_plugin_image"
 
 
-class Variant(Word):
+class Variant(StrEnum):
     READY = "ready"
     QOS = "qos"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ....module_utils._base import commands
 from ....module_utils._base.errors import short_list
-from ....module_utils._base.words import Word
+from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._network.ports import Port
 from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, NETDETECT, TLS, ip_of
 from ....module_utils._vendor.hccn_tls import Certificate
@@ -19,7 +19,7 @@ FLAPS_A_DAY = 3
 Located = tuple[NodePorts, Port]
 
 
-class Kind(Word):
+class Kind(StrEnum):
     LINK = "link"
     NO_ADDRESS = "no_address"
     REPEATED_ADDRESS = "repeated_address"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ....module_utils._base.check import Check
-from ....module_utils._base.errors import AscendError, explained, short_list
+from ....module_utils._base.errors import AscendError, as_ascend_error, short_list
 from ....module_utils._network.ports import read_network
 from ....module_utils._network.record import RECORD
 from ..._core.calls import Answers, Call
@@ -96,7 +96,7 @@ class NetworkRole(Role):
             try:
                 address_book.update(host, nodes)
             except (AscendError, OSError) as error:
-                host.warn(f"The chips' addresses are not recorded. {explained(error)}")
+                host.warn(f"The chips' addresses are not recorded. {as_ascend_error(error)}")
         of_plan = checks.of_plan(fleet_plan.problems(host)) if any(node.config.names for node in nodes) else []
         compared = [node for node in nodes if node.is_compared]
         by_node, batch = defaultdict(list), outcome.batch(host)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from ....module_utils._base import commands
 from ....module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
 from ....module_utils._base.errors import AscendError
-from ....module_utils._base.words import Word
+from ....module_utils._base.str_enum import StrEnum
 from ..._core.waiting import wait_until
 from ..._data import Json, dig
 from ..._kube.client import EVENT, OURS, POD, PREFIX, ApiError, Cluster, Kind
@@ -45,7 +45,7 @@ class ProbeTarget:
     owner: tuple[int, ...] = ()
 
 
-class Hindrance(Word):
+class Hindrance(StrEnum):
     """Why a probe proved nothing this time, though it may well the next."""
 
     NO_FREE_CHIP = "no_free_chip"

@@ -1,7 +1,6 @@
 import re
 
 import pytest
-
 from ansible_collections.npuops.ascend.plugins.module_utils._base import chip_names
 
 

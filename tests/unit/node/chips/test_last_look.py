@@ -14,14 +14,14 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.running impo
 from ansible_collections.npuops.ascend.plugins.module_utils._network import change, traffic
 from ansible_collections.npuops.ascend.plugins.module_utils._network.record import RECORD, Change, PortRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._system import accounts, os_packages, process, records
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import hccn_settings
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Reading
 from support.fabrics import port
 from support.inspections import DRIVER, STAGED, chip, holder
 
-ASKED, PACKAGE = Question("npu-1"), Parcel("driver.run", "0" * 64)
+ASKED, PACKAGE = Question("npu-1"), PackageRef("driver.run", "0" * 64)
 NEWER = DriverRequest("25.2.0", SimpleNamespace(user="u", group="g"), False, False, [], "", 1, False, replace=True)
 PLANNED = reset.ResetPlan(0, [0, 1], Scope.NODE, "")
 OPERATIONS = {

@@ -37,7 +37,7 @@ def fail_with(request, monkeypatch, tmp_path):
     def fail(text):
         def run(*_arguments, **_options):
             log.write_text(text)
-            return process.Finished(1, "[Driver] [ERROR]Driver_ko_install failed", "")
+            return process.CommandResult(1, "[Driver] [ERROR]Driver_ko_install failed", "")
 
         monkeypatch.setattr(process, "run", run)
         with pytest.raises(AscendError) as caught:

@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, state
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.build_log import telling_lines
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from support.inspections import DRIVER, but
 
 
@@ -14,7 +14,7 @@ def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monke
     uploads = [tmp_path / f"npuops-{name}-run" for name in ("driver", "gcc")]
     for upload in uploads:
         upload.touch()
-    driver, gcc = (Parcel("name", "0" * 64, str(upload)) for upload in uploads)
+    driver, gcc = (PackageRef("name", "0" * 64, str(upload)) for upload in uploads)
     wanted = DriverRequest(DRIVER.version, None, False, False, [], "", 1, False, replace=False)
     assert not install.install(wanted, driver, [gcc], Question()).reboot_pending
     assert list(tmp_path.iterdir()) == []

@@ -31,5 +31,5 @@ def test_a_shutdown_that_is_scheduled_or_under_way_is_found(monkeypatch, tmp_pat
     if scheduled:
         (tmp_path / "scheduled").write_text(scheduled)
     monkeypatch.setattr(pending_work, "SCHEDULED", str(tmp_path / "scheduled"))
-    monkeypatch.setattr(process, "run", lambda _argv: process.Finished(0, f"{state}\n", ""))
+    monkeypatch.setattr(process, "run", lambda _argv: process.CommandResult(0, f"{state}\n", ""))
     assert bool(pending_work.coming_shutdown()) == is_coming

@@ -45,7 +45,9 @@ def checks(monkeypatch, tmp_path):
         }
         answers["info"] = table
         monkeypatch.setattr(
-            NpuSmi, "run", lambda _smi, *words, **_limits: process.Finished(0, answers.get(" ".join(words), ""), "")
+            NpuSmi,
+            "run",
+            lambda _smi, *words, **_limits: process.CommandResult(0, answers.get(" ".join(words), ""), ""),
         )
         return {check.id: check for check in verification.verify(expecting(MemoryHost(tmp_path))).checks}
 

@@ -25,7 +25,7 @@ def commands(proc, monkeypatch, tmp_path):
         ran.append(argv)
         if argv[1] == "enable":
             (tmp_path / LINK).symlink_to(tmp_path / "units" / UNIT)
-        return process.Finished(0, "ActiveState=inactive" if argv[1] == "show" else "", "")
+        return process.CommandResult(0, "ActiveState=inactive" if argv[1] == "show" else "", "")
 
     (tmp_path / LINK).parent.mkdir(parents=True)
     monkeypatch.setattr(process, "run", run)
@@ -105,14 +105,14 @@ def test_a_run_that_comes_just_before_docker_starts_waits_for_it(commands, proc,
     def run(_argv, *_limits):
         if len(jobs) == 1:
             proc.add(10, "dockerd")
-        return process.Finished(0, jobs.pop(), "")
+        return process.CommandResult(0, jobs.pop(), "")
 
     monkeypatch.setattr(process, "run", run)
     assert daemon.find().pid == 10
 
 
 def test_but_not_for_ever(commands, monkeypatch):
-    monkeypatch.setattr(process, "run", lambda *_arguments: process.Finished(0, "Job=71", ""))
+    monkeypatch.setattr(process, "run", lambda *_arguments: process.CommandResult(0, "Job=71", ""))
     monkeypatch.setattr(daemon, "START_SECONDS", 0.1)
     with pytest.raises(AscendError):
         daemon.find()

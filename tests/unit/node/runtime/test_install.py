@@ -14,7 +14,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import (
     records,
     systemd,
 )
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from support import package_files
 from support.inspections import MOUNTS
 
@@ -30,7 +30,7 @@ class Node:
         name = package_files.runtime(version)
         upload = Path(package_files.fill(self.root / "uploads", [name]), name).rename(self.root / "uploads/upload-1")
         mounts = MountList(self.read().mount_list, "\n".join([*lines, *extra]), MOUNTS, list(extra))
-        install.install(str(self.folder), version, Parcel(name, files.sha256(upload), str(upload)), mounts, "")
+        install.install(str(self.folder), version, PackageRef(name, files.sha256(upload), str(upload)), mounts, "")
 
     def read(self):
         return state.read(None, str(self.folder))

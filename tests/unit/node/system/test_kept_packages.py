@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PACKAGES, Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PACKAGES, PackageRef
 from support.temporary_root import TemporaryRoot, write
 
-PACKAGE = Parcel("driver.run", hashlib.sha256(b"driver").hexdigest(), "/uploads/npuops-abc-2")
+PACKAGE = PackageRef("driver.run", hashlib.sha256(b"driver").hexdigest(), "/uploads/npuops-abc-2")
 
 
 @pytest.fixture(autouse=True)
@@ -25,13 +25,13 @@ def _uploaded(monkeypatch, tmp_path):
 def test_the_uploads_of_killed_runs_go_too():
     write("/uploads/npuops-abc-1", "dri")
     assert Path(kept_packages.keep(PACKAGE)).read_text() == "driver"
-    assert (kept_packages.sound_checksums(), os.listdir("/uploads")) == ([PACKAGE.sha256], [])
+    assert (kept_packages.intact_checksums(), os.listdir("/uploads")) == ([PACKAGE.sha256], [])
 
 
 def test_the_same_bytes_under_another_name_need_no_upload():
     kept_packages.keep(PACKAGE)
     assert Path(kept_packages.keep(replace(PACKAGE, name="other.run", upload=""))).read_text() == "driver"
-    assert kept_packages.sound_checksums() == [PACKAGE.sha256]
+    assert kept_packages.intact_checksums() == [PACKAGE.sha256]
 
 
 @pytest.mark.parametrize(

@@ -28,11 +28,11 @@ def test_a_change_has_a_session_of_its_own_and_ignores_a_hangup():
         os.kill(os.getpid(), signal.SIGHUP)
         return os.getsid(0)
 
-    assert lock.run(change) != os.getsid(0)
+    assert lock.run_detached(change) != os.getsid(0)
 
 
 def test_no_other_change_and_no_reading_runs_beside_it():
-    assert lock.run(lambda: [can_lock(shared=False), can_lock(shared=True)]) == [False, False]
+    assert lock.run_detached(lambda: [can_lock(shared=False), can_lock(shared=True)]) == [False, False]
     with lock.locked(shared=True):
         assert (can_lock(shared=False), can_lock(shared=True)) == (False, True)
 
@@ -42,7 +42,7 @@ def test_its_error_keeps_its_code_and_what_it_left():
         raise AscendError("Chip 0 is in use.", code=Code.CHIPS_BUSY)
 
     with pytest.raises(AscendError) as raised:
-        lock.run(change)
+        lock.run_detached(change)
     assert (raised.value.code, raised.value.untouched) == (Code.CHIPS_BUSY, True)
 
 
@@ -53,5 +53,5 @@ def test_its_error_keeps_its_code_and_what_it_left():
 )
 def test_one_that_breaks_off_does_not_claim_that_nothing_changed_and_frees_the_lock(change):
     with pytest.raises(AscendError) as raised:
-        lock.run(change)
+        lock.run_detached(change)
     assert (raised.value.untouched, can_lock(shared=False)) == (False, True)

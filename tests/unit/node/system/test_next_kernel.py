@@ -63,4 +63,4 @@ def test_the_default_is_the_generated_one_or_the_last_that_is_set(settings, conf
     [(OLD, [OLD], True), (NEW, [OLD], False), ("", [OLD], False), ("", [OLD, NEW], True)],
 )
 def test_an_unknown_next_kernel_is_safe_only_if_each_has_the_driver(following, with_driver, is_safe):
-    assert (boot.kernel_trouble(following, [OLD, NEW], with_driver) == "") is is_safe
+    assert (boot.next_kernel_problem(following, [OLD, NEW], with_driver) == "") is is_safe

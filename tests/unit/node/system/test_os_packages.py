@@ -29,7 +29,7 @@ def with_apt(node, program=lambda *_words: ""):
 
 def with_dnf(node, plan):
     """As dnf does, it ends with 1 when its plan is declined."""
-    node.programs["dnf"] = lambda *words: process.Finished(1, plan(words), "") if "--assumeno" in words else ""
+    node.programs["dnf"] = lambda *words: process.CommandResult(1, plan(words), "") if "--assumeno" in words else ""
 
 
 def real_installs(node):

@@ -3,7 +3,7 @@ import time
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, seal
-from ansible_collections.npuops.ascend.plugins.module_utils._system.seal import Condition
+from ansible_collections.npuops.ascend.plugins.module_utils._system.seal import Integrity
 
 
 @pytest.fixture
@@ -13,7 +13,9 @@ def sealed(tmp_path):
     seal.save(str(tmp_path), seal.make(str(tmp_path), ["lib/big"]))
     # Older kernels keep a file's times to a hundredth of a second.
     time.sleep(0.02)
-    return tmp_path / "lib/big", lambda **options: seal.judge(str(tmp_path), seal.load(str(tmp_path)), **options)
+    return tmp_path / "lib/big", lambda **options: seal.verify_checksums(
+        str(tmp_path), seal.load(str(tmp_path)), **options
+    )
 
 
 def test_files_and_their_folders_are_synced(tmp_path, monkeypatch):
@@ -27,23 +29,23 @@ def test_files_and_their_folders_are_synced(tmp_path, monkeypatch):
 
 def test_an_untouched_file_is_not_read(sealed, monkeypatch):
     monkeypatch.delattr(files, "sha256")
-    assert sealed[1]() == Condition([], False)
+    assert sealed[1]() == Integrity([], False)
 
 
 def test_damage_that_keeps_size_and_time_is_seen(sealed):
-    path, judge = sealed
+    path, verify = sealed
     before = path.stat()
     path.write_text("CONTENT")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert judge().damaged == ["lib/big"]
+    assert verify().damaged == ["lib/big"]
 
 
 def test_a_lost_file_is_damaged_and_a_touched_one_only_stale(sealed):
-    path, judge = sealed
+    path, verify = sealed
     path.touch()
-    assert judge() == Condition([], True)
+    assert verify() == Integrity([], True)
     path.unlink()
-    assert judge() == Condition(["lib/big"], False)
+    assert verify() == Integrity(["lib/big"], False)
 
 
 @pytest.mark.parametrize("text", ["", "\0\0\0", "[]", '{"format": 2, "files": {"a": []}}'])

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import Mode
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
@@ -190,6 +190,6 @@ def test_no_kernel_is_sent_with_the_build_tools(planned):
 
 def test_a_damaged_copy_of_the_installer_is_replaced_and_not_run(planned):
     package = planned(NO_DRIVER, [OLD], {})[0].installer
-    node = but(NODE, driver={"installer": Parcel(OLD, package.sha256)}, copies={"is_installer_damaged": True})
+    node = but(NODE, driver={"installer": PackageRef(OLD, package.sha256)}, copies={"is_installer_damaged": True})
     plan, _problems = planned(node, [], {})
     assert (plan.mend_copies, plan.spare, plan.installer) == (True, package, None)

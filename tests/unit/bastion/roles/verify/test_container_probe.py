@@ -5,14 +5,14 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.probe import run_container
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
-from ansible_collections.npuops.ascend.plugins.module_utils._system.process import Finished, TimedOut
+from ansible_collections.npuops.ascend.plugins.module_utils._system.process import CommandResult, TimedOut
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.container_probe import prove
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout
 from support.inspections import but, chip, holder, verification
 
 LAYOUT = Layout(MODELS["910b"])
-SAW = Finished(0, f"{LAYOUT.head('24.1.0')}{LAYOUT.chip(MODELS['910b'].chips[0], 'OK')}saw /dev/davinci0\n", "")
+SAW = CommandResult(0, f"{LAYOUT.head('24.1.0')}{LAYOUT.chip(MODELS['910b'].chips[0], 'OK')}saw /dev/davinci0\n", "")
 HOST = but(verification({"docker.runtime": "pass"}), node={"engine": Engine.DOCKER})
 DIES = [chip(number, npu_id=number // 2, chip_id=number % 2) for number in range(4)]
 A3 = but(HOST, node={"family": "a3"}, usage={"chips": DIES})
@@ -85,9 +85,9 @@ def test_a_pass_stands_on_a_busy_host_until_what_it_proved_changes(host):
 @pytest.mark.parametrize(
     ("answers", "status", "kept"),
     [
-        ([SAW, Finished(1, "It lacks /dev/davinci_manager.", "")], "fail", [None]),
+        ([SAW, CommandResult(1, "It lacks /dev/davinci_manager.", "")], "fail", [None]),
         ([TimedOut("docker timed out.")], "fail", [None]),
-        ([Finished(125, "", "Unable to find image 'probe:1' locally")], "skipped", []),
+        ([CommandResult(125, "", "Unable to find image 'probe:1' locally")], "skipped", []),
     ],
 )
 def test_a_failure_in_either_way_ends_the_earlier_pass_and_a_missing_image_does_not(host, answers, status, kept):

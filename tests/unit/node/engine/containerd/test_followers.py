@@ -28,7 +28,7 @@ def node(proc, monkeypatch):
         found.restarts += argv[1] == "restart"
         unit = {"KillMode": "process", "MainPID": "8", "ActiveState": "active", **found.units.get(argv[-1], {})}
         asked = argv[2].partition("=")[2].split(",")
-        return process.Finished(0, "".join(f"{key}={unit.get(key, '')}\n" for key in asked), "")
+        return process.CommandResult(0, "".join(f"{key}={unit.get(key, '')}\n" for key in asked), "")
 
     monkeypatch.setattr(process, "run", systemctl)
     monkeypatch.setattr(hazards, "checkpoint", lambda: found.grants)

@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice impor
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages, process, records
-from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import Parcel
+from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 
 OLD, NEW, PROBE = "own.example:5000/plugin:1", "own.example:5000/plugin:2", "own.example:5000/probe:1"
 DAEMON = daemon.Daemon(8, "/socket", "/absent/containerd", "config.toml", "containerd.service", "/", "")
@@ -30,9 +30,9 @@ def store(monkeypatch, tmp_path):
             found.update({name: found.get(name, "") for name in (OLD, NEW, PROBE)})
         if "label" in argv:
             if argv[-2] not in found:
-                return process.Finished(1, "", "not found")
+                return process.CommandResult(1, "", "not found")
             found[argv[-2]] = argv[-1].removeprefix("io.cri-containerd.pinned=")
-        return process.Finished(0, "\n".join(found), "")
+        return process.CommandResult(0, "\n".join(found), "")
 
     monkeypatch.setattr(grpc, "call", get)
     monkeypatch.setattr(cri, "image_id", lambda _socket, name: "sha256:0" if name in found else "")
@@ -50,7 +50,7 @@ def pinned(store):
 
 
 def import_for(owner, *names):
-    images.import_images([Parcel("images.tar", "checksum")], EngineWish("containerd"), owner, list(names))
+    images.import_images([PackageRef("images.tar", "checksum")], EngineWish("containerd"), owner, list(names))
 
 
 def converge(*names):

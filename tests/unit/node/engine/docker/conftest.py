@@ -28,7 +28,7 @@ def dockerd(proc, monkeypatch, tmp_path):
         if argv[:2] == ["systemctl", "reload"]:
             reload()
         if "--validate" in argv:
-            return process.Finished(int(bool(found.invalid)), "", found.invalid)
+            return process.CommandResult(int(bool(found.invalid)), "", found.invalid)
         answers = {
             "info": json.dumps(found.info),
             "ps": " ".join(entry["Id"] for entry in found.containers),
@@ -38,7 +38,7 @@ def dockerd(proc, monkeypatch, tmp_path):
             "--help": "--validate",
             "--quiet": f'msg="Error reloading configuration: {found.refusal}"' if found.refusal else "",
         }
-        return process.Finished(0, next((answers[word] for word in argv if word in answers), ""), "")
+        return process.CommandResult(0, next((answers[word] for word in argv if word in answers), ""), "")
 
     def start(*flags, settings=None, plugins=None, unit="docker.service"):
         found.config.write_text(json.dumps(settings or {}))
