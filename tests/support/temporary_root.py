@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Impact
 from ansible_collections.npuops.ascend.plugins.module_utils._system import process
 from lab.host import CHECKOUT
 
@@ -89,7 +89,7 @@ class TemporaryRoot:
             raise Killed
         name = os.path.basename(argv[0])
         if name not in self.programs:
-            raise AscendError(f"Cannot run {argv[0]}: No such file or directory.", left="")
+            raise AscendError(f"Cannot run {argv[0]}: No such file or directory.", impact=Impact.UNKNOWN)
         self.commands.append([name, *argv[1:]])
         answer = self.programs[name](*argv[1:])
         return answer if isinstance(answer, process.CommandResult) else process.CommandResult(0, answer or "", "")

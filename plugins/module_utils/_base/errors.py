@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .str_enum import StrEnum
 
-UNTOUCHED = "Nothing was changed."
+NOTHING_CHANGED = "Nothing was changed."
 
 
 class Code(StrEnum):
@@ -31,50 +31,71 @@ class Code(StrEnum):
     SEVERAL = "several"
 
 
+class Impact(StrEnum):
+    """What the failed step has changed."""
+
+    NONE = "none"
+    UNKNOWN = "unknown"
+    # The error's `impact_message` says what state things are in.
+    DESCRIBED = "described"
+
+
 @dataclass(frozen=True)
 class Problem:
     """An error as plain data, to be stored, listed with others, or sent from a node."""
 
     detail: str
     fix: str = ""
-    left: str | None = None
+    impact: Impact = Impact.NONE
+    impact_message: str = ""
     code: Code = Code.OTHER
 
     def as_error(self) -> AscendError:
-        return AscendError(self.detail, self.fix, self.left, self.code)
+        impact = self.impact_message if self.impact is Impact.DESCRIBED else self.impact
+        return AscendError(self.detail, self.fix, impact, self.code)
 
 
 class AscendError(Exception):
-    """Says what was found, what state that left, and what to do next.
+    """An error that says what was found (`detail`), what was changed (`impact`), and what to do next (`fix`).
 
-    `left` is None if nothing was changed, and empty if nothing is known of the state.
+    Pass `Impact.NONE`, `Impact.UNKNOWN`, or a sentence about the state that the error leaves, such as "It stays cordoned."
     """
 
     code = Code.OTHER
 
-    def __init__(self, detail: str, fix: str = "", left: str | None = None, code: Code | None = None) -> None:
+    def __init__(
+        self, detail: str, fix: str = "", impact: Impact | str = Impact.NONE, code: Code | None = None
+    ) -> None:
         self.detail = detail
         self.fix = fix
-        self.untouched = left is None
-        self.left = UNTOUCHED if left is None else left
+        if isinstance(impact, Impact):
+            self.impact = impact
+            self.impact_message = NOTHING_CHANGED if impact is Impact.NONE else ""
+        else:
+            self.impact = Impact.DESCRIBED
+            self.impact_message = impact
         self.code = code or self.code
-        super().__init__(" ".join(part for part in (detail, self.left, fix) if part))
+        super().__init__(" ".join(part for part in (detail, self.impact_message, fix) if part))
 
     @property
-    def with_aftermath(self) -> str:
-        """What was found and, unless nothing was changed, the state that this left."""
-        return self.detail if self.untouched else f"{self.detail} {self.left}".strip()
+    def changed_nothing(self) -> bool:
+        return self.impact is Impact.NONE
+
+    @property
+    def detail_with_impact(self) -> str:
+        """Return the detail, followed by the impact unless nothing was changed."""
+        return self.detail if self.changed_nothing else f"{self.detail} {self.impact_message}".strip()
 
     def as_problem(self) -> Problem:
-        return Problem(self.detail, self.fix, None if self.untouched else self.left, self.code)
+        return Problem(self.detail, self.fix, self.impact, self.impact_message, self.code)
 
     def as_result(self) -> dict[str, object]:
-        """The fields of a failed module's result."""
+        """Return the fields of a failed module's result."""
         return {
             "msg": str(self),
             "detail": self.detail,
             "fix": self.fix,
-            "left": self.left,
+            "left": self.impact_message,
             "code": self.code.value,
         }
 
@@ -92,7 +113,7 @@ def as_ascend_error(error: AscendError | OSError) -> AscendError:
         return error
     where = f"{error.filename}: " if error.filename else ""
     fix = "Run this with become: true." if isinstance(error, PermissionError) else "Put that right and run again."
-    return AscendError(f"{where}{error.strerror or error}.", fix, left="")
+    return AscendError(f"{where}{error.strerror or error}.", fix, impact=Impact.UNKNOWN)
 
 
 def short_list(names: list[str] | list[int], most: int = 8) -> str:

@@ -6,7 +6,7 @@ import contextlib
 import time
 from dataclasses import dataclass, replace
 
-from .._base.errors import AscendError, Code, short_list
+from .._base.errors import AscendError, Code, Impact, short_list
 from .._base.operation import changes, reads, require_root
 from .._system import lock
 from .._vendor import buses, hccn_recovery, reset_command
@@ -75,7 +75,7 @@ def _await(smi: NpuSmi, chips: list[Chip], seconds: int) -> None:
             raise AscendError(
                 f"Chip {short_list(_numbers(silent), 16)} does not answer {seconds} s after its reset.",
                 "Look at dmesg. If it is only slow, raise npu_driver_chip_wait; otherwise reboot the node.",
-                left="",
+                impact=Impact.UNKNOWN,
             )
         time.sleep(0.5)
         with contextlib.suppress(AscendError):
@@ -150,7 +150,7 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
             outcome = _try_until_taken(smi, planned, chip, answering, question)
     except AscendError as error:
         # A reset that fails half-way may have cost chips their addresses.
-        if not error.untouched:
+        if not error.changed_nothing:
             hccn_recovery.recover(_numbers(_within(planned.scope, chip, answering)))
         raise
     affected = [other for other in answering if other in outcome.addressed or other in outcome.down]

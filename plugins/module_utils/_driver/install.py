@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Callable
 
 from .._base import versions
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from .._base.operation import changes, reads
 from .._chips.in_use import Question, require_idle
 from .._system import accounts, boot, files, kept_packages, procfs, records, systemd
@@ -113,7 +113,9 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
     on_disk = driver_tree.version_in(driver_tree.find())
     if not versions.same(on_disk, version):
         raise AscendError(
-            f"{package.name} ended well but left {on_disk or 'no driver'} on the node.", "Check the package.", ""
+            f"{package.name} ended well but left {on_disk or 'no driver'} on the node.",
+            "Check the package.",
+            Impact.UNKNOWN,
         )
     reboot = reboot or not driver_tree.is_loaded() or not _runs(version, wanted.chip_wait)
     with state.RECORD.edited() as record:
@@ -193,7 +195,7 @@ def flash(package: PackageRef, version: str, question: Question) -> None:
         raise AscendError(
             f"{package.name} ended well, but the installed firmware is {on_disk or 'not known'} and not {version}.",
             f"See {installer.INSTALL_LOG}.",
-            "",
+            Impact.UNKNOWN,
         )
     with state.RECORD.edited() as record:
         record.firmware_owed, record.flashing, record.reboot_after = "", None, procfs.boot_id()

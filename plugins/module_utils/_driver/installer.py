@@ -6,7 +6,7 @@ import os
 import re
 import time
 
-from .._base.errors import AscendError, Code, short_list
+from .._base.errors import AscendError, Code, Impact, short_list
 from .._system import files, kept_packages, process, records
 from .._system import holders as device_holders
 from .._vendor import driver_tree, revocations
@@ -135,4 +135,6 @@ def uninstall(record: DriverRecord, keep_loaded: bool) -> None:
     # rpm exits with 0 even when the package's own script has failed.
     version = driver_tree.version_in(tree) if tree else ""
     if version:
-        raise AscendError(f"The uninstaller ended well but left driver {version} in {tree}.", f"See {INSTALL_LOG}.", "")
+        raise AscendError(
+            f"The uninstaller ended well but left driver {version} in {tree}.", f"See {INSTALL_LOG}.", Impact.UNKNOWN
+        )

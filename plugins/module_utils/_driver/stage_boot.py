@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .._base.errors import AscendError, as_ascend_error, short_list
+from .._base.errors import AscendError, Impact, as_ascend_error, short_list
 from .._system import files, procfs
 from .._vendor import chip_start, hccn_recovery
 from .._vendor.driver_tree import STAGED
@@ -37,13 +37,13 @@ def _log(line: str) -> None:
 
 def _start(record: DriverRecord) -> None:
     if record.mode != Mode.PRECOMPILED:
-        raise AscendError(f"{RECORD.path} names no precompiled driver.", left="")
+        raise AscendError(f"{RECORD.path} names no precompiled driver.", impact=Impact.UNKNOWN)
     bundle = running_bundle(record)
     if not os.path.isdir(bundle):
         others = [name for name in files.list_folder(os.path.dirname(bundle)) if not name.startswith(".")]
         raise AscendError(
             f"There is no bundle of driver {record.version} for kernel {procfs.kernel()}. There are: {short_list(others) or 'none'}.",
-            left="",
+            impact=Impact.UNKNOWN,
         )
     staged_bundles.check_whole(bundle)
     put_in_place(record)
@@ -59,7 +59,7 @@ def _start(record: DriverRecord) -> None:
     for fault in hccn_recovery.recover_all():
         _log(f"After the recovery of its network settings, {fault}.")
     if unloaded:
-        raise AscendError(f"Of the driver's modules, {unloaded}.", left="")
+        raise AscendError(f"Of the driver's modules, {unloaded}.", impact=Impact.UNKNOWN)
     if not progress.started:
         raise chip_start.too_slow(progress, _seconds(record))
 

@@ -6,7 +6,7 @@ import os
 import shutil
 
 from .._base import commands
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from .._system import archive, files, process
 from .._system import seal as system_seal
 from .._vendor.driver_tree import SEVERITY_TABLE, module_name
@@ -56,7 +56,9 @@ def check_whole(folder: str) -> None:
         system_seal.save(
             folder, {name: entry[:1] if name in damaged else entry for name, entry in system_seal.load(folder).items()}
         )
-        raise AscendError(f"{folder} is damaged: {damaged[0]} does not match its checksum.", commands.RUN_SITE, "")
+        raise AscendError(
+            f"{folder} is damaged: {damaged[0]} does not match its checksum.", commands.RUN_SITE, Impact.UNKNOWN
+        )
 
 
 def gaps(folder: str) -> list[str]:

@@ -6,7 +6,7 @@ import gzip
 import shutil
 import time
 
-from .._base.errors import AscendError, short_list
+from .._base.errors import AscendError, Impact, short_list
 from .._base.operation import changes
 from .._system import kept_packages, process
 from .._system.kept_packages import PackageRef
@@ -63,7 +63,7 @@ def _require_present(engine: Engine, names: list[str]) -> None:
     raise AscendError(
         f"The import ended well, but {engine} does not have {short_list(lacking)}.",
         "See the engine's log, and whether the archive is for this node's architecture.",
-        "",
+        Impact.UNKNOWN,
     )
 
 

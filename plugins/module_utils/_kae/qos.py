@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Callable, Sequence, TypeVar
 
-from .._base.errors import AscendError, short_list
+from .._base.errors import AscendError, Impact, short_list
 from .._system import files, pci
 from . import devices
 from .devices import KaeFunction
@@ -176,7 +176,7 @@ def _write(function: KaeFunction, value: int, timeout: float, done: list[str]) -
         raise AscendError(
             f"Cannot set {function.address} to {value}: {_cause(error)}.",
             "See dmesg.",
-            f"{short_list(done)} was set." if done else None,
+            f"{short_list(done)} was set." if done else Impact.NONE,
         ) from error
 
 

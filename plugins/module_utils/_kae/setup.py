@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Callable
 
-from .._base.errors import AscendError, Problem, as_ascend_error, short_list
+from .._base.errors import AscendError, Impact, Problem, as_ascend_error, short_list
 from .._system import files, pci, process
 from . import devices, qos
 from .devices import KaeFunction
@@ -68,7 +68,7 @@ def _reload(engine: str, wanted: dict[str, str], before: dict[str, str] | None, 
         raise AscendError(
             f"{engine} does not load with {' '.join(_words(wanted)) or 'its defaults'}: {trouble}.",
             NO_SMMU if wanted.get("uacce_mode") == "1" else "See dmesg. Only KAE's own driver takes uacce_mode=2.",
-            "It was loaded as before." if is_back else "",
+            "It was loaded as before." if is_back else Impact.UNKNOWN,
         )
 
 
@@ -225,7 +225,7 @@ def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
         setup = Setup(wanted, pods)
         mends = stage(setup)
         if mends and setup.problems:
-            raise AscendError(setup.problems[0].detail, setup.problems[0].fix, "")
+            raise AscendError(setup.problems[0].detail, setup.problems[0].fix, Impact.UNKNOWN)
         for mend in mends:
             mend.act()
         remaining = stage(Setup(wanted, pods)) if mends else []
@@ -234,7 +234,7 @@ def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
             raise AscendError(
                 f"The change ended well, but did not take: {left.what} has {left.before}, not {left.after}.",
                 "See dmesg.",
-                "",
+                Impact.UNKNOWN,
             )
     values = Setup(wanted, pods).own_values()
     qos.converge(qos.resolve([(function.address, value) for function, value in values.items()]))

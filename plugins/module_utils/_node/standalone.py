@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from .._base.operation import changes, reads
 from .._system import boot, records
 from .._system.records import Record
@@ -69,5 +69,7 @@ def await_boot(seconds: int) -> None:
     deadline = time.monotonic() + seconds
     while boot.is_starting():
         if time.monotonic() > deadline:
-            raise AscendError(f"The host is still booting after {seconds} s.", "See systemctl list-jobs there.", "")
+            raise AscendError(
+                f"The host is still booting after {seconds} s.", "See systemctl list-jobs there.", Impact.UNKNOWN
+            )
         time.sleep(1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from .._system import files, process, systemd
 from .._vendor import driver_tree
 
@@ -49,5 +49,7 @@ def install(tree: str) -> None:
         process.must_run(["mount", "-o", "bind,ro", tree, driver_tree.USUAL])
         if not os.path.isdir(f"{driver_tree.USUAL}/lib64"):
             raise AscendError(
-                f"mount ended well, but {driver_tree.USUAL} has no lib64.", f"See that {tree} has the driver.", ""
+                f"mount ended well, but {driver_tree.USUAL} has no lib64.",
+                f"See that {tree} has the driver.",
+                Impact.UNKNOWN,
             )

@@ -6,7 +6,7 @@ import grp
 import pwd
 from dataclasses import dataclass
 
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from . import process
 
 
@@ -56,5 +56,5 @@ def ensure(account: Account) -> None:
         raise AscendError(
             f"The account {account.user}:{account.group} was added, but cannot be looked up.",
             "See that /etc/nsswitch.conf has files for passwd and group.",
-            "",
+            Impact.UNKNOWN,
         )

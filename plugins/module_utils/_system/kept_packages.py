@@ -7,7 +7,7 @@ import os
 import shutil
 from dataclasses import dataclass, replace
 
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from . import files
 from . import seal as system_seal
 from .records import PACKAGES
@@ -88,7 +88,7 @@ def _take_upload(package: PackageRef) -> None:
     except OSError as error:
         # The error itself names the file that was being read.
         raise AscendError(
-            f"Cannot keep {name} in {PACKAGES}: {error.strerror}.", "Put that right and run again.", ""
+            f"Cannot keep {name} in {PACKAGES}: {error.strerror}.", "Put that right and run again.", Impact.UNKNOWN
         ) from error
     finally:
         files.remove(scratch)

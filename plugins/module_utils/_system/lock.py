@@ -12,7 +12,7 @@ import traceback
 from typing import Any, Callable, ContextManager, Iterator
 
 from .._base import wire
-from .._base.errors import AscendError, Problem, as_ascend_error
+from .._base.errors import AscendError, Impact, Problem, as_ascend_error
 from .._base.operation import Reply
 from . import files, process, records
 
@@ -84,7 +84,7 @@ def run_detached(change: Callable[[], Any]) -> Any:
             text = answer.read()
         os.waitpid(child, 0)
     if not text:
-        raise AscendError("The change was killed on the node.", "Run again to finish it.", left="")
+        raise AscendError("The change was killed on the node.", "Run again to finish it.", impact=Impact.UNKNOWN)
     reply = wire.load(Reply, json.loads(text))
     if reply.problem:
         raise reply.problem.as_error()
@@ -100,7 +100,9 @@ def _outcome(change: Callable[[], Any]) -> Reply:
         place = traceback.extract_tb(bug.__traceback__)[-1]
         where = f"{os.path.basename(place.filename)}:{place.lineno}"
         return Reply(
-            problem=Problem(f"Unexpected {type(bug).__name__} at {where}.", "Please report this as a bug.", "")
+            problem=Problem(
+                f"Unexpected {type(bug).__name__} at {where}.", "Please report this as a bug.", Impact.UNKNOWN
+            )
         )
 
 

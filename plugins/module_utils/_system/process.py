@@ -12,7 +12,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from .._base.errors import AscendError, Code
+from .._base.errors import AscendError, Code, Impact
 
 MAX_OUTPUT = 8 << 20
 # sudo and non-login shells leave these out.
@@ -64,7 +64,7 @@ def run(
             start_new_session=True,
         )
     except OSError as error:
-        raise AscendError(f"Cannot run {argv[0]}: {error.strerror}.", left="") from error
+        raise AscendError(f"Cannot run {argv[0]}: {error.strerror}.", impact=Impact.UNKNOWN) from error
     if child.stdin:
         # It may have ended without reading them.
         with contextlib.suppress(BrokenPipeError), child.stdin:
@@ -99,13 +99,15 @@ def _collect(child: subprocess.Popen[bytes], program: str, timeout: float) -> tu
                 if not chunk:
                     selector.unregister(key.fileobj)
             if sum(map(len, outputs)) > MAX_OUTPUT:
-                raise AscendError(f"{program} printed more than {MAX_OUTPUT >> 20} MiB and was stopped.", left="")
+                raise AscendError(
+                    f"{program} printed more than {MAX_OUTPUT >> 20} MiB and was stopped.", impact=Impact.UNKNOWN
+                )
             if time.monotonic() > deadline:
-                raise TimedOut(f"{program} timed out: it gave no answer in {timeout:g} s.", left="")
+                raise TimedOut(f"{program} timed out: it gave no answer in {timeout:g} s.", impact=Impact.UNKNOWN)
 
 
 def must_run(argv: list[str], timeout: float = 60, env: dict[str, str] | None = None) -> str:
     done = run(argv, timeout, env)
     if done.status:
-        raise AscendError(f"`{' '.join(argv)}` exited with {done.status}: {tail(done.output)}", left="")
+        raise AscendError(f"`{' '.join(argv)}` exited with {done.status}: {tail(done.output)}", impact=Impact.UNKNOWN)
     return done.stdout

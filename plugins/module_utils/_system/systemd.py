@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from .._base.errors import AscendError
+from .._base.errors import AscendError, Impact
 from . import files, process
 
 UNITS = "/etc/systemd/system"
@@ -65,14 +65,18 @@ def install(unit: str, text: str) -> None:
     """
     if os.path.realpath(f"{UNITS}/{unit}") == os.devnull:
         raise AscendError(
-            f"{unit} is masked.", f"Run `systemctl unmask --no-reload {unit}` on the node, and run again.", ""
+            f"{unit} is masked.",
+            f"Run `systemctl unmask --no-reload {unit}` on the node, and run again.",
+            Impact.UNKNOWN,
         )
     files.write_if_different(f"{UNITS}/{unit}", text)
     if not is_installed(unit):
         process.must_run(["systemctl", "enable", "--no-reload", unit])
         if not is_installed(unit):
             raise AscendError(
-                f"systemctl ended well, but {unit} is not enabled.", f"See what systemctl cat {unit} shows.", ""
+                f"systemctl ended well, but {unit} is not enabled.",
+                f"See what systemctl cat {unit} shows.",
+                Impact.UNKNOWN,
             )
         files.sync(os.path.dirname(_link(unit)))
 

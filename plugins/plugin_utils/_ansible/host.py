@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from ansible import constants, context
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleConnectionFailure, AnsibleError, Impact
 from ansible.utils.display import Display
 
 from ...module_utils._base import wire
@@ -193,8 +193,8 @@ class AnsibleHost(Host):
         detail = f"Ansible could not run its module on the node: {words}"
         if version and (int(version[1]), int(version[2])) < (3, 9):
             fix = "Nodes need Python 3.7 or later. ansible-core 2.16 and 2.17 run on 3.7, 2.18 and 2.19 on 3.8; newer ones need 3.9."
-            return AscendError(f"The node has {version[0]}. {detail}", fix, left="")
-        return AscendError(detail, "Check sudo, Python and the free space on the node.", left="")
+            return AscendError(f"The node has {version[0]}. {detail}", fix, impact=Impact.UNKNOWN)
+        return AscendError(detail, "Check sudo, Python and the free space on the node.", impact=Impact.UNKNOWN)
 
     @_as_our_errors
     def upload_folder(self) -> str:
@@ -252,7 +252,7 @@ class AnsibleHost(Host):
             raise AscendError(
                 f"The node did not come back from its reboot: {inert(str(result.get('msg')))}",
                 "Look at its console.",
-                left="",
+                impact=Impact.UNKNOWN,
             )
 
     def in_background(self, work: Callable[[], None]) -> None:

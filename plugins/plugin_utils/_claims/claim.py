@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...module_utils._base import wire
-from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._base.errors import AscendError, Code, Impact
 from ...module_utils._node.upgrade_record import Maintenance
 from .._data import Json, dig
 from .._kube import cordon, lease
@@ -44,7 +44,9 @@ class Overtaken(AscendError):
     code = Code.OVERTAKEN
 
     def __init__(self, phase: str, record: ClaimRecord) -> None:
-        super().__init__(f"Another run has worked on it, and left it {phase}. {record.reason}".strip(), left="")
+        super().__init__(
+            f"Another run has worked on it, and left it {phase}. {record.reason}".strip(), impact=Impact.UNKNOWN
+        )
         self.phase = phase
         self.record = record
 
@@ -114,7 +116,7 @@ class Claim:
             with self.ledger.turn() as is_still_ours:
                 nodes = self.ledger.fleet()
                 if (node := nodes.get(self.name)) is None:
-                    raise NoRoom("Its Node has left the cluster.", left="")
+                    raise NoRoom("Its Node has left the cluster.", impact=Impact.UNKNOWN)
                 if is_claimed_for_other_than(node, fresh.purpose, *self._void):
                     refused = refusal(node, fresh.host)
                     raise NoRoom(refused.detail, refused.fix, "")
@@ -128,7 +130,7 @@ class Claim:
                     else "The rollout has stopped."
                 )
                 if obstacle and not (live and is_wanted()):
-                    raise NoRoom(obstacle, left="")
+                    raise NoRoom(obstacle, impact=Impact.UNKNOWN)
                 if (
                     not obstacle
                     and self.name not in live
@@ -137,7 +139,7 @@ class Claim:
                 ):
                     return
                 if not may_wait():
-                    raise NoRoom(obstacle or "Another run is working on it.", left="")
+                    raise NoRoom(obstacle or "Another run is working on it.", impact=Impact.UNKNOWN)
             time.sleep(pause)
             pause = min(pause * 1.3, 5)
 

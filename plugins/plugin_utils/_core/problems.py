@@ -5,18 +5,18 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from ...module_utils._base.errors import AscendError, Code, as_ascend_error
+from ...module_utils._base.errors import AscendError, Code, Impact, as_ascend_error
 
 
 class Refused(AscendError):
     code = Code.SEVERAL
 
-    def __init__(self, errors: list[AscendError], left: str | None) -> None:
+    def __init__(self, errors: list[AscendError], impact: Impact | str = Impact.NONE) -> None:
         lines = [f"{error.detail} {error.fix}".strip() for error in errors]
         super().__init__(
             lines[0] if len(lines) == 1 else f"{len(lines)} problems:\n" + "".join(f"- {line}\n" for line in lines),
             "",
-            left,
+            impact,
         )
         self.errors = errors
 
@@ -35,8 +35,8 @@ class Problems:
             yield
         except (AscendError, OSError) as caught:
             error = as_ascend_error(caught)
-            self.add(error.with_aftermath, error.fix)
+            self.add(error.detail_with_impact, error.fix)
 
-    def refuse_if_any(self, left: str | None = None) -> None:
+    def refuse_if_any(self, impact: Impact | str = Impact.NONE) -> None:
         if self.errors:
-            raise Refused(self.errors, left)
+            raise Refused(self.errors, impact)

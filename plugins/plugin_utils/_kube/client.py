@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._base.errors import AscendError, Code, Impact
 from ...module_utils._system import files
 from .._data import Json, dig, library
 from .._text.outside_text import inert, inert_json
@@ -45,7 +45,7 @@ class ApiError(AscendError):
     code = Code.API
 
     def __init__(self, status: int, body: Json, detail: str, fix: str) -> None:
-        super().__init__(detail, fix, left="")
+        super().__init__(detail, fix, impact=Impact.UNKNOWN)
         self.status = status
         self.body = body
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._base import versions
-from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._base.errors import AscendError, Code, Impact
 from .._core.store import RunStore, Slot
 from .._data import Json, library
 from . import kubeconfig as kubeconfigs
@@ -98,7 +98,7 @@ def _client() -> Any:
         raise AscendError(
             f"The bastion has the Python library kubernetes {kubernetes.__version__}, and needs {OLDEST_CLIENT} or later.",
             f"Install it: {sys.executable} -m pip install --upgrade kubernetes",
-            "",
+            Impact.UNKNOWN,
         )
     # The client logs a failing credential plugin's output, and urllib3 warns at each unverified request.
     logging.getLogger().addHandler(logging.NullHandler())
@@ -155,12 +155,12 @@ def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
         raise
     except Exception as error:  # The client raises whatever its parsers do, and their messages may quote a token.
         why = str(error)[:200] if isinstance(error, kubernetes.config.ConfigException) else type(error).__name__
-        raise AscendError(f"Cannot use {source.title}: {why}.", "Try it with kubectl.", "") from None
+        raise AscendError(f"Cannot use {source.title}: {why}.", "Try it with kubectl.", Impact.UNKNOWN) from None
     if "exec" in user and not (configuration.api_key or configuration.cert_file):
         raise AscendError(
             f"The credential plugin of {source.title}, {user['exec'].get('command')}, is missing or has failed.",
             "Try the kubeconfig with kubectl, which shows the plugin's own words.",
-            "",
+            Impact.UNKNOWN,
         )
     # The client ignores these, and would act with the stronger identity.
     headers = [

@@ -16,7 +16,7 @@ import time
 import urllib.parse
 import urllib.request
 
-from ...module_utils._base.errors import AscendError
+from ...module_utils._base.errors import AscendError, Impact
 from ...module_utils._system import files
 from .._core.store import locked_folder
 from .._data import Json, dig, library
@@ -75,7 +75,7 @@ def _unwritable(path: str) -> AscendError:
     return AscendError(
         f"The kubeconfig {path} has an OIDC login, and cannot be written. A renewed login would be lost.",
         "Make the file and its folder writable, or use a service account's token or a credential plugin.",
-        "",
+        Impact.UNKNOWN,
     )
 
 
@@ -90,7 +90,9 @@ def _renew(path: str, name: str, settings: Json) -> str:
     except (OSError, http.client.HTTPException, KeyError, ValueError) as error:
         # Only the kind of the error or its status: the issuer's own words may quote a token.
         why = getattr(error, "code", None) or type(getattr(error, "reason", error)).__name__
-        raise AscendError(f"The OIDC login in {path} has expired, and was not renewed ({why}).", LOG_IN, "") from None
+        raise AscendError(
+            f"The OIDC login in {path} has expired, and was not renewed ({why}).", LOG_IN, Impact.UNKNOWN
+        ) from None
     # kubectl does not take our lock, and may have written meanwhile.
     document = kubeconfig.read(path)
     _settings(document, name).update(tokens)
@@ -109,5 +111,7 @@ def id_token(path: str, name: str) -> str:
         if _is_valid(settings.get("id-token") or ""):
             return str(settings["id-token"])
         if not settings.get("refresh-token"):
-            raise AscendError(f"The OIDC login in {path} has expired, and has no refresh token.", LOG_IN, "")
+            raise AscendError(
+                f"The OIDC login in {path} has expired, and has no refresh token.", LOG_IN, Impact.UNKNOWN
+            )
         return _renew(path, name, settings)

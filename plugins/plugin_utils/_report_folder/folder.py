@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from ...module_utils._base import wire
-from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._base.errors import AscendError, Code, Impact
 from .._core.host import Host
 from . import awx, file_access, shapes
 from .file_access import Readers
@@ -28,7 +28,7 @@ class FolderError(AscendError):
     code = Code.REPORT_FOLDER
 
     def __init__(self, detail: str, fix: str) -> None:
-        super().__init__(detail, fix, left="")
+        super().__init__(detail, fix, impact=Impact.UNKNOWN)
 
 
 class ReportFolder:

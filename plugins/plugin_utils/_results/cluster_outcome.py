@@ -67,7 +67,7 @@ def deferring(host: Host) -> Iterator[None]:
     except (AscendError, OSError) as error:
         # In a user's play a later task may fail first, and must not hide this.
         if not last_words.tells_errors(host):
-            host.warn(f"{as_ascend_error(error).with_aftermath} The rest of the cluster's set-up goes on.")
+            host.warn(f"{as_ascend_error(error).detail_with_impact} The rest of the cluster's set-up goes on.")
 
 
 def mark_planned(host: Host) -> None:

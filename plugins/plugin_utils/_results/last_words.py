@@ -47,7 +47,7 @@ def note(host: Host, state: str, text: str = "") -> None:
 
 
 def note_error(host: Host, error: AscendError, is_of_host: bool) -> None:
-    said = Note(FAILED, f"{error.detail.strip()} {error.left}".strip(), error.fix)
+    said = Note(FAILED, f"{error.detail.strip()} {error.impact_message}".strip(), error.fix)
     NOTES.put(host.store, said, host.name if is_of_host else WHOLE_RUN)
 
 

@@ -112,7 +112,7 @@ def in_cluster(host: Host, role: str) -> dict[str, NodeOutcome]:
 def as_checks(kind: Check, caught: AscendError | OSError) -> list[Check]:
     error = as_ascend_error(caught)
     errors = error.errors if isinstance(error, Refused) else [error]
-    return [replace(kind, detail=entry.with_aftermath, fix=entry.fix) for entry in errors]
+    return [replace(kind, detail=entry.detail_with_impact, fix=entry.fix) for entry in errors]
 
 
 def add_rescued(host: Host, problem: Problem) -> None:

@@ -27,10 +27,10 @@ def failed_result(host: Host, error: AscendError) -> Json:
     if whose in ("host", "run"):
         last_words.note_error(host, error, whose == "host")
     elif whose:
-        _add(host, Problem(error.with_aftermath, error.fix, code=error.code), whose == "cluster")
+        _add(host, Problem(error.detail_with_impact, error.fix, code=error.code), whose == "cluster")
     if last_words.tells_errors(host):
         return {"failed": True, "msg": AT_THE_END, "recorded": True}
-    detail, fix = printable(error.with_aftermath), printable(error.fix)
+    detail, fix = printable(error.detail_with_impact), printable(error.fix)
     return {"failed": True, "msg": printable(str(error)), "code": error.code.value, "detail": detail, "fix": fix}
 
 

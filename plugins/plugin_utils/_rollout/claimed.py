@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from ...module_utils._base.errors import AscendError, Code, NodeUnreachable
+from ...module_utils._base.errors import AscendError, Code, Impact, NodeUnreachable
 from ...module_utils._chips.in_use import Question
 from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
@@ -107,7 +107,7 @@ class ClaimedNode:
             except AscendError as error:
                 if error.code == Code.CHIPS_BUSY:
                     # The node's last look has found work, and so the step has changed nothing.
-                    raise Deferred(describe(error, with_aftermath=False)) from error
+                    raise Deferred(describe(error, with_impact=False)) from error
                 raise
             except NodeUnreachable:
                 seconds = maintenance_reboot.READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
@@ -127,7 +127,7 @@ class ClaimedNode:
                 "Compare the Node's labels and taints with the plugin's DaemonSet."
             )
         if proof.failures:
-            raise AscendError(proof.failures, left="")
+            raise AscendError(proof.failures, impact=Impact.UNKNOWN)
         return proof
 
     def _give_back(self, phase: Phase, reason: str = "", disown: bool = False) -> None:

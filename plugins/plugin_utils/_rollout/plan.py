@@ -115,7 +115,7 @@ def place(
     takes_over = claim_record.KNOWN_PURPOSES if entry.gives_up else [entry.purpose]
     if node and claim_record.is_claimed_for_other_than(node, *takes_over):
         refusal = claim_record.refusal(node, entry.machine.host if entry.machine else claim_record.recorded_host(node))
-        entry.state, entry.detail = State.BLOCKED, describe(refusal, with_aftermath=False)
+        entry.state, entry.detail = State.BLOCKED, describe(refusal, with_impact=False)
     elif node and (kube_nodes.is_mid_upgrade(node) or entry.state == State.RESUMED):
         _resume(entry, node)
     elif entry.state in (State.BLOCKED, State.CURRENT):
@@ -185,7 +185,7 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
         if node := matched[name]:
             entry.node, entry.owner = kube_nodes.name_of(node), claim_record.owner_of(node)
         why_no_node = (
-            describe(nodes.why_not_found(entry.machine), with_aftermath=False) if entry.machine and not node else ""
+            describe(nodes.why_not_found(entry.machine), with_impact=False) if entry.machine and not node else ""
         )
         view = views.of(node) if node and entry.node in due else PluginView()
         place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view, _seen(host, name))

@@ -7,9 +7,9 @@ from ...module_utils._base.errors import AscendError, NodeUnusable, as_ascend_er
 TROUBLE = (AscendError, NodeUnusable, OSError)
 
 
-def describe(error: Exception, with_aftermath: bool = True) -> str:
+def describe(error: Exception, with_impact: bool = True) -> str:
     """The error and its fix, on one line."""
     if isinstance(error, NodeUnusable):
         return f"The node cannot be reached or used: {error}"
     found = as_ascend_error(error) if isinstance(error, (AscendError, OSError)) else AscendError(str(error))
-    return " ".join(f"{found.with_aftermath if with_aftermath else found.detail} {found.fix}".split())
+    return " ".join(f"{found.detail_with_impact if with_impact else found.detail} {found.fix}".split())

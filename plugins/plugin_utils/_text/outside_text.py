@@ -53,6 +53,6 @@ def _value_of_node(value: Any, field: str = "") -> Any:
 def inert_reply(reply: Reply) -> Reply:
     problem = reply.problem
     if problem:
-        left = problem.left and inert(problem.left)
-        problem = replace(problem, detail=inert(problem.detail), fix=_fix_of_node(problem.fix), left=left)
+        impact = inert(problem.impact_message)
+        problem = replace(problem, detail=inert(problem.detail), fix=_fix_of_node(problem.fix), impact_message=impact)
     return Reply(_value_of_node(reply.value), problem)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..._base.errors import AscendError
+from ..._base.errors import AscendError, Impact
 from ..._base.operation import changes
 from ..._base.str_enum import StrEnum
 from ..._system import process, records
@@ -75,7 +75,9 @@ def _set_label(daemon: Daemon, name: str, value: str) -> None:
     """An empty value takes the label off."""
     process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}={value}"])
     if (_labels(daemon, name) or {}).get(LABEL, "") != value:
-        raise AscendError(f"ctr ended well, but the pin of {name} has not changed.", "See containerd's log.", "")
+        raise AscendError(
+            f"ctr ended well, but the pin of {name} has not changed.", "See containerd's log.", Impact.UNKNOWN
+        )
 
 
 def _unpin(daemon: Daemon, owner: Owner, names: list[str]) -> None:

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from ..._base.errors import AscendError, short_list
+from ..._base.errors import AscendError, Impact, short_list
 from ..._system import process, procfs, systemd
 from .config import Settings, from_flags
 
@@ -50,7 +50,9 @@ class Dockerd:
         done = self.ask(*arguments, timeout=timeout)
         if done.status:
             raise AscendError(
-                f"docker {arguments[0]} failed: {process.tail(done.output, 2)}", "See journalctl -u docker.", ""
+                f"docker {arguments[0]} failed: {process.tail(done.output, 2)}",
+                "See journalctl -u docker.",
+                Impact.UNKNOWN,
             )
         return done.stdout
 

@@ -226,7 +226,7 @@ def _in_turn(host: Host, work: Callable[[], None], is_server: bool) -> None:
             work()
         except Exception as error:
             # A refusal restarted nothing, so it says nothing about the other nodes.
-            if not (isinstance(error, AscendError) and error.untouched):
+            if not (isinstance(error, AscendError) and error.changed_nothing):
                 RESTART_FAILED_ON.put(store, host.name)
             raise
         RESTART_WORKED.put(store, True)

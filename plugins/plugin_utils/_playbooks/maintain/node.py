@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ....module_utils._base.commands import RUN_SITE
-from ....module_utils._base.errors import AscendError
+from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._driver.state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.upgrade_record import Job, Maintenance
@@ -154,4 +154,4 @@ class NodeMaintenance(ClaimedNode):
         if self.has_npus:
             self.remark = self._prove(any_versions(self.host)).remark
         if failures := failures_of_other_roles(self.host, self.cluster, self.name):
-            raise AscendError(failures, left="")
+            raise AscendError(failures, impact=Impact.UNKNOWN)

@@ -93,7 +93,7 @@ def _add_node(host: Host, archive: Archive) -> None:
             archive.room += limit
             archive.add(f"vendor/{os.path.basename(theirs.name)}", theirs.content)
     except TROUBLE as error:
-        archive.missing[part] = describe(error, with_aftermath=False)
+        archive.missing[part] = describe(error, with_impact=False)
 
 
 def take(host: Host, evidence: Evidence, asked: Asked) -> Json:

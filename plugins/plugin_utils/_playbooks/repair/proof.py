@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ....module_utils._base.check import FAIL
-from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._base.errors import AscendError, Impact, short_list
 from ....module_utils._node.verification import Verification
 from ..._chips.usage import activity
 from ..._core.host import Host
@@ -42,7 +42,7 @@ def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner:
     result = Probes(cluster, host.settings).run_until_admitted(targets[:1], {name})[name]
     # Volcano places only certain numbers of chips, which says nothing against them.
     if result.check.status == FAIL and not result.is_unplaced:
-        raise AscendError(f"probe.pod: {result.check.detail}", left="")
+        raise AscendError(f"probe.pod: {result.check.detail}", impact=Impact.UNKNOWN)
     if result.chips is None:
         return f"{unproved}: {result.check.detail}"
     if others := sorted(set(mended) - set(result.chips)):
@@ -53,7 +53,7 @@ def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner:
 def _with_container(host: Host, verified: Verification, mended: list[int]) -> str:
     check = container_probe.prove(host, verified, None, mended)
     if check.status == FAIL:
-        raise AscendError(f"{check.id}: {check.detail}", left="")
+        raise AscendError(f"{check.id}: {check.detail}", impact=Impact.UNKNOWN)
     return check.detail
 
 
@@ -61,7 +61,7 @@ def verify(host: Host, cluster: Cluster | None, case: Case, mended: list[int]) -
     """Raise unless the node passes. Return what a Pod has shown."""
     proof = prove(host, cluster, case.name, any_versions(host), _explained_by_bad_chips(case))
     if failures := proof.failures or failures_of_other_roles(host, cluster, case.name):
-        raise AscendError(failures, left="")
+        raise AscendError(failures, impact=Impact.UNKNOWN)
     if proof.remark or not mended:
         return proof.remark
     return (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....module_utils._base import commands, versions
-from ....module_utils._base.errors import AscendError
+from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._driver import checks as driver_checks
 from ....module_utils._driver.state import DriverState, Mode
 from ....module_utils._engine.choice import Engine
@@ -181,14 +181,14 @@ class Mover:
                 kept = Package(previous.installer.name, Label("driver", previous.driver, ""), previous.installer.sha256)
                 driver = DriverPlan(mode, previous.driver, kept)
             else:
-                raise AscendError(f"There is no package of driver {previous.driver}.", left="")
+                raise AscendError(f"There is no package of driver {previous.driver}.", impact=Impact.UNKNOWN)
         is_flashed = not versions.same(node.driver.firmware, previous.firmware)
         firmware = self._firmware(previous.firmware, previous.driver) if is_flashed else None
         if not versions.same(node.runtime.version, previous.runtime):
             settings = self.settings.but(npu_runtime_version=previous.runtime)
             runtime = runtime_plan.plan(node, settings, self.catalog, Problems())
             if runtime.package is None:
-                raise AscendError(f"There is no package of runtime {previous.runtime}.", left="")
+                raise AscendError(f"There is no package of runtime {previous.runtime}.", impact=Impact.UNKNOWN)
         return Moves(driver, firmware, runtime, self._needs_reboot(driver, firmware))
 
     def described(self, moves: Moves) -> str:

@@ -65,7 +65,7 @@ class NodeUpgrade(ClaimedNode):
             stop_rollout(self.host)
             # The rollback undoes whatever the error left.
             self.host.say(Phase.ROLLING_BACK)
-            self.claim.begin_rollback(describe(error, with_aftermath=False))
+            self.claim.begin_rollback(describe(error, with_impact=False))
             return self._roll_back()
         self._finish(Phase.DONE, "")
         return State.UPGRADED, self.remark

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils._base.errors import AscendError
+from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._engine.choice import Engine
 from ..._claims import reboot
 from ..._core.host import Host
@@ -31,7 +31,7 @@ def serving(host: Host, nodes: Nodes) -> list[tuple[Verified, Json]]:
             raise AscendError(
                 f"ascend_runtime_class is {entry.handler} for {entry.machine.host}, and {host.settings.ascend_runtime_class} for others.",
                 "Give it one value for the cluster.",
-                "",
+                Impact.UNKNOWN,
             )
     return found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ....module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
-from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._base.errors import AscendError, Impact, short_list
 from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._kae.devices import ENGINES
 from ....module_utils._kae.node import KaeInspection
@@ -112,7 +112,7 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
         raise AscendError(
             f"kae_device_plugin_image differs between nodes: {short_list(sorted(images))}.",
             "Give it one value for the cluster.",
-            "",
+            Impact.UNKNOWN,
         )
     changed, objects = False, Objects(host, objects.cluster, _scope(host, nodes, asking))
     for variant in sorted({_variant(entry) for entry, _node in matched}):

@@ -86,4 +86,4 @@ def forget(host: Host) -> None:
 def refuse_if_wrong(host: Host) -> None:
     """To be asked once every host of the batch has been read."""
     if found := VERDICT.once(host.store, "", lambda: Verdict(problems(host))).problems:
-        raise Refused([problem.as_error() for problem in found], None)
+        raise Refused([problem.as_error() for problem in found])

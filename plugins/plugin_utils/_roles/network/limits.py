@@ -66,4 +66,4 @@ def problems(node: NodePorts) -> list[Problem]:
 
 def refuse_if_exceeded(node: NodePorts) -> None:
     if found := problems(node):
-        raise Refused([problem.as_error() for problem in found], None)
+        raise Refused([problem.as_error() for problem in found])

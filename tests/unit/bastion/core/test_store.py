@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, Check
-from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code, Impact
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import RunStore, Slot
 
 TEXT = Slot("text", str)
@@ -46,9 +46,9 @@ def test_work_is_done_once_for_all_who_ask(store, result):
     assert done == [result]
 
 
-@pytest.mark.parametrize("left", [None, "", "It was put back."])
-def test_all_who_ask_get_the_same_error(store, left):
-    error = AscendError("It is corrupt.", "Copy it again.", left, Code.REVOKED)
+@pytest.mark.parametrize("impact", [Impact.NONE, Impact.UNKNOWN, "It was put back."])
+def test_all_who_ask_get_the_same_error(store, impact):
+    error = AscendError("It is corrupt.", "Copy it again.", impact, Code.REVOKED)
 
     def fail():
         raise error

@@ -85,7 +85,7 @@ def test_a_playbook_that_changes_things_refuses_before_it_asks_anything(tmp_path
     host.check_mode = check_mode
     with pytest.raises(AscendError, match="ascend_devce") as refused:
         begin(host)
-    assert (refused.value.code, refused.value.untouched, host.trips) == (Code.MISSPELT, True, [])
+    assert (refused.value.code, refused.value.changed_nothing, host.trips) == (Code.MISSPELT, True, [])
 
 
 @pytest.mark.parametrize("survey", [upgrade_plan.survey, maintain_plan.survey])

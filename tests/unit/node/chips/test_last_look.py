@@ -71,7 +71,7 @@ def busy_node(request, monkeypatch, tmp_path):
 def test_it_refuses_and_records_nothing(busy_node, name):
     with pytest.raises(AscendError) as refusal:
         OPERATIONS[name]()
-    assert (refusal.value.code, refusal.value.untouched) == (Code.CHIPS_BUSY, True)
+    assert (refusal.value.code, refusal.value.changed_nothing) == (Code.CHIPS_BUSY, True)
     assert (state.RECORD.find(), REPAIRS.load().attempts) == (None, [])
 
 

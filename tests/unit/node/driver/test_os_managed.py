@@ -71,14 +71,14 @@ def test_all_that_would_fail_an_install_is_named_at_once_and_the_node_is_untouch
         node.converge(npu_driver_uid=2000, npu_driver_gid=8)
     names = ("Secure Boot", "davinci_ascend", "/usr/local/bin/npu-smi", "other:other", "uid 2000", "gid 7")
     assert [name for name in names if name not in str(refusal.value)] == []
-    assert (refusal.value.code, refusal.value.untouched, node.contents()) == (Code.SEVERAL, True, before)
+    assert (refusal.value.code, refusal.value.changed_nothing, node.contents()) == (Code.SEVERAL, True, before)
 
 
 def test_a_failed_build_shows_its_log_and_the_next_run_repairs_it(node):
     node.installer_error = "devdrv_pci.c:412:9: error: implicit declaration of function"
     with pytest.raises(AscendError, match=r"(?s)make\.log.*devdrv_pci\.c:412:9") as failed:
         node.converge()
-    assert (failed.value.untouched, node.troubles()["driver.loaded"]) == (False, "fail")
+    assert (failed.value.changed_nothing, node.troubles()["driver.loaded"]) == (False, "fail")
     node.installer_error = ""
     assert node.converge().uploads == []
     assert node.troubles() == {}
@@ -207,7 +207,7 @@ def test_a_driver_that_appears_after_the_plan_is_not_replaced(node, mode):
     node.install_by_hand("25.2.0")
     with pytest.raises(AscendError) as refusal:
         tasks.put_driver(host)
-    assert (refusal.value.untouched, state.read().mode, state.read().version) == (True, "preinstalled", "25.2.0")
+    assert (refusal.value.changed_nothing, state.read().mode, state.read().version) == (True, "preinstalled", "25.2.0")
 
 
 def test_an_installer_that_refuses_busy_chips_leaves_the_old_driver_as_it_was_recorded(node):

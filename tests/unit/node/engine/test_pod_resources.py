@@ -35,7 +35,7 @@ def test_a_folder_with_other_files_is_not_replaced(usual):
     (usual / "theirs").touch()
     with pytest.raises(AscendError) as caught:
         pod_resources.link()
-    assert (caught.value.untouched, (usual / "theirs").exists()) == (True, True)
+    assert (caught.value.changed_nothing, (usual / "theirs").exists()) == (True, True)
 
 
 def test_a_link_that_someone_has_pointed_elsewhere_stays(usual):

@@ -43,7 +43,7 @@ def test_one_bad_entry_stops_all_and_each_is_named(engines):
     (engines.root / "devices/0000:00:00.0").mkdir()
     bad = {SECOND_VF: 1001, "0000:79:00.7": 5, "0000:00:00.0": 5, "hpre": 5, OTHER_PF: 5.5, "79:00.1": 400}
     error = refusal({VF: 500} | bad)
-    assert (error.untouched, engines.writes) == (True, [])
+    assert (error.changed_nothing, engines.writes) == (True, [])
     assert all(device in line for device, line in zip(bad, error.detail.splitlines(), strict=True))
 
 
@@ -59,7 +59,7 @@ def test_one_bad_entry_stops_all_and_each_is_named(engines):
 def test_a_value_that_cannot_be_written_fails_with_its_cause(engines, fault, device, cause):
     engines.fault(*fault)
     error = refusal({device: 500})
-    assert (cause in error.detail, error.untouched, engines.values(device)) == (True, True, [1000])
+    assert (cause in error.detail, error.changed_nothing, engines.values(device)) == (True, True, [1000])
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_value_that_cannot_be_written_fails_with_its_cause(engines, fault, dev
 def test_a_value_that_cannot_be_read_back_fails_and_counts_as_written(engines, fault, device, cause):
     engines.fault(fault)
     error = refusal({device: 500})
-    assert (cause in error.detail, error.untouched, engines.values(device)) == (True, False, [500])
+    assert (cause in error.detail, error.changed_nothing, engines.values(device)) == (True, False, [500])
     assert engines.seconds == 0
 
 

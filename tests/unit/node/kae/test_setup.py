@@ -157,7 +157,7 @@ def test_the_earlier_vfs_come_back_if_the_engine_refuses_more(engines):
 
 def test_a_change_that_ends_well_and_does_not_take_is_a_failure(engines, monkeypatch):
     monkeypatch.setattr(engines.model, "set_vfs", lambda _pf, _text: None)
-    assert not failure(hpre(vfs=2)).untouched
+    assert not failure(hpre(vfs=2)).changed_nothing
 
 
 @pytest.mark.parametrize("whose", ["ours", "someone else's"])

@@ -85,7 +85,7 @@ def test_a_mount_list_that_changes_during_the_run_is_not_overwritten(node):
     files.write(str(node.mount_list), b"/theirs")
     with pytest.raises(AscendError) as caught:
         install.install(str(node.folder), "7.0.0", None, MountList(None, "/ours", ["/ours"], []), "")
-    assert (caught.value.untouched, node.mount_list.read_text(), records.names()) == (True, "/theirs", [])
+    assert (caught.value.changed_nothing, node.mount_list.read_text(), records.names()) == (True, "/theirs", [])
 
 
 def test_removal_leaves_the_lines_that_someone_added_to_the_mount_list(node):

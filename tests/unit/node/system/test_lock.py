@@ -43,7 +43,7 @@ def test_its_error_keeps_its_code_and_what_it_left():
 
     with pytest.raises(AscendError) as raised:
         lock.run_detached(change)
-    assert (raised.value.code, raised.value.untouched) == (Code.CHIPS_BUSY, True)
+    assert (raised.value.code, raised.value.changed_nothing) == (Code.CHIPS_BUSY, True)
 
 
 @pytest.mark.parametrize(
@@ -54,4 +54,4 @@ def test_its_error_keeps_its_code_and_what_it_left():
 def test_one_that_breaks_off_does_not_claim_that_nothing_changed_and_frees_the_lock(change):
     with pytest.raises(AscendError) as raised:
         lock.run_detached(change)
-    assert (raised.value.untouched, can_lock(shared=False)) == (False, True)
+    assert (raised.value.changed_nothing, can_lock(shared=False)) == (False, True)

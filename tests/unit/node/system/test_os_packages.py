@@ -68,7 +68,7 @@ def test_apt_may_not_bring_a_kernel(node):
     with_apt(node, lambda *_words: "Inst gcc (12)\nInst linux-image-6.2 (6.2)\n")
     with pytest.raises(AscendError, match=r"linux-image-6\.2") as refusal:
         os_packages.install(["gcc"], [], KERNEL)
-    assert (refusal.value.untouched, real_installs(node)) == (True, [])
+    assert (refusal.value.changed_nothing, real_installs(node)) == (True, [])
 
 
 def test_apt_removes_nothing_and_gets_lists_of_its_own_where_the_nodes_are_stale(node):
@@ -104,7 +104,7 @@ def test_dnf_may_not_downgrade(node):
     with_dnf(node, lambda _words: PLAN.format("Downgrading:\n glibc  aarch64  2.34-1\n"))
     with pytest.raises(AscendError, match="glibc") as refusal:
         os_packages.install(["gcc"], [], KERNEL)
-    assert (refusal.value.untouched, real_installs(node)) == (True, [])
+    assert (refusal.value.changed_nothing, real_installs(node)) == (True, [])
 
 
 def test_dnf_finds_a_flavours_headers_by_what_they_provide_and_leaves_kernels_out(node):

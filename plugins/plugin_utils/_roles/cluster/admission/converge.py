@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .....module_utils._base.check import FAIL, PASS, SKIPPED, WARN, Check
-from .....module_utils._base.errors import AscendError, short_list
+from .....module_utils._base.errors import AscendError, Impact, short_list
 from ...._core.host import Host
 from ...._core.waiting import wait_until
 from ...._kube import nodes as kube_nodes
@@ -100,11 +100,13 @@ def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_u
         raise AscendError(
             "npu_cluster_admission is policy, but this cluster offers no MutatingAdmissionPolicy.",
             "Use auto or webhook.",
-            "",
+            Impact.UNKNOWN,
         )
     by_policy = bool(version) and wish != "webhook" and may_use_policy
     if not image and wish == "webhook":
-        raise AscendError("This cluster needs the admission webhook, and no image is named for it.", NAME_AN_IMAGE, "")
+        raise AscendError(
+            "This cluster needs the admission webhook, and no image is named for it.", NAME_AN_IMAGE, Impact.UNKNOWN
+        )
     if not by_policy and not image and wish == "auto":
         return
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from .....module_utils._base.check import FAIL, PASS, WARN, Check
-from .....module_utils._base.errors import AscendError, short_list
+from .....module_utils._base.errors import AscendError, Impact, short_list
 from ...._core.host import Host
 from ...._core.store import Slot
 from ...._kube.client import ApiError, Cluster
@@ -64,7 +64,7 @@ def decide(objects: Objects) -> Guard | None:
         return None
     if not _can_be_carried(host, cluster):
         if wish:
-            raise AscendError(f"npu_cluster_guard is true. {NO_CARRIER}", NAME_AN_IMAGE, "")
+            raise AscendError(f"npu_cluster_guard is true. {NO_CARRIER}", NAME_AN_IMAGE, Impact.UNKNOWN)
         return None
     present = policy.guard_in_use(cluster) or webhook.guard_in_use(cluster)
     if present and present.runtime_class:

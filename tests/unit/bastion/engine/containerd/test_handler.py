@@ -78,7 +78,7 @@ def test_what_is_refused_before_any_change(node, answers, wanted, sign):
     host = node(**answers)
     with pytest.raises(AscendError, match=sign) as refusal:
         converge(host, wanted)
-    assert (refusal.value.untouched, has_committed(host), host.changed) == (True, False, False)
+    assert (refusal.value.changed_nothing, has_committed(host), host.changed) == (True, False, False)
 
 
 def test_check_mode_shows_the_handler_and_no_password_and_commits_nothing(node):
@@ -138,7 +138,7 @@ def test_nodes_restart_alone_until_one_restart_has_worked(node):
 
 @pytest.mark.parametrize("after_a_success", [False, True])
 @pytest.mark.parametrize(
-    "failure", [AscendError("It did not come up.", left="It was restored."), NodeUnreachable("Broken pipe")]
+    "failure", [AscendError("It did not come up.", impact="It was restored."), NodeUnreachable("Broken pipe")]
 )
 def test_no_node_restarts_after_one_has_failed(node, failure, after_a_success):
     if after_a_success:

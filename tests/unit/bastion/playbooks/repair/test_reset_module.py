@@ -41,7 +41,7 @@ def run(host, device="0", timeout=60):
 def refusal(host, **options):
     with pytest.raises(AscendError) as caught:
         run(host, **options)
-    assert (host.resets, host.changed, caught.value.untouched) == ([], False, True)
+    assert (host.resets, host.changed, caught.value.changed_nothing) == ([], False, True)
     return caught.value
 
 
@@ -108,4 +108,4 @@ def test_a_chip_that_loses_its_address_fails_the_task_as_a_change(node):
     host = node(network_faults=["chip 1 has no address"])
     with pytest.raises(AscendError, match="chip 1 has no address") as caught:
         run(host)
-    assert (host.changed, caught.value.untouched) == (True, False)
+    assert (host.changed, caught.value.changed_nothing) == (True, False)

@@ -156,4 +156,4 @@ def test_going_back_undoes_only_what_has_changed(make_mover, node, previous, tar
 def test_going_back_without_the_package_does_not_say_that_nothing_was_changed(make_mover, changes):
     with pytest.raises(AscendError) as refusal:
         make_mover(but(NODE, changes), [], {}).back(BEFORE)
-    assert not refusal.value.untouched
+    assert not refusal.value.changed_nothing

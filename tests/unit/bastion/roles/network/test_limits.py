@@ -33,7 +33,7 @@ def test_a_setting_beyond_the_hardware_changes_nothing(ports, server, options, n
     become(ports, server)
     with pytest.raises(AscendError, match=named) as refusal:
         ports.module(check_mode, mtu=4200, **options)
-    assert (refusal.value.untouched, ports.settings_sent) == (True, [])
+    assert (refusal.value.changed_nothing, ports.settings_sent) == (True, [])
 
 
 @pytest.mark.parametrize(

@@ -76,4 +76,4 @@ def test_a_port_that_stops_answering_after_the_plan_is_not_recorded_as_bare(port
     ports.canned["-i 2 -gateway -g"] = "Get device health status failed!"
     with pytest.raises(AscendError) as refusal:
         change.set_ports({"2": {"MTU": "4200"}}, Question())
-    assert (refusal.value.untouched, ports.settings_sent, change.changed_ports()) == (True, [], [])
+    assert (refusal.value.changed_nothing, ports.settings_sent, change.changed_ports()) == (True, [], [])

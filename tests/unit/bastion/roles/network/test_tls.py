@@ -38,7 +38,7 @@ def test_tls_on_is_refused_before_any_change_if_a_chip_has_no_certificate(ports)
     ports.fault("no-certificate-2")
     with pytest.raises(AscendError, match=r"(?i)chip 2") as refusal:
         ports.module(tls=True, mtu=4200)
-    assert (refusal.value.untouched, ports.settings_sent) == (True, [])
+    assert (refusal.value.changed_nothing, ports.settings_sent) == (True, [])
 
 
 def test_a_chip_with_no_certificate_is_the_odd_one_among_chips_with_tls_on(ports):

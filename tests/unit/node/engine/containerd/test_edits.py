@@ -124,7 +124,7 @@ def test_a_file_that_cannot_take_the_handler_is_left_as_it_is(containerd, text, 
     node = containerd(text)
     with pytest.raises(AscendError, match=named) as caught:
         node.converge(**wanted)
-    assert (caught.value.untouched, node.files(), node.restarts) == (True, {node.config: text.encode()}, 0)
+    assert (caught.value.changed_nothing, node.files(), node.restarts) == (True, {node.config: text.encode()}, 0)
 
 
 def test_containerds_refusal_of_a_file_does_not_quote_a_password(containerd):

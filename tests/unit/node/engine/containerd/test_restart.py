@@ -22,7 +22,7 @@ def refusal(node, **wanted):
     before, restarts = node.files(), node.restarts
     with pytest.raises(AscendError) as caught:
         node.converge(**wanted)
-    assert (caught.value.untouched, node.files(), node.restarts) == (True, before, restarts)
+    assert (caught.value.changed_nothing, node.files(), node.restarts) == (True, before, restarts)
     return caught.value
 
 
@@ -122,7 +122,7 @@ def test_a_failed_restart_is_rolled_back_with_the_daemons_own_words(containerd, 
     with pytest.raises(AscendError) as caught:
         node.converge()
     assert ("/etc/spec.json" in caught.value.detail, "hunter2" in str(caught.value)) == (True, False)
-    assert ("STILL NOT HEALTHY" in caught.value.left, "runc" in node.served()) == (not recovers, recovers)
+    assert ("STILL NOT HEALTHY" in caught.value.impact_message, "runc" in node.served()) == (not recovers, recovers)
     assert (node.config.read_text(), node.restarts, JOURNAL.find()) == (SYSTEMD_RUNC, 2, None)
 
 
@@ -131,7 +131,7 @@ def test_a_restart_that_does_not_serve_the_handler_is_rolled_back(containerd, mo
     monkeypatch.setattr(node, "restart", lambda: None)
     with pytest.raises(AscendError) as caught:
         node.converge()
-    assert (caught.value.untouched, node.config.read_text(), JOURNAL.find()) == (False, SYSTEMD_RUNC, None)
+    assert (caught.value.changed_nothing, node.config.read_text(), JOURNAL.find()) == (False, SYSTEMD_RUNC, None)
 
 
 def replace_program(node):
@@ -193,7 +193,11 @@ def test_a_file_that_changes_meanwhile_is_not_overwritten(containerd):
     node.before_commit = lambda: append(node, "# theirs\n")
     with pytest.raises(AscendError) as caught:
         node.converge()
-    assert (caught.value.untouched, node.config.read_text(), node.restarts) == (True, SYSTEMD_RUNC + "# theirs\n", 0)
+    assert (caught.value.changed_nothing, node.config.read_text(), node.restarts) == (
+        True,
+        SYSTEMD_RUNC + "# theirs\n",
+        0,
+    )
 
 
 def test_the_kubelets_own_containerd_gets_a_handler_with_the_kubelets_cgroup_driver(containerd, proc):

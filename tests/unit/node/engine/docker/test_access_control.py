@@ -16,7 +16,7 @@ def assert_refused(docker, wanted, force):
     before = docker.config.read_text()
     with pytest.raises(AscendError) as caught:
         change.converge(wanted, force)
-    assert (caught.value.untouched, docker.reloads, docker.config.read_text()) == (True, 0, before)
+    assert (caught.value.changed_nothing, docker.reloads, docker.config.read_text()) == (True, 0, before)
 
 
 @pytest.mark.parametrize("force", [False, True])

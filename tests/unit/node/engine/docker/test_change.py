@@ -41,7 +41,10 @@ def refusal(converge):
         before = docker.config.read_bytes(), docker.reloads, records.names()
         with pytest.raises(AscendError) as caught:
             converge(wanted)
-        assert (caught.value.untouched, (docker.config.read_bytes(), docker.reloads, records.names())) == (True, before)
+        assert (caught.value.changed_nothing, (docker.config.read_bytes(), docker.reloads, records.names())) == (
+            True,
+            before,
+        )
         return caught.value
 
     return run

@@ -27,7 +27,7 @@ def test_it_is_refused_before_any_change(dockerd):
     docker = dockerd(unit=SNAP)
     with pytest.raises(AscendError) as caught:
         change.converge(WantedHandler("ascend", sys.executable), force=True)
-    assert (caught.value.untouched, docker.reloads, docker.config.read_text()) == (True, 0, "{}")
+    assert (caught.value.changed_nothing, docker.reloads, docker.config.read_text()) == (True, 0, "{}")
 
 
 def test_one_that_already_lists_the_runtime_is_a_problem_for_site_and_verify(set_up_earlier):
