@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from ansible import constants, context
-from ansible.errors import AnsibleConnectionFailure, AnsibleError, Impact
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.utils.display import Display
 
 from ...module_utils._base import wire
-from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusable
+from ...module_utils._base.errors import AscendError, Impact, NodeUnreachable, NodeUnusable
 from ...module_utils._base.operation import Reply
 from .._core.calls import Call
 from .._core.host import Host, T
