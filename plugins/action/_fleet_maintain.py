@@ -6,17 +6,17 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.maintain import plan, rollout
+from ..plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 
 PHASES = {
-    "survey": plan.survey,
-    "plan": plan.plan,
-    "tidy": plan.tidy,
-    "order": plan.note_the_due,
-    "begin": rollout.begin,
-    "look_again": rollout.look_again,
-    "finish": rollout.finish,
-    "summary": rollout.summary,
+    "survey": maintain_plan.survey,
+    "plan": maintain_plan.plan,
+    "tidy": maintain_plan.tidy,
+    "order": maintain_plan.note_the_due,
+    "begin": maintain_turn.begin,
+    "look_again": maintain_turn.look_again,
+    "finish": maintain_turn.finish,
+    "summary": maintain_turn.summary,
 }
 
 
@@ -25,5 +25,5 @@ class ActionModule(Action):
 
     def perform(self, host: Host, options: Json) -> Json:
         if options["phase"] == "fail":
-            return rollout.fail(host, options["task"])
+            return maintain_turn.fail(host, options["task"])
         return PHASES[options["phase"]](host)

@@ -6,16 +6,16 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.upgrade import plan, rollout
-from ..plugin_utils._rollout import order, summary
+from ..plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
+from ..plugin_utils._rollout import order, rollout_summary
 
 PHASES = {
-    "survey": plan.survey,
-    "plan": plan.plan,
-    "stage": plan.stage,
+    "survey": upgrade_plan.survey,
+    "plan": upgrade_plan.plan,
+    "stage": upgrade_plan.stage,
     "order": order.waves,
-    "node": rollout.upgrade,
-    "summary": summary.summary,
+    "node": upgrade_turn.upgrade,
+    "summary": rollout_summary.summary,
 }
 
 

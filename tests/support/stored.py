@@ -27,7 +27,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report import asset
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import progress
 
 from support import release
 from support.memory_host import MemoryHost
@@ -76,7 +76,7 @@ def _seal(path, _scratch):
 
 def _node(path, _scratch):
     node = load(path)
-    assert nodes.is_mid_upgrade(node) is path.stem.startswith("mid-")
+    assert nodes.is_claimed(node) is path.stem.startswith("mid-")
     for key, text in node["metadata"]["annotations"].items():
         prefix, _slash, name = key.partition("/")
         if prefix == "npuops.ascend" and name != "cordon":
@@ -101,17 +101,17 @@ def _pause_pod(path, _scratch):
 def _notes(stored):
     assert stored
     for text in stored.values():
-        assert has_all(wire.dump(wire.load(memory.Note, json.loads(text))), json.loads(text))
+        assert has_all(wire.dump(wire.load(progress.HostProgress, json.loads(text))), json.loads(text))
 
 
 def _config_map(path, _scratch):
     found = load(path)
-    assert (found["metadata"]["namespace"], found["metadata"]["name"]) == (memory.NAMESPACE, memory.NAME)
-    _notes(memory.InCluster(SimpleNamespace(get=lambda *_name: found)).read())
+    assert (found["metadata"]["namespace"], found["metadata"]["name"]) == (progress.NAMESPACE, progress.NAME)
+    _notes(progress.ConfigMapStore(SimpleNamespace(get=lambda *_name: found)).read())
 
 
 def _progress(path, scratch):
-    _notes(memory.InReportFolder(MemoryHost(scratch, ascend_report_dir=str(path.parent))).read())
+    _notes(progress.ReportFolderStore(MemoryHost(scratch, ascend_report_dir=str(path.parent))).read())
 
 
 def _bundle(path, scratch):

@@ -13,13 +13,13 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import standal
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import UPGRADE
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import state as runtime_state
 from ansible_collections.npuops.ascend.plugins.module_utils._system import records
-from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, ledger
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, claim_store
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon, nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import page as report_page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import vendor_labels
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import progress
 from lab.host import CHECKOUT
 from support import release, stored, surface
 from support.memory_host import MemoryHost
@@ -115,7 +115,7 @@ def test_a_node_in_mid_upgrade_still_says_where_it_was_and_what_it_had(as_node, 
 )
 def test_a_claimed_node_keeps_its_purpose_and_its_cordon_is_still_ours(version, purpose, phase):
     node = cluster_object(version, f"mid-{purpose}")
-    assert nodes.is_mid_upgrade(node)
+    assert nodes.is_claimed(node)
     assert (claim_record.purpose_of(node), claim_record.phase_of(node)) == (purpose, phase)
     assert cordon.uncordon_patch(node, "upgrade")["spec"] == {"unschedulable": None}
 
@@ -123,7 +123,7 @@ def test_a_claimed_node_keeps_its_purpose_and_its_cordon_is_still_ours(version, 
 @pytest.mark.parametrize(("purpose", "phase"), [("upgrade", "driver"), ("maintain", "tasks")])
 def test_a_claimed_host_with_no_cluster_keeps_its_purpose(as_node, purpose, phase):
     as_node("0.2.0", f"docker-mid-{purpose}")
-    host = ledger.as_node("npu-3", standalone.host_state())
+    host = claim_store.as_node("npu-3", standalone.host_state())
     assert (claim_record.purpose_of(host), claim_record.phase_of(host)) == (purpose, phase)
     written = json.loads(standalone.CLAIM.find().record)
     assert stored.has_all({"format": 1} | wire.dump(claim_record.record_of(host)), written)
@@ -133,9 +133,12 @@ def test_an_unfinished_maintenance_still_knows_which_hosts_are_done_and_which_ar
     as_node("0.2.0", "mid-maintain")
     job, inventory = UPGRADE.find().maintenance.job, {"npu-1", "npu-2", "npu-3"}
     host = MemoryHost(tmp_path, ascend_report_dir=str(MADE / "0.2.0/reports"))
-    in_folder, in_cluster = memory.Memory(host, is_standalone=True), memory.Memory(host, is_standalone=True)
+    in_folder, in_cluster = (
+        progress.MaintainProgress(host, is_standalone=True),
+        progress.MaintainProgress(host, is_standalone=True),
+    )
     config_map = cluster_object("0.2.0", "configmap-maintain")
-    in_cluster.shelf = memory.InCluster(SimpleNamespace(get=lambda *_name: config_map))
+    in_cluster.store = progress.ConfigMapStore(SimpleNamespace(get=lambda *_name: config_map))
     assert [bool(in_cluster.done_at(job, name)) for name in ("npu-1", "npu-2")] == [True, False]
     assert not in_cluster.is_finished([job], inventory)
     assert not in_folder.is_finished([job], inventory)

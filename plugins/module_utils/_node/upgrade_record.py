@@ -15,7 +15,7 @@ from .._system.records import Record
 
 
 @dataclass(frozen=True)
-class Previous:
+class PreviousVersions:
     """What a node had before its upgrade. It is also kept on the Node object, so that any bastion can go back to it."""
 
     mode: Mode = Mode.NONE
@@ -27,7 +27,7 @@ class Previous:
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetVersions:
     """What the inventory asks of an upgrade. An empty field asks for no change."""
 
     mode: str = ""
@@ -64,16 +64,16 @@ class Maintenance:
 
 @dataclass(frozen=True)
 class UpgradeRecord:
-    previous: Previous
+    previous: PreviousVersions
     # From then on the node may differ from `previous`.
     touched: bool
     # Release 0.1.0 recorded none.
-    target: Target | None = None
+    target: TargetVersions | None = None
     # Only `maintain` records one.
     maintenance: Maintenance | None = None
 
     @property
-    def standing(self) -> str:
+    def description(self) -> str:
         return "in mid-maintenance" if self.maintenance else "in mid-upgrade"
 
     def advice(self, host: str) -> str:

@@ -232,7 +232,7 @@ def verify(expected: Expected) -> Verification:
     unfinished = UPGRADE.find()
     if unfinished:
         checks.append(
-            Check("node.upgrade", UNKNOWN, f"The node is {unfinished.standing}.", unfinished.advice(expected.host))
+            Check("node.upgrade", UNKNOWN, f"The node is {unfinished.description}.", unfinished.advice(expected.host))
         )
     containerd, docker = engine.containerd, engine.docker
     me, served = identity(), containerd.served.runtimes if containerd and containerd.served else {}

@@ -13,7 +13,7 @@ from .._data import Json, dig
 from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
 from .._kube.client import Cluster
-from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
+from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
 from . import events
 from .claim_record import (
     ANNOTATION,
@@ -28,7 +28,7 @@ from .claim_record import (
     record_of,
     refusal,
 )
-from .ledger import HostLedger, Ledger
+from .claim_store import ClaimStore, HostClaimStore
 from .limit import Limit
 
 MAX_REASON = 1500
@@ -51,12 +51,12 @@ class Overtaken(AscendError):
         self.record = record
 
 
-class Lost(AscendError):
+class ClaimLost(AscendError):
     code = Code.CLAIM_LOST
 
 
-def _lost() -> Lost:
-    return Lost(
+def _lost() -> ClaimLost:
+    return ClaimLost(
         "Another run has taken the node over, or its claim was edited.", "Run again.", "This run did no more to it."
     )
 
@@ -79,11 +79,11 @@ class _ClaimedCluster(Cluster):
 class Claim:
     """`ownership.claimed` is the way to get one."""
 
-    def __init__(self, ledger: Ledger, me: str = "") -> None:
+    def __init__(self, store: ClaimStore, me: str = "") -> None:
         """`me` is the process that holds it, by default this one."""
-        self.ledger = ledger
-        self.cluster: Cluster | None = _ClaimedCluster(ledger.cluster, self.confirm) if ledger.cluster else None
-        self.name = ledger.name
+        self.store = store
+        self.cluster: Cluster | None = _ClaimedCluster(store.cluster, self.confirm) if store.cluster else None
+        self.name = store.name
         self.phase = ""
         self.record = ClaimRecord()
         self._me = me or lease.me()
@@ -98,7 +98,7 @@ class Claim:
 
     def _is_worked_on(self, node: Json) -> bool:
         record = record_of(node)
-        if not (record and record.active and record.run != self._me and kube_nodes.is_mid_upgrade(node)):
+        if not (record and record.active and record.run != self._me and kube_nodes.is_claimed(node)):
             return False
         return not self._watch.is_dead(record.run, (record.heartbeat, dig(node, "status", "heartbeat")))
 
@@ -113,8 +113,8 @@ class Claim:
         """Cordon the Node, or take over from a run that died. It waits only while a live run may yet make room."""
         pause = 0.3
         while True:
-            with self.ledger.turn() as is_still_ours:
-                nodes = self.ledger.fleet()
+            with self.store.turn() as is_still_ours:
+                nodes = self.store.fleet()
                 if (node := nodes.get(self.name)) is None:
                     raise NoRoom("Its Node has left the cluster.", impact=Impact.UNKNOWN)
                 if is_claimed_for_other_than(node, fresh.purpose, *self._void):
@@ -123,11 +123,9 @@ class Claim:
                 record, room = record_of(node), limit(nodes)
                 if record and not record.active and owner_of(node) != planned_owner:
                     raise Overtaken(phase_of(node), record)
-                live = [name for name in room.upgrading if self._is_worked_on(nodes[name])]
+                live = [name for name in room.claimed if self._is_worked_on(nodes[name])]
                 obstacle = (
-                    room.obstacle(self.name)
-                    if is_wanted() or self.name in room.upgrading
-                    else "The rollout has stopped."
+                    room.obstacle(self.name) if is_wanted() or self.name in room.claimed else "The rollout has stopped."
                 )
                 if obstacle and not (live and is_wanted()):
                     raise NoRoom(obstacle, impact=Impact.UNKNOWN)
@@ -151,7 +149,7 @@ class Claim:
         With `planned_owner`, it raises Overtaken if a run has finished the Node since the plan saw that owner.
         """
         while True:
-            node = self.ledger.read()
+            node = self.store.read()
             if node is None:
                 raise NoRoom("Its Node has left the cluster.", "Run again.")
             if is_claimed_for_other_than(node, *inherits, *self._void):
@@ -167,7 +165,7 @@ class Claim:
     def acquire_if_orphaned(self, purpose: Purpose) -> None:
         """Take over a claim for that purpose whose run has ended. A heartbeat shows that it has not."""
         first = None
-        while (node := self.ledger.read()) and kube_nodes.is_mid_upgrade(node):
+        while (node := self.store.read()) and kube_nodes.is_claimed(node):
             record = record_of(node)
             first = first or record
             if purpose_of(node) != purpose or record != first:
@@ -189,19 +187,19 @@ class Claim:
         if not self._patch(node, cordon.cordon_patch(node, ANNOTATION), phase, record):
             return False
         self.phase, self.record = phase, record
-        if self.ledger.cluster:
-            events.taken(self.ledger.cluster, self.name, record)
+        if self.store.cluster:
+            events.taken(self.store.cluster, self.name, record)
         return True
 
     def _patch(self, node: Json, patch: Json, phase: str | None, record: ClaimRecord | None) -> bool:
         """Write the phase and the claim. Return False if the Node has changed since it was read."""
         patch.setdefault("metadata", {"annotations": {}})
         patch["metadata"]["annotations"] |= kube_nodes.annotation_patch(ANNOTATION, wire.dump(record))
-        patch["metadata"]["labels"] = {UPGRADE_LABEL: phase}
-        return self.ledger.write(node, patch)
+        patch["metadata"]["labels"] = {CLAIM_LABEL: phase}
+        return self.store.write(node, patch)
 
     def _standing(self, node: Json | None) -> tuple[str, ClaimRecord]:
-        """The Node's phase and record. Raise Lost unless it is still ours."""
+        """The Node's phase and record. Raise ClaimLost unless it is still ours."""
         record = record_of(node) if node else None
         if not (node and record and (record.run, record.active) == (self._me, True)):
             raise _lost()
@@ -215,7 +213,7 @@ class Claim:
     ) -> None:
         record, tried = changes(self.record), False
         while True:
-            node = self.ledger.read() or {}
+            node = self.store.read() or {}
             if node and tried and owner_of(node) == (Owner(self._me, False) if phase else Owner()):
                 # Our last write arrived, and only its answer was lost.
                 break
@@ -225,21 +223,21 @@ class Claim:
                 break
             tried = True
         self.phase, self.record = phase or "", record
-        if self.ledger.cluster and not record.active:
-            events.let_go(self.ledger.cluster, self.name, phase, record)
+        if self.store.cluster and not record.active:
+            events.let_go(self.store.cluster, self.name, phase, record)
 
     def adopt(self) -> None:
         """Go on with the claim that an earlier task of this run has taken."""
-        self.phase, self.record = self._standing(self.ledger.read())
+        self.phase, self.record = self._standing(self.store.read())
 
     def beat(self) -> None:
-        """Show that the run is alive, so that no other takes over for lease.SILENT_SECONDS. Raise Lost if one has."""
-        if isinstance(self.ledger, HostLedger):
-            if not self.ledger.beat(self._me):
+        """Show that the run is alive, so that no other takes over for lease.SILENT_SECONDS. Raise ClaimLost if one has."""
+        if isinstance(self.store, HostClaimStore):
+            if not self.store.beat(self._me):
                 raise _lost()
             return
         while True:
-            node = self.ledger.read()
+            node = self.store.read()
             phase, record = self._standing(node)
             if self._patch(node or {}, {}, phase, replace(record, heartbeat=record.heartbeat + 1)):
                 return

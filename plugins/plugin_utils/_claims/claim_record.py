@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.str_enum import StrEnum
-from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
+from ...module_utils._node.upgrade_record import Maintenance, PreviousVersions, TargetVersions
 from .._data import Json, dig
 from .._kube import nodes as kube_nodes
 from .._kube.client import PREFIX
-from .._kube.nodes import UPGRADE_LABEL
+from .._kube.nodes import CLAIM_LABEL
 from .._text import outside_text
 
 ANNOTATION = "upgrade"
 UNKNOWN_CLAIM_FIX = (
     "Update the collection, and finish that run with it. If no later release has run here, delete the claim: "
-    f"the Node's label {UPGRADE_LABEL} or, with no cluster, the host's file /var/lib/npuops/ascend/claim.json."
+    f"the Node's label {CLAIM_LABEL} or, with no cluster, the host's file /var/lib/npuops/ascend/claim.json."
 )
 
 
@@ -74,11 +74,11 @@ class ClaimRecord:
     """The annotation npuops.ascend/upgrade: all that the next run needs to go on."""
 
     host: str = ""
-    previous: Previous = field(default_factory=Previous)
+    previous: PreviousVersions = field(default_factory=PreviousVersions)
     # From then on the node may differ from `previous`.
     touched: bool = False
     # Release 0.1.0 recorded none.
-    target: Target | None = None
+    target: TargetVersions | None = None
     # The process that has or last had the Node, whether it still works on it, and a count that shows it to be alive.
     run: str = ""
     active: bool = False
@@ -101,7 +101,7 @@ class Owner:
 
 
 def phase_of(node: Json) -> str:
-    return kube_nodes.labels(node).get(UPGRADE_LABEL, "")
+    return kube_nodes.labels(node).get(CLAIM_LABEL, "")
 
 
 def record_of(node: Json) -> ClaimRecord | None:
@@ -129,7 +129,7 @@ def reason_of(node: Json) -> str:
 
 
 def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
-    return kube_nodes.is_mid_upgrade(node) and purpose_of(node) not in purposes
+    return kube_nodes.is_claimed(node) and purpose_of(node) not in purposes
 
 
 def advice(purpose: Purpose, host: str) -> str:
@@ -144,7 +144,7 @@ def advice(purpose: Purpose, host: str) -> str:
     return commands.finish_or_give_up(STANDING[purpose][1], host, gives_up)
 
 
-def standing(node: Json) -> str:
+def describe_claim(node: Json) -> str:
     return STANDING[purpose_of(node)][0].format(phase=phase_of(node))
 
 
@@ -155,7 +155,8 @@ def recorded_host(node: Json) -> str:
 def refusal(node: Json, host: str) -> AscendError:
     """What to say of a Node that is claimed. `host` is its name in today's inventory, which the claim's may not be."""
     return AscendError(
-        f"The {'host' if node.get('kind') == 'Host' else 'Node'} is {standing(node)}.", advice(purpose_of(node), host)
+        f"The {'host' if node.get('kind') == 'Host' else 'Node'} is {describe_claim(node)}.",
+        advice(purpose_of(node), host),
     )
 
 

@@ -14,7 +14,7 @@ from .._core.host import Host
 from .._core.store import RunStore, Slot
 from .._core.waiting import wait_until
 from .._kube import lease
-from .claim import Claim, Lost
+from .claim import Claim, ClaimLost
 
 SECONDS = 5
 # No other run takes a claim over until its heartbeat has been silent for longer than this.
@@ -47,7 +47,7 @@ def _beat(claim: Claim) -> Beat:
     begun = time.time()
     try:
         claim.beat()
-    except Lost:
+    except ClaimLost:
         return Beat(Outcome.LOST, begun)
     except NodeUnreachable:
         return Beat(Outcome.HOST_DOWN, begun)

@@ -12,7 +12,7 @@ from .._kube import resources
 
 
 def _why_unavailable(node: Json) -> str:
-    if kube_nodes.is_mid_upgrade(node):
+    if kube_nodes.is_claimed(node):
         return "in mid-upgrade"
     if not kube_nodes.is_ready(node):
         return "not reached" if node.get("kind") == "Host" else "not Ready"
@@ -27,8 +27,8 @@ class Limit:
         with_npus = {
             name for name, node in nodes.items() if kube_nodes.is_labelled(node) or resources.offered(node, "capacity")
         }
-        self.upgrading = {name for name, node in nodes.items() if kube_nodes.is_mid_upgrade(node)}
-        counted = {*with_npus, *self.upgrading, *others}
+        self.claimed = {name for name, node in nodes.items() if kube_nodes.is_claimed(node)}
+        counted = {*with_npus, *self.claimed, *others}
         fleet = {name: node for name, node in nodes.items() if name in counted}
         self._kind = "NPU Nodes" if len(fleet) == len(with_npus) else "Nodes"
         if any(node.get("kind") == "Host" for node in fleet.values()):
@@ -44,24 +44,24 @@ class Limit:
     def after_return_of(self, names: Collection[str]) -> Limit:
         """Return the limit as it will be when these claimed nodes are in service again."""
         later = copy.copy(self)
-        later.upgrading = self.upgrading - set(names)
+        later.claimed = self.claimed - set(names)
         later.unavailable = {name: why for name, why in self.unavailable.items() if name not in names}
         later.nodes = {name: node for name, node in self.nodes.items() if name not in names}
         return later
 
     def obstacle(self, name: str) -> str:
         """Return why the node may not be taken out of service, or the empty string."""
-        if name in self.upgrading:
+        if name in self.claimed:
             return ""
         # One that is out of service already costs nothing more.
-        counted = self.upgrading if name in self.unavailable else self.unavailable
+        counted = self.claimed if name in self.unavailable else self.unavailable
         if len(counted) >= self.most:
             return f"{self} Mend that, or raise ascend_upgrade_max_unavailable."
         return self.obstacle_to_reboot(name)
 
     def obstacle_to_reboot(self, name: str) -> str:
         peers = [other for other, node in self.nodes.items() if other != name and kube_nodes.is_control_plane(node)]
-        down = [other for other in peers if other in self.upgrading or not kube_nodes.is_ready(self.nodes[other])]
+        down = [other for other in peers if other in self.claimed or not kube_nodes.is_ready(self.nodes[other])]
         if down and kube_nodes.is_control_plane(self.nodes[name]):
             return f"Control-plane nodes go singly, and {short_list(down)} is not in service."
         return ""

@@ -11,7 +11,7 @@ from .._kube import lease
 from . import daemon_pause, heartbeat
 from .claim import Claim
 from .claim_record import ClaimRecord, Phase, Purpose
-from .ledger import Ledger
+from .claim_store import ClaimStore
 
 # It claims the node, or raises why it cannot.
 Take = Callable[[Claim], None]
@@ -40,13 +40,13 @@ def _kept_alive(host: Host, claim: Claim) -> contextlib.AbstractContextManager[N
 
 
 @contextlib.contextmanager
-def claimed(host: Host, ledger: Ledger, take: Take, across_tasks: bool = False) -> Iterator[Claim]:
+def claimed(host: Host, store: ClaimStore, take: Take, across_tasks: bool = False) -> Iterator[Claim]:
     """Hold a node's claim for the block, which releases it when the work is done. An error withdraws it.
 
     Each change in the block, on the node or through `claim.cluster`, first confirms that the claim is still ours.
     A claim `across_tasks` belongs to the whole run, which keeps it alive with `heartbeat.start_in_background`.
     """
-    claim = Claim(ledger, lease.process(host.run_pid) if across_tasks else "")
+    claim = Claim(store, lease.process(host.run_pid) if across_tasks else "")
     take(claim)
     host.confirm_claim = claim.confirm
     try:

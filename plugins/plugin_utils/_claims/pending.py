@@ -8,7 +8,7 @@ from .._core.calls import call
 from .._core.host import Host
 from .._core.waiting import wait_aloud
 from .claim import Claim
-from .vacate import Deferred
+from .drain import Deferred
 
 CANCEL = "Wait for that, or cancel it with `shutdown -c` on the node."
 

@@ -21,9 +21,9 @@ from .._kube.objects import Objects, connect
 from . import membership, occupancy
 from .claim import NoRoom
 from .claim_record import Phase, Purpose, purpose_of
-from .ledger import HostLedger, Ledger, NodeLedger
+from .claim_store import ClaimStore, HostClaimStore, NodeClaimStore
+from .drain import CannotProceed, Drainer, DrainPolicy
 from .ownership import claimed, without_limit
-from .vacate import Consent, Halt, Vacating
 
 READY_SECONDS = 900
 # One for a driver that cannot start without, one for its rebuild if another kernel came up, and one for its firmware.
@@ -53,28 +53,28 @@ def await_return(host: Host, cluster: Cluster | None, name: str, old_boot: str) 
         )
 
 
-def _reboot_until_settled(host: Host, vacating: Vacating, is_another_needed: Callable[[], bool]) -> None:
-    claim = vacating.claim
+def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Callable[[], bool]) -> None:
+    claim = drainer.claim
     for _attempt in range(MOST_REBOOTS):
-        vacating.empty(question(host, reboot=True))
+        drainer.drain(question(host, reboot=True))
         claim.enter(Phase.REBOOTING)
         claim.touch()
         old_boot = boot_id_of(host)
         host.say("rebooting")
-        vacating.reboot()
+        drainer.reboot()
         await_return(host, claim.cluster, claim.name, old_boot)
         if not is_another_needed():
             return
 
 
-def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], bool]) -> str:
+def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], bool]) -> str:
     """Claim, empty and reboot the node. Return why that is deferred, or the empty string."""
     settings = host.settings
     fix = "Set ascend_allow_eviction to evict them."
-    consent = Consent(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
+    consent = DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
     boot_id = boot_id_of(host)
-    found = occupancy.look(host, ledger.cluster, ledger.name, question(host, reboot=True))
-    if found.outside.pods and not ledger.cluster:
+    found = occupancy.look(host, store.cluster, store.name, question(host, reboot=True))
+    if found.outside.pods and not store.cluster:
         return f"it runs {found.jobs}, and without its cluster's kubeconfig it cannot be cordoned"
     if objection := consent.objection(found):
         return f"it runs {found.jobs}. {objection}"
@@ -83,12 +83,12 @@ def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], boo
             host.warn(losses)
         return ""
     try:
-        with claimed(host, ledger, without_limit(host, Purpose.REBOOT)) as claim:
+        with claimed(host, store, without_limit(host, Purpose.REBOOT)) as claim:
             try:
                 # The run that we waited for may have rebooted it.
                 if boot_id_of(host) == boot_id or is_another_needed():
-                    _reboot_until_settled(host, Vacating(host, claim, consent), is_another_needed)
-            except Halt as halt:
+                    _reboot_until_settled(host, Drainer(host, claim, consent), is_another_needed)
+            except CannotProceed as halt:
                 claim.release(None, f"It is deferred: {halt}")
                 return str(halt)
             claim.release(None)
@@ -100,10 +100,10 @@ def _under_claim(host: Host, ledger: Ledger, is_another_needed: Callable[[], boo
 def give_back(objects: Objects, node: Json) -> None:
     """End the reboot of a node that serves again, if the run that began it could not."""
     host, name = objects.host, nodes.name_of(node)
-    is_due = nodes.is_mid_upgrade(node) and purpose_of(node) == Purpose.REBOOT
+    is_due = nodes.is_claimed(node) and purpose_of(node) == Purpose.REBOOT
     if is_due and not host.check_mode:
         with claimed(
-            host, NodeLedger(objects.cluster, name), lambda claim: claim.acquire_if_orphaned(Purpose.REBOOT)
+            host, NodeClaimStore(objects.cluster, name), lambda claim: claim.acquire_if_orphaned(Purpose.REBOOT)
         ) as claim:
             if is_due := claim.is_taken:
                 claim.release(None)
@@ -128,10 +128,10 @@ def is_allowed(host: Host) -> bool:
 def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
     """Return False if it is deferred. `is_another_needed` does the work that follows each boot."""
     node = membership.node_of(host, machine)
-    ledger = NodeLedger(connect(host), nodes.name_of(node)) if node else HostLedger(host)
+    store = NodeClaimStore(connect(host), nodes.name_of(node)) if node else HostClaimStore(host)
     try:
         with CONTROL_PLANE.held(host.store) if node and is_control_plane(node) else contextlib.nullcontext():
-            obstacle = _under_claim(host, ledger, is_another_needed)
+            obstacle = _under_claim(host, store, is_another_needed)
     except Exception:
         FAILED_ON.put(host.store, host.name)
         raise

@@ -10,13 +10,13 @@ from .client import PREFIX
 
 READY_LABEL = f"{PREFIX}runtime"
 FAMILY_LABEL = f"{PREFIX}family"
-UPGRADE_LABEL = f"{PREFIX}upgrade"
+CLAIM_LABEL = f"{PREFIX}upgrade"
 READY = {READY_LABEL: "ready"}
 # On Docker the runtime is the default, and a Pod that names a RuntimeClass would fail. Our class does not select this.
 BY_DEFAULT = {READY_LABEL: "default"}
 AT_REST = ("done", "rolled-back")
 # Selects the Nodes that are in mid-upgrade.
-CLAIMED = f"{UPGRADE_LABEL},{UPGRADE_LABEL} notin ({','.join(AT_REST)})"
+CLAIMED = f"{CLAIM_LABEL},{CLAIM_LABEL} notin ({','.join(AT_REST)})"
 ANNOTATION_FORMAT = 1
 PROBE_ANNOTATION = "probe"
 
@@ -52,8 +52,8 @@ def is_ready(node: Json) -> bool:
     )
 
 
-def is_mid_upgrade(node: Json) -> bool:
-    return labels(node).get(UPGRADE_LABEL, "done") not in AT_REST
+def is_claimed(node: Json) -> bool:
+    return labels(node).get(CLAIM_LABEL, "done") not in AT_REST
 
 
 def cordon_writers(node: Json) -> list[Json]:

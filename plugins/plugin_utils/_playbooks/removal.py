@@ -9,7 +9,7 @@ from .._chips.usage import activity
 from .._chips.usage.questions import usage_of
 from .._claims import claim_record, membership
 from .._claims.claim_record import Phase, Purpose
-from .._claims.ledger import HostLedger, Ledger, NodeLedger
+from .._claims.claim_store import ClaimStore, HostClaimStore, NodeClaimStore
 from .._claims.ownership import claimed, without_limit
 from .._core.host import Host
 from .._core.problems import Problems
@@ -34,7 +34,7 @@ INHERITED = (Purpose.REMOVE, Purpose.REBOOT)
 
 def _unclaimed(entries: dict[str, str]) -> list[str]:
     """Our labels or annotations, but for the claim's, which go last."""
-    return [key for key in entries if key.startswith(PREFIX) and key not in (kube_nodes.UPGRADE_LABEL, cordon.CORDON)]
+    return [key for key in entries if key.startswith(PREFIX) and key not in (kube_nodes.CLAIM_LABEL, cordon.CORDON)]
 
 
 def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[Json]) -> None:
@@ -70,7 +70,7 @@ def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
 def _removal_context(host: Host, node: Inspection, pods: list[Json] | None, problems: Problems) -> RemovalContext:
     """Raise all that forbids the removal."""
     if node.upgrade:
-        problems.add(f"The node is {node.upgrade.standing}.", node.upgrade.advice(host.name))
+        problems.add(f"The node is {node.upgrade.description}.", node.upgrade.advice(host.name))
     leaving = [pod for pod in pods or [] if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
     context = RemovalContext(node, pods, leaving if host.is_in("ascend_nodes") else [])
     for role in every_role():
@@ -93,8 +93,8 @@ def _take_off(host: Host, context: RemovalContext) -> None:
     kubelet.unlink(host, context.node.records)
 
 
-def _pods(ledger: Ledger) -> list[Json] | None:
-    return activity.pods_on(ledger.cluster, ledger.name) if ledger.cluster else None
+def _pods(store: ClaimStore) -> list[Json] | None:
+    return activity.pods_on(store.cluster, store.name) if store.cluster else None
 
 
 def _leave(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> None:
@@ -103,35 +103,35 @@ def _leave(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> 
         _leave_cluster(Objects(host, cluster), nodes, member, context.leaving)
 
 
-def _remove_claimed(host: Host, ledger: Ledger) -> None:
-    with claimed(host, ledger, without_limit(host, *INHERITED, phase=Phase.REMOVING)) as claim:
+def _remove_claimed(host: Host, store: ClaimStore) -> None:
+    with claimed(host, store, without_limit(host, *INHERITED, phase=Phase.REMOVING)) as claim:
         claim.enter(Phase.REMOVING)
         # Until the claim, a Pod could arrive and an upgrade could run.
-        context = _removal_context(host, npu_inspection.inspect(host), _pods(ledger), Problems())
+        context = _removal_context(host, npu_inspection.inspect(host), _pods(store), Problems())
         if claim.cluster:
             _leave(host, claim.cluster, claim.name, context)
         else:
             host.run(standalone.keep_probe, None)
         _take_off(host, context)
         claim.release(None)
-    if ledger.cluster:
-        cordon.lift_reboot_cordon(Objects(host, ledger.cluster), ledger.read() or {})
+    if store.cluster:
+        cordon.lift_reboot_cordon(Objects(host, store.cluster), store.read() or {})
 
 
-def _ledger(host: Host, node: Inspection) -> Ledger:
+def _ledger(host: Host, node: Inspection) -> ClaimStore:
     """A host that has no Node keeps its claim itself."""
     if not host.settings.ascend_kubernetes:
-        return HostLedger(host)
+        return HostClaimStore(host)
     with membership.asking_cluster(host, needs_kubeconfig=True, needs_cluster=True):
         cluster = connect(host)
         nodes, machine = Nodes(cluster), Machine.of(host, node.identity)
         if member := nodes.find(machine):
-            return NodeLedger(cluster, kube_nodes.name_of(member))
+            return NodeClaimStore(cluster, kube_nodes.name_of(member))
         if machine.node_name in nodes.by_name or membership.has_joined(host):
             raise nodes.why_not_found(machine)
     if membership.is_skipped(host):
         host.warn(f"If {host.name} has a Node, the label {kube_nodes.READY_LABEL} stays on it: remove it yourself.")
-    return HostLedger(host)
+    return HostClaimStore(host)
 
 
 def remove(host: Host) -> None:
@@ -145,15 +145,15 @@ def _remove(host: Host) -> None:
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
     node, problems = npu_inspection.inspect(host), Problems()
-    ledger = _ledger(host, node)
-    standing = ledger.read() or {}
+    store = _ledger(host, node)
+    standing = store.read() or {}
     if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
         problems.errors.append(claim_record.refusal(standing, host.name))
     # A node that is refused is not cordoned, even for a moment.
-    context = _removal_context(host, node, _pods(ledger), problems)
+    context = _removal_context(host, node, _pods(store), problems)
     if not host.check_mode:
-        _remove_claimed(host, ledger)
+        _remove_claimed(host, store)
         return
-    if ledger.cluster:
-        _leave(host, ledger.cluster, ledger.name, context)
+    if store.cluster:
+        _leave(host, store.cluster, store.name, context)
     _take_off(host, context)

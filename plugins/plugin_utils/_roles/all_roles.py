@@ -70,7 +70,7 @@ def plan(host: Host, role_names: list[str]) -> Json:
                     planning.todo[role.name] = todo
         if planning.todo and not role_names and host.is_in("ascend_nodes") and inspect not in planning.answers.replies:
             # The tags have left out the roles that would have seen it.
-            npu_inspection.refuse_mid_upgrade(host, npu_inspection.inspect(host))
+            npu_inspection.refuse_unfinished_rollout(host, npu_inspection.inspect(host))
         if planning.todo:
             _warn_of_unused_files(host)
         planning.problems.refuse_if_any()

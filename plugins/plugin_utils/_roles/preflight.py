@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._base.errors import AscendError, Problem
 from ...module_utils._base.str_enum import StrEnum
-from .._claims import claim_record, ledger, membership
+from .._claims import claim_record, claim_store, membership
 from .._claims.claim_record import Purpose
 from .._core.host import Host
 from .._core.store import Slot
@@ -87,8 +87,8 @@ def before_change(host: Host) -> None:
         return
     objection, is_site = duplicate_hosts.error_for(host, host.name), stage == Stage.PLANNED_BY_SITE
     if not host.settings.ascend_kubernetes:
-        claimed = ledger.HostLedger(host).read()
-        objection = objection or (claim_record.refusal(claimed, host.name) if ledger.holds_host(claimed) else None)
+        claimed = claim_store.HostClaimStore(host).read()
+        objection = objection or (claim_record.refusal(claimed, host.name) if claim_store.holds_host(claimed) else None)
     elif not objection:
         with membership.asking_cluster(host, is_site, needs_cluster=is_site and host.runs_tag("cluster")):
             objection = _objection_of_cluster(host, machine, is_site)

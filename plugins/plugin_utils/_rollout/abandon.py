@@ -14,10 +14,10 @@ from .._claims.claim import Claim
 from .._claims.claim_record import Purpose
 from .._core.host import Host
 from .._data import dig
-from .memory import Memory
-from .proof import Proof, any_versions, failures_of_other_roles, prove
-from .state import State
-from .trouble import TROUBLE, describe
+from .health_check import HealthResult, check_npus, expect_any_versions, failures_of_other_roles
+from .node_errors import NODE_ERRORS, describe
+from .progress import MaintainProgress
+from .rollout_state import NodeState
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,19 @@ class Findings:
     has_bad_chip: bool = False
 
 
-def _has_bad_chip(claim: Claim, proof: Proof) -> bool:
+def _has_bad_chip(claim: Claim, proof: HealthResult) -> bool:
     failed = {check.id for check in proof.checks if check.is_bad}
     if failed & {"chips.health", "chips.bus"} or ("chips.visible" in failed and proof.verified.chips):
         return True
     if "node.resources" in failed and claim.cluster:
-        return bool(ailments.find(None, PluginViews(claim.cluster).of(claim.ledger.read() or {})))
+        return bool(ailments.find(None, PluginViews(claim.cluster).of(claim.store.read() or {})))
     return False
 
 
 def _examine(host: Host, claim: Claim) -> Findings:
     if not host.is_in("ascend_nodes"):
         return Findings("", failures_of_other_roles(host, claim.cluster, claim.name))
-    proof = prove(host, claim.cluster, claim.name, any_versions(host))
+    proof = check_npus(host, claim.cluster, claim.name, expect_any_versions(host))
     has = proof.verified.versions
     versions = (
         f"It has {has.driver_mode} driver {has.driver} and runtime {has.runtime or 'none'}."
@@ -62,27 +62,27 @@ def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
     """A host that stayed due would make every later job of the same name skip the hosts that it has done once."""
     if maintenance := claim.record.maintenance:
         try:
-            Memory(host, claim.cluster is None).give_up(maintenance.job, host.name, set(host.group("all")))
+            MaintainProgress(host, claim.cluster is None).give_up(maintenance.job, host.name, set(host.group("all")))
         except AscendError as error:
             host.warn(f"Its rollout stays unfinished, so set ascend_maintain_afresh for the next. {describe(error)}")
 
 
-def abandon(host: Host, claim: Claim) -> tuple[State, str]:
+def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
     """Return the outcome, and what to say of it."""
     host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
     stays = "It stays cordoned" if claim.cluster else "It is not fit for work"
     try:
         if obstacle := pending.obstacle(host, claim):
             claim.leave_cordoned(claim.phase, obstacle)
-            return State.FAILED, f"The claim is not given up. {obstacle} {stays}."
+            return NodeState.FAILED, f"The claim is not given up. {obstacle} {stays}."
         _stop_waiting_for_it(host, claim)
         daemon_pause.resume(claim.cluster, claim.name)
         host.run(upgrade_record.end)
         found = _examine(host, claim)
-    except TROUBLE as error:
+    except NODE_ERRORS as error:
         daemon_pause.resume(claim.cluster, claim.name)
         claim.hand_over()
-        return State.FAILED, (
+        return NodeState.FAILED, (
             f"The Node's claim is given up, and the node's state is not known. {describe(error)} "
             f"{stays}. The node may still have its own record: run this again when it answers."
         )
@@ -91,12 +91,15 @@ def abandon(host: Host, claim: Claim) -> tuple[State, str]:
         # The node's checks pass a chip at Warning, whatever its code.
         claim.hand_over()
         look = commands.on(host.name, "repair")
-        return State.ABANDONED, f"The claim is given up. {stays}, since a chip may be bad: see what {look} finds{then}"
+        return (
+            NodeState.ABANDONED,
+            f"The claim is given up. {stays}, since a chip may be bad: see what {look} finds{then}",
+        )
     if found.failures:
         claim.hand_over()
         said = f"{found.versions} {found.failures}".strip()
-        return State.FAILED, f"The claim is given up. {said} {stays}: {_fix(host, found)}{then}"
+        return NodeState.FAILED, f"The claim is given up. {said} {stays}: {_fix(host, found)}{then}"
     claim.release(None, "It was given up.")
-    is_cordoned = dig(claim.ledger.read(), "spec", "unschedulable")
+    is_cordoned = dig(claim.store.read(), "spec", "unschedulable")
     service = f"Its cordon is yours to lift: {uncordon}" if is_cordoned else "It is in service."
-    return State.ABANDONED, " ".join(filter(None, (found.versions, "It is verified.", found.remark, service)))
+    return NodeState.ABANDONED, " ".join(filter(None, (found.versions, "It is verified.", found.remark, service)))

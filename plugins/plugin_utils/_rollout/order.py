@@ -5,19 +5,21 @@ from __future__ import annotations
 from ...module_utils._base import host_patterns
 from .._core.host import Host
 from .._data import Json
-from .state import Entry, State, entries, rollout, takes_busy_nodes
+from .rollout_state import Entry, NodeState, entries, rollout, takes_busy_nodes
 
 
 def batches(found: dict[str, Entry], size: int, with_busy: bool) -> list[list[str]]:
     """Those that an earlier run left; then the idle, then the busy, each after a canary for every new kind."""
     result: list[list[str]] = []
     kinds: set[str] = set()
-    for state in (State.RESUMED, State.IDLE, State.BUSY) if with_busy else (State.RESUMED, State.IDLE):
+    for state in (
+        (NodeState.RESUMED, NodeState.IDLE, NodeState.BUSY) if with_busy else (NodeState.RESUMED, NodeState.IDLE)
+    ):
         names = [name for name, entry in found.items() if entry.state == state]
         canaries = {
             found[name].kind: name
             for name in reversed(names)
-            if state != State.RESUMED and found[name].kind not in kinds
+            if state != NodeState.RESUMED and found[name].kind not in kinds
         }
         rest = [name for name in names if name not in canaries.values()]
         result += [[name] for name in names if name in canaries.values()]

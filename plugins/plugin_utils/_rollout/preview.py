@@ -8,21 +8,21 @@ from .._claims.limit import Limit
 from .._core.host import Host
 from .._data import Json
 from .._results import publishing
-from .state import Entry, State, takes_busy_nodes
-from .summary import overview
+from .rollout_state import Entry, NodeState, takes_busy_nodes
+from .rollout_summary import overview
 
-ORDER = (State.RESUMED, State.BLOCKED, State.DEFERRED, State.IDLE, State.BUSY, State.CURRENT)
+ORDER = (NodeState.RESUMED, NodeState.BLOCKED, NodeState.DEFERRED, NodeState.IDLE, NodeState.BUSY, NodeState.CURRENT)
 NO_ROOM = "Next - nothing can start until more nodes are in service, or ascend_upgrade_max_unavailable is raised."
 
 
 def _as_foreseen(found: dict[str, Entry], limits: dict[bool, Limit]) -> dict[str, Entry]:
     """Show a node that the limit would hold back as deferred. The run still tries it, since room may come meanwhile."""
-    resumed = [entry.node for entry in found.values() if entry.state == State.RESUMED]
+    resumed = [entry.node for entry in found.values() if entry.state == NodeState.RESUMED]
     later = {kind: limit.after_return_of(resumed) for kind, limit in limits.items()}
     shown = dict(found)
     for name, entry in found.items():
-        if entry.state == State.IDLE and (obstacle := later[entry.is_standalone].obstacle(entry.node)):
-            shown[name] = replace(entry, state=State.DEFERRED, detail=obstacle)
+        if entry.state == NodeState.IDLE and (obstacle := later[entry.is_standalone].obstacle(entry.node)):
+            shown[name] = replace(entry, state=NodeState.DEFERRED, detail=obstacle)
     return shown
 
 
@@ -31,7 +31,7 @@ def of(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list
     shown, has_cluster = _as_foreseen(found, limits), False in limits
     data, lines = overview("Plan", shown, ORDER, "With --limit, the plan says more of each.")
     states = {entry.state for entry in shown.values()}
-    if State.BUSY in states and not takes_busy_nodes(host):
+    if NodeState.BUSY in states and not takes_busy_nodes(host):
         switches = "ascend_upgrade_wait or ascend_upgrade_evict" if has_cluster else "ascend_upgrade_wait"
         lines.append(f"Busy nodes are deferred, unless {switches} is set.")
     if due := [entry for entry in due if entry.node]:
@@ -40,8 +40,10 @@ def of(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list
         lines.append(
             f"npu_verify_probe_image is not set, so no {'Pod' if has_cluster else 'container'} will prove the nodes."
         )
-    has_no_room = State.DEFERRED in states and not states & {State.RESUMED, State.IDLE}
-    would_change = host.check_mode and not has_no_room and bool(states & {State.RESUMED, State.IDLE, State.BUSY})
+    has_no_room = NodeState.DEFERRED in states and not states & {NodeState.RESUMED, NodeState.IDLE}
+    would_change = (
+        host.check_mode and not has_no_room and bool(states & {NodeState.RESUMED, NodeState.IDLE, NodeState.BUSY})
+    )
     if would_change:
         lines.append(publishing.WITHOUT_CHECK)
     elif has_no_room:

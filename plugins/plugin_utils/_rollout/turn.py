@@ -9,23 +9,13 @@ from ...module_utils._base.commands import RUN_SITE
 from .._claims import occupancy, pending
 from .._claims.claim import Claim, NoRoom, Overtaken
 from .._claims.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of
+from .._claims.drain import Blocked, CannotProceed, Deferred
 from .._claims.limit import Limit
-from .._claims.vacate import Blocked, Deferred, Halt
 from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
-from .state import (
-    Entry,
-    State,
-    consent,
-    keep,
-    mark_proved,
-    rollout,
-    state_after,
-    stop_rollout,
-    why_stopped,
-)
-from .trouble import TROUBLE, describe
+from .node_errors import NODE_ERRORS, describe
+from .rollout_state import Entry, NodeState, consent, keep, mark_proved, rollout, state_after, stop_rollout, why_stopped
 
 # By kind of node.
 CANARY = Lock("rollout-canary")
@@ -37,10 +27,10 @@ class NothingToGiveUp(Exception):
 
 def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
     """The plan may be hours old by now, and a node that cannot go is not cordoned."""
-    node = claim.ledger.read()
+    node = claim.store.read()
     if node and entry.needs_label and not nodes.is_labelled(node):
         raise Blocked(f"Its Node has lost our label since the plan was made. {RUN_SITE}")
-    if node is None or nodes.is_mid_upgrade(node) or owner_of(node) != entry.owner:
+    if node is None or nodes.is_claimed(node) or owner_of(node) != entry.owner:
         return
     if obstacle := pending.obstacle(host, claim):
         raise Deferred(obstacle)
@@ -52,13 +42,13 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
 
 
 def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool] = lambda: True) -> None:
-    """Raise Halt, NoRoom or Overtaken if the node cannot go now."""
-    if entry.state != State.RESUMED:
+    """Raise CannotProceed, NoRoom or Overtaken if the node cannot go now."""
+    if entry.state != NodeState.RESUMED:
         if reason := why_stopped(host):
             raise Deferred(reason)
         _refuse_late_obstacle(host, claim, entry)
     # A record on the node alone means that someone has edited its Node, so nothing is known to be as it was.
-    touched = entry.state == State.RESUMED
+    touched = entry.state == NodeState.RESUMED
     fresh = ClaimRecord(
         host.name,
         entry.previous,
@@ -84,22 +74,25 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
     host.say(claim.phase if claim.phase == Phase.CORDONED else f"going on from {claim.phase}")
 
 
-def conclude(host: Host, entry: Entry, attempt: Callable[[], tuple[State, str]]) -> None:
+def conclude(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeState, str]]) -> None:
     """It never fails its host, since Ansible would then end the run without the summary."""
     try:
         entry.state, entry.detail = attempt()
     except NothingToGiveUp:
-        entry.state, entry.detail = State.CURRENT, "It has nothing to give up: another run has finished it."
-    except Halt as halt:
+        entry.state, entry.detail = NodeState.CURRENT, "It has nothing to give up: another run has finished it."
+    except CannotProceed as halt:
         entry.state, entry.detail = state_after(halt), str(halt)
-    except TROUBLE as error:
-        entry.state, entry.detail = State.DEFERRED if isinstance(error, NoRoom) else State.BLOCKED, describe(error)
-    if entry.state in (State.FAILED, State.ROLLED_BACK):
+    except NODE_ERRORS as error:
+        entry.state, entry.detail = (
+            NodeState.DEFERRED if isinstance(error, NoRoom) else NodeState.BLOCKED,
+            describe(error),
+        )
+    if entry.state in (NodeState.FAILED, NodeState.ROLLED_BACK):
         stop_rollout(host)
-    if entry.state in (State.UPGRADED, State.MAINTAINED):
+    if entry.state in (NodeState.UPGRADED, NodeState.MAINTAINED):
         mark_proved(host, entry.kind)
     keep(host, host.name, entry)
-    if entry.state != State.UNDER_WAY:
+    if entry.state != NodeState.UNDER_WAY:
         host.say(entry.state)
 
 

@@ -14,18 +14,16 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heart
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import plan as maintain_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import rollout as maintain_rollout
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, subject
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan as upgrade_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import rollout as upgrade_rollout
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.role import ROLE as VERIFY
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, summary
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, rollout_summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
 from support.memory_host import MemoryHost
@@ -169,9 +167,9 @@ class Run:
 
     def upgrade(self):
         def take_turn(batch):
-            self._task(batch, upgrade_rollout.upgrade)
+            self._task(batch, upgrade_turn.upgrade)
 
-        self._roll(upgrade_plan, upgrade_plan.stage, order.waves, take_turn, summary.summary)
+        self._roll(upgrade_plan, upgrade_plan.stage, order.waves, take_turn, rollout_summary.summary)
 
     def _users_first_task(self, host):
         """It goes on when the bastion is killed. With `task_leaves`, it takes long, or schedules a reboot."""
@@ -202,19 +200,19 @@ class Run:
 
     def maintain(self):
         def take_turn(batch):
-            turns = self.turns = self._task(batch, maintain_rollout.begin)
-            looks = self._task([name for name, turn in turns.items() if turn["tasks"]], maintain_rollout.look_again)
+            turns = self.turns = self._task(batch, maintain_turn.begin)
+            looks = self._task([name for name, turn in turns.items() if turn["tasks"]], maintain_turn.look_again)
             ready = [name for name, look in looks.items() if look["under_way"]]
             for task in (self._users_first_task, self._users_second_task):
                 self._task(ready, task)
             if "ansible_failed_result" in self.variables:
-                self._task(ready, lambda host: maintain_rollout.fail(host, "Install"))
+                self._task(ready, lambda host: maintain_turn.fail(host, "Install"))
             self.batch = [name for name in self.batch if name not in self.errors]
-            self._task([name for name, turn in turns.items() if turn["under_way"]], maintain_rollout.finish)
+            self._task([name for name, turn in turns.items() if turn["under_way"]], maintain_turn.finish)
             if again := [name for name, turn in turns.items() if turn["put_off"]]:
                 take_turn(again)
 
-        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.note_the_due, take_turn, maintain_rollout.summary)
+        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.note_the_due, take_turn, maintain_turn.summary)
 
     def remove(self):
         self._task(self.hosts, removal.remove)

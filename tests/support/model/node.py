@@ -142,7 +142,7 @@ class Node:
         if self.sick:
             found.append(Check("chips.health", FAIL, "A chip is unwell."))
         if self.record:
-            found.append(Check("node.upgrade", UNKNOWN, self.record.standing, self.record.advice(expected.host)))
+            found.append(Check("node.upgrade", UNKNOWN, self.record.description, self.record.advice(expected.host)))
         return but(
             SOUND,
             checks=found,

@@ -69,10 +69,10 @@ def _mismatch(pod: Json, node: Json) -> str:
 
 
 def maintenance(node: Json, host_of: Callable[[Json], str]) -> Obstacle | None:
-    if kube_nodes.is_mid_upgrade(node):
+    if kube_nodes.is_claimed(node):
         reason = claim_record.reason_of(node)
         fix = f"Let it finish. If it has stopped: {claim_record.refusal(node, host_of(node)).fix}"
-        return Obstacle("upgrade", f"is {claim_record.standing(node)}", fix, reason)
+        return Obstacle("upgrade", f"is {claim_record.describe_claim(node)}", fix, reason)
     labels = kube_nodes.labels(node)
     if marks := [f"{key}={labels[key]}" for key, idle in OPERATOR_LABELS.items() if labels.get(key, "") not in idle]:
         return Obstacle("upgrade", "is in the NPU Operator's upgrade or recovery", "Let it finish.", short_list(marks))

@@ -12,7 +12,7 @@ from ....module_utils._driver import install as driver_install
 from ....module_utils._driver.state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._system import boot
-from ..._claims.vacate import Blocked
+from ..._claims.drain import Blocked
 from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._packages import delivery

@@ -22,7 +22,7 @@ from ..._chips.usage import activity
 from ..._chips.usage.device_ids import GPU
 from ..._chips.usage.questions import question
 from ..._claims import occupancy
-from ..._claims.ledger import Ledger
+from ..._claims.claim_store import ClaimStore
 from ..._claims.occupancy import Occupancy
 from ..._core.calls import call
 from ..._core.host import Host
@@ -128,8 +128,8 @@ def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
     return [step for step in found if step.ailment.number in numbers]
 
 
-def examine(host: Host, ledger: Ledger) -> Case:
-    settings, cluster, name = host.settings, ledger.cluster, ledger.name
+def examine(host: Host, store: ClaimStore) -> Case:
+    settings, cluster, name = host.settings, store.cluster, store.name
     # A short wait ends the run sooner. It must not make a chip that is still booting count as failed.
     boot_seconds = max(settings.npu_driver_chip_wait, chip_start.DEFAULT_SECONDS)
     answers = host.ask(
@@ -139,7 +139,7 @@ def examine(host: Host, ledger: Ledger) -> Case:
             call(device_facts, settings.npu_verify_timeout, boot_seconds),
         ]
     )
-    attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), ledger.read()
+    attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), store.read()
     if node is None:
         raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")
     if cluster and not inquiry.is_from(facts, node):

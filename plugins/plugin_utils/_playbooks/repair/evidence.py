@@ -19,7 +19,7 @@ from ..._core.host import Host
 from ..._data import Json, printable
 from ..._kube.objects import connect
 from ..._results import publishing
-from ..._rollout.trouble import TROUBLE, describe
+from ..._rollout.node_errors import NODE_ERRORS, describe
 from . import cluster_evidence, evidence_file
 from .subject import SUBJECT
 
@@ -92,7 +92,7 @@ def _add_node(host: Host, archive: Archive) -> None:
             # It has a limit of its own, and cannot be cut short.
             archive.room += limit
             archive.add(f"vendor/{os.path.basename(theirs.name)}", theirs.content)
-    except TROUBLE as error:
+    except NODE_ERRORS as error:
         archive.missing[part] = describe(error, with_impact=False)
 
 

@@ -17,15 +17,15 @@ from ..._chips.health.levels import Remedy
 from ..._chips.health.plugin_view import PluginViews, given_up
 from ..._chips.usage.questions import boot_id_of, question
 from ..._claims import daemon_pause, pending
-from ..._claims.claim import Claim, Lost
+from ..._claims.claim import Claim, ClaimLost
 from ..._claims.claim_record import Phase
-from ..._claims.vacate import Blocked, Consent, Deferred, Halt, Vacating
+from ..._claims.drain import Blocked, CannotProceed, Deferred, Drainer, DrainPolicy
 from ..._core.host import Host
 from ..._core.waiting import wait_aloud
 from ..._kube.client import Cluster
-from ..._rollout.claimed import ClaimedNode
-from ..._rollout.proof import any_versions
-from ..._rollout.trouble import TROUBLE, describe
+from ..._rollout.claimed_node import ClaimedNode
+from ..._rollout.health_check import expect_any_versions
+from ..._rollout.node_errors import NODE_ERRORS, describe
 from . import consent, dead_cards, plan, proof, steps
 from .case import Case, examine
 from .plan import Plan
@@ -40,8 +40,8 @@ class NodeRepair(ClaimedNode):
     def __init__(self, host: Host, claim: Claim, case: Case) -> None:
         super().__init__(host, claim)
         fix = f"{consent.command(host, claim.name, consent.EVICTION)} evicts that."
-        allowed = Consent(host.settings.ascend_allow_eviction, 0, fix, host.settings.ascend_allow_data_loss)
-        self.vacating = Vacating(host, claim, allowed)
+        allowed = DrainPolicy(host.settings.ascend_allow_eviction, 0, fix, host.settings.ascend_allow_data_loss)
+        self.drainer = Drainer(host, claim, allowed)
         self.case = case
         # What this run has done, as sentences.
         self.done: list[str] = []
@@ -51,7 +51,7 @@ class NodeRepair(ClaimedNode):
         self.is_lost = False
 
     def _look(self) -> Case:
-        self.case = examine(self.host, self.claim.ledger)
+        self.case = examine(self.host, self.claim.store)
         return self.case
 
     def _settle(self) -> None:
@@ -71,7 +71,7 @@ class NodeRepair(ClaimedNode):
         def is_over() -> bool:
             nonlocal has_begun
             with contextlib.suppress(AscendError):
-                node = self.claim.ledger.read() or {}
+                node = self.claim.store.read() or {}
                 view = PluginViews(cluster).of(node)
                 verdict = view.verdict_on(number)
                 is_at_work = view.is_resetting or bool(verdict and verdict.is_withheld)
@@ -97,7 +97,7 @@ class NodeRepair(ClaimedNode):
     def _reset(self, step: Step, reset: ResetPlan) -> None:
         # The plugin may begin its own reset as soon as the chips are idle.
         inodes = self.host.run(repairs.pci_inodes) if self.case.plugin_resets else {}
-        idle = self.vacating.empty_chips(lambda: self._look().on_chips(reset.chips))
+        idle = self.drainer.drain_chips(lambda: self._look().on_chips(reset.chips))
         self._touch()
         self._enter(Phase.RESETTING)
         if self.cluster and self.case.plugin_resets:
@@ -135,7 +135,7 @@ class NodeRepair(ClaimedNode):
             )
 
     def _refuse_boot_without_driver(self) -> None:
-        checks = self.host.run(verify, replace(any_versions(self.host), timeout=5)).checks
+        checks = self.host.run(verify, replace(expect_any_versions(self.host), timeout=5)).checks
         for check in checks:
             if check.id == "driver.next_boot" and check.status == FAIL:
                 raise Blocked(f"The node is not rebooted: {check.detail} {check.fix}")
@@ -143,7 +143,7 @@ class NodeRepair(ClaimedNode):
     def _restart(self) -> None:
         self._refuse_boot_without_driver()
         due = [step.as_attempt() for step in self.case.steps if step.remedy in GRAVE]
-        self.vacating.empty(question(self.host, reboot=True))
+        self.drainer.drain(question(self.host, reboot=True))
         self._touch()
         self.host.run(repairs.note, [replace(attempt, step=Remedy.REBOOT.value) for attempt in due])
         self._reboot()
@@ -178,7 +178,7 @@ class NodeRepair(ClaimedNode):
         dead_cards.record(self.host, self.case)
         if dead_cards.is_eviction_due(self.host, self.case):
             jobs = dead_cards.work_on_them(self.case).jobs
-            self.vacating.empty_chips(lambda: dead_cards.work_on_them(self._look()))
+            self.drainer.drain_chips(lambda: dead_cards.work_on_them(self._look()))
             self.done.append(f"Evicted {jobs} from a card that must be replaced.")
 
     def _treat(self) -> None:
@@ -234,25 +234,25 @@ class NodeRepair(ClaimedNode):
 
     def _attempt(self) -> None:
         try:
-            self._over_any_link(self._treat)
-        except Halt as halt:
+            self._retry_on_ssh_loss(self._treat)
+        except CannotProceed as halt:
             self.obstacle = str(halt)
         if self.obstacle and self._is_as_found:
             self._let_go(is_fit=True)
         elif self.case.exposed:
             self._let_go(is_fit=False)
         else:
-            self._over_any_link(self._verify)
+            self._retry_on_ssh_loss(self._verify)
             self._let_go(is_fit=not self.case.exposed)
 
     def run(self) -> None:
         try:
             self._attempt()
-        except Lost as lost:
+        except ClaimLost as lost:
             self.obstacle, self.is_lost = describe(lost), True
-        except (Halt, *TROUBLE) as error:
+        except (CannotProceed, *NODE_ERRORS) as error:
             self.obstacle = f"{self.obstacle} {describe(error)}".strip()
             try:
                 self._let_go(is_fit=self._is_as_found)
-            except TROUBLE as further:
+            except NODE_ERRORS as further:
                 self.obstacle += "" if describe(further) in self.obstacle else f" {describe(further)}"

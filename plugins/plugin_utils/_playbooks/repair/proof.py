@@ -14,7 +14,7 @@ from ..._kube.client import NODE, Cluster
 from ..._kube.nodes import is_labelled, takes_class
 from ..._roles.verify import container_probe
 from ..._roles.verify.probe import Probes, ProbeTarget
-from ..._rollout.proof import any_versions, failures_of_other_roles, prove
+from ..._rollout.health_check import check_npus, expect_any_versions, failures_of_other_roles
 from .case import Case
 
 
@@ -59,7 +59,7 @@ def _with_container(host: Host, verified: Verification, mended: list[int]) -> st
 
 def verify(host: Host, cluster: Cluster | None, case: Case, mended: list[int]) -> str:
     """Raise unless the node passes. Return what a Pod has shown."""
-    proof = prove(host, cluster, case.name, any_versions(host), _explained_by_bad_chips(case))
+    proof = check_npus(host, cluster, case.name, expect_any_versions(host), _explained_by_bad_chips(case))
     if failures := proof.failures or failures_of_other_roles(host, cluster, case.name):
         raise AscendError(failures, impact=Impact.UNKNOWN)
     if proof.remark or not mended:

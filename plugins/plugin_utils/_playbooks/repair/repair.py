@@ -8,10 +8,9 @@ from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.install import await_chips
 from ..._chips.lookup import answer_lines, device_pods, inquiry
 from ..._chips.lookup.inquiry import Asked
-from ..._claims import claim_record
-from ..._claims import ledger as ledgers
+from ..._claims import claim_record, claim_store
 from ..._claims.claim_record import Phase, Purpose
-from ..._claims.ledger import Ledger
+from ..._claims.claim_store import ClaimStore
 from ..._claims.ownership import claimed, without_limit
 from ..._claims.reboot import READY_SECONDS
 from ..._core.host import Host
@@ -86,15 +85,15 @@ def _service(work: NodeRepair) -> str:
     if work.is_held:
         abandon = commands.on(work.host.name, "upgrade", ascend_upgrade_abandon=True)
         return f"The node stays {'cordoned, and ' * bool(work.cluster)}claimed by repair. {abandon} gives the claim up."
-    if dig(work.claim.ledger.read(), "spec", "unschedulable"):
+    if dig(work.claim.store.read(), "spec", "unschedulable"):
         return f"The node's cordon is not ours, and is yours to lift: {commands.kubectl('uncordon', work.name)}"
     return "The node is in service."
 
 
-def _act(host: Host, ledger: Ledger, case: Case) -> tuple[State, list[str], Case]:
-    npu_inspection.refuse_mid_upgrade(host, npu_inspection.inspect(host))
+def _act(host: Host, store: ClaimStore, case: Case) -> tuple[State, list[str], Case]:
+    npu_inspection.refuse_unfinished_rollout(host, npu_inspection.inspect(host))
     # A node with a failed chip is out of service in part already, so the limit does not hold its repair back.
-    with claimed(host, ledger, without_limit(host, Purpose.REPAIR)) as claim:
+    with claimed(host, store, without_limit(host, Purpose.REPAIR)) as claim:
         work = NodeRepair(host, claim, case)
         work.run()
     case = work.case
@@ -107,23 +106,23 @@ def _act(host: Host, ledger: Ledger, case: Case) -> tuple[State, list[str], Case
     return State.MENDED, lines, case
 
 
-def _first_look(host: Host, ledger: Ledger) -> Case:
+def _first_look(host: Host, store: ClaimStore) -> Case:
     """Refuse a node that another playbook holds. A killed repair may have left the node in its reboot."""
     try:
-        node = ledger.read() or {}
+        node = store.read() or {}
         if claim_record.is_claimed_for_other_than(node, Purpose.REPAIR) and (
-            ledger.cluster or ledgers.holds_host(node)
+            store.cluster or claim_store.holds_host(node)
         ):
             raise claim_record.refusal(node, host.name)
         if claim_record.phase_of(node) == Phase.REBOOTING:
             host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
             wait_aloud(host.say, "the node", lambda: inquiry.ask(host).facts, READY_SECONDS)
             host.run(await_chips, host.settings.npu_driver_chip_wait, False)
-        return examine(host, ledger)
+        return examine(host, store)
     except NodeUnreachable as error:
-        gather = f" {commands.playbook('evidence', ascend_node=ledger.name)} keeps what the cluster knows."
+        gather = f" {commands.playbook('evidence', ascend_node=store.name)} keeps what the cluster knows."
         raise AscendError(
-            f"The node cannot be reached: {error}", f"Look at its console.{gather * bool(ledger.cluster)}"
+            f"The node cannot be reached: {error}", f"Look at its console.{gather * bool(store.cluster)}"
         ) from error
 
 
@@ -138,9 +137,9 @@ def run(host: Host) -> Json:
     # Before the node is asked, since a query would make that reset fail.
     if subject.view.is_resetting and does_plugin_reset(subject.pods or []):
         raise AscendError("The device plugin is resetting chips of this node.", "Run again when that is over.")
-    ledger, name = ledgers.of(host, subject.name), subject.name
-    case = found = _first_look(host, ledger)
-    is_resumed = kube_nodes.is_mid_upgrade(case.node) and claim_record.purpose_of(case.node) == Purpose.REPAIR
+    store, name = claim_store.for_host(host, subject.name), subject.name
+    case = found = _first_look(host, store)
+    is_resumed = kube_nodes.is_claimed(case.node) and claim_record.purpose_of(case.node) == Purpose.REPAIR
     lines = _diagnosis(case) or [
         f"{name} - {'that chip is not' if host.settings.ascend_device else 'no chip is'} unwell or withheld."
     ]
@@ -157,7 +156,7 @@ def run(host: Host) -> Json:
             f"Stopped - a repair would erase evidence that is not saved. {taken['trouble']}",
         ]
     elif is_due and not host.check_mode:
-        state, said, case = _act(host, ledger, case)
+        state, said, case = _act(host, store, case)
     else:
         state, said = _only_planned(host, case, plans, is_resumed)
         host.changed = is_due

@@ -102,7 +102,7 @@ def check(cluster: Cluster, settings: Settings, members: list[Member]) -> Check:
     served = {
         kube_nodes.name_of(member.node): member
         for member in members
-        if member.node and member.has_runtime and not kube_nodes.is_mid_upgrade(member.node)
+        if member.node and member.has_runtime and not kube_nodes.is_claimed(member.node)
     }
     pods = {name: pod for name, pod in exporter.pods_by_node(cluster).items() if name in served}
     if not pods and (others := exporter.foreign(cluster)):

@@ -44,16 +44,18 @@ def inspect(host: Host) -> Inspection:
     return host.ask([request(host)]).of(node_inspection.inspect)
 
 
-def refuse_mid_upgrade(host: Host, node: Inspection) -> None:
+def refuse_unfinished_rollout(host: Host, node: Inspection) -> None:
     if node.upgrade:
-        raise AscendError(f"The node is {node.upgrade.standing}, so it is left alone.", node.upgrade.advice(host.name))
+        raise AscendError(
+            f"The node is {node.upgrade.description}, so it is left alone.", node.upgrade.advice(host.name)
+        )
 
 
 def for_plan(host: Host, answers: Answers) -> Inspection:
     """Take the inspection from the plan's round trip, refuse a node that site must leave alone, and keep it."""
     node = answers.of(node_inspection.inspect)
     duplicate_hosts.register(host, node.identity, ["ascend_nodes"])
-    refuse_mid_upgrade(host, node)
+    refuse_unfinished_rollout(host, node)
     check_hardware(node)
     PLANNED_FROM.put(host.store, node, host.name)
     return node

@@ -129,18 +129,18 @@ def probe_or_result(
 class NodeChecks:
     """Checks the members' Nodes. What it has found stays readable if the API server fails half-way."""
 
-    def __init__(self, host: Host, view: ClusterView, members: list[Member], is_upgrading: bool = False) -> None:
+    def __init__(self, host: Host, view: ClusterView, members: list[Member], is_claim_holder: bool = False) -> None:
         self.host = host
         self.view = view
         self.members = members
         # The caller is the upgrade that has claimed these nodes.
-        self.is_upgrading = is_upgrading
+        self.is_claim_holder = is_claim_holder
         # By host.
         self.checks: dict[str, list[Check]] = defaultdict(list)
         self.hindrances: dict[str, Hindrance | None] = {}
 
     def _is_claimed_by_another_run(self, node: Json) -> bool:
-        return kube_nodes.is_mid_upgrade(node) and not self.is_upgrading
+        return kube_nodes.is_claimed(node) and not self.is_claim_holder
 
     def _add_probe(self, member: Member, result: ProbeResult) -> None:
         self.checks[member.machine.host].append(result.check)
@@ -182,7 +182,7 @@ class NodeChecks:
                 else:
                     self._add_probe(member, probe)
         # A rollout checks its node afresh instead.
-        changed = {name for name, member in by_node.items() if member.just_changed and not self.is_upgrading}
+        changed = {name for name, member in by_node.items() if member.just_changed and not self.is_claim_holder}
         for name, result in probes.run_until_admitted(targets, changed).items() if targets else []:
             self._add_probe(by_node[name], result)
             if result.check.status in (PASS, FAIL):

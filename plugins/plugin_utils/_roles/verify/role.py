@@ -8,7 +8,7 @@ from ....module_utils._engine.choice import Engine
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
 from ..._chips.usage.holdings import with_holders
-from ..._claims import ledger
+from ..._claims import claim_store
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._data import Json
@@ -26,10 +26,10 @@ from .cluster_checks import NodeChecks
 
 
 def _standalone_checks(host: Host, verified: Verification, state: HostState) -> list[Check]:
-    claimed = ledger.as_node(host.name, state)
+    claimed = claim_store.as_node(host.name, state)
     if any(check.id == "node.upgrade" for check in verified.checks):
         return []
-    if ledger.holds_host(claimed):
+    if claim_store.holds_host(claimed):
         return [cluster_checks.claim_check(claimed, host.name)]
     return [] if verified.node.engine == Engine.NONE else [container_probe.prove(host, verified, state.probe)]
 

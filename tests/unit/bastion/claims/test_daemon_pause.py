@@ -1,7 +1,7 @@
 """Which DaemonSets are held off a node, and until when."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import daemon_pause, pause_trial, placeholder
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import daemon_pause, pause_dry_run, placeholder
 from support.kube_objects import node, pod
 
 
@@ -37,4 +37,4 @@ def test_all_that_could_need_the_driver_are_held_off_also_with_no_pod_on_the_nod
 @pytest.mark.parametrize(("pods", "has_room"), [(8, True), (9, False)])
 def test_a_full_node_is_not_paused_since_its_kubelet_would_end_a_pod_to_make_room(pods, has_room):
     found = node(offers={"pods": 10})
-    assert (pause_trial.against_room([pod()] * pods, found) == "") is has_room
+    assert (pause_dry_run.against_room([pod()] * pods, found) == "") is has_room

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Job
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.memory import Memory
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.progress import MaintainProgress
 from support.model.bastion import Run
 from support.model.play import finished, inventory_in, on_model
 from support.schedules import EVICT, RESET, Command
@@ -52,7 +52,7 @@ def test_a_host_that_a_killed_run_left_claimed_keeps_site_away_and_counts_agains
 
 def test_a_rollouts_progress_is_kept_in_the_report_folder_until_it_is_forgotten(make_host, tmp_path):
     def of_new_run():
-        return Memory(make_host(), is_standalone=True)
+        return MaintainProgress(make_host(), is_standalone=True)
 
     job, hosts = Job("tasks.yml", digest="1"), {"a", "b"}
     of_new_run().mark_due(dict.fromkeys(hosts, job))

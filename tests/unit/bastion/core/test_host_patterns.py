@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base import command
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import end
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry, begin_rollout, keep
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import Entry, begin_rollout, keep
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.invocation import Invocation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._text.screen import wrapped
 

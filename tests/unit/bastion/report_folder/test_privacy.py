@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import samples
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import collect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import publishing
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import progress
 from lab.host import CHECKOUT
 
 # It stands in for ssh, so nothing is contacted. With -v, the real one also tells of its proxy command.
@@ -85,7 +85,7 @@ def test_a_teams_umask_is_honoured_and_a_mode_that_the_user_chose_stays(make_hos
     umask(0o007)
     host, folder = make_host(), tmp_path / "report"
     publishing.published(host, "explain", {}, [])
-    memory.InReportFolder(host).merge({"key": "note"})
+    progress.ReportFolderStore(host).merge({"key": "note"})
     assert [mode(folder / name) for name in (".", "explain.json", "maintain-progress.json")] == [0o770, 0o660, 0o660]
     (folder / "explain.json").chmod(0o640)
     publishing.published(host, "explain", {}, [])

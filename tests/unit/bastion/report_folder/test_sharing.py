@@ -22,7 +22,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folde
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import publishing
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import address_book
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node_ports import NodePorts
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import memory
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import progress
 from support.fabrics import port
 from support.operators import TEAM, User, at_once, audit, new_run
 
@@ -53,7 +53,7 @@ def use_every_file(scratch, folder, number):
     host.name, host.show = "shared", lambda _lines: None
     collect.collect(host)
     address_book.update(host, [NodePorts(name, "910b", [port(0, f"10.0.0.{number}/24")])])
-    memory.InReportFolder(host).merge({name: "done"})
+    progress.ReportFolderStore(host).merge({name: "done"})
     publishing.show(host, "explain", publishing.published(host, "explain", {}, ["An answer."])["summary"])
     return host.warnings + (["the audit failed"] if audit(scratch, folder, name)["any_failed"] else [])
 
@@ -153,7 +153,7 @@ def test_an_answer_is_given_with_the_reason_why_it_is_not_saved(scratch, folder,
 def test_progress_that_another_user_cannot_read_is_not_taken_for_none(scratch, folder):
     def merge():
         with pytest.raises(AscendError, match="maintain-progress"):
-            memory.InReportFolder(new_run(scratch, folder)).merge({"npu-2": "done"})
+            progress.ReportFolderStore(new_run(scratch, folder)).merge({"npu-2": "done"})
 
     os.chown(folder, ANN, ANN)
     (folder / "maintain-progress.json").write_text('{"npu-1": "done"}')

@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.module_utils._kae.setup import Difference
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
-from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Previous, UpgradeRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions, UpgradeRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.rules import Violation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
@@ -96,7 +96,7 @@ def test_a_doubtful_variable_that_is_not_near_one_of_ours_is_a_warning(make_host
 @pytest.mark.parametrize(
     ("changes", "sign"),
     [
-        ({"upgrade": UpgradeRecord(Previous(), touched=False)}, "mid-upgrade"),
+        ({"upgrade": UpgradeRecord(PreviousVersions(), touched=False)}, "mid-upgrade"),
         ({"pci": []}, "No Ascend NPU"),
         ({"pci": functions("910b") + functions("310p")}, "mixes chips"),
     ],
@@ -177,7 +177,7 @@ def test_a_pass_does_not_outlive_a_check_that_could_not_reach_the_node(make_host
 
 
 def test_no_tag_changes_a_node_in_mid_upgrade(make_host):
-    upgrading = but(NODE, upgrade=UpgradeRecord(Previous(), touched=True))
+    upgrading = but(NODE, upgrade=UpgradeRecord(PreviousVersions(), touched=True))
     host = make_host(answers(upgrading, LACKS_VFS), groups=BOTH_GROUPS, tags=["kae"])
     with pytest.raises(AscendError, match="mid-upgrade"):
         plan(host, [])

@@ -5,7 +5,7 @@ import pwd
 import re
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.vacate import Blocked, Vacating
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.drain import Blocked, Drainer
 from support import inspections
 from support.model.play import finished, inventory_in, on_model
 from support.schedules import Command
@@ -75,7 +75,7 @@ def test_an_upgrade_that_gives_up_says_whether_it_has_evicted(played, monkeypatc
     def pause(_self, _reboot):
         raise Blocked("The driver is still held.")
 
-    monkeypatch.setattr(Vacating, "pause", pause)
+    monkeypatch.setattr(Drainer, "pause", pause)
     _run, (_started, ended) = played(
         "upgrade", lambda fleet: has_job and fleet.start_job("npu"), ascend_upgrade_evict=True
     )

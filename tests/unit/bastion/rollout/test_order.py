@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.order import batches
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import Entry
 
 PLAN = {
     "a-busy": Entry("busy", kind="a"),

@@ -1,8 +1,13 @@
 """What a rollout prints about a large fleet."""
 
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import summary
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry, State, begin_rollout, keep
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import rollout_summary
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
+    Entry,
+    NodeState,
+    begin_rollout,
+    keep,
+)
 from ansible_collections.npuops.ascend.plugins.plugin_utils._text.screen import WIDTH
 from support.model.bastion import ModelHost, Run
 from support.model.play import inventory_in, on_model
@@ -15,9 +20,9 @@ class Planning(Run):
     def plan(self):
         def in_check_mode(host: ModelHost):
             host.check_mode = True
-            return plan.plan(host)
+            return upgrade_plan.plan(host)
 
-        self._task(self.hosts, plan.survey)
+        self._task(self.hosts, upgrade_plan.survey)
         self.lines = self._once(in_check_mode)["summary"]
 
 
@@ -43,8 +48,8 @@ def test_a_summary_names_every_change_and_keeps_each_nodes_reason_as_data(make_h
     host.hosts = NAMES
     begin_rollout(host, 1, [])
     for name in NAMES:
-        keep(host, name, Entry(State.BUSY, f"It runs llm/{name}.", "firmware" if name == "npu-200" else "driver"))
-    result = summary.summary(host)
+        keep(host, name, Entry(NodeState.BUSY, f"It runs llm/{name}.", "firmware" if name == "npu-200" else "driver"))
+    result = rollout_summary.summary(host)
     assert len(result["summary"]) <= 24
     assert result["summary"][-4:-1] == [
         "  Also npu-[005:199] - driver. See upgrade.json.",

@@ -1,7 +1,7 @@
 """A preview promises only what the limit will let the run do."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results.publishing import WITHOUT_CHECK
 from support.model.bastion import Run
 from support.model.play import finished, inventory_in, on_model
@@ -14,9 +14,9 @@ class Preview(Run):
     def upgrade(self):
         def in_check_mode(host):
             host.check_mode = True
-            return plan.plan(host)
+            return upgrade_plan.plan(host)
 
-        self._task(self.hosts, plan.survey)
+        self._task(self.hosts, upgrade_plan.survey)
         self.result = self._once(in_check_mode)
 
 

@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heartbeat, pending
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon, eviction
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import plan as rollout_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import rollout_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 from support import schedules
 from support.model.play import inventory_in, play

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
-from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Previous, UpgradeRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions, UpgradeRecord
 from support.inspections import but
 from support.schedules import NEW, OLD
 
@@ -123,7 +123,7 @@ def test_a_reboot_that_the_installer_asks_for_waits_for_its_opt_in(tell):
 def test_the_record_of_a_run_that_changed_nothing_does_not_cordon_a_busy_node(tell):
     def story(fleet, operator):
         fleet.start_job("a")
-        fleet.nodes["a"].record = UpgradeRecord(Previous(), touched=False)
+        fleet.nodes["a"].record = UpgradeRecord(PreviousVersions(), touched=False)
         assert operator.run("upgrade").states == {"a": "deferred"}
         assert (fleet.nodes["a"].record, fleet.api.of("events")) == (None, {})
 

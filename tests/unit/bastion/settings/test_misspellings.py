@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.verification i
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import collect, removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.bundle import bundling
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import explain, find_pods
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.plan import survey
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.upgrade_plan import survey
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 
 FIRST_STEPS = {

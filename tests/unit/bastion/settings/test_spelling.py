@@ -8,12 +8,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.verification i
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.bundle import bundling
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import find_pods
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import plan as maintain_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, subject
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan as upgrade_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import state as rollout_state
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import rollout_state
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings import spelling
 from lab.host import CHECKOUT
 from support.inspections import verification

@@ -15,7 +15,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.standalone imp
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible import host as ansible_host
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record
-from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.ledger import as_node
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.claim_store import as_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.calls import Call
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome, publishing, rescue
 from support import suggestions

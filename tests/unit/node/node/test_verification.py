@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import boot,
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, chip_start, driver_tree
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import expected
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.proof import any_versions
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.health_check import expect_any_versions
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout, fields
 from support.inspections import NODE, PREINSTALLED, RUNTIME
@@ -68,7 +68,7 @@ def test_only_a_clear_answer_is_a_pass(checks, said, status):
 
 
 def test_it_does_not_keep_a_node_out_of_service_after_work_that_changes_no_version(checks):
-    assert "firmware.compatibility" not in checks(["NOK", "NOK"], expecting=any_versions)
+    assert "firmware.compatibility" not in checks(["NOK", "NOK"], expecting=expect_any_versions)
 
 
 def test_a_file_that_has_become_a_folder_is_named_in_place_of_a_reinstall(checks, monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import dkms, install
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
-from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.vacate import Blocked
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.drain import Blocked
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import kernels
 from support.inspections import KERNEL, NEW_KERNEL, NODE, PREINSTALLED, STAGED, but
 from support.package_files import bundle, driver

@@ -3,10 +3,10 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import Mode
-from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Previous
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.moves import Mover
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.planner import UpgradePlanner
 from support.inspections import NEW_KERNEL, NO_DRIVER, NODE, PREINSTALLED, STAGED, but, functions
 from support.package_files import bundle, driver, firmware, runtime
 
@@ -16,14 +16,14 @@ TO_DRIVER, TO_FIRMWARE = {"npu_driver_version": "25.2.0"}, {"npu_driver_firmware
 TO_RUNTIME, REBOOT = {"npu_runtime_version": "7.3.0"}, {"ascend_allow_reboot": True}
 GUEST = but(NODE, readiness={"virtual_machine": True})
 OLD_310P = but(NODE, pci=functions("310p"), driver={"version": "23.0.3"})
-BEFORE = Previous(Mode.OS_MANAGED, "24.1.0", "7.5.0", "7.0.0", NODE.driver.installer)
+BEFORE = PreviousVersions(Mode.OS_MANAGED, "24.1.0", "7.5.0", "7.0.0", NODE.driver.installer)
 
 
 @pytest.fixture
 def make_mover(make_host):
     def make(node, packages, variables):
         host = make_host(packages=packages, **variables)
-        return Mover(node, host.settings, delivery.catalog(host))
+        return UpgradePlanner(node, host.settings, delivery.catalog(host))
 
     return make
 

@@ -12,14 +12,23 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import 
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
 from ansible_collections.npuops.ascend.plugins.module_utils._node import upgrade_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
-from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Previous, Target, UpgradeRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import (
+    PreviousVersions,
+    TargetVersions,
+    UpgradeRecord,
+)
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginView
-from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import pause_trial
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import pause_dry_run
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.plan import Seen, place
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.state import Entry, State, entry_of, keep
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_plan import Seen, place
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
+    Entry,
+    NodeState,
+    entry_of,
+    keep,
+)
 from support.inspections import NEW_KERNEL, NODE, STAGED, but, holder, verification
 from support.kube_objects import NPU, VERIFIED, node, pod
 from support.package_files import driver
@@ -31,7 +40,7 @@ OURS = {"app.kubernetes.io/managed-by": "npuops-ascend"}
 
 
 # The API server's part of the trial is tested in the lab.
-TRIAL = SimpleNamespace(obstacle=lambda found, _pods, daemons: pause_trial.against_taints(daemons, found))
+TRIAL = SimpleNamespace(obstacle=lambda found, _pods, daemons: pause_dry_run.against_taints(daemons, found))
 
 
 def plugin(**fields):
@@ -53,15 +62,15 @@ def in_phase(phase):
         (NODE, "25.2.0", {"containerd.handler": UNKNOWN}, "blocked"),
         (NODE, "26.0.0", {}, "blocked"),
         (but(NODE, kept_packages=[]), "25.2.0", {}, "blocked"),
-        (but(NODE, upgrade=UpgradeRecord(Previous(), touched=True)), "25.2.0", {"chips.bus": FAIL}, "resumed"),
-        (but(NODE, upgrade=UpgradeRecord(Previous(), touched=False)), "25.2.0", {}, "idle"),
+        (but(NODE, upgrade=UpgradeRecord(PreviousVersions(), touched=True)), "25.2.0", {"chips.bus": FAIL}, "resumed"),
+        (but(NODE, upgrade=UpgradeRecord(PreviousVersions(), touched=False)), "25.2.0", {}, "idle"),
         (but(NODE, copies=Copies(is_record_lost=True)), "25.2.0", {}, "blocked"),
         (NodeUnreachable("No route"), "24.1.0", {}, "blocked"),
     ],
 )
 def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
     host = make_host({inspect: found, verify: verification(statuses)}, [driver("25.2.0")], npu_driver_version=version)
-    plan.survey(host)
+    upgrade_plan.survey(host)
     entry = entry_of(host, host.name)
     assert (entry.state, bool(entry.detail), host.uploads) == (state, state == "blocked", [])
 
@@ -103,19 +112,19 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
         ({}, node(ready=False), [], "blocked", "not Ready"),
         ({}, node(labels={}), [], "blocked", "npuops.ascend.site"),
         ({}, node(offers={NPU: 1}), [], "blocked", "node.resources fails already"),
-        ({"state": State.CURRENT}, node(), [pod(chips=1)], "current", ""),
-        ({"state": State.CURRENT}, in_phase("verifying"), [], "resumed", "verifying"),
-        ({"state": State.BLOCKED}, node(), [], "blocked", ""),
-        ({"state": State.BLOCKED}, in_phase("rebooting"), [], "resumed", "rebooting"),
-        ({"state": State.RESUMED}, node(ready=False), [], "resumed", "cordoned"),
+        ({"state": NodeState.CURRENT}, node(), [pod(chips=1)], "current", ""),
+        ({"state": NodeState.CURRENT}, in_phase("verifying"), [], "resumed", "verifying"),
+        ({"state": NodeState.BLOCKED}, node(), [], "blocked", ""),
+        ({"state": NodeState.BLOCKED}, in_phase("rebooting"), [], "resumed", "rebooting"),
+        ({"state": NodeState.RESUMED}, node(ready=False), [], "resumed", "cordoned"),
         (
-            {"state": State.CURRENT},
+            {"state": NodeState.CURRENT},
             in_phase("removing"),
             [],
             "blocked",
             "npuops.ascend.remove --limit npu-1` to finish it",
         ),
-        ({"state": State.RESUMED}, None, [], "blocked", "No Node"),
+        ({"state": NodeState.RESUMED}, None, [], "blocked", "No Node"),
     ],
 )
 def test_what_the_cluster_adds(fields, found, pods, state, sign):
@@ -133,9 +142,9 @@ def test_a_precompiled_node_on_a_kernel_with_no_bundle_can_follow_the_advice(mak
     )
     answers = {inspect: stranded, verify: verification({"driver.loaded": FAIL, "runtime.mounts": FAIL})}
     host, advised = (make_host(answers, [driver("24.1.0")], npu_driver_mode=mode) for mode in ("auto", "os_managed"))
-    plan.survey(host)
+    upgrade_plan.survey(host)
     assert "-e npu_driver_mode=os_managed" in entry_of(host, host.name).detail
-    plan.survey(advised)
+    upgrade_plan.survey(advised)
     entry = entry_of(host, host.name)
     assert (entry.state, entry.detail, entry.reboot) == ("idle", "", False)
 
@@ -150,17 +159,17 @@ def test_a_precompiled_node_on_a_kernel_with_no_bundle_can_follow_the_advice(mak
     ],
 )
 def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, remark):
-    previous, target = Previous("os_managed", "23.0.0"), earlier and Target(driver=earlier)
+    previous, target = PreviousVersions("os_managed", "23.0.0"), earlier and TargetVersions(driver=earlier)
     record = UpgradeRecord(previous, True, target)
     inspected, found = but(NODE, upgrade=record), node()
     if noted_on == "Node":
         inspected, found = NodeUnreachable("It reboots"), in_phase("rebooting")
         found["metadata"]["annotations"] = {"npuops.ascend/upgrade": json.dumps({"format": 1, **wire.dump(record)})}
     host = make_host({inspect: inspected}, npu_driver_version="24.1.0")
-    plan.survey(host)
+    upgrade_plan.survey(host)
     entry = entry_of(host, host.name)
     place(entry, found, [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView(), seen=Seen())
-    assert (entry.state, plan.change_of_resumed(entry)) == (
+    assert (entry.state, upgrade_plan.change_of_resumed(entry)) == (
         "resumed",
         f"os_managed driver 23.0.0 to driver 24.1.0{remark}",
     )
@@ -170,19 +179,19 @@ def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, rema
     ("touched", "gives_up", "is_kept"), [(True, False, True), (False, False, False), (True, True, False)]
 )
 def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(make_host, touched, gives_up, is_kept):
-    found = but(NODE, upgrade=UpgradeRecord(Previous(), touched))
+    found = but(NODE, upgrade=UpgradeRecord(PreviousVersions(), touched))
     answers = {inspect: found, verify: verification(), upgrade_record.end: None, upgrade_record.end_if_untouched: None}
     host = make_host(answers, [driver("25.2.0")], npu_driver_version="25.2.0", ascend_upgrade_abandon=gives_up)
-    plan.survey(host)
+    upgrade_plan.survey(host)
     entry = entry_of(host, host.name)
     place(entry, None, [], has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView(), seen=Seen())
     keep(host, host.name, entry)
-    plan.stage(host)
+    upgrade_plan.stage(host)
     assert (entry.state, not host.trips[-1][0].startswith("end")) == ("blocked", is_kept)
 
 
 def test_a_resumed_rollback_says_that_it_goes_back():
-    entry = Entry(previous=Previous("os_managed", "23.0.0"), target=Target(driver="25.2.0"))
+    entry = Entry(previous=PreviousVersions("os_managed", "23.0.0"), target=TargetVersions(driver="25.2.0"))
     place(
         entry,
         in_phase("rolling-back"),
@@ -193,12 +202,12 @@ def test_a_resumed_rollback_says_that_it_goes_back():
         view=PluginView(),
         seen=Seen(),
     )
-    assert plan.change_of_resumed(entry) == "back to os_managed driver 23.0.0"
+    assert upgrade_plan.change_of_resumed(entry) == "back to os_managed driver 23.0.0"
 
 
 @pytest.mark.parametrize("phase", ["failed", "removing"])
 def test_any_claim_can_be_given_up(phase):
-    entry = Entry(State.CURRENT, gives_up=True)
+    entry = Entry(NodeState.CURRENT, gives_up=True)
     place(entry, in_phase(phase), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView(), seen=Seen())
     assert (entry.state, entry.change, entry.detail) == (
         "resumed",

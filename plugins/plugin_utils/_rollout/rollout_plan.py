@@ -19,11 +19,11 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._chips.health.plugin_view import PluginView, PluginViews
 from .._chips.usage import activity
 from .._chips.usage.questions import usage_of
-from .._claims import claim_record, daemon_pause, ledger, occupancy
+from .._claims import claim_record, claim_store, daemon_pause, occupancy
 from .._claims.claim_record import Phase, Purpose
+from .._claims.drain import DrainPolicy
 from .._claims.limit import Limit
-from .._claims.pause_trial import PauseTrial
-from .._claims.vacate import Consent
+from .._claims.pause_dry_run import PauseDryRun
 from .._core.host import Host
 from .._core.store import Slot
 from .._data import Json
@@ -36,19 +36,19 @@ from .._roles.shared import duplicate_hosts
 from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
 from . import preview
-from .state import BUSY_FIX, Entry, State, begin_rollout, consent, entry_of, keep
-from .trouble import TROUBLE, describe
+from .node_errors import NODE_ERRORS, describe
+from .rollout_state import BUSY_FIX, Entry, NodeState, begin_rollout, consent, entry_of, keep
 
 # All of site would refuse a node whose driver is not the inventory's, and advise an upgrade.
 RESTORE_LABELS = f"Run {commands.playbook('site', '--tags', 'cluster')}, which gives it our labels."
 
 
 def _resume(entry: Entry, node: Json) -> None:
-    record = claim_record.record_of(node) if kube_nodes.is_mid_upgrade(node) else None
+    record = claim_record.record_of(node) if kube_nodes.is_claimed(node) else None
     if record:
         entry.previous, entry.earlier_target = record.previous, record.target or entry.earlier_target
         entry.earlier_maintenance = record.maintenance or entry.earlier_maintenance
-    entry.state, entry.phase = State.RESUMED, claim_record.phase_of(node) or Phase.CORDONED
+    entry.state, entry.phase = NodeState.RESUMED, claim_record.phase_of(node) or Phase.CORDONED
     entry.detail = f"It is in the phase {entry.phase}{', which is to be given up' * entry.gives_up}."
 
 
@@ -62,7 +62,7 @@ class Seen:
 
     usage: Usage = field(default_factory=Usage)
     question: Question = field(default_factory=Question)
-    consent: Consent = field(default_factory=lambda: Consent(evict=False, wait_seconds=0, fix=BUSY_FIX))
+    consent: DrainPolicy = field(default_factory=lambda: DrainPolicy(evict=False, wait_seconds=0, fix=BUSY_FIX))
 
 
 # By host. Lasts until the next rollout's plan.
@@ -81,21 +81,21 @@ def _seen(host: Host, name: str) -> Seen:
     return SEEN.get(host.store, name) or Seen()
 
 
-def _place_by_use(entry: Entry, node: Json, pods: list[Json] | None, trial: PauseTrial | None, seen: Seen) -> None:
+def _place_by_use(entry: Entry, node: Json, pods: list[Json] | None, trial: PauseDryRun | None, seen: Seen) -> None:
     found = occupancy.of(seen.question, seen.usage, pods)
     if found.blocker:
-        entry.state, entry.detail = State.BLOCKED, found.blocker
+        entry.state, entry.detail = NodeState.BLOCKED, found.blocker
     elif trial and entry.pauses_daemons and (obstacle := trial.obstacle(node, pods or [], found.daemons)):
-        entry.state, entry.detail = State.BLOCKED, obstacle
+        entry.state, entry.detail = NodeState.BLOCKED, obstacle
     elif not found.is_busy and (objection := seen.consent.objection(found)):
-        entry.state, entry.detail = State.BLOCKED, objection
+        entry.state, entry.detail = NodeState.BLOCKED, objection
     elif not found.is_busy:
         entry.detail = f"{entry.detail} {found.losses}".strip()
     elif found.losses and seen.consent.evict:
         then = "" if seen.consent.allows_data_loss else eviction.ALLOW_DATA_LOSS
-        entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}. {found.losses} {then}".strip()
+        entry.state, entry.detail = NodeState.BUSY, f"It runs {found.jobs}. {found.losses} {then}".strip()
     else:
-        entry.state, entry.detail = State.BUSY, f"It runs {found.jobs}."
+        entry.state, entry.detail = NodeState.BUSY, f"It runs {found.jobs}."
         entry.busy_fix = seen.consent.objection(found)
 
 
@@ -105,29 +105,29 @@ def place(
     pods: list[Json] | None,
     has_plugin: bool,
     why_no_node: str,
-    trial: PauseTrial | None,
+    trial: PauseDryRun | None,
     view: PluginView,
     seen: Seen,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
-    if node and entry.is_standalone and not ledger.holds_host(node):
-        node = ledger.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
+    if node and entry.is_standalone and not claim_store.holds_host(node):
+        node = claim_store.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
     takes_over = claim_record.KNOWN_PURPOSES if entry.gives_up else [entry.purpose]
     if node and claim_record.is_claimed_for_other_than(node, *takes_over):
         refusal = claim_record.refusal(node, entry.machine.host if entry.machine else claim_record.recorded_host(node))
-        entry.state, entry.detail = State.BLOCKED, describe(refusal, with_impact=False)
-    elif node and (kube_nodes.is_mid_upgrade(node) or entry.state == State.RESUMED):
+        entry.state, entry.detail = NodeState.BLOCKED, describe(refusal, with_impact=False)
+    elif node and (kube_nodes.is_claimed(node) or entry.state == NodeState.RESUMED):
         _resume(entry, node)
-    elif entry.state in (State.BLOCKED, State.CURRENT):
+    elif entry.state in (NodeState.BLOCKED, NodeState.CURRENT):
         return
     elif node is None:
-        entry.state = State.BLOCKED
+        entry.state = NodeState.BLOCKED
         entry.detail = f"Only the node's own record is given up. {why_no_node}" if entry.gives_up else why_no_node
     elif not kube_nodes.is_ready(node):
-        entry.state, entry.detail = State.BLOCKED, "Its Node is not Ready. See the kubelet's log."
+        entry.state, entry.detail = NodeState.BLOCKED, "Its Node is not Ready. See the kubelet's log."
     elif entry.needs_label and not kube_nodes.is_labelled(node):
         entry.state, entry.detail = (
-            State.BLOCKED,
+            NodeState.BLOCKED,
             f"It has not been through site, or its Node has joined again. {RESTORE_LABELS}",
         )
     elif (
@@ -135,7 +135,7 @@ def place(
         and entry.needs_label
         and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL
     ):
-        entry.state, entry.detail = State.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
+        entry.state, entry.detail = NodeState.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
     else:
         _place_by_use(entry, node, pods, trial, seen)
 
@@ -166,18 +166,18 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
     rebooting = {
         record.host: node
         for node in nodes.by_name.values()
-        if kube_nodes.is_mid_upgrade(node) and (record := claim_record.record_of(node))
+        if kube_nodes.is_claimed(node) and (record := claim_record.record_of(node))
     }
     matched = {
         name: nodes.find(entry.machine) if entry.machine else rebooting.get(name) for name, entry in found.items()
     }
-    due = {kube_nodes.name_of(node) for name, node in matched.items() if node and found[name].state == State.IDLE}
+    due = {kube_nodes.name_of(node) for name, node in matched.items() if node and found[name].state == NodeState.IDLE}
     others = [kube_nodes.name_of(node) for name, node in matched.items() if node and not found[name].needs_label]
     if provable := due - set(others):
         _check_provable(host, cluster, nodes.by_name[min(provable)])
     pods = activity.pods_by_node(cluster, due, keep=lambda _pod: True)
     trial, views = (
-        PauseTrial(cluster, host.settings.npu_verify_probe_image),
+        PauseDryRun(cluster, host.settings.npu_verify_probe_image),
         PluginViews(cluster, is_for_fleet=len(found) > 1),
     )
     has_plugin = bool(due) and any(map(daemon_set.is_plugin, trial.daemon_sets.values()))
@@ -193,8 +193,8 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
 
 
 def _place_standalone(host: Host, found: dict[str, Entry]) -> Limit:
-    ledger.begin_rollout(host, list(found))
-    hosts = ledger.seen_hosts(host)
+    claim_store.begin_rollout(host, list(found))
+    hosts = claim_store.seen_hosts(host)
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
         place(entry, hosts[name], None, False, "", None, PluginView(), _seen(host, name))
@@ -210,7 +210,7 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
             "ascend_upgrade_abandon is set without --limit, and so for every node.", "Name the nodes with --limit."
         )
     found = {name: entry_of(host, name) for name in host.play_hosts()}
-    due = [entry for entry in found.values() if entry.state == State.IDLE]
+    due = [entry for entry in found.values() if entry.state == NodeState.IDLE]
     limits, others = dict[bool, Limit](), list[str]()
     if members := {name: entry for name, entry in found.items() if not entry.is_standalone}:
         limits[False], others = _place_in_cluster(host, members)
@@ -218,8 +218,8 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         limits[True] = _place_standalone(host, standalone)
     for name, entry in found.items():
         if twin := duplicate_hosts.error_for(host, name):
-            entry.state, entry.detail = State.BLOCKED, describe(twin)
-        if entry.state == State.RESUMED and not entry.gives_up:
+            entry.state, entry.detail = NodeState.BLOCKED, describe(twin)
+        if entry.state == NodeState.RESUMED and not entry.gives_up:
             entry.change = change_of_resumed(entry)
         keep(host, name, entry)
     begin_rollout(host, min(limit.most for limit in limits.values()), others)
@@ -231,10 +231,10 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
     try:
         entry.is_standalone = not host.settings.ascend_kubernetes
         if entry.is_standalone:
-            ledger.HostLedger(host).read()
+            claim_store.HostClaimStore(host).read()
         examine(host, entry)
-    except TROUBLE as error:
-        entry.state, entry.detail = State.BLOCKED, describe(error)
+    except NODE_ERRORS as error:
+        entry.state, entry.detail = NodeState.BLOCKED, describe(error)
     keep(host, host.name, entry)
     return {}
 
@@ -244,24 +244,26 @@ def is_settled_by_record(host: Host, entry: Entry, record: UpgradeRecord | None)
     entry.has_stale_record = record is not None and not record.touched
     if entry.gives_up:
         entry.has_record_to_give_up = record is not None
-        entry.state, entry.detail = (State.RESUMED, "") if record else (State.CURRENT, "It has nothing to give up.")
+        entry.state, entry.detail = (
+            (NodeState.RESUMED, "") if record else (NodeState.CURRENT, "It has nothing to give up.")
+        )
     elif record and record.touched and bool(record.maintenance) != (entry.purpose == Purpose.MAINTAIN):
-        entry.state, entry.detail = State.BLOCKED, f"The node is {record.standing}. {record.advice(host.name)}"
+        entry.state, entry.detail = NodeState.BLOCKED, f"The node is {record.description}. {record.advice(host.name)}"
     elif record and record.touched:
-        entry.state, entry.previous, entry.earlier_target = State.RESUMED, record.previous, record.target
+        entry.state, entry.previous, entry.earlier_target = NodeState.RESUMED, record.previous, record.target
         entry.earlier_maintenance = record.maintenance
-    return entry.state != State.IDLE
+    return entry.state != NodeState.IDLE
 
 
 def drop_needless_record(host: Host, entry: Entry) -> None:
     if entry.has_record_to_give_up and not entry.node:
         host.run(upgrade_record.end)
-    elif entry.has_stale_record and entry.state != State.RESUMED:
+    elif entry.has_stale_record and entry.state != NodeState.RESUMED:
         # Its Node may have been deleted, and the claim with it, just before that run paused the DaemonSets.
         if (
             entry.node
             and not entry.is_standalone
-            and not kube_nodes.is_mid_upgrade((cluster := connect(host)).get(NODE, entry.node) or {})
+            and not kube_nodes.is_claimed((cluster := connect(host)).get(NODE, entry.node) or {})
         ):
             daemon_pause.resume(cluster, entry.node)
         host.run(upgrade_record.end_if_untouched)

@@ -13,17 +13,17 @@ from ..._chips.usage.questions import boot_id_of, question
 from ..._claims import pending
 from ..._claims.claim import Claim
 from ..._claims.claim_record import Phase
-from ..._claims.vacate import Blocked, Deferred, Halt
+from ..._claims.drain import Blocked, CannotProceed, Deferred
 from ..._core.host import Host
 from ..._roles.driver import apply as driver_apply
 from ..._roles.driver import chip_wait
 from ..._roles.driver.driver_plan import Planner
 from ..._roles.shared import npu_inspection, registry
-from ..._rollout.claimed import ClaimedNode
-from ..._rollout.memory import Memory
-from ..._rollout.proof import any_versions, failures_of_other_roles
-from ..._rollout.state import State
-from ..._rollout.trouble import TROUBLE, describe
+from ..._rollout.claimed_node import ClaimedNode
+from ..._rollout.health_check import expect_any_versions, failures_of_other_roles
+from ..._rollout.node_errors import NODE_ERRORS, describe
+from ..._rollout.progress import MaintainProgress
+from ..._rollout.rollout_state import NodeState
 from . import kernels
 
 
@@ -45,47 +45,47 @@ class NodeMaintenance(ClaimedNode):
     def are_tasks_due(self) -> bool:
         return bool(self.job.tasks and not self._tasks_done_in)
 
-    def _attempt(self, steps: Callable[[], None], outcome: State) -> tuple[State, str]:
+    def _attempt(self, steps: Callable[[], None], outcome: NodeState) -> tuple[NodeState, str]:
         try:
-            self._over_any_link(steps)
-        except (Halt, *TROUBLE) as error:
+            self._retry_on_ssh_loss(steps)
+        except (CannotProceed, *NODE_ERRORS) as error:
             return self._give_up(error, describe(error))
         return outcome, self.remark
 
-    def begin(self) -> tuple[State, str]:
+    def begin(self) -> tuple[NodeState, str]:
         """All that comes before the user's tasks."""
-        return self._attempt(self._begin, State.UNDER_WAY)
+        return self._attempt(self._begin, NodeState.UNDER_WAY)
 
-    def look_again(self) -> tuple[State, str]:
+    def look_again(self) -> tuple[NodeState, str]:
         """Just before the user's tasks, since `begin` ends only when the whole batch is empty."""
 
         def look() -> None:
-            self.vacating.require_empty(question(self.host, reboot=True))
+            self.drainer.require_drained(question(self.host, reboot=True))
 
-        return self._attempt(look, State.UNDER_WAY)
+        return self._attempt(look, NodeState.UNDER_WAY)
 
-    def fail(self, task: str, cause: str) -> tuple[State, str]:
+    def fail(self, task: str, cause: str) -> tuple[NodeState, str]:
         """Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node."""
         reason = f"Your task {task!r} failed." if task else "One of your tasks failed."
         state, detail = self._give_up(AscendError(reason), reason)
         quote = f'It said: "{cause}".' if cause else ""
         return state, " ".join(filter(None, [reason, quote, detail.removeprefix(reason).strip()]))
 
-    def interrupt(self) -> tuple[State, str]:
+    def interrupt(self) -> tuple[NodeState, str]:
         reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."
         return self._give_up(Deferred(reason), reason)
 
-    def finish(self) -> tuple[State, str]:
+    def finish(self) -> tuple[NodeState, str]:
         """All that comes after them."""
-        state, detail = self._attempt(self._finish, State.MAINTAINED)
-        if state == State.MAINTAINED and self.undone:
+        state, detail = self._attempt(self._finish, NodeState.MAINTAINED)
+        if state == NodeState.MAINTAINED and self.undone:
             # With no tasks and no reboot, that change was all that the run was for.
-            return state if str(self.job) else State.DEFERRED, f"{self.undone} {detail}".strip()
+            return state if str(self.job) else NodeState.DEFERRED, f"{self.undone} {detail}".strip()
         return state, detail
 
     def _vacate(self, node: Inspection) -> None:
         pauses = self.has_npus and node.driver.mode.is_ours
-        self._vacate_and_touch(question(self.host, reboot=True, unloads_driver=pauses))
+        self._drain_and_mark_touched(question(self.host, reboot=True, unloads_driver=pauses))
 
     def _await_pending_work(self) -> None:
         """A task may leave a process behind, or schedule the reboot itself, as with `shutdown -r +1`."""
@@ -122,7 +122,7 @@ class NodeMaintenance(ClaimedNode):
         self.undone = " ".join(filter(None, undone))
         self._enter(Phase.VERIFYING)
         self._verify()
-        Memory(self.host, self.cluster is None).mark_done(self.job, self.host.name)
+        MaintainProgress(self.host, self.cluster is None).mark_done(self.job, self.host.name)
         self._give_back(Phase.DONE)
         self.host.changed = True
 
@@ -152,6 +152,6 @@ class NodeMaintenance(ClaimedNode):
 
     def _verify(self) -> None:
         if self.has_npus:
-            self.remark = self._prove(any_versions(self.host)).remark
+            self.remark = self._prove(expect_any_versions(self.host)).remark
         if failures := failures_of_other_roles(self.host, self.cluster, self.name):
             raise AscendError(failures, impact=Impact.UNKNOWN)

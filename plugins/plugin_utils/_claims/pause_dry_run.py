@@ -48,7 +48,7 @@ def _replacement(found: Json) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"] | own, "spec": template["spec"]}
 
 
-class PauseTrial:
+class PauseDryRun:
     """It asks the API server once for each DaemonSet, however many nodes it is asked about."""
 
     def __init__(self, cluster: Cluster, image: str) -> None:

@@ -11,18 +11,17 @@ from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.upgrade_record import Job, Maintenance
 from ....module_utils._node.verification import verify
 from ..._claims.claim_record import Purpose
-from ..._claims.vacate import Blocked
+from ..._claims.drain import Blocked
 from ..._core.host import Host
 from ..._data import Json
 from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, registry
 from ..._roles.shared.registry import every_role
-from ..._rollout import order
-from ..._rollout import plan as rollout_plan
-from ..._rollout.memory import memories
-from ..._rollout.proof import NOT_JUDGED, any_versions
-from ..._rollout.state import Entry, State, entries, entry_of, keep
-from ..._rollout.trouble import TROUBLE, describe
+from ..._rollout import order, rollout_plan
+from ..._rollout.health_check import NOT_JUDGED, expect_any_versions
+from ..._rollout.node_errors import NODE_ERRORS, describe
+from ..._rollout.progress import memories
+from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, keep
 from . import job as maintain_job
 from . import kernels
 
@@ -33,7 +32,7 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
     """A node that fails now could not be verified afterwards. A driver that is merely not loaded is ours to mend."""
     checks = [check for role in registry.roles_of_host(host) for check in role.check_before_maintenance(host)]
     if entry.has_npus and (node.driver.loaded or not node.driver.mode.is_ours):
-        verified = host.run(verify, any_versions(host))
+        verified = host.run(verify, expect_any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
         entry.chips = len(verified.chips)
         rollout_plan.note_usage(host, entry, verified.usage)
@@ -50,7 +49,7 @@ def _foresee_kernel(host: Host, node: Inspection, job: Job, entry: Entry) -> Non
             entry.detail = "If DKMS does not know the driver yet, the driver is first installed again."
     except (Blocked, AscendError) as obstacle:
         # The tasks may yet choose another kernel, or build its modules.
-        entry.state = entry.state if job.tasks else State.BLOCKED
+        entry.state = entry.state if job.tasks else NodeState.BLOCKED
         entry.detail = f"{'Unless the tasks change that: ' * bool(job.tasks)}{describe(obstacle)}"
 
 
@@ -79,11 +78,11 @@ def _examine(host: Host, entry: Entry) -> None:
     mended = {check_id for change in changes for check_id in change.mends}
     failing = [check for check in failing if check.id not in mended]
     if not entry.change and obstacles:
-        entry.state, entry.detail = State.BLOCKED, obstacles
+        entry.state, entry.detail = NodeState.BLOCKED, obstacles
     elif not entry.change:
-        entry.state, entry.detail = State.CURRENT, "No change is waiting for it."
+        entry.state, entry.detail = NodeState.CURRENT, "No change is waiting for it."
     elif failing:
-        entry.state = State.BLOCKED
+        entry.state = NodeState.BLOCKED
         entry.detail = " ".join(f"{check.id} fails already: {check.detail} {check.fix}".strip() for check in failing)
     elif entry.has_npus and job.reboot:
         _foresee_kernel(host, node, job, entry)
@@ -111,12 +110,12 @@ def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
     done = {
         name: time
         for name, job in jobs_of(found).items()
-        if found[name].state != State.RESUMED
+        if found[name].state != NodeState.RESUMED
         and str(job)
         and (time := kept[found[name].is_standalone].done_at(job, name))
     }
     for name in done:
-        found[name].state, found[name].change = State.CURRENT, ""
+        found[name].state, found[name].change = NodeState.CURRENT, ""
         found[name].detail = "This rollout has done it already."
         keep(host, name, found[name])
     if done:
@@ -145,14 +144,14 @@ def _refuse_a_forgotten_job(host: Host) -> None:
     if unfinished := {
         name: earlier.job
         for name, entry in bare.items()
-        if entry.state == State.RESUMED and (earlier := entry.earlier_maintenance) and _is_named(earlier)
+        if entry.state == NodeState.RESUMED and (earlier := entry.earlier_maintenance) and _is_named(earlier)
     }:
         raise AscendError(
             f"The maintenance of {short_list(list(unfinished))} is unfinished, and this run names no job.",
             _ways_on(unfinished),
         )
     is_all_current = len(bare) == len(host.play_hosts()) and all(
-        entry.state == State.CURRENT for entry in bare.values()
+        entry.state == NodeState.CURRENT for entry in bare.values()
     )
     if is_all_current and not any(role.has_work_for_maintenance(host) for role in every_role()):
         raise AscendError("There is nothing to do.", NAME_A_JOB)
@@ -182,7 +181,7 @@ def plan(host: Host) -> Json:
 def note_the_due(host: Host) -> Json:
     """Also put the nodes in order."""
     found = entries(host)
-    due = {name: job for name, job in jobs_of(found).items() if found[name].state != State.CURRENT}
+    due = {name: job for name, job in jobs_of(found).items() if found[name].state != NodeState.CURRENT}
     afresh = host.settings.ascend_maintain_afresh
     for is_standalone, memory in memories(host, found.values()).items():
         own = {name: job for name, job in due.items() if found[name].is_standalone == is_standalone}
@@ -192,6 +191,6 @@ def note_the_due(host: Host) -> Json:
 
 def tidy(host: Host) -> Json:
     # The next run takes off a record that has to stay now.
-    with contextlib.suppress(*TROUBLE):
+    with contextlib.suppress(*NODE_ERRORS):
         rollout_plan.drop_needless_record(host, entry_of(host, host.name))
     return {}

@@ -9,7 +9,7 @@ from .._data import Json
 from .._results import outcome, publishing
 from .._text.ranges import as_ranges
 from .._text.screen import wrapped
-from .state import Entry, State, entries
+from .rollout_state import Entry, NodeState, entries
 
 # For each state. Every busy node may run a job of its own.
 WORDINGS_SHOWN = 4
@@ -38,7 +38,9 @@ def _lines_of(members: dict[str, Entry], where_more: str) -> list[str]:
     return [line for text in said for line in wrapped(text, "  ", 20)]
 
 
-def overview(title: str, found: dict[str, Entry], order: tuple[State, ...], where_more: str) -> tuple[Json, list[str]]:
+def overview(
+    title: str, found: dict[str, Entry], order: tuple[NodeState, ...], where_more: str
+) -> tuple[Json, list[str]]:
     """Return the hosts by state, as data and as lines of text. `where_more` follows the nodes that find no room."""
     states = {state: {name: entry for name, entry in found.items() if entry.state == state} for state in order}
     lines = [f"{title} - " + ", ".join(f"{len(members)} {state}" for state, members in states.items() if members)]
@@ -53,11 +55,11 @@ def overview(title: str, found: dict[str, Entry], order: tuple[State, ...], wher
 def summary(host: Host, playbook: str = "upgrade") -> Json:
     found = entries(host)
     for entry in found.values():
-        if entry.state == State.BUSY:
-            entry.state, entry.detail = State.DEFERRED, f"{entry.detail} {entry.busy_fix}".strip()
-    accepted = [State.UPGRADED, State.MAINTAINED, State.CURRENT, State.ABANDONED]
+        if entry.state == NodeState.BUSY:
+            entry.state, entry.detail = NodeState.DEFERRED, f"{entry.detail} {entry.busy_fix}".strip()
+    accepted = [NodeState.UPGRADED, NodeState.MAINTAINED, NodeState.CURRENT, NodeState.ABANDONED]
     if host.settings.ascend_upgrade_allow_deferred:
-        accepted.append(State.DEFERRED)
+        accepted.append(NodeState.DEFERRED)
     for name, entry in found.items():
         with outcome.edited(host, name) as node:
             node.complaint = "" if entry.state in accepted else f"The node is {entry.state}."
@@ -65,14 +67,14 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
         playbook.capitalize(),
         found,
         (
-            State.FAILED,
-            State.ROLLED_BACK,
-            State.BLOCKED,
-            State.DEFERRED,
-            State.ABANDONED,
-            State.UPGRADED,
-            State.MAINTAINED,
-            State.CURRENT,
+            NodeState.FAILED,
+            NodeState.ROLLED_BACK,
+            NodeState.BLOCKED,
+            NodeState.DEFERRED,
+            NodeState.ABANDONED,
+            NodeState.UPGRADED,
+            NodeState.MAINTAINED,
+            NodeState.CURRENT,
         ),
         f"See {playbook}.json.",
     )

@@ -18,26 +18,26 @@ from . import daemon_pause, occupancy
 from .claim import Claim
 from .limit import Limit
 from .occupancy import Occupancy
-from .pause_trial import PauseTrial
+from .pause_dry_run import PauseDryRun
 
 # How old the last look at a node may be when it is rebooted.
 FRESH_SECONDS = 10
 
 
-class Halt(Exception):
+class CannotProceed(Exception):
     """The node cannot go on now, through no fault of the change that it is to get."""
 
 
-class Deferred(Halt):
+class Deferred(CannotProceed):
     """That may pass by itself."""
 
 
-class Blocked(Halt):
+class Blocked(CannotProceed):
     """Someone must act first."""
 
 
 @dataclass(frozen=True)
-class Consent:
+class DrainPolicy:
     """What may be done about a node's work, and how the user would allow more."""
 
     evict: bool
@@ -56,8 +56,8 @@ class Consent:
         return ""
 
 
-class Vacating:
-    def __init__(self, host: Host, claim: Claim, consent: Consent, why_stop: Callable[[], str] = str) -> None:
+class Drainer:
+    def __init__(self, host: Host, claim: Claim, consent: DrainPolicy, why_stop: Callable[[], str] = str) -> None:
         """`why_stop` says why a node that is as yet untouched is no longer wanted, if that is so."""
         self.host = host
         self.claim = claim
@@ -70,7 +70,7 @@ class Vacating:
     def _look(self, question: Question, may_lag: bool = False) -> Occupancy:
         return occupancy.look(self.host, self.cluster, self.name, question, may_lag)
 
-    def empty(self, question: Question) -> None:
+    def drain(self, question: Question) -> None:
         """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
         found, is_untouched, pauses = self._look(question), not self.claim.record.touched, question.unloads_driver
         if found.is_busy and (seconds := self.consent.wait_seconds):
@@ -103,7 +103,7 @@ class Vacating:
         if objection := self.consent.objection(found):
             raise Deferred(f"{lead} {found.jobs}. {objection}" if found.is_busy else objection)
 
-    def empty_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
+    def drain_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
         """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""
         found = look()
         self._refuse_to_stop(found, "The chips that would go down are used by")
@@ -114,8 +114,8 @@ class Vacating:
             raise Deferred(f"The chips have just been given to {late.jobs}. Run again.")
         return late
 
-    def require_empty(self, question: Question) -> Occupancy:
-        """Ask again, since a job may have come after `empty`: no cordon stops a process, or a Pod that names its node."""
+    def require_drained(self, question: Question) -> Occupancy:
+        """Ask again, since a job may have come after `drain`: no cordon stops a process, or a Pod that names its node."""
         found = self._look(question)
         self._refuse_to_stop(found, "It has just been given")
         # A DaemonSet replaces the Pod that we were allowed to evict.
@@ -126,7 +126,7 @@ class Vacating:
     def reboot(self) -> None:
         """Reboot the node, if it is still empty and still ours."""
         for _attempt in range(3):
-            self.require_empty(questions.question(self.host, reboot=True))
+            self.require_drained(questions.question(self.host, reboot=True))
             looked = time.time()
             self.claim.confirm()
             # That may have waited for an API server that restarts.
@@ -142,7 +142,7 @@ class Vacating:
         return Limit(Nodes(cluster).by_name, "1").obstacle_to_reboot(self.name)
 
     def _try_pause(self, cluster: Cluster, node: Json, found: Occupancy) -> None:
-        trial = PauseTrial(cluster, self.host.settings.npu_verify_probe_image)
+        trial = PauseDryRun(cluster, self.host.settings.npu_verify_probe_image)
         if obstacle := trial.obstacle(node, activity.pods_on(self.cluster, self.name), found.daemons):
             raise Blocked(obstacle)
 
@@ -168,7 +168,7 @@ class Vacating:
 
         def holders() -> list[str]:
             nonlocal held_off
-            found = self.require_empty(question)
+            found = self.require_drained(question)
             held = list(map(str, found.holders))
             if self.cluster is None:
                 return held

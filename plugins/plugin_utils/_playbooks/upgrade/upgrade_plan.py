@@ -17,10 +17,10 @@ from ..._packages.catalog import Package
 from ..._roles.all_roles import check_variables
 from ..._roles.driver import apply as driver_apply
 from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
-from ..._rollout import plan as rollout_plan
-from ..._rollout.state import Entry, State, entry_of, keep, takes_busy_nodes
-from ..._rollout.trouble import TROUBLE, describe
-from .moves import Mover, Moves, target_of
+from ..._rollout import rollout_plan
+from ..._rollout.node_errors import NODE_ERRORS, describe
+from ..._rollout.rollout_state import Entry, NodeState, entry_of, keep, takes_busy_nodes
+from .planner import Moves, UpgradePlanner, target_of
 
 # A node that fails these now could not be verified afterwards, with either driver.
 MUST_PASS = ("chips.", "driver.modules", "devices.", "containerd.", "docker.", "runtime.paths", "runtime.mounts")
@@ -63,7 +63,7 @@ def _examine(host: Host, entry: Entry) -> None:
     if entry.gives_up:
         rollout_plan.is_settled_by_record(host, entry, node.upgrade)
         return
-    mover = Mover(node, host.settings, catalog)
+    mover = UpgradePlanner(node, host.settings, catalog)
     moves = mover.forward(problems)
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, *moves.targets))
     if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
@@ -79,7 +79,7 @@ def _examine(host: Host, entry: Entry) -> None:
         _check_baseline(verified, moves, problems)
     if problems.errors or not moves:
         entry.state, entry.detail = (
-            State.BLOCKED if problems.errors else State.CURRENT,
+            NodeState.BLOCKED if problems.errors else NodeState.CURRENT,
             " ".join(map(describe, problems.errors)),
         )
         return
@@ -133,9 +133,9 @@ def stage(host: Host) -> Json:
     entry = entry_of(host, host.name)
     try:
         rollout_plan.drop_needless_record(host, entry)
-        if entry.state == State.IDLE or (entry.state == State.BUSY and takes_busy_nodes(host)):
+        if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and takes_busy_nodes(host)):
             _send(host, STAGING.require(host.store, host.name))
-    except TROUBLE as error:
-        entry.state, entry.detail = State.BLOCKED, f"Staging failed: {describe(error)}"
+    except NODE_ERRORS as error:
+        entry.state, entry.detail = NodeState.BLOCKED, f"Staging failed: {describe(error)}"
         keep(host, host.name, entry)
     return {}

@@ -8,8 +8,8 @@ from dataclasses import replace
 from ....module_utils._base import commands
 from ....module_utils._base.errors import AscendError
 from ....module_utils._node.upgrade_record import Job
-from ..._claims import heartbeat, ledger
-from ..._claims.claim import Claim, Lost, NoRoom, Overtaken
+from ..._claims import claim_store, heartbeat
+from ..._claims.claim import Claim, ClaimLost, NoRoom, Overtaken
 from ..._claims.claim_record import Owner, Phase
 from ..._claims.ownership import claimed
 from ..._core.host import Host
@@ -17,14 +17,13 @@ from ..._core.store import Slot
 from ..._data import Json
 from ..._kube import lease
 from ..._results import failed_task
-from ..._rollout import summary as rollout_summary
-from ..._rollout import turn
+from ..._rollout import rollout_summary, turn
 from ..._rollout.abandon import abandon
-from ..._rollout.memory import Memory, memories
-from ..._rollout.state import Entry, State, entries, entry_of, keep, stop_rollout
-from ..._rollout.trouble import TROUBLE, describe
-from .node import NodeMaintenance
-from .plan import jobs_of
+from ..._rollout.node_errors import NODE_ERRORS, describe
+from ..._rollout.progress import MaintainProgress, memories
+from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, keep, stop_rollout
+from .maintain_plan import jobs_of
+from .node_maintenance import NodeMaintenance
 
 # Each round is an include inside the last, and Ansible cannot nest them without end.
 MOST_ROUNDS = 20
@@ -49,21 +48,21 @@ def _keep_alive(host: Host, entry: Entry) -> None:
     run = lease.process(host.run_pid)
     heartbeat.start_in_background(
         host,
-        lambda: Claim(ledger.of(host, entry.node), run),
+        lambda: Claim(claim_store.for_host(host, entry.node), run),
         run,
-        is_wanted=lambda: entry_of(host, host.name).state == State.UNDER_WAY,
+        is_wanted=lambda: entry_of(host, host.name).state == NodeState.UNDER_WAY,
     )
 
 
 def _under_way(host: Host) -> list[Entry]:
-    return [entry for name in host.batch() if (entry := entry_of(host, name)).state == State.UNDER_WAY]
+    return [entry for name in host.batch() if (entry := entry_of(host, name)).state == NodeState.UNDER_WAY]
 
 
 def _fail_the_lost(host: Host, still_here: list[str]) -> None:
     """Ansible drops a host that it cannot reach in the user's tasks, and runs none of ours for it."""
     for name, entry in entries(host).items():
-        if entry.state == State.UNDER_WAY and name not in still_here:
-            entry.state = State.FAILED
+        if entry.state == NodeState.UNDER_WAY and name not in still_here:
+            entry.state = NodeState.FAILED
             entry.detail = f"Ansible lost it or ended it during your tasks. It stays cordoned. {commands.finish_or_give_up('maintain', name)}"
             keep(host, name, entry)
             stop_rollout(host, at=name)
@@ -71,7 +70,11 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
 
 def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
     while True:
-        if entry.state != State.RESUMED and str(job) and Memory(host, entry.is_standalone).done_at(job, host.name):
+        if (
+            entry.state != NodeState.RESUMED
+            and str(job)
+            and MaintainProgress(host, entry.is_standalone).done_at(job, host.name)
+        ):
             raise AlreadyDone
         try:
             turn.acquire(host, entry, claim, may_wait=lambda: not _under_way(host))
@@ -87,7 +90,7 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
                 raise
             if theirs and theirs.job.digest == job.digest:
                 raise AlreadyDone from overtaken
-            entry.state, entry.earlier_maintenance = State.IDLE, None
+            entry.state, entry.earlier_maintenance = NodeState.IDLE, None
             entry.owner = Owner(overtaken.record.run, overtaken.record.active)
         else:
             return
@@ -97,20 +100,20 @@ def begin(host: Host) -> Json:
     """Claim and empty the node. The result tells the playbook what is next."""
     _fail_the_lost(host, host.batch())
     entry, result = entry_of(host, host.name), {"tasks": "", "put_off": False}
-    if entry.state not in (State.RESUMED, State.IDLE, State.BUSY):
+    if entry.state not in (NodeState.RESUMED, NodeState.IDLE, NodeState.BUSY):
         return result | {"under_way": False}
 
-    def start(claim: Claim) -> tuple[State, str]:
-        keep(host, host.name, replace(entry, state=State.UNDER_WAY))
+    def start(claim: Claim) -> tuple[NodeState, str]:
+        keep(host, host.name, replace(entry, state=NodeState.UNDER_WAY))
         _keep_alive(host, entry)
         maintenance = NodeMaintenance(host, claim, _job(entry))
         outcome = maintenance.begin()
-        if outcome[0] == State.UNDER_WAY and maintenance.are_tasks_due:
+        if outcome[0] == NodeState.UNDER_WAY and maintenance.are_tasks_due:
             result.update(tasks=maintenance.job.tasks, digest=maintenance.job.digest)
         return outcome
 
-    def attempt(is_canary: bool) -> tuple[State, str]:
-        where = ledger.of(host, entry.node)
+    def attempt(is_canary: bool) -> tuple[NodeState, str]:
+        where = claim_store.for_host(host, entry.node)
         if entry.gives_up:
             with claimed(host, where, lambda claim: turn.acquire(host, entry, claim)) as claim:
                 return abandon(host, claim)
@@ -122,33 +125,33 @@ def begin(host: Host) -> Json:
             ) as claim:
                 return start(claim)
         except AlreadyDone:
-            return State.CURRENT, "Another run has done it."
+            return NodeState.CURRENT, "Another run has done it."
         except Overtaken as overtaken:
-            return State.FAILED, describe(overtaken)
+            return NodeState.FAILED, describe(overtaken)
 
     try:
         with turn.alone_unless_proved(host, entry) as is_canary:
             turn.conclude(host, entry, lambda: attempt(is_canary))
     except PutOff:
         result["put_off"] = True
-    return result | {"under_way": entry_of(host, host.name).state == State.UNDER_WAY}
+    return result | {"under_way": entry_of(host, host.name).state == NodeState.UNDER_WAY}
 
 
-def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[State, str]]) -> Json:
+def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[NodeState, str]]) -> Json:
     entry = entry_of(host, host.name)
 
-    def attempt() -> tuple[State, str]:
+    def attempt() -> tuple[NodeState, str]:
         try:
-            with claimed(host, ledger.of(host, entry.node), Claim.adopt, across_tasks=True) as claim:
+            with claimed(host, claim_store.for_host(host, entry.node), Claim.adopt, across_tasks=True) as claim:
                 return step(NodeMaintenance(host, claim, _job(entry)))
-        except Lost as error:
-            return State.FAILED, describe(error)
-        except TROUBLE as error:
-            return State.FAILED, f"{describe(error)} {commands.finish_or_give_up('maintain', host.name)}"
+        except ClaimLost as error:
+            return NodeState.FAILED, describe(error)
+        except NODE_ERRORS as error:
+            return NodeState.FAILED, f"{describe(error)} {commands.finish_or_give_up('maintain', host.name)}"
 
-    if entry.state == State.UNDER_WAY:
+    if entry.state == NodeState.UNDER_WAY:
         turn.conclude(host, entry, attempt)
-    return {"under_way": entry.state == State.UNDER_WAY}
+    return {"under_way": entry.state == NodeState.UNDER_WAY}
 
 
 def look_again(host: Host) -> Json:
@@ -168,8 +171,12 @@ def summary(host: Host) -> Json:
     _fail_the_lost(host, [])
     found = entries(host)
     for name, entry in found.items():
-        if entry.state in (State.RESUMED, State.IDLE):
-            keep(host, name, replace(entry, state=State.DEFERRED, detail="Your tasks ended the play before its turn."))
+        if entry.state in (NodeState.RESUMED, NodeState.IDLE):
+            keep(
+                host,
+                name,
+                replace(entry, state=NodeState.DEFERRED, detail="Your tasks ended the play before its turn."),
+            )
     try:
         kept, jobs, inventory = (
             memories(host, found.values()).values(),

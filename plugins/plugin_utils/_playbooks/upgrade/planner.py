@@ -10,7 +10,7 @@ from ....module_utils._driver import checks as driver_checks
 from ....module_utils._driver.state import DriverState, Mode
 from ....module_utils._engine.choice import Engine
 from ....module_utils._node.inspection import Inspection
-from ....module_utils._node.upgrade_record import Previous, Target
+from ....module_utils._node.upgrade_record import PreviousVersions, TargetVersions
 from ....module_utils._system.kept_packages import PackageRef
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
@@ -64,12 +64,14 @@ def _has(driver: DriverState, modes: tuple[str, ...], version: str) -> bool:
     return driver.mode in modes and versions.same(driver.version, version) and driver.runs_now_or_after_reboot
 
 
-def target_of(settings: Settings) -> Target:
+def target_of(settings: Settings) -> TargetVersions:
     mode = "" if settings.npu_driver_mode == "auto" else settings.npu_driver_mode
-    return Target(mode, settings.npu_driver_version, settings.npu_driver_firmware_version, settings.npu_runtime_version)
+    return TargetVersions(
+        mode, settings.npu_driver_version, settings.npu_driver_firmware_version, settings.npu_runtime_version
+    )
 
 
-class Mover:
+class UpgradePlanner:
     def __init__(self, node: Inspection, settings: Settings, catalog: Catalog) -> None:
         self.node = node
         self.settings = settings
@@ -136,7 +138,7 @@ class Mover:
                 "Upgrade the firmware alone, power-cycle the node, then upgrade the driver.",
             )
 
-    def way_back(self, moves: Moves, problems: Problems) -> tuple[Previous, list[Package]]:
+    def way_back(self, moves: Moves, problems: Problems) -> tuple[PreviousVersions, list[Package]]:
         """What the node has now, with the packages that it must be sent to get back to that."""
         node, found, lacking = self.node, self.node.driver, Problems()
         installer = found.installer if found.installer.sha256 in node.kept_packages else PackageRef()
@@ -160,7 +162,7 @@ class Mover:
             packages += filter(None, [self._firmware(found.firmware, found.version)])
         for error in lacking.errors if not self.settings.ascend_upgrade_without_rollback else []:
             problems.add(f"There is no way back: {error.detail}", NO_WAY_BACK)
-        return Previous(found.mode, found.version, found.firmware, node.runtime.version, installer), packages
+        return PreviousVersions(found.mode, found.version, found.firmware, node.runtime.version, installer), packages
 
     def _firmware(self, version: str, driver_version: str) -> Package | None:
         """The factory's firmware has no package, so going back to it cannot be demanded."""
@@ -171,7 +173,7 @@ class Mover:
         except AscendError:
             return None
 
-    def back(self, previous: Previous) -> Moves:
+    def back(self, previous: PreviousVersions) -> Moves:
         node, driver, runtime = self.node, None, None
         mode = Mode.OS_MANAGED if previous.mode == Mode.PREINSTALLED else previous.mode
         if not _has(node.driver, (mode, previous.mode), previous.driver):

@@ -33,7 +33,7 @@ def _failures(checks: list[Check]) -> str:
 
 
 @dataclass(frozen=True)
-class Proof:
+class HealthResult:
     verified: Verification
     checks: list[Check]
     hindrance: Hindrance | None = None
@@ -52,7 +52,7 @@ class Proof:
         return " ".join(f"No {PROBES[check.id]} has proved it: {check.detail}" for check in unproved)
 
 
-def any_versions(host: Host) -> Expected:
+def expect_any_versions(host: Host) -> Expected:
     """Expect a node that works, whatever versions the inventory wants."""
     return replace(
         npu_verification.expected(host),
@@ -65,24 +65,28 @@ def any_versions(host: Host) -> Expected:
     )
 
 
-def _attempt(host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str]) -> Proof:
+def _attempt(
+    host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str]
+) -> HealthResult:
     verified = host.run(verify, expected)
-    on_node = Proof(verified, [check for check in verified.checks if check.id not in (*NOT_JUDGED, *excused)])
+    on_node = HealthResult(verified, [check for check in verified.checks if check.id not in (*NOT_JUDGED, *excused)])
     if on_node.failures:
         return on_node
     if cluster is None:
-        return Proof(verified, [*on_node.checks, container_probe.prove(host, verified, None)])
+        return HealthResult(verified, [*on_node.checks, container_probe.prove(host, verified, None)])
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
     if verified.node.engine != Engine.NONE and (node := nodes.find(machine)):
         labels.restore(Objects(host, cluster), nodes, node, verified.node.engine, verified.node.family)
     view = ClusterView(cluster, nodes, [machine])
-    in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_upgrading=True)
+    in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_claim_holder=True)
     in_cluster.run(has_class=True)
     judged = [check for check in in_cluster.checks[host.name] if check.id not in excused]
-    return Proof(verified, on_node.checks + judged, in_cluster.hindrances.get(host.name))
+    return HealthResult(verified, on_node.checks + judged, in_cluster.hindrances.get(host.name))
 
 
-def prove(host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str] = ()) -> Proof:
+def check_npus(
+    host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str] = ()
+) -> HealthResult:
     """`excused` has the ids of checks that are known to fail."""
     # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
     for attempt in range(PROBE_ATTEMPTS):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._claims import ledger
+from ..._claims import claim_store
 from ..._claims.claim import Overtaken
 from ..._claims.claim_record import Phase
 from ..._claims.ownership import claimed
@@ -13,27 +13,29 @@ from ..._packages import delivery
 from ..._roles.shared import npu_inspection
 from ..._rollout import turn
 from ..._rollout.abandon import abandon
-from ..._rollout.state import Entry, State, entry_of
-from ..._rollout.trouble import describe
-from .moves import Mover
-from .node import NodeUpgrade
+from ..._rollout.node_errors import describe
+from ..._rollout.rollout_state import Entry, NodeState, entry_of
+from .node_upgrade import NodeUpgrade
+from .planner import UpgradePlanner
 
 
-def _after_another_run(host: Host, overtaken: Overtaken) -> tuple[State, str]:
+def _after_another_run(host: Host, overtaken: Overtaken) -> tuple[NodeState, str]:
     if overtaken.phase != Phase.DONE:
-        return State.FAILED, describe(overtaken)
+        return NodeState.FAILED, describe(overtaken)
     problems = Problems()
-    moves = Mover(npu_inspection.inspect(host), host.settings, delivery.catalog(host)).forward(problems)
+    moves = UpgradePlanner(npu_inspection.inspect(host), host.settings, delivery.catalog(host)).forward(problems)
     return (
-        (State.DEFERRED, "Another run has worked on it since the plan was made. Run again.")
+        (NodeState.DEFERRED, "Another run has worked on it since the plan was made. Run again.")
         if moves or problems.errors
-        else (State.CURRENT, "Another run has upgraded it.")
+        else (NodeState.CURRENT, "Another run has upgraded it.")
     )
 
 
-def _attempt(host: Host, entry: Entry) -> tuple[State, str]:
+def _attempt(host: Host, entry: Entry) -> tuple[NodeState, str]:
     try:
-        with claimed(host, ledger.of(host, entry.node), lambda claim: turn.acquire(host, entry, claim)) as claim:
+        with claimed(
+            host, claim_store.for_host(host, entry.node), lambda claim: turn.acquire(host, entry, claim)
+        ) as claim:
             return abandon(host, claim) if entry.gives_up else NodeUpgrade(host, claim).run()
     except Overtaken as overtaken:
         return _after_another_run(host, overtaken)

@@ -10,9 +10,9 @@ from ....module_utils._driver.state import Mode
 from ....module_utils._node import upgrade_record
 from ....module_utils._node.inspection import Inspection
 from ..._chips.usage.questions import question
-from ..._claims.claim import Claim, Lost
+from ..._claims.claim import Claim, ClaimLost
 from ..._claims.claim_record import Phase
-from ..._claims.vacate import Blocked, Halt
+from ..._claims.drain import Blocked, CannotProceed
 from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._kube.client import ApiError
@@ -22,11 +22,11 @@ from ..._roles.driver import apply as driver_apply
 from ..._roles.driver.driver_plan import kernel_trouble
 from ..._roles.runtime import tasks as runtime_tasks
 from ..._roles.shared import npu_inspection, npu_verification
-from ..._rollout.claimed import ClaimedNode
-from ..._rollout.proof import any_versions
-from ..._rollout.state import State, stop_rollout
-from ..._rollout.trouble import TROUBLE, describe
-from .moves import Mover, Moves
+from ..._rollout.claimed_node import ClaimedNode
+from ..._rollout.health_check import expect_any_versions
+from ..._rollout.node_errors import NODE_ERRORS, describe
+from ..._rollout.rollout_state import NodeState, stop_rollout
+from .planner import Moves, UpgradePlanner
 
 
 class NodeUpgrade(ClaimedNode):
@@ -48,19 +48,19 @@ class NodeUpgrade(ClaimedNode):
         self.host.say(f"{Phase.ROLLING_BACK}, {phase}" if self.is_going_back else phase)
         return Phase.ROLLING_BACK if self.is_going_back else phase
 
-    def run(self) -> tuple[State, str]:
+    def run(self) -> tuple[NodeState, str]:
         """Return the outcome, and what to say of it."""
         try:
             return self._roll_back() if self.is_going_back else self._upgrade()
-        except (Halt, *TROUBLE) as error:
+        except (CannotProceed, *NODE_ERRORS) as error:
             first = f"{self._first_reason} Going back failed too: " if self.is_going_back else ""
             return self._give_up(error, first + describe(error))
 
-    def _upgrade(self) -> tuple[State, str]:
+    def _upgrade(self) -> tuple[NodeState, str]:
         try:
-            self._over_any_link(self._converge)
+            self._retry_on_ssh_loss(self._converge)
         except (AscendError, OSError) as error:
-            if isinstance(error, (ApiError, Lost)) or not self.claim.record.touched:
+            if isinstance(error, (ApiError, ClaimLost)) or not self.claim.record.touched:
                 raise
             stop_rollout(self.host)
             # The rollback undoes whatever the error left.
@@ -68,25 +68,25 @@ class NodeUpgrade(ClaimedNode):
             self.claim.begin_rollback(describe(error, with_impact=False))
             return self._roll_back()
         self._finish(Phase.DONE, "")
-        return State.UPGRADED, self.remark
+        return NodeState.UPGRADED, self.remark
 
-    def _roll_back(self) -> tuple[State, str]:
-        self._over_any_link(self._converge)
+    def _roll_back(self) -> tuple[NodeState, str]:
+        self._retry_on_ssh_loss(self._converge)
         reason = self._first_reason
         self._finish(Phase.ROLLED_BACK, reason)
         return (
-            State.ROLLED_BACK,
+            NodeState.ROLLED_BACK,
             f"{reason} It is verified and in service again with driver {self.previous.driver}. {self.remark}".strip(),
         )
 
     def _finish(self, phase: Phase, reason: str) -> None:
         self._give_back(phase, reason, disown=self.is_going_back and self.previous.mode == Mode.PREINSTALLED)
         # The way back goes last, when no later run can need it. Failing here costs only some disk space.
-        with contextlib.suppress(*TROUBLE):
+        with contextlib.suppress(*NODE_ERRORS):
             self.host.run(upgrade_record.tidy)
 
     def _moves(self, node: Inspection) -> Moves:
-        mover, problems = Mover(node, self.settings, delivery.catalog(self.host)), Problems()
+        mover, problems = UpgradePlanner(node, self.settings, delivery.catalog(self.host)), Problems()
         if self.is_going_back:
             return mover.back(self.previous)
         moves = mover.forward(problems)
@@ -100,7 +100,7 @@ class NodeUpgrade(ClaimedNode):
             self._record_on_node()
         self._clear_probes()
         if moves := self._moves(node):
-            self._vacate_and_touch(
+            self._drain_and_mark_touched(
                 question(self.host, None, moves.reboot, moves.disturbs_chips, moves.runs_installer(node))
             )
             self._move(node, moves)
@@ -143,7 +143,7 @@ class NodeUpgrade(ClaimedNode):
     def _verify(self) -> None:
         previous, expected = self.previous, npu_verification.expected(self.host)
         if self.is_going_back:
-            expected = replace(any_versions(self.host), driver_version=previous.driver, compatible_firmware=True)
+            expected = replace(expect_any_versions(self.host), driver_version=previous.driver, compatible_firmware=True)
         proof = self._prove(expected)
         self.remark = proof.remark
         if self.is_going_back and proof.verified.versions.firmware not in ("", previous.firmware):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.str_enum import StrEnum
 from ...module_utils._chips.in_use import Question
-from ...module_utils._node.upgrade_record import Maintenance, Previous, Target
+from ...module_utils._node.upgrade_record import Maintenance, PreviousVersions, TargetVersions
 from .._chips.usage.questions import question
 from .._claims.claim_record import Owner, Purpose
-from .._claims.vacate import Consent, Deferred
+from .._claims.drain import Deferred, DrainPolicy
 from .._core.host import Host
 from .._core.store import Slot
 from .._kube.node_list import Machine
@@ -17,7 +17,7 @@ from .._kube.node_list import Machine
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
 
 
-class State(StrEnum):
+class NodeState(StrEnum):
     # In the plan.
     RESUMED = "resumed"
     IDLE = "idle"
@@ -40,7 +40,7 @@ class State(StrEnum):
 class Entry:
     """One host's line in the plan, and later in the summary."""
 
-    state: State = State.IDLE
+    state: NodeState = NodeState.IDLE
     detail: str = ""
     change: str = ""
     # None if the node could not be inspected.
@@ -56,10 +56,10 @@ class Entry:
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
     has_record_to_give_up: bool = False
-    previous: Previous = field(default_factory=Previous)
+    previous: PreviousVersions = field(default_factory=PreviousVersions)
     # What this run wants, and what an interrupted one wanted.
-    target: Target = field(default_factory=Target)
-    earlier_target: Target | None = None
+    target: TargetVersions = field(default_factory=TargetVersions)
+    earlier_target: TargetVersions | None = None
     maintenance: Maintenance | None = None
     earlier_maintenance: Maintenance | None = None
     # Where the interrupted run was.
@@ -134,9 +134,9 @@ def takes_busy_nodes(host: Host) -> bool:
     return bool(host.settings.ascend_upgrade_wait or host.settings.ascend_upgrade_evict)
 
 
-def consent(host: Host) -> Consent:
+def consent(host: Host) -> DrainPolicy:
     settings = host.settings
-    return Consent(
+    return DrainPolicy(
         settings.ascend_upgrade_evict, settings.ascend_upgrade_wait, BUSY_FIX, settings.ascend_allow_data_loss
     )
 
@@ -146,5 +146,5 @@ def why_stopped(host: Host) -> str:
     return stopped and f"The rollout stopped at {stopped}."
 
 
-def state_after(halt: Exception) -> State:
-    return State.DEFERRED if isinstance(halt, Deferred) else State.BLOCKED
+def state_after(halt: Exception) -> NodeState:
+    return NodeState.DEFERRED if isinstance(halt, Deferred) else NodeState.BLOCKED

@@ -20,7 +20,7 @@ from .._kube.objects import connect
 from .._report_folder.file_access import Readers
 from .._report_folder.folder import ReportFolder
 from .._results import publishing
-from .state import Entry
+from .rollout_state import Entry
 
 NAME, NAMESPACE = "npuops-ascend-maintain", "kube-system"
 FILE = "maintain-progress.json"
@@ -28,7 +28,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Note:
+class HostProgress:
     host: str
     # The digest of the job that was done, and when. Both are empty while the host is due.
     digest: str = ""
@@ -49,7 +49,7 @@ def _key(job: Job, host: str) -> str:
     return f"{_rollout_of(job)}.{_short(host)}"
 
 
-class Shelf(Protocol):
+class ProgressStore(Protocol):
     title: str
 
     def read(self) -> dict[str, str]: ...
@@ -58,7 +58,7 @@ class Shelf(Protocol):
         """None deletes a key."""
 
 
-class InCluster:
+class ConfigMapStore:
     """Each host has a key of its own in one ConfigMap, so that no write undoes another."""
 
     title = f"The ConfigMap {NAMESPACE}/{NAME}"
@@ -75,7 +75,7 @@ class InCluster:
         self.cluster.merge(CONFIG_MAP, NAME, {"data": data}, NAMESPACE)
 
 
-class InReportFolder:
+class ReportFolderStore:
     """For hosts with no cluster. If the file is lost, they are only maintained again."""
 
     def __init__(self, host: Host) -> None:
@@ -93,26 +93,26 @@ class InReportFolder:
                 self.folder.remove(FILE)
 
 
-class Memory:
+class MaintainProgress:
     def __init__(self, host: Host, is_standalone: bool) -> None:
-        self.shelf: Shelf = InReportFolder(host) if is_standalone else InCluster(connect(host))
+        self.store: ProgressStore = ReportFolderStore(host) if is_standalone else ConfigMapStore(connect(host))
 
     @functools.cached_property
-    def _notes(self) -> dict[str, Note]:
+    def _notes(self) -> dict[str, HostProgress]:
         try:
-            notes = {key: wire.load(Note, json.loads(text)) for key, text in self.shelf.read().items()}
+            notes = {key: wire.load(HostProgress, json.loads(text)) for key, text in self.store.read().items()}
         except (ValueError, TypeError, KeyError, AttributeError):
-            notes = {"": Note("", format=0)}
+            notes = {"": HostProgress("", format=0)}
         if any(note.format != FORMAT for note in notes.values()):
             raise AscendError(
-                f"{self.shelf.title} was edited, or written by a newer release.",
+                f"{self.store.title} was edited, or written by a newer release.",
                 "Use that release, or delete it: every node is then done again.",
             )
         return notes
 
-    def _write(self, notes: dict[str, Note | None]) -> None:
+    def _write(self, notes: dict[str, HostProgress | None]) -> None:
         if notes:
-            self.shelf.merge({key: json.dumps(wire.dump(note)) if note else None for key, note in notes.items()})
+            self.store.merge({key: json.dumps(wire.dump(note)) if note else None for key, note in notes.items()})
 
     def done_at(self, job: Job, host: str) -> str:
         """When this rollout did that host, or the empty string."""
@@ -121,16 +121,16 @@ class Memory:
 
     def mark_due(self, jobs: dict[str, Job]) -> None:
         """A note that says so already is not written again, since another run may be changing it just now."""
-        notes: dict[str, Note | None] = {_key(job, host): Note(host) for host, job in jobs.items()}
+        notes: dict[str, HostProgress | None] = {_key(job, host): HostProgress(host) for host, job in jobs.items()}
         self._write({key: note for key, note in notes.items() if not self._is_due(key)})
 
     def _is_due(self, key: str) -> bool:
         return key in self._notes and not self._notes[key].digest
 
     def mark_done(self, job: Job, host: str) -> None:
-        self._write({_key(job, host): Note(host, job.digest, publishing.stamp()["time"])})
+        self._write({_key(job, host): HostProgress(host, job.digest, publishing.stamp()["time"])})
 
-    def _of_rollout(self, jobs: list[Job]) -> dict[str, Note]:
+    def _of_rollout(self, jobs: list[Job]) -> dict[str, HostProgress]:
         rollouts = set(map(_rollout_of, jobs))
         return {key: note for key, note in self._notes.items() if key.partition(".")[0] in rollouts}
 
@@ -151,6 +151,6 @@ class Memory:
             self._write({key: None})
 
 
-def memories(host: Host, entries: Iterable[Entry]) -> dict[bool, Memory]:
+def memories(host: Host, entries: Iterable[Entry]) -> dict[bool, MaintainProgress]:
     """One for the hosts in the cluster and one for those outside, by whether they are, as far as the run has any."""
-    return {kind: Memory(host, kind) for kind in {entry.is_standalone for entry in entries}}
+    return {kind: MaintainProgress(host, kind) for kind in {entry.is_standalone for entry in entries}}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._base.errors import AscendError, NodeUnusable, as_ascend_error
 
-TROUBLE = (AscendError, NodeUnusable, OSError)
+NODE_ERRORS = (AscendError, NodeUnusable, OSError)
 
 
 def describe(error: Exception, with_impact: bool = True) -> str:

@@ -15,7 +15,7 @@ from .._data import Json, dig
 from .._kube import lease
 from .._kube.client import NODE, PREFIX, ApiError, Cluster
 from .._kube.node_list import Nodes
-from .._kube.nodes import PROBE_ANNOTATION, UPGRADE_LABEL
+from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
 from .._kube.objects import connect
 from . import claim_record
 from .claim_record import ANNOTATION, Purpose
@@ -23,7 +23,7 @@ from .claim_record import ANNOTATION, Purpose
 Turn = contextlib.AbstractContextManager[Callable[[], bool]]
 
 
-class Ledger(Protocol):
+class ClaimStore(Protocol):
     name: str
     # None for a host that belongs to none.
     cluster: Cluster | None
@@ -41,7 +41,7 @@ class Ledger(Protocol):
         """Keeps others from claiming between our count and our write."""
 
 
-class NodeLedger:
+class NodeClaimStore:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.name = name
         self.cluster: Cluster | None = cluster
@@ -86,7 +86,7 @@ def as_node(name: str, state: HostState | None) -> Json:
     claim = state.claim if state else None
     metadata = {
         "name": name,
-        "labels": {UPGRADE_LABEL: claim.phase} if claim else {},
+        "labels": {CLAIM_LABEL: claim.phase} if claim else {},
         "annotations": {PREFIX + ANNOTATION: claim.record} if claim else {},
     }
     status = {
@@ -97,7 +97,7 @@ def as_node(name: str, state: HostState | None) -> Json:
 
 
 def _claim_in(node: Json) -> StoredClaim | None:
-    phase = dig(node, "metadata", "labels", UPGRADE_LABEL)
+    phase = dig(node, "metadata", "labels", CLAIM_LABEL)
     return StoredClaim(phase, node["metadata"]["annotations"][PREFIX + ANNOTATION]) if phase else None
 
 
@@ -106,7 +106,7 @@ def holds_host(node: Json) -> bool:
     return claim_record.is_claimed_for_other_than(node, Purpose.REBOOT)
 
 
-class HostLedger:
+class HostClaimStore:
     """A host has no cordon, so that part of a patch is dropped."""
 
     def __init__(self, host: Host) -> None:
@@ -150,5 +150,5 @@ def seen_hosts(host: Host) -> dict[str, Json]:
     return {name: as_node(name, SEEN.get(host.store, name)) for name in names.hosts}
 
 
-def of(host: Host, node: str) -> Ledger:
-    return NodeLedger(connect(host), node) if host.settings.ascend_kubernetes else HostLedger(host)
+def for_host(host: Host, node: str) -> ClaimStore:
+    return NodeClaimStore(connect(host), node) if host.settings.ascend_kubernetes else HostClaimStore(host)

@@ -15,11 +15,11 @@ from .._chips.usage import activity
 from .._chips.usage.questions import boot_id_of, question
 from .._claims import daemon_pause, pending
 from .._claims import reboot as maintenance_reboot
-from .._claims.claim import Claim, Lost
+from .._claims.claim import Claim, ClaimLost
 from .._claims.claim_record import Phase, advice
+from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
 from .._claims.ownership import withdraw
 from .._claims.placeholder import Held
-from .._claims.vacate import Blocked, Deferred, Halt, Vacating
 from .._core.host import Host
 from .._core.waiting import wait_aloud
 from .._kube import daemon_set
@@ -27,9 +27,9 @@ from .._kube.client import ApiError
 from .._roles.driver import chip_wait
 from .._roles.shared import npu_inspection
 from .._roles.verify.probe import Probes
-from .proof import Proof, prove
-from .state import State, consent, state_after, why_stopped
-from .trouble import TROUBLE, describe
+from .health_check import HealthResult, check_npus
+from .node_errors import NODE_ERRORS, describe
+from .rollout_state import NodeState, consent, state_after, why_stopped
 
 RECONNECT_SECONDS = 120
 
@@ -41,7 +41,7 @@ class ClaimedNode:
         self.cluster = claim.cluster
         self.name = claim.name
         self.settings = host.settings
-        self.vacating = Vacating(host, claim, consent(host), lambda: why_stopped(host))
+        self.drainer = Drainer(host, claim, consent(host), lambda: why_stopped(host))
 
     def _announce(self, phase: Phase) -> Phase:
         """Return the phase for the Node's label."""
@@ -63,13 +63,13 @@ class ClaimedNode:
         if self.cluster:
             Probes(self.cluster, self.settings).clean_up([self.name])
 
-    def _vacate_and_touch(self, asked: Question) -> None:
-        self.vacating.empty(asked)
+    def _drain_and_mark_touched(self, asked: Question) -> None:
+        self.drainer.drain(asked)
         if asked.unloads_driver:
             self._enter(Phase.PAUSING)
-            self.vacating.pause(asked)
+            self.drainer.pause(asked)
         else:
-            self.vacating.require_empty(asked)
+            self.drainer.require_drained(asked)
         self.claim.touch()
         self._record_on_node()
         self.host.changed = True
@@ -83,16 +83,16 @@ class ClaimedNode:
         return npu_inspection.inspect(self.host)
 
     def _reboot(self) -> None:
-        self.vacating.empty(question(self.host, reboot=True))
+        self.drainer.drain(question(self.host, reboot=True))
         self.claim.set_old_boot(self._announce(Phase.REBOOTING), boot_id_of(self.host))
-        self.vacating.reboot()
+        self.drainer.reboot()
         self._await_return()
 
     def _await_return(self) -> None:
         maintenance_reboot.await_return(self.host, self.cluster, self.name, self.claim.record.old_boot or "")
         self.claim.set_old_boot(self.claim.phase, None)
 
-    def _over_any_link(self, steps: Callable[[], None]) -> None:
+    def _retry_on_ssh_loss(self, steps: Callable[[], None]) -> None:
         """Start the steps again when a lost SSH link is back."""
 
         def answers() -> bool:
@@ -115,11 +115,11 @@ class ClaimedNode:
                 if not attempts_left or not wait_aloud(self.host.say, "SSH", answers, seconds):
                     raise
 
-    def _prove(self, expected: Expected) -> Proof:
+    def _prove(self, expected: Expected) -> HealthResult:
         """Bring the device plugin back, and raise unless the NPUs pass."""
         chip_wait.await_chips(self.host)
         daemon_pause.resume(self.cluster, self.name, self.settings.npu_verify_plugin_wait, only=Held.HELPERS)
-        proof = prove(self.host, self.cluster, self.name, expected)
+        proof = check_npus(self.host, self.cluster, self.name, expected)
         pods = activity.pods_on(self.cluster, self.name) if proof.lacks_only_offers else None
         if pods is not None and not any(map(daemon_set.is_plugin, filter(activity.is_daemon, pods))):
             raise Blocked(
@@ -136,28 +136,28 @@ class ClaimedNode:
         self.host.run(upgrade_record.end, disown)
         self.claim.release(phase, reason)
 
-    def _give_up(self, error: Exception, reason: str) -> tuple[State, str]:
+    def _give_up(self, error: Exception, reason: str) -> tuple[NodeState, str]:
         """A node that is untouched goes back into service. Any other stays cordoned."""
-        if isinstance(error, Lost):
-            return State.FAILED, describe(error)
+        if isinstance(error, ClaimLost):
+            return NodeState.FAILED, describe(error)
         try:
             if not self.claim.record.touched:
                 # The record goes last, since it tells the next run of paused Pods. That run also takes it off a node that is not reached now.
                 daemon_pause.resume(self.cluster, self.name)
-                with contextlib.suppress(*TROUBLE):
+                with contextlib.suppress(*NODE_ERRORS):
                     self.host.run(upgrade_record.end_if_untouched)
-                harm = "Pods were evicted, and nothing else" if self.vacating.has_evicted else "Nothing"
+                harm = "Pods were evicted, and nothing else" if self.drainer.has_evicted else "Nothing"
                 withdraw(self.claim, f"{harm} was changed: {reason}")
                 # A rollout that evicts jobs and achieves nothing must not go on to the next node.
-                is_harmless = isinstance(error, Halt) and not self.vacating.has_evicted
-                return state_after(error) if is_harmless else State.FAILED, reason
-            is_paused = isinstance(error, (Halt, ApiError, NodeUnreachable))
+                is_harmless = isinstance(error, CannotProceed) and not self.drainer.has_evicted
+                return state_after(error) if is_harmless else NodeState.FAILED, reason
+            is_paused = isinstance(error, (CannotProceed, ApiError, NodeUnreachable))
             withdraw(self.claim, reason, self.claim.phase if is_paused else Phase.FAILED)
-        except Lost as lost:
-            return State.FAILED, f"{reason} {describe(lost)}"
-        except TROUBLE as further:
+        except ClaimLost as lost:
+            return NodeState.FAILED, f"{reason} {describe(lost)}"
+        except NODE_ERRORS as further:
             reason += "" if describe(further) in reason else f" {describe(further)}"
         return (
-            State.FAILED,
+            NodeState.FAILED,
             f"{reason} It stays {'cordoned' if self.cluster else 'claimed'}. {advice(self.claim.record.purpose, self.host.name)}",
         )
