@@ -11,4 +11,4 @@ from ..plugin_utils._roles.driver import tasks
 
 class ActionModule(NodeAction):
     def perform(self, host: Host, options: Json) -> None:
-        tasks.put_driver(host)
+        tasks.install_driver(host)

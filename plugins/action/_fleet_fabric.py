@@ -12,7 +12,7 @@ PHASES = {
     "read": rounds.begin,
     "plan_pings": rounds.plan,
     "ping": rounds.send,
-    "find_idle": bandwidth.look_at_use,
+    "find_idle": bandwidth.find_busy_chips,
     "plan_bandwidth": bandwidth.plan,
     "reset": bandwidth.reset,
     "conclude": result.conclude,

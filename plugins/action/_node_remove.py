@@ -7,10 +7,10 @@ from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks import removal
-from ..plugin_utils._report import folder
+from ..plugin_utils._report import report_files
 
 
 class ActionModule(Action):
     def perform(self, host: Host, options: Json) -> None:
         removal.remove(host)
-        folder.forget_removed(host)
+        report_files.forget_removed(host)

@@ -286,8 +286,8 @@ class DriverNode(TemporaryRoot):
         host = self.host(**variables)
         if todo := plan(host, ["npu_driver"]).get("driver"):
             for is_due, task in (
-                (todo.deploy, tasks.put_driver),
-                (todo.mend_copies, tasks.mend_copies),
+                (todo.deploy, tasks.install_driver),
+                (todo.repair_copies, tasks.repair_copies),
                 (todo.flash, tasks.flash),
             ):
                 if is_due:

@@ -5,8 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Port
-from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.inquest import MOST_ROUNDS, Inquest
+from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.analysis import (
+    MOST_ROUNDS,
+    FabricAnalysis,
+)
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.suspects import suspects
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node_ports import NodePorts
 
@@ -48,11 +51,11 @@ class Wiring:
     # The switches that have lost their uplinks.
     cut: set = field(default_factory=set)
 
-    def fate(self, ports, one, other):
+    def result(self, ports, one, other):
         switches = {ports[one].switch, ports[other].switch}
         if {one, other} & self.dead or (len(switches) == 2 and switches & self.cut):
-            return Fate.LOST
-        return Fate.TOO_BIG if {one, other} & self.small_frames else Fate.ARRIVED
+            return PingResult.LOST
+        return PingResult.TOO_BIG if {one, other} & self.small_frames else PingResult.ARRIVED
 
 
 def with_faults(nodes, chance, count):
@@ -88,20 +91,20 @@ class Outcome:
         ]
 
 
-def investigate(nodes, fate=None, **options):
-    """As the playbook does it. `fate` is a Wiring, or a function of a ping and its two ports."""
-    fate, done = fate or Wiring(), []
+def investigate(nodes, network=None, **options):
+    """As the playbook does it. `network` is a Wiring, or a function of a ping and its two ports."""
+    network, done = network or Wiring(), []
     for _round in range(MOST_ROUNDS + 1):
-        inquest = Inquest(nodes, **options)
-        inquest.take(done)
-        due = inquest.next_pings() if _round < MOST_ROUNDS else []
+        analysis = FabricAnalysis(nodes, **options)
+        analysis.add_results(done)
+        due = analysis.next_pings() if _round < MOST_ROUNDS else []
         if not due:
             break
         for sent in due:
             ends = (sent.node, sent.ping.chip), (sent.to_node, sent.to_chip)
-            result = fate.fate(inquest.ports, *ends) if isinstance(fate, Wiring) else fate(sent.ping, *ends)
-            done.append(replace(sent, ping=replace(sent.ping, fate=result)))
-    judged = inquest.judge()
+            result = network.result(analysis.ports, *ends) if isinstance(network, Wiring) else network(sent.ping, *ends)
+            done.append(replace(sent, ping=replace(sent.ping, result=result)))
+    judged = analysis.judge()
     return Outcome(judged, suspects(nodes, judged.faults), done)
 
 

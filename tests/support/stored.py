@@ -23,7 +23,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import archi
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.buses import KNOWN_CHIPS
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, placeholder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import lease, nodes
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report import assets, fleet, metrics, page
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report import chips_csv, fleet, metrics, page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import Report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
@@ -145,7 +145,7 @@ def _metrics(path, _scratch):
 
 
 def _chips(path, _scratch):
-    now = assets.render(fleet.read(ReportFolder(path.parent))).decode()
+    now = chips_csv.render(fleet.read(ReportFolder(path.parent))).decode()
     assert has_all(list(csv.DictReader(now.splitlines())), list(csv.DictReader(path.read_text().splitlines())))
 
 

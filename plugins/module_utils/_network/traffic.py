@@ -22,7 +22,7 @@ RECEIVER_SECONDS = 900
 RECEIVE_AND_RESET = f'timeout {RECEIVER_SECONDS} "$@"; exec "$1" -i "$3" -roce_test reset'
 
 
-class Fate(StrEnum):
+class PingResult(StrEnum):
     ARRIVED = "arrived"
     LOST = "lost"
     # A small packet arrives, and a full-sized one does not.
@@ -37,7 +37,7 @@ class Ping:
     target: str
     size: int = 0
     over_hccs: bool = False
-    fate: Fate = Fate.NOT_SENT
+    result: PingResult = PingResult.NOT_SENT
     commands: int = 0
     # The tool's words, if it was not sent.
     said: str = ""
@@ -63,9 +63,11 @@ def _sent(ping: Ping) -> Ping:
         return replace(ping, commands=1, said=hccn_status.reason(answer) or "hccn_tool gave no reason")
     is_answered = hccn_status.is_answered(answer)
     if is_answered or ping.over_hccs:
-        return replace(ping, fate=Fate.LOST if lost else Fate.ARRIVED, commands=1, is_answered=is_answered)
+        return replace(
+            ping, result=PingResult.LOST if lost else PingResult.ARRIVED, commands=1, is_answered=is_answered
+        )
     is_size = hccn_status.packets_lost(_once(ping, SMALL_PACKET)) == 0
-    return replace(ping, fate=Fate.TOO_BIG if is_size else Fate.LOST, commands=2, is_answered=is_size)
+    return replace(ping, result=PingResult.TOO_BIG if is_size else PingResult.LOST, commands=2, is_answered=is_size)
 
 
 @reads()

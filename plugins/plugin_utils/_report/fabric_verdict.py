@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from .._roles.network.comparison import Kind
+from .._roles.network.comparison import FindingKind
 
-Key = tuple[str, int]
+PortKey = tuple[str, int]
 # A port shows these by itself. The others show only against other ports.
-OWN_FAULTS = (Kind.LINK, Kind.NO_ADDRESS, Kind.STALE_ADDRESS)
+OWN_FAULTS = (FindingKind.LINK, FindingKind.NO_ADDRESS, FindingKind.STALE_ADDRESS)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class KnownSuspect:
     found: int = 0
 
     @property
-    def keys(self) -> set[Key]:
+    def keys(self) -> set[PortKey]:
         return {(port.node, port.physical_id) for port in self.ports}
 
 
@@ -60,20 +60,22 @@ class FabricVerdict:
 class FabricRun:
     # By each node that was read, its pool.
     pools: dict[str, str]
-    ports: set[Key]
-    proved: set[Key]
+    ports: set[PortKey]
+    proved: set[PortKey]
     # By the bandwidth test.
-    measured: set[Key]
+    measured: set[PortKey]
     suspects: list[KnownSuspect]
     unproved: set[str]
 
 
-def _less(suspect: KnownSuspect, keys: Collection[Key]) -> KnownSuspect:
+def _without_ports(suspect: KnownSuspect, keys: Collection[PortKey]) -> KnownSuspect:
     return replace(suspect, ports=[port for port in suspect.ports if (port.node, port.physical_id) not in keys])
 
 
 def without(verdict: FabricVerdict, names: Collection[str]) -> FabricVerdict:
-    suspects = [_less(suspect, {key for key in suspect.keys if key[0] in names}) for suspect in verdict.suspects]
+    suspects = [
+        _without_ports(suspect, {key for key in suspect.keys if key[0] in names}) for suspect in verdict.suspects
+    ]
     return replace(
         verdict,
         suspects=[suspect for suspect in suspects if suspect.ports],
@@ -88,7 +90,7 @@ class _Retest:
         self.run, self.is_whole = run, is_whole
         self.blamed = {key: suspect.kind for suspect in run.suspects for key in suspect.keys}
         self.tied: dict[tuple[str, int], set[str]] = defaultdict(set)
-        suspected: dict[str, set[Key]] = defaultdict(set)
+        suspected: dict[str, set[PortKey]] = defaultdict(set)
         for suspect in earlier:
             suspected[suspect.kind] |= suspect.keys
             if suspect.tie:
@@ -96,9 +98,9 @@ class _Retest:
         # By kind, the pools in which the run has also proved a port that was not suspected of it.
         self.compared = {kind: {run.pools[key[0]] for key in run.proved - keys} for kind, keys in suspected.items()}
 
-    def _could_show(self, suspect: KnownSuspect, key: Key) -> bool:
+    def _could_show(self, suspect: KnownSuspect, key: PortKey) -> bool:
         """Whether the run would have shown the fault again. Ports that share one may still agree with each other."""
-        if suspect.kind == Kind.BANDWIDTH and key not in self.run.measured:
+        if suspect.kind == FindingKind.BANDWIDTH and key not in self.run.measured:
             return False
         if self.is_whole or suspect.kind in OWN_FAULTS:
             return True
@@ -106,12 +108,12 @@ class _Retest:
             return self.tied[suspect.kind, suspect.found] <= self.run.pools.keys()
         return self.run.pools[key[0]] in self.compared[suspect.kind]
 
-    def is_settled(self, suspect: KnownSuspect, key: Key) -> bool:
+    def is_settled(self, suspect: KnownSuspect, key: PortKey) -> bool:
         if key[0] not in self.run.pools:
             return False
         if key in self.blamed:
             # The new suspect takes its place. Pings will clear that one, and they say nothing of the bandwidth.
-            return suspect.kind != Kind.BANDWIDTH or self.blamed[key] == Kind.BANDWIDTH
+            return suspect.kind != FindingKind.BANDWIDTH or self.blamed[key] == FindingKind.BANDWIDTH
         return key not in self.run.ports or (key in self.run.proved and self._could_show(suspect, key))
 
 
@@ -119,7 +121,8 @@ def unsettled(verdict: FabricVerdict, run: FabricRun, is_whole: bool) -> list[Kn
     """Return the earlier suspects that the run has neither cleared nor blamed again. `is_whole`: it read every node."""
     retest = _Retest(verdict.suspects, run, is_whole)
     left = [
-        _less(suspect, {key for key in suspect.keys if retest.is_settled(suspect, key)}) for suspect in verdict.suspects
+        _without_ports(suspect, {key for key in suspect.keys if retest.is_settled(suspect, key)})
+        for suspect in verdict.suspects
     ]
     return [suspect for suspect in left if suspect.ports]
 

@@ -33,7 +33,7 @@ def _seconds(time: str) -> int:
 
 def fabric_verdict(folder: ReportFolder) -> FabricVerdict | None:
     """Return None if fabric has never run. A file that cannot be read proves nothing, and is left in the folder's `errors`."""
-    with folder.going_on():
+    with folder.collecting_errors():
         answer = folder.load("fabric.json", FabricAnswer, f"Then run {commands.playbook('fabric')} on the whole fleet.")
         if answer is None:
             return None

@@ -18,7 +18,7 @@ from .._results.publishing import WITHOUT_CHECK, not_saved, stamp
 from .._roles.shared import duplicate_hosts
 from .._roles.shared.cluster_view import ClusterView
 from .._roles.shared.registry import every_role
-from . import folder, summary
+from . import report_files, summary
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
 NOT_REACHED = Check("node.run", UNKNOWN, "The run did not get as far as verifying this node.", "See the errors above.")
@@ -88,7 +88,7 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], str]:
     The error fails the run, since alerts and scripts would otherwise go on from older results.
     """
     target = ReportFolder.of(host)
-    report = folder.save(host, target, report)
+    report = report_files.save(host, target, report)
     if target.errors:
         return report, not_saved(target), f"The report is not saved. {target.errors[0].detail}"
     if not host.group("all"):

@@ -36,7 +36,7 @@ class ReportFolder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
-        # What `going_on` has caught.
+        # What `collecting_errors` has caught.
         self.errors: list[FolderError] = []
         self._is_locked = False
 
@@ -58,7 +58,7 @@ class ReportFolder:
             raise FolderError(f"Cannot {verb} {path} on the bastion: {error.strerror}.", fix) from error
 
     @contextlib.contextmanager
-    def going_on(self) -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         """Keep an error of this block in `errors`, so that the run can still do its work and print its summary."""
         try:
             yield

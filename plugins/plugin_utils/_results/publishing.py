@@ -24,8 +24,8 @@ def stamp() -> Json:
 def save(host: Host, folder: ReportFolder, name: str, data: Json) -> None:
     """Write a run's answer as NAME.json and into the history. An error is left in the folder's `errors`."""
     content = json.dumps(data, indent=1).encode()
-    with folder.going_on(), folder.locked():
-        with folder.going_on():
+    with folder.collecting_errors(), folder.locked():
+        with folder.collecting_errors():
             folder.write(f"{name}.json", content)
         history.keep(host, folder, name, content)
 

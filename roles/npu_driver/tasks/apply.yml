@@ -5,8 +5,8 @@
   when: __npu_driver_todo.deploy
 
 - name: Renew the node's copy of the driver's package
-  npuops.ascend._driver_mend:
-  when: __npu_driver_todo.mend_copies
+  npuops.ascend._driver_copies:
+  when: __npu_driver_todo.repair_copies
 
 - name: Flash the firmware, unless the driver waits for a reboot
   npuops.ascend._firmware_flash:

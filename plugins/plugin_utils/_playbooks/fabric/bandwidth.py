@@ -12,17 +12,17 @@ from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
 from ..._roles.network import readings
-from ..._roles.network.comparison import Finding, Kind
+from ..._roles.network.comparison import Finding, FindingKind
 from ..._roles.network.readings import READING
-from . import rounds, survey
-from .inquest import Inquest, Key
-from .reach import End
+from . import fleet_ports, rounds
+from .analysis import FabricAnalysis, PortKey
+from .reachability import Endpoint
 
 FAR_BELOW = 0.7
 
 
 @dataclass(frozen=True)
-class Test:
+class BandwidthTest:
     in_pass: int
     sender: str
     sending_chip: int
@@ -32,10 +32,10 @@ class Test:
 
 
 @dataclass
-class Role:
+class NodeTests:
     """One node's part."""
 
-    tests: list[Test] = field(default_factory=list)
+    tests: list[BandwidthTest] = field(default_factory=list)
     # The receivers that it has started in this pass.
     receiving: list[Transfer] = field(default_factory=list)
     # In MB/s, by the sending chip.
@@ -43,10 +43,10 @@ class Role:
 
 
 # By host. Lasts until the next test is planned.
-ROLE = Slot("fabric-bandwidth", Role)
+NODE_TESTS = Slot("fabric-bandwidth", NodeTests)
 
 
-def ring_of_tests(ends: list[End]) -> list[tuple[int, End, End]]:
+def ring_of_tests(ends: list[Endpoint]) -> list[tuple[int, Endpoint, Endpoint]]:
     """Each with its pass. A ring with an odd number of ports needs a third."""
     pairs = enumerate(zip(ends, [*ends[1:], *ends[:1]], strict=True))
     last_of_odd = len(ends) - 1 if len(ends) % 2 else -1
@@ -59,109 +59,115 @@ def ring_of_tests(ends: list[End]) -> list[tuple[int, End, End]]:
 IN_USE = Slot("fabric-in-use", list)
 
 
-def look_at_use(host: Host) -> Json:
-    if not survey.LOST.get(host.store, host.name):
-        with survey.noting_loss(host):
+def find_busy_chips(host: Host) -> Json:
+    if not fleet_ports.NODE_ERROR.get(host.store, host.name):
+        with fleet_ports.recording_node_error(host):
             ports = READING.require(host.store, host.name).ports
             IN_USE.put(host.store, sorted(readings.users(host, [port.physical_id for port in ports])), host.name)
     return {}
 
 
 def plan(host: Host) -> Json:
-    inquest, lost = rounds.inquest(host, rounds.shares(host)), survey.lost(host)
-    proved, roles = inquest.judge().proved, {name: Role() for name in host.play_hosts()}
-    busy = {(name, chip) for name in roles for chip in IN_USE.get(host.store, name) or []}
-    for group in (group for group in inquest.groups if not group.over_hccs):
+    analysis, lost = rounds.analyze(host, rounds.pings_by_node(host)), fleet_ports.node_errors(host)
+    proved, tests_by_node = analysis.judge().proved, {name: NodeTests() for name in host.play_hosts()}
+    busy = {(name, chip) for name in tests_by_node for chip in IN_USE.get(host.store, name) or []}
+    for group in (group for group in analysis.groups if not group.over_hccs):
         idle = [
             end
             for end in group.ends
             if (end.node, end.chip) in proved and (end.node, end.chip) not in busy and end.node not in lost
         ]
         for in_pass, sender, receiver in ring_of_tests(idle):
-            test = Test(
+            test = BandwidthTest(
                 in_pass,
                 sender.node,
                 sender.chip,
                 receiver.node,
                 receiver.chip,
-                inquest.address((receiver.node, receiver.chip)),
+                analysis.address((receiver.node, receiver.chip)),
             )
             for name in dict.fromkeys((sender.node, receiver.node)):
-                roles[name].tests.append(test)
-    for name, role in roles.items():
-        ROLE.put(host.store, role, name)
-    return {"passes": sorted({test.in_pass for role in roles.values() for test in role.tests})}
+                tests_by_node[name].tests.append(test)
+    for name, node_tests in tests_by_node.items():
+        NODE_TESTS.put(host.store, node_tests, name)
+    return {"passes": sorted({test.in_pass for node_tests in tests_by_node.values() for test in node_tests.tests})}
 
 
 def receive(host: Host, in_pass: int) -> Json:
-    role = ROLE.require(host.store, host.name)
-    tests = [test for test in role.tests if (test.in_pass, test.receiver) == (in_pass, host.name)]
-    with survey.noting_loss(host):
+    node_tests = NODE_TESTS.require(host.store, host.name)
+    tests = [test for test in node_tests.tests if (test.in_pass, test.receiver) == (in_pass, host.name)]
+    with fleet_ports.recording_node_error(host):
         if due := [Transfer(test.receiving_chip, test.address) for test in tests]:
-            role.receiving = host.run(start_receivers, due, question(host))
-            ROLE.put(host.store, role, host.name)
+            node_tests.receiving = host.run(start_receivers, due, question(host))
+            NODE_TESTS.put(host.store, node_tests, host.name)
     return {}
 
 
-def _is_listening(host: Host, test: Test) -> bool:
-    return any(transfer.chip == test.receiving_chip for transfer in ROLE.require(host.store, test.receiver).receiving)
+def _is_listening(host: Host, test: BandwidthTest) -> bool:
+    return any(
+        transfer.chip == test.receiving_chip for transfer in NODE_TESTS.require(host.store, test.receiver).receiving
+    )
 
 
 def send(host: Host, in_pass: int) -> Json:
-    role = ROLE.require(host.store, host.name)
+    node_tests = NODE_TESTS.require(host.store, host.name)
     tests = [
-        test for test in role.tests if (test.in_pass, test.sender) == (in_pass, host.name) and _is_listening(host, test)
+        test
+        for test in node_tests.tests
+        if (test.in_pass, test.sender) == (in_pass, host.name) and _is_listening(host, test)
     ]
-    with survey.noting_loss(host):
+    with fleet_ports.recording_node_error(host):
         if due := [Transfer(test.sending_chip, test.address) for test in tests]:
             done = host.run(run_senders, due, question(host))
-            role.rates |= {
+            node_tests.rates |= {
                 str(one.chip): one.megabytes_per_second for one in done if one.megabytes_per_second is not None
             }
-            ROLE.put(host.store, role, host.name)
+            NODE_TESTS.put(host.store, node_tests, host.name)
     return {}
 
 
 def reset(host: Host) -> Json:
-    role = ROLE.require(host.store, host.name)
-    if started := role.receiving:
-        role.receiving = []
-        ROLE.put(host.store, role, host.name)
-        with survey.noting_loss(host):
+    node_tests = NODE_TESTS.require(host.store, host.name)
+    if started := node_tests.receiving:
+        node_tests.receiving = []
+        NODE_TESTS.put(host.store, node_tests, host.name)
+        with fleet_ports.recording_node_error(host):
             host.run(stop_receivers, started)
     return {}
 
 
-def measured(host: Host) -> list[tuple[Key, Key, float]]:
+def measured(host: Host) -> list[tuple[PortKey, PortKey, float]]:
     """Each test's sender, receiver and rate."""
-    roles = {name: ROLE.require(host.store, name) for name in host.play_hosts()}
+    tests_by_node = {name: NODE_TESTS.require(host.store, name) for name in host.play_hosts()}
     return [
-        ((name, test.sending_chip), (test.receiver, test.receiving_chip), role.rates[str(test.sending_chip)])
-        for name, role in roles.items()
-        for test in role.tests
-        if test.sender == name and str(test.sending_chip) in role.rates
+        ((name, test.sending_chip), (test.receiver, test.receiving_chip), node_tests.rates[str(test.sending_chip)])
+        for name, node_tests in tests_by_node.items()
+        for test in node_tests.tests
+        if test.sender == name and str(test.sending_chip) in node_tests.rates
     ]
 
 
-def judge(inquest: Inquest, rates: list[tuple[Key, Key, float]]) -> tuple[dict[Key, float], list[Finding]]:
+def judge(
+    analysis: FabricAnalysis, rates: list[tuple[PortKey, PortKey, float]]
+) -> tuple[dict[PortKey, float], list[Finding]]:
     """Give each port's best rate, since a test is as slow as its slower end; and the ports far below their pool's median."""
-    best: dict[Key, float] = {}
+    best: dict[PortKey, float] = {}
     partners, of_pool = defaultdict(list), defaultdict(list)
     for sender, receiver, rate in rates:
         for own, other in ((sender, receiver), (receiver, sender)):
             best[own] = max(rate, best.get(own, 0))
             partners[own].append(other)
     for key, rate in best.items():
-        of_pool[inquest.nodes[key[0]].peers].append(rate)
+        of_pool[analysis.nodes[key[0]].pool_key].append(rate)
     medians = {pool: statistics.median(found) for pool, found in of_pool.items()}
-    usual = {key: medians[inquest.nodes[key[0]].peers] for key in best}
+    usual = {key: medians[analysis.nodes[key[0]].pool_key] for key in best}
     slow = {key for key in best if best[key] < FAR_BELOW * usual[key]}
     fix = "Check PFC and the error counters at the switch's port, and then the cable and the optical modules."
     return best, [
         Finding(
             key[0],
-            inquest.ports[key],
-            Kind.BANDWIDTH,
+            analysis.ports[key],
+            FindingKind.BANDWIDTH,
             f"carries {best[key]:.0f} MB/s, where its pool's median is {usual[key]:.0f}",
             fix,
             is_tie=slow.issuperset(partners[key]),

@@ -18,8 +18,8 @@ from ..._report_folder.folder import ReportFolder
 from ..._roles.network import comparison
 from ..._roles.network.node_ports import NodePorts
 from ..._settings.variables import Variables
-from . import fitness, survey
-from .inquest import uses_roce
+from . import fleet_ports, rank_table_checks
+from .analysis import uses_roce
 
 LONGEST_ID = 64
 MOST_SHOWN = 20
@@ -80,7 +80,7 @@ def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
             problems.add(f"Chip {short_list(bare, 16)} of {node.name} does not tell its SDID.", commands.RUN_VERIFY)
     ports = [(node, port) for node in nodes for port in node.readable]
     versions = comparison.outliers(
-        [(node, port) for node, port in ports if node.address(port)], comparison.Kind.IP_VERSION
+        [(node, port) for node, port in ports if node.address(port)], comparison.FindingKind.IP_VERSION
     )
     for fault in itertools.chain(comparison.repeated_addresses(ports), comparison.repeated_sdids(ports), versions):
         problems.add(f"Chip {fault.port.physical_id} of {fault.node} {fault.cause}.", fault.fix)
@@ -141,10 +141,10 @@ def _host_addresses(host: Host, for_mindie: bool, problems: Problems) -> dict[st
 
 
 def read(host: Host) -> Json:
-    survey.read(host)
-    if not survey.LOST.get(host.store, host.name):
-        with survey.noting_loss(host):
-            fitness.read_health(host)
+    fleet_ports.read(host)
+    if not fleet_ports.NODE_ERROR.get(host.store, host.name):
+        with fleet_ports.recording_node_error(host):
+            rank_table_checks.read_health(host)
     return {}
 
 
@@ -155,18 +155,18 @@ def write(host: Host) -> Json:
         raise AscendError(
             f"ascend_rank_table_master is {master}, which is no host of this run.", "Name one as the inventory does."
         )
-    for line in survey.lost_lines(host):
+    for line in fleet_ports.error_lines(host):
         problems.add(line, "")
-    nodes, addresses = in_rank_order(survey.nodes(host), master), _host_addresses(host, for_mindie, problems)
+    nodes, addresses = in_rank_order(fleet_ports.nodes(host), master), _host_addresses(host, for_mindie, problems)
     add_problems(nodes, problems)
-    fitness.check(host, nodes, _is_one_pod(nodes), problems)
+    rank_table_checks.check(host, nodes, _is_one_pod(nodes), problems)
     del problems.errors[MOST_SHOWN:]
     problems.refuse_if_any("No table was written, and any earlier one is as it was.")
     for node in nodes:
         if stale := [
             port.physical_id
             for port in node.ports
-            if node.address(port) != port.saved.get(node.side(port) + ADDRESS, "")
+            if node.address(port) != port.saved.get(node.ip_version_prefix(port) + ADDRESS, "")
         ]:
             host.warn(
                 f"{node.name}: /etc/hccn.conf has another address for chip {short_list(stale, 16)}, so the table holds only until its next reset."

@@ -11,13 +11,13 @@ from ....module_utils._base.errors import short_list
 from ..._core.host import Host
 from ..._data import Json
 from ..._report.fabric_verdict import FabricRun, KnownSuspect
-from ..._report.folder import record_fabric
+from ..._report.report_files import record_fabric
 from ..._report_folder.folder import ReportFolder
 from ..._results.publishing import published
-from ..._roles.network.comparison import Finding, Kind
+from ..._roles.network.comparison import Finding, FindingKind
 from ..._text.ranges import as_ranges
-from . import bandwidth, rounds, survey
-from .inquest import Inquest, Judgement
+from . import bandwidth, fleet_ports, rounds
+from .analysis import FabricAnalysis, FabricFindings
 from .suspects import Suspect, suspects
 
 MOST_SHOWN = 20
@@ -50,8 +50,8 @@ def _warning(finding: Finding) -> Json:
     return where | {"kind": finding.kind.value, "cause": cause, "next_step": finding.fix}
 
 
-def _add_bandwidth(host: Host, inquest: Inquest, judged: Judgement) -> tuple[list[Json], str]:
-    best, slow = bandwidth.judge(inquest, bandwidth.measured(host))
+def _add_bandwidth(host: Host, analysis: FabricAnalysis, judged: FabricFindings) -> tuple[list[Json], str]:
+    best, slow = bandwidth.judge(analysis, bandwidth.measured(host))
     unmeasured = len(judged.proved - set(best))
     judged.faults += slow
     judged.proved -= {(fault.node, fault.port.physical_id) for fault in slow}
@@ -67,34 +67,34 @@ def _add_bandwidth(host: Host, inquest: Inquest, judged: Judgement) -> tuple[lis
 
 
 def _still_suspected(suspect: KnownSuspect) -> str:
-    if suspect.kind == Kind.BANDWIDTH:
+    if suspect.kind == FindingKind.BANDWIDTH:
         return f"{suspect.cause} Only a run with ascend_fabric_bandwidth can clear it."
     return f"{suspect.cause} This run could not test that again."
 
 
 def conclude(host: Host) -> Json:
-    shares, lost = rounds.shares(host), survey.lost(host)
-    inquest = rounds.inquest(host, shares)
-    judged, pings = inquest.judge(), sum(sent.ping.commands for share in shares.values() for sent in share.done)
-    rates, of_bandwidth = _add_bandwidth(host, inquest, judged) if rounds.measures_bandwidth(host) else ([], "")
-    found = suspects(list(inquest.nodes.values()), judged.faults)
+    shares, lost = rounds.pings_by_node(host), fleet_ports.node_errors(host)
+    analysis = rounds.analyze(host, shares)
+    judged, pings = analysis.judge(), sum(sent.ping.commands for share in shares.values() for sent in share.done)
+    rates, of_bandwidth = _add_bandwidth(host, analysis, judged) if rounds.measures_bandwidth(host) else ([], "")
+    found = suspects(list(analysis.nodes.values()), judged.faults)
     unproved = [(node, chip, reason) for (node, chip), reason in judged.unproved.items()]
     status = FAIL if found else UNKNOWN if unproved or lost or not judged.proved else PASS
-    head = f"Fabric - {status}. {len(judged.proved)} of {len(inquest.ports)} ports are proved, by {pings} pings."
+    head = f"Fabric - {status}. {len(judged.proved)} of {len(analysis.ports)} ports are proved, by {pings} pings."
     warnings = [
         (finding.node, finding.port.physical_id, f"{finding.cause}. {finding.fix}") for finding in judged.warnings
     ]
     lines = [
-        head if inquest.ports or lost else f"Fabric - {status}. No chip of the run has a port that we support.",
+        head if analysis.ports or lost else f"Fabric - {status}. No chip of the run has a port that we support.",
         *filter(None, [of_bandwidth]),
         *_section("SUSPECTS", list(map(_described, found))),
-        *_section("UNKNOWN", survey.lost_lines(host) + _chips_by_reason(unproved)),
+        *_section("UNKNOWN", fleet_ports.error_lines(host) + _chips_by_reason(unproved)),
         *_section("WARNINGS", _chips_by_reason(warnings)),
     ]
     answer = {
         "status": status.value,
         "pings": pings,
-        "ports": len(inquest.ports),
+        "ports": len(analysis.ports),
         "proved": len(judged.proved),
         "suspects": wire.dump(found),
         "unknown": [{"node": name, "physical_id": None, "reason": reason} for name, reason in lost.items()]
@@ -105,8 +105,8 @@ def conclude(host: Host) -> Json:
     folder = ReportFolder.of(host)
     if not host.check_mode:
         run = FabricRun(
-            pools={name: node.peers for name, node in inquest.nodes.items()},
-            ports=set(inquest.ports),
+            pools={name: node.pool_key for name, node in analysis.nodes.items()},
+            ports=set(analysis.ports),
             proved=judged.proved,
             measured={(rate["node"], rate["physical_id"]) for rate in rates},
             suspects=[wire.load(KnownSuspect, suspect) for suspect in wire.dump(found)],

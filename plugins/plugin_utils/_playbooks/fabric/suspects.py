@@ -7,15 +7,22 @@ from dataclasses import dataclass
 
 from ....module_utils._base.errors import short_list
 from ..._report.fabric_verdict import PortName
-from ..._roles.network.comparison import Finding, Kind
+from ..._roles.network.comparison import Finding, FindingKind
 from ..._roles.network.node_ports import NodePorts
 
 # What one switch can do to all its ports.
-OF_A_SWITCH = (Kind.LINK, Kind.SPEED, Kind.NO_TRAFFIC, Kind.LARGE_FRAMES, Kind.LOSS, Kind.BANDWIDTH)
+OF_A_SWITCH = (
+    FindingKind.LINK,
+    FindingKind.SPEED,
+    FindingKind.NO_TRAFFIC,
+    FindingKind.LARGE_FRAMES,
+    FindingKind.LOSS,
+    FindingKind.BANDWIDTH,
+)
 # Where the causes of a node's ports differ only in their addresses.
 IN_GENERAL = {
-    Kind.REPEATED_ADDRESS: "has an address that another port has too",
-    Kind.STALE_ADDRESS: "has another address than the inventory or /etc/hccn.conf gives it",
+    FindingKind.REPEATED_ADDRESS: "has an address that another port has too",
+    FindingKind.STALE_ADDRESS: "has another address than the inventory or /etc/hccn.conf gives it",
 }
 
 
@@ -27,7 +34,7 @@ class Suspect:
     node: str | None
     # None for a node or a switch.
     physical_id: int | None
-    kind: Kind
+    kind: FindingKind
     cause: str
     switch: str
     port: str

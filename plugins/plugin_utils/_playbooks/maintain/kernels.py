@@ -17,7 +17,7 @@ from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._packages import delivery
 from ..._roles.driver import apply as driver_apply
-from ..._roles.driver.driver_plan import DriverPlan, Planner
+from ..._roles.driver.driver_plan import DriverPlan, DriverPlanner
 from ..._roles.shared import npu_inspection
 
 T = TypeVar("T")
@@ -38,10 +38,10 @@ def _refuse(node: Inspection, kernels: list[str], fix: str) -> Blocked:
     return Blocked(f"{trouble} {fix} Or make {node.kernel} the default kernel again.")
 
 
-def planned(host: Host, node: Inspection, make: Callable[[Planner], T]) -> T:
+def planned(host: Host, node: Inspection, make: Callable[[DriverPlanner], T]) -> T:
     """Return what the driver's planner makes, or raise all its problems."""
     problems = Problems()
-    made = make(Planner(node, host.settings, delivery.catalog(host), problems))
+    made = make(DriverPlanner(node, host.settings, delivery.catalog(host), problems))
     problems.refuse_if_any()
     return made
 
@@ -55,7 +55,7 @@ def foresee(host: Host, node: Inspection) -> str:
         return f"DKMS builds the driver for kernel {short_list(kernels)}"
     if node.driver.mode != Mode.PRECOMPILED:
         raise _refuse(node, kernels, "A pre-installed driver is its owner's to build: do that in your tasks.")
-    bundled = {bundle.label.kernel for bundle in planned(host, node, Planner.repair).bundles}
+    bundled = {bundle.label.kernel for bundle in planned(host, node, DriverPlanner.repair).bundles}
     if lacking := [kernel for kernel in kernels if kernel not in bundled]:
         raise _refuse(
             node, lacking, f"Add its bundle of {node.driver.version} to the packages folder. {make_bundle(host.name)}"
@@ -85,7 +85,7 @@ def _why_unregistrable(host: Host, node: Inspection, lacking: list[str]) -> str:
 
 def _install_again(host: Host, node: Inspection, driver: DriverPlan) -> None:
     host.say("installing the driver again, for DKMS")
-    driver_apply.put_driver(host, node, driver, replace=True, again=True)
+    driver_apply.install_driver(host, node, driver, replace=True, again=True)
 
 
 def _same_driver(host: Host, node: Inspection) -> DriverPlan:
@@ -130,7 +130,7 @@ def provide(host: Host, node: Inspection, before_changing: Callable[[], None]) -
         return
     before_changing()
     if node.driver.mode == Mode.PRECOMPILED:
-        driver_apply.put_driver(host, node, planned(host, node, Planner.repair))
+        driver_apply.install_driver(host, node, planned(host, node, DriverPlanner.repair))
         return
     kernels = _coming_without_driver(node)
     # Missing headers are found out while the running driver is still whole.

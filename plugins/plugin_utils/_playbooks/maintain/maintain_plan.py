@@ -75,7 +75,7 @@ def _examine(host: Host, entry: Entry) -> None:
     subjects = [f"a change to {change.subject}" for change in changes if change.subject]
     entry.change = " and ".join(filter(None, [entry.change, *subjects]))
     obstacles = " ".join(change.obstacle for change in changes if change.obstacle)
-    mended = {check_id for change in changes for check_id in change.mends}
+    mended = {check_id for change in changes for check_id in change.fixes_checks}
     failing = [check for check in failing if check.id not in mended]
     if not entry.change and obstacles:
         entry.state, entry.detail = NodeState.BLOCKED, obstacles

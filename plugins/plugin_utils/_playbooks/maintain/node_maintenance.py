@@ -17,7 +17,7 @@ from ..._claims.drain import Blocked, CannotProceed, Deferred
 from ..._core.host import Host
 from ..._roles.driver import apply as driver_apply
 from ..._roles.driver import chip_wait
-from ..._roles.driver.driver_plan import Planner
+from ..._roles.driver.driver_plan import DriverPlanner
 from ..._roles.shared import npu_inspection, registry
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions, failures_of_other_roles
@@ -140,9 +140,9 @@ class NodeMaintenance(ClaimedNode):
         chip_wait.await_chips(self.host)
         node = npu_inspection.inspect(self.host)
         if node.driver.mode.is_ours and not node.driver.runs_now_or_after_reboot:
-            driver = kernels.planned(self.host, node, Planner.repair)
+            driver = kernels.planned(self.host, node, DriverPlanner.repair)
             self._prepare_for_driver(node)
-            driver_apply.put_driver(self.host, node, driver)
+            driver_apply.install_driver(self.host, node, driver)
             node = npu_inspection.inspect(self.host)
         if node.driver.reboot_pending:
             if not (self.job.reboot or self.settings.ascend_allow_reboot):

@@ -19,7 +19,7 @@ from ..._kube.client import ApiError
 from ..._packages import delivery
 from ..._packages.catalog import Package
 from ..._roles.driver import apply as driver_apply
-from ..._roles.driver.driver_plan import kernel_trouble
+from ..._roles.driver.driver_plan import next_kernel_problem
 from ..._roles.runtime import tasks as runtime_tasks
 from ..._roles.shared import npu_inspection, npu_verification
 from ..._rollout.claimed_node import ClaimedNode
@@ -116,7 +116,7 @@ class NodeUpgrade(ClaimedNode):
             self._flash(node, moves.firmware)
         if moves.driver:
             self._enter(Phase.DRIVER)
-            driver_apply.put_driver(self.host, node, moves.driver, replace=True)
+            driver_apply.install_driver(self.host, node, moves.driver, replace=True)
         self._reboot_if_due(moves.reboot)
         if moves.firmware and not node.driver.has_chips:
             self._flash(node, moves.firmware)
@@ -136,7 +136,7 @@ class NodeUpgrade(ClaimedNode):
             raise Blocked(
                 "The installer could not reset the chips, and asks for a reboot. Set ascend_allow_reboot.",
             )
-        if trouble := kernel_trouble(node, node.driver.kernels):
+        if trouble := next_kernel_problem(node, node.driver.kernels):
             raise Blocked(trouble)
         self._reboot()
 

@@ -15,7 +15,7 @@ from ....module_utils._system.kept_packages import PackageRef
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
 from ..._packages.names import Label
-from ..._roles.driver.driver_plan import DriverPlan, Planner, kernel_trouble
+from ..._roles.driver.driver_plan import DriverPlan, DriverPlanner, next_kernel_problem
 from ..._roles.runtime import plan as runtime_plan
 from ..._roles.runtime.plan import RuntimePlan
 from ..._settings.settings import Settings
@@ -78,7 +78,7 @@ class UpgradePlanner:
         self.catalog = catalog
 
     def forward(self, problems: Problems) -> Moves:
-        node, planner = self.node, Planner(self.node, self.settings, self.catalog, problems)
+        node, planner = self.node, DriverPlanner(self.node, self.settings, self.catalog, problems)
         driver = firmware = runtime = None
         if node.copies.is_record_lost:
             problems.add("Our record of the driver is gone.", commands.RUN_SITE)
@@ -96,7 +96,7 @@ class UpgradePlanner:
             self._check_reboot(moves, problems)
         return moves
 
-    def _driver(self, planner: Planner) -> DriverPlan | None:
+    def _driver(self, planner: DriverPlanner) -> DriverPlan | None:
         found, mode, version = self.node.driver, self.settings.npu_driver_mode, self.settings.npu_driver_version
         if found.mode == Mode.NONE and not self.node.upgrade:
             raise AscendError("The node has no driver to upgrade.", commands.RUN_SITE)
@@ -129,7 +129,7 @@ class UpgradePlanner:
         kernels = node.driver.kernels
         if driver:
             kernels = [node.kernel, *(bundle.label.kernel for bundle in driver.bundles)]
-        if trouble := kernel_trouble(node, kernels):
+        if trouble := next_kernel_problem(node, kernels):
             problems.add(trouble, "")
         sides = {versions.at_least(side.version, POWER_CYCLE_310P) for side in (node.driver, driver) if side}
         if node.family == "310p" and moves.firmware and len(sides) > 1:
@@ -145,10 +145,15 @@ class UpgradePlanner:
         packages = []
         if moves.driver and found.mode != Mode.PRECOMPILED and not installer:
             with lacking.gathered():
-                packages.append(Planner(node, self.settings, self.catalog, Problems()).installer(found.version))
+                packages.append(DriverPlanner(node, self.settings, self.catalog, Problems()).installer(found.version))
                 installer = PackageRef(packages[0].name, packages[0].sha256)
         # A node whose driver does not run has nothing to lose.
-        if moves.driver and found.mode == Mode.PRECOMPILED and found.loaded and kernel_trouble(node, found.kernels):
+        if (
+            moves.driver
+            and found.mode == Mode.PRECOMPILED
+            and found.loaded
+            and next_kernel_problem(node, found.kernels)
+        ):
             lacking.add(
                 f"The node has no bundle of {found.version} for the kernel that it boots next, {node.next_kernel or 'which is not known'}.",
                 "",
@@ -169,7 +174,9 @@ class UpgradePlanner:
         if not version:
             return None
         try:
-            return Planner(self.node, self.settings, self.catalog, Problems()).firmware_package(version, driver_version)
+            return DriverPlanner(self.node, self.settings, self.catalog, Problems()).firmware_package(
+                version, driver_version
+            )
         except AscendError:
             return None
 

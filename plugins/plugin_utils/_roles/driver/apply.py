@@ -19,7 +19,7 @@ from ..._packages.delivery import send
 from ..shared import npu_inspection
 from ..shared.account import account
 from . import chip_wait
-from .driver_plan import STAGE_PROGRAM, DriverPlan, Planner, is_guest
+from .driver_plan import STAGE_PROGRAM, DriverPlan, DriverPlanner, is_guest
 
 
 def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
@@ -29,13 +29,15 @@ def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
         host.run(driver_install.rehearse_prepare, packages)
 
 
-def _last_look(host: Host, replaces: bool) -> Question:
+def _in_use_question(host: Host, replaces: bool) -> Question:
     """A driver that is only now set up can have no job in a container that is merely privileged."""
     asked = question(host)
     return asked if replaces else dataclasses.replace(asked, ignored_containers=["*"])
 
 
-def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool = False, again: bool = False) -> bool:
+def install_driver(
+    host: Host, node: Inspection, driver: DriverPlan, replace: bool = False, again: bool = False
+) -> bool:
     """Install or stage it. Return True if the node then needs a reboot."""
     settings, kept = host.settings, node.kept_packages
     wanted = DriverRequest(
@@ -53,35 +55,37 @@ def put_driver(host: Host, node: Inspection, driver: DriverPlan, replace: bool =
     if driver.installer:
         os_files = [send(host, package, kept) for package in driver.os_files]
         installer = send(host, driver.installer, kept)
-        return host.run(driver_install.install, wanted, installer, os_files, _last_look(host, replace)).reboot_pending
+        return host.run(
+            driver_install.install, wanted, installer, os_files, _in_use_question(host, replace)
+        ).reboot_pending
     bundles = [send(host, package, kept) for package in driver.bundles]
     if not node.driver.loaded:
         chip_wait.announce(host)
-    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, _last_look(host, replace))
+    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, _in_use_question(host, replace))
     if result.chips and not result.chips.is_complete:
         host.warn(f"{host.name}: {too_slow(result.chips, wanted.chip_wait)}")
     return result.reboot_pending
 
 
-def mend_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
+def repair_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
     host.run(driver_install.mend_copies, [send(host, driver.spare, node.kept_packages)] if driver.spare else [])
 
 
 def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False) -> None:
     chip_wait.await_chips(host)
     package = send(host, firmware, node.kept_packages)
-    host.run(driver_install.flash, package, firmware.label.version, _last_look(host, replace))
+    host.run(driver_install.flash, package, firmware.label.version, _in_use_question(host, replace))
 
 
 def continue_after_reboot(host: Host) -> bool:
     """Mend the driver if it did not come back, and flash firmware that waited for it. Return True to reboot again."""
     chip_wait.await_chips(host)
     node, problems = npu_inspection.inspect(host), Problems()
-    plan = Planner(node, host.settings, delivery.catalog(host), problems).for_site()
+    plan = DriverPlanner(node, host.settings, delivery.catalog(host), problems).for_site()
     problems.refuse_if_any()
-    needs_reboot = put_driver(host, node, plan) if plan.installer or plan.stage else node.driver.reboot_pending
-    if plan.mend_copies:
-        mend_copies(host, node, plan)
+    needs_reboot = install_driver(host, node, plan) if plan.installer or plan.stage else node.driver.reboot_pending
+    if plan.repair_copies:
+        repair_copies(host, node, plan)
     if plan.firmware and not needs_reboot:
         flash(host, node, plan.firmware)
         return True

@@ -38,12 +38,12 @@ class DriverPlan:
     bundles: list[Package] = field(default_factory=list)
     firmware: Package | None = None
     # Record the checksums of the node's copies, after replacing a damaged installer with `spare`.
-    mend_copies: bool = False
+    repair_copies: bool = False
     spare: Package | None = None
 
     @property
     def changes(self) -> bool:
-        return bool(self.installer or self.stage or self.firmware or self.mend_copies)
+        return bool(self.installer or self.stage or self.firmware or self.repair_copies)
 
 
 def is_guest(node: Inspection, settings: Settings) -> bool:
@@ -55,12 +55,12 @@ def wants_other_firmware(node: Inspection, settings: Settings) -> bool:
     return bool(wanted) and not node.readiness.virtual_machine and not versions.same(node.driver.firmware, wanted)
 
 
-def kernel_trouble(node: Inspection, kernels_with_driver: list[str]) -> str:
-    trouble = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, kernels_with_driver)
-    return trouble and f"{trouble} Make {node.kernel} the default kernel, by its name, or add a bundle for the other."
+def next_kernel_problem(node: Inspection, kernels_with_driver: list[str]) -> str:
+    problem = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, kernels_with_driver)
+    return problem and f"{problem} Make {node.kernel} the default kernel, by its name, or add a bundle for the other."
 
 
-class Planner:
+class DriverPlanner:
     def __init__(self, node: Inspection, settings: Settings, catalog: Catalog, problems: Problems) -> None:
         self.node = node
         self.settings = settings
@@ -126,16 +126,16 @@ class Planner:
         if driver.mode == Mode.OS_MANAGED and not driver.runs_now_or_after_reboot:
             return self.fresh(Mode.OS_MANAGED, driver.version)
         if driver.mode == Mode.PRECOMPILED:
-            bundles = self._bundles(driver.version, self._sound_kernels()) + self._fuller_bundles()
+            bundles = self._bundles(driver.version, self._kernels_with_intact_bundle()) + self._fuller_bundles()
             return DriverPlan(
                 Mode.PRECOMPILED, driver.version, stage=bool(bundles) or not self._is_staged(), bundles=bundles
             )
         spare = self._spare_installer() if self.node.copies.is_installer_damaged else None
         return DriverPlan(
-            driver.mode, driver.version, mend_copies=bool(spare or self.node.copies.needs_sealing), spare=spare
+            driver.mode, driver.version, repair_copies=bool(spare or self.node.copies.needs_sealing), spare=spare
         )
 
-    def _sound_kernels(self) -> list[str]:
+    def _kernels_with_intact_bundle(self) -> list[str]:
         return [kernel for kernel in self.node.driver.kernels if kernel not in self.node.copies.damaged_bundles]
 
     def _is_staged(self) -> bool:
@@ -152,7 +152,7 @@ class Planner:
     def _fuller_bundles(self) -> list[Package]:
         """Bundles that have been made again, with the severity table that the node's lack."""
         node, catalog = self.node, self.catalog
-        kernels = [kernel for kernel in node.copies.bundle_gaps if kernel in self._sound_kernels()]
+        kernels = [kernel for kernel in node.copies.bundle_gaps if kernel in self._kernels_with_intact_bundle()]
         return [
             catalog.checked(package)
             for kernel in (kernels if os.path.isdir(catalog.folder) else [])
@@ -180,7 +180,7 @@ class Planner:
         self._check_node(mode)
         if mode == Mode.PRECOMPILED:
             is_this = node.driver.mode == Mode.PRECOMPILED and versions.same(node.driver.version, version)
-            bundles = self._bundles(version, self._sound_kernels() if is_this else [])
+            bundles = self._bundles(version, self._kernels_with_intact_bundle() if is_this else [])
             plan = DriverPlan(mode, bundles[0].label.version if bundles else version, stage=True, bundles=bundles)
         else:
             installer = self.installer(version)

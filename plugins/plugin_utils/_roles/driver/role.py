@@ -13,13 +13,13 @@ from ..shared import npu_inspection
 from ..shared.interface import Planning, RemovalContext, Role
 from ..shared.npu_verification import mark_changed
 from . import apply, tasks
-from .driver_plan import Planner
+from .driver_plan import DriverPlanner
 
 
 @dataclass(frozen=True)
 class DriverTodo:
     deploy: bool
-    mend_copies: bool
+    repair_copies: bool
     flash: bool
     may_reboot: bool
 
@@ -34,7 +34,7 @@ class DriverRole(Role):
 
     def plan(self, host: Host, planning: Planning) -> DriverTodo | None:
         node, catalog = npu_inspection.for_plan(host, planning.answers), delivery.catalog(host)
-        plan = Planner(node, host.settings, catalog, planning.problems).for_site()
+        plan = DriverPlanner(node, host.settings, catalog, planning.problems).for_site()
         apply.try_build_tools(host, node, plan)
         if not plan.changes and not node.driver.reboot_pending:
             return None
@@ -42,7 +42,7 @@ class DriverRole(Role):
         if plan.changes:
             mark_changed(host, host.name)
         deploy, flash = bool(plan.installer or plan.stage), plan.firmware is not None
-        return DriverTodo(deploy, plan.mend_copies, flash, deploy or flash or node.driver.reboot_pending)
+        return DriverTodo(deploy, plan.repair_copies, flash, deploy or flash or node.driver.reboot_pending)
 
     def remove(self, host: Host, context: RemovalContext) -> None:
         driver = context.node.driver

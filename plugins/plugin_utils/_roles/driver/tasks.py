@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....module_utils._base.errors import AscendError
 from ....module_utils._driver.state import Mode
 from ....module_utils._node.inspection import Inspection
-from ..._claims import reboot as maintenance_reboot
+from ..._claims import reboot as node_reboot
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
@@ -16,7 +16,7 @@ from ..shared import npu_inspection
 from ..shared.npu_inspection import planned_from
 from ..shared.npu_verification import mark_changed
 from . import apply
-from .driver_plan import DriverPlan, kernel_trouble
+from .driver_plan import DriverPlan, next_kernel_problem
 
 
 @dataclass
@@ -37,10 +37,10 @@ def _planned(host: Host) -> tuple[Inspection, DriverWork]:
     return planned_from(host), WORK.require(host.store, host.name)
 
 
-def put_driver(host: Host) -> None:
+def install_driver(host: Host) -> None:
     node, work = _planned(host)
     plan = work.plan
-    keep_plan(host, plan, not host.check_mode and apply.put_driver(host, node, plan))
+    keep_plan(host, plan, not host.check_mode and apply.install_driver(host, node, plan))
     after = [
         f"{plan.mode} {plan.version}",
         *(f"from {package.name}" for package in (plan.installer, *plan.bundles) if package),
@@ -53,10 +53,10 @@ def put_driver(host: Host) -> None:
     host.show_change("NPU driver", before, "\n".join(after))
 
 
-def mend_copies(host: Host) -> None:
+def repair_copies(host: Host) -> None:
     node, work = _planned(host)
     if not host.check_mode:
-        apply.mend_copies(host, node, work.plan)
+        apply.repair_copies(host, node, work.plan)
     resent = f"{work.plan.spare.name} sent again\n" if work.plan.spare else ""
     host.show_change("the node's copy of the driver's package", "", f"{resent}checksums recorded")
 
@@ -78,8 +78,8 @@ def _must_reboot_again(host: Host) -> bool:
         return False
     # The last boot may have been into a kernel that was chosen for that once.
     node = npu_inspection.inspect(host)
-    if trouble := kernel_trouble(node, [node.kernel, *node.driver.kernels]):
-        raise AscendError(f"The node needs another reboot. {trouble}", "", "A cordon that this run set stays.")
+    if problem := next_kernel_problem(node, [node.kernel, *node.driver.kernels]):
+        raise AscendError(f"The node needs another reboot. {problem}", "", "A cordon that this run set stays.")
     return True
 
 
@@ -87,13 +87,13 @@ def reboot(host: Host) -> Json | None:
     planned, work = _planned(host)
     if not work.needs_reboot:
         return {"skipped": True, "msg": "No reboot is needed."}
-    if not maintenance_reboot.is_allowed(host):
+    if not node_reboot.is_allowed(host):
         return None
     # In check mode the driver is not there yet, so its kernels are those of the plan.
     node = planned if host.check_mode else npu_inspection.inspect(host)
     kernels = [node.kernel, *node.driver.kernels, *(bundle.label.kernel for bundle in work.plan.bundles)]
-    if trouble := kernel_trouble(node, kernels):
-        host.warn(f"The reboot of {host.name} is deferred. {trouble}")
-    elif maintenance_reboot.reboot(host, Machine.of(host, node.identity), lambda: _must_reboot_again(host)):
+    if problem := next_kernel_problem(node, kernels):
+        host.warn(f"The reboot of {host.name} is deferred. {problem}")
+    elif node_reboot.reboot(host, Machine.of(host, node.identity), lambda: _must_reboot_again(host)):
         mark_changed(host, host.name)
     return None

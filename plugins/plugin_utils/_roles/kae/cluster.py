@@ -77,28 +77,28 @@ def _manifest(variant: Variant, image: str, settings: Settings) -> Json:
     )
 
 
-def _is_overruled(host: Host, asking: str) -> bool:
+def _is_overruled(host: Host, wanting_plugin: str) -> bool:
     """Whether this batch's variables differ from those that the first batch of a run on all hosts would apply."""
 
     def differ(one: str, other: str, *names: str) -> bool:
         return bool(scope.differing(host.inventory_values(one, list(names)), host.inventory_values(other, list(names))))
 
     naming = (name for name in scope.hosts_of_cluster(host, GROUP) if host.inventory_values(name, [IMAGE])[IMAGE])
-    return differ(asking, next(naming, asking), IMAGE) or differ(
+    return differ(wanting_plugin, next(naming, wanting_plugin), IMAGE) or differ(
         host.name, host.play_hosts()[0], "ascend_tolerations", "ascend_image_pull_secrets"
     )
 
 
-def _scope(host: Host, nodes: Nodes, asking: list[KaeHost]) -> Scope:
-    machines = [entry.machine for entry in asking]
+def _scope(host: Host, nodes: Nodes, wanting_plugin: list[KaeHost]) -> Scope:
+    machines = [entry.machine for entry in wanting_plugin]
     is_partial = scope.is_partial(host, GROUP, nodes, machines, lambda node: LABEL in kube_nodes.labels(node))
     return Scope.ADD if is_partial or _is_overruled(host, machines[0].host) else Scope.ALL
 
 
-def converge(objects: Objects, asking: list[KaeHost]) -> None:
+def converge(objects: Objects, wanting_plugin: list[KaeHost]) -> None:
     """Deploy the device plugin for these hosts."""
     host, nodes = objects.host, Nodes(objects.cluster)
-    matched = [(entry, node) for entry in asking if (node := nodes.find(entry.machine))]
+    matched = [(entry, node) for entry in wanting_plugin if (node := nodes.find(entry.machine))]
     if not matched:
         return
     if foreign := [
@@ -114,7 +114,7 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
             "Give it one value for the cluster.",
             Impact.UNKNOWN,
         )
-    changed, objects = False, Objects(host, objects.cluster, _scope(host, nodes, asking))
+    changed, objects = False, Objects(host, objects.cluster, _scope(host, nodes, wanting_plugin))
     for variant in sorted({_variant(entry) for entry, _node in matched}):
         if variant is Variant.QOS:
             daemon_set.grant(objects, NAME, {"pods": "get list watch update"})
@@ -126,7 +126,8 @@ def converge(objects: Objects, asking: list[KaeHost]) -> None:
     def all_offered() -> bool:
         nodes.refresh()
         return not any(
-            _unoffered(entry.found, nodes.by_name.get(kube_nodes.name_of(node), node)) for entry, node in matched
+            _vf_shortfalls(entry.inspection, nodes.by_name.get(kube_nodes.name_of(node), node))
+            for entry, node in matched
         )
 
     if not host.check_mode and (changed or any(entry.is_changed for entry, _node in matched)):
@@ -139,13 +140,13 @@ def await_plugin(objects: Objects, entry: KaeHost, name: str) -> Json | None:
     if entry.plugin_image and name in nodes.by_name:
         nodes.label(objects, nodes.by_name[name], {LABEL: _variant(entry).value})
         wait_until(
-            lambda: not _unoffered(entry.found, objects.cluster.get(NODE, name) or {}),
+            lambda: not _vf_shortfalls(entry.inspection, objects.cluster.get(NODE, name) or {}),
             objects.host.settings.npu_verify_plugin_wait,
         )
     return objects.cluster.get(NODE, name)
 
 
-def _unoffered(found: KaeInspection, node: Json) -> list[str]:
+def _vf_shortfalls(found: KaeInspection, node: Json) -> list[str]:
     vfs = [function.engine for function in found.functions if function.is_host_vf]
     offered = {engine: resources.count(dig(node, "status", "allocatable", RESOURCE + engine)) for engine in ENGINES}
     return [
@@ -155,7 +156,7 @@ def _unoffered(found: KaeInspection, node: Json) -> list[str]:
     ]
 
 
-def _judge(pod: Json, key: str, text: str, found: KaeInspection) -> Check | None:
+def _check_annotation(pod: Json, key: str, text: str, found: KaeInspection) -> Check | None:
     title, engine = resources.title(pod), key.rpartition("/")[2]
     if key != ANNOTATION + engine or engine not in ENGINES:
         return Check(
@@ -215,7 +216,7 @@ def _judge(pod: Json, key: str, text: str, found: KaeInspection) -> Check | None
 
 
 def checks(entry: KaeHost, node: Json | None, pods: list[Json]) -> list[Check]:
-    found = entry.found
+    found = entry.inspection
     if node is None:
         no_node = Check(
             "kae.resources", FAIL, "No Node of this cluster is this machine.", "Join it, or set ascend_node_name."
@@ -223,7 +224,7 @@ def checks(entry: KaeHost, node: Json | None, pods: list[Json]) -> list[Check]:
         return [no_node] if entry.plugin_image else []
     result = []
     if entry.plugin_image:
-        short = _unoffered(found, node)
+        short = _vf_shortfalls(found, node)
         result.append(
             Check(
                 "kae.resources", FAIL, f"The Node offers {short_list(short)}.", "See the KAE device plugin's Pod there."
@@ -232,7 +233,7 @@ def checks(entry: KaeHost, node: Json | None, pods: list[Json]) -> list[Check]:
             else Check("kae.resources", PASS, "The Node offers every VF.")
         )
     judged = (
-        _judge(pod, key, text, found)
+        _check_annotation(pod, key, text, found)
         for pod in pods
         for key, text in pod["metadata"]["annotations"].items()
         if key.startswith(resources.KAE_QOS)

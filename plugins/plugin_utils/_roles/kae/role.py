@@ -45,7 +45,7 @@ class KaeRole(Role):
         return [tasks.request(host)]
 
     def plan(self, host: Host, planning: Planning) -> KaeTodo | None:
-        found = tasks.keep(host, planning.answers).found
+        found = tasks.store_inspection(host, planning.answers).inspection
         for problem in found.problems:
             planning.problems.add(problem.detail, problem.fix)
         if found.left_to_plugin:
@@ -60,11 +60,11 @@ class KaeRole(Role):
         return [tasks.request(host)]
 
     def check(self, host: Host, answers: Answers) -> None:
-        entry = tasks.keep(host, answers)
-        if host.check_mode and entry.is_changed and entry.found.differences:
+        entry = tasks.store_inspection(host, answers)
+        if host.check_mode and entry.is_changed and entry.inspection.differences:
             part = Part(is_planned=True)
         else:
-            part = Part(checks.of_node(entry.found, has_plugin=bool(entry.plugin_image)))
+            part = Part(checks.of_node(entry.inspection, has_plugin=bool(entry.plugin_image)))
         outcome.record(host, self.name, entry.machine, part)
 
     def _hosts(self, host: Host) -> list[tuple[KaeHost, Part]]:
@@ -77,8 +77,8 @@ class KaeRole(Role):
 
     def converge_cluster(self, host: Host) -> None:
         fit = [entry for entry, part in self._hosts(host) if all(check.status != FAIL for check in part.checks)]
-        if asking := [entry for entry in fit if entry.plugin_image]:
-            cluster.converge(Objects(host, connect(host)), asking)
+        if wanting_plugin := [entry for entry in fit if entry.plugin_image]:
+            cluster.converge(Objects(host, connect(host)), wanting_plugin)
 
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:
         for entry, part in self._hosts(host):
@@ -91,8 +91,8 @@ class KaeRole(Role):
         return []
 
     def check_before_maintenance(self, host: Host) -> list[Check]:
-        entry = tasks.keep(host, host.ask([tasks.request(host)]))
-        return checks.of_node(entry.found, has_plugin=bool(entry.plugin_image))
+        entry = tasks.store_inspection(host, host.ask([tasks.request(host)]))
+        return checks.of_node(entry.inspection, has_plugin=bool(entry.plugin_image))
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         host = objects.host

@@ -27,7 +27,7 @@ RESTORE = boot_programs.build("_kae.setup", "restore")
 @dataclass
 class KaeHost:
     machine: Machine
-    found: KaeInspection
+    inspection: KaeInspection
     plugin_image: str
     plugin_sets_qos: bool
     # This run has changed the engines or, in check mode, would.
@@ -43,7 +43,7 @@ def request(host: Host) -> Call:
     return call(kae_node.inspect, spec.wanted(settings), RESTORE.digest, full_names(settings.kae_device_plugin_image))
 
 
-def keep(host: Host, answers: Answers) -> KaeHost:
+def store_inspection(host: Host, answers: Answers) -> KaeHost:
     """Take the inspection from the node's answers, and store it for the later tasks."""
     settings, found = KaeSettings(host.variable), answers.of(kae_node.inspect)
     duplicate_hosts.register(host, found.identity, ["kae_nodes"])
@@ -63,7 +63,7 @@ def needs_set_up(found: KaeInspection) -> bool:
 
 def converge(host: Host) -> None:
     entry = KAE_HOST.require(host.store, host.name)
-    found = entry.found
+    found = entry.inspection
     catalog = delivery.catalog(host)
     send_images(host, to_import(catalog, found.images, found.arch), found.kept_packages, Owner.KAE)
     pins.converge(host, Owner.KAE, pins_due(catalog, found.pins, found.arch))

@@ -22,7 +22,7 @@ class Owner:
 
 
 @dataclass
-class Book:
+class AddressBook:
     # By host, the physical id for each address.
     hosts: dict[str, dict[str, int]] = field(default_factory=dict)
 
@@ -36,8 +36,8 @@ class Owners:
 OWNERS = Slot("network-address-owners", Owners)
 
 
-def _read(folder: ReportFolder) -> Book:
-    return folder.load(FILE, Book, f"Then run {commands.VERIFY} on the whole fleet.") or Book()
+def _read(folder: ReportFolder) -> AddressBook:
+    return folder.load(FILE, AddressBook, f"Then run {commands.VERIFY} on the whole fleet.") or AddressBook()
 
 
 def owners(host: Host) -> dict[str, Owner]:
@@ -51,7 +51,7 @@ def owners(host: Host) -> dict[str, Owner]:
     return OWNERS.once(host.store, "", read).by_address
 
 
-def _record(book: Book, node: NodePorts) -> None:
+def _record(book: AddressBook, node: NodePorts) -> None:
     read = {port.physical_id for port in node.readable}
     kept = {address: chip for address, chip in book.hosts.get(node.name, {}).items() if chip not in read}
     live = {
@@ -80,4 +80,4 @@ def forget(folder: ReportFolder, names: Collection[str]) -> None:
     with folder.locked():
         hosts = _read(folder).hosts
         if any(name in hosts for name in names):
-            folder.store(FILE, Book({name: chips for name, chips in hosts.items() if name not in names}))
+            folder.store(FILE, AddressBook({name: chips for name, chips in hosts.items() if name not in names}))

@@ -9,22 +9,22 @@ from ....module_utils._base.commands import RUN_SITE
 from ....module_utils._base.errors import Problem, short_list
 from ....module_utils._network.ports import Port
 from . import limits
-from .comparison import Finding, Kind, of_link
-from .node_ports import NodePorts, place
-from .tasks import LATER, said_of
+from .comparison import Finding, FindingKind, of_link
+from .node_ports import NodePorts, port_name
+from .tasks import LATER, describe_deferrals
 
 # Each check as it reads when it fails, without its detail; and the kinds of finding that it reports.
 # Of the rows with one id, the first that has a finding counts.
 COMPARED = (
-    (Check("network.addresses", FAIL, ""), (Kind.REPEATED_ADDRESS, Kind.REPEATED_SDID)),
-    (Check("network.addresses", WARN, ""), (Kind.POD_ID,)),
-    (Check("network.pool", FAIL, ""), (Kind.IP_VERSION, Kind.TLS, Kind.MTU, Kind.SPEED)),
-    (Check("network.certificate", FAIL, ""), (Kind.CERTIFICATE,)),
-    (Check("network.certificate", UNKNOWN, ""), (Kind.TLS_UNKNOWN,)),
-    (Check("network.certificate", WARN, ""), (Kind.CERTIFICATE_DATE,)),
-    (Check("network.config", WARN, ""), (Kind.REPEATED_KEY,)),
-    (Check("network.gateway", WARN, ""), (Kind.GATEWAY, Kind.SILENT_GATEWAY)),
-    (Check("network.link", WARN, ""), (Kind.FLAPS, Kind.OPTICS)),
+    (Check("network.addresses", FAIL, ""), (FindingKind.REPEATED_ADDRESS, FindingKind.REPEATED_SDID)),
+    (Check("network.addresses", WARN, ""), (FindingKind.POD_ID,)),
+    (Check("network.pool", FAIL, ""), (FindingKind.IP_VERSION, FindingKind.TLS, FindingKind.MTU, FindingKind.SPEED)),
+    (Check("network.certificate", FAIL, ""), (FindingKind.CERTIFICATE,)),
+    (Check("network.certificate", UNKNOWN, ""), (FindingKind.TLS_UNKNOWN,)),
+    (Check("network.certificate", WARN, ""), (FindingKind.CERTIFICATE_DATE,)),
+    (Check("network.config", WARN, ""), (FindingKind.REPEATED_KEY,)),
+    (Check("network.gateway", WARN, ""), (FindingKind.GATEWAY, FindingKind.SILENT_GATEWAY)),
+    (Check("network.link", WARN, ""), (FindingKind.FLAPS, FindingKind.OPTICS)),
 )
 MOST_SHOWN = 4
 
@@ -39,7 +39,7 @@ def _reporting(check: Check, findings: list[Finding]) -> Check:
     """Fill in a check. The chips that have the same finding are named together."""
     groups = defaultdict(list)
     for finding in findings:
-        groups[finding.cause, finding.fix].append(place("", finding.port))
+        groups[finding.cause, finding.fix].append(port_name("", finding.port))
     detail = _listed([f"{short_list(places, 3)} {cause}" for (cause, _fix), places in groups.items()])
     return Check(check.id, check.status, detail, " ".join(dict.fromkeys(fix for _cause, fix in groups)))
 
@@ -48,7 +48,7 @@ def _first_difference(node: NodePorts, port: Port) -> str:
     wanted = node.wanted[port.physical_id]
     name = port.differences(wanted)[0]
     if port.live.get(name) != wanted[name]:
-        return f"{place('', port)} has the {name} {port.live.get(name, 'none')}, not {wanted[name]}"
+        return f"{port_name('', port)} has the {name} {port.live.get(name, 'none')}, not {wanted[name]}"
     if name in port.conflicts:
         return f"/etc/hccn.conf has several lines for the {name} of chip {port.physical_id}"
     saved, to_save = port.saved.get(name, "none"), port.to_save(wanted)[name] or "none"
@@ -64,7 +64,7 @@ def settings(node: NodePorts, deferred: dict[int, str]) -> Check:
     if wrong:
         return Check("network.settings", FAIL, _listed(wrong), RUN_SITE)
     if deferred:
-        return Check("network.settings", WARN, f"A change is deferred, since {said_of(deferred)}.", LATER)
+        return Check("network.settings", WARN, f"A change is deferred, since {describe_deferrals(deferred)}.", LATER)
     return Check("network.settings", PASS, f"{len(node.ports)} ports are set as the inventory says.")
 
 

@@ -13,13 +13,13 @@ from ....module_utils._network.ports import Port
 from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, IPV6, MTU, NETDETECT, TLS, ip_of
 from ....module_utils._vendor.hccn_tls import Certificate
 from ....module_utils._vendor.smi import UNSET_POD_ID
-from .node_ports import NodePorts, place
+from .node_ports import NodePorts, port_name
 
 FLAPS_A_DAY = 3
 Located = tuple[NodePorts, Port]
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     LINK = "link"
     NO_ADDRESS = "no_address"
     REPEATED_ADDRESS = "repeated_address"
@@ -47,15 +47,15 @@ class Kind(StrEnum):
     BANDWIDTH = "bandwidth"
 
 
-MILD = (
-    Kind.REPEATED_KEY,
-    Kind.POD_ID,
-    Kind.TLS_UNKNOWN,
-    Kind.CERTIFICATE_DATE,
-    Kind.GATEWAY,
-    Kind.SILENT_GATEWAY,
-    Kind.FLAPS,
-    Kind.OPTICS,
+WARNING_KINDS = (
+    FindingKind.REPEATED_KEY,
+    FindingKind.POD_ID,
+    FindingKind.TLS_UNKNOWN,
+    FindingKind.CERTIFICATE_DATE,
+    FindingKind.GATEWAY,
+    FindingKind.SILENT_GATEWAY,
+    FindingKind.FLAPS,
+    FindingKind.OPTICS,
 )
 
 
@@ -63,7 +63,7 @@ MILD = (
 class Finding:
     node: str
     port: Port
-    kind: Kind
+    kind: FindingKind
     # It reads on from the port's name.
     cause: str
     fix: str
@@ -71,8 +71,8 @@ class Finding:
     is_tie: bool = False
 
 
-def _has_a_right_to_its_address(node: NodePorts, port: Port) -> bool:
-    name = node.side(port) + ADDRESS
+def _has_its_configured_address(node: NodePorts, port: Port) -> bool:
+    name = node.ip_version_prefix(port) + ADDRESS
     return port.live[name] == node.wanted[port.physical_id].get(name, port.saved.get(name))
 
 
@@ -85,13 +85,13 @@ def _repeated(ports: list[Located], value_of: Callable[[NodePorts, Port], object
 
 
 def _others(same: list[Located], port: Port) -> str:
-    return short_list([place(node.name, other) for node, other in same[:3] if other is not port][:2])
+    return short_list([port_name(node.name, other) for node, other in same[:3] if other is not port][:2])
 
 
 def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
     """Where the inventory or the file gives the address to just one of them, the others are to blame."""
     for same in _repeated(ports, lambda node, port: ip_of(node.address(port))):
-        rightful = [port for node, port in same if _has_a_right_to_its_address(node, port)]
+        rightful = [port for node, port in same if _has_its_configured_address(node, port)]
         for node, port in same:
             if len(rightful) != 1 or port is not rightful[0]:
                 cause = f"has the address {ip_of(node.address(port))}, as does {_others(same, port)}"
@@ -100,20 +100,20 @@ def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
                     if node.config.gives_addresses
                     else "Give it an address of its own: see docs/network.md."
                 )
-                yield Finding(node.name, port, Kind.REPEATED_ADDRESS, cause, fix, is_tie=len(rightful) != 1)
+                yield Finding(node.name, port, FindingKind.REPEATED_ADDRESS, cause, fix, is_tie=len(rightful) != 1)
 
 
 def repeated_sdids(ports: list[Located]) -> Iterator[Finding]:
-    for same in _repeated(ports, lambda node, port: port.sdid and (node.peers, port.super_pod, port.sdid)):
+    for same in _repeated(ports, lambda node, port: port.sdid and (node.pool_key, port.super_pod, port.sdid)):
         for node, port in same:
             cause = f"has the SDID {port.sdid}, as does {_others(same, port)}"
             fix = "Give each server of a super pod an index of its own, in its BMC. Separate pods with one id need an npu_network_pool each."
-            yield Finding(node.name, port, Kind.REPEATED_SDID, cause, fix, is_tie=True)
+            yield Finding(node.name, port, FindingKind.REPEATED_SDID, cause, fix, is_tie=True)
 
 
 def _version(node: NodePorts, port: Port) -> tuple[str, str]:
     wanted = node.wanted[port.physical_id]
-    own = ("IPv6" if node.side(port) else "IPv4") if node.address(port) else ""
+    own = ("IPv6" if node.ip_version_prefix(port) else "IPv4") if node.address(port) else ""
     return own, "IPv6" if IPV6 + ADDRESS in wanted else "IPv4" if ADDRESS in wanted else ""
 
 
@@ -127,33 +127,40 @@ def _speed(_node: NodePorts, port: Port) -> tuple[str, str]:
 
 NEW_CERTIFICATES = f"Install new certificates with hccn_tool -tls, or set npu_network_tls to false for the pool and run {commands.SITE}."
 CERTIFICATE_FAULTS = {
-    Certificate.EXPIRED: (Kind.CERTIFICATE, "its certificate has expired"),
-    Certificate.EXPIRING: (Kind.CERTIFICATE_DATE, "its certificate expires soon"),
-    Certificate.CA_OUTDATED: (Kind.CERTIFICATE_DATE, "a CA certificate or revocation list has expired or expires soon"),
+    Certificate.EXPIRED: (FindingKind.CERTIFICATE, "its certificate has expired"),
+    Certificate.EXPIRING: (FindingKind.CERTIFICATE_DATE, "its certificate expires soon"),
+    Certificate.CA_OUTDATED: (
+        FindingKind.CERTIFICATE_DATE,
+        "a CA certificate or revocation list has expired or expires soon",
+    ),
 }
 OR_POOL = "Nodes that never train together belong in separate pools: see npu_network_pool."
 # For each: a port's value and the wanted one, its name, and the fix.
 SHARED = {
-    Kind.IP_VERSION: (
+    FindingKind.IP_VERSION: (
         _version,
         "an address of",
         f"Give the pool's nodes one IP version, and run {commands.SITE}. {OR_POOL}",
     ),
-    Kind.TLS: (
+    FindingKind.TLS: (
         _setting(TLS),
         "TLS",
         f"Give npu_network_tls one value for the pool, and run {commands.SITE}. {OR_POOL}",
     ),
-    Kind.MTU: (
+    FindingKind.MTU: (
         _setting(MTU),
         "the MTU",
         f"Give npu_network_mtu one value for the pool, and run {commands.SITE}. {OR_POOL}",
     ),
-    Kind.SPEED: (_speed, "a speed of", f"Check its cable, its optical module and the switch port's speed. {OR_POOL}"),
+    FindingKind.SPEED: (
+        _speed,
+        "a speed of",
+        f"Check its cable, its optical module and the switch port's speed. {OR_POOL}",
+    ),
 }
 
 
-def outliers(pool: list[Located], kind: Kind) -> Iterator[Finding]:
+def outliers(pool: list[Located], kind: FindingKind) -> Iterator[Finding]:
     """The inventory's value is the right one if it gives the pool just one, and otherwise the commonest is."""
     values_of, title, fix = SHARED[kind]
     values = [values_of(node, port) for node, port in pool]
@@ -167,7 +174,7 @@ def outliers(pool: list[Located], kind: Kind) -> Iterator[Finding]:
         if own and own != right:
             other = right or (second if own == usual else usual)
             cause = f"has {title} {own}, where {counts[other]} ports of its pool have {other}"
-            if kind == Kind.TLS and port.certificate == Certificate.MISSING:
+            if kind == FindingKind.TLS and port.certificate == Certificate.MISSING:
                 yield Finding(node.name, port, kind, f"has no certificate, and so {cause}", NEW_CERTIFICATES, not right)
             else:
                 yield Finding(node.name, port, kind, cause, fix, is_tie=not right)
@@ -177,57 +184,57 @@ def of_certificates(node: NodePorts, port: Port) -> Iterator[Finding]:
     """Pings use no TLS, so only these readings show that a job could not connect."""
     if TLS not in port.live:
         fix = f"Run hccn_tool -i N -tls -g on the node to see why, or set npu_network_tls and run {commands.SITE}."
-        yield Finding(node.name, port, Kind.TLS_UNKNOWN, "does not tell whether it uses TLS", fix)
+        yield Finding(node.name, port, FindingKind.TLS_UNKNOWN, "does not tell whether it uses TLS", fix)
     elif port.live[TLS] == "on" and port.certificate in CERTIFICATE_FAULTS:
         kind, cause = CERTIFICATE_FAULTS[port.certificate]
         yield Finding(node.name, port, kind, f"has TLS on, and {cause}", NEW_CERTIFICATES)
 
 
 def _silent_addresses(node: NodePorts, port: Port) -> Iterator[Finding]:
-    gateway, target = (port.live.get(node.side(port) + name) for name in (GATEWAY, NETDETECT))
+    gateway, target = (port.live.get(node.ip_version_prefix(port) + name) for name in (GATEWAY, NETDETECT))
     if port.net_health and target:
         role = "gateway" if target == gateway else "netdetect address"
         cause = f"gets no answer from its {role} {target} (net_health: {port.net_health})"
         fix = "Check that address and the switch's VLAN. The device plugin may take the chip's network for unhealthy."
-        yield Finding(node.name, port, Kind.SILENT_GATEWAY, cause, fix)
+        yield Finding(node.name, port, FindingKind.SILENT_GATEWAY, cause, fix)
     if port.is_gateway_silent:
         fix = "Check that address and the switch's VLAN."
-        yield Finding(node.name, port, Kind.SILENT_GATEWAY, f"gets no answer from its gateway {gateway}", fix)
+        yield Finding(node.name, port, FindingKind.SILENT_GATEWAY, f"gets no answer from its gateway {gateway}", fix)
 
 
 def of_link(node: NodePorts, port: Port) -> Finding:
     """Say why a port has no link."""
     if port.lacks_optical_module:
         fix = "Plug in its optical module, or reseat or replace it."
-        return Finding(node.name, port, Kind.LINK, "has no optical module, and so no link", fix)
+        return Finding(node.name, port, FindingKind.LINK, "has no optical module, and so no link", fix)
     fix = "Check the cable, the optical modules at both ends, and that the switch's port is on."
-    return Finding(node.name, port, Kind.LINK, "has no link", fix)
+    return Finding(node.name, port, FindingKind.LINK, "has no link", fix)
 
 
-def _mild(node: NodePorts, port: Port) -> Iterator[Finding]:
+def _warnings(node: NodePorts, port: Port) -> Iterator[Finding]:
     if node.address(port) and not node.has_gateway(port):
         fix = "Set npu_network_gateway, unless every chip that it talks to is in its subnet."
-        yield Finding(node.name, port, Kind.GATEWAY, "has no gateway", fix)
+        yield Finding(node.name, port, FindingKind.GATEWAY, "has no gateway", fix)
     if port.conflicts:
         cause = f"has several lines for its {' and '.join(port.conflicts)} in /etc/hccn.conf"
         fix = "Keep only the first, which hccn_tool uses. Other programs may take the last."
-        yield Finding(node.name, port, Kind.REPEATED_KEY, cause, fix)
+        yield Finding(node.name, port, FindingKind.REPEATED_KEY, cause, fix)
     if port.super_pod == UNSET_POD_ID:
         fix = "Set the super pod's id in each server's BMC. Until then, all such servers of a pool count as one pod."
-        yield Finding(node.name, port, Kind.POD_ID, "is in a super pod whose id is not set", fix)
+        yield Finding(node.name, port, FindingKind.POD_ID, "is in a super pod whose id is not set", fix)
     yield from _silent_addresses(node, port)
     if port.losses_of_link >= FLAPS_A_DAY:
         cause = f"has lost its link {port.losses_of_link} times in the last day"
         yield Finding(
             node.name,
             port,
-            Kind.FLAPS,
+            FindingKind.FLAPS,
             cause,
             "Reseat or replace its cable and optical module, and read the switch's log.",
         )
     if port.weak_light:
         fix = "Clean the fibre's ends, or replace the optical module at either end."
-        yield Finding(node.name, port, Kind.OPTICS, f"has weak light: {port.weak_light}", fix)
+        yield Finding(node.name, port, FindingKind.OPTICS, f"has weak light: {port.weak_light}", fix)
 
 
 def findings(nodes: list[NodePorts]) -> list[Finding]:
@@ -237,7 +244,7 @@ def findings(nodes: list[NodePorts]) -> list[Finding]:
     pools = defaultdict(list)
     for node, port in ports:
         if node.address(port):
-            pools[node.peers].append((node, port))
+            pools[node.pool_key].append((node, port))
             found += of_certificates(node, port)
     found += [finding for pool in pools.values() for kind in SHARED for finding in outliers(pool, kind)]
-    return found + [finding for node, port in ports for finding in _mild(node, port)]
+    return found + [finding for node, port in ports for finding in _warnings(node, port)]

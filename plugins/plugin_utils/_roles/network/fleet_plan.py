@@ -20,12 +20,12 @@ MOST_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PlanProblems:
     problems: list[Problem] = field(default_factory=list)
 
 
 # Lasts until any host's next plan.
-VERDICT = Slot("network-plan", Verdict)
+PLAN_PROBLEMS = Slot("network-plan", PlanProblems)
 
 
 def clashes(wanted: dict[str, dict[int, dict[str, str]]]) -> list[Problem]:
@@ -48,7 +48,7 @@ def clashes(wanted: dict[str, dict[int, dict[str, str]]]) -> list[Problem]:
     return [Problem(detail, CORRECT) for detail in found.values()]
 
 
-def _supposed_chips(config: PortConfig, stated: int | None, usual: int) -> list[int]:
+def _assumed_chips(config: PortConfig, stated: int | None, usual: int) -> list[int]:
     """For a host that this run has not seen."""
     listed = len(config.addresses) if len(config.addresses) in POSSIBLE_CHIPS else None
     return list(range(stated or listed or usual))
@@ -72,7 +72,7 @@ def problems(host: Host) -> list[Problem]:
             if (config := settings.config()).names and not config.lacks_index:
                 stated = checked("npu_verify_chips", values["npu_verify_chips"])
                 wanted[name] = config.for_chips(
-                    _supposed_chips(config, stated, usual.get(settings.npu_network_pool, USUAL_CHIPS))
+                    _assumed_chips(config, stated, usual.get(settings.npu_network_pool, USUAL_CHIPS))
                 )
         except AscendError as error:
             found.append(Problem(f"For {name}, {error.detail}", error.fix))
@@ -80,10 +80,10 @@ def problems(host: Host) -> list[Problem]:
 
 
 def forget(host: Host) -> None:
-    VERDICT.forget(host.store)
+    PLAN_PROBLEMS.forget(host.store)
 
 
 def refuse_if_wrong(host: Host) -> None:
     """To be asked once every host of the batch has been read."""
-    if found := VERDICT.once(host.store, "", lambda: Verdict(problems(host))).problems:
+    if found := PLAN_PROBLEMS.once(host.store, "", lambda: PlanProblems(problems(host))).problems:
         raise Refused([problem.as_error() for problem in found])

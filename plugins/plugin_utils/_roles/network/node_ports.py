@@ -43,7 +43,7 @@ class NodePorts:
     def has_gateway(self, port: Port) -> bool:
         """Whether the port has a gateway, of its own or of its group."""
         sharing = [other for other in self.ports if other.physical_id in port.gateway_group]
-        return any(self.side(port) + GATEWAY in one.live for one in (port, *sharing))
+        return any(self.ip_version_prefix(port) + GATEWAY in one.live for one in (port, *sharing))
 
     @property
     def readable(self) -> list[Port]:
@@ -54,21 +54,21 @@ class NodePorts:
         return [port for port in self.readable if port.differences(self.wanted[port.physical_id])]
 
     @property
-    def peers(self) -> str:
+    def pool_key(self) -> str:
         """It is the same for the nodes that train together. Without a pool, those are the nodes of one family."""
         return self.pool or self.family
 
-    def side(self, port: Port) -> str:
+    def ip_version_prefix(self, port: Port) -> str:
         """What comes before the names of the IP version that the port uses. One that has both uses the wanted one, or IPv4."""
         is_wanted = IPV6 + ADDRESS in self.wanted[port.physical_id]
         return IPV6 if IPV6 + ADDRESS in port.live and (is_wanted or ADDRESS not in port.live) else ""
 
     def address(self, port: Port) -> str:
         """With its prefix length; empty if it has none."""
-        return port.live.get(self.side(port) + ADDRESS, "")
+        return port.live.get(self.ip_version_prefix(port) + ADDRESS, "")
 
 
-def place(node: str, port: Port) -> str:
+def port_name(node: str, port: Port) -> str:
     """A port as messages name it."""
     cable = " ".join(filter(None, (port.switch, port.switch_port)))
     return f"chip {port.physical_id}{f' of {node}' if node else ''}{f' ({cable})' if cable else ''}"

@@ -80,27 +80,27 @@ class PortConfig:
         """Of the settings that it has a value for."""
         of_address = [ADDRESS] * self.gives_addresses + [GATEWAY] * bool(self.gateway)
         of_address += [NETDETECT] * bool(self.gateway or self.netdetect)
-        return [self._side + name for name in of_address] + list(self._shared())
+        return [self._ip_version_prefix + name for name in of_address] + list(self._shared())
 
     @property
-    def _side(self) -> str:
+    def _ip_version_prefix(self) -> str:
         return IPV6 if ":" in "".join(self.addresses + self.first_address + self.subnet) else ""
 
-    def _refusal(self, name: str, why: str, fix: str = CORRECT) -> AscendError:
+    def _error(self, name: str, why: str, fix: str = CORRECT) -> AscendError:
         return AscendError(f"{self.prefix}{name} {why}.", fix)
 
     def _check_numbers(self) -> None:
         if self.mtu is not None and not LEAST_MTU <= self.mtu <= MOST_MTU:
-            raise self._refusal("mtu", f"is {self.mtu}, and not from {LEAST_MTU} to {MOST_MTU}")
+            raise self._error("mtu", f"is {self.mtu}, and not from {LEAST_MTU} to {MOST_MTU}")
         if self.pfc and (len(self.pfc) != 8 or not set(self.pfc) <= {0, 1}):
-            raise self._refusal("pfc", "needs a 0 or a 1 for each of the eight priorities, such as 0,0,0,0,1,0,0,0")
+            raise self._error("pfc", "needs a 0 or a 1 for each of the eight priorities, such as 0,0,0,0,1,0,0,0")
         for dscp, to in self.dscp.items():
             if dscp not in map(str, range(64)) or to not in map(str, range(4)):
-                raise self._refusal(
+                raise self._error(
                     "dscp", f"maps {dscp} to {to}, but DSCP is from 0 to 63, and a traffic class from 0 to 3"
                 )
         if (self.node_index or 0) < 0:
-            raise self._refusal("node_index", f"is {self.node_index}, which is too small")
+            raise self._error("node_index", f"is {self.node_index}, which is too small")
 
     def _parsed(self, name: str, parse: Callable[[str], T], what: str) -> list[T]:
         found = []
@@ -108,15 +108,15 @@ class PortConfig:
             try:
                 found.append(parse(text.strip()))
             except ValueError:
-                raise self._refusal(name, f"has {text!r}, which is not {what}") from None
+                raise self._error(name, f"has {text!r}, which is not {what}") from None
             if kind := _unusable_kind(ipaddress.ip_interface(text.strip()).ip):
-                raise self._refusal(name, f"has {text}, which is {kind} address and of no use to a chip's port")
+                raise self._error(name, f"has {text}, which is {kind} address and of no use to a chip's port")
         return found
 
     def _subnets(self) -> list[Subnet]:
         found: list[Subnet] = self._parsed("subnet", ipaddress.ip_network, "a subnet such as 10.20.0.0/16")
         if any("/" not in text for text in self.subnet):
-            raise self._refusal("subnet", "lacks its prefix length, as in 10.20.0.0/16")
+            raise self._error("subnet", "lacks its prefix length, as in 10.20.0.0/16")
         return found
 
     def _plain(self, name: str) -> list[Address]:
@@ -130,9 +130,9 @@ class PortConfig:
         ):
             subnet = next((subnet for subnet in subnets if own.ip in subnet), None)
             if subnets and not subnet:
-                raise self._refusal(name, f"has {text}, which is outside {self.prefix}subnet, {', '.join(self.subnet)}")
+                raise self._error(name, f"has {text}, which is outside {self.prefix}subnet, {', '.join(self.subnet)}")
             if "/" not in text and not subnet:
-                raise self._refusal(
+                raise self._error(
                     name, f"has {text} with no prefix length", f"Write it as {text}/24, or set {self.prefix}subnet."
                 )
             found.append(ipaddress.ip_interface(f"{own.ip}/{subnet.prefixlen}") if subnet and "/" not in text else own)
@@ -140,7 +140,7 @@ class PortConfig:
 
     def _check_addresses(self) -> None:
         if self.addresses and self.first_address:
-            raise self._refusal("addresses", f"and {self.prefix}first_address are both set", "Keep one.")
+            raise self._error("addresses", f"and {self.prefix}first_address are both set", "Keep one.")
         needs_addresses = {
             "gateway": self.gateway,
             "netdetect": self.netdetect,
@@ -149,7 +149,7 @@ class PortConfig:
         for name, is_set in needs_addresses.items():
             if is_set and not self.gives_addresses:
                 fix = f"Set {self.prefix}addresses, {self.prefix}first_address or {self.prefix}subnet too."
-                raise self._refusal(name, "is set, but the chips are given no addresses", fix)
+                raise self._error(name, "is set, but the chips are given no addresses", fix)
         everything = [*self._listed("addresses"), *self._listed("first_address"), *self._subnets()]
         if len({entry.version for entry in (*everything, *self._plain("gateway"), *self._plain("netdetect"))}) > 1:
             raise AscendError("The addresses, subnets and gateways mix IPv4 and IPv6, which a job cannot.", CORRECT)
@@ -158,27 +158,27 @@ class PortConfig:
         subnet = start.network
         number = int(start.ip) + step
         if not int(subnet.network_address) < number < int(subnet.broadcast_address):
-            raise self._refusal(name, f"puts chip {chip} outside the usable addresses of {subnet}")
+            raise self._error(name, f"puts chip {chip} outside the usable addresses of {subnet}")
         return ipaddress.ip_interface(f"{start.ip + step}/{subnet.prefixlen}")
 
     def _from_list(self, chips: list[int]) -> dict[int, Interface]:
         """A guest that has only some chips may list just those."""
         listed = self._listed("addresses")
         if len(listed) not in (len(chips), max(chips) + 1):
-            raise self._refusal("addresses", f"has {len(listed)} addresses for {len(chips)} chips")
+            raise self._error("addresses", f"has {len(listed)} addresses for {len(chips)} chips")
         places = dict(zip(chips, range(len(chips)) if len(listed) == len(chips) else chips, strict=True))
         return {chip: self._address(chip, listed[place], 0, "addresses") for chip, place in places.items()}
 
     def _from_subnets(self, chips: list[int]) -> dict[int, Interface]:
         """Each node has a block of one size, whatever chips it has. The first block is left for gateways."""
         if self.node_index is None:
-            raise self._refusal(
+            raise self._error(
                 "subnet", f"is set without {self.prefix}node_index", "Give each node a number of its own, from 0."
             )
         starts = [ipaddress.ip_interface(str(subnet)) for subnet in self._subnets()]
         block = self.addresses_per_node // len(starts)
         if max(chips) // len(starts) >= block:
-            raise self._refusal("addresses_per_node", f"is {self.addresses_per_node}, too few for chip {max(chips)}")
+            raise self._error("addresses_per_node", f"is {self.addresses_per_node}, too few for chip {max(chips)}")
         first = block * (self.node_index + 1)
         return {
             chip: self._address(chip, starts[chip % len(starts)], first + chip // len(starts), "node_index")
@@ -207,17 +207,17 @@ class PortConfig:
     def for_chips(self, chips: list[int]) -> dict[int, dict[str, str]]:
         """Each physical id's settings, by name."""
         wanted = {chip: self._shared() for chip in chips}
-        gateways, targets, side = self._plain("gateway"), self._plain("netdetect"), self._side
+        gateways, targets, side = self._plain("gateway"), self._plain("netdetect"), self._ip_version_prefix
         for chip, own in (self._addresses(chips) if chips else {}).items():
             gateway = next((gateway for gateway in gateways if gateway in own.network), None)
             if gateways and not gateway:
-                raise self._refusal(
+                raise self._error(
                     "gateway", f"is {', '.join(self.gateway)}, outside the subnet of chip {chip}, {own.network}"
                 )
             target = next((target for target in targets if target in own.network), targets[0] if targets else gateway)
             for name, address in (("gateway", gateway), ("netdetect", target)):
                 if address and _is_edge(address, own.network):
-                    raise self._refusal(name, f"has {address}, which no host of {own.network} can have")
+                    raise self._error(name, f"has {address}, which no host of {own.network} can have")
             values = {ADDRESS: own, GATEWAY: gateway, NETDETECT: target}
             wanted[chip] |= {side + name: str(value) for name, value in values.items() if value}
         return wanted

@@ -21,7 +21,7 @@ def request(host: Host, also_if_bare: bool = False) -> Call:
     return call(read_network, names, only_if_configured=not (names or also_if_bare))
 
 
-def keep(host: Host, network: Network) -> NodePorts:
+def store(host: Host, network: Network) -> NodePorts:
     settings = NetworkSettings(host.variable)
     node = NodePorts(host.name, network.family, network.ports, settings.config(), settings.npu_network_pool)
     # It raises if the variables do not fit these chips.
@@ -32,7 +32,7 @@ def keep(host: Host, network: Network) -> NodePorts:
 
 
 def read(host: Host, also_if_bare: bool = False) -> NodePorts:
-    return keep(host, host.ask([request(host, also_if_bare)]).of(read_network))
+    return store(host, host.ask([request(host, also_if_bare)]).of(read_network))
 
 
 def users(host: Host, chips: list[int]) -> dict[int, InUse]:

@@ -50,7 +50,7 @@ class NetworkRole(Role):
         network = planning.answers.of(read_network)
         duplicate_hosts.register(host, network.identity, [self.group])
         fleet_plan.forget(host)
-        node = readings.keep(host, network)
+        node = readings.store(host, network)
         limits.refuse_if_exceeded(node)
         if "driver" not in planning.todo and (unread := [port for port in node.ports if port.problem]):
             chips = short_list([port.physical_id for port in unread], 16)
@@ -76,11 +76,11 @@ class NetworkRole(Role):
         if read_network not in answers.replies:
             return
         network = answers.of(read_network)
-        node, part = readings.keep(host, network), Part()
+        node, part = readings.store(host, network), Part()
         if tasks.PLANNED.get(host.store, host.name):
             part.is_planned = True
         elif node.config.names and node.ports:
-            part.checks = [checks.settings(node, tasks.look_at_use(host, node))]
+            part.checks = [checks.settings(node, tasks.find_deferrals(host, node))]
         outcome.record(host, self.name, Machine.of(host, network.identity), part)
 
     def _is_checked(self, found: NodeOutcome) -> bool:
@@ -123,24 +123,24 @@ class NetworkRole(Role):
         node = READING.get(host.store, host.name)
         if not (node and node.differing):
             return None
-        waiting = tasks.deferrals(node, {}, taken_addresses.elsewhere(host, node))
-        obstacle = tasks.left_undone(waiting)
+        waiting = tasks.deferrals(node, {}, taken_addresses.held_elsewhere(host, node))
+        obstacle = tasks.why_left_undone(waiting)
         if count := len(node.differing) - len(waiting):
             return DeferredChange(f"the network of {count} chips", ("chips.network",), obstacle)
         return DeferredChange("", obstacle=obstacle)
 
     def make_deferred_change(self, host: Host) -> str:
-        return tasks.left_undone(tasks.converge(host)) if _is_wanted(host) else ""
+        return tasks.why_left_undone(tasks.converge(host)) if _is_wanted(host) else ""
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         host = objects.host
         # A node that is given up is judged as it is, whatever the inventory wants.
         node = readings.read(host) if _is_wanted(host) and not host.settings.ascend_upgrade_abandon else None
-        return [checks.settings(node, tasks.look_at_use(host, node))] if node and node.ports else []
+        return [checks.settings(node, tasks.find_deferrals(host, node))] if node and node.ports else []
 
     def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
         if RECORD.name in context.node.records:
-            tasks.refuse_undoing_under_work(host)
+            tasks.refuse_undo_if_in_use(host)
 
     def remove(self, host: Host, context: RemovalContext) -> None:
         if RECORD.name in context.node.records:

@@ -32,7 +32,7 @@ def publish(host: Host, node: NodePorts) -> None:
             LEAVING.put(host.store, Owner(node.name, port.physical_id), address)
 
 
-def note_given_up(host: Host, node: NodePorts, ports: list[Port]) -> None:
+def record_released(host: Host, node: NodePorts, ports: list[Port]) -> None:
     for port in ports:
         for address in _old_addresses(node, port):
             LEAVING.forget(host.store, address)
@@ -68,7 +68,7 @@ def _named(host: Host, owner: Owner) -> str:
     return f"{chip} (not in the inventory; if it is gone for good, run {forget})"
 
 
-def elsewhere(host: Host, node: NodePorts) -> dict[str, str]:
+def held_elsewhere(host: Host, node: NodePorts) -> dict[str, str]:
     """By address, what has one that this node is to get. An idle chip counts too, since a job may start before its turn."""
     own = {address for port in node.readable for address in addresses(port.live)}
     wanted = {

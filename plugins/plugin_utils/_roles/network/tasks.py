@@ -26,17 +26,17 @@ LATER = f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SI
 PLANNED = Slot("network-planned", bool)
 
 
-def _in_use(found: InUse) -> str:
+def _describe_use(found: InUse) -> str:
     said = f"is in use by {short_list(found.names, 2)}"
     return f"{said} ({found.fix.rstrip('.')})" if found.use == Use.UNKNOWN else said
 
 
 def _why_busy(node: NodePorts, port: Port, users: dict[int, InUse]) -> str:
     if port.physical_id in users:
-        return _in_use(users[port.physical_id])
+        return _describe_use(users[port.physical_id])
     for chip in port.disturbed_by(node.wanted[port.physical_id]):
         if chip in users:
-            return f"shares its gateway with chip {chip}, which {_in_use(users[chip])}"
+            return f"shares its gateway with chip {chip}, which {_describe_use(users[chip])}"
     return ""
 
 
@@ -62,23 +62,23 @@ def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str
         found |= waiting
 
 
-def look_at_use(host: Host, node: NodePorts) -> dict[int, str]:
+def find_deferrals(host: Host, node: NodePorts) -> dict[int, str]:
     """Return the deferrals."""
     due = sorted({chip for port in node.readable for chip in port.disturbed_by(node.wanted[port.physical_id])})
     taken_addresses.publish(host, node)
-    return deferrals(node, readings.users(host, due), taken_addresses.elsewhere(host, node))
+    return deferrals(node, readings.users(host, due), taken_addresses.held_elsewhere(host, node))
 
 
-def said_of(deferred: dict[int, str]) -> str:
+def describe_deferrals(deferred: dict[int, str]) -> str:
     reasons = {reason: [chip for chip in sorted(deferred) if deferred[chip] == reason] for reason in deferred.values()}
     return "; ".join(f"chip {short_list(chips, 16)} {reason}" for reason, chips in reasons.items())
 
 
-def left_undone(deferred: dict[int, str]) -> str:
+def why_left_undone(deferred: dict[int, str]) -> str:
     """Say why `maintain` leaves these chips as they are."""
     if not deferred:
         return ""
-    return f"The network of {len(deferred)} chips stays as it is, since {said_of(deferred)}. {GIVE_UP_FIRST}"
+    return f"The network of {len(deferred)} chips stays as it is, since {describe_deferrals(deferred)}. {GIVE_UP_FIRST}"
 
 
 def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
@@ -95,16 +95,16 @@ def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
 
 def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
     limits.refuse_if_exceeded(node)
-    deferred = look_at_use(host, node)
+    deferred = find_deferrals(host, node)
     due = [port for port in (node.ports if awaits_driver else node.readable) if port.physical_id not in deferred]
     due = [port for port in due if port.differences(node.wanted[port.physical_id])]
     for port in due:
         _show(host, port, node.wanted[port.physical_id])
     if due and not host.check_mode:
         host.run(set_ports, {str(port.physical_id): node.wanted[port.physical_id] for port in due}, question(host))
-        taken_addresses.note_given_up(host, node, due)
+        taken_addresses.record_released(host, node, due)
     if deferred:
-        host.warn(f"{host.name}: the network's change is deferred, since {said_of(deferred)}. {LATER}")
+        host.warn(f"{host.name}: the network's change is deferred, since {describe_deferrals(deferred)}. {LATER}")
     return deferred
 
 
@@ -116,13 +116,14 @@ def converge(host: Host) -> dict[int, str]:
     return deferred
 
 
-def refuse_undoing_under_work(host: Host) -> list[int]:
+def refuse_undo_if_in_use(host: Host) -> list[int]:
     """Return the chips that have settings of ours."""
     ours = host.run(changed_ports)
     users = readings.users(host, ours)
-    if busy := {chip: _in_use(users[chip]) for chip in ours if chip in users}:
+    if busy := {chip: _describe_use(users[chip]) for chip in ours if chip in users}:
         raise AscendError(
-            f"The network's settings cannot be taken back, since {said_of(busy)}.", "Let that end, and run again."
+            f"The network's settings cannot be taken back, since {describe_deferrals(busy)}.",
+            "Let that end, and run again.",
         )
     return ours
 
@@ -137,7 +138,7 @@ def undo(host: Host) -> None:
 
 def as_module(host: Host, options: Json) -> Json:
     if options["state"] == "absent":
-        if refuse_undoing_under_work(host):
+        if refuse_undo_if_in_use(host):
             undo(host)
         return {"ports": [], "deferred": []}
     config = PortConfig.of(options)

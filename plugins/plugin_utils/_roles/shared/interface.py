@@ -42,7 +42,7 @@ class DeferredChange:
     # It reads on from "a change to". It is empty if nothing can be changed yet.
     subject: str
     # The ids of the checks that may fail until it is made.
-    mends: tuple[str, ...] = ()
+    fixes_checks: tuple[str, ...] = ()
     # What would stay undone even on an empty node, and why.
     obstacle: str = ""
 

@@ -10,7 +10,7 @@ from ansible.module_utils import urls
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import Planner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import DriverPlanner
 from lab.vendor import archives, system_packages
 from support.inspections import NO_DRIVER
 from support.package_files import driver, fill, firmware, makeself
@@ -27,7 +27,7 @@ def planned(make_host, tmp_path):
         host = make_host(**variables)
         for name, content in dict(files).items():
             (tmp_path / "packages" / name).write_bytes(content)
-        found = Planner(NO_DRIVER, host.settings, delivery.catalog(host), Problems()).for_site()
+        found = DriverPlanner(NO_DRIVER, host.settings, delivery.catalog(host), Problems()).for_site()
         return [package.name for package in (found.installer, found.firmware) if package]
 
     return plan

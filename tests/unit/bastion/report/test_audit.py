@@ -10,8 +10,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report_files import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
-from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate, send_pings
+from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult, send_pings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import bandwidth, result, rounds
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report_files import forget_removed
 from lab.host import CHECKOUT
 from support import fabrics
 from support.inspections import IDENTITY
@@ -43,14 +43,14 @@ class Fleet:
     def _host(self, store, name, variables):
         by_address = {port.live["address"].partition("/")[0]: key for key, port in self.ports.items()}
 
-        def fate(ping):
+        def result(ping):
             target = by_address.get(ping.target)
-            return self.wiring.fate(self.ports, (name, ping.chip), target) if target else Fate.ARRIVED
+            return self.wiring.result(self.ports, (name, ping.chip), target) if target else PingResult.ARRIVED
 
         network = Network(IDENTITY, "910b", [port for key, port in self.ports.items() if key[0] == name])
         node = {
             read_network: NodeUnreachable("No route") if name in self.down else network,
-            send_pings: lambda pings: [replace(ping, fate=fate(ping)) for ping in pings],
+            send_pings: lambda pings: [replace(ping, result=result(ping)) for ping in pings],
         }
         host = MemoryHost(store, node, name, ascend_report_dir=str(self.folder), **variables)
         host.others = {f"npu-{number}": {} for number in ALL}

@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import fleet, report
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report_files import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check

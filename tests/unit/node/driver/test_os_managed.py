@@ -14,7 +14,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import apply, chip_wait, tasks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import Planner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import DriverPlanner
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_inspection import inspect
 from support.driver_node import FACTORY_FIRMWARE, HCCN_CONF, INFO, LISTS, VERSION
 from support.inspections import NEW_KERNEL
@@ -35,8 +35,8 @@ def replace(node, mode, version):
     """What an upgrade does to the driver."""
     host = node.host()
     found = inspect(host)
-    wanted = Planner(found, host.settings, delivery.catalog(host), Problems()).fresh(mode, version)
-    return apply.put_driver(host, found, wanted, replace=True)
+    wanted = DriverPlanner(found, host.settings, delivery.catalog(host), Problems()).fresh(mode, version)
+    return apply.install_driver(host, found, wanted, replace=True)
 
 
 def test_a_bare_node_gets_its_account_and_driver_and_a_second_run_changes_nothing(node):
@@ -206,7 +206,7 @@ def test_a_driver_that_appears_after_the_plan_is_not_replaced(node, mode):
     plan(host, ["npu_driver"])
     node.install_by_hand("25.2.0")
     with pytest.raises(AscendError) as refusal:
-        tasks.put_driver(host)
+        tasks.install_driver(host)
     assert (refusal.value.changed_nothing, state.read().mode, state.read().version) == (True, "preinstalled", "25.2.0")
 
 

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._network import traffic
-from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate, Ping, Transfer
+from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Ping, PingResult, Transfer
 from lab.vendor import chip_port, hccn_traffic
 
 SDID = 1 << 22
@@ -19,18 +19,18 @@ def hccs_ping(ports):
 def test_an_hccs_ping_that_cannot_be_sent_gives_the_tools_reason(ports, hccs_ping):
     ports.fault("hccs-unsent-0")
     sent = hccs_ping()
-    assert (sent.fate, sent.said) == (Fate.NOT_SENT, "This pkt send fail!")
+    assert (sent.result, sent.said) == (PingResult.NOT_SENT, "This pkt send fail!")
 
 
 def test_a_lost_hccs_ping_is_not_answered(hccs_ping):
     sent = hccs_ping()
-    assert (sent.fate, sent.is_answered) == (Fate.LOST, False)
+    assert (sent.result, sent.is_answered) == (PingResult.LOST, False)
 
 
 def test_an_hccs_ping_waits_while_the_device_is_occupied(ports, hccs_ping):
     ports.answering.add(chip_port.vnic_address(SDID))
     ports.fault("hccn-busy")
-    assert (hccs_ping().fate, len(ports.commands)) == (Fate.ARRIVED, 2)
+    assert (hccs_ping().result, len(ports.commands)) == (PingResult.ARRIVED, 2)
 
 
 @pytest.mark.parametrize("address", ["10.20.0.17", "fd00::17"])

@@ -4,9 +4,9 @@ import random
 from collections import defaultdict
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate
+from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import bandwidth
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.inquest import Inquest
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.analysis import FabricAnalysis
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.port_config import PortConfig
 from support import fabrics
 from support.fabrics import Wiring, fleet, investigate
@@ -92,10 +92,11 @@ def test_two_nodes_on_two_switches_that_do_not_reach_each_other_are_not_blamed_t
 def test_a_port_that_loses_some_pings_is_blamed_and_one_lost_ping_only_warns():
     chance, lost = random.Random(3), []
     lossy = investigate(
-        fleet(4), lambda _, *ends: Fate.LOST if ("npu-1", 2) in ends and chance.random() < 0.7 else Fate.ARRIVED
+        fleet(4),
+        lambda _, *ends: PingResult.LOST if ("npu-1", 2) in ends and chance.random() < 0.7 else PingResult.ARRIVED,
     )
     assert [entry[:2] for entry in lossy.named] == [("npu-1", 2)]
-    once = investigate(fleet(4), lambda *_: Fate.ARRIVED if lost else lost.append(1) or Fate.LOST)
+    once = investigate(fleet(4), lambda *_: PingResult.ARRIVED if lost else lost.append(1) or PingResult.LOST)
     assert (once.named, len(once.judged.proved), [warning.kind for warning in once.judged.warnings]) == (
         [],
         32,
@@ -104,7 +105,9 @@ def test_a_port_that_loses_some_pings_is_blamed_and_one_lost_ping_only_warns():
 
 
 def test_a_chip_that_cannot_send_is_proved_by_the_pings_to_it_and_a_lone_one_is_not():
-    mute = investigate(fleet(3), lambda _, source, _target: Fate.NOT_SENT if source[0] == "npu-1" else Fate.ARRIVED)
+    mute = investigate(
+        fleet(3), lambda _, source, _target: PingResult.NOT_SENT if source[0] == "npu-1" else PingResult.ARRIVED
+    )
     assert (mute.named, len(mute.judged.proved)) == ([], 24)
     assert list(investigate(fleet(1, chips=1)).judged.unproved) == [("npu-0", 0)]
 
@@ -122,7 +125,8 @@ def test_an_a3_cards_chips_never_ping_each_other_and_a_super_pod_is_pinged_over_
     sound = investigate(super_pod(size))
     assert (len(sound.judged.proved), sound.most_from_one_chip) == (16 * size, 2)
     found = investigate(
-        super_pod(size), lambda ping, *ends: Fate.LOST if ping.over_hccs and ("npu-0", 5) in ends else Fate.ARRIVED
+        super_pod(size),
+        lambda ping, *ends: PingResult.LOST if ping.over_hccs and ("npu-0", 5) in ends else PingResult.ARRIVED,
     )
     assert found.named == [("npu-0", 5, "hccs", False)]
     assert [sent for sent in found.sent if (sent.node, sent.ping.chip ^ 1) == (sent.to_node, sent.to_chip)] == []
@@ -183,10 +187,10 @@ def test_half_against_half_is_a_tie_unless_the_inventory_or_the_pools_decide():
 
 @pytest.mark.parametrize("size", [2, 3, 5])
 def test_no_chip_is_in_two_bandwidth_tests_at_once_and_only_the_slow_end_is_blamed(size):
-    inquest = Inquest(fleet(size, chips=3))
-    tests = bandwidth.ring_of_tests(inquest.groups[0].ends)
+    analysis = FabricAnalysis(fleet(size, chips=3))
+    tests = bandwidth.ring_of_tests(analysis.groups[0].ends)
     roles = [(in_pass, end) for in_pass, *ends in tests for end in ends]
     assert len(set(roles)) == len(roles) == 6 * size
     pairs = [((one.node, one.chip), (other.node, other.chip)) for _, one, other in tests]
-    _, slow = bandwidth.judge(inquest, [(*pair, 9000 if ("npu-1", 1) in pair else 23000) for pair in pairs])
+    _, slow = bandwidth.judge(analysis, [(*pair, 9000 if ("npu-1", 1) in pair else 23000) for pair in pairs])
     assert [(fault.node, fault.port.physical_id, fault.is_tie) for fault in slow] == [("npu-1", 1, False)]

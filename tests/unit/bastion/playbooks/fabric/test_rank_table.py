@@ -4,7 +4,7 @@ import json
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import rank_table, survey
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import fleet_ports, rank_table
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.readings import READING
 from support.fabrics import fleet
 from support.memory_host import MemoryHost
@@ -19,7 +19,7 @@ def write(tmp_path):
         for node in nodes:
             READING.put(host.store, node, node.name)
         for name in lost:
-            survey.LOST.put(host.store, "It cannot be reached.", name)
+            fleet_ports.NODE_ERROR.put(host.store, "It cannot be reached.", name)
         rank_table.write(host)
         return json.loads((tmp_path / "rank_table.json").read_text())
 

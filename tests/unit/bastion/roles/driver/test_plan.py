@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_package
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import Planner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import DriverPlanner
 from support.inspections import KERNEL, NEW_KERNEL, NO_DRIVER, NODE, PREINSTALLED, STAGED, but
 from support.package_files import bundle, driver, firmware
 
@@ -29,7 +29,7 @@ def planned(make_host):
     def plan(node, packages, variables):
         host, problems, found = make_host(packages=packages, **variables), Problems(), None
         with problems.gathered():
-            found = Planner(node, host.settings, delivery.catalog(host), problems).for_site()
+            found = DriverPlanner(node, host.settings, delivery.catalog(host), problems).for_site()
         return found, [str(error) for error in problems.errors]
 
     return plan
@@ -192,4 +192,4 @@ def test_a_damaged_copy_of_the_installer_is_replaced_and_not_run(planned):
     package = planned(NO_DRIVER, [OLD], {})[0].installer
     node = but(NODE, driver={"installer": PackageRef(OLD, package.sha256)}, copies={"is_installer_damaged": True})
     plan, _problems = planned(node, [], {})
-    assert (plan.mend_copies, plan.spare, plan.installer) == (True, package, None)
+    assert (plan.repair_copies, plan.spare, plan.installer) == (True, package, None)

@@ -52,7 +52,7 @@ def asked(host, name):
 def test_only_a_running_driver_flashes_and_a_reboot_is_due_either_way(planned_host, installer_wants_reboot, flashes):
     host = planned_host(NO_DRIVER, npu_driver_firmware_version="7.7.0")
     host.node[install.install] = DriverResult(installer_wants_reboot)
-    tasks.put_driver(host)
+    tasks.install_driver(host)
     tasks.flash(host)
     tasks.reboot(host)
     assert (asked(host, "flash"), host.reboots) == (flashes, 0)
@@ -80,7 +80,7 @@ def test_a_privileged_container_holds_up_a_first_flash_only_if_it_works_on_a_chi
 def test_an_install_that_needs_no_reboot_gets_none(planned_host):
     host = planned_host(NO_DRIVER, ascend_allow_reboot=True)
     host.node[install.install] = DriverResult(reboot_pending=False)
-    tasks.put_driver(host)
+    tasks.install_driver(host)
     assert tasks.reboot(host)["skipped"]
     assert host.reboots == 0
 
@@ -88,7 +88,7 @@ def test_an_install_that_needs_no_reboot_gets_none(planned_host):
 def test_check_mode_shows_install_flash_and_reboot_and_does_none(planned_host):
     host = planned_host(NO_DRIVER, npu_driver_firmware_version="7.7.0", ascend_allow_reboot=True)
     host.check_mode = True
-    for task in (tasks.put_driver, tasks.flash, tasks.reboot):
+    for task in (tasks.install_driver, tasks.flash, tasks.reboot):
         task(host)
     assert [what for what, _before, _after in host.diffs] == ["NPU driver", "NPU firmware", "boot"]
     assert (host.trips, host.uploads, host.reboots) == ([["inspect"], ["boot_id"], ["current_usage"]], [], 0)

@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network.change impo
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.folder import forget_removed
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report_files import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import (
     address_book,
     readings,

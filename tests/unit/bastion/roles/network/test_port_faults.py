@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips import checks
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._network import change
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import rounds, survey
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import fleet_ports, rounds
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import checks, comparison, readings
 from support.fabrics import investigate
 
@@ -21,7 +21,9 @@ def addressed(ports):
 def warnings(ports):
     host = ports.host()
     rounds.begin(host)
-    return [(finding.port.physical_id, finding.kind) for finding in investigate(survey.nodes(host)).judged.warnings]
+    return [
+        (finding.port.physical_id, finding.kind) for finding in investigate(fleet_ports.nodes(host)).judged.warnings
+    ]
 
 
 def test_verify_warns_of_a_netdetect_address_that_does_not_answer(ports):

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ....module_utils._network.traffic import Fate
+from ....module_utils._network.traffic import PingResult
 
 # Two ports, by their places in the group. The first one sends.
 Pair = tuple[int, int]
@@ -23,7 +23,7 @@ FURTHER_TRIES = 3
 
 
 @dataclass(frozen=True)
-class End:
+class Endpoint:
     node: str
     chip: int
     switch: str = ""
@@ -32,14 +32,14 @@ class End:
     # The two chips of an A3 card cannot ping each other.
     shares_card: bool = False
 
-    def can_ping(self, other: End) -> bool:
+    def can_ping(self, other: Endpoint) -> bool:
         if self.node == other.node and (self.chip == other.chip or (self.shares_card and self.chip ^ 1 == other.chip)):
             return False
         return self.subnet == other.subnet or (self.has_gateway and other.has_gateway)
 
 
 @dataclass
-class Verdict:
+class GroupVerdict:
     """Ports are given by their places. One that is in none of these has not been proved."""
 
     proved: set[int] = field(default_factory=set)
@@ -69,21 +69,21 @@ class Islands:
         self._parent[self.of(one)] = self.of(other)
 
 
-def in_ring_order(ends: Iterable[End]) -> list[End]:
+def in_ring_order(ends: Iterable[Endpoint]) -> list[Endpoint]:
     """Jobs talk between chips of one number, so the ring goes through all nodes for each. No card's chips are neighbours."""
     return sorted(ends, key=lambda end: (end.chip % 2, end.chip, end.subnet, end.node))
 
 
-class Reach:
+class Reachability:
     """`ends` are in ring order, and `results` has every ping so far."""
 
-    def __init__(self, ends: list[End], results: list[tuple[Pair, Fate]]) -> None:
+    def __init__(self, ends: list[Endpoint], results: list[tuple[Pair, PingResult]]) -> None:
         self.ends = ends
-        self.tries = Counter(frozenset(pair) for pair, _fate in results)
-        self.failures = [pair for pair, fate in results if fate in (Fate.LOST, Fate.TOO_BIG)]
+        self.tries = Counter(frozenset(pair) for pair, _result in results)
+        self.failures = [pair for pair, result in results if result in (PingResult.LOST, PingResult.TOO_BIG)]
         joined, members = Islands(), defaultdict(list)
-        for pair, fate in results:
-            if fate == Fate.ARRIVED:
+        for pair, result in results:
+            if result == PingResult.ARRIVED:
                 joined.join(*pair)
         for place in range(len(ends)):
             members[joined.of(place)].append(place)
@@ -156,7 +156,7 @@ class Reach:
         chance = random.Random(len(self.tries))
         return [*self._bridging(chance), *self._repeating(chance)]
 
-    def _judge_losses(self, verdict: Verdict) -> None:
+    def _judge_losses(self, verdict: GroupVerdict) -> None:
         """The port with the most failing partners explains those failures, and so on while any port has several."""
         failed = Counter(map(frozenset, self.inland_failures))
         partners = Counter(place for pair in failed for place in pair)
@@ -188,8 +188,8 @@ class Reach:
             if self._weight(self.islands[number]) == mainland or is_beyond_the_uplink(self.islands[number])
         ]
 
-    def verdict(self) -> Verdict:
-        verdict = Verdict()
+    def verdict(self) -> GroupVerdict:
+        verdict = GroupVerdict()
         if len(self.islands[0]) == 1:
             verdict.tied = {place for pair in self.failures for place in pair}
             verdict.cut_off = dict.fromkeys(verdict.tied, False)

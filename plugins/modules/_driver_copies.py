@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _driver_mend
+module: _driver_copies
 short_description: Internal; renew the node's copy of the driver's package, and its checksums
 version_added: 0.2.0
 description:
@@ -17,7 +17,7 @@ options: {}
 
 EXAMPLES = r"""
 - name: Renew the node's copy of the driver's package, and its checksums
-  npuops.ascend._driver_mend:
+  npuops.ascend._driver_copies:
 """
 
 RETURN = ""

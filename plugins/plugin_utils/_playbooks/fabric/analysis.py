@@ -9,21 +9,21 @@ from dataclasses import dataclass, field
 
 from ....module_utils._base import commands
 from ....module_utils._network.ports import Port
-from ....module_utils._network.traffic import Fate, Ping
+from ....module_utils._network.traffic import Ping, PingResult
 from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, MTU, ip_of
 from ..._roles.network import comparison
-from ..._roles.network.comparison import MILD, Finding, Kind
-from ..._roles.network.node_ports import NodePorts, place
-from .reach import End, Islands, Pair, Reach, Verdict, in_ring_order
+from ..._roles.network.comparison import WARNING_KINDS, Finding, FindingKind
+from ..._roles.network.node_ports import NodePorts, port_name
+from .reachability import Endpoint, GroupVerdict, Islands, Pair, Reachability, in_ring_order
 
-Key = tuple[str, int]
+PortKey = tuple[str, int]
 MOST_ROUNDS = 6
 USUAL_MTU, HEADERS = 1500, {4: 28, 6: 48}
 AT_THE_SWITCH = "Check the switch port's VLAN and its error counters, and then the cable."
 
 
 @dataclass(frozen=True)
-class Sent:
+class NodePing:
     """A ping, with the two nodes that it concerns."""
 
     node: str
@@ -36,18 +36,18 @@ class Sent:
 class Group:
     """Ports that should all reach each other."""
 
-    ends: list[End]
+    ends: list[Endpoint]
     over_hccs: bool
-    results: list[tuple[Pair, Fate]] = field(default_factory=list)
+    results: list[tuple[Pair, PingResult]] = field(default_factory=list)
 
 
 @dataclass
-class Judgement:
+class FabricFindings:
     faults: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
-    proved: set[Key] = field(default_factory=set)
+    proved: set[PortKey] = field(default_factory=set)
     # Why each of the other ports is neither proved nor a suspect.
-    unproved: dict[Key, str] = field(default_factory=dict)
+    unproved: dict[PortKey, str] = field(default_factory=dict)
 
 
 def uses_roce(node: NodePorts) -> bool:
@@ -56,19 +56,19 @@ def uses_roce(node: NodePorts) -> bool:
 
 
 def _own_faults(node: NodePorts, port: Port) -> Iterator[Finding]:
-    name, wanted = node.side(port) + ADDRESS, node.wanted[port.physical_id]
+    name, wanted = node.ip_version_prefix(port) + ADDRESS, node.wanted[port.physical_id]
     mend = commands.RUN_SITE if node.config.gives_addresses else "Give it the right address: see docs/network.md."
     if not port.has_link:
         yield comparison.of_link(node, port)
     elif not node.address(port):
-        yield Finding(node.name, port, Kind.NO_ADDRESS, "has no address", mend)
+        yield Finding(node.name, port, FindingKind.NO_ADDRESS, "has no address", mend)
     for source, address in (("the inventory gives it", wanted.get(name)), ("/etc/hccn.conf has", port.saved.get(name))):
         if address and node.address(port) not in ("", address):
             cause = f"has the address {node.address(port)}, but {source} {address}"
-            yield Finding(node.name, port, Kind.STALE_ADDRESS, cause, mend)
+            yield Finding(node.name, port, FindingKind.STALE_ADDRESS, cause, mend)
 
 
-class Inquest:
+class FabricAnalysis:
     def __init__(self, nodes: list[NodePorts], across_rails: bool = True) -> None:
         self.nodes = {node.name: node for node in nodes}
         self.ports = {(node.name, port.physical_id): port for node in nodes for port in node.ports}
@@ -76,17 +76,19 @@ class Inquest:
         own = [
             fault for node in nodes if uses_roce(node) for port in node.readable for fault in _own_faults(node, port)
         ]
-        self.warnings = [finding for finding in compared if finding.kind in MILD and finding.kind != Kind.TLS_UNKNOWN]
+        self.warnings = [
+            finding for finding in compared if finding.kind in WARNING_KINDS and finding.kind != FindingKind.TLS_UNKNOWN
+        ]
         # Why a port is not proved, even if its pings arrive.
         self.doubts = {
             (finding.node, finding.port.physical_id): f"it {finding.cause}"
             for finding in compared
-            if finding.kind == Kind.TLS_UNKNOWN
+            if finding.kind == FindingKind.TLS_UNKNOWN
         }
         # Each port has one cause, the first of its kinds.
         faults = sorted(
-            own + [finding for finding in compared if finding.kind not in MILD],
-            key=lambda fault: list(Kind).index(fault.kind),
+            own + [finding for finding in compared if finding.kind not in WARNING_KINDS],
+            key=lambda fault: list(FindingKind).index(fault.kind),
         )
         self.faults = {(fault.node, fault.port.physical_id): fault for fault in reversed(faults)}
         repeated = {self.address(key) for key in self.faults} - {""}
@@ -101,73 +103,73 @@ class Inquest:
             for group in self.groups
             for number, end in enumerate(group.ends)
         }
-        self.unsent: dict[Key, str] = {}
+        self.unsent: dict[PortKey, str] = {}
 
-    def address(self, key: Key) -> str:
+    def address(self, key: PortKey) -> str:
         return ip_of(self.nodes[key[0]].address(self.ports[key]))
 
-    def _roce_groups(self, keys: list[Key], across_rails: bool) -> list[Group]:
+    def _roce_groups(self, keys: list[PortKey], across_rails: bool) -> list[Group]:
         """Two subnets must reach each other only if they have chips of one number: the 910's four never do."""
         ends, joined = [], Islands()
         for key in filter(self.address, keys):
             node, port = self.nodes[key[0]], self.ports[key]
             subnet = str(ipaddress.ip_interface(node.address(port)).network)
-            has_gateway = node.side(port) + GATEWAY in port.live
-            ends.append(End(*key, port.switch, subnet, has_gateway, shares_card=node.family == "a3"))
+            has_gateway = node.ip_version_prefix(port) + GATEWAY in port.live
+            ends.append(Endpoint(*key, port.switch, subnet, has_gateway, shares_card=node.family == "a3"))
             if across_rails:
-                joined.join((node.peers, subnet), (node.peers, port.physical_id))
+                joined.join((node.pool_key, subnet), (node.pool_key, port.physical_id))
         groups = defaultdict(list)
         for end in ends:
-            groups[joined.of((self.nodes[end.node].peers, end.chip))].append(end)
+            groups[joined.of((self.nodes[end.node].pool_key, end.chip))].append(end)
         return [Group(in_ring_order(members), over_hccs=False) for members in groups.values()]
 
-    def _hccs_groups(self, keys: list[Key]) -> list[Group]:
+    def _hccs_groups(self, keys: list[PortKey]) -> list[Group]:
         pods = defaultdict(list)
         for key in keys:
             if self.ports[key].sdid:
-                pods[self.nodes[key[0]].peers, self.ports[key].super_pod].append(End(*key, shares_card=True))
+                pods[self.nodes[key[0]].pool_key, self.ports[key].super_pod].append(Endpoint(*key, shares_card=True))
         return [Group(in_ring_order(members), over_hccs=True) for members in pods.values()]
 
-    def take(self, results: list[Sent]) -> None:
+    def add_results(self, results: list[NodePing]) -> None:
         for sent in results:
             group, source = self.places[sent.node, sent.ping.chip, sent.ping.over_hccs]
             _group, target = self.places[sent.to_node, sent.to_chip, sent.ping.over_hccs]
-            group.results.append(((source, target), sent.ping.fate))
-            if sent.ping.fate == Fate.NOT_SENT:
+            group.results.append(((source, target), sent.ping.result))
+            if sent.ping.result == PingResult.NOT_SENT:
                 self.unsent[sent.node, sent.ping.chip] = sent.ping.said
 
-    def _ping(self, source: End, target: End, over_hccs: bool) -> Sent:
+    def _ping(self, source: Endpoint, target: Endpoint, over_hccs: bool) -> NodePing:
         keys = (source.node, source.chip), (target.node, target.chip)
         if over_hccs:
-            return Sent(source.node, *keys[1], Ping(source.chip, self.ports[keys[1]].sdid, over_hccs=True))
+            return NodePing(source.node, *keys[1], Ping(source.chip, self.ports[keys[1]].sdid, over_hccs=True))
         address, mtu = self.address(keys[1]), min(int(self.ports[key].live.get(MTU, USUAL_MTU)) for key in keys)
-        return Sent(source.node, *keys[1], Ping(source.chip, address, mtu - HEADERS[6 if ":" in address else 4]))
+        return NodePing(source.node, *keys[1], Ping(source.chip, address, mtu - HEADERS[6 if ":" in address else 4]))
 
-    def next_pings(self) -> list[Sent]:
+    def next_pings(self) -> list[NodePing]:
         return [
             self._ping(group.ends[source], group.ends[target], group.over_hccs)
             for group in self.groups
-            for source, target in Reach(group.ends, group.results).next_pings()
+            for source, target in Reachability(group.ends, group.results).next_pings()
         ]
 
-    def _finding(self, group: Group, verdict: Verdict, number: int, fates: set[Fate]) -> Finding:
+    def _finding(self, group: Group, verdict: GroupVerdict, number: int, results_of_port: set[PingResult]) -> Finding:
         end = group.ends[number]
         if group.over_hccs:
-            kind, cause = Kind.HCCS, "does not get through to its super pod over HCCS"
+            kind, cause = FindingKind.HCCS, "does not get through to its super pod over HCCS"
             fix = "Check the bus cables and the pod's own switches, and that every node has the same driver."
-        elif fates == {Fate.TOO_BIG}:
-            kind, cause = Kind.LARGE_FRAMES, "passes small pings, but none of the full MTU"
+        elif results_of_port == {PingResult.TOO_BIG}:
+            kind, cause = FindingKind.LARGE_FRAMES, "passes small pings, but none of the full MTU"
             fix = "Raise the MTU of the switch's port, or of its uplinks."
         elif number in verdict.lossy:
-            kind, cause, fix = Kind.LOSS, "loses some of its pings", AT_THE_SWITCH
+            kind, cause, fix = FindingKind.LOSS, "loses some of its pings", AT_THE_SWITCH
         elif verdict.cut_off[number]:
-            kind, cause = Kind.NO_TRAFFIC, "reaches some ports, but not the rest of its pool"
+            kind, cause = FindingKind.NO_TRAFFIC, "reaches some ports, but not the rest of its pool"
             fix = "Check the uplinks, the VLAN and the gateway. If only chips of one number are connected, set ascend_fabric_across_rails to false."
         else:
-            kind, cause, fix = Kind.NO_TRAFFIC, "has a link, but no ping gets through", AT_THE_SWITCH
+            kind, cause, fix = FindingKind.NO_TRAFFIC, "has a link, but no ping gets through", AT_THE_SWITCH
         return Finding(end.node, self.ports[end.node, end.chip], kind, cause, fix, number in verdict.tied)
 
-    def _why_unproved(self, key: Key) -> str:
+    def _why_unproved(self, key: PortKey) -> str:
         if key in self.shadowed:
             return "another port has its address too"
         if key in self.doubts:
@@ -176,27 +178,27 @@ class Inquest:
             return f"its pings could not be sent: {self.unsent[key]}"
         return self.ports[key].problem or "it has no sound partner in this run, or no gateway to one"
 
-    def judge(self) -> Judgement:
+    def judge(self) -> FabricFindings:
         faults, warnings = dict(self.faults), list(self.warnings)
-        proved: set[Key] = set()
-        unproved: set[Key] = set()
+        proved: set[PortKey] = set()
+        unproved: set[PortKey] = set()
         for group in self.groups:
-            verdict, fates = Reach(group.ends, group.results).verdict(), defaultdict(set)
+            verdict, results_of_port = Reachability(group.ends, group.results).verdict(), defaultdict(set)
             keys = [(end.node, end.chip) for end in group.ends]
-            for pair, fate in group.results:
+            for pair, result in group.results:
                 # What a partner that is itself cut off has lost says nothing of this port.
-                for own, other in (pair, pair[::-1]) if fate in (Fate.LOST, Fate.TOO_BIG) else ():
+                for own, other in (pair, pair[::-1]) if result in (PingResult.LOST, PingResult.TOO_BIG) else ():
                     if other in verdict.proved or own in verdict.tied:
-                        fates[own].add(fate)
+                        results_of_port[own].add(result)
             for number in sorted(verdict.lossy.union(verdict.cut_off)):
-                faults.setdefault(keys[number], self._finding(group, verdict, number, fates[number]))
+                faults.setdefault(keys[number], self._finding(group, verdict, number, results_of_port[number]))
             for source, target in verdict.chance_losses:
-                cause = f"lost one ping to {place(keys[target][0], self.ports[keys[target]])}, and no later one"
+                cause = f"lost one ping to {port_name(keys[target][0], self.ports[keys[target]])}, and no later one"
                 warnings.append(
                     Finding(
                         keys[source][0],
                         self.ports[keys[source]],
-                        Kind.LOSS,
+                        FindingKind.LOSS,
                         cause,
                         "Run again, to see whether it stays.",
                     )
@@ -205,4 +207,4 @@ class Inquest:
             unproved.update(key for number, key in enumerate(keys) if number not in verdict.proved)
         proved -= unproved.union(faults, self.doubts)
         others = {key: self._why_unproved(key) for key in self.ports if key not in proved and key not in faults}
-        return Judgement([faults[key] for key in self.ports if key in faults], warnings, proved, others)
+        return FabricFindings([faults[key] for key in self.ports if key in faults], warnings, proved, others)

@@ -14,7 +14,7 @@ from .._report_folder.folder import ReportFolder
 from .._results import outcome, publishing
 from .._roles.network import address_book
 from .._roles.shared.registry import every_role
-from . import assets, changes, fabric_verdict, fleet, fleet_view, metrics, page
+from . import changes, chips_csv, fabric_verdict, fleet, fleet_view, metrics, page
 from .fabric_verdict import FabricRun, FabricVerdict, KnownSuspect
 from .fleet import Fleet
 from .model import Report
@@ -28,7 +28,7 @@ def _write_fleet(folder: ReportFolder, now: Fleet) -> None:
     folder.write("metrics.prom", metrics.render(now).encode(errors="replace"), Readers.EVERYONE)
     # fabric may run before any audit, and then there is no node to list.
     if now.time:
-        folder.write("chips.csv", assets.render(now))
+        folder.write("chips.csv", chips_csv.render(now))
         html = page.render(fleet_view.as_report(now), now.fabric, fleet_view.older_results(now))
         folder.write("report.html", html.encode(errors="replace"))
 
@@ -60,7 +60,7 @@ def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()), is_whole)
     before = BEFORE.once(host.store, folder.path, lambda: known)
     report = replace(report, changes=changes.between(before, now, list(report.nodes)))
-    with folder.going_on():
+    with folder.collecting_errors():
         _write_fleet(folder, fleet.with_changes(now, report))
     _warn_of_absent_nodes(host, now)
     return report
@@ -69,7 +69,7 @@ def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
 def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[KnownSuspect]:
     """Update the fleet's fabric verdict, and return the earlier suspects that stay. An error is left in `errors`."""
     kept: list[KnownSuspect] = []
-    with folder.going_on(), folder.locked():
+    with folder.collecting_errors(), folder.locked():
         known = fleet.read(folder)
         # The inventory may have lost some nodes by accident.
         everyone = {*host.group("ascend_nodes"), *(name for name, node in known.nodes.items() if node.chips)}
@@ -98,12 +98,12 @@ def forget_removed(host: Host) -> None:
 
 def save(host: Host, folder: ReportFolder, report: Report) -> Report:
     """Return the report with what has changed. An error is left in the folder's `errors`."""
-    with folder.going_on(), folder.locked():
+    with folder.collecting_errors(), folder.locked():
         # A run whose inventory could not be read has audited nothing, so the audit's time stays.
         if host.group("all"):
-            with folder.going_on():
+            with folder.collecting_errors():
                 report = _update_fleet(host, folder, report)
-            with folder.going_on():
+            with folder.collecting_errors():
                 address_book.forget(folder, set(host.settings.ascend_forget_nodes) - report.nodes.keys())
         publishing.save(host, folder, "report", wire.dump(report))
     return report

@@ -11,4 +11,4 @@ from ..plugin_utils._roles.driver import tasks
 
 class ActionModule(NodeAction):
     def perform(self, host: Host, options: Json) -> None:
-        tasks.mend_copies(host)
+        tasks.repair_copies(host)

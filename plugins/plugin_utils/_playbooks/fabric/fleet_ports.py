@@ -17,25 +17,25 @@ from ..._roles.shared import registry
 from ..._text.ranges import as_ranges
 
 # By host, why it could not be asked. Lasts until the next survey.
-LOST = Slot("fabric-lost", str)
+NODE_ERROR = Slot("fabric-lost", str)
 
 
 @contextlib.contextmanager
-def noting_loss(host: Host) -> Iterator[None]:
+def recording_node_error(host: Host) -> Iterator[None]:
     try:
         yield
     except NodeUnusable as error:
-        LOST.put(host.store, f"It cannot be reached: {error}", host.name)
+        NODE_ERROR.put(host.store, f"It cannot be reached: {error}", host.name)
     except AscendError as error:
-        LOST.put(host.store, f"{error.detail} {error.fix}", host.name)
+        NODE_ERROR.put(host.store, f"{error.detail} {error.fix}", host.name)
 
 
 def read(host: Host) -> Json:
     registry.require_group(host, "ascend_nodes")
     host.warn_of_misspellings()
-    LOST.forget(host.store, host.name)
+    NODE_ERROR.forget(host.store, host.name)
     READING.forget(host.store, host.name)
-    with noting_loss(host):
+    with recording_node_error(host):
         readings.read(host, also_if_bare=True)
     return {}
 
@@ -44,12 +44,12 @@ def nodes(host: Host) -> list[NodePorts]:
     return [node for name in host.play_hosts() if (node := READING.get(host.store, name))]
 
 
-def lost(host: Host) -> dict[str, str]:
-    return {name: reason for name in host.play_hosts() if (reason := LOST.get(host.store, name))}
+def node_errors(host: Host) -> dict[str, str]:
+    return {name: reason for name in host.play_hosts() if (reason := NODE_ERROR.get(host.store, name))}
 
 
-def lost_lines(host: Host) -> list[str]:
+def error_lines(host: Host) -> list[str]:
     names = defaultdict(list)
-    for name, reason in lost(host).items():
+    for name, reason in node_errors(host).items():
         names[reason].append(name)
     return [f"{as_ranges(alike)}: {reason}" for reason, alike in names.items()]

@@ -11,22 +11,22 @@ from ..._core.store import Slot
 from ..._report import fleet
 from ..._report_folder.folder import FolderError, ReportFolder
 from ..._roles.network import comparison
-from ..._roles.network.comparison import Finding, Kind
+from ..._roles.network.comparison import Finding, FindingKind
 from ..._roles.network.node_ports import NodePorts
 
 # By host, npu-smi's word for each chip's health, by its physical id as text. Lasts until the next table's survey.
 HEALTH = Slot("rank-table-health", dict)
 # The readings of this run show whether these faults are still there.
 READ_AGAIN = (
-    Kind.LINK,
-    Kind.NO_ADDRESS,
-    Kind.REPEATED_ADDRESS,
-    Kind.REPEATED_SDID,
-    Kind.IP_VERSION,
-    Kind.TLS,
-    Kind.CERTIFICATE,
+    FindingKind.LINK,
+    FindingKind.NO_ADDRESS,
+    FindingKind.REPEATED_ADDRESS,
+    FindingKind.REPEATED_SDID,
+    FindingKind.IP_VERSION,
+    FindingKind.TLS,
+    FindingKind.CERTIFICATE,
 )
-LOST_TRAFFIC = (Kind.NO_TRAFFIC, Kind.LARGE_FRAMES, Kind.LOSS)
+LOST_TRAFFIC = (FindingKind.NO_TRAFFIC, FindingKind.LARGE_FRAMES, FindingKind.LOSS)
 
 
 def read_health(host: Host) -> None:
@@ -50,12 +50,12 @@ def _check_health(host: Host, node: NodePorts, problems: Problems) -> None:
 def _port_faults(nodes: list[NodePorts]) -> list[Finding]:
     ports = [(node, port) for node in nodes for port in node.readable if node.address(port)]
     found = [comparison.of_link(node, port) for node, port in ports if node.is_compared and not port.has_link]
-    found += comparison.outliers(ports, Kind.TLS)
+    found += comparison.outliers(ports, FindingKind.TLS)
     certificates = (finding for node, port in ports for finding in comparison.of_certificates(node, port))
-    return found + [finding for finding in certificates if finding.kind == Kind.CERTIFICATE]
+    return found + [finding for finding in certificates if finding.kind == FindingKind.CERTIFICATE]
 
 
-def _check_suspects(host: Host, names: list[str], fatal_kinds: tuple[Kind, ...], problems: Problems) -> None:
+def _check_suspects(host: Host, names: list[str], fatal_kinds: tuple[FindingKind, ...], problems: Problems) -> None:
     """A tie only warns: the fault may be at its other end, which this job need not use."""
     try:
         verdict = fleet.read(ReportFolder.of(host)).fabric
@@ -84,5 +84,5 @@ def check(host: Host, nodes: list[NodePorts], is_one_pod: bool, problems: Proble
     if not is_one_pod:
         for fault in _port_faults(nodes):
             problems.add(f"Chip {fault.port.physical_id} of {fault.node} {fault.cause}.", fault.fix)
-    fatal_kinds = (Kind.HCCS,) if is_one_pod else (Kind.HCCS, *LOST_TRAFFIC)
+    fatal_kinds = (FindingKind.HCCS,) if is_one_pod else (FindingKind.HCCS, *LOST_TRAFFIC)
     _check_suspects(host, [node.name for node in nodes], fatal_kinds, problems)

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
-from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import Fate, send_pings
+from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult, send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.hccn_tls import Certificate
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import rank_table, result, rounds
 from support.fabrics import fleet
@@ -25,14 +25,14 @@ class Site:
         self.dead = set()
 
     def _host(self, name, variables):
-        def fate(ping):
+        def result(ping):
             ends = {ping.target, self.ports[name][ping.chip].live["address"].partition("/")[0]}
-            return Fate.LOST if ends & self.dead else Fate.ARRIVED
+            return PingResult.LOST if ends & self.dead else PingResult.ARRIVED
 
         node = {
             read_network: Network(IDENTITY, "910b", self.ports[name]),
             current_usage: Usage(chips=[chip(*entry) for entry in enumerate(self.health[name])]),
-            send_pings: lambda pings: [replace(ping, fate=fate(ping)) for ping in pings],
+            send_pings: lambda pings: [replace(ping, result=result(ping)) for ping in pings],
         }
         return MemoryHost(self.folder / str(self.runs), node, name, ascend_report_dir=str(self.folder), **variables)
 
