@@ -6,8 +6,7 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
-from ansible_collections.npuops.ascend.plugins.module_utils._engine import running
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import running, sockets
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import devices, node, qos, setup
@@ -90,7 +89,7 @@ class SimulatedEngines:
             systemd: {"UNITS": f"{root}/units"},
             process: {"run": self._run},
             running: {"find": self._running},
-            containerd_daemon: {"_listener": lambda _path: None},
+            sockets: {"listener": lambda _path: None},
         }
         for target, values in patches.items():
             for name, value in values.items():

@@ -11,7 +11,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from ansible_collections.npuops.ascend.plugins.module_utils._engine import grpc
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import grpc, sockets
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import change, daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.module_utils._system import process, procfs, records
@@ -77,7 +77,7 @@ class StandInContainerd:
         monkeypatch.setattr(records, "PACKAGES", f"{root}/state/records/packages")
         monkeypatch.setattr(process, "run", self._run)
         monkeypatch.setattr(grpc, "call", self._answer)
-        monkeypatch.setattr(daemon, "_listener", lambda path: PID if self.config and path == self.socket else None)
+        monkeypatch.setattr(sockets, "listener", lambda path: PID if self.config and path == self.socket else None)
         # So every file counts as changed since the start, and is compared with what the daemon reports.
         monkeypatch.setattr(procfs, "started_at", lambda _pid: 0)
 

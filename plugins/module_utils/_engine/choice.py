@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .._base.str_enum import StrEnum
 from .._system import records
-from .containerd import daemon as containerd_daemon
+from . import kubelet
 from .docker import daemon as docker_daemon
 
 
@@ -35,9 +35,10 @@ def choose(wish: EngineWish) -> Choice:
         return Choice(Engine(wish.engine), "npu_runtime_engine is none")
     if not wish.has_cluster:
         return Choice(Engine.DOCKER) if docker_daemon.is_installed() else Choice(Engine.NONE, "Docker is not installed")
-    other = containerd_daemon.other_engine()
-    if other:
+    pid = kubelet.find_pid()
+    other = kubelet.engine_title(kubelet.read_settings(pid)) if pid else "containerd"
+    if other != "containerd":
         return Choice(Engine.DOCKER) if other == "Docker" else Choice(Engine.NONE, f"the kubelet uses {other}")
     # While the kubelet is down, Docker's own containerd must not be taken for the node's engine.
     was_docker = any(name.startswith("docker-") for name in records.names())
-    return Choice(Engine.DOCKER if was_docker and not containerd_daemon.kubelet_process() else Engine.CONTAINERD)
+    return Choice(Engine.DOCKER if was_docker and not pid else Engine.CONTAINERD)

@@ -9,7 +9,7 @@ from .._base.errors import AscendError
 from .._base.operation import changes
 from .._system import files, procfs, records
 from .._system.records import Record
-from .containerd import daemon as containerd_daemon
+from . import kubelet
 
 USUAL = "/var/lib/kubelet/pod-resources"
 
@@ -24,9 +24,9 @@ LINK = Record("pod-resources", Link)
 
 def unlinked() -> str:
     """The kubelet's own folder, if the usual place does not lead to it."""
-    process = containerd_daemon.kubelet_process()
-    root = procfs.option(procfs.arguments(process), "--root-dir") if process else ""
-    folder = os.path.join(procfs.link(f"{procfs.PROC}/{process}/cwd"), root, "pod-resources")
+    pid = kubelet.find_pid()
+    root = procfs.option(procfs.arguments(pid), "--root-dir") if pid else ""
+    folder = os.path.join(procfs.link(f"{procfs.PROC}/{pid}/cwd"), root, "pod-resources")
     if not root or not os.path.isdir(folder) or (os.path.exists(USUAL) and os.path.samefile(USUAL, folder)):
         return ""
     return os.path.normpath(folder)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .._base.errors import AscendError
 from .._system import files, procfs, systemd
 from .._system import holders as device_holders
-from . import cri
+from . import cri, kubelet
 from .containerd import daemon as containerd_daemon
 from .docker import containers as docker_containers
 from .docker import daemon as docker_daemon
@@ -111,8 +111,9 @@ def find() -> Running:
     processes = procfs.containers()
     of_containerd, of_docker = _from_containerd(), _from_docker()
     by_cri, by_docker = of_containerd or Running(), of_docker or []
-    has_kubelet = containerd_daemon.kubelet_process() is not None
-    of_kubelet = of_docker if has_kubelet and containerd_daemon.other_engine() == "Docker" else of_containerd
+    pid = kubelet.find_pid()
+    has_kubelet = pid is not None
+    of_kubelet = of_docker if pid and kubelet.engine_title(kubelet.read_settings(pid)) == "Docker" else of_containerd
     is_cri_silent = has_kubelet and of_kubelet is None
     is_docker_silent = of_docker is None and procfs.host_process("dockerd") is not None
 

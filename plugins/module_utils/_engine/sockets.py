@@ -1,49 +1,34 @@
-"""The sockets through which a program finds the Pods' containers on a node whose engine is Docker."""
+"""Find out whether a daemon listens on a Unix socket. A socket's file outlives its daemon, so we connect to it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import socket
+import struct
 
 from .._base.errors import AscendError
-from .._system import files, procfs
-from .containerd import daemon as containerd_daemon
-from .docker import config as docker_config
-from .docker.daemon import Dockerd
-
-EXEC_ROOT = "/var/run/docker"
 
 
-def _first_served(paths: list[str]) -> str:
-    """Return it without links, which npu-exporter refuses. A socket's file outlives its daemon, so each is tried."""
-    for path in filter(None, paths):
+def listener(path: str) -> int | None:
+    """Return the id of the process that listens there, or None."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(5)
+        try:
+            connection.connect(path)
+        except PermissionError as error:
+            raise AscendError(f"Cannot open {path}: permission denied.", "Run this with become: true.") from error
+        except OSError:
+            return None
+        pid: int = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        return pid
+
+
+def first_served(paths: list[str]) -> str:
+    """Return the first socket that answers, or the empty string. Links are resolved, since npu-exporter refuses them."""
+    for path in paths:
         with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(OSError):
             connection.settimeout(5)
             connection.connect(path)
             return os.path.realpath(path)
     return ""
-
-
-def dockers_containerd(daemon: Dockerd) -> str:
-    """Return the one that dockerd is told to use, or else the one that it runs itself, or else the system's."""
-    settings = {}
-    with contextlib.suppress(AscendError):
-        settings = docker_config.parse(daemon.config, files.read_bytes(daemon.config))
-
-    def setting(name: str) -> str:
-        return procfs.option(daemon.argv, f"--{name}") or str(settings.get(name) or "")
-
-    if setting("containerd"):
-        return _first_served([setting("containerd").replace("unix://", "", 1)])
-    own = f"{setting('exec-root') or EXEC_ROOT}/containerd"
-    return _first_served([f"{own}/containerd.sock", f"{own}/docker-containerd.sock", containerd_daemon.DEFAULT_SOCKET])
-
-
-def dockers_cri() -> str:
-    """Return the shim through which the kubelet reaches Docker."""
-    kubelet = containerd_daemon.kubelet_process()
-    if not kubelet:
-        return ""
-    named = containerd_daemon.kubelet_from(procfs.arguments(kubelet)).socket
-    return _first_served([named] if named else list(containerd_daemon.DOCKER_SOCKETS))

@@ -16,10 +16,10 @@ from .._driver import checks as driver_checks
 from .._driver import mounted_files
 from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
-from .._engine import sockets
 from .._engine.choice import Engine, EngineWish
 from .._engine.containerd import checks as containerd_checks
 from .._engine.docker import checks as docker_checks
+from .._engine.docker import pod_sockets
 from .._runtime import checks as runtime_checks
 from .._runtime import state as runtime_state
 from .._runtime.state import RuntimeState
@@ -185,7 +185,7 @@ def _device_owner() -> list[int]:
 
 def _sockets(engine: EngineReading) -> tuple[str, str]:
     if engine.dockerd:
-        return sockets.dockers_containerd(engine.dockerd), sockets.dockers_cri()
+        return pod_sockets.containerd_socket(engine.dockerd), pod_sockets.cri_socket()
     path = os.path.realpath(engine.containerd.socket) if engine.containerd and engine.containerd.socket else ""
     return path, path
 

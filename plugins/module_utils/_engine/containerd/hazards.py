@@ -10,10 +10,9 @@ from typing import Any
 from ..._base.errors import short_list
 from ..._system import files as system_files
 from ..._system import procfs, systemd
-from .. import cri
-from ..kubelet import checkpoint
+from .. import cri, kubelet
 from .config import Config, Dump
-from .daemon import RANCHER_SOCKET, Daemon, kubelet_process
+from .daemon import RANCHER_SOCKET, Daemon
 from .toml_reader import dotted, flatten
 
 # Tables whose keys are names that users choose, so that a key which only the daemon has was deleted from the file.
@@ -25,8 +24,8 @@ RANCHER_CONFIG = "/etc/rancher"
 
 def _other_followers(daemon: Daemon) -> list[str]:
     """A target runs nothing, and the kubelet has a rule of its own."""
-    kubelet = kubelet_process()
-    kubelets_unit = procfs.service_of(kubelet) if kubelet else ""
+    pid = kubelet.find_pid()
+    kubelets_unit = procfs.service_of(pid) if pid else ""
     followers = systemd.restarted_with(daemon.unit)
     return [unit for unit in followers if unit != kubelets_unit and not unit.endswith(".target")]
 
@@ -51,26 +50,26 @@ def of_unit(daemon: Daemon) -> list[str]:
 
 def _restarted_kubelet(daemon: Daemon) -> int | None:
     """k3s and RKE2 run containerd and the kubelet in one unit, and many other kubelets' units require containerd's."""
-    kubelet = kubelet_process()
-    if not (kubelet and daemon.unit):
+    pid = kubelet.find_pid()
+    if not (pid and daemon.unit):
         return None
-    unit = procfs.service_of(kubelet)
-    return kubelet if unit == daemon.unit or unit in systemd.restarted_with(daemon.unit) else None
+    unit = procfs.service_of(pid)
+    return pid if unit == daemon.unit or unit in systemd.restarted_with(daemon.unit) else None
 
 
 def is_in_server(daemon: Daemon) -> bool:
     """Whether the restart is also one of a control plane."""
-    kubelet = _restarted_kubelet(daemon)
-    if kubelet is None:
+    pid = _restarted_kubelet(daemon)
+    if pid is None:
         return False
-    return procfs.name(kubelet) == "k3s-server" or procfs.service_of(kubelet).startswith("rke2-server")
+    return procfs.name(pid) == "k3s-server" or procfs.service_of(pid).startswith("rke2-server")
 
 
 def of_kubelet(daemon: Daemon) -> list[str]:
     """Several releases of the kubelet end a Pod that has a device when they restart."""
     if not _restarted_kubelet(daemon):
         return []
-    granted = {grant.uid for grant in checkpoint()}
+    granted = {grant.uid for grant in kubelet.checkpoint()}
     pods = [f"{box.namespace}/{box.name}" for box in cri.sandboxes(daemon.socket) if box.uid in granted]
     if not pods:
         return []

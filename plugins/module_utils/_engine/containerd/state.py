@@ -11,7 +11,7 @@ from typing import Any
 from ..._base.errors import AscendError
 from ..._system import files, process, procfs
 from ..._system.records import Record
-from .. import cri
+from .. import cri, kubelet
 from ..grpc import NoAnswer
 from . import daemon as containerd_daemon
 from .config import VERSION, Config, Dump, Handlers, redacted, served_handlers
@@ -59,7 +59,7 @@ class Containerd:
             return ""
         stated, answered = self.daemon.kubelet_cgroup_driver, cri.cgroup_driver(self.daemon.socket)
         # Asking the kubelet for its version takes a moment, so that is done only where it matters.
-        is_overruled = answered not in ("", stated or "cgroupfs") and containerd_daemon.kubelet_asks_for_cgroup_driver()
+        is_overruled = answered not in ("", stated or "cgroupfs") and kubelet.asks_for_cgroup_driver()
         return answered if is_overruled else stated
 
     def _version(self) -> str:
@@ -87,7 +87,7 @@ class Containerd:
             legacy_systemd_cgroup=bool(self.dump.cri.get("systemd_cgroup")),
             taken_over=[name for name in handlers.runtimes if name == "runc" and VENDOR_BINARY in runs(name)],
             made_default=bool(edit and any(change.path[-1] == "default_runtime_name" for change in edit.changes)),
-            kubernetes_version=containerd_daemon.kubelet_version()
+            kubernetes_version=kubelet.version()
             if self.daemon and self.daemon.socket == containerd_daemon.RANCHER_SOCKET
             else "",
             socket=self.daemon.socket if self.daemon else "",
@@ -137,7 +137,7 @@ def running_containerd(name: str, path: str | None = None, program: str | None =
 def containerd_of_file(name: str, path: str | None, program: str | None) -> Containerd:
     """A config file that needs no daemon, as in an image. A healthy daemon that does read the file is asked too."""
     daemon = None
-    if not (path and program) or containerd_daemon.kubelet_process():
+    if not (path and program) or kubelet.find_pid():
         with contextlib.suppress(AscendError):
             daemon = containerd_daemon.find()
     if daemon is None:

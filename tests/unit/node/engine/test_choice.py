@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._engine import choice
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import choice, kubelet, sockets
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon
 
 
@@ -17,16 +17,16 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd i
     ],
 )
 def test_it_is_the_kubelets(monkeypatch, endpoint, expected):
-    monkeypatch.setattr(daemon, "kubelet_process", lambda: 1)
+    monkeypatch.setattr(kubelet, "find_pid", lambda: 1)
     monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: [f"--container-runtime-endpoint=unix://{endpoint}"])
     found = choice.choose(choice.EngineWish())
     assert (found.engine, found.why) == expected
 
 
 def test_k3s_with_docker_hides_its_arguments_and_is_known_by_its_socket(monkeypatch, tmp_path):
-    assert "/run/k3s/cri-dockerd/cri-dockerd.sock" in daemon.DOCKER_SOCKETS
-    monkeypatch.setattr(daemon, "DOCKER_SOCKETS", ["cri-dockerd.sock"])
-    monkeypatch.setattr(daemon, "kubelet_process", lambda: 1)
+    assert "/run/k3s/cri-dockerd/cri-dockerd.sock" in kubelet.DOCKER_SOCKETS
+    monkeypatch.setattr(kubelet, "DOCKER_SOCKETS", ["cri-dockerd.sock"])
+    monkeypatch.setattr(kubelet, "find_pid", lambda: 1)
     monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: ["k3s agent"])
     monkeypatch.chdir(tmp_path)
     assert choice.choose(choice.EngineWish()).engine == "containerd"
@@ -38,8 +38,8 @@ def test_k3s_with_docker_hides_its_arguments_and_is_known_by_its_socket(monkeypa
 
 def test_k3s_is_known_by_its_socket_whatever_its_data_folder_is_called(monkeypatch):
     links = {"/proc/7/exe": "/data/cluster/data/0a1b/bin/k3s"}
-    monkeypatch.setattr(daemon, "kubelet_process", lambda: None)
-    monkeypatch.setattr(daemon, "_listener", lambda path: 7 if path == daemon.RANCHER_SOCKET else None)
+    monkeypatch.setattr(kubelet, "find_pid", lambda: None)
+    monkeypatch.setattr(sockets, "listener", lambda path: 7 if path == daemon.RANCHER_SOCKET else None)
     monkeypatch.setattr(daemon.procfs, "is_host_process", lambda pid: pid == 7)
     monkeypatch.setattr(daemon.procfs, "link", lambda path: links.get(path, ""))
     monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: ["containerd"])

@@ -8,6 +8,7 @@ import time
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import kubelet
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
@@ -35,19 +36,19 @@ def own_sockets(monkeypatch, tmp_path):
     monkeypatch.setattr(docker_daemon, "DEFAULT_SOCKET", str(tmp_path / "docker.sock"))
     monkeypatch.setattr(containerd_daemon, "DEFAULT_SOCKET", "containerd.sock")
     monkeypatch.setattr(containerd_daemon, "RANCHER_SOCKET", "k3s.sock")
-    monkeypatch.setattr(containerd_daemon, "DOCKER_SOCKETS", ())
+    monkeypatch.setattr(kubelet, "DOCKER_SOCKETS", ())
 
 
 @strangers
 def test_a_stranger_with_a_lower_pid_is_not_taken_for_dockerd_or_the_kubelet(proc, stranger):
     for pid, name in ((10, "dockerd"), (11, "kubelet")):
         proc.add(pid, name, **stranger)
-    assert containerd_daemon.kubelet_process() is None
+    assert kubelet.find_pid() is None
     with pytest.raises(AscendError):
         docker_daemon.find()
     for pid, name in ((20, "dockerd"), (21, "kubelet")):
         proc.add(pid, name)
-    assert (docker_daemon.find().pid, containerd_daemon.kubelet_process()) == (20, 21)
+    assert (docker_daemon.find().pid, kubelet.find_pid()) == (20, 21)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_a_confined_daemon_is_still_the_nodes(proc, traits):
 def test_a_service_comes_before_a_command_of_the_same_name(proc):
     proc.add(10, "k3s", "kubectl", "get", "pods", "--watch")
     proc.add(20, "k3s-server", cgroup="0::/system.slice/k3s.service")
-    assert containerd_daemon.kubelet_process() == 20
+    assert kubelet.find_pid() == 20
 
 
 def test_of_several_dockerds_it_is_the_one_on_the_usual_socket(proc, tmp_path):

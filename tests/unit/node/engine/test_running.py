@@ -4,7 +4,6 @@ import json
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import running
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import containers
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
@@ -26,8 +25,11 @@ def find(monkeypatch):
         monkeypatch.setattr(procfs, "host_process", lambda _name: 5 if dockerd else None)
         monkeypatch.setattr(files, "read_text", lambda path: mounts if path.endswith("mountinfo") else cgroup)
         monkeypatch.setattr(holders, "chips_given", lambda _pid: [2])
-        monkeypatch.setattr(containerd_daemon, "kubelet_process", lambda: 1 if kubelet else None)
-        monkeypatch.setattr(containerd_daemon, "other_engine", lambda: "" if of_containerd else "CRI-O")
+        monkeypatch.setattr(running.kubelet, "find_pid", lambda: 1 if kubelet else None)
+        monkeypatch.setattr(running.kubelet, "read_settings", lambda _pid: None)
+        monkeypatch.setattr(
+            running.kubelet, "engine_title", lambda _settings: "containerd" if of_containerd else "CRI-O"
+        )
         monkeypatch.setattr(running, "_from_containerd", lambda: of_containerd)
         monkeypatch.setattr(running, "_from_docker", lambda: None)
         monkeypatch.setattr(docker_daemon, "is_installed", lambda: dockerd or is_queued)

@@ -31,7 +31,7 @@ def node(proc, monkeypatch):
         return process.CommandResult(0, "".join(f"{key}={unit.get(key, '')}\n" for key in asked), "")
 
     monkeypatch.setattr(process, "run", systemctl)
-    monkeypatch.setattr(hazards, "checkpoint", lambda: found.grants)
+    monkeypatch.setattr(hazards.kubelet, "checkpoint", lambda: found.grants)
     monkeypatch.setattr(hazards.cri, "sandboxes", lambda _socket: [Sandbox("vision", "train", "train", "", "")])
     proc.add(7, "kubelet", cgroup=f"0::/system.slice/{KUBELET}")
     return found

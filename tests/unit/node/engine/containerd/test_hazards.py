@@ -60,9 +60,9 @@ def test_what_differs_and_what_is_confirmed(on_disk, live, differing, confirmed)
     ],
 )
 def test_a_unit_that_also_runs_the_kubelet(monkeypatch, unit, kubelet_unit, program, granted, waits, is_server):
-    monkeypatch.setattr(hazards, "kubelet_process", lambda: 7)
+    monkeypatch.setattr(hazards.kubelet, "find_pid", lambda: 7)
     monkeypatch.setattr(hazards.systemd, "restarted_with", lambda _unit: [])
-    monkeypatch.setattr(hazards, "checkpoint", lambda: [Grant(granted, "huawei.com/Ascend910", ["0"], "0")])
+    monkeypatch.setattr(hazards.kubelet, "checkpoint", lambda: [Grant(granted, "huawei.com/Ascend910", ["0"], "0")])
     monkeypatch.setattr(hazards.procfs, "service_of", {7: kubelet_unit}.get)
     monkeypatch.setattr(hazards.procfs, "name", {7: program}.get)
     monkeypatch.setattr(hazards.cri, "sandboxes", lambda _socket: [Sandbox("vision", "train", "train", "", "")])

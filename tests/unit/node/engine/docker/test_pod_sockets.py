@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._engine import sockets
+from ansible_collections.npuops.ascend.plugins.module_utils._engine import kubelet
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import pod_sockets
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.daemon import Dockerd
 
 SYSTEM, OWN, OLD_OWN = (
@@ -25,9 +26,9 @@ def root(monkeypatch):
     with tempfile.TemporaryDirectory() as name:
         Path(name, "run").mkdir()
         Path(name, "var-run").symlink_to("run")
-        monkeypatch.setattr(sockets, "EXEC_ROOT", f"{name}/var-run/docker")
+        monkeypatch.setattr(pod_sockets, "EXEC_ROOT", f"{name}/var-run/docker")
         monkeypatch.setattr(containerd_daemon, "DEFAULT_SOCKET", f"{name}/run/{SYSTEM}")
-        monkeypatch.setattr(containerd_daemon, "DOCKER_SOCKETS", (f"{name}/var-run/{SHIM}", f"{name}/run/{K3S}"))
+        monkeypatch.setattr(kubelet, "DOCKER_SOCKETS", (f"{name}/var-run/{SHIM}", f"{name}/run/{K3S}"))
         yield Path(name).resolve()
 
 
@@ -63,7 +64,7 @@ def test_dockers_containerd(root, serve, served, stale, flags, settings, used):
     serve(served, stale)
     (root / "daemon.json").write_text(json.dumps(settings).replace("RUN", f"{root}/var-run"))
     argv = ["dockerd", *(flag.replace("RUN", f"{root}/var-run") for flag in flags)]
-    found = sockets.dockers_containerd(Dockerd(1, argv, str(root / "daemon.json"), ""))
+    found = pod_sockets.containerd_socket(Dockerd(1, argv, str(root / "daemon.json"), ""))
     assert found == (f"{root}/run/{used}" if used else "")
 
 
@@ -80,4 +81,4 @@ def test_dockers_containerd(root, serve, served, stale, flags, settings, used):
 def test_the_kubelets_shim(proc, root, serve, program, endpoint, served, used):
     serve(served)
     proc.add(7, program, *([f"--container-runtime-endpoint=unix://{root}/var-run/{endpoint}"] if endpoint else []))
-    assert sockets.dockers_cri() == (f"{root}/run/{used}" if used else "")
+    assert pod_sockets.cri_socket() == (f"{root}/run/{used}" if used else "")
