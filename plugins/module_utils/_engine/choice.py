@@ -17,7 +17,7 @@ class Engine(StrEnum):
 
 
 @dataclass(frozen=True)
-class EngineWish:
+class EnginePreference:
     # An engine, or auto.
     engine: str = "auto"
     has_cluster: bool = True
@@ -30,10 +30,10 @@ class Choice:
     why: str = ""
 
 
-def choose(wish: EngineWish) -> Choice:
-    if wish.engine != "auto":
-        return Choice(Engine(wish.engine), "npu_runtime_engine is none")
-    if not wish.has_cluster:
+def choose(preference: EnginePreference) -> Choice:
+    if preference.engine != "auto":
+        return Choice(Engine(preference.engine), "npu_runtime_engine is none")
+    if not preference.has_cluster:
         return Choice(Engine.DOCKER) if docker_daemon.is_installed() else Choice(Engine.NONE, "Docker is not installed")
     pid = kubelet.find_pid()
     other = kubelet.engine_title(kubelet.read_settings(pid)) if pid else "containerd"

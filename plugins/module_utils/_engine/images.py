@@ -11,7 +11,7 @@ from .._base.operation import changes
 from .._system import kept_packages, process
 from .._system.kept_packages import PackageRef
 from . import cri
-from .choice import Engine, EngineWish, choose
+from .choice import Engine, EnginePreference, choose
 from .containerd import daemon as containerd_daemon
 from .containerd import pins as containerd_pins
 from .containerd.pins import Owner, Pins
@@ -68,9 +68,9 @@ def _require_present(engine: Engine, names: list[str]) -> None:
 
 
 @changes()
-def import_images(archives: list[PackageRef], wish: EngineWish, owner: Owner, names: list[str]) -> None:
+def import_images(archives: list[PackageRef], preference: EnginePreference, owner: Owner, names: list[str]) -> None:
     """Import the archives and pin the images of these `names`. An archive may hold others, which are not ours to keep."""
-    engine = choose(wish).engine
+    engine = choose(preference).engine
     for archive in archives:
         path = kept_packages.keep(archive)
         if engine == Engine.DOCKER:

@@ -12,7 +12,7 @@ from .._base.errors import AscendError, Problem
 from .._base.operation import changes, reads, require_root
 from .._engine import images as engine_images
 from .._engine import pod_resources, running
-from .._engine.choice import EngineWish, choose
+from .._engine.choice import EnginePreference, choose
 from .._engine.containerd.pins import Owner, Pins
 from .._engine.kubelet import Grant, checkpoint
 from .._system import files, kept_packages, procfs, records, systemd
@@ -97,13 +97,13 @@ def _live(wanted: KaeSpec) -> KaeSpec:
 
 def _images(names: list[str]) -> dict[str, str]:
     with contextlib.suppress(AscendError):
-        return engine_images.ids(choose(EngineWish()).engine, names)
+        return engine_images.ids(choose(EnginePreference()).engine, names)
     return {}
 
 
 def _pins(names: list[str]) -> Pins:
     with contextlib.suppress(AscendError):
-        return engine_images.pins(choose(EngineWish()).engine, Owner.KAE, names)
+        return engine_images.pins(choose(EnginePreference()).engine, Owner.KAE, names)
     return Pins()
 
 

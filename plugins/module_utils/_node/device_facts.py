@@ -8,7 +8,7 @@ from .._base.errors import AscendError, Code
 from .._base.operation import reads, require_root
 from .._chips.ids import QUICK_SECONDS
 from .._chips.usage import Usage, survey
-from .._engine.choice import EngineWish
+from .._engine.choice import EnginePreference
 from .._engine.containerd.state import VENDOR_BINARY
 from .._kae import devices as kae_devices
 from .._runtime.log import Refusal, recent_refusals
@@ -49,7 +49,7 @@ def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
 
 
 def _ascend_handlers() -> list[str]:
-    engine = observed.engine("ascend", EngineWish())
+    engine = observed.engine("ascend", EnginePreference())
     if engine.docker:
         names = [name for name, path in engine.docker.served.items() if VENDOR_BINARY in path]
         return [*names, ""] if engine.docker.served_default in names else names

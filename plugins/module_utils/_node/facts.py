@@ -8,7 +8,7 @@ from .._base.errors import AscendError
 from .._base.operation import require_root
 from .._driver import state as driver_state
 from .._driver.state import Mode
-from .._engine.choice import EngineWish
+from .._engine.choice import EnginePreference
 from .._system import lock
 from .._vendor import buses
 from .._vendor.smi import NpuSmi
@@ -44,7 +44,7 @@ def gather(timeout: float) -> NpuFacts:
             driver = with_running_firmware(driver)
         except AscendError as error:
             smi_error = error.detail
-    containerd = observed.engine("ascend", EngineWish()).containerd
+    containerd = observed.engine("ascend", EnginePreference()).containerd
     return NpuFacts(
         family=pci[0].family if pci else None,
         chip_count=sum(function.chips for function in pci),
@@ -54,6 +54,6 @@ def gather(timeout: float) -> NpuFacts:
         driver_version=driver.version or None,
         driver_loaded=driver.loaded,
         firmware_version=driver.firmware or None,
-        runtime_version=observed.runtime("ascend", EngineWish(), "", ()).version or None,
+        runtime_version=observed.runtime("ascend", EnginePreference(), "", ()).version or None,
         containerd_version=containerd.version if containerd else None,
     )

@@ -14,7 +14,7 @@ from .._driver.readiness import Readiness
 from .._driver.state import DriverState
 from .._engine import images as engine_images
 from .._engine import pod_resources
-from .._engine.choice import Choice, EngineWish
+from .._engine.choice import Choice, EnginePreference
 from .._engine.containerd.journal import JOURNAL
 from .._engine.containerd.pins import Owner, Pins
 from .._engine.containerd.state import ContainerdState
@@ -86,10 +86,10 @@ def inspect(
     extra_mounts: list[str],
     images: list[str],
     with_firmware: bool,
-    wish: EngineWish,
+    preference: EnginePreference,
 ) -> Inspection:
     require_root("Inspecting a node")
-    engine = observed.engine(handler, wish)
+    engine = observed.engine(handler, preference)
     (driver, copies), known = observed.driver(), KNOWN_CHIPS.load()
     return Inspection(
         identity=identity(),
@@ -105,7 +105,7 @@ def inspect(
         driver=with_running_firmware(driver) if with_firmware else driver,
         copies=copies,
         readiness=driver_readiness.read(account),
-        runtime=observed.runtime(handler, wish, runtime_folder, tuple(extra_mounts)),
+        runtime=observed.runtime(handler, preference, runtime_folder, tuple(extra_mounts)),
         containerd=engine.containerd,
         engine_problem=engine.problem,
         containerd_pending=JOURNAL.find() is not None,

@@ -13,7 +13,7 @@ from .._driver import copies as driver_copies
 from .._driver import state as driver_state
 from .._driver.copies import Copies
 from .._driver.state import DriverState
-from .._engine.choice import Choice, Engine, EngineWish, choose
+from .._engine.choice import Choice, Engine, EnginePreference, choose
 from .._engine.containerd.state import ContainerdState, running_containerd
 from .._engine.docker import daemon as docker_daemon
 from .._engine.docker import state as docker_state
@@ -65,8 +65,8 @@ def _of_docker(choice: Choice, handler: str) -> EngineReading:
 
 
 @functools.lru_cache(maxsize=None)
-def engine(handler: str, wish: EngineWish) -> EngineReading:
-    choice = choose(wish)
+def engine(handler: str, preference: EnginePreference) -> EngineReading:
+    choice = choose(preference)
     try:
         if choice.engine == Engine.NONE:
             return EngineReading(choice)
@@ -76,5 +76,5 @@ def engine(handler: str, wish: EngineWish) -> EngineReading:
 
 
 @functools.lru_cache(maxsize=None)
-def runtime(handler: str, wish: EngineWish, folder: str, extra_mounts: tuple[str, ...]) -> RuntimeState:
-    return runtime_state.read(engine(handler, wish).caller, folder, extra_mounts)
+def runtime(handler: str, preference: EnginePreference, folder: str, extra_mounts: tuple[str, ...]) -> RuntimeState:
+    return runtime_state.read(engine(handler, preference).caller, folder, extra_mounts)

@@ -16,7 +16,7 @@ from .._driver import checks as driver_checks
 from .._driver import mounted_files
 from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
-from .._engine.choice import Engine, EngineWish
+from .._engine.choice import Engine, EnginePreference
 from .._engine.containerd import checks as containerd_checks
 from .._engine.docker import checks as docker_checks
 from .._engine.docker import pod_sockets
@@ -223,8 +223,11 @@ def verify(expected: Expected) -> Verification:
     if driver.mode != Mode.NONE:
         checks += _driver(driver, reading.driver_version if reading else None, expected)
 
-    wish = EngineWish(expected.engine, expected.has_cluster)
-    engine, runtime = observed.engine(expected.handler, wish), observed.runtime(expected.handler, wish, "", ())
+    preference = EnginePreference(expected.engine, expected.has_cluster)
+    engine, runtime = (
+        observed.engine(expected.handler, preference),
+        observed.runtime(expected.handler, preference, "", ()),
+    )
     checks += _runtime(engine, runtime, expected, family)
     if runtime.chip_wait:
         is_needed = engine.choice.engine == Engine.DOCKER and driver.mode != Mode.PRECOMPILED

@@ -28,6 +28,6 @@ def send_images(host: Host, archives: dict[str, Package], kept: list[str], owner
     if archives and not host.check_mode:
         distinct = {package.path: package for package in archives.values()}
         parcels = [send(host, package, kept) for package in distinct.values()]
-        host.run(import_images, parcels, host.settings.engine_wish, owner, list(archives))
+        host.run(import_images, parcels, host.settings.engine_preference, owner, list(archives))
     if archives:
         host.show_change("the engine's images", "", "\n".join(archives))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._engine.choice import EngineWish
+from ...module_utils._engine.choice import EnginePreference
 from .._data import Json
 from .variables import Variables
 
@@ -105,8 +105,8 @@ class Settings(Variables):
         return str(self._lookup("inventory_hostname") or "")
 
     @property
-    def engine_wish(self) -> EngineWish:
-        return EngineWish(self.npu_runtime_engine, self.ascend_kubernetes)
+    def engine_preference(self) -> EnginePreference:
+        return EnginePreference(self.npu_runtime_engine, self.ascend_kubernetes)
 
     def but(self, **overrides: str) -> Settings:
         """Return a copy in which these variables have other values."""

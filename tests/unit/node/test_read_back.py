@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, installer, state
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import images
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EngineWish
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EnginePreference
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import devices, setup
@@ -73,7 +73,7 @@ def test_an_import_that_brings_no_image(monkeypatch, engine):
     monkeypatch.setattr(docker_daemon, "find", lambda: SimpleNamespace(must=lambda *_words, timeout: ""))
     monkeypatch.setattr(pins, "_labels", lambda _daemon, _name: None)
     with pytest.raises(AscendError, match="probe:1") as raised:
-        images.import_images([PACKAGE], EngineWish(engine.value), pins.Owner.RUNTIME, ["plugin:1", "probe:1"])
+        images.import_images([PACKAGE], EnginePreference(engine.value), pins.Owner.RUNTIME, ["plugin:1", "probe:1"])
     assert "plugin:1" not in str(raised.value)
 
 

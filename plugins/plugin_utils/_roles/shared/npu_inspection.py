@@ -36,7 +36,7 @@ def request(host: Host) -> Call:
             ),
         ),
         with_firmware=bool(settings.npu_driver_firmware_version),
-        wish=settings.engine_wish,
+        preference=settings.engine_preference,
     )
 
 

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import cri, grpc, images
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EngineWish
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EnginePreference
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages, process, records
@@ -50,7 +50,7 @@ def pinned(store):
 
 
 def import_for(owner, *names):
-    images.import_images([PackageRef("images.tar", "checksum")], EngineWish("containerd"), owner, list(names))
+    images.import_images([PackageRef("images.tar", "checksum")], EnginePreference("containerd"), owner, list(names))
 
 
 def converge(*names):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EngineWish
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EnginePreference
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import change, state
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import EditRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
@@ -31,7 +31,7 @@ def test_it_is_refused_before_any_change(dockerd):
 
 
 def test_one_that_already_lists_the_runtime_is_a_problem_for_site_and_verify(set_up_earlier):
-    reading = observed.engine.__wrapped__("ascend", EngineWish("docker", has_cluster=False))
+    reading = observed.engine.__wrapped__("ascend", EnginePreference("docker", has_cluster=False))
     assert reading.problem
     assert reading.docker is None
 
