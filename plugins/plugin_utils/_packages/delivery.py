@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._engine.choice import EnginePreference
 from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._engine.images import import_images
 from ...module_utils._system.kept_packages import PackageRef
@@ -23,11 +24,16 @@ def send(host: Host, package: Package, kept: list[str]) -> PackageRef:
     return PackageRef(package.name, package.sha256, remote)
 
 
+def engine_preference(host: Host, owner: Owner) -> EnginePreference:
+    """Say which engine holds this role's images. KAE's are in the kubelet's, whatever npu_runtime_engine says."""
+    return host.settings.engine_preference if owner is Owner.RUNTIME else EnginePreference()
+
+
 def send_images(host: Host, archives: dict[str, Package], kept: list[str], owner: Owner = Owner.RUNTIME) -> None:
     """Import images into the node's engine. `archives` has each image's archive, which several may share."""
     if archives and not host.check_mode:
         distinct = {package.path: package for package in archives.values()}
         parcels = [send(host, package, kept) for package in distinct.values()]
-        host.run(import_images, parcels, host.settings.engine_preference, owner, list(archives))
+        host.run(import_images, parcels, engine_preference(host, owner), owner, list(archives))
     if archives:
         host.show_change("the engine's images", "", "\n".join(archives))

@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins, repin
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.images import import_images
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
@@ -24,10 +25,10 @@ ROLES = {
 def host_with(make_host, tmp_path):
     index = json.dumps({"manifests": [{"annotations": {"io.containerd.image.name": ARCHIVED}}]}).encode()
 
-    def make(role, found):
+    def make(role, found, image_id="sha256:1", **variables):
         operation, node = ROLES[role][:2]
-        answer = but(node, images=dict.fromkeys([ARCHIVED, PULLED], "sha256:1"), pins=found)
-        host = make_host({operation: answer}, groups=("ascend_nodes", "kae_nodes"))
+        answer = but(node, images=dict.fromkeys([ARCHIVED, PULLED], image_id), pins=found)
+        host = make_host({operation: answer}, groups=("ascend_nodes", "kae_nodes"), **variables)
         (tmp_path / "packages/images").mkdir(parents=True)
         with tarfile.open(tmp_path / "packages/images/plugin.tar", "w") as archive:
             member = tarfile.TarInfo("index.json")
@@ -55,3 +56,11 @@ def test_pins_alone_are_work(host_with, role, found, due):
 @pytest.mark.parametrize("role", ROLES)
 def test_an_image_from_a_registry_is_left_alone(host_with, role):
     assert not plan(host_with(role, Pins([PULLED])), [role])["changes"]
+
+
+def test_kaes_image_goes_to_the_kubelets_engine_also_where_we_set_up_no_runtime(host_with):
+    host, asked = host_with("kae", Pins(), image_id="", npu_runtime_engine="none"), []
+    host.node[import_images] = lambda preference, **_others: asked.append(preference.engine)
+    plan(host, ["kae"])
+    kae_tasks.converge(host)
+    assert asked == ["auto"]
