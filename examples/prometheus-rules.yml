@@ -18,16 +18,25 @@ groups:
           summary: No run has reached {{ $labels.node }} for two days.
           runbook_url: docs/monitoring.md#the-nightly-audit
       - alert: AscendChipUnhealthy
-        expr: ascend_chip_healthy == 0 unless on (instance, node, npu_id, chip_id) ascend_chip_info{health="Warning"}
+        # The physical id and the serial number are labels of ascend_chip_info.
+        expr: >-
+          max without (health) (ascend_chip_info{health!="Warning"})
+          and on (instance, node, npu_id, chip_id) ascend_chip_healthy == 0
         labels: {severity: critical}
         annotations:
-          summary: Chip {{ $labels.chip_id }} of card {{ $labels.npu_id }} on {{ $labels.node }} has a fault.
+          summary: >-
+            {{ if $labels.physical_id }}Chip {{ $labels.physical_id }}{{ else }}npu-smi's NPU {{ $labels.npu_id }}:{{ $labels.chip_id }}{{ end }}
+            of {{ $labels.node }} has a fault
+            (serial number {{ or $labels.serial "not known" }}, PCI address {{ or $labels.bus_id "not known" }}).
           runbook_url: docs/repair.md
       - alert: AscendChipWarning
         expr: ascend_chip_info{health="Warning"}
         labels: {severity: warning}
         annotations:
-          summary: Chip {{ $labels.chip_id }} of card {{ $labels.npu_id }} on {{ $labels.node }} reports a warning.
+          summary: >-
+            {{ if $labels.physical_id }}Chip {{ $labels.physical_id }}{{ else }}npu-smi's NPU {{ $labels.npu_id }}:{{ $labels.chip_id }}{{ end }}
+            of {{ $labels.node }} reports a warning
+            (serial number {{ or $labels.serial "not known" }}, PCI address {{ or $labels.bus_id "not known" }}).
           runbook_url: docs/repair.md
       - alert: AscendNodeCheckFails
         expr: >-

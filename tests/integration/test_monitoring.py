@@ -77,7 +77,9 @@ def test_a_fault_reaches_prometheus_and_the_next_summary(bastion, nodes, program
     nodes["npu"].ssh("lab-hardware swap 2; lab-hardware fault health 5 Critical")
     assert bastion.command(*nightly.argv).status == 2
     said = (folder / "summary-verify.txt").read_text()
-    assert re.search(r"NEW since the last run\n  npu - chips.health fails\n  npu - card 2 was \w+, and is \w+\n", said)
+    assert re.search(
+        r"NEW since the last run\n  npu - chips.health fails\n  npu - the card of chip 2 was \w+, and is \w+\n", said
+    )
     assert "Firmware - 1 on 7.1.0.5.220" in said
     assert [len(list(folder.glob(f"history/{name}-*.json"))) for name in ("report", "fabric")] == [2, 1]
     run(programs["promtool"], "check", "metrics", stdin=(folder / "metrics.prom").read_text())

@@ -159,6 +159,6 @@ def test_every_mode_keeps_its_settings_through_an_upgrade_and_a_reboot(bastion, 
 def test_remove_gives_back_what_a_port_had(bastion, nodes):
     node = nodes["npu-3"]
     hccn(node, "-i 2 -mtu -s size 9000")
-    assert "keeps its address until its next reset" in bastion.must_play("remove", "-l", "npu-3").text
+    assert "until the next reset, as hccn_tool" in bastion.must_play("remove", "-l", "npu-3").text
     assert sorted(node.ssh("grep -v ^tls_ca_recovered /etc/hccn.conf").split()) == ["mtu_1=4200", "mtu_2=9000"]
     assert (hccn(node, "-i 1 -mtu -g"), "switch[1]" in hccn(node, "-i 1 -tls -g")) == ("mtu:4200\n", True)

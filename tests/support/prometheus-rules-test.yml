@@ -24,6 +24,8 @@ tests:
       - {series: 'ascend_node_last_seen_timestamp_seconds{node="lost"}', values: "10000"}
       - {series: 'ascend_chip_healthy{node="sound"}', values: "1"}
       - {series: 'ascend_chip_healthy{node="chip"}', values: "0"}
+      - {series: 'ascend_chip_info{node="sound", health="OK"}', values: "1"}
+      - {series: 'ascend_chip_info{node="chip", health="Alarm"}', values: "1"}
       - {series: 'ascend_node_check{node="chip", check="chips.health", status="fail"}', values: "1"}
       - {series: 'ascend_node_check{node="sound", check="driver.files", status="warn"}', values: "1"}
       - {series: 'ascend_node_check{node="down", check="node.reachable", status="unknown"}', values: "1"}
@@ -43,3 +45,24 @@ tests:
           - {labels: '{alertname="AscendNodeWouldLoseItsDriver", node="kernel"}', value: 1}
           - {labels: '{alertname="AscendClusterCheckFails"}', value: 1}
           - {labels: '{alertname="AscendFabricNotProved"}', value: 1}
+  - name: an alert names a chip by its physical id, or else in npu-smi's terms
+    input_series:
+      - {series: 'ascend_chip_healthy{node="duo", npu_id="2", chip_id="1"}', values: "0"}
+      - series: 'ascend_chip_info{node="duo", npu_id="2", chip_id="1", physical_id="5", serial="SN", bus_id="0c:00.0", health="Alarm"}'
+        values: "1"
+      - {series: 'ascend_chip_info{node="old", npu_id="2", chip_id="1", health="Warning"}', values: "1"}
+    alert_rule_test:
+      - alertname: AscendChipUnhealthy
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: duo, npu_id: "2", chip_id: "1", physical_id: "5", serial: SN, bus_id: "0c:00.0"}
+            exp_annotations:
+              summary: Chip 5 of duo has a fault (serial number SN, PCI address 0c:00.0).
+              runbook_url: docs/repair.md
+      - alertname: AscendChipWarning
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: old, npu_id: "2", chip_id: "1", health: Warning}
+            exp_annotations:
+              summary: npu-smi's NPU 2:1 of old reports a warning (serial number not known, PCI address not known).
+              runbook_url: docs/repair.md

@@ -49,12 +49,16 @@ def best_known(physical_id: int | None, npu_id: int, chip_id: int) -> str:
     return one(physical_id)
 
 
-def card_of(physical_ids: list[int | None], npu_id: int) -> str:
-    """Name a card by its chips, or by npu-smi's number if one of their physical ids is not known."""
+def on_card(physical_ids: list[int | None], npu_id: int) -> str:
+    """Name a card's chips. If one of their physical ids is not known, use npu-smi's number for the card."""
     known = [number for number in physical_ids if number is not None]
     if not known or len(known) < len(physical_ids):
         return f"npu-smi's NPU {npu_id}"
-    return f"the card of {several(known)}"
+    return several(known)
+
+
+def card_of(physical_ids: list[int | None], npu_id: int) -> str:
+    return f"the card of {on_card(physical_ids, npu_id)}"
 
 
 def card_details(serial: str | None, bus_id: str | None) -> str:

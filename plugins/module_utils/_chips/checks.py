@@ -4,26 +4,39 @@ from __future__ import annotations
 
 import os
 
-from .._base import commands
+from .._base import chip_names, commands
 from .._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
 from .._base.errors import short_list
 from .._system import pci as system_pci
 from .._system.pci import Function
 from .._vendor import buses, driver_tree, hccn
+from .._vendor.buses import KnownChips
 from .._vendor.smi_table import Chip
 
 MANAGERS = ("davinci_manager", "devmm_svm", "hisi_hdc")
 RESEAT = "Look at dmesg and the BMC's log; the card may need a cold boot or replacing."
 
 
-def label(chip: Chip) -> str:
-    return f"NPU {chip.npu_id} chip {chip.chip_id}" + (f" ({chip.bus_id})" if chip.bus_id else "")
+def _cards_at(addresses: list[str], known: KnownChips) -> str:
+    """Name the cards at these PCI addresses from the node's record, since they no longer answer themselves."""
+    names = []
+    for address in addresses:
+        chips = [chip for chip in known.chips or [] if (chip.bus_id or "").lower() == address]
+        if not chips:
+            names.append(address)
+            continue
+        npu_id = chips[0].npu_id
+        physical_ids = [chip.physical_id if known.ids_certain else None for chip in chips]
+        name = chip_names.card_of(physical_ids, npu_id)
+        names.append(chip_names.with_card(name, known.serials.get(str(npu_id)), address))
+    return short_list(names)
 
 
-def on_bus(pci: list[Function], known: list[str], expected: int | None) -> Check:
+def on_bus(pci: list[Function], known: KnownChips, expected: int | None) -> Check:
+    """Check that the PCI bus has the expected number of chips, or else all that the node was last seen with."""
     count = sum(function.chips for function in pci)
-    gone = sorted(set(known) - {function.address for function in pci})
-    where = f" Missing: {short_list(gone)}." if gone else ""
+    gone = sorted(set(known.addresses) - {function.address for function in pci})
+    where = f" Missing: {_cards_at(gone, known)}." if gone else ""
     if not pci and buses.is_unified():
         fix = "They show only under a running driver: see driver.loaded, and dmesg."
         return Check("chips.bus", FAIL, f"No Ascend NPU is on the PCI bus, and none shows on UnifiedBus.{where}", fix)
@@ -36,34 +49,41 @@ def on_bus(pci: list[Function], known: list[str], expected: int | None) -> Check
         )
     if expected is not None and count != expected:
         return Check("chips.bus", FAIL, f"{count} chips are on the bus, not {expected}.{where}", RESEAT)
-    if expected is None and len(pci) < len(known):
+    if expected is None and len(pci) < len(known.addresses):
         fix = f"{RESEAT} If it was taken out on purpose, set npu_verify_chips."
-        return Check("chips.bus", FAIL, f"{len(pci)} of {len(known)} devices are on the bus.{where}", fix)
+        return Check("chips.bus", FAIL, f"{len(pci)} of {len(known.addresses)} devices are on the bus.{where}", fix)
     return Check("chips.bus", PASS, f"{count} x {pci[0].family}")
 
 
-def visible(pci: list[Function], chips: list[Chip]) -> Check:
+def visible(pci: list[Function], chips: list[Chip], known: KnownChips) -> Check:
+    """Check that npu-smi shows exactly the chips of the PCI bus."""
     addresses = [(chip.bus_id or "").lower() for chip in chips]
     expected = sum(function.chips for function in pci)
     silent = [function.address for function in pci if addresses.count(function.address) < function.chips]
     off_bus = sorted(set(addresses) - {function.address for function in pci} - {""})
     if len(chips) != expected or off_bus:
-        where = f" Not answering: {short_list(silent)}." if silent and all(addresses) else ""
-        where += f" Not on the bus: {short_list(off_bus)}." if off_bus else ""
+        where = f" Not answering: {_cards_at(silent, known)}." if silent and all(addresses) else ""
+        where += f" Not on the bus: {_cards_at(off_bus, known)}." if off_bus else ""
         return Check(
             "chips.visible", FAIL, f"npu-smi shows {len(chips)} chips and the PCI bus has {expected}.{where}", RESEAT
         )
     return Check("chips.visible", PASS, f"npu-smi shows all {expected} chips of the bus.")
 
 
-def health(chips: list[Chip], codes: dict[Chip, str], are_levels_true: bool) -> Check:
-    unwell = [chip for chip in chips if chip.health != "OK"]
-    if not unwell:
+def _describe(chip: Chip, code: str, serial: str) -> str:
+    name = chip_names.best_known(chip.physical_id, chip.npu_id, chip.chip_id)
+    state = f"{chip_names.with_card(name, serial, chip.bus_id)} is {chip.health}"
+    return f"{state}, code {code}" if code else state
+
+
+def health(chips: list[Chip], codes: dict[Chip, str], serials: dict[int, str], are_levels_true: bool) -> Check:
+    """Check that npu-smi calls every chip OK. `serials` has each card's serial number, by its npu_id."""
+    unhealthy = [chip for chip in chips if chip.health != "OK"]
+    if not unhealthy:
         return Check("chips.health", PASS, "Every chip is OK.")
-    detail = "; ".join(
-        f"{label(chip)} is {chip.health}" + (f", code {codes[chip]}" if codes.get(chip) else "") for chip in unwell
-    )
-    status = WARN if all(chip.health == "Warning" for chip in unwell) else FAIL
+    faults = [_describe(chip, codes.get(chip, ""), serials.get(chip.npu_id, "")) for chip in unhealthy]
+    detail = chip_names.capitalized("; ".join(faults))
+    status = WARN if all(chip.health == "Warning" for chip in unhealthy) else FAIL
     if status == WARN and not are_levels_true:
         status, detail = UNKNOWN, f"{detail}. This driver runs without its severity table, so the fault may be worse"
     return Check("chips.health", status, f"{detail}.", f"{commands.FIND_UNHEALTHY} names its Pods and the cure.")

@@ -77,6 +77,12 @@ def confirmed_chips(reading: Reading | None, smi: NpuSmi | None) -> tuple[list[C
     return chips, certain
 
 
+def with_certain_ids(reading: Reading, smi: NpuSmi) -> list[Chip]:
+    """Return the chips that answer, for a message. An id that is only a guess is left out."""
+    chips, certain = confirmed_chips(reading, smi)
+    return [chip for chip in chips if chip.health != "Missing"] if certain else reading.chips
+
+
 @changes()
 def forget_chips() -> None:
     KNOWN_CHIPS.save(None)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from .._base import commands, versions
+from .._base import chip_names, commands, versions
 from .._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
 from .._base.commands import RUN_SITE, RUN_UPGRADE
 from .._base.errors import short_list
 from .._vendor import driver_tree, hccn
+from .._vendor.smi_table import Chip
 from .copies import Copies
 from .state import STAGE_UNIT, AtStartOnly, DriverState, Mode
 
@@ -180,9 +181,13 @@ def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
     return Check("firmware.version", PASS, wanted)
 
 
-def firmware_compatibility(verdicts: dict[int, str]) -> Check:
+def firmware_compatibility(verdicts: dict[int, str], chips: list[Chip]) -> Check:
     """`verdicts` has npu-smi's word for each card: OK, NOK, UNKNOWN, NOT SUPPORT, or nothing."""
-    unsuited = [f"NPU {card}" for card, verdict in verdicts.items() if verdict == "NOK"]
+    unsuited = [
+        chip_names.on_card([chip.physical_id for chip in chips if chip.npu_id == card], card)
+        for card, verdict in verdicts.items()
+        if verdict == "NOK"
+    ]
     if unsuited:
         return Check(
             "firmware.compatibility",

@@ -11,6 +11,7 @@ from .._base.check import FAIL, UNKNOWN, Check, Status, overall
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._chips import checks as chip_checks
+from .._chips.ids import with_certain_ids
 from .._chips.usage import Usage, survey
 from .._driver import checks as driver_checks
 from .._driver import mounted_files
@@ -129,16 +130,20 @@ def _chips(
         return None, [], [Check("chips.visible", FAIL, error.detail, error.fix)]
     chips, boards = reading.chips, smi.boards(reading.chips)
     cards = _cards(boards)
-    codes = {chip: smi.error_code(chip) for chip in chips if chip.health != "OK"}
+    verdicts = {number: board.get("Compatibility", "") for number, board in boards.items()}
+    # Confirming the physical ids may cost a query for each chip, so it is done only if a check will name one.
+    has_fault = "NOK" in verdicts.values() or any(chip.health != "OK" for chip in chips)
+    named = with_certain_ids(reading, smi) if has_fault else chips
+    codes = {chip: smi.error_code(chip) for chip in named if chip.health != "OK"}
+    serials = {card.npu_id: card.serial for card in cards}
     checks = [
-        chip_checks.visible(pci, chips),
-        chip_checks.health(chips, codes, copies.rates_faults(procfs.kernel())),
+        chip_checks.visible(pci, chips, KNOWN_CHIPS.load()),
+        chip_checks.health(named, codes, serials, copies.rates_faults(procfs.kernel())),
         chip_checks.device_nodes(pci[0].family, chips),
         chip_checks.network(pci[0].family, expected.network),
     ]
     if expected.compatible_firmware:
-        verdicts = {number: board.get("Compatibility", "") for number, board in boards.items()}
-        checks.append(driver_checks.firmware_compatibility(verdicts))
+        checks.append(driver_checks.firmware_compatibility(verdicts, named))
     if expected.firmware_version:
         running = {card.npu_id: card.firmware for card in cards}
         checks.append(driver_checks.firmware(running, expected.firmware_version, boot.is_virtual_machine()))
@@ -201,7 +206,7 @@ def verify(expected: Expected) -> Verification:
     pci, (driver, copies) = buses.scan(), observed.driver()
     family = pci[0].family if pci else ""
     checks = [
-        chip_checks.on_bus(pci, KNOWN_CHIPS.load().addresses, expected.chips),
+        chip_checks.on_bus(pci, KNOWN_CHIPS.load(), expected.chips),
         driver_checks.loaded(driver, procfs.kernel()),
     ]
     folders = mounted_files.folders_for_files()

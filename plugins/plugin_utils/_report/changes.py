@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...module_utils._base import chip_names
 from ...module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Status
 from .fleet import Fleet, KnownNode
 from .model import Change, ChangeKind
@@ -30,7 +31,8 @@ def _of_node(before: KnownNode, now: KnownNode) -> Iterator[tuple[ChangeKind, st
     serials = {chip.npu_id: chip.serial for chip in before.chips if chip.serial}
     for card, serial in {chip.npu_id: chip.serial for chip in now.chips}.items():
         if serials.get(card, serial) != serial:
-            yield ChangeKind.CARD, f"card {card} was {serials[card]}, and is {serial}"
+            name = chip_names.card_of([chip.physical_id for chip in now.chips if chip.npu_id == card], card)
+            yield ChangeKind.CARD, f"{name} was {serials[card]}, and is {serial}"
 
 
 def between(before: Fleet, now: Fleet, names: list[str]) -> list[Change]:

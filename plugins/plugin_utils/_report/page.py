@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 
 import jinja2
 
+from ...module_utils._base import chip_names
 from ...module_utils._base.check import FAIL, PASS, UNKNOWN
 from .._data import Json
 from .._settings.variables import COLLECTION
@@ -28,12 +29,22 @@ MARKS = {
 }
 
 
-def _holders(chips: list[Json]) -> dict[str, list[object]]:
-    found: dict[str, list[object]] = defaultdict(list)
+def _holders(chips: list[Json]) -> dict[str, str]:
+    """Name the chips of each holder. Only a chip whose physical id is known has holders."""
+    found: dict[str, list[int]] = defaultdict(list)
     for chip in chips:
         for holder in chip["holders"]:
             found[holder].append(chip["physical_id"])
-    return found
+    return {holder: chip_names.several(numbers) for holder, numbers in found.items()}
+
+
+def _serial_numbers(chips: list[Json]) -> list[str]:
+    """Return each card's serial number after its chips, as in "chips 4, 5: 1023500"."""
+    cards: dict[tuple[int, str], list[int | None]] = defaultdict(list)
+    for chip in chips:
+        if chip.get("serial"):
+            cards[chip["npu_id"], chip["serial"]].append(chip["physical_id"])
+    return [f"{chip_names.on_card(numbers, npu_id)}: {serial}" for (npu_id, serial), numbers in cards.items()]
 
 
 def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[str, str] | None = None) -> str:
@@ -57,6 +68,7 @@ def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[st
         checked=checked or {},
         mark=lambda chip: MARKS.get(chip["health"], ("unknown", "?")),
         holders=_holders,
+        serial_numbers=_serial_numbers,
         as_ranges=as_ranges,
         script=script,
         # The browser runs no other script.

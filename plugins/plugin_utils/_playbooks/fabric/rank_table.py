@@ -7,8 +7,8 @@ import itertools
 import json
 import re
 
-from ....module_utils._base import commands
-from ....module_utils._base.errors import AscendError, short_list
+from ....module_utils._base import chip_names, commands
+from ....module_utils._base.errors import AscendError
 from ....module_utils._vendor.hccn_settings import ADDRESS, ip_of
 from ..._core.host import Host
 from ..._core.problems import Problems
@@ -71,13 +71,13 @@ def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
             problems.add(f"Chip {port.physical_id} of {node.name} cannot be read: {port.problem}.", commands.RUN_VERIFY)
         if needs_addresses and (bare := [port.physical_id for port in node.readable if not node.address(port)]):
             problems.add(
-                f"Chip {short_list(bare, 16)} of {node.name} has no address.",
+                f"{node.name} has no address for {chip_names.several(bare)}.",
                 f"See docs/network.md, and run {commands.SITE}.",
             )
         if any(port.sdid for port in node.readable) and (
             bare := [port.physical_id for port in node.readable if not port.sdid]
         ):
-            problems.add(f"Chip {short_list(bare, 16)} of {node.name} does not tell its SDID.", commands.RUN_VERIFY)
+            problems.add(f"{node.name} does not tell the SDID of {chip_names.several(bare)}.", commands.RUN_VERIFY)
     ports = [(node, port) for node in nodes for port in node.readable]
     versions = comparison.outliers(
         [(node, port) for node, port in ports if node.address(port)], comparison.FindingKind.IP_VERSION
@@ -169,7 +169,7 @@ def write(host: Host) -> Json:
             if node.address(port) != port.saved.get(node.ip_version_prefix(port) + ADDRESS, "")
         ]:
             host.warn(
-                f"{node.name}: /etc/hccn.conf has another address for chip {short_list(stale, 16)}, so the table holds only until its next reset."
+                f"{node.name}: /etc/hccn.conf has another address for {chip_names.several(stale)}, so the table holds only until the next reset."
             )
     made, folder = table(nodes, addresses, for_mindie), ReportFolder.of(host)
     path = folder.path_of("rank_table.json")

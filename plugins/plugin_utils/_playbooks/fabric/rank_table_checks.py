@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils._base import commands
-from ....module_utils._base.errors import short_list
+from ....module_utils._base import chip_names, commands
 from ..._chips.usage.questions import usage_of
 from ..._core.host import Host
 from ..._core.problems import Problems
@@ -43,8 +42,8 @@ def _check_health(host: Host, node: NodePorts, problems: Problems) -> None:
             fix = f"Run {commands.on(node.name, 'verify')}, or leave the node out with --limit."
             problems.add(f"Chip {port.physical_id} of {node.name} has the health {found}.", fix)
     if doubtful:
-        chips = short_list(doubtful, 16)
-        host.warn(f"{node.name}: npu-smi does not show chip {chips} as OK. Run {commands.on(node.name, 'verify')}.")
+        chips = chip_names.several(doubtful)
+        host.warn(f"{node.name}: npu-smi does not show {chips} as OK. Run {commands.on(node.name, 'verify')}.")
 
 
 def _port_faults(nodes: list[NodePorts]) -> list[Finding]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 
-from ....module_utils._base import wire
+from ....module_utils._base import chip_names, wire
 from ....module_utils._base.check import FAIL, PASS, UNKNOWN
-from ....module_utils._base.errors import short_list
 from ..._core.host import Host
 from ..._data import Json
 from ..._report.fabric_verdict import FabricRun, KnownSuspect
@@ -29,8 +28,8 @@ def _chips_by_reason(entries: list[tuple[str, int, str]]) -> list[str]:
     for node, chip, reason in entries:
         chips[node, reason].append(chip)
     for (node, reason), numbers in chips.items():
-        nodes[short_list(numbers, 16), reason].append(node)
-    return [f"chip {numbers} of {as_ranges(names)}: {reason}" for (numbers, reason), names in nodes.items()]
+        nodes[chip_names.several(numbers), reason].append(node)
+    return [f"{named} of {as_ranges(names)}: {reason}" for (named, reason), names in nodes.items()]
 
 
 def _section(title: str, lines: list[str], file: str = "fabric.json") -> list[str]:

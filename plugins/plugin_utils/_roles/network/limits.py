@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ....module_utils._base.errors import Problem, short_list
+from ....module_utils._base import chip_names
+from ....module_utils._base.errors import Problem
 from ....module_utils._vendor.hccn_settings import ADDRESS, IPV6, ip_of, is_within
 from ....module_utils._vendor.hccn_tls import Certificate
 from ..._core.problems import Refused
@@ -18,7 +19,7 @@ def _of_tls(node: NodePorts) -> list[Problem]:
         return []
     return [
         Problem(
-            f"{node.config.prefix}tls is true, but chip {short_list(bare, 16)} has no certificate.",
+            f"{node.config.prefix}tls is true, but {chip_names.several(bare, 'has', 'have')} no certificate.",
             "Install its certificates with hccn_tool -tls, or turn TLS off for the whole pool.",
         )
     ]

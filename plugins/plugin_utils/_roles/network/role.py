@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ....module_utils._base import chip_names
 from ....module_utils._base.check import Check
-from ....module_utils._base.errors import AscendError, as_ascend_error, short_list
+from ....module_utils._base.errors import AscendError, as_ascend_error
 from ....module_utils._network.ports import read_network
 from ....module_utils._network.record import RECORD
 from ..._core.calls import Answers, Call
@@ -53,8 +54,8 @@ class NetworkRole(Role):
         node = readings.store(host, network)
         limits.refuse_if_exceeded(node)
         if "driver" not in planning.todo and (unread := [port for port in node.ports if port.problem]):
-            chips = short_list([port.physical_id for port in unread], 16)
-            host.warn(f"{host.name}: the port of chip {chips} is not set, since {unread[0].problem}.")
+            chips = chip_names.several(port.physical_id for port in unread)
+            host.warn(f"{host.name}: the network of {chips} is not set, since {unread[0].problem}.")
         # A new driver starts with the chips as the file has them.
         if not (node.wanted and (node.differing or "driver" in planning.todo)):
             return None

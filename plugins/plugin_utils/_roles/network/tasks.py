@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils._base import commands
+from ....module_utils._base import chip_names, commands
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._chips.in_use import InUse, Use
 from ....module_utils._network.change import changed_ports, set_ports, unset_ports
@@ -71,7 +71,15 @@ def find_deferrals(host: Host, node: NodePorts) -> dict[int, str]:
 
 def describe_deferrals(deferred: dict[int, str]) -> str:
     reasons = {reason: [chip for chip in sorted(deferred) if deferred[chip] == reason] for reason in deferred.values()}
-    return "; ".join(f"chip {short_list(chips, 16)} {reason}" for reason, chips in reasons.items())
+    return "; ".join(chip_names.several(chips, reason, _plural(reason)) for reason, chips in reasons.items())
+
+
+def _plural(reason: str) -> str:
+    """Make a reason's verb agree with several chips."""
+    for singular, plural in (("is ", "are "), ("shares its ", "share their ")):
+        if reason.startswith(singular):
+            return plural + reason.removeprefix(singular)
+    return reason
 
 
 def why_left_undone(deferred: dict[int, str]) -> str:
@@ -130,9 +138,8 @@ def refuse_undo_if_in_use(host: Host) -> list[int]:
 
 def undo(host: Host) -> None:
     if not host.check_mode and (keeping := host.run(unset_ports, question(host))):
-        host.warn(
-            f"{host.name}: chip {short_list(keeping, 16)} keeps its address until its next reset, as hccn_tool cannot take one away."
-        )
+        chips_keep = chip_names.several(keeping, "keeps its address", "keep their addresses")
+        host.warn(f"{host.name}: {chips_keep} until the next reset, as hccn_tool cannot take one away.")
     host.show_change("the chips' network", "our settings", "those from before")
 
 

@@ -78,7 +78,7 @@ def samples(folder):
         ({"statuses": {"chips.health": FAIL}}, {"statuses": {"chips.health": WARN}}, ["npu-1 - chips.health is cured"]),
         ({"statuses": {"chips.health": FAIL}}, {"statuses": {"driver.loaded": FAIL}}, ["npu-1 - driver.loaded fails"]),
         ({}, {"firmware": "7.7"}, ["npu-1 - firmware was 7.1, and is 7.7"]),
-        ({}, {"serial": "SN-C"}, ["npu-1 - card 0 was SN-A, and is SN-C"]),
+        ({}, {"serial": "SN-C"}, ["npu-1 - the card of chip 0 was SN-A, and is SN-C"]),
         ({}, {"serial": ""}, []),
         ({"statuses": {"chips.health": FAIL}}, {"is_down": True}, ["npu-1 - node.reachable is unknown"]),
     ],
@@ -92,7 +92,7 @@ def test_a_card_that_was_swapped_while_its_node_was_down_is_noticed(audit):
     audit({"chips.health": FAIL})
     audit(is_down=True)
     assert news(audit({"chips.health": PASS}, serial="SN-C"))[:2] == [
-        "npu-1 - card 0 was SN-A, and is SN-C",
+        "npu-1 - the card of chip 0 was SN-A, and is SN-C",
         "npu-1 - chips.health is cured",
     ]
 
@@ -101,7 +101,7 @@ def test_a_later_batch_still_says_what_was_new_in_the_first(audit):
     audit()
     host = audit(serial="SN-C")
     host.summary = write(host, kubeconfig_optional=True)["summary"]
-    assert news(host) == ["npu-1 - card 0 was SN-A, and is SN-C"]
+    assert news(host) == ["npu-1 - the card of chip 0 was SN-A, and is SN-C"]
 
 
 def test_a_limited_run_keeps_the_other_nodes(audit, folder):
@@ -132,7 +132,7 @@ def test_a_node_that_this_inventory_lacks_is_kept_and_goes_stale(audit, folder):
     assert files_that_name(folder, "npu-1") == FLEET_FILES
     assert samples(folder)['ascend_node_last_seen_timestamp_seconds{node="npu-1"}'] == "60"
     assert any("ascend_forget_nodes=npu-1" in warning for warning in host.warnings)
-    assert news(audit({"chips.health": FAIL}, serial="SN-C")) == ["npu-1 - card 0 was SN-A, and is SN-C"]
+    assert news(audit({"chips.health": FAIL}, serial="SN-C")) == ["npu-1 - the card of chip 0 was SN-A, and is SN-C"]
 
 
 def test_a_node_is_forgotten_on_request(audit, folder):

@@ -25,7 +25,7 @@ def test_the_physical_id_names_a_chip_whatever_npu_smi_calls_it():
     assert chip_names.card_of([4, 5], 2) == "the card of chips 4, 5"
 
 
-@pytest.mark.parametrize("name", [chip_names.best_known(None, 2, 1), chip_names.card_of([4, None], 2)])
+@pytest.mark.parametrize("name", [chip_names.best_known(None, 2, 1), chip_names.on_card([4, None], 2)])
 def test_npu_smis_numbers_cannot_be_taken_for_a_physical_id(name):
     assert chip_names.capitalized(name).startswith("npu-smi's NPU 2")
     assert not re.search(r"(?i)chips? \d", name)

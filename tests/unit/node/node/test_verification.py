@@ -1,6 +1,7 @@
 """What verify says of a node whose driver is loaded."""
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import mounted_files
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
@@ -39,11 +40,11 @@ def checks(monkeypatch, tmp_path):
     for (owner, name), stand_in in stand_ins.items():
         monkeypatch.setattr(owner, name, stand_in)
 
-    def verify(compatibility=("OK", "OK"), table=TABLE, expecting=expected):
+    def verify(compatibility=("OK", "OK"), table=TABLE, expecting=expected, further=()):
         answers = {
             f"info -t board -i {card}": fields({"Compatibility": said}) for card, said in enumerate(compatibility)
         }
-        answers["info"] = table
+        answers.update(further, info=table)
         monkeypatch.setattr(
             NpuSmi,
             "run",
@@ -97,3 +98,21 @@ def test_while_chips_still_boot_the_advice_is_to_wait_and_not_to_be_root(checks,
     check = checks(table="dcmi module initialize failed. ret is -8005")["chips.visible"]
     assert check.status == "fail"
     assert (chip_start.STILL_BOOTING in check.fix, "as root" in check.fix) == (is_booting, not is_booting)
+
+
+@pytest.mark.parametrize(
+    ("family", "is_confirmed", "name"),
+    [("310p", True, "Chip 5"), ("310p", False, "npu-smi's NPU 32896:1"), ("a3", False, "Chip 3")],
+)
+def test_a_faulty_chip_is_named_by_its_physical_id_only_if_that_is_certain(
+    checks, monkeypatch, family, is_confirmed, name
+):
+    model = MODELS[family]
+    layout, chips = Layout(model), list(model.chips[:4])
+    rows = [layout.chip(chip, "Alarm" if chip is chips[3] else "OK") for chip in chips]
+    monkeypatch.setattr(driver_tree, "chip_nodes", lambda: [chip.physical for chip in chips])
+    monkeypatch.setattr(verification.chip_checks, "device_nodes", lambda *_given: Check("devices.nodes", PASS, ""))
+    monkeypatch.setattr(NpuSmi, "confirms_physical_id", lambda _smi, _chip: is_confirmed)
+    answers = {"info -m": layout.mapping(chips), f"info -t board -i {chips[3].card}": fields({"Serial Number": "SN"})}
+    detail = checks(table=layout.head("24.1.0") + "".join(rows), further=answers)["chips.health"].detail
+    assert detail == f"{name} (serial number SN, PCI address {chips[3].bus}) is Alarm."

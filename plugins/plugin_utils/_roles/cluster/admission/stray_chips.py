@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 
+from .....module_utils._base import chip_names
 from .....module_utils._base.check import FAIL, Check
 from .....module_utils._base.errors import short_list
 from .....module_utils._chips.usage import Usage
@@ -55,7 +56,7 @@ def checks(cluster: Cluster, node: Json, usage: Usage, device_pods: list[Json]) 
         return []
     pods = cluster.each(POD, fields=f"spec.nodeName={kube_nodes.name_of(node)},{resources.UNFINISHED_SELECTOR}")
     takers = [
-        f"{resources.title(pod)} (chips {', '.join(map(str, usage.pod_chips[pod['metadata']['uid']]))})"
+        f"{resources.title(pod)} ({chip_names.several(usage.pod_chips[pod['metadata']['uid']])})"
         for pod in pods
         if pod["metadata"]["uid"] in usage.pod_chips.keys() - explained
         and _has_stray_chips(pod, usage)

@@ -66,7 +66,7 @@ def test_only_a_single_super_pod_needs_no_addresses(write):
     for port in (port for node in one + two for port in node.ports):
         port.live, port.saved = {}, {}
     assert "device_ip" not in write(one)["server_list"][0]["device"][0]
-    with pytest.raises(AscendError, match="Chip 0, 1 of npu-0 has no address"):
+    with pytest.raises(AscendError, match="npu-0 has no address for chips 0, 1"):
         write(two)
 
 
@@ -81,7 +81,7 @@ def test_mindies_form_has_addresses_for_ids_and_the_master_first(write, tmp_path
 @pytest.mark.parametrize(
     ("changes", "lost", "said"),
     [
-        ({"live": {}}, (), "Chip 3 of npu-1 has no address"),
+        ({"live": {}}, (), "npu-1 has no address for chip 3"),
         (
             {"live": {"address": "10.0.0.16/16"}},
             (),
