@@ -15,7 +15,7 @@ TASKS = (
     "Install the driver from",
     "Deploy ascend-docker-runtime",
     "Register the handler",
-    "Label the Nodes",
+    "Apply the labels",
     "probe with a Pod",
 )
 LITTER = (
@@ -68,7 +68,7 @@ def test_site_is_finished_after_a_dropped_link_a_full_disk_and_a_stopped_api_ser
     full.ssh("cat /dev/zero >/var/lib/npuops/ballast; true")
     wait_for("the build", lambda: cut.ssh("ls /run/lab-building"))
     cut.ssh("kill -9 $(pgrep -u ops sshd); lab-hardware heal")
-    started.await_text("Label the Nodes")
+    started.await_text("Apply the labels")
     wait_for("the label", lambda: "npuops.ascend/runtime" in lab.cluster.get("node", other.name)["metadata"]["labels"])
     lab.cluster.stop_api_server()
     run = started.wait()

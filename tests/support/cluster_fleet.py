@@ -5,9 +5,8 @@ from pathlib import Path
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Machine
-from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import Objects, connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import cluster_outcome, outcome
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import quota, runtime_class, tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import VERIFIED, Verified
 
 from support.inspections import IDENTITY, but, verification
@@ -68,21 +67,7 @@ class Fleet:
     def site(self, **options):
         """Return the run's first host. Its `errors` are those that go into the report."""
         host = self.first_host(**options)
-        todo, objects, settings = tasks.plan(host, False)["todo"], Objects(host, connect(host)), host.settings
-        if todo.labels:
-            tasks.label_nodes(host)
-        if todo.runtime_class:
-            name = settings.ascend_runtime_class
-            runtime_class.converge(objects, name, name, replace=settings.npu_cluster_replace_runtime_class)
-        if todo.device_plugin:
-            tasks.deploy_device_plugin(host)
-        if todo.exporter:
-            tasks.deploy_exporter(host)
-        if todo.admission:
-            tasks.set_up_admission(host)
-        for entry in todo.quotas:
-            quota.converge_one(objects, entry, True, True)
-        if todo.prune_quotas:
-            tasks.prune_quotas(host)
+        for part in tasks.plan(host, False)["parts"]:
+            tasks.apply(host, part["name"])
         host.errors = cluster_outcome.current(host).errors
         return host

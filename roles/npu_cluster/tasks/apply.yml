@@ -7,44 +7,15 @@
 
 - name: Apply what differs # noqa: run-once[task]
   run_once: true
-  when: __npu_cluster_plan.changes
+  when: __npu_cluster_plan.parts | length > 0
   block:
-    - name: Label the Nodes that serve the handler
-      npuops.ascend._node_labels:
-      when: __npu_cluster_plan.todo.labels
-
-    - name: Apply the RuntimeClass
-      npuops.ascend.runtime_class:
-        name: "{{ ascend_runtime_class | default('', true) | trim or 'ascend' }}"
-        replace: "{{ npu_cluster_replace_runtime_class | default('', true) | trim or false }}"
-        kubeconfig: "{{ ascend_kubeconfig | default('', true) | trim }}"
-        context: "{{ ascend_context | default('', true) | trim }}"
-      when: __npu_cluster_plan.todo.runtime_class
-
-    - name: Deploy the device plugin
-      npuops.ascend._device_plugin:
-      when: __npu_cluster_plan.todo.device_plugin
-
-    - name: Deploy npu-exporter
-      npuops.ascend._npu_exporter:
-      when: __npu_cluster_plan.todo.exporter
-
-    - name: Give NPU Pods the RuntimeClass by admission
-      npuops.ascend._pod_admission:
-      when: __npu_cluster_plan.todo.admission
-
-    - name: Apply the quotas
-      npuops.ascend.npu_quota:
-        namespace: "{{ item.namespace }}"
-        requests: "{{ item.requests }}"
-        prunable: true
-        kubeconfig: "{{ ascend_kubeconfig | default('', true) | trim }}"
-        context: "{{ ascend_context | default('', true) | trim }}"
-      loop: "{{ __npu_cluster_plan.todo.quotas }}"
-
-    - name: Remove the quotas that the inventory no longer lists
-      npuops.ascend._quota_prune:
-      when: __npu_cluster_plan.todo.prune_quotas
+    - name: Apply the labels, RuntimeClass, device plugin, exporter, admission and quotas that differ
+      npuops.ascend._cluster_apply:
+        part: "{{ __npu_cluster_part.name }}"
+      loop: "{{ __npu_cluster_plan.parts }}"
+      loop_control:
+        loop_var: __npu_cluster_part
+        label: "{{ __npu_cluster_part.description }}"
 
     - name: Fail if the device plugin, admission or a quota was refused
       npuops.ascend._cluster_verdict:

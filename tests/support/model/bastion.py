@@ -229,7 +229,7 @@ class Run:
     def site(self):
         self._converge_nodes([])
         if not self.fleet.is_standalone:
-            self._once(lambda host: cluster_tasks.label_nodes(host) or {})
+            self._once(lambda host: cluster_tasks.apply(host, "labels"))
 
     def _converge_nodes(self, roles):
         def change(step):

@@ -16,8 +16,11 @@ from ..shared.npu_verification import Verified, mark_changed
 from . import device_plugin
 from .role import ROLE
 
+# Hosts that serve the handler, each with its Node.
+ServingNodes = list[tuple[Verified, Json]]
 
-def serving(host: Host, nodes: Nodes) -> list[tuple[Verified, Json]]:
+
+def serving(host: Host, nodes: Nodes) -> ServingNodes:
     """The batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
     verified = npu_verification.of_batch(host, ROLE.name)
     fit = [
@@ -40,7 +43,7 @@ def _wanted(engine: Engine, family: str) -> dict[str, str | None]:
     return {**(BY_DEFAULT if engine == Engine.DOCKER else READY), FAMILY_LABEL: family}
 
 
-def converge(objects: Objects, nodes: Nodes, found: list[tuple[Verified, Json]]) -> None:
+def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
     for entry, node in found:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
@@ -54,7 +57,7 @@ def restore(objects: Objects, nodes: Nodes, node: Json, engine: Engine, family: 
     device_plugin.bring_to(objects, nodes, node)
 
 
-def assume(host: Host, nodes: Nodes) -> None:
+def assume(found: ServingNodes) -> None:
     """In check mode the labels were not set, so a later task sets them on its own copies of the Nodes."""
-    for entry, node in serving(host, nodes):
+    for entry, node in found:
         node["metadata"].setdefault("labels", {}).update(_wanted(entry.engine, entry.family))

@@ -1,4 +1,4 @@
-"""How much of each part of the cluster's set-up this run may change."""
+"""Find out whether this run speaks for the whole cluster. That decides how much of each part it may change."""
 
 from __future__ import annotations
 
@@ -9,29 +9,20 @@ from ..._core.host import Host
 from ..._kube import nodes as kube_nodes
 from ..._kube import scope
 from ..._kube.node_list import Nodes
-from ..._kube.objects import Scope
 from ..._results import outcome
 from . import disagreement
 from .role import ROLE
 
-# By part: the beginnings of the names of the variables that shape it.
-OF_ALL_PODS = ("ascend_tolerations", "ascend_image_pull_secrets")
-DEVICE_PLUGIN = ("npu_cluster_device_plugin_", *OF_ALL_PODS)
-EXPORTER = ("npu_cluster_exporter_", *OF_ALL_PODS)
-ADMISSION = ("npu_cluster_admission", "npu_cluster_webhook_", "npu_cluster_guard", "ascend_image_pull_secrets")
-QUOTAS = ("npu_cluster_quotas", "npu_cluster_prune_quotas")
-
 
 @dataclass(frozen=True)
-class Scopes:
-    runtime_class: Scope
-    device_plugin: Scope
-    exporter: Scope
-    admission: Scope
-    quotas: Scope
+class RunCoverage:
+    # The run leaves out hosts whose Nodes depend on our objects.
+    is_partial: bool
+    # The variables for which the inventory's first host, whose values count, differs from this run's.
+    overruled: list[str]
 
 
-def of_run(host: Host, nodes: Nodes) -> Scopes:
+def of_run(host: Host, nodes: Nodes) -> RunCoverage:
     overruled = disagreement.overruled(host)
     if "ascend_runtime_class" in overruled:
         raise AscendError(
@@ -41,16 +32,4 @@ def of_run(host: Host, nodes: Nodes) -> Scopes:
         )
     machines = [entry.machine for entry in outcome.in_cluster(host, ROLE.name).values() if entry.machine]
     is_partial = scope.is_partial(host, ROLE.group, nodes, machines, kube_nodes.is_labelled)
-    widest = Scope.ADD if is_partial else Scope.ALL
-
-    def of_part(variables: tuple[str, ...]) -> Scope:
-        return Scope.NONE if any(name.startswith(variables) for name in overruled) else widest
-
-    return Scopes(
-        runtime_class=Scope.ADD if "npu_cluster_replace_runtime_class" in overruled else widest,
-        device_plugin=of_part(DEVICE_PLUGIN),
-        exporter=of_part(EXPORTER),
-        admission=of_part(ADMISSION),
-        # No node needs a quota, and a new one limits the Pods of every node.
-        quotas=Scope.NONE if is_partial else of_part(QUOTAS),
-    )
+    return RunCoverage(is_partial, overruled)

@@ -5,19 +5,24 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _npu_exporter
-short_description: Internal; deploy Huawei's npu-exporter
+module: _cluster_apply
+short_description: Internal; apply one part of the cluster's set-up
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.
   - It reads the variables of the C(npu_cluster) role.
 author: npuops.ascend contributors (@npuops)
-options: {}
+options:
+  part:
+    description: The name of a part, as the role's plan returns it.
+    type: str
+    required: true
 """
 
 EXAMPLES = r"""
-- name: Deploy Huawei's npu-exporter
-  npuops.ascend._npu_exporter:
+- name: Deploy the device plugin
+  npuops.ascend._cluster_apply:
+    part: device_plugin
 """
 
 RETURN = ""

@@ -3,12 +3,14 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._roles.cluster import tasks
 
 
 class ActionModule(Action):
-    def perform(self, host: Host, options: Json) -> None:
-        tasks.label_nodes(host)
+    OPTIONS = documented_options("_cluster_apply")
+
+    def perform(self, host: Host, options: Json) -> Json:
+        return tasks.apply(host, options["part"])
