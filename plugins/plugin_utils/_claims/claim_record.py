@@ -14,6 +14,7 @@ from .._data import Json, dig
 from .._kube import nodes as kube_nodes
 from .._kube.client import PREFIX
 from .._kube.nodes import CLAIM_LABEL
+from .._older_formats import with_rollback_reason
 from .._text import outside_text
 
 ANNOTATION = "upgrade"
@@ -110,10 +111,10 @@ def record_of(node: Json) -> ClaimRecord | None:
         return None
     with contextlib.suppress(AscendError, ValueError, TypeError, AttributeError):
         if found := kube_nodes.annotation(node, ANNOTATION):
-            # Release 0.1.0 kept both reasons in one text.
-            found.setdefault("rollback_reason", found.get("reason", "").partition(" Going back failed too")[0])
             # A host's own claim reaches the bastion verbatim.
-            return wire.load(ClaimRecord, json.loads(outside_text.inert_json(json.dumps(found).encode())))
+            return wire.load(
+                ClaimRecord, json.loads(outside_text.inert_json(json.dumps(with_rollback_reason(found)).encode()))
+            )
     return ClaimRecord(purpose=Purpose.UNKNOWN)
 
 

@@ -9,16 +9,9 @@ from .._core.waiting import wait_until
 from .._data import Json, dig
 from .._kube import daemon_set, resources
 from .._kube.client import DAEMON_SET, POD, ApiError, Cluster, is_ours
+from .._older_formats import has_paused_image
 from . import placeholder
 from .placeholder import Held
-
-# Release 0.1.0 paused a Pod by giving it this image. Deleting such a Pod brings a fresh one.
-PAUSED_IMAGE = "PAUSED-BY/NPUOPS-ASCEND-UPGRADE"
-
-
-def has_paused_image(pod: Json) -> bool:
-    # A webhook may have put its mirror's name in front.
-    return any(PAUSED_IMAGE in container["image"].upper() for container in pod["spec"]["containers"])
 
 
 def needs_driver(pod: Json) -> bool:

@@ -15,6 +15,7 @@ from .._core.host import Host
 from .._data import Json, dig
 from .._kube import daemon_set, eviction, resources
 from .._kube.client import Cluster, is_ours
+from .._older_formats import has_paused_image
 from . import daemon_pause
 
 
@@ -93,7 +94,7 @@ def _is_helper_that_we_know(pod: Json) -> bool:
 
 def _is_work(pod: Json, usage: Usage) -> bool:
     """A DaemonSet's Pod that requests no chip is work only if it uses one all the same."""
-    if daemon_pause.has_paused_image(pod):
+    if has_paused_image(pod):
         return False
     return activity.is_work(pod) or (
         activity.is_daemon(pod) and not _is_helper_that_we_know(pod) and _computes(pod, usage)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._data import Json, dig
+from .._older_formats import REBOOT_CORDON
 from . import nodes
 from .client import MANAGER, NODE, PREFIX
 from .objects import Objects
@@ -31,8 +32,8 @@ def hand_over_patch(node: Json, reason: str) -> Json:
 
 
 def lift_reboot_cordon(objects: Objects, node: Json) -> None:
-    """Release 0.1.0 cordoned for a reboot without a claim."""
-    patch = uncordon_patch(node, "reboot")
+    """Lift our cordon for a reboot that has no claim."""
+    patch = uncordon_patch(node, REBOOT_CORDON)
     if patch["metadata"]["annotations"]:
         if not objects.host.check_mode:
             objects.cluster.merge(NODE, nodes.name_of(node), patch)

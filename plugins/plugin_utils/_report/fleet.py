@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
+from .. import _older_formats
 from .._report_folder.folder import FORMAT, ReportFolder
-from . import fabric_verdict, older_folders
+from . import fabric_verdict
 from .fabric_verdict import FabricVerdict
 from .model import Change, NodeEntry, Report
 
@@ -74,9 +75,17 @@ class Fleet:
         return set(self.nodes) | (self.fabric.nodes if self.fabric else set())
 
 
+def _verdict_from_fabric_json(folder: ReportFolder) -> FabricVerdict | None:
+    """Return None if fabric has never run. A file that cannot be read proves nothing, and is left in the folder's `errors`."""
+    with folder.collecting_errors():
+        then = f"Then run {commands.playbook('fabric')} on the whole fleet."
+        return folder.load("fabric.json", FabricVerdict, then, convert=_older_formats.fabric_verdict)
+    return FabricVerdict()
+
+
 def read(folder: ReportFolder) -> Fleet:
     fleet = folder.load(FILE, Fleet, "The next run starts a new one.") or Fleet()
-    return fleet if fleet.fabric else replace(fleet, fabric=older_folders.fabric_verdict(folder))
+    return fleet if fleet.fabric else replace(fleet, fabric=_verdict_from_fabric_json(folder))
 
 
 def _statuses(checks: list[Check]) -> dict[str, Status]:
@@ -112,11 +121,11 @@ def _findings(checks: list[Check]) -> list[Check]:
 
 
 def as_checks(statuses: dict[str, Status], findings: list[Check]) -> list[Check]:
-    """Return stored checks in full. Release 0.2.0 stored only their statuses."""
+    """Return stored checks in full."""
     checks = []
     for check_id, status in statuses.items():
         in_full = [check for check in findings if check.id == check_id]
-        checks += in_full or [Check(check_id, status, "An earlier run gave this result.", commands.RUN_VERIFY)]
+        checks += in_full or [_older_formats.check_from_status(check_id, status)]
     return checks
 
 

@@ -7,7 +7,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ...module_utils._base import wire
@@ -127,7 +127,7 @@ class ReportFolder:
     def _damaged(self, name: str, then: str) -> FolderError:
         return FolderError(f"{self.path_of(name)} is damaged.", f"Move it away. {then}")
 
-    def read_json(self, name: str, kind: Any, then: str) -> Any:
+    def read_json(self, name: str, kind: Any, then: str, convert: Callable[[Any], Any] | None = None) -> Any:
         """Return a file's JSON, which has that type, or None if there is no file. `then` says how to get a new one."""
         with self._naming("read", self.path_of(name)):
             try:
@@ -142,13 +142,18 @@ class ReportFolder:
                 f"{self.path_of(name)} has format {str(data['format'])[:20]}; this release reads {FORMAT}.",
                 "Use the release that wrote it, or move it away.",
             )
+        if convert:
+            try:
+                data = convert(data)
+            except (KeyError, TypeError, ValueError) as error:
+                raise self._damaged(name, then) from error
         if not shapes.fits(kind, data):
             raise self._damaged(name, then)
         return data
 
-    def load(self, name: str, kind: type[T], then: str) -> T | None:
-        """Return the dataclass that `store` has written, or None if there is no file."""
-        data = self.read_json(name, kind, then)
+    def load(self, name: str, kind: type[T], then: str, convert: Callable[[Any], Any] | None = None) -> T | None:
+        """Return the dataclass that `store` has written, or None if there is no file. `convert` reads an older format."""
+        data = self.read_json(name, kind, then, convert)
         if data is None:
             return None
         if "format" not in data:

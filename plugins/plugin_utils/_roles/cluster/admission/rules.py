@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ...._data import Json
 from ...._kube.client import PREFIX
 from ...._kube.resources import ASCEND_KEY
+from ...._older_formats import with_guard_defaults
 from . import admission_webhook as program
 
 POD_CREATION = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
@@ -27,8 +28,8 @@ class Guard:
 
     @classmethod
     def from_settings(cls, stored: Json) -> Guard:
-        """Release 0.2.0 guarded no class, and stored nothing with its policy."""
-        return cls(stored.get("exempt", []), stored.get("guarded_class", ""))
+        settings = with_guard_defaults(stored)
+        return cls(settings["exempt"], settings["guarded_class"])
 
 
 def without_labels(labels: dict[str, str]) -> Json:
