@@ -10,14 +10,13 @@ from .._base import commands, versions
 from .._base.errors import AscendError
 from .._base.operation import changes, reads
 from .._chips.in_use import Question, is_idle, require_idle
-from .._system import accounts, files, kept_packages, process, procfs, records, systemd
+from .._system import accounts, files, kept_packages, older_formats, process, procfs, records, systemd
 from .._system.kept_packages import PackageRef
 from .._vendor import chip_start, driver_tree, hccn, hccn_recovery
 from .._vendor.smi import NpuSmi
 from . import bundle, copies, installer, stage_boot, stage_modules, stage_mounts, stage_system, staged_bundles, state
 from .request import DriverRequest, DriverResult
 from .state import (
-    OLD_STAGE_PROGRAM,
     STAGE_PROGRAM,
     STAGE_UNIT,
     AtStartOnly,
@@ -53,10 +52,7 @@ def _install_program(content: bytes, chip_wait: int) -> None:
     systemd.install(STAGE_UNIT, UNIT.format(**unit, program=STAGE_PROGRAM, seconds=chip_wait + STAGING_SECONDS))
     with state.RECORD.edited() as record:
         record.program, record.chip_wait = files.digest_of(content), chip_wait
-    if os.path.isfile(OLD_STAGE_PROGRAM) and not os.path.islink(OLD_STAGE_PROGRAM):
-        # systemd runs the old unit's command until the next boot.
-        os.unlink(OLD_STAGE_PROGRAM)
-        os.symlink(os.path.basename(STAGE_PROGRAM), OLD_STAGE_PROGRAM)
+    older_formats.link_old_stage_program(STAGE_PROGRAM)
 
 
 def _record_what_waits_for_boot(record: DriverRecord, is_tuned_now: bool) -> None:
@@ -147,7 +143,7 @@ def take_down() -> None:
     systemd.uninstall(STAGE_UNIT)
     stage_mounts.unmount()
     stage_system.remove_files()
-    files.remove(OLD_STAGE_PROGRAM)
+    files.remove(older_formats.OLD_STAGE_PROGRAM)
     files.remove(STAGE_PROGRAM)
 
 

@@ -7,7 +7,7 @@ import shutil
 
 from .._base import commands
 from .._base.errors import AscendError, Impact
-from .._system import archive, files, process
+from .._system import archive, files, older_formats, process
 from .._system import seal as system_seal
 from .._vendor.driver_tree import SEVERITY_TABLE, module_name
 from . import bundle
@@ -15,11 +15,6 @@ from .state import bundle_folder
 
 # What /usr/local/dcmi gets. Some packages have every library directly in lib64.
 DCMI_FILES = ("driver/lib64/driver/libdcmi.so", "driver/lib64/libdcmi.so", "driver/include/dcmi_interface_api.h")
-ONCE_LEFT_OUT = {
-    "910b": ("debug_switch", "ts_debug"),
-    "a3": ("debug_switch", "ts_debug", "tc_pcidev"),
-    "950": ("debug_switch", "ts_debug", "ubdevshm"),
-}
 # Under /var/lib an enforcing policy would neither load nor run them.
 SELINUX_TYPES = {"driver/host": "modules_object_t", "driver/lib64": "lib_t", "driver/tools": "bin_t", "dcmi": "lib_t"}
 
@@ -66,9 +61,10 @@ def gaps(folder: str) -> list[str]:
     manifest = _manifest(folder)
     if manifest is None or not manifest.lacks_severity_table:
         return []
-    packed = set(map(module_name, manifest.checksums))
-    modules = [f"{name}.ko" for name in ONCE_LEFT_OUT.get(manifest.family, ()) if name not in packed]
-    return ([] if os.path.isfile(SEVERITY_TABLE) else [os.path.basename(SEVERITY_TABLE)]) + modules
+    modules = older_formats.modules_missing_from_bundle(manifest.family, set(map(module_name, manifest.checksums)))
+    if os.path.isfile(SEVERITY_TABLE):
+        return modules
+    return [os.path.basename(SEVERITY_TABLE), *modules]
 
 
 def label(folder: str) -> None:

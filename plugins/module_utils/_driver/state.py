@@ -14,8 +14,6 @@ from .._vendor import driver_tree
 
 BUNDLES = f"{records.FOLDER}/bundles"
 STAGE_PROGRAM = f"{records.FOLDER}/stage_driver"
-# Where release 0.1.0 kept it.
-OLD_STAGE_PROGRAM = f"{STAGE_PROGRAM}.py"
 STAGE_UNIT = systemd.STAGE_UNIT
 OPERATOR_STATE = "/var/lib/ascend"
 

@@ -15,8 +15,7 @@ from .._engine import pod_resources, running
 from .._engine.choice import EnginePreference, choose
 from .._engine.containerd.pins import Owner, Pins
 from .._engine.kubelet import Grant, checkpoint
-from .._system import files, kept_packages, procfs, records, systemd
-from .._system.exchange import exchange
+from .._system import files, kept_packages, older_formats, procfs, records, systemd
 from .._system.identity import Identity, identity
 from . import qos
 from . import setup as kae_setup
@@ -115,8 +114,8 @@ def _boot_trouble(wanted: KaeSpec) -> str:
         return "not installed"
     if not os.access(command.group(1), os.X_OK):
         return f"needs {command.group(1)}, which is gone"
-    is_released_folder = os.path.isfile(f"{PROGRAM}/__main__.py")
-    if not is_released_folder and not (os.path.isfile(PROGRAM) and files.sha256(PROGRAM) == record.program):
+    is_intact = os.path.isfile(PROGRAM) and files.sha256(PROGRAM) == record.program
+    if not is_intact and not older_formats.is_kae_program_folder(PROGRAM):
         return "has a damaged program"
     return "" if record.wanted == wanted else "restores another set-up"
 
@@ -164,17 +163,10 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
 
 
 def _put_program(content: bytes) -> None:
-    if not os.path.isdir(PROGRAM):
+    if os.path.isdir(PROGRAM):
+        older_formats.replace_kae_program_folder(PROGRAM, content)
+    else:
         files.write(PROGRAM, content)
-        return
-    # Release 0.1.0 kept it as a folder.
-    new = f"{PROGRAM}.new"
-    files.write(new, content)
-    if not exchange(new, PROGRAM):
-        files.remove(PROGRAM)
-        os.rename(new, PROGRAM)
-    files.sync(records.FOLDER)
-    files.remove(new)
 
 
 @changes()

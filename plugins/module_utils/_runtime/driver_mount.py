@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
 
 from .._base.errors import AscendError, Impact
-from .._system import files, process, systemd
+from .._system import files, older_formats, process, systemd
 from .._vendor import driver_tree
 
 UNIT_NAME = "usr-local-Ascend-driver.mount"
@@ -29,15 +28,18 @@ WantedBy=multi-user.target
 """
 
 
+def _installed_unit() -> str:
+    return files.read_text(f"{systemd.UNITS}/{UNIT_NAME}")
+
+
 def is_outdated() -> bool:
-    text = files.read_text(f"{systemd.UNITS}/{UNIT_NAME}")
-    return text.startswith("# Written by npuops.ascend") and ORDER not in text
+    return older_formats.has_old_start_order(_installed_unit(), ORDER)
 
 
 def renew() -> None:
     """Update the start order in a mount unit that an older release wrote."""
     if is_outdated():
-        systemd.install(UNIT_NAME, re.sub(r"(?m)^Before=.*", ORDER, files.read_text(f"{systemd.UNITS}/{UNIT_NAME}")))
+        systemd.install(UNIT_NAME, older_formats.with_start_order(_installed_unit(), ORDER))
 
 
 def install(tree: str) -> None:

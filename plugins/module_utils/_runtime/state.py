@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 
 from .._engine.containerd.state import VENDOR_BINARY
-from .._system import files, process, procfs, seal
+from .._system import files, older_formats, process, procfs, seal
 from .._system.records import Record
 from .._system.seal import Seal
 from .._vendor import driver_tree
@@ -119,10 +119,7 @@ def condition(folder: str) -> seal.Integrity:
         return seal.Integrity([INFO_FILE], False)
     if record.seal is not None:
         return seal.verify_checksums(folder, record.seal)
-    paths = {name: f"{folder}/{name}" for name in record.sizes}
-    damaged = [
-        name for name, path in paths.items() if not os.path.isfile(path) or os.path.getsize(path) != record.sizes[name]
-    ]
+    damaged = older_formats.files_with_wrong_size(folder, record.sizes)
     return seal.Integrity(damaged, not damaged)
 
 

@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import copies, install, state
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.stage_system import BOOT_HOOK, HUGE_PAGES
-from ansible_collections.npuops.ascend.plugins.module_utils._system import files
+from ansible_collections.npuops.ascend.plugins.module_utils._system import files, older_formats
 from support.driver_node import HCCN_CONF, INFO, MODULES, VERSION
 from support.inspections import KERNEL, NEW_KERNEL, holder
 from support.package_files import firmware
@@ -208,12 +208,12 @@ def test_what_the_first_release_staged_is_brought_forward_under_a_job_with_no_re
     node.converge()
     for path in (state.STAGE_PROGRAM, f"{BUNDLE}/.npuops-seal.json", INFO, BOOT_HOOK):
         os.unlink(path)
-    write(state.OLD_STAGE_PROGRAM, "the first release's program")
+    write(older_formats.OLD_STAGE_PROGRAM, "the first release's program")
     shutil.copyfile(MADE / "0.1.0/nodes/precompiled/driver.json", state.RECORD.path)
     node.usage, node.commands = JOB, []
     assert node.converge().uploads == []
     assert [words for words in node.calls("systemctl") if words[0] != "show"] == node.calls("insmod") == []
-    assert os.readlink(state.OLD_STAGE_PROGRAM) == os.path.basename(state.STAGE_PROGRAM)
+    assert os.readlink(older_formats.OLD_STAGE_PROGRAM) == os.path.basename(state.STAGE_PROGRAM)
     assert copies.waiting_for_boot() == ["tuning"]
     assert not node.converge().changed
     node.boot()
