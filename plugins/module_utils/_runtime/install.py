@@ -19,7 +19,7 @@ from .._system import files, kept_packages, makeself, records, seal, systemd
 from .._system.exchange import exchange
 from .._system.kept_packages import PackageRef
 from . import driver_mount, plugin_folders, state
-from .state import INFO_FILE, MOUNT_LIST, PROGRAMS, RECORD
+from .state import INFO_FILE, MOUNT_LIST, RECORD
 
 
 def _fill(folder: str, payload: str, final: str, version: str) -> None:
@@ -69,10 +69,9 @@ def _deploy(package: PackageRef, folder: str, version: str) -> None:
             shutil.copytree(folder, f"{scratch}/new", symlinks=True)
         files.make_folder(f"{scratch}/new", 0o750)
         _fill(f"{scratch}/new", f"{scratch}/payload", folder, version)
-        sizes = {name: os.path.getsize(f"{scratch}/new/{name}") for name in PROGRAMS}
         sealed = seal.make(f"{scratch}/new", _programs_in(f"{scratch}/new"))
         with RECORD.edited() as record:
-            record.folder, record.version, record.sizes, record.seal = folder, version, sizes, sealed
+            record.folder, record.version, record.seal = folder, version, sealed
             if record.was_there is None:
                 record.was_there = os.path.exists(f"{folder}/{VENDOR_BINARY}")
         _swap(f"{scratch}/new", folder)

@@ -30,6 +30,7 @@ class RuntimeRecord:
     # Empty unless we have put the programs there.
     folder: str = ""
     version: str = ""
+    # Only release 0.1.0 needs them. They are not read once there is a seal.
     sizes: dict[str, int] = field(default_factory=dict)
     # None in a record of release 0.1.0, which kept only sizes.
     seal: Seal | None = None
