@@ -6,7 +6,7 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.diagnosis import explain
+from ..plugin_utils._playbooks.explain import explain
 
 
 class ActionModule(Action):

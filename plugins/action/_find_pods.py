@@ -6,7 +6,7 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.diagnosis import find_pods
+from ..plugin_utils._playbooks.find_pods import find_pods
 
 
 class ActionModule(Action):

@@ -6,7 +6,7 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.repair import evidence, repair, subject
+from ..plugin_utils._playbooks.repair import evidence, repair, target_node
 
 
 class ActionModule(Action):
@@ -14,5 +14,5 @@ class ActionModule(Action):
 
     def perform(self, host: Host, options: Json) -> Json:
         if options["phase"] == "locate":
-            return subject.locate(host, options["playbook"])
+            return target_node.locate(host, options["playbook"])
         return repair.run(host) if options["playbook"] == "repair" else evidence.gather(host)

@@ -62,6 +62,13 @@ def requested(pod: Json, prefix: str = "") -> dict[str, int]:
     return dict(total)
 
 
+def extended_requests(pod: Json) -> dict[str, int]:
+    """Return all that the Pod requests from device plugins, misspelt keys too."""
+    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
+    keys = {key for entry in containers for key in dig(entry, "resources", "limits", default={}) if "/" in key}
+    return {key: number for key in sorted(keys) if (number := requested(pod, key).get(key))}
+
+
 def claimed(pod: Json) -> list[str]:
     return list(pod.get(CLAIMED, []))
 

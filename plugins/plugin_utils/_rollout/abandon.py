@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
-from .._chips.health import ailments
+from .._chips.health import chip_faults
 from .._chips.health.plugin_view import PluginViews
 from .._claims import daemon_pause, pending
 from .._claims.claim import Claim
@@ -34,7 +34,7 @@ def _has_bad_chip(claim: Claim, proof: HealthResult) -> bool:
     if failed & {"chips.health", "chips.bus"} or ("chips.visible" in failed and proof.verified.chips):
         return True
     if "node.resources" in failed and claim.cluster:
-        return bool(ailments.find(None, PluginViews(claim.cluster).of(claim.store.read() or {})))
+        return bool(chip_faults.find(None, PluginViews(claim.cluster).of(claim.store.read() or {})))
     return False
 
 

@@ -15,7 +15,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, subject
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, target_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
@@ -218,7 +218,7 @@ class Run:
         self._task(self.hosts, removal.remove)
 
     def repair(self):
-        self._once(lambda host: subject.locate(host, "repair"))
+        self._once(lambda host: target_node.locate(host, "repair"))
         for name, result in self._task(self.hosts, repair.run).items():
             self.states[name], self.said[name] = result["state"], result["detail"]
             self.result = result

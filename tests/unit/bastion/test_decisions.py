@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.e
     additions,
     removal,
 )
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import pod_trouble
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain import pod_failures
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import device_plugin
 
 
@@ -30,7 +30,7 @@ def test_only_a_quota_of_devices_is_said_to_be_used_up():
         "requests.huawei.com/npu": "2",
     }
     quota = {"metadata": {"name": "team"}, "status": {"hard": hard, "used": hard}}
-    (finding,) = pod_trouble.full_quotas([quota])
+    (finding,) = pod_failures.full_quotas([quota])
     assert "requests.huawei.com/npu=2" in finding.cause
 
 

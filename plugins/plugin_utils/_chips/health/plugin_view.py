@@ -11,7 +11,7 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import CONFIG_MAP, ApiError, Cluster
 from ..usage import device_ids
-from .levels import normal
+from .fault_levels import normal
 
 # The plugin writes here, in whichever namespace it runs.
 NAMESPACE = "kube-system"
@@ -23,7 +23,7 @@ GRANT = "Let the bastion get and list ConfigMaps in kube-system; docs/cluster.md
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PluginChip:
     """The plugin's word on one chip."""
 
     name: str
@@ -38,7 +38,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class PluginView:
-    verdicts: list[Verdict] = field(default_factory=list)
+    chips: list[PluginChip] = field(default_factory=list)
     # The cluster's own level for each code.
     table: dict[str, str] = field(default_factory=dict)
     # Why it is not known which chips the plugin withholds. Empty if it is known.
@@ -52,11 +52,11 @@ class PluginView:
     without_network: list[str] = field(default_factory=list)
 
     @property
-    def isolated(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.is_isolated]
+    def isolated(self) -> list[PluginChip]:
+        return [verdict for verdict in self.chips if verdict.is_isolated]
 
-    def verdict_on(self, number: int | None) -> Verdict | None:
-        return next((verdict for verdict in self.verdicts if verdict.number == number), None)
+    def chip(self, number: int | None) -> PluginChip | None:
+        return next((verdict for verdict in self.chips if verdict.number == number), None)
 
 
 def shortfall(node: Json) -> int:
@@ -95,7 +95,7 @@ def _isolated_for(data: Json, name: str) -> list[str]:
     return [normal(str(reason.get("fault_code"))) for reason in reasons if reason.get("fault_level") == ISOLATED]
 
 
-def verdicts_in(data: Json) -> list[Verdict]:
+def chips_in(data: Json) -> list[PluginChip]:
     lists = _lists(data)
     withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
     isolated = set(names_in(data.get(ISOLATED)))
@@ -104,7 +104,7 @@ def verdicts_in(data: Json) -> list[Verdict]:
         if isinstance(fault, dict):
             levels.setdefault(str(fault.get("npu_name")), {}).update(_levels(fault))
     verdicts = [
-        Verdict(name, device.number, name in withheld, name in isolated, codes, _isolated_for(data, name))
+        PluginChip(name, device.number, name in withheld, name in isolated, codes, _isolated_for(data, name))
         for name, codes in levels.items()
         if (device := device_ids.parse(name))
     ]
@@ -132,7 +132,7 @@ def given_up(node: Json) -> list[object]:
 
 def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
     """A ConfigMap outlives its plugin, so it is believed only where the Node's offer bears it out."""
-    verdicts, short = verdicts_in(data or {}), shortfall(node)
+    verdicts, short = chips_in(data or {}), shortfall(node)
     if not short:
         # A plugin from 26.0 on offers its isolated chips again after a restart, and still lists them as unhealthy.
         verdicts = [replace(verdict, is_withheld=False) if verdict.is_isolated else verdict for verdict in verdicts]

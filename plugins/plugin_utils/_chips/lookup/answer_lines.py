@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from ....module_utils._base.errors import short_list
-from ..health.ailments import Ailment
-from .device_pods import Answer, HolderPod
+from ..health.chip_faults import ChipFault
+from .device_pods import DeviceUsers, HolderPod
 
 
 def _title(pod: HolderPod) -> str:
     return f"{pod.namespace}/{pod.name}" + (f" of {pod.owner}" if pod.owner else "")
 
 
-def about(found: Answer, ailment: Ailment) -> list[str]:
-    pods = [_title(pod) + ("" if pod.sure else " (NOT SURE)") for pod in found.pods_on(ailment)]
-    pods += [f"the container {name}" for name in found.containers_on(ailment)]
+def about(found: DeviceUsers, fault: ChipFault) -> list[str]:
+    pods = [_title(pod) + ("" if pod.sure else " (NOT SURE)") for pod in found.pods_on(fault)]
+    pods += [f"the container {name}" for name in found.containers_on(fault)]
     return [
-        f"{found.node} - {ailment.symptoms} {ailment.offer}".strip(),
-        f"  Card - {ailment.part}",
+        f"{found.node} - {fault.symptoms} {fault.offer}".strip(),
+        f"  Card - {fault.part}",
         f"  Used by - {short_list(pods) or ('nothing known' if found.unidentified else 'nothing')}",
     ]
 
 
-def of_ailment(found: Answer, ailment: Ailment) -> list[str]:
-    return [*about(found, ailment), f"  Fix - {ailment.way_back(found.node)}"]
+def of_fault(found: DeviceUsers, fault: ChipFault) -> list[str]:
+    return [*about(found, fault), f"  Fix - {fault.suggested_fix(found.node)}"]
 
 
-def of_node(found: Answer) -> list[str]:
+def of_node(found: DeviceUsers) -> list[str]:
     count = len(found.pods)
     result = [f"{found.node}, {found.device or 'all devices'} - {count or 'no'} {'Pods' if count > 1 else 'Pod'}"]
     if count := len(found.containers):
@@ -54,5 +54,5 @@ def of_node(found: Answer) -> list[str]:
         )
         place = f"davinci{'?' if chip['physical_id'] is None else chip['physical_id']} (NPU {chip['npu_id']} chip {chip['chip_id']})"
         result.append(f"  {place} - {', '.join(filter(None, facts))} - {held}")
-    result += [line for ailment in found.ailments for line in of_ailment(found, ailment)]
+    result += [line for fault in found.faults for line in of_fault(found, fault)]
     return result + [f"Note - {note}" for note in found.notes]

@@ -14,15 +14,15 @@ from ..._data import Json
 from ..._kube import nodes, resources
 from ..._kube.client import NODE, Cluster
 from ..._kube.objects import connect
-from ..health import ailments
-from ..health.ailments import Ailment
+from ..health import chip_faults
+from ..health.chip_faults import ChipFault
 from ..health.plugin_view import PluginView, PluginViews, shortfall
 from ..usage import activity, device_ids, holdings
 from ..usage.device_ids import GPU, Device
 from ..usage.holdings import Holding
-from . import device_query, inquiry
+from . import device_query, node_query
 from .device_query import Query
-from .inquiry import Asked
+from .node_query import NodeReply
 
 
 class NoSuchNode(AscendError):
@@ -30,25 +30,25 @@ class NoSuchNode(AscendError):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ClusterFacts:
     name: str
     node: Json | None
     # None if the API server did not answer.
     pods: list[Json] | None
-    api_trouble: str
+    api_error: str
     view: PluginView = field(default_factory=PluginView)
     is_standalone: bool = False
 
     @classmethod
-    def of_standalone(cls, name: str) -> Evidence:
+    def of_standalone(cls, name: str) -> ClusterFacts:
         return cls(
             name, None, None, "", PluginView(doubt="The host has no device plugin.", exists=False), is_standalone=True
         )
 
 
 @dataclass(frozen=True)
-class Located:
-    evidence: Evidence
+class LocatedNode:
+    evidence: ClusterFacts
     # The inventory's host that is this node, or the empty string.
     host: str
 
@@ -77,7 +77,7 @@ class HolderContainer:
 
 
 @dataclass(frozen=True)
-class Answer:
+class DeviceUsers:
     node: str
     device: str
     query: Query | None
@@ -86,20 +86,20 @@ class Answer:
     notes: list[str]
     unidentified: list[str]
     # Those of the chips that were meant which are unwell or withheld.
-    ailments: list[Ailment] = field(default_factory=list)
+    faults: list[ChipFault] = field(default_factory=list)
     containers: list[HolderContainer] = field(default_factory=list)
 
-    def containers_on(self, ailment: Ailment) -> list[str]:
-        return [entry.name for entry in self.containers if f"davinci{ailment.number}" in entry.devices]
+    def containers_on(self, fault: ChipFault) -> list[str]:
+        return [entry.name for entry in self.containers if f"davinci{fault.number}" in entry.devices]
 
-    def pods_on(self, ailment: Ailment) -> list[HolderPod]:
-        chip = Device(-1 if ailment.number is None else ailment.number)
+    def pods_on(self, fault: ChipFault) -> list[HolderPod]:
+        chip = Device(-1 if fault.number is None else fault.number)
         return [pod for pod in self.pods if any(map(chip.is_same, device_ids.mentioned(" ".join(pod.devices))))]
 
     def data(self) -> Json:
         bad_chips = [
             entry.data(self.node) | {"pods": wire.dump(self.pods_on(entry)), "containers": self.containers_on(entry)}
-            for entry in self.ailments
+            for entry in self.faults
         ]
         keys = ("node", "device", "pods", "containers", "chips", "notes", "unidentified")
         return {key: wire.dump(getattr(self, key)) for key in keys} | {"bad_chips": bad_chips}
@@ -111,7 +111,7 @@ def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) ->
     wanted = {entry.lower() for entry in (name, *aliases())}
     known = []
     for node in cluster.each(NODE):
-        if wanted & {entry.lower() for entry in inquiry.names_of(node)}:
+        if wanted & {entry.lower() for entry in node_query.names_of(node)}:
             return node
         known.append(nodes.name_of(node))
     raise NoSuchNode(
@@ -120,29 +120,29 @@ def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) ->
     )
 
 
-def gather(open_cluster: Callable[[], Cluster], name: str, aliases: Callable[[], list[str]] = list) -> Evidence:
+def gather(open_cluster: Callable[[], Cluster], name: str, aliases: Callable[[], list[str]] = list) -> ClusterFacts:
     """`aliases` gives the node's other names, which are looked up only if this one is no Node's."""
     try:
         cluster = open_cluster()
         node = _find_node(cluster, name, aliases)
         pods = activity.pods_on(cluster, nodes.name_of(node))
-        return Evidence(nodes.name_of(node), node, pods, "", PluginViews(cluster).of(node))
+        return ClusterFacts(nodes.name_of(node), node, pods, "", PluginViews(cluster).of(node))
     except NoSuchNode:
         raise
     except AscendError as error:
-        return Evidence(name, None, None, f"{error.detail} {error.fix}")
+        return ClusterFacts(name, None, None, f"{error.detail} {error.fix}")
 
 
-def locate(host: Host, name: str) -> Located:
-    known = inquiry.inventory_host(host, [name])
+def locate(host: Host, name: str) -> LocatedNode:
+    known = node_query.inventory_host(host, [name])
     if known and host.is_standalone(known):
-        return Located(Evidence.of_standalone(known), known)
+        return LocatedNode(ClusterFacts.of_standalone(known), known)
     if not known and all(map(host.is_standalone, host.play_hosts())):
         nearest = resources.nearest(name, host.group("all")) or "none"
         raise NoSuchNode(f"No host of the inventory is {name}. The nearest name is {nearest}.", "Correct it.")
     evidence = gather(lambda: connect(host), name, lambda: [known, *host.aliases_of(known)] if known else [])
-    names = [name, *(inquiry.names_of(evidence.node) if evidence.node else [])]
-    return Located(evidence, inquiry.inventory_host(host, names))
+    names = [name, *(node_query.names_of(evidence.node) if evidence.node else [])]
+    return LocatedNode(evidence, node_query.inventory_host(host, names))
 
 
 def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
@@ -152,7 +152,7 @@ def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
     )
 
 
-def _chips(facts: DeviceFacts, evidence: Evidence) -> list[Json]:
+def _chips(facts: DeviceFacts, evidence: ClusterFacts) -> list[Json]:
     faults = {
         (fault.npu_id, fault.chip_id): {"error": fault.error, "serial": facts.serials.get(str(fault.npu_id), "")}
         for fault in facts.faults
@@ -166,17 +166,16 @@ def _chips(facts: DeviceFacts, evidence: Evidence) -> list[Json]:
 def _doubts(entry: Holding, devices: list[Device]) -> list[str]:
     title = resources.title(entry.pod)
     if entry.disagree:
-        testimonies = "; ".join(
-            f"{testimony.source} says {short_list([str(d) for d in sorted(testimony.devices)], 16)}"
-            for testimony in entry.testimonies
+        sources = "; ".join(
+            f"{source.name} says {short_list([str(d) for d in sorted(source.devices)], 16)}" for source in entry.sources
         )
-        return [f"The sources disagree about {title}: {testimonies}."]
+        return [f"The sources disagree about {title}: {sources}."]
     if not all(map(entry.is_sure_of, devices)):
         return [f"For {title} there is only {entry.source_of(devices[0])}, which can name the wrong chip."]
     return []
 
 
-def _kae_holders(evidence: Evidence, usage: Usage, address: str) -> list[HolderPod]:
+def _kae_holders(evidence: ClusterFacts, usage: Usage, address: str) -> list[HolderPod]:
     live = evidence.pods if evidence.pods is not None else list(map(holdings.as_pod, usage.sandboxes))
     given = {grant.uid for grant in usage.checkpoint if address in grant.ids}
     return [_entry(pod, holdings.CHECKPOINT, [address], True) for pod in live if pod["metadata"]["uid"] in given]
@@ -200,32 +199,34 @@ def _misnamed(query: Query, found: list[Holding], node: Json | None, usage: Usag
     return notes
 
 
-def _limits(evidence: Evidence, asked: Asked) -> tuple[DeviceFacts | None, list[str]]:
+def _limits(evidence: ClusterFacts, asked: NodeReply) -> tuple[DeviceFacts | None, list[str]]:
     """Return what the node said, and a note on each source that is silent."""
-    facts, trouble = asked.facts, asked.trouble.rstrip(".")
-    if facts and evidence.node and not inquiry.is_from(facts, evidence.node):
+    facts, trouble = asked.facts, asked.error.rstrip(".")
+    if facts and evidence.node and not node_query.is_from(facts, evidence.node):
         facts, trouble = None, "the host that was asked is another machine"
     if evidence.is_standalone and not facts:
         raise AscendError(f"The host did not answer: {trouble}.")
     if evidence.pods is None and not facts:
-        raise AscendError(f"Neither the API server nor the node answered. {evidence.api_trouble} The node: {trouble}.")
+        raise AscendError(f"Neither the API server nor the node answered. {evidence.api_error} The node: {trouble}.")
     notes = [facts.smi_error] if facts else [f"Only the API server was asked: {trouble}."]
     if evidence.pods is None and not evidence.is_standalone:
-        notes.append(f"Only the node was asked, so owners and annotations are not known. {evidence.api_trouble}")
+        notes.append(f"Only the node was asked, so owners and annotations are not known. {evidence.api_error}")
     return facts, list(filter(None, notes))
 
 
-def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
+def answer(evidence: ClusterFacts, asked: NodeReply, device: str) -> DeviceUsers:
     facts, notes = _limits(evidence, asked)
     usage = facts.usage if facts else Usage()
     # While npu-smi is silent every chip reads as unwell, which says nothing of any one.
-    unwell = ailments.find(None if facts and facts.smi_error else facts, evidence.view)
+    unwell = chip_faults.find(None if facts and facts.smi_error else facts, evidence.view)
     withheld = [
         entry.number for entry in unwell if entry.number is not None and (entry.is_withheld or entry.is_isolated)
     ]
     query = device_query.resolve(device, facts, withheld) if device else None
     if query and query.kae_function:
-        return Answer(evidence.name, device, query, _kae_holders(evidence, usage, query.kae_function), [], notes, [])
+        return DeviceUsers(
+            evidence.name, device, query, _kae_holders(evidence, usage, query.kae_function), [], notes, []
+        )
     found = holdings.holdings(evidence.pods, usage, evidence.node)
     if device.isdigit() and not usage.chips and {d.kind for entry in found for d in entry.devices} == {GPU}:
         query = Query([Device(int(device), GPU)])
@@ -249,10 +250,10 @@ def answer(evidence: Evidence, asked: Asked, device: str) -> Answer:
         entry for entry in unwell if not misnamed and is_meant(Device(-1 if entry.number is None else entry.number))
     ]
     if evidence.node and evidence.view.doubt and (unwell or shortfall(evidence.node)):
-        notes.append(ailments.withheld(evidence.view))
+        notes.append(chip_faults.describe_withheld(evidence.view))
     containers = [
         HolderContainer(entry.name, entry.id, [str(chip) for chip in given], entry.is_privileged)
         for entry in usage.containers
         if (given := list(filter(is_meant, map(Device, holdings.chips_of(entry, usage))))) and not misnamed
     ]
-    return Answer(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell, containers)
+    return DeviceUsers(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell, containers)

@@ -23,10 +23,10 @@ MANIFEST_COPY = r"""last-applied|original|apiVersion\W{0,2}:|"containers"\s*:"""
 
 
 @dataclass(frozen=True)
-class Testimony:
+class AllocationSource:
     """What one source says that a Pod holds."""
 
-    source: str
+    name: str
     devices: frozenset[Device]
     # False for a source that can name the wrong chip.
     reliable: bool
@@ -39,33 +39,31 @@ class Testimony:
 class Holding:
     pod: Json
     # The best first.
-    testimonies: list[Testimony]
+    sources: list[AllocationSource]
 
     @property
     def devices(self) -> list[Device]:
         found: list[Device] = []
-        for testimony in self.testimonies:
-            found += [device for device in sorted(testimony.devices) if not any(map(device.is_same, found))]
+        for source in self.sources:
+            found += [device for device in sorted(source.devices) if not any(map(device.is_same, found))]
         return sorted(found)
 
     @property
     def disagree(self) -> bool:
         # A Pod need not have a process on each of its chips.
-        complete = [testimony for testimony in self.testimonies if testimony.source != PROCESSES]
-        return not all(testimony.names(device) for device in self.devices for testimony in complete)
+        complete = [source for source in self.sources if source.name != PROCESSES]
+        return not all(source.names(device) for device in self.devices for source in complete)
 
     @property
     def has_unidentified(self) -> bool:
         return requested_count(self.pod) > len(self.devices)
 
     def is_sure_of(self, device: Device) -> bool:
-        return not self.disagree and any(
-            testimony.reliable and testimony.names(device) for testimony in self.testimonies
-        )
+        return not self.disagree and any(source.reliable and source.names(device) for source in self.sources)
 
     def source_of(self, device: Device) -> str:
-        naming = [testimony for testimony in self.testimonies if testimony.names(device)]
-        return next((testimony for testimony in naming if testimony.reliable), naming[0]).source
+        naming = [source for source in self.sources if source.names(device)]
+        return next((source for source in naming if source.reliable), naming[0]).name
 
 
 def requested_count(pod: Json) -> int:
@@ -93,7 +91,7 @@ def _is_pick(key: str) -> bool:
     return key == KUBELETS_PICK or (key != REAL and resources.is_ascend(key))
 
 
-def _from_annotations(pod: Json) -> Iterator[Testimony]:
+def _from_annotations(pod: Json) -> Iterator[AllocationSource]:
     annotations = dig(pod, "metadata", "annotations", default={})
     # The name of a model may end in a number, as an id does.
     models = {device_ids.parse(key.rpartition("/")[2]) for key in resources.requested(pod)}
@@ -111,20 +109,20 @@ def _from_annotations(pod: Json) -> Iterator[Testimony]:
         if devices:
             is_record = device_ids.is_list_of_ids(text) or device_ids.as_json(text) is not None
             reliable = key == REAL or (not _is_pick(key) and is_record and (is_vendors or requested_count(pod) > 0))
-            yield Testimony(key, frozenset(devices), reliable)
+            yield AllocationSource(key, frozenset(devices), reliable)
 
 
-def _from_allocators(pod: Json, node: Json) -> Iterator[Testimony]:
+def _from_allocators(pod: Json, node: Json) -> Iterator[AllocationSource]:
     for key, numbers in hami.allocations(pod, node).items():
-        yield Testimony(key, frozenset(map(Device, numbers)), reliable=False)
+        yield AllocationSource(key, frozenset(map(Device, numbers)), reliable=False)
     # Huawei's DRA driver names a chip by its physical id. HAMi's adds a slice's number, and may count otherwise.
     names = [re.fullmatch(r"(?i)(?:npu|ascend\w+)-([0-9]{1,4})(-[0-9]+)?", name) for name in resources.claimed(pod)]
     if known := list(filter(None, names)):
         devices = frozenset(Device(int(name[1])) for name in known)
-        yield Testimony(CLAIM, devices, reliable=not any(name[2] for name in known))
+        yield AllocationSource(CLAIM, devices, reliable=not any(name[2] for name in known))
 
 
-def _from_node(pod: Json, usage: Usage) -> Iterator[Testimony]:
+def _from_node(pod: Json, usage: Usage) -> Iterator[AllocationSource]:
     uid = pod["metadata"]["uid"]
     given: set[Device] = set()
     for grant in usage.checkpoint:
@@ -136,20 +134,20 @@ def _from_node(pod: Json, usage: Usage) -> Iterator[Testimony]:
             given |= {Device(int(number), device_ids.kind_of(grant.resource)) for number in answered} or picked
     if given:
         by_kubelet = dig(pod, "spec", "schedulerName", default="default-scheduler") == "default-scheduler"
-        yield Testimony(
+        yield AllocationSource(
             CHECKPOINT,
             frozenset(given),
             by_kubelet and "predicate-time" not in dig(pod, "metadata", "annotations", default={}),
         )
     opened = {Device(chip) for holder in usage.holders if holder.pod_uid == uid for chip in holder.chips}
     if opened:
-        yield Testimony(PROCESSES, frozenset(opened), True)
+        yield AllocationSource(PROCESSES, frozenset(opened), True)
 
 
 def allocated_by_kubelet(pod: Json, usage: Usage) -> set[int] | None:
     """Return the whole chips that the kubelet gave the Pod. None if that is not known, or another may have overruled it."""
     requested = resources.requested(pod)
-    given = next((entry for entry in _from_node(pod, usage) if entry.source == CHECKPOINT and entry.reliable), None)
+    given = next((entry for entry in _from_node(pod, usage) if entry.name == CHECKPOINT and entry.reliable), None)
     if given is None or resources.whole_chips(requested) != requested:
         return None
     return {device.number for device in given.devices}
@@ -158,21 +156,17 @@ def allocated_by_kubelet(pod: Json, usage: Usage) -> set[int] | None:
 def _weighed(pod: Json, usage: Usage, node: Json) -> Holding:
     kinds = {device_ids.kind_of(key) for key in resources.requested(pod)}
     kind = kinds.pop() if len(kinds) == 1 else ""
-    testimonies = [
-        Testimony(
-            testimony.source,
-            frozenset(Device(device.number, device.kind or kind) for device in testimony.devices),
-            testimony.reliable,
+    sources = [
+        AllocationSource(
+            source.name,
+            frozenset(Device(device.number, device.kind or kind) for device in source.devices),
+            source.reliable,
         )
-        for testimony in (*_from_annotations(pod), *_from_allocators(pod, node), *_from_node(pod, usage))
+        for source in (*_from_annotations(pod), *_from_allocators(pod, node), *_from_node(pod, usage))
     ]
-    if testimonies and testimonies[0].source == REAL:
-        testimonies = [
-            testimony
-            for testimony in testimonies
-            if testimony.reliable and testimony.source in (REAL, CHECKPOINT, PROCESSES)
-        ]
-    return Holding(pod, testimonies)
+    if sources and sources[0].name == REAL:
+        sources = [source for source in sources if source.reliable and source.name in (REAL, CHECKPOINT, PROCESSES)]
+    return Holding(pod, sources)
 
 
 def as_pod(box: Sandbox) -> Json:
@@ -188,7 +182,7 @@ def holdings(pods: list[Json] | None, usage: Usage, node: Json | None = None) ->
         pods = list(map(as_pod, usage.sandboxes))
     weighed = [_weighed(pod, usage, node or {}) for pod in pods if not resources.is_finished(pod)]
     return sorted(
-        (entry for entry in weighed if entry.testimonies or entry.has_unidentified),
+        (entry for entry in weighed if entry.sources or entry.has_unidentified),
         key=lambda entry: resources.title(entry.pod),
     )
 

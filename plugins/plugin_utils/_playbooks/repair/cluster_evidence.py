@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from ..._chips.health import plugin_view
-from ..._chips.lookup.device_pods import Evidence
+from ..._chips.lookup.device_pods import ClusterFacts
 from ..._chips.usage import activity, holdings
 from ..._data import Json, dig
 from ..._kube import daemon_set, resources
@@ -40,7 +40,7 @@ def _node(node: Json) -> Json:
     }
 
 
-def parts(cluster: Cluster, evidence: Evidence) -> dict[str, Callable[[], object]]:
+def parts(cluster: Cluster, evidence: ClusterFacts) -> dict[str, Callable[[], object]]:
     """By the path in the archive. Each is read apart, since the bastion may lack the right to one."""
     pods = evidence.pods or []
     plugins = [pod for pod in pods if activity.is_daemon(pod) and daemon_set.is_plugin(pod)]

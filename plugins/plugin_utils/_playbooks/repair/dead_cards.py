@@ -7,22 +7,24 @@ from dataclasses import replace
 from ....module_utils._base import commands
 from ....module_utils._chips import repairs
 from ....module_utils._chips.in_use import Use
-from ..._chips.health.ailments import Ailment
-from ..._chips.health.levels import Remedy
+from ..._chips.health.chip_faults import ChipFault
+from ..._chips.health.fault_levels import Remedy
 from ..._chips.usage import holdings
 from ..._claims.occupancy import Occupancy
 from ..._core.host import Host
-from . import consent, steps
-from .case import Case
-from .steps import Step
+from . import decision, opt_ins
+from .decision import Step
+from .diagnosis import Diagnosis
 
 
-def record(host: Host, case: Case) -> None:
+def record(host: Host, case: Diagnosis) -> None:
     """Record each card that must be replaced, since a reset or a reboot may erase its code without curing it."""
     new = [
         step.as_attempt()
         for step in case.all_steps
-        if step.remedy == Remedy.REPLACE and step.ailment.serial and not steps.condemned(step.ailment, case.attempts)
+        if step.remedy == Remedy.REPLACE
+        and step.fault.serial
+        and not decision.earlier_replacement(step.fault, case.attempts)
     ]
     if new:
         host.run(repairs.note, new)
@@ -30,10 +32,10 @@ def record(host: Host, case: Case) -> None:
 
 
 def _chips_of(found: list[Step]) -> list[int]:
-    return [step.ailment.number for step in found if step.ailment.number is not None]
+    return [step.fault.number for step in found if step.fault.number is not None]
 
 
-def _surely_on(case: Case, chips: list[int]) -> Occupancy:
+def _surely_on(case: Diagnosis, chips: list[int]) -> Occupancy:
     """Return the work on these chips, less the Pods that only may be there. No reset follows that could harm those."""
     if not chips:
         return Occupancy()
@@ -46,27 +48,27 @@ def _surely_on(case: Case, chips: list[int]) -> Occupancy:
     return replace(found, work=work, daemons=[pod for pod in found.daemons if pod in work])
 
 
-def work_on_them(case: Case) -> Occupancy:
+def work_on_them(case: Diagnosis) -> Occupancy:
     """Return the work on the chips that must be replaced. A fault that we do not know is no reason to stop a job."""
     return _surely_on(case, _chips_of([step for step in case.steps if step.remedy == Remedy.REPLACE]))
 
 
-def is_eviction_due(host: Host, case: Case) -> bool:
+def is_eviction_due(host: Host, case: Diagnosis) -> bool:
     found = work_on_them(case)
-    return bool(found.work) and found.outside.use == Use.IDLE and not consent.lacking_to_evict(host, found)
+    return bool(found.work) and found.outside.use == Use.IDLE and not opt_ins.lacking_to_evict(host, found)
 
 
-def _guard(case: Case, ailment: Ailment) -> str:
-    if not ailment.has_plugin:
+def _guard(case: Diagnosis, fault: ChipFault) -> str:
+    if not fault.has_plugin:
         return "Nothing keeps containers off it."
-    if case.keeps_work_off(ailment):
+    if case.keeps_work_off(fault):
         return "The device plugin keeps new work off it."
-    if ailment.is_withheld is None:
+    if fault.is_withheld is None:
         return "The device plugin is not known to keep work off it."
     return "The device plugin does not keep work off it."
 
 
-def _users(host: Host, case: Case, step: Step) -> str:
+def _users(host: Host, case: Diagnosis, step: Step) -> str:
     found = _surely_on(case, _chips_of([step]))
     if not found.is_busy:
         return ""
@@ -74,12 +76,12 @@ def _users(host: Host, case: Case, step: Step) -> str:
     if found.outside.use != Use.IDLE:
         return f"{said} {found.outside.fix}"
     if step.remedy == Remedy.REPLACE and step in case.steps:
-        evict = consent.command(host, case.name, *consent.lacking_to_evict(host, found))
+        evict = opt_ins.command(host, case.name, *opt_ins.lacking_to_evict(host, found))
         return " ".join(filter(None, (said, found.losses, f"{evict} evicts that.")))
     return said
 
 
-def _possible_users(case: Case, step: Step) -> str:
+def _possible_users(case: Diagnosis, step: Step) -> str:
     chips = _chips_of([step])
     sure = _surely_on(case, chips).work
     unsure = [pod for pod in case.on_chips(chips).work if pod not in sure] if chips else []
@@ -89,19 +91,19 @@ def _possible_users(case: Case, step: Step) -> str:
     return f"It is not known whether it is used by {Occupancy(unsure).jobs}, which we therefore do not evict. {ask} says why."
 
 
-def verdict(host: Host, case: Case, step: Step) -> str:
-    ailment, is_broken = step.ailment, step.remedy == Remedy.REPLACE
-    what = "have the card replaced" if is_broken and ailment.number is not None else "ask what to do"
+def verdict(host: Host, case: Diagnosis, step: Step) -> str:
+    fault, is_broken = step.fault, step.remedy == Remedy.REPLACE
+    what = "have the card replaced" if is_broken and fault.number is not None else "ask what to do"
     sentences = [
-        f"{ailment.name} is not mended ({ailment.part}).",
+        f"{fault.name} is not mended ({fault.part}).",
         step.why or ("No reset cures this fault." if is_broken else "We know of no cure for this fault."),
-        _guard(case, ailment),
+        _guard(case, fault),
         _users(host, case, step),
         _possible_users(case, step),
         f"Send the evidence to the vendor's support, and {what}.",
     ]
-    if ailment.remedy != Remedy.REPLACE and not host.settings.ascend_repair_insist:
+    if fault.remedy != Remedy.REPLACE and not host.settings.ascend_repair_insist:
         insist = commands.playbook("repair", ascend_node=case.name, ascend_repair_insist=True)
         sentences.append(f"{insist} tries what is left all the same.")
-    sentences.append(f"Afterwards {consent.after_swap(case.name)} puts the node back in service.")
+    sentences.append(f"Afterwards {opt_ins.after_swap(case.name)} puts the node back in service.")
     return " ".join(filter(None, sentences))

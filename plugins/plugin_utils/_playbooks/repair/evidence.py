@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node import evidence as node_evidence
-from ..._chips.lookup import answer_lines, device_pods, inquiry
-from ..._chips.lookup.device_pods import Evidence
-from ..._chips.lookup.inquiry import Asked
+from ..._chips.lookup import answer_lines, device_pods, node_query
+from ..._chips.lookup.device_pods import ClusterFacts
+from ..._chips.lookup.node_query import NodeReply
 from ..._core.host import Host
 from ..._data import Json, printable
 from ..._kube.objects import connect
 from ..._results import publishing
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from . import cluster_evidence, evidence_file
-from .subject import SUBJECT
+from .target_node import TARGET_NODE
 
 # Kept free for the list of what is missing.
 INDEX_BYTES = 32 << 10
@@ -51,17 +51,17 @@ class Archive:
         return buffer.getvalue()
 
 
-def _add_answer(archive: Archive, evidence: Evidence, asked: Asked) -> None:
+def _add_answer(archive: Archive, evidence: ClusterFacts, asked: NodeReply) -> None:
     found = device_pods.answer(evidence, asked, "")
     archive.add("summary.txt", "\n".join([*map(printable, answer_lines.of_node(found)), ""]).encode())
     archive.add("chips.json", json.dumps(found.data(), indent=1).encode())
 
 
-def _add_cluster(host: Host, archive: Archive, evidence: Evidence) -> None:
+def _add_cluster(host: Host, archive: Archive, evidence: ClusterFacts) -> None:
     if evidence.is_standalone:
         return
     if evidence.node is None:
-        archive.missing["cluster"] = evidence.api_trouble.strip()
+        archive.missing["cluster"] = evidence.api_error.strip()
         return
     for name, read in cluster_evidence.parts(connect(host), evidence).items():
         try:
@@ -96,17 +96,17 @@ def _add_node(host: Host, archive: Archive) -> None:
         archive.missing[part] = describe(error, with_impact=False)
 
 
-def take(host: Host, evidence: Evidence, asked: Asked) -> Json:
+def take(host: Host, evidence: ClusterFacts, asked: NodeReply) -> Json:
     """Write the archive. Return its path, what it lacks, and as `trouble` why it is not in the report folder."""
     archive = Archive((host.settings.ascend_evidence_max_mb << 20) - INDEX_BYTES)
-    if asked.facts and evidence.node and not inquiry.is_from(asked.facts, evidence.node):
-        asked = Asked(trouble="the host that was asked is another machine")
+    if asked.facts and evidence.node and not node_query.is_from(asked.facts, evidence.node):
+        asked = NodeReply(error="the host that was asked is another machine")
     _add_answer(archive, evidence, asked)
     _add_cluster(host, archive, evidence)
     if asked.facts:
         _add_node(host, archive)
     else:
-        archive.missing["node"] = asked.trouble
+        archive.missing["node"] = asked.error
     node = re.sub(r"[^\w.-]", "_", evidence.name)
     name = f"evidence-{node}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
     saved = evidence_file.save(host, f"{name}.tar.gz", archive.packed(name, {"node": evidence.name}))
@@ -130,8 +130,8 @@ def lines(taken: Json) -> list[str]:
 
 
 def gather(host: Host) -> Json:
-    located = SUBJECT.require(host.store)
-    asked = inquiry.ask(host) if located.host else Asked(trouble="no host of the inventory is this node")
+    located = TARGET_NODE.require(host.store)
+    asked = node_query.ask(host) if located.host else NodeReply(error="no host of the inventory is this node")
     taken = take(host, located.evidence, asked)
     if is_lost(taken):
         raise AscendError("The evidence cannot be saved.", taken["trouble"])

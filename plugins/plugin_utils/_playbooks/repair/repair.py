@@ -6,8 +6,8 @@ from ....module_utils._base import commands
 from ....module_utils._base.errors import AscendError, NodeUnreachable
 from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.install import await_chips
-from ..._chips.lookup import answer_lines, device_pods, inquiry
-from ..._chips.lookup.inquiry import Asked
+from ..._chips.lookup import answer_lines, device_pods, node_query
+from ..._chips.lookup.node_query import NodeReply
 from ..._claims import claim_record, claim_store
 from ..._claims.claim_record import Phase, Purpose
 from ..._claims.claim_store import ClaimStore
@@ -19,11 +19,11 @@ from ..._data import Json, dig
 from ..._kube import nodes as kube_nodes
 from ..._results import publishing
 from ..._roles.shared import npu_inspection
-from . import consent, dead_cards, evidence, plan, steps
-from .case import Case, does_plugin_reset, examine
-from .node import NodeRepair
-from .steps import HOPELESS, Step
-from .subject import SUBJECT
+from . import dead_cards, decision, evidence, opt_ins, step_plans
+from .decision import HOPELESS, Step
+from .diagnosis import Diagnosis, does_plugin_reset, examine
+from .execution import NodeRepair
+from .target_node import TARGET_NODE
 
 
 class State(StrEnum):
@@ -35,46 +35,48 @@ class State(StrEnum):
     NOT_MENDED = "not mended"
 
 
-def _diagnosis(case: Case) -> list[str]:
-    found = device_pods.answer(case.evidence, Asked(case.facts), "")
+def _diagnosis(case: Diagnosis) -> list[str]:
+    found = device_pods.answer(case.evidence, NodeReply(case.facts), "")
     lines = [
         line
         for step in case.steps
-        for line in [*answer_lines.about(found, step.ailment), *[f"  Before - {step.why}"] * bool(step.why)]
+        for line in [*answer_lines.about(found, step.fault), *[f"  Before - {step.why}"] * bool(step.why)]
     ]
-    if left := [entry.name for entry in (step.ailment for step in case.all_steps if step not in case.steps)]:
+    if left := [entry.name for entry in (step.fault for step in case.all_steps if step not in case.steps)]:
         lines.append(f"Left alone, since ascend_device names another chip - {', '.join(left)}")
     return lines + [f"Note - {case.unexplained_shortfall}"] * bool(case.unexplained_shortfall)
 
 
-def _verdict(host: Host, case: Case, step: Step) -> str:
+def _verdict(host: Host, case: Diagnosis, step: Step) -> str:
     if step.remedy in HOPELESS:
         return dead_cards.verdict(host, case, step)
-    return f"{step.ailment.name} - {step.ailment.way_back(case.name)}"
+    return f"{step.fault.name} - {step.fault.suggested_fix(case.name)}"
 
 
-def _verdicts(host: Host, case: Case) -> list[str]:
-    return [_verdict(host, case, step) for step in case.all_steps if step.remedy not in steps.ACTIONS]
+def _verdicts(host: Host, case: Diagnosis) -> list[str]:
+    return [_verdict(host, case, step) for step in case.all_steps if step.remedy not in decision.ACTIONS]
 
 
-def _is_exposed(case: Case) -> bool:
+def _is_exposed(case: Diagnosis) -> bool:
     return any(step.remedy in HOPELESS for step in case.exposed)
 
 
-def _only_planned(host: Host, case: Case, plans: list[plan.Plan], is_resumed: bool) -> tuple[State, list[str]]:
+def _only_planned(
+    host: Host, case: Diagnosis, plans: list[step_plans.Plan], is_resumed: bool
+) -> tuple[State, list[str]]:
     lines = [*_verdicts(host, case), *(line for planned in plans for line in planned.lines)]
     if any(planned.reset for planned in plans):
         lines.append("If a reset does not cure it, a reboot follows, which needs ascend_allow_reboot.")
     if lacks := list(dict.fromkeys(name for planned in plans for name in planned.lacks)):
         lead = "When nothing is in the way" if plans[0].is_blocked else "To go ahead"
-        lines.append(f"{lead}: {consent.command(host, case.name, *lacks)}")
+        lines.append(f"{lead}: {opt_ins.command(host, case.name, *lacks)}")
     if _is_exposed(case) and not dig(case.node, "spec", "unschedulable"):
-        lines.append(f"The node is not cordoned. {consent.command(host, case.name, consent.ALL[0])} cordons it.")
+        lines.append(f"The node is not cordoned. {opt_ins.command(host, case.name, opt_ins.ALL[0])} cordons it.")
     if not plans and (is_resumed or case.facts.new_cards) and not _is_exposed(case):
-        lines.append(f"Next - verify the node and put it in service: {consent.after_swap(case.name)}")
+        lines.append(f"Next - verify the node and put it in service: {opt_ins.after_swap(case.name)}")
     if any(step.remedy in HOPELESS for step in case.steps):
         return State.NOT_MENDED, lines
-    if plans and consent.given(host) and not plans[0].can_go:
+    if plans and opt_ins.given(host) and not plans[0].can_go:
         return State.DEFERRED, lines
     return State.PLANNED if plans or is_resumed or case.facts.new_cards else State.NOTHING_TO_DO, lines
 
@@ -90,7 +92,7 @@ def _service(work: NodeRepair) -> str:
     return "The node is in service."
 
 
-def _act(host: Host, store: ClaimStore, case: Case) -> tuple[State, list[str], Case]:
+def _act(host: Host, store: ClaimStore, case: Diagnosis) -> tuple[State, list[str], Diagnosis]:
     npu_inspection.refuse_unfinished_rollout(host, npu_inspection.inspect(host))
     # A node with a failed chip is out of service in part already, so the limit does not hold its repair back.
     with claimed(host, store, without_limit(host, Purpose.REPAIR)) as claim:
@@ -102,11 +104,11 @@ def _act(host: Host, store: ClaimStore, case: Case) -> tuple[State, list[str], C
     if any(step.remedy in HOPELESS for step in case.steps):
         return State.NOT_MENDED, lines, case
     if work.obstacle or work.is_held:
-        return State.DEFERRED if steps.first(case.steps) else State.NOT_MENDED, lines, case
+        return State.DEFERRED if decision.first(case.steps) else State.NOT_MENDED, lines, case
     return State.MENDED, lines, case
 
 
-def _first_look(host: Host, store: ClaimStore) -> Case:
+def _first_look(host: Host, store: ClaimStore) -> Diagnosis:
     """Refuse a node that another playbook holds. A killed repair may have left the node in its reboot."""
     try:
         node = store.read() or {}
@@ -116,7 +118,7 @@ def _first_look(host: Host, store: ClaimStore) -> Case:
             raise claim_record.refusal(node, host.name)
         if claim_record.phase_of(node) == Phase.REBOOTING:
             host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
-            wait_aloud(host.say, "the node", lambda: inquiry.ask(host).facts, READY_SECONDS)
+            wait_aloud(host.say, "the node", lambda: node_query.ask(host).facts, READY_SECONDS)
             host.run(await_chips, host.settings.npu_driver_chip_wait, False)
         return examine(host, store)
     except NodeUnreachable as error:
@@ -128,12 +130,10 @@ def _first_look(host: Host, store: ClaimStore) -> Case:
 
 def run(host: Host) -> Json:
     host.refuse_misspellings()
-    subject = SUBJECT.require(host.store).evidence
+    subject = TARGET_NODE.require(host.store).evidence
     if subject.node is None and not subject.is_standalone:
         gather = commands.playbook("evidence", ascend_node=host.name)
-        raise AscendError(
-            f"A repair needs the API server. {subject.api_trouble}".strip(), f"{gather} works without it."
-        )
+        raise AscendError(f"A repair needs the API server. {subject.api_error}".strip(), f"{gather} works without it.")
     # Before the node is asked, since a query would make that reset fail.
     if subject.view.is_resetting and does_plugin_reset(subject.pods or []):
         raise AscendError("The device plugin is resetting chips of this node.", "Run again when that is over.")
@@ -143,12 +143,12 @@ def run(host: Host) -> Json:
     lines = _diagnosis(case) or [
         f"{name} - {'that chip is not' if host.settings.ascend_device else 'no chip is'} unwell or withheld."
     ]
-    taken = evidence.take(host, case.evidence, Asked(case.facts)) if case.steps else None
+    taken = evidence.take(host, case.evidence, NodeReply(case.facts)) if case.steps else None
     lines += evidence.lines(taken) if taken else []
-    plans = plan.of_all(host, case)
+    plans = step_plans.of_all(host, case)
     has_work = plans[0].can_go if plans else bool(case.facts.new_cards)
     has_work = has_work or dead_cards.is_eviction_due(host, case)
-    is_due = bool(consent.given(host)) and (has_work or is_resumed or _is_exposed(case))
+    is_due = bool(opt_ins.given(host)) and (has_work or is_resumed or _is_exposed(case))
     if is_due and plans and plans[0].can_go and taken and evidence.is_lost(taken):
         state = State.DEFERRED
         said = [
@@ -160,15 +160,15 @@ def run(host: Host) -> Json:
     else:
         state, said = _only_planned(host, case, plans, is_resumed)
         host.changed = is_due
-        if consent.given(host) and not host.check_mode:
+        if opt_ins.given(host) and not host.check_mode:
             dead_cards.record(host, case)
     if state == State.NOTHING_TO_DO and case.unexplained_shortfall:
         state = State.NOT_MENDED
     data = {
         "node": name,
         "state": state.value,
-        "found": [entry.data(name) for entry in found.ailments],
-        "bad_chips": [entry.data(name) for entry in case.ailments],
+        "found": [entry.data(name) for entry in found.faults],
+        "bad_chips": [entry.data(name) for entry in case.faults],
         "evidence": taken and taken["path"],
         "detail": " ".join(said),
         "is_failure": state in (State.DEFERRED, State.NOT_MENDED),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._base.check import FAIL, PASS, WARN, Check
-from ..._chips.health import ailments
+from ..._chips.health import chip_faults
 from ..._chips.health.plugin_view import GRANT, PluginView, shortfall
 from ..._data import Json
 from ..._kube import nodes as kube_nodes
@@ -29,11 +29,11 @@ def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -
             "See the device plugin's Pod on this node, and its log.",
         )
     if not any(offered.values()) or (sum(whole.values()) < chips and len(offered) == len(whole)):
-        detail = f"{chips} chips are present, and the Node offers {listing}. {ailments.withheld(view)}"
-        return Check("node.resources", FAIL, detail.strip(), ailments.way_back(view, kube_nodes.name_of(node)))
-    if exposed := [entry for entry in ailments.find(None, view) if entry.is_isolated and entry.is_withheld is False]:
+        detail = f"{chips} chips are present, and the Node offers {listing}. {chip_faults.describe_withheld(view)}"
+        return Check("node.resources", FAIL, detail.strip(), chip_faults.suggested_fix(view, kube_nodes.name_of(node)))
+    if exposed := [entry for entry in chip_faults.find(None, view) if entry.is_isolated and entry.is_withheld is False]:
         detail = " ".join(f"{entry.symptoms} {entry.offer}" for entry in exposed[:4])
-        return Check("node.resources", FAIL, detail, ailments.way_back(view, kube_nodes.name_of(node)))
+        return Check("node.resources", FAIL, detail, chip_faults.suggested_fix(view, kube_nodes.name_of(node)))
     return Check("node.resources", PASS, listing)
 
 
@@ -41,8 +41,8 @@ def checks(chips: int, node: Json, has_plugin: bool, view: PluginView) -> list[C
     offer = resource_check(chips, node, has_plugin, view)
     if view.is_forbidden:
         unknown = "Whether the device plugin isolates a chip is not known. The bastion may not read its ConfigMap."
-        return [offer, Check("node.withheld", WARN, ailments.withheld(view) or unknown, GRANT)]
-    if offer.status == PASS and not view.doubt and (said := ailments.withheld(view)):
+        return [offer, Check("node.withheld", WARN, chip_faults.describe_withheld(view) or unknown, GRANT)]
+    if offer.status == PASS and not view.doubt and (said := chip_faults.describe_withheld(view)):
         # With slices or shares on offer, the count cannot tell.
-        return [offer, Check("node.withheld", WARN, said, ailments.way_back(view, kube_nodes.name_of(node)))]
+        return [offer, Check("node.withheld", WARN, said, chip_faults.suggested_fix(view, kube_nodes.name_of(node)))]
     return [offer]

@@ -9,7 +9,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection imp
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import collect, removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.bundle import bundling
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import explain, find_pods
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain import explain
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.find_pods import find_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.upgrade_plan import survey
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 

@@ -7,9 +7,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.bundle import bundling
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import find_pods
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.find_pods import find_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, subject
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, target_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
@@ -72,7 +72,7 @@ CHANGING = {
     "the other roles' objects": lambda host: all_roles.converge_cluster_objects(host, [], True),
     "remove": removal.remove,
     "bundle": bundling.bundle,
-    "repair": lambda host: subject.locate(host, "repair"),
+    "repair": lambda host: target_node.locate(host, "repair"),
     "repair, with the node's own variables": repair.run,
     "find_pods that evicts": find_pods.locate,
 }

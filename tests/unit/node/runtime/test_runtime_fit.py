@@ -4,8 +4,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts i
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import checks as runtime_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.log import Refusal
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.inquiry import Asked
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import pod_trouble
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain import pod_failures
 
 
 @pytest.mark.parametrize(
@@ -24,12 +24,12 @@ def test_a_950_needs_runtime_26(version, family, is_too_old):
 
 def test_explain_blames_the_old_runtime_and_not_the_driver():
     pod = {"spec": {"nodeName": "node"}, "status": {}}
-    event = {"message": pod_trouble.RUNTIME_REFUSED, "lastTimestamp": "1970-01-01T00:00:05Z"}
-    log = Asked(
+    event = {"message": pod_failures.RUNTIME_REFUSED, "lastTimestamp": "1970-01-01T00:00:05Z"}
+    log = NodeReply(
         DeviceFacts(
             Identity("", "", ""),
             Usage(),
             refusals=[Refusal(5, "cannot init dcmi : dcmi init failed, error code: -8255")],
         )
     )
-    assert "a 950 needs 26.0" in pod_trouble.not_starting(pod, [event], log, "ascend").fix
+    assert "a 950 needs 26.0" in pod_failures.not_starting(pod, [event], log, "ascend").fix

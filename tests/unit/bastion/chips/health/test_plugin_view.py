@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import ailments
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import chip_faults
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginViews, view_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import bad_chips
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.find_pods import whole_fleet
 from lab.vendor import plugin_config_map
 from lab.vendor.plugin_health import Judge
 from support.kube_objects import NPU, node
@@ -30,7 +30,7 @@ def isolating_chip_6(*still):
 
 def found_in(data, withheld, is_asked):
     view = view_of(node(offers={NPU: 8}, withheld=withheld), data, {})
-    (chip,) = ailments.find(facts(count=8) if is_asked else None, view)
+    (chip,) = chip_faults.find(facts(count=8) if is_asked else None, view)
     return chip.name, chip.codes, chip.is_isolated, chip.is_withheld, chip.remedy
 
 
@@ -75,7 +75,7 @@ def fleet(monkeypatch):
 
 
 def test_find_pods_names_an_isolated_chip_that_is_still_on_offer(fleet, tmp_path):
-    found = bad_chips.answer(MemoryHost(tmp_path, ascend_report_dir=str(tmp_path)))["bad_chips"]
+    found = whole_fleet.answer(MemoryHost(tmp_path, ascend_report_dir=str(tmp_path)))["bad_chips"]
     assert [(chip["node"], chip["physical_id"], chip["withheld"]) for chip in found] == [("npu-2", 6, False)]
 
 

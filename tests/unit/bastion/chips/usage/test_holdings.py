@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import procf
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import device_pods
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.inquiry import Asked
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.usage import device_ids, holdings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.usage.device_ids import Device
 from hypothesis import given
@@ -34,8 +34,8 @@ def answer(held, device, checkpoint=None, opened=None):
         checkpoint=[Grant("uid", KEY_910, [checkpoint], None)] if checkpoint else [],
         holders=[Holder(7, "python", opened, "uid", "")] if opened else [],
     )
-    asked = Asked(DeviceFacts(Identity("node", "boot", ""), usage))
-    return device_pods.answer(device_pods.Evidence("node", NODE, [held], ""), asked, device)
+    asked = NodeReply(DeviceFacts(Identity("node", "boot", ""), usage))
+    return device_pods.answer(device_pods.ClusterFacts("node", NODE, [held], ""), asked, device)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import evidenc
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import device_facts
 from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import Gathered, VendorsArchive
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence, subject
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence, target_node
 from support.inspections import IDENTITY, but
 from support.kube_objects import event, node, pod
 from support.memory_cluster import MemoryCluster
@@ -46,7 +46,7 @@ def gather(make_host):
     def run(answers=None, check_mode=False, **variables):
         host = make_host(ANSWERS | (answers or {}), **{"ascend_node": "npu-1"} | variables)
         host.check_mode = check_mode
-        subject.locate(host, "evidence")
+        target_node.locate(host, "evidence")
         return evidence.gather(host)
 
     return run
@@ -142,4 +142,4 @@ def test_a_node_that_the_inventory_lacks_gives_the_clusters_part_and_gets_no_rep
     api.put("nodes", node("npu-2"))
     assert parts(gather(ascend_node="npu-2")) == {"cluster"}
     with pytest.raises(AscendError, match="npu-2"):
-        subject.locate(make_host(ascend_node="npu-2"), "repair")
+        target_node.locate(make_host(ascend_node="npu-2"), "repair")

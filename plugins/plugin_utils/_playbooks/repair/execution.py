@@ -13,7 +13,7 @@ from ....module_utils._chips.reset import ResetPlan
 from ....module_utils._driver.install import await_chips
 from ....module_utils._node.verification import verify
 from ..._chips.health import isolation
-from ..._chips.health.levels import Remedy
+from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginViews, given_up
 from ..._chips.usage.questions import boot_id_of, question
 from ..._claims import daemon_pause, pending
@@ -26,10 +26,10 @@ from ..._kube.client import Cluster
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from . import consent, dead_cards, plan, proof, steps
-from .case import Case, examine
-from .plan import Plan
-from .steps import HOPELESS, Step
+from . import dead_cards, decision, final_check, opt_ins, step_plans
+from .decision import HOPELESS, Step
+from .diagnosis import Diagnosis, examine
+from .step_plans import Plan
 
 # The real plugin takes up to five minutes to free a chip, which is three times the usual wait for it.
 PLUGIN_WAITS = 3
@@ -37,9 +37,9 @@ GRAVE = (Remedy.RESET, Remedy.REBOOT)
 
 
 class NodeRepair(ClaimedNode):
-    def __init__(self, host: Host, claim: Claim, case: Case) -> None:
+    def __init__(self, host: Host, claim: Claim, case: Diagnosis) -> None:
         super().__init__(host, claim)
-        fix = f"{consent.command(host, claim.name, consent.EVICTION)} evicts that."
+        fix = f"{opt_ins.command(host, claim.name, opt_ins.EVICTION)} evicts that."
         allowed = DrainPolicy(host.settings.ascend_allow_eviction, 0, fix, host.settings.ascend_allow_data_loss)
         self.drainer = Drainer(host, claim, allowed)
         self.case = case
@@ -50,7 +50,7 @@ class NodeRepair(ClaimedNode):
         self.is_held = True
         self.is_lost = False
 
-    def _look(self) -> Case:
+    def _look(self) -> Diagnosis:
         self.case = examine(self.host, self.claim.store)
         return self.case
 
@@ -66,14 +66,14 @@ class NodeRepair(ClaimedNode):
 
     def _leave_to_plugin(self, cluster: Cluster, step: Step, inodes_before: dict[str, int]) -> None:
         """Watch only the API server, since a query of the driver would make the plugin's reset fail."""
-        number, has_begun = step.ailment.number, bool(step.ailment.is_withheld)
+        number, has_begun = step.fault.number, bool(step.fault.is_withheld)
 
         def is_over() -> bool:
             nonlocal has_begun
             with contextlib.suppress(AscendError):
                 node = self.claim.store.read() or {}
                 view = PluginViews(cluster).of(node)
-                verdict = view.verdict_on(number)
+                verdict = view.chip(number)
                 is_at_work = view.is_resetting or bool(verdict and verdict.is_withheld)
                 has_begun = has_begun or is_at_work
                 return number in given_up(node) or (has_begun and not is_at_work and not view.doubt)
@@ -82,9 +82,9 @@ class NodeRepair(ClaimedNode):
         seconds = self.settings.npu_driver_chip_wait
         self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
         wait_aloud(self.host.say, "the device plugin's own reset", is_over, seconds)
-        self.done.append(f"Left the reset of {step.ailment.name} to the device plugin.")
+        self.done.append(f"Left the reset of {step.fault.name} to the device plugin.")
         # It is recorded in any case, or each run would evict again for a reset that never comes.
-        address = ((step.ailment.chip and step.ailment.chip.bus_id) or "").lower()
+        address = ((step.fault.chip and step.fault.chip.bus_id) or "").lower()
         if address not in inodes_before:
             self.host.run(repairs.note, [replace(step.as_attempt(), is_unconfirmed=True)])
             self._stop_if_still_bad(step)
@@ -107,7 +107,7 @@ class NodeRepair(ClaimedNode):
         attempts += [
             other.as_attempt()
             for other in self.case.steps
-            if other.remedy == Remedy.RESET and other.ailment.number != reset.chip
+            if other.remedy == Remedy.RESET and other.fault.number != reset.chip
         ]
         try:
             seconds = self.settings.npu_driver_chip_wait
@@ -116,7 +116,7 @@ class NodeRepair(ClaimedNode):
             # Only a failure that the node has recorded leads on to another step.
             if error.code in (Code.CHIPS_BUSY, Code.CLAIM_LOST) or self.case.attempts == self._look().attempts:
                 raise
-            self.done.append(f"Tried to reset {step.ailment.name}. {error.detail}")
+            self.done.append(f"Tried to reset {step.fault.name}. {error.detail}")
             if error.code == Code.RESET_UNCONFIRMED:
                 self._stop_if_still_bad(step)
             return
@@ -127,10 +127,10 @@ class NodeRepair(ClaimedNode):
     def _stop_if_still_bad(self, step: Step) -> None:
         """An unconfirmed reset is no reason for a reboot, so the user decides."""
         self._settle()
-        if any(other.ailment.number == step.ailment.number and other.remedy in GRAVE for other in self.case.steps):
-            reboot = consent.command(self.host, self.name, consent.FOR_STEP[Remedy.REBOOT], consent.INSIST)
+        if any(other.fault.number == step.fault.number and other.remedy in GRAVE for other in self.case.steps):
+            reboot = opt_ins.command(self.host, self.name, opt_ins.FOR_STEP[Remedy.REBOOT], opt_ins.INSIST)
             raise Deferred(
-                f"{step.ailment.name} is still bad, and it is not known whether it was reset. "
+                f"{step.fault.name} is still bad, and it is not known whether it was reset. "
                 f"Run again to try another reset, or reboot the node with {reboot}"
             )
 
@@ -156,14 +156,14 @@ class NodeRepair(ClaimedNode):
         self.host.run(await_chips, self.settings.npu_driver_chip_wait, False)
 
     def _free(self, cluster: Cluster, step: Step) -> None:
-        isolation.lift(cluster, self.name, step.ailment.name)
+        isolation.lift(cluster, self.name, step.fault.name)
         self._touch()
         self.host.run(repairs.note, [step.as_attempt()])
-        self.done.append(f"Lifted the device plugin's isolation of {step.ailment.name}.")
+        self.done.append(f"Lifted the device plugin's isolation of {step.fault.name}.")
 
     def _take(self, planned: Plan) -> None:
         if planned.lacks:
-            allow = consent.command(self.host, self.name, *planned.lacks)
+            allow = opt_ins.command(self.host, self.name, *planned.lacks)
             raise Deferred(
                 f"The next step is to {planned.what} It stops {planned.in_the_way.jobs or 'no work'}. {allow} allows it."
             )
@@ -189,8 +189,8 @@ class NodeRepair(ClaimedNode):
         self._clear_probes()
         self._settle()
         self._clear_dead_cards()
-        while step := steps.first(self.case.steps):
-            self._take(plan.of(self.host, self.case, step))
+        while step := decision.first(self.case.steps):
+            self._take(step_plans.of(self.host, self.case, step))
             self._settle()
             self._clear_dead_cards()
 
@@ -206,18 +206,18 @@ class NodeRepair(ClaimedNode):
         treated = {attempt.chip for attempt in self.case.attempts if not attempt.has_cured}
         chips = [chip for chip in facts.usage.chips if chip.physical_id in treated or chip.npu_id in facts.new_cards]
         # A chip that is left with a code which asks for nothing is cured too.
-        bad = [step.ailment.number for step in self.case.all_steps if step.remedy != Remedy.NOTHING]
+        bad = [step.fault.number for step in self.case.all_steps if step.remedy != Remedy.NOTHING]
         mended = [chip.physical_id for chip in chips if chip.physical_id is not None and chip.physical_id not in bad]
-        if self.settings.npu_verify_network and not any(entry.health == "Missing" for entry in self.case.ailments):
+        if self.settings.npu_verify_network and not any(entry.health == "Missing" for entry in self.case.faults):
             self.host.run(await_chips, 0, True)
-        remark = proof.verify(self.host, self.cluster, self.case, mended)
-        if {entry.number for entry in self._look().ailments if entry.remedy != Remedy.NOTHING} - set(bad):
+        remark = final_check.verify(self.host, self.cluster, self.case, mended)
+        if {entry.number for entry in self._look().faults if entry.remedy != Remedy.NOTHING} - set(bad):
             raise Deferred(
-                f"A fault has come while the node was verified. Run {consent.command(self.host, self.name)} again."
+                f"A fault has come while the node was verified. Run {opt_ins.command(self.host, self.name)} again."
             )
         self.done.append(f"Verified the node{', but for its bad chips' * bool(bad)}. {remark}".strip())
         self.host.run(repairs.note_cure, bad)
-        if not any(entry.health == "Missing" for entry in self.case.ailments):
+        if not any(entry.health == "Missing" for entry in self.case.faults):
             self.host.run(remember_chips)
 
     def _let_go(self, is_fit: bool) -> None:
@@ -229,7 +229,7 @@ class NodeRepair(ClaimedNode):
             self.claim.release(None, self.obstacle)
             self.is_held = False
         else:
-            symptoms = " ".join(step.ailment.symptoms for step in self.case.exposed)
+            symptoms = " ".join(step.fault.symptoms for step in self.case.exposed)
             self.claim.leave_cordoned(Phase.FAILED, f"{symptoms} {self.obstacle}".strip())
 
     def _attempt(self) -> None:

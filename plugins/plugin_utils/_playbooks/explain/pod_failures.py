@@ -7,12 +7,11 @@ import re
 from ....module_utils._base import commands
 from ....module_utils._base.errors import short_list
 from ....module_utils._chips.usage import Usage
-from ..._chips.lookup.inquiry import Asked
+from ..._chips.lookup.node_query import NodeReply
 from ..._data import Json, dig
 from ..._kube import daemon_set, resources
 from . import pod_status
 from .finding import Finding
-from .resource_keys import extended
 
 RUNTIME_REFUSED = r"ascend-docker-runtime did not terminate successfully"
 # What the runtime wrote as it failed comes after its exit status, at times with a date.
@@ -41,7 +40,7 @@ def _refusal(reason: str, where: str) -> Finding:
     return Finding("runtime_refused", f"ascend-docker-runtime on {where} refused it: {reason.rstrip('.')}.", fix)
 
 
-def _from_log(node: str, time: float, asked: Asked) -> Finding:
+def _from_log(node: str, time: float, asked: NodeReply) -> Finding:
     """The log does not name the Pod, so its lines are chosen by time."""
     log = asked.facts.refusals if asked.facts else []
     closest = min((abs(entry.time - time) for entry in log), default=NEAR_SECONDS)
@@ -49,7 +48,7 @@ def _from_log(node: str, time: float, asked: Asked) -> Finding:
         return _refusal(
             "; ".join(dict.fromkeys(entry.text for entry in log if abs(entry.time - time) == closest)), node
         )
-    why = asked.trouble.rstrip(".") or "its log has nothing from that time"
+    why = asked.error.rstrip(".") or "its log has nothing from that time"
     return Finding(
         "runtime_refused",
         f"ascend-docker-runtime on {node} refused it, and the reason is not known: {why}.",
@@ -98,7 +97,7 @@ def _not_from_volcano(pod: Json) -> Finding:
     )
 
 
-def not_starting(pod: Json, events: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
+def not_starting(pod: Json, events: list[Json], asked: NodeReply, runtime_class: str) -> Finding | None:
     node, status = pod["spec"]["nodeName"], pod["status"]
     if status.get("reason") == "UnexpectedAdmissionError" and NO_VOLCANO_POD in status.get("message", ""):
         return _not_from_volcano(pod)
@@ -152,7 +151,7 @@ def _way_past_the_scheduler(pod: Json, usage: Usage) -> str:
 
 def _without_request(pod: Json, usage: Usage) -> Finding | None:
     # With a claim, the DRA driver brings the chip and the driver's files.
-    if extended(pod) or pod["spec"].get("resourceClaims"):
+    if resources.extended_requests(pod) or pod["spec"].get("resourceClaims"):
         return None
     if way := _way_past_the_scheduler(pod, usage):
         cause = f"It requests no NPU but {way}, so it may reach chips that the scheduler gives to others."
@@ -162,7 +161,7 @@ def _without_request(pod: Json, usage: Usage) -> Finding | None:
     )
 
 
-def _is_under_runtime(pod: Json, asked: Asked) -> bool:
+def _is_under_runtime(pod: Json, asked: NodeReply) -> bool:
     has_class = bool(pod["spec"].get("runtimeClassName"))
     if asked.facts is None:
         return has_class
@@ -173,7 +172,7 @@ def _is_under_runtime(pod: Json, asked: Asked) -> bool:
     return has_class or "" in asked.facts.ascend_handlers
 
 
-def without_device(pod: Json, plugins: list[Json], asked: Asked, runtime_class: str) -> Finding | None:
+def without_device(pod: Json, plugins: list[Json], asked: NodeReply, runtime_class: str) -> Finding | None:
     """`plugins` are the device plugin's Pods on the same node."""
     node, uid = pod["spec"]["nodeName"], pod["metadata"]["uid"]
     usage = asked.facts.usage if asked.facts else Usage()

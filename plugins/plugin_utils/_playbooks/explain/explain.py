@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from ....module_utils._base import wire
 from ....module_utils._base.errors import AscendError, short_list
-from ..._chips.lookup import inquiry
+from ..._chips.lookup import node_query
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
@@ -14,8 +14,8 @@ from ..._kube import resource_claims, resources
 from ..._kube.client import NAMESPACE, NODE, POD
 from ..._kube.objects import connect
 from ..._results import publishing
-from . import pod_status, resource_keys
-from .examination import Examination, LocatedPods
+from . import pod_status
+from .analysis import LocatedPods, PodAnalysis
 from .finding import Finding
 
 # For a namespace with a thousand failing Pods, the first few nodes' logs tell the story.
@@ -41,7 +41,9 @@ def _looks_well(pod: Json) -> bool:
 
 
 def _concerns_devices(pod: Json) -> bool:
-    return bool(resource_keys.extended(pod) or pod["spec"].get("runtimeClassName") or pod["spec"].get("resourceClaims"))
+    return bool(
+        resources.extended_requests(pod) or pod["spec"].get("runtimeClassName") or pod["spec"].get("resourceClaims")
+    )
 
 
 def locate(host: Host) -> Json:
@@ -57,14 +59,14 @@ def locate(host: Host) -> Json:
     resource_claims.resolved(cluster, pods)
     names = list(dict.fromkeys(filter(None, (pod["spec"].get("nodeName") for pod in pods))))[:MOST_NODES_ASKED]
     nodes = {name: node for name in names if (node := cluster.get(NODE, name))}
-    hosts = {name: inquiry.inventory_host(host, inquiry.names_of(node)) for name, node in nodes.items()}
+    hosts = {name: node_query.inventory_host(host, node_query.names_of(node)) for name, node in nodes.items()}
     LOCATED.put(host.store, LocatedPods(pods, nodes, hosts))
     return {"hosts": list(filter(None, hosts.values()))}
 
 
 def conclude(host: Host) -> Json:
     (namespace, name), located = _subject(host), LOCATED.require(host.store)
-    examination, pods = Examination(host, connect(host), namespace, located), located.pods
+    examination, pods = PodAnalysis(host, connect(host), namespace, located), located.pods
     found = [(resources.title(pod), finding) for pod in pods for finding in examination.of_pod(pod)]
     if not (name and pods):
         found += examination.never_created(name) + examination.jobs_without_pods(name)

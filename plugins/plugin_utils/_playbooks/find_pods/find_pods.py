@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ....module_utils._base import commands, host_patterns
 from ....module_utils._base.errors import AscendError
-from ..._chips.lookup import answer_lines, device_pods, device_query, inquiry
-from ..._chips.lookup.device_pods import Answer, Evidence, Located
-from ..._chips.lookup.inquiry import ASKED, Asked
+from ..._chips.lookup import answer_lines, device_pods, device_query, node_query
+from ..._chips.lookup.device_pods import ClusterFacts, DeviceUsers, LocatedNode
+from ..._chips.lookup.node_query import NODE_REPLIES, NodeReply
 from ..._chips.usage import activity
 from ..._core.host import Host
 from ..._core.store import Slot
@@ -15,13 +15,13 @@ from ..._kube import eviction, nodes, resources
 from ..._kube.objects import connect
 from ..._results import publishing
 from ..._text.screen import wrapped
-from . import bad_chips, resource_keys
+from . import whole_fleet
 
 NONE_EVICTED = "Nothing was evicted."
 
 
 # Lasts until the playbook runs again.
-LOCATED = Slot("find-pods", Located)
+LOCATED = Slot("find-pods", LocatedNode)
 
 
 def _is_for_the_fleet(host: Host) -> bool:
@@ -37,7 +37,7 @@ def locate(host: Host) -> Json:
     if _is_for_the_fleet(host):
         if host.settings.ascend_evict:
             raise AscendError("ascend_evict needs a named node.", "Give one with -e ascend_node=NAME.", NONE_EVICTED)
-        return {"hosts": [], "fleet": list(map(host_patterns.only, bad_chips.hosts(host))) or ["!all"]}
+        return {"hosts": [], "fleet": list(map(host_patterns.only, whole_fleet.hosts(host))) or ["!all"]}
     if not host.settings.ascend_node:
         raise AscendError(
             "ascend_node is not set.",
@@ -54,20 +54,20 @@ def locate(host: Host) -> Json:
     return {"hosts": [located.host] if located.host else [], "fleet": ["!all"]}
 
 
-def replacement(found: Answer, node: Json) -> str:
+def replacement(found: DeviceUsers, node: Json) -> str:
     """Whether anything keeps a new Pod off the chips that were meant."""
     name = nodes.name_of(node)
     if dig(node, "spec", "unschedulable"):
         return f"{name} is cordoned, which keeps a replacement off it."
     meant = {device.number for device in found.query.devices} if found.query else set()
-    if meant and meant <= {entry.number for entry in found.ailments if entry.is_withheld}:
+    if meant and meant <= {entry.number for entry in found.faults if entry.is_withheld}:
         return "The device plugin withholds the unhealthy chip, which keeps a replacement off it."
     return (
         f"Nothing that we can see keeps a replacement off this chip. To be certain: {commands.kubectl('cordon', name)}"
     )
 
 
-def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
+def _evict(host: Host, evidence: ClusterFacts, found: DeviceUsers) -> list[str]:
     if evidence.is_standalone:
         raise AscendError(
             "The host belongs to no cluster, and we never stop a container.", "Stop it yourself.", NONE_EVICTED
@@ -78,7 +78,7 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
     watchers = {
         pod["metadata"]["uid"]
         for pod in evidence.pods
-        if activity.is_daemon(pod) and not (resource_keys.extended(pod) or resources.claimed(pod))
+        if activity.is_daemon(pod) and not (resources.extended_requests(pod) or resources.claimed(pod))
     }
     holders = [pod for pod in found.pods if pod.uid not in watchers]
     if not all(pod.sure for pod in holders) or (found.unidentified and not holders):
@@ -108,10 +108,10 @@ def _evict(host: Host, evidence: Evidence, found: Answer) -> list[str]:
 
 def conclude(host: Host) -> Json:
     if _is_for_the_fleet(host):
-        return bad_chips.answer(host)
+        return whole_fleet.answer(host)
     located = LOCATED.require(host.store)
     evidence = located.evidence
-    asked = ASKED.get(host.store, located.host) or Asked(trouble="no host of the inventory is this node")
+    asked = NODE_REPLIES.get(host.store, located.host) or NodeReply(error="no host of the inventory is this node")
     found = device_pods.answer(evidence, asked, host.settings.ascend_device)
     lines, refusal = answer_lines.of_node(found), ""
     if host.settings.ascend_evict:
@@ -131,11 +131,11 @@ def for_module(host: Host, options: Json) -> Json:
         device_query.check_form(device)
     is_standalone = name == host.name and not host.settings.ascend_kubernetes
     evidence = (
-        Evidence.of_standalone(name) if is_standalone else device_pods.gather(lambda: connect(host, options), name)
+        ClusterFacts.of_standalone(name) if is_standalone else device_pods.gather(lambda: connect(host, options), name)
     )
-    names = {entry.lower() for entry in (name, *(inquiry.names_of(evidence.node) if evidence.node else []))}
+    names = {entry.lower() for entry in (name, *(node_query.names_of(evidence.node) if evidence.node else []))}
     is_here = host.target in host.group("all") and names & {
         entry.lower() for entry in (host.target, *host.aliases_of(host.target))
     }
-    asked = inquiry.ask(host) if is_here else Asked(trouble="the task's host is not that node")
+    asked = node_query.ask(host) if is_here else NodeReply(error="the task's host is not that node")
     return device_pods.answer(evidence, asked, device).data()

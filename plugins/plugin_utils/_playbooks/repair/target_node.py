@@ -5,13 +5,13 @@ from __future__ import annotations
 from ....module_utils._base import host_patterns
 from ....module_utils._base.errors import AscendError
 from ..._chips.lookup import device_pods, device_query
-from ..._chips.lookup.device_pods import Located
+from ..._chips.lookup.device_pods import LocatedNode
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
 
 # Lasts until either playbook runs again.
-SUBJECT = Slot("repair-subject", Located)
+TARGET_NODE = Slot("repair-subject", LocatedNode)
 
 
 def locate(host: Host, playbook: str) -> Json:
@@ -35,7 +35,7 @@ def locate(host: Host, playbook: str) -> Json:
         )
     if not located.host and (playbook == "repair" or located.evidence.node is None):
         raise AscendError(
-            f"No host of the inventory is {name}.", f"Add it to ascend_nodes. {located.evidence.api_trouble}".strip()
+            f"No host of the inventory is {name}.", f"Add it to ascend_nodes. {located.evidence.api_error}".strip()
         )
-    SUBJECT.put(host.store, located)
+    TARGET_NODE.put(host.store, located)
     return {"host": host_patterns.only(located.host or host.name)}

@@ -31,8 +31,10 @@ def group_of(pod: Json) -> str:
 
 def gang_of(pod: Json, members: list[Json], group: Json | None) -> Gang:
     """Without the PodGroup, all members are taken to be needed, which is Volcano's default."""
-    needs = resource_keys.extended(pod)
-    alike = sum(not member["spec"].get("nodeName") and resource_keys.extended(member) == needs for member in members)
+    needs = resources.extended_requests(pod)
+    alike = sum(
+        not member["spec"].get("nodeName") and resources.extended_requests(member) == needs for member in members
+    )
     spare = max(0, len(members) - dig(group, "spec", "minMember", default=len(members)))
     return Gang(max(1, alike - spare), sum(map(resources.wants_chips, members)) > 1)
 

@@ -12,12 +12,12 @@ from ....module_utils._chips.repair_record import Attempt
 from ....module_utils._chips.repairs import recent_attempts
 from ....module_utils._node.device_facts import DeviceFacts, device_facts
 from ....module_utils._vendor import chip_start
-from ..._chips.health import ailments
-from ..._chips.health.ailments import Ailment
-from ..._chips.health.levels import Remedy
+from ..._chips.health import chip_faults
+from ..._chips.health.chip_faults import ChipFault
+from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginView, PluginViews, given_up, shortfall
-from ..._chips.lookup import device_query, inquiry
-from ..._chips.lookup.device_pods import Evidence
+from ..._chips.lookup import device_query, node_query
+from ..._chips.lookup.device_pods import ClusterFacts
 from ..._chips.usage import activity
 from ..._chips.usage.device_ids import GPU
 from ..._chips.usage.questions import question
@@ -28,8 +28,8 @@ from ..._core.calls import call
 from ..._core.host import Host
 from ..._data import Json
 from ..._kube import daemon_set, resources
-from . import steps
-from .steps import Step
+from . import decision
+from .decision import Step
 
 OWN_RESETS = r"-hotReset[= ]+[0-9]"
 
@@ -46,14 +46,14 @@ def does_plugin_reset(pods: list[Json]) -> bool:
 
 
 @dataclass(frozen=True)
-class Case:
+class Diagnosis:
     name: str
     node: Json
     pods: list[Json]
     view: PluginView
     facts: DeviceFacts
     attempts: list[Attempt]
-    ailments: list[Ailment]
+    faults: list[ChipFault]
     # For each of them and for each card that is still to be returned, and those of the chips that the user means.
     all_steps: list[Step]
     steps: list[Step]
@@ -62,10 +62,10 @@ class Case:
     is_standalone: bool
 
     @property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> ClusterFacts:
         if self.is_standalone:
-            return Evidence.of_standalone(self.name)
-        return Evidence(self.name, self.node, self.pods, "", self.view)
+            return ClusterFacts.of_standalone(self.name)
+        return ClusterFacts(self.name, self.node, self.pods, "", self.view)
 
     @property
     def plugins(self) -> list[Json]:
@@ -81,31 +81,31 @@ class Case:
         if not (self.plugins or resources.offered(self.node, "capacity")) or self.facts.is_stuck:
             return True
         if self.view.is_forbidden:
-            return bool(self.ailments) or not shortfall(self.node)
+            return bool(self.faults) or not shortfall(self.node)
         lagging = [
             entry
-            for entry in self.ailments
+            for entry in self.faults
             if entry.is_withheld and not entry.is_isolated and (entry.health == "OK" or entry.has_only_harmless_codes)
         ]
         return not (self.view.doubt or lagging)
 
-    def keeps_work_off(self, ailment: Ailment) -> bool:
+    def keeps_work_off(self, fault: ChipFault) -> bool:
         """A plugin that started after a chip had gone does not count it at all."""
         answering = sum(chip.health != "Missing" for chip in self.facts.usage.chips)
         counted = sum(resources.offered(self.node, "capacity").values())
         return bool(
-            ailment.is_withheld or (ailment.health == "Missing" and 0 < counted <= answering and not self.view.doubt)
+            fault.is_withheld or (fault.health == "Missing" and 0 < counted <= answering and not self.view.doubt)
         )
 
     @property
     def exposed(self) -> list[Step]:
         """The bad chips that would be given work if the node were in service. Without a cluster we cannot prevent that."""
-        grave = [step for step in self.all_steps if step.remedy in (*steps.HOPELESS, Remedy.RESET, Remedy.REBOOT)]
-        return [step for step in grave if not (self.is_standalone or self.keeps_work_off(step.ailment))]
+        grave = [step for step in self.all_steps if step.remedy in (*decision.HOPELESS, Remedy.RESET, Remedy.REBOOT)]
+        return [step for step in grave if not (self.is_standalone or self.keeps_work_off(step.fault))]
 
     @property
     def unexplained_shortfall(self) -> str:
-        return ailments.withheld(self.view) if shortfall(self.node) and self.view.doubt else ""
+        return chip_faults.describe_withheld(self.view) if shortfall(self.node) and self.view.doubt else ""
 
     def _occupancy(self, asked: Question) -> Occupancy:
         return occupancy.of(asked, self.facts.usage, None if self.is_standalone else self.pods, self.node)
@@ -125,10 +125,10 @@ def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
         raise AscendError(
             f"This node has no chip {device}.", "Correct ascend_device, or leave it out for all bad chips."
         )
-    return [step for step in found if step.ailment.number in numbers]
+    return [step for step in found if step.fault.number in numbers]
 
 
-def examine(host: Host, store: ClaimStore) -> Case:
+def examine(host: Host, store: ClaimStore) -> Diagnosis:
     settings, cluster, name = host.settings, store.cluster, store.name
     # A short wait ends the run sooner. It must not make a chip that is still booting count as failed.
     boot_seconds = max(settings.npu_driver_chip_wait, chip_start.DEFAULT_SECONDS)
@@ -142,7 +142,7 @@ def examine(host: Host, store: ClaimStore) -> Case:
     attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), store.read()
     if node is None:
         raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")
-    if cluster and not inquiry.is_from(facts, node):
+    if cluster and not node_query.is_from(facts, node):
         raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
     if facts.is_booting:
         raise AscendError(
@@ -153,14 +153,18 @@ def examine(host: Host, store: ClaimStore) -> Case:
             f"No chip can be judged: {facts.smi_error or 'the node has none.'}",
             f"{commands.on(host.name, 'verify')} says what is wrong with the node.",
         )
-    view = PluginViews(cluster).of(node) if cluster else Evidence.of_standalone(name).view
-    found = [ailments.stuck(view.exists)] if facts.is_stuck else ailments.find(facts, view)
+    view = PluginViews(cluster).of(node) if cluster else ClusterFacts.of_standalone(name).view
+    found = [chip_faults.stuck(view.exists)] if facts.is_stuck else chip_faults.find(facts, view)
     insists, numbers = settings.ascend_repair_insist, [entry.number for entry in found]
     due = [
-        steps.next_step(entry, attempts, facts.identity.boot_id, insists, entry.number in given_up(node))
+        decision.next_step(entry, attempts, facts.identity.boot_id, insists, entry.number in given_up(node))
         for entry in found
     ]
-    well = [ailments.of_chip(chip, facts, view) for chip in facts.usage.chips if chip.physical_id not in numbers]
-    due += [step for entry in well if not (insists or facts.is_stuck) and (step := steps.condemned(entry, attempts))]
+    well = [chip_faults.of_chip(chip, facts, view) for chip in facts.usage.chips if chip.physical_id not in numbers]
+    due += [
+        step
+        for entry in well
+        if not (insists or facts.is_stuck) and (step := decision.earlier_replacement(entry, attempts))
+    ]
     meant, pods = _meant(due, settings.ascend_device, facts), activity.pods_on(cluster, name)
-    return Case(name, node, pods, view, facts, attempts, found, due, meant, question(host), cluster is None)
+    return Diagnosis(name, node, pods, view, facts, attempts, found, due, meant, question(host), cluster is None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ....module_utils._base import commands
 from ....module_utils._base.errors import short_list
-from ..._chips.health import ailments
+from ..._chips.health import chip_faults
 from ..._chips.health.plugin_view import PluginView
 from ..._claims import claim_record
 from ..._data import Json, dig
@@ -74,7 +74,7 @@ def _stock(node: Json, key: str, fleet: Fleet) -> Stock:
         capacity=amounts(node, "capacity")[key],
         offered=amounts(node, "allocatable").get(key, 0),
         used=fleet.used.get(name, {}).get(key, 0),
-        stuck=sum(resource_keys.extended(pod).get(key, 0) for pod in fleet.stuck.get(name, [])),
+        stuck=sum(resources.extended_requests(pod).get(key, 0) for pod in fleet.stuck.get(name, [])),
     )
 
 
@@ -111,13 +111,17 @@ def _withheld(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Fi
     view = fleet.view_of(first.node)
     others = f" {commands.FIND_UNHEALTHY} lists the other nodes' chips." * (len(short) > 1)
     return [
-        Finding("withheld", f"{cause} {ailments.withheld(view)}".strip(), ailments.way_back(view, first.name) + others)
+        Finding(
+            "withheld",
+            f"{cause} {chip_faults.describe_withheld(view)}".strip(),
+            chip_faults.suggested_fix(view, first.name) + others,
+        )
     ]
 
 
 def _held_by_deleted_pods(key: str, need: int, stocks: list[Stock], fleet: Fleet) -> list[Finding]:
     nodes = [stock.name for stock in stocks if stock.stuck and stock.offered >= need]
-    pods = [pod for name in nodes for pod in fleet.stuck[name] if key in resource_keys.extended(pod)]
+    pods = [pod for name in nodes for pod in fleet.stuck[name] if key in resources.extended_requests(pod)]
     return [terminating.of_holders(key, pods)] if pods else []
 
 

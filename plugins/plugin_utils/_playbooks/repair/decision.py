@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 
 from ....module_utils._chips.repair_record import Attempt
-from ..._chips.health.ailments import Ailment
-from ..._chips.health.levels import Remedy
+from ..._chips.health.chip_faults import ChipFault
+from ..._chips.health.fault_levels import Remedy
 
 # A chip that has needed so many cures is not mended by one more, whatever its codes.
 MOST_CURES = 3
@@ -19,27 +19,27 @@ HOPELESS = (Remedy.ASK, Remedy.REPLACE)
 
 @dataclass(frozen=True)
 class Step:
-    ailment: Ailment
+    fault: ChipFault
     remedy: Remedy
     # Why it is not what the fault itself asks for.
     why: str = ""
 
     def as_attempt(self) -> Attempt:
-        return Attempt(self.ailment.number, self.ailment.serial, self.ailment.codes, self.remedy.value)
+        return Attempt(self.fault.number, self.fault.serial, self.fault.codes, self.remedy.value)
 
 
-def _is_about(attempt: Attempt, ailment: Ailment) -> bool:
+def _is_about(attempt: Attempt, fault: ChipFault) -> bool:
     """A new card in the same slot has no past."""
-    is_same_card = not (attempt.serial and ailment.serial) or attempt.serial == ailment.serial
-    return attempt.chip == ailment.number and is_same_card
+    is_same_card = not (attempt.serial and fault.serial) or attempt.serial == fault.serial
+    return attempt.chip == fault.number and is_same_card
 
 
-def _relapse(ailment: Ailment, cures: list[Attempt]) -> str:
+def _relapse(fault: ChipFault, cures: list[Attempt]) -> str:
     # The plugin isolates a chip only for repeats, whose codes may have passed by now.
     alike = [
         cure
         for cure in cures
-        if ailment.is_isolated or set(cure.codes) & set(ailment.codes) or not (cure.codes or ailment.codes)
+        if fault.is_isolated or set(cure.codes) & set(fault.codes) or not (cure.codes or fault.codes)
     ]
     if alike:
         return f"The fault is back after a {alike[-1].step.replace('free', 'freeing')} on {_date(alike[-1])}."
@@ -51,52 +51,52 @@ def _date(attempt: Attempt) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(attempt.time))
 
 
-def condemned(ailment: Ailment, attempts: list[Attempt]) -> Step | None:
+def earlier_replacement(fault: ChipFault, attempts: list[Attempt]) -> Step | None:
     """A card that must be returned stays so when its code passes. Only a serial number can tell that it was swapped."""
     for attempt in attempts:
-        if attempt.step == Remedy.REPLACE and not attempt.has_cured and attempt.serial and _is_about(attempt, ailment):
-            return Step(ailment, Remedy.REPLACE, f"This very card was found on {_date(attempt)} to need replacing.")
+        if attempt.step == Remedy.REPLACE and not attempt.has_cured and attempt.serial and _is_about(attempt, fault):
+            return Step(fault, Remedy.REPLACE, f"This very card was found on {_date(attempt)} to need replacing.")
     return None
 
 
-def _is_same_fault(attempt: Attempt, ailment: Ailment) -> bool:
+def _is_same_fault(attempt: Attempt, fault: ChipFault) -> bool:
     """A reset can turn one code into another, so all within a day is one fault."""
-    return bool(set(attempt.codes) & set(ailment.codes)) or not ailment.codes or time.time() - attempt.time < DAY
+    return bool(set(attempt.codes) & set(fault.codes)) or not fault.codes or time.time() - attempt.time < DAY
 
 
 def next_step(
-    ailment: Ailment, attempts: list[Attempt], boot_id: str, insists: bool, plugin_gave_up: bool = False
+    fault: ChipFault, attempts: list[Attempt], boot_id: str, insists: bool, plugin_gave_up: bool = False
 ) -> Step:
     """If the user `insists`, a reset is tried even where the code or an earlier finding speaks against it."""
-    remedy = Remedy.RESET if insists and ailment.remedy in (Remedy.RERUN, Remedy.ASK) else ailment.remedy
-    if not insists and remedy != Remedy.REPLACE and (earlier := condemned(ailment, attempts)):
+    remedy = Remedy.RESET if insists and fault.remedy in (Remedy.RERUN, Remedy.ASK) else fault.remedy
+    if not insists and remedy != Remedy.REPLACE and (earlier := earlier_replacement(fault, attempts)):
         return earlier
     if remedy not in ACTIONS:
-        return Step(ailment, remedy)
-    past = [attempt for attempt in attempts if _is_about(attempt, ailment) and attempt.step != Remedy.REPLACE]
-    tried = [attempt for attempt in past if not attempt.has_cured and _is_same_fault(attempt, ailment)]
+        return Step(fault, remedy)
+    past = [attempt for attempt in attempts if _is_about(attempt, fault) and attempt.step != Remedy.REPLACE]
+    tried = [attempt for attempt in past if not attempt.has_cured and _is_same_fault(attempt, fault)]
     # A reset that has failed, or that may not have happened, has cured nothing.
     cures = [attempt for attempt in past if attempt not in tried and not (attempt.error or attempt.is_unconfirmed)]
-    if not insists and (relapse := _relapse(ailment, cures)):
-        return Step(ailment, Remedy.REPLACE, relapse)
+    if not insists and (relapse := _relapse(fault, cures)):
+        return Step(fault, Remedy.REPLACE, relapse)
     if remedy == Remedy.FREE:
         is_stuck = sum(attempt.step == Remedy.FREE for attempt in tried) >= MOST_FREEINGS
-        return Step(ailment, Remedy.ASK, "The device plugin isolates it again.") if is_stuck else Step(ailment, remedy)
+        return Step(fault, Remedy.ASK, "The device plugin isolates it again.") if is_stuck else Step(fault, remedy)
     if any(attempt.step == Remedy.REBOOT and attempt.boot_id != boot_id for attempt in tried):
-        return Step(ailment, Remedy.REPLACE, "A reboot has not cured it.")
+        return Step(fault, Remedy.REPLACE, "A reboot has not cured it.")
     if remedy == Remedy.REBOOT:
-        return Step(ailment, remedy)
-    if why := _why_no_reset(ailment, tried, plugin_gave_up):
-        return Step(ailment, Remedy.REBOOT, why)
+        return Step(fault, remedy)
+    if why := _why_no_reset(fault, tried, plugin_gave_up):
+        return Step(fault, Remedy.REBOOT, why)
     if any(attempt.is_unconfirmed for attempt in tried):
-        return Step(ailment, Remedy.REBOOT if insists else remedy, "Its last reset could not be confirmed.")
-    return Step(ailment, remedy)
+        return Step(fault, Remedy.REBOOT if insists else remedy, "Its last reset could not be confirmed.")
+    return Step(fault, remedy)
 
 
-def _why_no_reset(ailment: Ailment, tried: list[Attempt], plugin_gave_up: bool) -> str:
+def _why_no_reset(fault: ChipFault, tried: list[Attempt], plugin_gave_up: bool) -> str:
     if resets := [attempt for attempt in tried if attempt.step == Remedy.RESET and not attempt.is_unconfirmed]:
         return f"Its reset failed: {resets[-1].error}" if resets[-1].error else "A reset has not cured it."
-    if ailment.number is None:
+    if fault.number is None:
         return "Its physical id is not known, so neither is whose work a reset would stop."
     return "The device plugin has given up resetting it." if plugin_gave_up else ""
 

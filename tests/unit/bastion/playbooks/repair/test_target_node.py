@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import subject
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import target_node
 from support.inspections import but
 from support.schedules import RESET
 
@@ -22,7 +22,7 @@ def test_a_run_that_does_not_name_one_node_is_refused(make_host, hosts, variable
     host = make_host(ascend_kubernetes=False, **variables)
     host.hosts, host.others = hosts, dict.fromkeys(("npu-1", "npu-2"), host.variables)
     with pytest.raises(AscendError, match=named):
-        subject.locate(host, "repair")
+        target_node.locate(host, "repair")
 
 
 def is_another_machine(fleet):

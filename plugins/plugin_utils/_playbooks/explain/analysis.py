@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from ....module_utils._chips.usage import Usage
-from ..._chips.health import ailments
-from ..._chips.health.levels import Remedy
+from ..._chips.health import chip_faults
+from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginView, PluginViews
-from ..._chips.lookup import inquiry
-from ..._chips.lookup.inquiry import ASKED, Asked
+from ..._chips.lookup import node_query
+from ..._chips.lookup.node_query import NODE_REPLIES, NodeReply
 from ..._chips.usage import activity, holdings
 from ..._claims import claim_record
 from ..._core.host import Host
@@ -21,7 +21,7 @@ from ..._kube import daemon_set, resources, volcano
 from ..._kube import nodes as kube_nodes
 from ..._kube.client import EVENT, POD, QUOTA, RUNTIME_CLASS, Cluster
 from ..._kube.node_list import Nodes
-from . import gangs, placement, pod_status, pod_trouble, queues, resource_keys, terminating
+from . import gangs, placement, pod_failures, pod_status, queues, terminating
 from .finding import Finding, unknown
 from .placement import Fleet
 
@@ -31,7 +31,7 @@ def claimed_host(host: Host, node: Json) -> str:
     recorded = claim_record.recorded_host(node)
     if recorded in host.group("all"):
         return recorded
-    return inquiry.inventory_host(host, inquiry.names_of(node)) or recorded
+    return node_query.inventory_host(host, node_query.names_of(node)) or recorded
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _may_own(owner: str, name: str) -> bool:
     return name.startswith(owner) or owner.startswith(name)
 
 
-class Examination:
+class PodAnalysis:
     def __init__(self, host: Host, cluster: Cluster, namespace: str, located: LocatedPods) -> None:
         self.host = host
         self.cluster = cluster
@@ -66,8 +66,8 @@ class Examination:
         stuck: dict[str, list[Json]] = defaultdict(list)
         plugins = {}
         for pod in self.cluster.each(POD, fields=f"spec.nodeName!=,{resources.UNFINISHED_SELECTOR}"):
-            used[pod["spec"]["nodeName"]].update(resource_keys.extended(pod))
-            if terminating.is_stuck(pod) and resource_keys.extended(pod):
+            used[pod["spec"]["nodeName"]].update(resources.extended_requests(pod))
+            if terminating.is_stuck(pod) and resources.extended_requests(pod):
                 stuck[pod["spec"]["nodeName"]].append(pod)
             if activity.is_daemon(pod) and daemon_set.is_plugin(pod):
                 plugins[pod["spec"]["nodeName"]] = pod
@@ -121,11 +121,11 @@ class Examination:
             self._views[name] = self.views.of(node)
         return self._views[name]
 
-    def _asked(self, name: str) -> Asked:
-        asked = ASKED.get(self.host.store, self.located.hosts.get(name, ""))
-        if asked and (not asked.facts or inquiry.is_from(asked.facts, self.located.nodes[name])):
+    def _asked(self, name: str) -> NodeReply:
+        asked = NODE_REPLIES.get(self.host.store, self.located.hosts.get(name, ""))
+        if asked and (not asked.facts or node_query.is_from(asked.facts, self.located.nodes[name])):
             return asked
-        return Asked(trouble="the node was not asked, or is not in the inventory")
+        return NodeReply(error="the node was not asked, or is not in the inventory")
 
     def _unscheduled(self, pod: Json, events: list[Json]) -> list[Finding]:
         group_name = gangs.group_of(pod)
@@ -145,25 +145,27 @@ class Examination:
             return [unknown("scheduler", *said)]
         return [Finding("unknown", f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it.", "")]
 
-    def _on_bad_chips(self, pod: Json, asked: Asked) -> list[Finding]:
+    def _on_bad_chips(self, pod: Json, asked: NodeReply) -> list[Finding]:
         name = pod["spec"]["nodeName"]
         if not (resources.wants_chips(pod) and (node := self.located.nodes.get(name))):
             return []
         facts = asked.facts if asked.facts and not asked.facts.smi_error else None
         held = holdings.chips_in_use(facts.usage if facts else Usage(), [pod], node)
         return [
-            Finding("bad_chip", f"It holds a bad chip of {name}: {entry.symptoms} {entry.offer}", entry.way_back(name))
-            for entry in ailments.find(facts, self._view(node))
+            Finding(
+                "bad_chip", f"It holds a bad chip of {name}: {entry.symptoms} {entry.offer}", entry.suggested_fix(name)
+            )
+            for entry in chip_faults.find(facts, self._view(node))
             if entry.remedy != Remedy.NOTHING
             and entry.number is not None
             and resources.title(pod) in held.get(entry.number, [])
         ]
 
-    def _without_device(self, pod: Json, asked: Asked) -> list[Finding]:
+    def _without_device(self, pod: Json, asked: NodeReply) -> list[Finding]:
         node = pod["spec"]["nodeName"]
         neighbours = activity.pods_on(self.cluster, node) if not asked.facts and node in self.located.nodes else []
         plugins = list(filter(daemon_set.is_plugin, neighbours))
-        found = pod_trouble.without_device(pod, plugins, asked, self.runtime_class)
+        found = pod_failures.without_device(pod, plugins, asked, self.runtime_class)
         return [found] if found else []
 
     def of_pod(self, pod: Json) -> list[Finding]:
@@ -178,7 +180,7 @@ class Examination:
         found = self._on_bad_chips(pod, asked)
         if pod_status.is_running(pod):
             return found + self._without_device(pod, asked)
-        if cause := pod_trouble.not_starting(pod, events, asked, self.runtime_class):
+        if cause := pod_failures.not_starting(pod, events, asked, self.runtime_class):
             return [*found, cause]
         if pod_status.has_crashed(pod):
             # A real job that finds no driver exits at once.
@@ -211,9 +213,9 @@ class Examination:
             is_meant = event.get("reason") == "FailedCreate" and _may_own(about["name"], name)
             if (
                 is_meant
-                and (finding := pod_trouble.not_created(event.get("message", ""), quotas, self.runtime_class))
+                and (finding := pod_failures.not_created(event.get("message", ""), quotas, self.runtime_class))
                 and not self._is_over(event)
             ):
                 found.append((f"{about['kind']} {self.namespace}/{about['name']}", finding))
         has_quota = any(finding.id == "quota" for _subject, finding in found)
-        return found + [(self.namespace, finding) for finding in pod_trouble.full_quotas(quotas) if not has_quota]
+        return found + [(self.namespace, finding) for finding in pod_failures.full_quotas(quotas) if not has_quota]

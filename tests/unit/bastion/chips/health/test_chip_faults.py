@@ -1,12 +1,12 @@
 """Which chips are bad, why, and what is promised about them."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import ailments
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import chip_faults
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginViews, view_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import answer_lines, device_pods
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.inquiry import Asked
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import ApiError
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import find_pods
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.find_pods import find_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify import offers
 from support.kube_objects import NPU, node, pod
 from support.sick_chips import facts, plugin_data
@@ -15,9 +15,9 @@ SHORT = node(withheld=1)
 ON_0 = pod(chips=1, owner="Job", annotations={"huawei.com/AscendReal": "Ascend910-0"})
 
 
-def ailment(sick, table=None, **plugin):
+def fault(sick, table=None, **plugin):
     view = view_of(node(withheld=len(plugin.get("withheld", ()))), plugin_data(**plugin), table or {})
-    (found,) = ailments.find(facts({0: sick}), view)
+    (found,) = chip_faults.find(facts({0: sick}), view)
     return found
 
 
@@ -35,7 +35,7 @@ def ailment(sick, table=None, **plugin):
     ],
 )
 def test_a_codes_level_comes_from_the_best_source_which_is_named(sick, table, by_plugin, source, remedy):
-    found = ailment(sick, table, levels={0: {sick.split()[1]: by_plugin}})
+    found = fault(sick, table, levels={0: {sick.split()[1]: by_plugin}})
     assert found.remedy == remedy
     assert f"by {source})" in found.symptoms
 
@@ -53,12 +53,12 @@ def test_a_codes_level_comes_from_the_best_source_which_is_named(sick, table, by
     ],
 )
 def test_the_remedy_is_that_of_the_worst_symptom(sick, plugin, remedy):
-    assert ailment(sick, **plugin).remedy == remedy
+    assert fault(sick, **plugin).remedy == remedy
 
 
 def answer(device, sick, member, data, reached=True):
-    evidence = device_pods.Evidence("npu-1", member, [ON_0], "", view_of(member, data, {}))
-    return device_pods.answer(evidence, Asked(facts(sick)) if reached else Asked(trouble="no route"), device)
+    evidence = device_pods.ClusterFacts("npu-1", member, [ON_0], "", view_of(member, data, {}))
+    return device_pods.answer(evidence, NodeReply(facts(sick)) if reached else NodeReply(error="no route"), device)
 
 
 @pytest.mark.parametrize(

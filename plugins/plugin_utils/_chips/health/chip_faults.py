@@ -8,14 +8,14 @@ from ....module_utils._base import commands, wire
 from ....module_utils._node.device_facts import DeviceFacts
 from ....module_utils._vendor.smi_table import Chip
 from ..._data import Json
-from .levels import Rating, Remedy, rate
-from .plugin_view import ISOLATED, PluginView, Verdict
+from .fault_levels import Rating, Remedy, rate
+from .plugin_view import ISOLATED, PluginChip, PluginView
 
 SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "Stuck": "keeps npu-smi from answering"}
 
 
 @dataclass(frozen=True)
-class Ailment:
+class ChipFault:
     # The plugin's name for it, where it has given one.
     name: str
     number: int | None
@@ -80,7 +80,7 @@ class Ailment:
             return "Whether the device plugin withholds it is not known."
         return "The device plugin withholds it." if self.is_withheld else "The device plugin still offers it to Pods."
 
-    def way_back(self, node: str) -> str:
+    def suggested_fix(self, node: str) -> str:
         repair, evidence = (commands.playbook(name, ascend_node=node) for name in ("repair", "evidence"))
         insist = commands.playbook("repair", ascend_node=node, ascend_repair_insist=True)
         return {
@@ -106,11 +106,11 @@ class Ailment:
             "withheld": self.is_withheld,
             "isolated": self.is_isolated,
             "remedy": self.remedy.value,
-            "fix": self.way_back(node),
+            "fix": self.suggested_fix(node),
         }
 
 
-def _present_codes(verdict: Verdict | None, health: str) -> list[str]:
+def _present_codes(verdict: PluginChip | None, health: str) -> list[str]:
     """Return the plugin's codes for a chip, less those that it lists only because of an isolation."""
     if verdict is None:
         return []
@@ -119,7 +119,7 @@ def _present_codes(verdict: Verdict | None, health: str) -> list[str]:
     return [code for code in verdict.levels if code not in verdict.isolated_for]
 
 
-def _ailment(chip: Chip | None, verdict: Verdict | None, facts: DeviceFacts | None, view: PluginView) -> Ailment:
+def _fault(chip: Chip | None, verdict: PluginChip | None, facts: DeviceFacts | None, view: PluginView) -> ChipFault:
     number = chip.physical_id if chip else verdict.number if verdict else None
     by_plugin, health = verdict.levels if verdict else {}, chip.health if chip else ""
     codes = dict.fromkeys(_present_codes(verdict, health), "")
@@ -131,7 +131,7 @@ def _ailment(chip: Chip | None, verdict: Verdict | None, facts: DeviceFacts | No
         # The plugin has yet to see that the fault is over.
         codes = {}
     unnumbered = f"NPU {chip.npu_id} chip {chip.chip_id}" if chip else ""
-    return Ailment(
+    return ChipFault(
         verdict.name if verdict else unnumbered if number is None else f"davinci{number}",
         number,
         chip,
@@ -144,26 +144,26 @@ def _ailment(chip: Chip | None, verdict: Verdict | None, facts: DeviceFacts | No
     )
 
 
-def of_chip(chip: Chip, facts: DeviceFacts, view: PluginView) -> Ailment:
+def of_chip(chip: Chip, facts: DeviceFacts, view: PluginView) -> ChipFault:
     """Also of one that is well."""
-    return _ailment(chip, view.verdict_on(chip.physical_id), facts, view)
+    return _fault(chip, view.chip(chip.physical_id), facts, view)
 
 
-def find(facts: DeviceFacts | None, view: PluginView) -> list[Ailment]:
+def find(facts: DeviceFacts | None, view: PluginView) -> list[ChipFault]:
     """The chips that npu-smi finds unwell, or that the plugin withholds. `facts` is None if the node was not asked."""
     chips = facts.usage.chips if facts else []
     found = [of_chip(chip, facts, view) for chip in chips if facts]
     numbers = {chip.physical_id for chip in chips}
-    found += [_ailment(None, verdict, None, view) for verdict in view.verdicts if verdict.number not in numbers]
+    found += [_fault(None, verdict, None, view) for verdict in view.chips if verdict.number not in numbers]
     return [entry for entry in found if entry.health not in ("", "OK") or entry.is_withheld or entry.is_isolated]
 
 
-def stuck(has_plugin: bool) -> Ailment:
+def stuck(has_plugin: bool) -> ChipFault:
     """An npu-smi that hangs or fails does not tell which chip is to blame."""
-    return Ailment("Some chip", None, Chip(0, 0, None, None, "", "Stuck", None), "", [], None, False, has_plugin)
+    return ChipFault("Some chip", None, Chip(0, 0, None, None, "", "Stuck", None), "", [], None, False, has_plugin)
 
 
-def withheld(view: PluginView) -> str:
+def describe_withheld(view: PluginView) -> str:
     """Sentences on the chips that a Node is short of, from the plugin's word alone."""
     if view.doubt:
         return f"Which chips the device plugin withholds is not known. {view.doubt}"
@@ -172,9 +172,9 @@ def withheld(view: PluginView) -> str:
     return f"The device plugin withholds {names}. {' '.join(entry.symptoms for entry in found[:4])}" if found else ""
 
 
-def way_back(view: PluginView, node: str) -> str:
+def suggested_fix(view: PluginView, node: str) -> str:
     """For the same chips: that of the worst."""
     if found := [] if view.doubt else find(None, view):
-        return max(found, key=lambda entry: list(Remedy).index(entry.remedy)).way_back(node)
+        return max(found, key=lambda entry: list(Remedy).index(entry.remedy)).suggested_fix(node)
     ask = commands.playbook("find_pods", ascend_node=node, ascend_device="unhealthy")
     return f"{ask} asks npu-smi. If that finds nothing, see the device plugin's Pod on this node, and its log."

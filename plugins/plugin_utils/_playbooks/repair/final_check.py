@@ -15,13 +15,13 @@ from ..._kube.nodes import is_labelled, takes_class
 from ..._roles.verify import container_probe
 from ..._roles.verify.probe import Probes, ProbeTarget
 from ..._rollout.health_check import check_npus, expect_any_versions, failures_of_other_roles
-from .case import Case
+from .diagnosis import Diagnosis
 
 
-def _explained_by_bad_chips(case: Case) -> list[str]:
+def _explained_by_bad_chips(case: Diagnosis) -> list[str]:
     """The checks that must fail while these chips stay as they are."""
-    excused = ["chips.health", "node.resources"] * bool(case.ailments)
-    if any(entry.health == "Missing" for entry in case.ailments):
+    excused = ["chips.health", "node.resources"] * bool(case.faults)
+    if any(entry.health == "Missing" for entry in case.faults):
         excused += ["chips.bus", "chips.visible", "devices.nodes"]
     return excused
 
@@ -57,7 +57,7 @@ def _with_container(host: Host, verified: Verification, mended: list[int]) -> st
     return check.detail
 
 
-def verify(host: Host, cluster: Cluster | None, case: Case, mended: list[int]) -> str:
+def verify(host: Host, cluster: Cluster | None, case: Diagnosis, mended: list[int]) -> str:
     """Raise unless the node passes. Return what a Pod has shown."""
     proof = check_npus(host, cluster, case.name, expect_any_versions(host), _explained_by_bad_chips(case))
     if failures := proof.failures or failures_of_other_roles(host, cluster, case.name):

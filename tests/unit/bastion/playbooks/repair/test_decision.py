@@ -4,9 +4,9 @@ import time
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record import Attempt
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import ailments
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import chip_faults
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import view_of
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import steps
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import decision
 from support.kube_objects import node
 from support.sick_chips import facts, plugin_data
 
@@ -20,8 +20,8 @@ def tried(step, codes=(CODE,), chip=0, serial="SN0", boot_id="now", **more):
 
 def step_for(sick, attempts=(), isolated=(), insists=False, gave_up=False):
     view = view_of(node(withheld=1), plugin_data(withheld=[0], isolated=isolated), {})
-    (ailment,) = ailments.find(facts({0: sick}), view)
-    return steps.next_step(ailment, list(attempts), "now", insists, gave_up)
+    (fault,) = chip_faults.find(facts({0: sick}), view)
+    return decision.next_step(fault, list(attempts), "now", insists, gave_up)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_gravest_step_comes_first():
         step_for("Missing"),
         step_for("Alarm 80E18402"),
     )
-    assert [steps.first(some) for some in ([free, reboot, reset], [free, reset, hopeless], [hopeless])] == [
+    assert [decision.first(some) for some in ([free, reboot, reset], [free, reset, hopeless], [hopeless])] == [
         reboot,
         reset,
         None,

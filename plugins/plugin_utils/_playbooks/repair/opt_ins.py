@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._base import commands
-from ..._chips.health.levels import Remedy
+from ..._chips.health.fault_levels import Remedy
 from ..._claims.occupancy import Occupancy
 from ..._core.host import Host
 from ..._kube import eviction

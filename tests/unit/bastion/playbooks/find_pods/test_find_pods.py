@@ -5,8 +5,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import DeviceFacts, device_facts
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import inquiry
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import find_pods
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import node_query
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.find_pods import find_pods
 from support.inspections import IDENTITY, but, chip, holder
 from support.kube_objects import pod
 
@@ -37,7 +37,7 @@ def find(make_host):
         host = make_host({device_facts: facts}, ascend_node=node, ascend_device=device, **variables)
         host.check_mode = check_mode
         find_pods.locate(host)
-        inquiry.ask_and_keep(host)
+        node_query.ask_and_keep(host)
         return find_pods.conclude(host)
 
     return run

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from ....module_utils._base.errors import short_list
 from ....module_utils._chips.in_use import Use
 from ....module_utils._chips.reset import ResetPlan, plan_reset
-from ..._chips.health.levels import Remedy
+from ..._chips.health.fault_levels import Remedy
 from ..._claims.occupancy import Occupancy
 from ..._core.host import Host
 from ..._kube import eviction
-from . import consent, steps
-from .case import Case
-from .steps import Step
+from . import decision, opt_ins
+from .decision import Step
+from .diagnosis import Diagnosis
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class Plan:
         return said
 
 
-def of(host: Host, case: Case, step: Step) -> Plan:
-    reset, name = None, step.ailment.name
-    if step.remedy == Remedy.RESET and step.ailment.number is not None:
-        reset = host.run(plan_reset, step.ailment.number)
+def of(host: Host, case: Diagnosis, step: Step) -> Plan:
+    reset, name = None, step.fault.name
+    if step.remedy == Remedy.RESET and step.fault.number is not None:
+        reset = host.run(plan_reset, step.fault.number)
         found, chips = case.on_chips(reset.chips), short_list(reset.chips, 16)
         what = f"reset {name}. That takes down chip {chips}, since {reset.why}."
         if case.plugin_resets:
@@ -59,24 +59,24 @@ def of(host: Host, case: Case, step: Step) -> Plan:
         what = f"reboot {case.name}."
     else:
         found, what = Occupancy(), f"lift the device plugin's isolation of {name}."
-    need = consent.FOR_STEP[step.remedy]
+    need = opt_ins.FOR_STEP[step.remedy]
     lacks = [] if getattr(host.settings, need) else [need]
-    return Plan(step, what, reset, found, lacks + consent.lacking_to_evict(host, found))
+    return Plan(step, what, reset, found, lacks + opt_ins.lacking_to_evict(host, found))
 
 
-def of_all(host: Host, case: Case) -> list[Plan]:
+def of_all(host: Host, case: Diagnosis) -> list[Plan]:
     """In the order in which they would be taken, if each works. One reset or reboot may serve several chips."""
     plans, left = [], case.steps
-    while step := steps.first(left):
+    while step := decision.first(left):
         plans.append(planned := of(host, case, step))
         served = (
             planned.reset.chips
             if planned.reset
-            else [other.ailment.number for other in left if step.remedy == Remedy.REBOOT]
+            else [other.fault.number for other in left if step.remedy == Remedy.REBOOT]
         )
         left = [
             other
             for other in left
-            if other is not step and (other.remedy == Remedy.FREE or other.ailment.number not in served)
+            if other is not step and (other.remedy == Remedy.FREE or other.fault.number not in served)
         ]
     return plans

@@ -27,26 +27,26 @@ def names_of(node: Json) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Asked:
+class NodeReply:
     """What came of asking a node: its facts, or why there are none."""
 
     facts: DeviceFacts | None = None
-    trouble: str = ""
+    error: str = ""
 
 
 # By host. Lasts until that node is asked again.
-ASKED = Slot("device-facts", Asked)
+NODE_REPLIES = Slot("device-facts", NodeReply)
 
 
-def ask(host: Host) -> Asked:
+def ask(host: Host) -> NodeReply:
     try:
-        return Asked(host.run(device_facts))
+        return NodeReply(host.run(device_facts))
     except (AscendError, NodeUnusable) as error:
-        return Asked(trouble=" ".join((error.detail if isinstance(error, AscendError) else str(error)).split())[:300])
+        return NodeReply(error=" ".join((error.detail if isinstance(error, AscendError) else str(error)).split())[:300])
 
 
 def ask_and_keep(host: Host) -> None:
-    ASKED.put(host.store, ask(host), host.target)
+    NODE_REPLIES.put(host.store, ask(host), host.target)
 
 
 def is_from(facts: DeviceFacts, node: Json) -> bool:

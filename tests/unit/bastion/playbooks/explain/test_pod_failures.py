@@ -6,12 +6,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import S
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import DeviceFacts
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.log import Refusal
-from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.inquiry import Asked
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import pod_status, pod_trouble
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain import pod_failures, pod_status
 from support.inspections import IDENTITY
 from support.kube_objects import NPU, pod
 
-SILENT = Asked(trouble="No route to host.")
+SILENT = NodeReply(error="No route to host.")
 REFUSED = "OCI runtime create failed: /opt/ascend-docker-runtime did not terminate successfully: exit status 1"
 OVER_QUOTA = f"exceeded quota: team, requested: requests.{NPU}=2, used: requests.{NPU}=3, limited: requests.{NPU}=4"
 WITH_CLASS = pod(chips=1, runtimeClassName="ascend")
@@ -31,7 +31,7 @@ def running_under(handler, ascend_handlers=("ascend",), visible="0"):
         sandboxes=[Sandbox("vision", "train", "train", handler, "")],
         checkpoint=[Grant("train", NPU, ["Ascend910-0"], visible)],
     )
-    return Asked(DeviceFacts(IDENTITY, usage, ascend_handlers=list(ascend_handlers)))
+    return NodeReply(DeviceFacts(IDENTITY, usage, ascend_handlers=list(ascend_handlers)))
 
 
 def quota(used):
@@ -60,7 +60,7 @@ def quota(used):
     ],
 )
 def test_why_a_pod_does_not_start(status, message, expected):
-    finding = pod_trouble.not_starting(
+    finding = pod_failures.not_starting(
         pod(chips=1, status={"phase": "Pending"} | status), [event(message)], SILENT, "ascend"
     )
     assert (finding and finding.id) == expected
@@ -75,8 +75,10 @@ def test_why_a_pod_does_not_start(status, message, expected):
     ],
 )
 def test_only_a_log_line_from_that_time_is_given_as_the_reason(log, sign):
-    asked = Asked(DeviceFacts(IDENTITY, Usage(), refusals=[Refusal(*line) for line in log.items()])) if log else SILENT
-    assert sign in pod_trouble.not_starting(pod(), [event(REFUSED)], asked, "ascend").cause
+    asked = (
+        NodeReply(DeviceFacts(IDENTITY, Usage(), refusals=[Refusal(*line) for line in log.items()])) if log else SILENT
+    )
+    assert sign in pod_failures.not_starting(pod(), [event(REFUSED)], asked, "ascend").cause
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_only_a_log_line_from_that_time_is_given_as_the_reason(log, sign):
     ],
 )
 def test_why_a_running_pod_sees_no_driver(found, plugins, asked, expected):
-    finding = pod_trouble.without_device(found, plugins, asked, "ascend")
+    finding = pod_failures.without_device(found, plugins, asked, "ascend")
     assert (finding and finding.id) == expected
 
 
@@ -119,7 +121,7 @@ def test_why_a_running_pod_sees_no_driver(found, plugins, asked, expected):
     ],
 )
 def test_why_a_pod_is_not_created(message, quotas, expected):
-    finding = pod_trouble.not_created(message, quotas, "ascend")
+    finding = pod_failures.not_created(message, quotas, "ascend")
     assert (finding and finding.id) == expected
 
 
@@ -136,7 +138,7 @@ def test_why_a_pod_is_not_created(message, quotas, expected):
     ],
 )
 def test_a_reason_in_the_pods_own_status_needs_no_log(ending, sign):
-    assert sign in pod_trouble.not_starting(WITH_CLASS, [event(REFUSED + ending)], SILENT, "ascend").cause
+    assert sign in pod_failures.not_starting(WITH_CLASS, [event(REFUSED + ending)], SILENT, "ascend").cause
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,7 @@ def test_a_reason_in_the_pods_own_status_needs_no_log(ending, sign):
     ],
 )
 def test_another_vendors_failure_is_not_laid_at_our_door(found, message):
-    finding = pod_trouble.not_starting(found, [event(message)], SILENT, "ascend")
+    finding = pod_failures.not_starting(found, [event(message)], SILENT, "ascend")
     assert "ascend-docker-runtime" not in str(finding)
     assert "npuops.ascend" not in str(finding)
 

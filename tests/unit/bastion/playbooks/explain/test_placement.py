@@ -4,8 +4,8 @@ import json
 from functools import partial
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis import examination, placement
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.diagnosis.placement import Fleet, diagnose
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain import analysis, placement
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain.placement import Fleet, diagnose
 from support.kube_objects import NPU, VERIFIED, node, pod
 
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
@@ -173,5 +173,5 @@ def test_the_way_on_for_a_claimed_node_names_a_host_of_todays_inventory(make_hos
     claimed, host = node(taints=[CORDON], labels=UPGRADING), make_host()
     claimed["metadata"] |= {"name": "new", "annotations": claim}
     host.hosts = inventory
-    (finding,) = placement.diagnose(ONE, placement.Fleet([claimed], host_of=partial(examination.claimed_host, host)))
+    (finding,) = placement.diagnose(ONE, placement.Fleet([claimed], host_of=partial(analysis.claimed_host, host)))
     assert f"maintain --limit {named}`" in finding.fix

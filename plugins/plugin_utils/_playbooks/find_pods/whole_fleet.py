@@ -6,9 +6,9 @@ from collections import defaultdict
 
 from ....module_utils._base.errors import AscendError, short_list
 from ..._chips.health.plugin_view import PluginViews, shortfall
-from ..._chips.lookup import answer_lines, device_pods, inquiry
-from ..._chips.lookup.device_pods import Answer, Evidence
-from ..._chips.lookup.inquiry import ASKED, Asked
+from ..._chips.lookup import answer_lines, device_pods, node_query
+from ..._chips.lookup.device_pods import ClusterFacts, DeviceUsers
+from ..._chips.lookup.node_query import NODE_REPLIES, NodeReply
 from ..._chips.usage import activity
 from ..._core.host import Host
 from ..._data import Json
@@ -24,19 +24,19 @@ def hosts(host: Host) -> list[str]:
     return [name for name in host.play_hosts() if name in with_npus]
 
 
-def _is_unwell(asked: Asked) -> bool:
+def _is_unwell(asked: NodeReply) -> bool:
     return bool(asked.facts and any(chip.health != "OK" for chip in asked.facts.usage.chips))
 
 
-def _node_of(host: Host, name: str, asked: Asked, nodes: Nodes) -> Json | None:
+def _node_of(host: Host, name: str, asked: NodeReply, nodes: Nodes) -> Json | None:
     if asked.facts:
         named = host.inventory_values(name, ["ascend_node_name"])["ascend_node_name"] or ""
         return nodes.find(Machine(name, asked.facts.identity, named))
     aliases = {alias.lower() for alias in (name, *host.aliases_of(name))}
-    return next((node for node in nodes.by_name.values() if aliases & set(inquiry.names_of(node))), None)
+    return next((node for node in nodes.by_name.values() if aliases & set(node_query.names_of(node))), None)
 
 
-def _from_cluster(host: Host, by_host: dict[str, Asked]) -> list[tuple[Evidence, Asked]]:
+def _from_cluster(host: Host, by_host: dict[str, NodeReply]) -> list[tuple[ClusterFacts, NodeReply]]:
     """Pods are read only for the nodes on which something is amiss."""
     cluster = connect(host)
     nodes, views = Nodes(cluster), PluginViews(cluster, is_for_fleet=True)
@@ -44,7 +44,7 @@ def _from_cluster(host: Host, by_host: dict[str, Asked]) -> list[tuple[Evidence,
     if not host.variable("ansible_limit"):
         matched = {kube_nodes.name_of(node) for _name, node, _asked in members if node}
         members += [
-            (name, node, Asked(trouble="no host of the inventory is this node"))
+            (name, node, NodeReply(error="no host of the inventory is this node"))
             for name, node in nodes.by_name.items()
             if name not in matched and resources.offered(node, "capacity")
         ]
@@ -55,19 +55,19 @@ def _from_cluster(host: Host, by_host: dict[str, Asked]) -> list[tuple[Evidence,
     amiss |= {name for name, view in view_by_name.items() if view.isolated}
     pods = activity.pods_by_node(cluster, amiss, keep=lambda _pod: True)
 
-    def evidence(name: str, node: Json | None) -> Evidence:
+    def evidence(name: str, node: Json | None) -> ClusterFacts:
         if node is None:
-            return Evidence(name, None, None, "It is no Node of this cluster.")
+            return ClusterFacts(name, None, None, "It is no Node of this cluster.")
         name = kube_nodes.name_of(node)
-        return Evidence(name, node, pods.get(name, []), "", view_by_name[name])
+        return ClusterFacts(name, node, pods.get(name, []), "", view_by_name[name])
 
     return [(evidence(name, node), asked) for name, node, asked in members]
 
 
-def _gather(host: Host) -> tuple[list[tuple[Evidence, Asked]], list[str]]:
-    by_host = {name: ASKED.get(host.store, name) or Asked(trouble="it was not asked") for name in hosts(host)}
+def _gather(host: Host) -> tuple[list[tuple[ClusterFacts, NodeReply]], list[str]]:
+    by_host = {name: NODE_REPLIES.get(host.store, name) or NodeReply(error="it was not asked") for name in hosts(host)}
     standalone = [
-        (Evidence.of_standalone(name), by_host.pop(name)) for name in list(by_host) if host.is_standalone(name)
+        (ClusterFacts.of_standalone(name), by_host.pop(name)) for name in list(by_host) if host.is_standalone(name)
     ]
     try:
         return (_from_cluster(host, by_host) if by_host or not standalone else []) + standalone, []
@@ -76,14 +76,14 @@ def _gather(host: Host) -> tuple[list[tuple[Evidence, Asked]], list[str]]:
             raise
         trouble = f"{error.detail} {error.fix}"
         note = f"Only the nodes were asked, so owners and the device plugin's view are not known. {trouble}"
-        return [(Evidence(name, None, None, ""), asked) for name, asked in by_host.items()] + standalone, [note]
+        return [(ClusterFacts(name, None, None, ""), asked) for name, asked in by_host.items()] + standalone, [note]
 
 
 def answer(host: Host) -> Json:
-    (members, notes), answers = _gather(host), list[Answer]()
+    (members, notes), answers = _gather(host), list[DeviceUsers]()
     silent: dict[str, str] = {}
     for evidence, asked in members:
-        if trouble := asked.facts.smi_error if asked.facts else asked.trouble:
+        if trouble := asked.facts.smi_error if asked.facts else asked.error:
             silent[evidence.name] = trouble
         try:
             answers.append(device_pods.answer(evidence, asked, "unhealthy"))
@@ -91,12 +91,12 @@ def answer(host: Host) -> Json:
             silent.setdefault(evidence.name, error.detail)
         if evidence.node and shortfall(evidence.node) and evidence.view.doubt:
             notes.append(f"{evidence.name} offers {shortfall(evidence.node)} fewer than it has. {evidence.view.doubt}")
-    bad = [found for found in answers if found.ailments]
-    count = sum(len(found.ailments) for found in bad)
+    bad = [found for found in answers if found.faults]
+    count = sum(len(found.faults) for found in bad)
     lines = [
         f"{count or 'No'} bad {'chips' if count > 1 else 'chip'} found. npu-smi answered on {len(members) - len(silent)} of {len(members)} nodes."
     ]
-    lines += [line for found in bad for ailment in found.ailments for line in answer_lines.of_ailment(found, ailment)]
+    lines += [line for found in bad for fault in found.faults for line in answer_lines.of_fault(found, fault)]
     by_cause = defaultdict(list)
     for name, cause in silent.items():
         by_cause[cause].append(name)

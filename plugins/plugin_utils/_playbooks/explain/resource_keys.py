@@ -14,13 +14,6 @@ from .finding import Finding
 HAMIS_MEASURE = r"(.*)-(memory|core)"
 
 
-def extended(pod: Json) -> dict[str, int]:
-    """All that it requests from device plugins, misspelt keys too."""
-    containers = [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
-    keys = {key for entry in containers for key in dig(entry, "resources", "limits", default={}) if "/" in key}
-    return {key: number for key in sorted(keys) if (number := resources.requested(pod, key).get(key))}
-
-
 def amounts(node: Json, which: str) -> dict[str, int]:
     return {key: resources.count(value) for key, value in dig(node, "status", which, default={}).items() if "/" in key}
 
@@ -38,7 +31,7 @@ def is_reported(key: str, node: Json) -> bool:
 
 def counted(pod: Json, nodes: list[Json]) -> dict[str, int]:
     """Its requests, less those that only its own scheduler reads, such as HAMi's for a share of a chip's memory."""
-    needs = extended(pod)
+    needs = resources.extended_requests(pod)
     if pod["spec"].get("schedulerName", "default-scheduler") == "default-scheduler":
         return needs
     reported = {key for key in needs if any(is_reported(key, node) for node in nodes)}
