@@ -6,8 +6,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: host
       block:
         - name: Pack one bundle for each kind of node
           npuops.ascend._driver_bundle:

@@ -6,8 +6,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: host
       block:
         - name: Collect, with serial numbers and network addresses masked
           npuops.ascend._node_collect:

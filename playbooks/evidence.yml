@@ -6,8 +6,6 @@
   run_once: true # noqa: run-once[play]
   tasks:
     - name: Say so if there is no such node
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Ask the API server
           npuops.ascend._node_repair:
@@ -32,8 +30,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Write the archive
           npuops.ascend._node_repair:

@@ -8,8 +8,6 @@
   run_once: true # noqa: run-once[play]
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Ask the API server
           npuops.ascend._explain_pod:

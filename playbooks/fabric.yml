@@ -6,8 +6,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Read the ports
           npuops.ascend._fleet_fabric:
@@ -29,10 +27,8 @@
           register: ascend_fabric_result
 
         - name: Fail unless every port is proved # noqa: run-once[task]
-          ansible.builtin.fail:
-            msg: Not every port is proved. The summary says why.
+          npuops.ascend._node_verdict:
           run_once: true
-          when: ascend_fabric_result.status != "pass"
       always:
         - name: Answer # noqa: run-once[task]
           npuops.ascend._show_summary:

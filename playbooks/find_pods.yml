@@ -9,8 +9,6 @@
   run_once: true # noqa: run-once[play]
   tasks:
     - name: Say so if the question cannot be asked
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Ask the API server
           npuops.ascend._find_pods:
@@ -48,8 +46,6 @@
   run_once: true # noqa: run-once[play]
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Weigh the sources, and evict if asked
           npuops.ascend._find_pods:
@@ -57,9 +53,7 @@
           register: ascend_found_pods
 
         - name: Fail if the eviction was refused
-          ansible.builtin.fail:
-            msg: The eviction was refused. The summary says why.
-          when: ascend_found_pods.refusal | length > 0
+          npuops.ascend._node_verdict:
       always:
         - name: Answer
           npuops.ascend._show_summary:

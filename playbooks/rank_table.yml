@@ -6,8 +6,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Read the ports
           npuops.ascend._fleet_rank_table:

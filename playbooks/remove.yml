@@ -6,8 +6,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: host
       block:
         - name: Remove the label, handler, runtime, units and our driver
           npuops.ascend._node_remove:

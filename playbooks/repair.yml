@@ -6,8 +6,6 @@
   run_once: true # noqa: run-once[play]
   tasks:
     - name: Say so if there is no such node
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Ask the API server
           npuops.ascend._node_repair:
@@ -32,8 +30,6 @@
   become: true
   tasks:
     - name: End with the summary, also after a failure
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Diagnose, keep the evidence, and do what is allowed
           npuops.ascend._node_repair:
@@ -42,9 +38,7 @@
           register: ascend_repair_result
 
         - name: Fail unless the node is mended, or was only looked at
-          ansible.builtin.fail:
-            msg: "{{ ascend_repair_result.node }} - {{ ascend_repair_result.state }}"
-          when: ascend_repair_result.is_failure
+          npuops.ascend._node_verdict:
       always:
         - name: Summary
           npuops.ascend._show_summary:

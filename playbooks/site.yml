@@ -11,13 +11,9 @@
   vars:
     # This is how site is asked to do the nodes' side alone.
     __ascend_kubeconfig_optional: "{{ 'cluster' in ansible_skip_tags }}"
-    __ascend_brief_verdict: true
     __ascend_playbook: site
   tasks:
     - name: Converge each node
-      # An error under this variable is printed once, in the summary.
-      vars:
-        __ascend_errors_of: node
       block:
         - name: Inspect the node, plan its roles, and check it if nothing is to change
           npuops.ascend._node_plan:
@@ -36,8 +32,6 @@
 
     - name: Converge the cluster
       tags: cluster
-      vars:
-        __ascend_errors_of: cluster
       block:
         - name: Cluster
           ansible.builtin.import_role:
@@ -50,8 +44,6 @@
           run_once: true
 
     - name: Give the nodes' roles what they need in the cluster
-      vars:
-        __ascend_errors_of: cluster
       block:
         - name: Apply the other roles' objects, such as KAE's device plugin # noqa: run-once[task]
           npuops.ascend._cluster_objects:

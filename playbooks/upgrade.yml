@@ -6,8 +6,6 @@
   become: true
   tasks:
     - name: Show the plan, or why there is none
-      vars:
-        __ascend_errors_of: run
       block:
         - name: Inspect the node
           npuops.ascend._fleet_upgrade:

@@ -5,13 +5,10 @@
   gather_facts: false
   become: true
   vars:
-    __ascend_brief_verdict: true
     __ascend_playbook: verify
   tasks:
     - name: Check each node
       tags: verify
-      vars:
-        __ascend_errors_of: node
       block:
         - name: Check the node
           npuops.ascend._node_check:

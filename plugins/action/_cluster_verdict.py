@@ -6,9 +6,9 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._results import cluster_outcome
+from ..plugin_utils._results import outcome
 
 
 class ActionModule(Action):
     def perform(self, host: Host, options: Json) -> None:
-        cluster_outcome.raise_deferred(host)
+        outcome.raise_cluster_errors(host)

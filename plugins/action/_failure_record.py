@@ -6,11 +6,11 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._results import rescue
+from ..plugin_utils._results import outcome
 
 
 class ActionModule(Action):
     OPTIONS = documented_options("_failure_record")
 
     def perform(self, host: Host, options: Json) -> None:
-        rescue.record(host, options["cluster"])
+        outcome.record_rescued(host, options["cluster"])

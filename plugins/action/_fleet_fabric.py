@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action, documented_options
+from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks.fabric import bandwidth, result, rounds
@@ -20,7 +20,7 @@ PHASES = {
 PHASES_OF_A_PASS = {"receive": bandwidth.receive, "send": bandwidth.send}
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     OPTIONS = documented_options("_fleet_fabric")
 
     def perform(self, host: Host, options: Json) -> Json:

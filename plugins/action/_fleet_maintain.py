@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action, documented_options
+from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
@@ -20,7 +20,7 @@ PHASES = {
 }
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     OPTIONS = documented_options("_fleet_maintain")
 
     def perform(self, host: Host, options: Json) -> Json:

@@ -3,13 +3,13 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action, documented_options
+from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks.fabric import rank_table
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     OPTIONS = documented_options("_fleet_rank_table")
 
     def perform(self, host: Host, options: Json) -> Json:

@@ -13,4 +13,4 @@ class ActionModule(Action):
     OPTIONS = documented_options("_fleet_report")
 
     def perform(self, host: Host, options: Json) -> Json:
-        return report.write(host, options["kubeconfig_optional"], options["brief_verdict"])
+        return report.write(host, options["kubeconfig_optional"])

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action, documented_options
+from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
@@ -19,7 +19,7 @@ PHASES = {
 }
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     OPTIONS = documented_options("_fleet_upgrade")
 
     def perform(self, host: Host, options: Json) -> Json:

@@ -3,12 +3,12 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.action import PlaybookAction
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks import collect
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     def perform(self, host: Host, options: Json) -> Json:
         return collect.collect(host)

@@ -3,12 +3,12 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.action import PlaybookAction
 from ..plugin_utils._chips.lookup import node_query
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     def perform(self, host: Host, options: Json) -> None:
         node_query.ask_and_keep(host)

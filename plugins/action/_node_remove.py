@@ -3,14 +3,14 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._ansible.action import PlaybookAction
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks import removal
 from ..plugin_utils._report import report_files
 
 
-class ActionModule(Action):
+class ActionModule(PlaybookAction):
     def perform(self, host: Host, options: Json) -> None:
         removal.remove(host)
         report_files.forget_removed(host)

@@ -6,9 +6,9 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._report import report
+from ..plugin_utils._results import outcome
 
 
 class ActionModule(Action):
     def perform(self, host: Host, options: Json) -> Json | None:
-        return report.verdict(host)
+        return outcome.verdict(host)

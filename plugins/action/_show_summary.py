@@ -6,11 +6,11 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._results import publishing
+from ..plugin_utils._results import final_summary
 
 
 class ActionModule(Action):
     OPTIONS = documented_options("_show_summary")
 
     def perform(self, host: Host, options: Json) -> Json:
-        return publishing.show(host, options["playbook"], options["lines"], options["title"])
+        return final_summary.show(host, options["playbook"], options["lines"], options["title"])

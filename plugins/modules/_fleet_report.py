@@ -17,10 +17,6 @@ options:
     description: Without a kubeconfig, leave the cluster alone and fail no node for that.
     type: bool
     default: false
-  brief_verdict:
-    description: A host's failure names only its checks, and leaves the rest to the summary.
-    type: bool
-    default: false
 """
 
 EXAMPLES = r"""

@@ -55,7 +55,8 @@ def test_with_the_cluster_skipped_one_node_is_set_up_while_another_is_refused_un
     no_package = "{{ '23.0.3' if inventory_hostname == 'npu-1' else '24.1.0' }}"
     run = bastion.play("site", "--limit", "npu-1,npu-2", *NODES_ALONE, env=NO_KUBECONFIG, npu_driver_version=no_package)
     assert (run.status, run.statuses) == (2, {"npu-1": "fail", "npu-2": "unknown"})
-    assert run.text.count(run.check("npu-1", "node.preflight")["detail"]) == 1
+    summary = run.text.rpartition("Nodes - ")[2]
+    assert summary.count(run.check("npu-1", "node.preflight")["detail"]) == 1
     assert run.check("npu-2", "containerd.handler")["status"] == "pass"
     assert run.check("npu-2", "probe.pod")["status"] == run.report["cluster"]["status"] == "unknown"
     assert [fingerprints.of_node(nodes[name]) for name in ("npu-1", "npu-3")] == before

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Machine
-from ansible_collections.npuops.ascend.plugins.plugin_utils._results import cluster_outcome, outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_verification import VERIFIED, Verified
 
@@ -69,5 +69,5 @@ class Fleet:
         host = self.first_host(**options)
         for part in tasks.plan(host, False)["parts"]:
             tasks.apply(host, part["name"])
-        host.errors = cluster_outcome.current(host).errors
+        host.errors = outcome.of(host, outcome.CLUSTER).errors
         return host

@@ -29,6 +29,10 @@ class Code(StrEnum):
     MISSPELT = "misspelt"
     REPORT_FOLDER = "report_folder"
     SEVERAL = "several"
+    # Why a host fails at the end of a run.
+    CHECKS_FAILED = "checks_failed"
+    DEFERRED = "deferred"
+    NOT_DONE = "not_done"
 
 
 class Impact(StrEnum):

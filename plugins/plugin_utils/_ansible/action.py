@@ -14,8 +14,8 @@ from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, NodeUnusable, as_ascend_error
 from .._core.host import Host
 from .._data import Json, library, plain
-from .._results import outcome, rescue
-from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED
+from .._results import outcome
+from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED, RUN_STOPPED
 from .._roles import preflight
 from .._settings.variables import validator_spec
 from .host import AnsibleHost
@@ -52,7 +52,7 @@ class Action(ActionBase):  # type: ignore[misc]
         try:
             result.update(wire.dump(self._attempt(host, options) or {}))
         except (AscendError, OSError) as caught:
-            result.update(rescue.failed_result(host, as_ascend_error(caught)))
+            result.update(outcome.failed_result(as_ascend_error(caught)))
         except NodeUnusable as error:
             # Ansible knows its own error, and marks the host as unreachable or failed.
             raise (error.__cause__ or error) from None
@@ -78,4 +78,12 @@ class NodeAction(Action):
         with outcome.recording(host, PLAN_REFUSED):
             preflight.before_change(host)
         with outcome.recording(host, CHANGE_FAILED):
+            return self.perform(host, options)
+
+
+class PlaybookAction(Action):
+    """A task of a playbook that has no report. Its error goes into the playbook's summary."""
+
+    def _attempt(self, host: Host, options: Json) -> Json | None:
+        with outcome.recording(host, RUN_STOPPED):
             return self.perform(host, options)

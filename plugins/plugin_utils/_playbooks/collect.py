@@ -9,7 +9,7 @@ from .._core.host import Host
 from .._data import Json
 from .._report_folder.file_access import Readers
 from .._report_folder.folder import ReportFolder
-from .._results import last_words
+from .._results import outcome
 from .._roles.shared import registry
 
 
@@ -21,5 +21,5 @@ def collect(host: Host) -> Json:
     text = host.run(samples.collect)
     if not host.check_mode:
         folder.write(name, text.encode(errors="replace"), Readers.OWNER)
-    last_words.note(host, "to collect" if host.check_mode else "collected", f"Read {path} before you send it.")
+    outcome.set_state(host, "to collect" if host.check_mode else "collected", f"Read {path} before you send it.")
     return {"path": path}

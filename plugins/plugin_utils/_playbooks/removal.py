@@ -21,7 +21,7 @@ from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, POD, PREFIX, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import Objects, connect
-from .._results import last_words
+from .._results import outcome
 from .._roles.cluster import vendor_labels
 from .._roles.shared import npu_inspection, registry
 from .._roles.shared.interface import RemovalContext
@@ -136,7 +136,7 @@ def _ledger(host: Host, node: Inspection) -> ClaimStore:
 
 def remove(host: Host) -> None:
     _remove(host)
-    last_words.note(host, "unchanged" if not host.changed else "to remove" if host.check_mode else "removed")
+    outcome.set_state(host, "unchanged" if not host.changed else "to remove" if host.check_mode else "removed")
 
 
 def _remove(host: Host) -> None:

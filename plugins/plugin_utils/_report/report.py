@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
-from ...module_utils._base.errors import AscendError, Code
+from ...module_utils._base.errors import AscendError, Code, Problem
 from .._core.host import Host
-from .._data import Json, printable
+from .._data import Json
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from .._report_folder.folder import ReportFolder
-from .._results import cluster_outcome, outcome
-from .._results.outcome import NodeOutcome
+from .._results import outcome
+from .._results.outcome import Outcome
 from .._results.publishing import WITHOUT_CHECK, not_saved, stamp
 from .._roles.shared import duplicate_hosts
 from .._roles.shared.cluster_view import ClusterView
@@ -58,7 +58,7 @@ def _as_typed(host: Host, checks: list[Check]) -> list[Check]:
     return [replace(check, detail=host.as_typed(check.detail), fix=host.as_typed(check.fix)) for check in checks]
 
 
-def _node_entry(host: Host, found: NodeOutcome) -> NodeEntry:
+def _node_entry(host: Host, found: Outcome) -> NodeEntry:
     parts = [found.parts[role.name] for role in every_role() if role.name in found.parts]
     checks = [
         *found.errors,
@@ -76,13 +76,7 @@ def _faults(checks: list[Check], excused: Sequence[str] = ()) -> list[Check]:
     return [check for check in checks if check.status == FAIL or (check.is_bad and check.id not in excused)]
 
 
-def _complaint(faults: list[Check], is_brief: bool) -> str:
-    if faults and is_brief:
-        return f"Did not pass {', '.join(dict.fromkeys(check.id for check in faults))}. The summary says why."
-    return " ".join(f"{check.id}: {check.detail}" for check in faults)
-
-
-def _save(host: Host, report: Report) -> tuple[Report, list[str], str]:
+def _save(host: Host, report: Report) -> tuple[Report, list[str], Problem | None]:
     """Return the report with what has changed, the summary's lines about its files, and any error.
 
     The error fails the run, since alerts and scripts would otherwise go on from older results.
@@ -90,17 +84,22 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], str]:
     target = ReportFolder.of(host)
     report = report_files.save(host, target, report)
     if target.errors:
-        return report, not_saved(target), f"The report is not saved. {target.errors[0].detail}"
+        error = target.errors[0]
+        return (
+            report,
+            not_saved(target),
+            outcome.failure(error.code, f"The report is not saved. {error.detail}", error.fix),
+        )
     if not host.group("all"):
-        return report, [f"Report: {target.path_of('report.json')}"], ""
-    return report, [f"Report: {target.path_of('report.html')} and report.json"], ""
+        return report, [f"Report: {target.path_of('report.json')}"], None
+    return report, [f"Report: {target.path_of('report.html')} and report.json"], None
 
 
-def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) -> Json:
+def write(host: Host, kubeconfig_optional: bool) -> Json:
     duplicate_hosts.fail_all(host)
     for role in every_role():
         role.compare(host)
-    setup, excused = cluster_outcome.take(host), []
+    setup, excused = outcome.take_cluster(host), []
     try:
         checks = setup.errors + _ask_cluster(host, setup.is_planned and host.check_mode)
     except AscendError as error:
@@ -115,29 +114,17 @@ def write(host: Host, kubeconfig_optional: bool, brief_verdict: bool = False) ->
         nodes=nodes,
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
     )
-    report, where, unsaved = (report, [], "") if host.check_mode else _save(host, report)
+    report, where, unsaved = (report, [], None) if host.check_mode else _save(host, report)
     is_planned = setup.is_planned or any(map(summary.is_planned, nodes.values()))
     next_step = summary.next_step(report) or [WITHOUT_CHECK] * is_planned
     lines = summary.lines(report) + where + next_step
-    # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
-    complaints = {
-        name: _complaint(
-            _faults(nodes[name].checks, excused) or ([] if found.is_standalone else _faults(checks, excused)),
-            brief_verdict and not host.variable("ansible_verbosity"),
-        )
-        or unsaved
-        for name, found in outcome.batch(host).items()
-    }
-    for name, complaint in complaints.items():
-        with outcome.edited(host, name) as found:
-            found.complaint = complaint
-    return {"summary": lines, "any_failed": any(complaints.values())}
-
-
-def verdict(host: Host) -> Json | None:
-    """Fail the host if the report says so. Where --tags left the report out, the run's own errors decide."""
-    found = outcome.of(host, host.name)
-    errors = _faults(found.errors + cluster_outcome.current(host).errors)
-    in_full = " ".join(f"{check.id}: {check.detail} {check.fix}".strip() for check in errors)
-    complaint = in_full if found.complaint is None else found.complaint
-    return {"failed": True, "msg": printable(complaint)} if complaint else None
+    any_failed = False
+    for name, found in outcome.batch(host).items():
+        faults = _faults(nodes[name].checks, excused)
+        if not faults and not found.is_standalone:
+            # A cluster that fails fails every host, so that a rollout with `serial` stops at once.
+            faults = _faults(checks, excused)
+        reason = outcome.failure_of_checks(faults) or unsaved
+        outcome.set_verdict(host, name, reason)
+        any_failed = any_failed or reason is not None
+    return {"summary": lines, "any_failed": any_failed}

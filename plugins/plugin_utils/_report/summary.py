@@ -6,16 +6,16 @@ from collections import Counter, defaultdict
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
-from .._results.cluster_outcome import SETUP_FAILED
-from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED
+from .._results.outcome import CHANGE_FAILED, CLUSTER_FAILED, PLAN_REFUSED
+from .._text.grouping import Message, host_lines
 from .._text.ranges import as_ranges
 from .._text.screen import wrapped
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
 VARIANTS_SHOWN, DETAIL_LINES = 4, 6
-# A task's error is printed nowhere else, so it gets more room than a check.
-ERRORS = (PLAN_REFUSED.id, CHANGE_FAILED.id, SETUP_FAILED.id)
+# A task's error may be printed nowhere else, so it gets more room than a check.
+ERRORS = (PLAN_REFUSED.id, CHANGE_FAILED.id, CLUSTER_FAILED.id)
 ERRORS_SHOWN, ERROR_LINES = 20, 30
 NAMES_IN_A_COMMAND = 4
 CHANGES_SHOWN = 6
@@ -35,14 +35,14 @@ def _state(entry: NodeEntry | ClusterEntry) -> str:
     return "none" if entry.status == SKIPPED else entry.status
 
 
-def causes(report: Report) -> list[tuple[str, str, dict[tuple[str, str], list[str]]]]:
+def causes(report: Report) -> list[tuple[str, str, dict[Message, list[str]]]]:
     """For each status and check id, worst first: the nodes under each wording of detail and fix."""
-    groups: dict[tuple[str, str], dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[tuple[str, str], dict[Message, list[str]]] = defaultdict(lambda: defaultdict(list))
     of_nodes = [(name, entry.checks) for name, entry in report.nodes.items()]
     for name, checks in (*of_nodes, ("the cluster", [] if report.cluster.status == SKIPPED else report.cluster.checks)):
         for check in checks:
             if check.status != PASS and (check.status, check.id) != (SKIPPED, ROUTINE_SKIP):
-                groups[check.status, check.id][check.detail, check.fix].append(name)
+                groups[check.status, check.id][Message(check.detail, check.fix)].append(name)
     # An error comes before the checks that fail because it stopped the run.
     ranked = sorted(groups, key=lambda key: (ORDER.index(key[0]), key[1] not in ERRORS, key[1]))
     return [(*key, groups[key]) for key in ranked]
@@ -74,26 +74,9 @@ def _new_lines(report: Report) -> list[str]:
     ]
 
 
-def _cause_lines(check: str, variants: dict[tuple[str, str], list[str]]) -> list[str]:
-    """Each fix stands once, under all that it mends."""
+def _cause_lines(check: str, variants: dict[Message, list[str]]) -> list[str]:
     shown, most_lines = (ERRORS_SHOWN, ERROR_LINES) if check in ERRORS else (VARIANTS_SHOWN, DETAIL_LINES)
-    ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
-    by_fix: dict[str, list[str]] = defaultdict(list)
-    for (detail, fix), names in ranked[:shown]:
-        by_fix[fix] += wrapped(f"{as_ranges(names, 6)} - {detail}", "  ", most_lines)
-    result = []
-    # What has no fix comes last, so that it is not read as part of another's.
-    for fix in sorted(by_fix, key=lambda fix: not fix):
-        result += by_fix[fix] + (wrapped(f"Fix - {fix}", "  ", most_lines) if fix else [])
-    if rest := [name for _key, names in ranked[shown:] for name in names]:
-        result += wrapped(f"Also {as_ranges(rest, 6)}; see the report, or run with --limit.", "  ")
-    return result
-
-
-def _plan_lines(variants: dict[tuple[str, str], list[str]]) -> list[str]:
-    return [
-        line for (what, _fix), names in variants.items() for line in wrapped(f"{as_ranges(names, 6)} - {what}", "  ")
-    ]
+    return host_lines(variants, shown, "see the report, or run with --limit.", most_lines)
 
 
 def lines(report: Report) -> list[str]:
@@ -113,7 +96,7 @@ def lines(report: Report) -> list[str]:
     plans: dict[str, list[str]] = {}
     for status, check, variants in causes(report):
         if status == SKIPPED and check in PLANS:
-            plans[check] = _plan_lines(variants)
+            plans[check] = host_lines({Message(message.text): names for message, names in variants.items()})
         else:
             result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
     if plans:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._base.errors import AscendError, Code
 from .._core.host import Host
 from .._data import Json
 from .._text.outside_text import inert
@@ -9,14 +10,13 @@ from .._text.outside_text import inert
 LONGEST = 300
 
 
-def result_of(host: Host) -> Json:
-    """Return the task's result or, for a loop, that of its first failed item."""
+def _failed_results(host: Host) -> list[Json]:
+    """Return the task's result or, for a loop, those of its failed items."""
     whole = host.variable("ansible_failed_result") or {}
     items = [item for item in whole.get("results") or [] if isinstance(item, dict) and item.get("failed")]
-    failed: Json = items[0] if items else whole
-    if whole.get("_ansible_no_log") or failed.get("_ansible_no_log"):
-        return {"msg": "no_log hides its message."}
-    return failed
+    if any(result.get("_ansible_no_log") for result in (whole, *items)):
+        return [{"msg": "no_log hides its message."}]
+    return items or [whole]
 
 
 def _one_line(text: object) -> str:
@@ -24,8 +24,19 @@ def _one_line(text: object) -> str:
 
 
 def cause(host: Host) -> str:
-    """Return its message, and the end of what its program printed."""
-    failed = result_of(host)
+    """Return the task's message, and the end of what its program printed."""
+    failed = _failed_results(host)[0]
     message = _one_line(failed.get("msg"))[:LONGEST]
     output = _one_line(failed.get("stderr") or failed.get("stdout"))[-LONGEST:]
     return ": ".join(filter(None, [message, "" if output in message else output]))
+
+
+def _as_error(failed: Json) -> AscendError:
+    if "detail" in failed:
+        return AscendError(failed["detail"], failed["fix"], code=Code(failed["code"]))
+    return AscendError(f"A task failed: {_one_line(failed.get('msg'))[: 2 * LONGEST]}", "See the errors above.")
+
+
+def problems(host: Host) -> list[AscendError]:
+    """Return the errors of one of our own tasks. A loop may have several."""
+    return [_as_error(failed) for failed in _failed_results(host)]

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 
-from ...module_utils._base.errors import AscendError
 from .._core.host import Host
 from .._data import Json, printable
 from .._report_folder import history
 from .._report_folder.folder import ReportFolder
 from .._text.screen import wrapped
 from .._text.times import utc
-from . import last_words
 
 FORMAT = 1
 WITHOUT_CHECK = "Next - to carry this out, run the same command without --check."
@@ -49,19 +47,3 @@ def published(host: Host, name: str, answer: Json, lines: list[str], folder: Rep
     folder = folder or ReportFolder.of(host)
     save(host, folder, name, stamp() | host.as_typed(answer))
     return with_summary(answer, lines + (not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]))
-
-
-def show(host: Host, playbook: str, lines: list[str], title: str = "") -> Json:
-    """Ansible would print a task's result as JSON, so we print the lines ourselves. A `title` asks for each host's note."""
-    lines = lines + host.as_typed((last_words.of_hosts(host, title) if title else []) + last_words.of_run(host))
-    if lines:
-        host.show(lines)
-    if lines and not host.check_mode:
-        try:
-            folder = ReportFolder.of(host)
-            for name in (f"summary-{playbook}.txt", "summary.txt"):
-                folder.write(name, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
-            folder.require_lasting()
-        except AscendError as error:
-            host.warn(f"This run's files are not kept. {error.detail} {error.fix}")
-    return {"msg": lines}

@@ -12,7 +12,7 @@ from .._core.problems import Problems
 from .._data import Json
 from .._kube.credentials import NoKubeconfig
 from .._packages import delivery
-from .._results import cluster_outcome, outcome
+from .._results import outcome
 from .._results.outcome import CHECK_FAILED, PLAN_REFUSED
 from . import preflight
 from .shared import duplicate_hosts, npu_inspection, registry
@@ -101,11 +101,11 @@ def check(host: Host, role_names: list[str], after_changes: bool) -> Json | None
 def converge_cluster_objects(host: Host, role_names: list[str], kubeconfig_optional: bool) -> None:
     roles = registry.by_names(role_names) if role_names else [role for role in every_role() if host.runs_tag(role.name)]
     duplicate_hosts.fail_all(host)
-    with cluster_outcome.recording(host):
+    with outcome.recording(host, outcome.CLUSTER_FAILED):
         host.refuse_misspellings()
     for role in roles:
         with (
-            cluster_outcome.recording(host),
+            outcome.recording(host, outcome.CLUSTER_FAILED),
             contextlib.suppress(NoKubeconfig) if kubeconfig_optional else contextlib.nullcontext(),
         ):
             role.converge_cluster(host)

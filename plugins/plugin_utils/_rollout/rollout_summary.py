@@ -2,40 +2,36 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
+from ...module_utils._base.errors import Code, Problem
 from .._core.host import Host
 from .._data import Json
 from .._results import outcome, publishing
+from .._text.grouping import Message, group_hosts, host_lines, message_lines
 from .._text.ranges import as_ranges
-from .._text.screen import wrapped
 from .rollout_state import Entry, NodeState, entries
 
 # For each state. Every busy node may run a job of its own.
 WORDINGS_SHOWN = 4
 
 
-def _by_wording(texts: dict[str, str]) -> list[tuple[str, list[str]]]:
-    """The nodes of which the same is to be said, the commonest first."""
-    names: dict[str, list[str]] = defaultdict(list)
-    for name, text in texts.items():
-        names[text].append(name)
-    return sorted(names.items(), key=lambda item: -len(item[1]))
+def _message(entry: Entry) -> Message:
+    return Message(f"{entry.change}. {entry.detail}".strip() if entry.change else entry.detail)
 
 
 def _lines_of(members: dict[str, Entry], where_more: str) -> list[str]:
-    ranked = _by_wording(
-        {
-            name: " ".join(filter(None, [entry.change and f"{entry.change}.", entry.detail]))
-            for name, entry in members.items()
-        }
-    )
-    said = [" - ".join(filter(None, [as_ranges(names, 12), text])) for text, names in ranked[:WORDINGS_SHOWN]]
+    ranked = list(group_hosts((name, _message(entry)) for name, entry in members.items()).items())
+    lines = host_lines(dict(ranked[:WORDINGS_SHOWN]))
     # What would be done to a node is never left out.
-    changes = {name: members[name].change for _text, names in ranked[WORDINGS_SHOWN:] for name in names}
-    for change, names in _by_wording(changes):
-        said.append(f"Also {as_ranges(names, 12)} - {change and f'{change}. '}{where_more}")
-    return [line for text in said for line in wrapped(text, "  ", 20)]
+    rest = group_hosts((name, members[name].change) for _text, names in ranked[WORDINGS_SHOWN:] for name in names)
+    for change, names in rest.items():
+        text = f"{change}. {where_more}" if change else where_more
+        lines += message_lines(f"Also {as_ranges(names, 12)}", Message(text))
+    return lines
+
+
+def _failure(entry: Entry) -> Problem:
+    code = Code.DEFERRED if entry.state == NodeState.DEFERRED else Code.NOT_DONE
+    return outcome.failure(code, f"{entry.state.capitalize()}: {_message(entry).text}")
 
 
 def overview(
@@ -61,8 +57,7 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
     if host.settings.ascend_upgrade_allow_deferred:
         accepted.append(NodeState.DEFERRED)
     for name, entry in found.items():
-        with outcome.edited(host, name) as node:
-            node.complaint = "" if entry.state in accepted else f"The node is {entry.state}."
+        outcome.set_verdict(host, name, None if entry.state in accepted else _failure(entry))
     data, lines = overview(
         playbook.capitalize(),
         found,

@@ -2,7 +2,6 @@
 - name: Check the cluster, probe with a Pod, and write the report # noqa: run-once[task]
   npuops.ascend._fleet_report:
     kubeconfig_optional: "{{ __ascend_kubeconfig_optional | default(false) }}"
-    brief_verdict: "{{ __ascend_brief_verdict | default(false) }}"
   run_once: true
   register: __npu_verify_report
   tags: verify

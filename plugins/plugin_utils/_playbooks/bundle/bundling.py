@@ -17,7 +17,7 @@ from ..._core.host import Host
 from ..._core.store import Lock
 from ..._data import Json
 from ..._packages import delivery
-from ..._results import last_words
+from ..._results import outcome
 from ..._roles.shared import npu_inspection
 from . import bundle_tree
 
@@ -88,7 +88,7 @@ def _fetch(host: Host, family: str, path: str) -> None:
 def bundle(host: Host) -> Json:
     result = _bundle(host)
     state = "skipped" if "path" not in result else "to pack" if host.check_mode and host.changed else "packed"
-    last_words.note(host, state, result.get("path", ""))
+    outcome.set_state(host, state, result.get("path", ""))
     return result
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Iterator
 
 from ....module_utils._base.errors import AscendError, NodeUnusable
@@ -14,6 +13,7 @@ from ..._roles.network import readings
 from ..._roles.network.node_ports import NodePorts
 from ..._roles.network.readings import READING
 from ..._roles.shared import registry
+from ..._text.grouping import group_hosts
 from ..._text.ranges import as_ranges
 
 # By host, why it could not be asked. Lasts until the next survey.
@@ -49,7 +49,5 @@ def node_errors(host: Host) -> dict[str, str]:
 
 
 def error_lines(host: Host) -> list[str]:
-    names = defaultdict(list)
-    for name, reason in node_errors(host).items():
-        names[reason].append(name)
+    names = group_hosts(node_errors(host).items())
     return [f"{as_ranges(alike)}: {reason}" for reason, alike in names.items()]

@@ -7,13 +7,16 @@ from collections import defaultdict
 
 from ....module_utils._base import chip_names, wire
 from ....module_utils._base.check import FAIL, PASS, UNKNOWN
+from ....module_utils._base.errors import Code
 from ..._core.host import Host
 from ..._data import Json
 from ..._report.fabric_verdict import FabricRun, KnownSuspect
 from ..._report.report_files import record_fabric
 from ..._report_folder.folder import ReportFolder
+from ..._results import outcome
 from ..._results.publishing import published
 from ..._roles.network.comparison import Finding, FindingKind
+from ..._text.grouping import group_hosts
 from ..._text.ranges import as_ranges
 from . import bandwidth, fleet_ports, rounds
 from .analysis import FabricAnalysis, FabricFindings
@@ -24,11 +27,10 @@ MOST_SHOWN = 20
 
 def _chips_by_reason(entries: list[tuple[str, int, str]]) -> list[str]:
     """A line for each reason. The nodes that have it for the same chips are named together."""
-    chips, nodes = defaultdict(list), defaultdict(list)
+    chips = defaultdict(list)
     for node, chip, reason in entries:
         chips[node, reason].append(chip)
-    for (node, reason), numbers in chips.items():
-        nodes[chip_names.several(numbers), reason].append(node)
+    nodes = group_hosts((node, (chip_names.several(numbers), reason)) for (node, reason), numbers in chips.items())
     return [f"{named} of {as_ranges(names)}: {reason}" for (named, reason), names in nodes.items()]
 
 
@@ -113,6 +115,8 @@ def conclude(host: Host) -> Json:
         )
         kept = record_fabric(host, folder, run)
         lines += _section("STILL SUSPECTED from earlier runs", list(map(_still_suspected, kept)), "fleet.json")
+    reason = outcome.failure(Code.CHECKS_FAILED, " ".join(line.strip() for line in lines))
+    outcome.set_verdict(host, host.name, None if status == PASS else reason)
     task_result = published(host, "fabric", answer, lines, folder)
     # Ansible would print each entry of `warnings` as a warning of the task.
     task_result["port_warnings"] = task_result.pop("warnings")

@@ -13,7 +13,7 @@ from ..._core.store import Slot
 from ..._data import Json, dig, printable
 from ..._kube import eviction, nodes, resources
 from ..._kube.objects import connect
-from ..._results import publishing
+from ..._results import outcome, publishing
 from ..._text.screen import wrapped
 from . import whole_fleet
 
@@ -107,6 +107,7 @@ def _evict(host: Host, evidence: ClusterFacts, found: DeviceUsers) -> list[str]:
 
 
 def conclude(host: Host) -> Json:
+    outcome.set_verdict(host, host.name, None)
     if _is_for_the_fleet(host):
         return whole_fleet.answer(host)
     located = LOCATED.require(host.store)
@@ -118,6 +119,7 @@ def conclude(host: Host) -> Json:
         try:
             lines += _evict(host, evidence, found)
         except AscendError as error:
+            outcome.set_verdict(host, host.name, error.as_problem())
             refusal = printable(str(error))
             lines += wrapped(f"Not evicted - {refusal}", "", 20)
     return publishing.published(host, "find_pods", found.data() | {"refusal": refusal}, lines)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._base import commands
-from ....module_utils._base.errors import AscendError, NodeUnreachable
+from ....module_utils._base.errors import AscendError, Code, NodeUnreachable
 from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.install import await_chips
 from ..._chips.lookup import answer_lines, device_pods, node_query
@@ -17,7 +17,7 @@ from ..._core.host import Host
 from ..._core.waiting import wait_aloud
 from ..._data import Json, dig
 from ..._kube import nodes as kube_nodes
-from ..._results import publishing
+from ..._results import outcome, publishing
 from ..._roles.shared import npu_inspection
 from . import dead_cards, decision, evidence, opt_ins, step_plans
 from .decision import HOPELESS, Step
@@ -173,4 +173,7 @@ def run(host: Host) -> Json:
         "detail": " ".join(said),
         "is_failure": state in (State.DEFERRED, State.NOT_MENDED),
     }
+    code = Code.DEFERRED if state == State.DEFERRED else Code.NOT_DONE
+    reason = outcome.failure(code, f"{name} - {state}. {data['detail']}".strip())
+    outcome.set_verdict(host, host.name, reason if data["is_failure"] else None)
     return publishing.published(host, "repair", data, [*lines, *said, f"{name} - {state}"])

@@ -11,7 +11,7 @@ from ..._kube.client import Cluster
 from ..._kube.credentials import NoKubeconfig
 from ..._kube.node_list import Nodes
 from ..._kube.objects import Objects, Scope, connect
-from ..._results import cluster_outcome, outcome
+from ..._results import outcome
 from ..shared import duplicate_hosts
 from . import disagreement, labels, parts, scopes
 from .parts import ClusterPart
@@ -58,10 +58,10 @@ def plan(host: Host, kubeconfig_optional: bool) -> Json:
     """Run each part in check mode, and return the name and the description of those that would change or fail."""
     PLANNED_CHANGES.forget(host.store)
     UNFINISHED_PREREQUISITE.forget(host.store)
-    cluster_outcome.begin(host)
+    outcome.forget_cluster(host)
     duplicate_hosts.fail_all(host)
     cluster = None
-    with cluster_outcome.recording(host):
+    with outcome.recording(host, outcome.CLUSTER_FAILED):
         host.refuse_misspellings()
         if errors := host.settings.problems([ROLE.ansible_name]):
             raise errors[0]
@@ -70,7 +70,7 @@ def plan(host: Host, kubeconfig_optional: bool) -> Json:
                 cluster = connect(host)
         differing = _parts_that_differ(host, cluster) if cluster else []
     if host.check_mode and differing:
-        cluster_outcome.mark_planned(host)
+        outcome.mark_cluster_planned(host)
     descriptions = {part.name: part.describe(host.settings) for part in differing}
     PLANNED_CHANGES.put(host.store, list(descriptions.values()))
     return {"parts": [{"name": name, "description": text} for name, text in descriptions.items()]}
@@ -93,10 +93,10 @@ def apply(host: Host, name: str) -> Json:
         return {"skipped": True, "msg": f"It needs the part {unfinished}, which has failed."}
     if part.is_prerequisite:
         UNFINISHED_PREREQUISITE.put(host.store, name)
-        with cluster_outcome.recording(host):
+        with outcome.recording(host, outcome.CLUSTER_FAILED):
             _apply(host, part)
         UNFINISHED_PREREQUISITE.forget(host.store)
     else:
-        with cluster_outcome.deferring(host):
+        with outcome.deferring_cluster_error(host):
             _apply(host, part)
     return {}

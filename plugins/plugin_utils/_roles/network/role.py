@@ -16,7 +16,7 @@ from ..._core.problems import Problems
 from ..._kube.node_list import Machine
 from ..._kube.objects import Objects
 from ..._results import outcome
-from ..._results.outcome import NodeOutcome, Part
+from ..._results.outcome import Outcome, Part
 from ..shared import duplicate_hosts
 from ..shared.interface import DeferredChange, Planning, RemovalContext, Role
 from ..shared.npu_verification import has_changed
@@ -84,7 +84,7 @@ class NetworkRole(Role):
             part.checks = [checks.settings(node, tasks.find_deferrals(host, node))]
         outcome.record(host, self.name, Machine.of(host, network.identity), part)
 
-    def _is_checked(self, found: NodeOutcome) -> bool:
+    def _is_checked(self, found: Outcome) -> bool:
         return self.name in found.parts and not found.errors and not found.parts[self.name].is_planned
 
     def compare(self, host: Host) -> None:

@@ -10,8 +10,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import verdict, write
-from ansible_collections.npuops.ascend.plugins.plugin_utils._results import cluster_outcome, outcome, rescue
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary, outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results.outcome import verdict
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check, plan
 from support.inspections import KAE, NO_DRIVER, NO_RUNTIME, NODE, but, verification
 from support.package_files import driver, runtime
@@ -131,7 +132,7 @@ def test_a_host_that_only_another_play_began_with_is_not_of_the_batch(checked_ho
 
 def test_a_failed_cluster_set_up_fails_a_sound_host(checked_host):
     host = checked_host()
-    with cluster_outcome.deferring(host):
+    with outcome.deferring_cluster_error(host):
         raise AscendError("The quota was refused.")
     assert write(host, kubeconfig_optional=True)["any_failed"]
     assert verdict(host)["msg"] == "cluster.setup: The quota was refused."
@@ -141,8 +142,8 @@ def test_a_failed_cluster_set_up_fails_a_sound_host(checked_host):
     ("recording", "expected"),
     [
         (contextlib.nullcontext, None),
-        (lambda host: outcome.recording(host, outcome.CHANGE_FAILED), {"failed": True, "msg": "node.run: It  broke."}),
-        (cluster_outcome.recording, {"failed": True, "msg": "cluster.setup: It  broke."}),
+        (lambda host: outcome.recording(host, outcome.CHANGE_FAILED), "node.run: It  broke."),
+        (lambda host: outcome.recording(host, outcome.CLUSTER_FAILED), "cluster.setup: It  broke."),
     ],
     ids=["no error", "node", "cluster"],
 )
@@ -150,7 +151,7 @@ def test_with_no_report_the_runs_own_errors_decide(make_host, recording, expecte
     host = make_host()
     with contextlib.suppress(AscendError), recording(host):
         raise AscendError("It \x1bbroke.")
-    assert verdict(host) == expected
+    assert (verdict(host) or {}).get("msg") == expected
 
 
 TIMED_OUT = {"failed": True, "msg": "The action timed out."}
@@ -163,18 +164,23 @@ REFUSED = {"failed": True, "msg": "No quota. Nothing was changed.", "detail": "N
         (TIMED_OUT, False, "node.run: A task failed: The action timed out. See the errors above."),
         (TIMED_OUT, True, "cluster.setup: A task failed: The action timed out. See the errors above."),
         ({"failed": True, "results": [{"failed": False}, REFUSED]}, True, "cluster.setup: No quota."),
+        (
+            {"results": [REFUSED, REFUSED | {"detail": "No room."}]},
+            True,
+            "cluster.setup: No quota. cluster.setup: No room.",
+        ),
     ],
 )
 def test_a_rescued_failure_that_our_code_never_saw_fails_the_host_once(make_host, result, is_of_cluster, complaint):
     host = make_host(ansible_failed_result=result)
     for _again in range(2):
-        rescue.record(host, is_of_cluster)
+        outcome.record_rescued(host, is_of_cluster)
     assert verdict(host)["msg"] == complaint
 
 
 def test_a_deferred_error_is_shown_at_once(make_host):
     host = make_host()
-    with cluster_outcome.deferring(host):
+    with outcome.deferring_cluster_error(host):
         raise OSError(28, "No space left")
     assert host.warnings == ["No space left. The rest of the cluster's set-up goes on."]
 
@@ -196,27 +202,23 @@ def test_an_earlier_batch_that_no_report_has_judged_is_not_of_this_one(checked_h
 BROKEN = AscendError("The disk is full.", "Free 2 GiB.")
 
 
-@pytest.mark.parametrize("whose", ["node", "cluster"])
-def test_in_our_playbooks_only_the_summary_tells_an_error(checked_host, whose):
-    host = checked_host(__ascend_errors_of=whose)
-    result = rescue.failed_result(host, BROKEN)
-    rescue.record(checked_host(name="npu-2", ansible_failed_result=result), whose == "cluster")
-    summary = write(host, kubeconfig_optional=True, brief_verdict=True)["summary"]
-    assert "disk" not in repr([result, verdict(host)])
-    assert verdict(host)["failed"]
-    assert [" ".join(summary).count(words) for words in (BROKEN.detail, BROKEN.fix, "A task failed")] == [1, 1, 0]
-
-
-def test_with_no_summary_the_verdict_tells_the_error_and_its_fix(make_host):
-    host = make_host(__ascend_errors_of="node")
-    rescue.failed_result(host, BROKEN)
-    assert verdict(host)["msg"] == "node.run: The disk is full. Free 2 GiB."
-
-
-@pytest.mark.parametrize("variables", [{}, {"__ascend_errors_of": "node", "ansible_verbosity": 1}])
-def test_in_a_users_play_or_with_v_the_task_tells_its_own_error(make_host, variables):
-    result = rescue.failed_result(make_host(**variables), BROKEN)
-    assert (result["msg"], result["detail"], result["fix"]) == (str(BROKEN), BROKEN.detail, BROKEN.fix)
+@pytest.mark.parametrize("kind", [outcome.CHANGE_FAILED, outcome.CLUSTER_FAILED], ids=["node", "cluster"])
+def test_a_rescued_error_is_in_the_summary_once_and_the_verdict_has_its_cause(checked_host, kind):
+    host = checked_host(ansible_failed_result=outcome.failed_result(BROKEN))
+    with pytest.raises(AscendError), outcome.recording(host, kind):
+        raise BROKEN
+    outcome.record_rescued(host, kind is outcome.CLUSTER_FAILED)
+    shown = final_summary.show(host, "site", write(host, kubeconfig_optional=True)["summary"])
+    text = " ".join(shown["msg"])
+    assert [text.count(words) for words in (BROKEN.detail, BROKEN.fix, "A task failed")] == [1, 1, 0]
+    assert shown["explained_hosts"] == ["npu-1"]
+    assert verdict(host) == {
+        "failed": True,
+        "msg": f"{kind.id}: The disk is full. Free 2 GiB.",
+        "code": "checks_failed",
+        "detail": f"{kind.id}: The disk is full.",
+        "fix": "Free 2 GiB.",
+    }
 
 
 def test_a_preview_sums_up_what_would_change_on_which_nodes(make_host):

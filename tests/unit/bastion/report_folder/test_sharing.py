@@ -19,7 +19,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import co
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import folder as report_folder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
-from ansible_collections.npuops.ascend.plugins.plugin_utils._results import publishing
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary, publishing
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import address_book
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.node_ports import NodePorts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import progress
@@ -54,7 +54,7 @@ def use_every_file(scratch, folder, number):
     collect.collect(host)
     address_book.update(host, [NodePorts(name, "910b", [port(0, f"10.0.0.{number}/24")])])
     progress.ReportFolderStore(host).merge({name: "done"})
-    publishing.show(host, "explain", publishing.published(host, "explain", {}, ["An answer."])["summary"])
+    final_summary.show(host, "explain", publishing.published(host, "explain", {}, ["An answer."])["summary"])
     return host.warnings + (["the audit failed"] if audit(scratch, folder, name)["any_failed"] else [])
 
 

@@ -17,7 +17,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible import host
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.claim_store import as_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.calls import Call
-from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome, publishing, rescue
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome, publishing
 from support import suggestions
 from support.inspections import but, verification
 
@@ -106,7 +106,7 @@ def test_what_ssh_or_sudo_prints_suggests_nothing(make_host, kind):
 
 def test_a_failed_tasks_message_suggests_nothing(make_host):
     host = make_host(ansible_failed_result={"msg": FORGED})
-    rescue.record(host, is_of_cluster=False)
+    outcome.record_rescued(host, is_of_cluster=False)
     (error,) = outcome.of(host, host.name).errors
     assert ("other-team" in error.detail, suggested(error)) == (True, [])
 

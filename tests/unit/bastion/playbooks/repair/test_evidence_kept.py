@@ -7,7 +7,7 @@ import tempfile
 import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence, repair
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import file_access
-from ansible_collections.npuops.ascend.plugins.plugin_utils._results import publishing
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary
 from support.schedules import RESET
 
 TAKE, WRITE = evidence.take, file_access.write
@@ -82,5 +82,5 @@ def test_plain_ansible_runner_keeps_its_folder(repair_chip, awx, monkeypatch, tm
 def test_under_awx_every_playbook_says_that_its_files_will_be_lost(make_host, awx, tmp_path, folder, warnings):
     host = make_host(ascend_report_dir=str(tmp_path / folder))
     host.show = lambda _lines: None
-    publishing.show(host, "explain", ["An answer."])
+    final_summary.show(host, "explain", ["An answer."])
     assert len(host.warnings) == warnings

@@ -1,0 +1,6 @@
+---
+minor_changes:
+  - A failed task returns its cause in ``msg``, with ``code``, ``detail`` and ``fix``. It no longer refers to the summary.
+bugfixes:
+  - When hosts are stopped by different errors, the summary shows each error, and not only the last one.
+  - The summaries of ``remove``, ``collect`` and ``bundle`` say why a host cannot be reached.
