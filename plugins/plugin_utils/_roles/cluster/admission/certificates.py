@@ -1,10 +1,11 @@
-"""The webhook's certificate. It is its own authority, so no further key has to be kept."""
+"""The webhook's certificate. It is its own authority, so no further key has to be kept.
+
+`cryptography` comes with Ansible. It is slow to import and most runs need none of it, so each function imports it.
+"""
 
 from __future__ import annotations
 
 import datetime
-
-from ...._data import library
 
 VALID_DAYS = 1825
 RENEW_DAYS = 365
@@ -15,9 +16,11 @@ def _now() -> datetime.datetime:
 
 
 def issue(name: str, days: int = VALID_DAYS) -> tuple[bytes, bytes]:
-    """The certificate and its key, as PEM."""
-    x509, ec = library("cryptography.x509"), library("cryptography.hazmat.primitives.asymmetric.ec")
-    hashes, serialization = (library(f"cryptography.hazmat.primitives.{part}") for part in ("hashes", "serialization"))
+    """Return a new certificate and its key, as PEM."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     certificate = (
@@ -35,12 +38,16 @@ def issue(name: str, days: int = VALID_DAYS) -> tuple[bytes, bytes]:
 
 
 def days_left(pem: bytes) -> int:
-    """0 for what is no certificate."""
+    """Return the whole days until the certificate expires. Return 0 if it has expired, or cannot be read."""
+    from cryptography import x509
+
     try:
-        certificate = library("cryptography.x509").load_pem_x509_certificate(pem)
+        certificate = x509.load_pem_x509_certificate(pem)
     except ValueError:
         return 0
-    end = getattr(certificate, "not_valid_after_utc", None) or certificate.not_valid_after.replace(
-        tzinfo=datetime.timezone.utc
-    )
-    return max(0, int((end - _now()).days))
+    if hasattr(certificate, "not_valid_after_utc"):
+        end = certificate.not_valid_after_utc
+    else:
+        # Before cryptography 42.
+        end = certificate.not_valid_after.replace(tzinfo=datetime.timezone.utc)
+    return max(0, (end - _now()).days)
