@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import http.client
 import os
-import re
 import shutil
 import urllib.parse
 import zipfile
@@ -15,8 +14,7 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._system import files as system_files
 from ...module_utils._system import process
 from ...module_utils._system.archive import COPY_AGAIN, MAX_BYTES
-
-UNTRUSTED = "Do not install it. Download it again, and check that npu_driver_ca_file is the vendor's root certificate."
+from .revocations import UNTRUSTED, require_not_revoked
 
 
 def _extract(path: Path, folder: Path, label: str) -> list[Path]:
@@ -65,12 +63,8 @@ def _verify(archive: Path, revocations: list[Path], ca_file: str, label: str) ->
         raise AscendError(
             f"The signature of {label} does not verify against {ca_file}: {process.tail(done.stderr, 1)}", UNTRUSTED
         )
-    serial = process.must_run(["openssl", "x509", "-noout", "-serial", "-in", str(signer)]).strip().partition("=")[2]
-    for path in revocations:
-        form = "PEM" if path.read_bytes().startswith(b"-----") else "DER"
-        listing = process.must_run(["openssl", "crl", "-noout", "-text", "-inform", form, "-in", str(path)])
-        if serial in re.findall(r"Serial Number: (\w+)", listing):
-            raise AscendError(f"The certificate that signed {label} has been revoked.", UNTRUSTED)
+    if revocations:
+        require_not_revoked(signer.read_bytes(), revocations, label)
 
 
 def download(url: str, checksum: str) -> str:
