@@ -1,3 +1,6 @@
 ---
 security_fixes:
   - npu_driver - with ``npu_driver_ca_file``, every revocation list in a package's ``.crl`` file is now read. Only the first was.
+breaking_changes:
+  - npu_cluster - the bastion's role of release 0.1.0 is no longer enough. It has no right to the webhook's NetworkPolicy, and that refusal
+    was ignored. If you still use that role, apply the roles in docs/cluster.md.

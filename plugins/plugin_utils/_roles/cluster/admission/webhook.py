@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from .....module_utils._base import commands
 from ...._data import Json, dig
-from ...._kube.client import CONFIG_MAP, OURS, PREFIX, SERVICE, ApiError, Cluster, Kind
+from ...._kube.client import CONFIG_MAP, OURS, PREFIX, SERVICE, Cluster, Kind
 from ...._kube.daemon_set import NETWORK_POLICY
 from ...._kube.objects import Objects
 from ...._kube.pod_rules import pull_secrets
@@ -161,16 +159,6 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
     return CONFIGURATION.new(NAME, annotations={SETTINGS: settings.as_text()}, webhooks=[webhook])
 
 
-@contextlib.contextmanager
-def _if_permitted() -> Iterator[None]:
-    """The role of release 0.1.0 has no right to NetworkPolicies, and most clusters need none."""
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 403:
-            raise
-
-
 def stands_in_for_policy(cluster: Cluster) -> bool:
     """Whether the policy has been found to have no effect on this version of Kubernetes."""
     return bool(
@@ -205,14 +193,11 @@ def apply(objects: Objects, image: str, settings: WebhookSettings, node_selector
         "ingress": [{"ports": [{"port": PORT, "protocol": "TCP"}]}],
         "policyTypes": ["Ingress"],
     }
-    with _if_permitted():
-        changed.append(objects.ensure(NETWORK_POLICY, NETWORK_POLICY.new(NAME, NAMESPACE, spec=ingress)))
+    changed.append(objects.ensure(NETWORK_POLICY, NETWORK_POLICY.new(NAME, NAMESPACE, spec=ingress)))
     return any(changed)
 
 
 def remove(objects: Objects) -> None:
     objects.remove(CONFIGURATION, NAME)
-    for kind in (DEPLOYMENT, SERVICE, CONFIG_MAP, SECRET):
+    for kind in (DEPLOYMENT, SERVICE, CONFIG_MAP, SECRET, NETWORK_POLICY):
         objects.remove(kind, NAME, NAMESPACE)
-    with _if_permitted():
-        objects.remove(NETWORK_POLICY, NAME, NAMESPACE)

@@ -46,7 +46,7 @@ def test_a_scraper_that_is_no_namespace_or_address_is_refused(fleet, entry):
 
 def test_a_bastion_that_may_not_close_it_deploys_none_and_is_told_which_right_it_lacks(fleet):
     fleet.api.refusals["get", "networkpolicies"] = 403
-    (error,) = fleet.site(**WANTED).errors
+    error, _of_admission = fleet.site(**WANTED).errors
     assert (exporter.NAME in error.fix, "networkpolicies" in error.fix) == (True, True)
     assert fleet.api.all("daemonsets") == {}
     assert fleet.api.all("validatingadmissionpolicybindings")

@@ -47,3 +47,9 @@ def test_the_plugin_gets_the_narrowest_right_that_every_kubelet_knows(fleet, plu
     fleet.site(npu_cluster_device_plugin_image=f"ascend-k8sdeviceplugin:{plugin}")
     rules = fleet.api.all("clusterroles")["npuops-ascend-device-plugin"]["rules"]
     assert {resource for rule in rules for resource in rule["resources"]} & {"nodes/pods", "nodes/proxy"} == expected
+
+
+def test_a_webhook_whose_port_may_not_be_opened_is_an_error(fleet):
+    fleet.api.refusals["get", "networkpolicies"] = 403
+    (error,) = fleet.site(npu_cluster_admission="webhook", npu_cluster_webhook_image="python:3").errors
+    assert "403" in error.detail
