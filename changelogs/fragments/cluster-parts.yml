@@ -4,3 +4,5 @@ security_fixes:
 breaking_changes:
   - npu_cluster - the bastion's role of release 0.1.0 is no longer enough. It has no right to the webhook's NetworkPolicy, and that refusal
     was ignored. If you still use that role, apply the roles in docs/cluster.md.
+minor_changes:
+  - The file ``requirements.txt`` now keeps the Python library ``kubernetes`` below 38, which has not been tested.

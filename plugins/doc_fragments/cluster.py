@@ -7,7 +7,7 @@ from __future__ import annotations
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 requirements:
-  - kubernetes 37.0.3 or later, on the bastion
+  - kubernetes >= 37.0.3, < 38, on the bastion
 notes:
   - The cluster is reached from the bastion, whichever host the task is for.
 options:

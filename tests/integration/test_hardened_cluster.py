@@ -1,6 +1,7 @@
 """A cluster that enforces restricted Pod Security and CPU quotas outside kube-system, and bastions that are not ours."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -103,7 +104,8 @@ def test_a_token_that_is_renewed_in_mid_run_is_picked_up(lab, bastion, nodes, co
 
 
 def test_the_lowest_versions_that_we_admit_run_the_main_job(bastion, nodes, converged, tmp_path):
-    floors = (CHECKOUT / "requirements.txt").read_text().replace(">=", "==").split()
+    required = re.findall(r"^(\w+)>=([\d.]+)", (CHECKOUT / "requirements.txt").read_text(), re.MULTILINE)
+    floors = [f"{name}=={version}" for name, version in required]
     programs = environment(tmp_path, cache.python("3.10") / "bin/python", "ansible-core==2.16.0", *floors)
     # The handler is then added again, by this tomlkit.
     assert bastion.module("npu", "containerd_handler", state="absent", force_restart=True)["changed"]

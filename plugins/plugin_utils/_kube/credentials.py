@@ -21,6 +21,9 @@ from .kubeconfig import Merged
 
 # Earlier ones each get a proxy, a token or a temporary file wrong.
 OLDEST_CLIENT = "37.0.3"
+# We use the client's kubeconfig loader and its connection pool, which are not public and may change with a major version.
+FIRST_UNTESTED_CLIENT = "38"
+CLIENT_REQUIREMENT = f"kubernetes>={OLDEST_CLIENT},<{FIRST_UNTESTED_CLIENT}"
 # By the list of kubeconfigs: the current context that this run found first. Lasts until the process ends.
 FIRST_CONTEXT = Slot("first-context", str)
 
@@ -97,7 +100,7 @@ def _client() -> Any:
     if not versions.at_least(kubernetes.__version__, OLDEST_CLIENT):
         raise AscendError(
             f"The bastion has the Python library kubernetes {kubernetes.__version__}, and needs {OLDEST_CLIENT} or later.",
-            f"Install it: {sys.executable} -m pip install --upgrade kubernetes",
+            f"Install it: {sys.executable} -m pip install '{CLIENT_REQUIREMENT}'",
             Impact.UNKNOWN,
         )
     # The client logs a failing credential plugin's output, and urllib3 warns at each unverified request.

@@ -16,6 +16,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import client as kube_client
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, eviction
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import NODE, ApiError, Cluster
+from lab.host import CHECKOUT
 from support.kube_objects import pod
 
 LATER = {"reason": "Conflict", "message": "try later"}
@@ -169,8 +170,13 @@ def test_awxs_variables_serve_unless_a_kubeconfig_is_named(tmp_path, server):
 
 def test_an_older_client_is_refused_with_the_command_that_updates_it(tmp_path, server, monkeypatch):
     monkeypatch.setattr(kubernetes, "__version__", "36.0.0")
-    with pytest.raises(AscendError, match="pip install --upgrade kubernetes"):
+    with pytest.raises(AscendError, match=f"pip install '{credentials.CLIENT_REQUIREMENT}'"):
         connect(tmp_path, server)
+
+
+def test_the_requirements_allow_only_the_major_version_of_the_client_that_these_tests_use():
+    assert credentials.CLIENT_REQUIREMENT in (CHECKOUT / "requirements.txt").read_text().splitlines()
+    assert int(kubernetes.__version__.partition(".")[0]) + 1 == int(credentials.FIRST_UNTESTED_CLIENT)
 
 
 def version(text):
