@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
 import signal
-import time
 import traceback
 from typing import Any, Callable, ContextManager, Iterator
 
 from .._base import wire
 from .._base.errors import AscendError, Impact, Problem, as_ascend_error
 from .._base.operation import Reply
-from . import files, process, records
+from . import files, flock, process, records
 
 LOCK = "/run/npuops-ascend.lock" if os.geteuid() == 0 else f"{records.FOLDER}/lock"
 RESET_LOCK = f"{LOCK}.reset"
@@ -30,11 +28,8 @@ def _held(path: str, shared: bool) -> Iterator[None]:
     files.make_folder(os.path.dirname(path))
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + WAIT_SECONDS
-        while not _try_lock(descriptor, shared):
-            if time.monotonic() > deadline:
-                raise AscendError(f"Another run has held {path} for an hour.", "Let it finish, then run again.")
-            time.sleep(0.1)
+        if not flock.acquire(descriptor, WAIT_SECONDS, shared):
+            raise AscendError(f"Another run has held {path} for an hour.", "Let it finish, then run again.")
         yield
     finally:
         os.close(descriptor)
@@ -55,14 +50,6 @@ def querying() -> Iterator[None]:
     """Wait for a reset to end, and hold off the next. It is for queries that can run without the node's lock."""
     with _held(RESET_LOCK, shared=True):
         yield
-
-
-def _try_lock(descriptor: int, shared: bool) -> bool:
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def run_detached(change: Callable[[], Any]) -> Any:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, Code, Impact
+from ...module_utils._system import flock
 from .._core.host import Host
 from . import awx, file_access, shapes
 from .file_access import Readers
@@ -66,17 +65,11 @@ class ReportFolder:
             self.errors.append(error)
 
     def _wait_for_lock(self, descriptor: int) -> None:
-        deadline = time.monotonic() + LOCK_SECONDS
-        while True:
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return
-            if time.monotonic() > deadline:
-                raise FolderError(
-                    f"Another process has kept {self.path} on the bastion locked for {LOCK_SECONDS} s.",
-                    "Find it with lslocks. If it is a suspended playbook, resume it or end it.",
-                )
-            time.sleep(0.02)
+        if not flock.acquire(descriptor, LOCK_SECONDS):
+            raise FolderError(
+                f"Another process has kept {self.path} on the bastion locked for {LOCK_SECONDS} s.",
+                "Find it with lslocks. If it is a suspended playbook, resume it or end it.",
+            )
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
