@@ -15,7 +15,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network import chan
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, process, read_only, records
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, hccn
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, gateway_groups, hccn
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import readings, tasks
 from lab.vendor import chip_port, hardware, hccn_readings, hccn_tool, hccn_traffic, kernel_driver
@@ -72,7 +72,8 @@ class SimulatedPorts:
         monkeypatch.setattr(kernel_driver, "chips_in", lambda *_states: hardware.answering())
         # Only the lab's shell script reads the published answers.
         monkeypatch.setattr(hccn_tool, "_published", hccn_readings.answers)
-        monkeypatch.setattr(ports, "NpuSmi", SimulatedSmi)
+        for module in (ports, gateway_groups):
+            monkeypatch.setattr(module, "NpuSmi", SimulatedSmi)
         monkeypatch.setattr(hccn, "CONFIG", str(self.config))
         monkeypatch.setattr(driver_tree, "chip_nodes", lambda: [chip.physical for chip in hardware.on_bus()])
         monkeypatch.setattr(process, "run", self._run)

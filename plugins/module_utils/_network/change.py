@@ -11,7 +11,7 @@ from .._base import commands
 from .._base.errors import AscendError
 from .._base.operation import changes, reads, require_root
 from .._chips.in_use import Question, require_idle
-from .._system import files, pci, records
+from .._system import files, records
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, TLS, ip_of
 from .._vendor.hccn_tls import Certificate
@@ -84,8 +84,7 @@ def _with_own_gateway(port: Port, wanted: dict[str, str]) -> dict[str, str]:
 def _read(names: list[str]) -> list[Port]:
     with ThreadPoolExecutor(AT_ONCE) as pool:
         ports = list(pool.map(lambda chip: read_port(chip, names, PortRecord()), driver_tree.chip_nodes()))
-    if any(function.family == "910" for function in pci.scan()):
-        add_gateway_groups(ports)
+    add_gateway_groups(ports)
     return ports
 
 

@@ -10,7 +10,7 @@ from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._system import pci, process
 from .._system.identity import Identity, identity
-from .._vendor import driver_tree, hccn, hccn_settings, hccn_status, hccn_tls
+from .._vendor import driver_tree, gateway_groups, hccn, hccn_settings, hccn_status, hccn_tls
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, IPV6, MTU, NETDETECT, TLS
 from .._vendor.hccn_tls import Certificate
@@ -154,14 +154,13 @@ def _without_foreign_gateway(live: dict[str, str]) -> dict[str, str]:
 
 
 def add_gateway_groups(ports: list[Port]) -> None:
-    """In a 910 server, chips 0-3 have one default gateway, and so have chips 4-7. Setting one deletes the other."""
-    with contextlib.suppress(AscendError):
-        smi = NpuSmi()
-        if any(map(smi.is_on_pcie_card, smi.read().chips[:1])):
-            return
+    """Note in each port which chips share its gateway, on a node whose chips do."""
+    if not gateway_groups.has_groups():
+        return
     for port in ports:
         port.live = _without_foreign_gateway(port.live)
-        port.gateway_group = [other.physical_id for other in ports if other.physical_id // 4 == port.physical_id // 4]
+        group = gateway_groups.group_of(port.physical_id)
+        port.gateway_group = [other.physical_id for other in ports if other.physical_id in group]
 
 
 def _add_super_pod(ports: list[Port]) -> None:
@@ -185,8 +184,7 @@ def read_network(further_names: list[str], only_if_configured: bool) -> Network:
     records, chips = RECORD.load().ports, _physical_ids(sum(function.chips for function in functions))
     with ThreadPoolExecutor(AT_ONCE) as pool:
         ports = list(pool.map(lambda chip: read_port(chip, further_names, records.get(str(chip), PortRecord())), chips))
-    if family == "910":
-        add_gateway_groups(ports)
+    add_gateway_groups(ports)
     if family == "a3":
         _add_super_pod(ports)
     return Network(identity(), family, ports)
