@@ -36,7 +36,7 @@ def _of_node(before: KnownNode, now: KnownNode) -> Iterator[tuple[ChangeKind, st
 
 
 def between(before: Fleet, now: Fleet, names: list[str]) -> list[Change]:
-    """A node's first check has nothing to differ from."""
+    """Return what has changed on these nodes and in the cluster. A node's first check has no changes."""
     found = [
         Change(name, *change)
         for name in names

@@ -21,7 +21,7 @@ class PortName:
 
 @dataclass(frozen=True)
 class KnownSuspect:
-    """The keys are those of a suspect in fabric.json."""
+    """A stored suspect. The keys are those of a suspect in fabric.json."""
 
     node: str | None
     physical_id: int | None
@@ -58,6 +58,8 @@ class FabricVerdict:
 
 @dataclass(frozen=True)
 class FabricRun:
+    """What one `fabric` run has found."""
+
     # By each node that was read, its pool.
     pools: dict[str, str]
     ports: set[PortKey]
@@ -109,6 +111,7 @@ class _Retest:
         return self.run.pools[key[0]] in self.compared[suspect.kind]
 
     def is_settled(self, suspect: KnownSuspect, key: PortKey) -> bool:
+        """Whether the run has cleared this port of the suspect, or has a new suspect in its place."""
         if key[0] not in self.run.pools:
             return False
         if key in self.blamed:
@@ -128,7 +131,7 @@ def unsettled(verdict: FabricVerdict, run: FabricRun, is_whole: bool) -> list[Kn
 
 
 def updated(verdict: FabricVerdict, run: FabricRun, kept: list[KnownSuspect], now: int) -> FabricVerdict:
-    """Take in the run. `kept` is what `unsettled` returns."""
+    """Return the verdict with the run's results. `kept` is what `unsettled` returns."""
     return FabricVerdict(
         now,
         verdict.has_proof or bool(run.proved),

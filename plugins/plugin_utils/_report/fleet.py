@@ -15,10 +15,10 @@ from .model import Change, NodeEntry, Report
 
 FILE = "fleet.json"
 WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIPPED)
-# A node that has only these was not looked at.
-OF_THE_RUN = ("node.reachable", "node.preflight", "node.run")
+# A node that has only these checks was not verified.
+RUN_ERROR_IDS = ("node.reachable", "node.preflight", "node.run")
 # Likewise for the cluster.
-OF_THE_CLUSTERS_RUN = ("cluster.api", "cluster.setup")
+CLUSTER_RUN_IDS = ("cluster.api", "cluster.setup")
 # These are judged over the nodes of a run, so a run on fewer nodes can miss what an earlier one found.
 OVER_ALL_NODES = ("cluster.exporter", "network.pool", "network.addresses")
 
@@ -38,7 +38,7 @@ class KnownChip:
 
     @property
     def is_healthy(self) -> bool | None:
-        """None if npu-smi could not be asked."""
+        """Whether npu-smi calls the chip OK. None if npu-smi could not be asked."""
         return None if self.health == "UNKNOWN" and not self.is_answer else self.health == "OK"
 
 
@@ -89,7 +89,7 @@ def read(folder: ReportFolder) -> Fleet:
 
 
 def _statuses(checks: list[Check]) -> dict[str, Status]:
-    """An id can stand several times, and its worst status counts."""
+    """Return the status of each check id. If an id occurs several times, its worst status counts."""
     return {check.id: check.status for check in sorted(checks, key=lambda check: -WORST_FIRST.index(check.status))}
 
 
@@ -142,7 +142,8 @@ def _not_cleared(stored: list[Check], checks: list[Check]) -> list[Check]:
 
 
 def _node(entry: NodeEntry, earlier: KnownNode, left_out: Collection[str], now: int, is_whole: bool) -> KnownNode:
-    is_seen = any(check.id not in OF_THE_RUN for check in entry.checks)
+    """Merge a node's entry in this run's report with what is stored about it."""
+    is_seen = any(check.id not in RUN_ERROR_IDS for check in entry.checks)
     stored = as_checks(earlier.checks_when_seen, earlier.findings)
     kept = [check for check in stored if check.id.partition(".")[0] in left_out]
     if not is_whole:
@@ -179,14 +180,15 @@ def _cluster(fleet: Fleet, report: Report, is_whole: bool) -> list[Check]:
     stored, checks = as_checks(fleet.cluster, fleet.cluster_findings), report.cluster.checks
     if report.cluster.status == SKIPPED:
         return stored
-    if fleet.nodes.keys() - report.nodes.keys() and all(check.id in OF_THE_CLUSTERS_RUN for check in checks):
-        return checks + [check for check in stored if check.id not in OF_THE_CLUSTERS_RUN]
+    if fleet.nodes.keys() - report.nodes.keys() and all(check.id in CLUSTER_RUN_IDS for check in checks):
+        return checks + [check for check in stored if check.id not in CLUSTER_RUN_IDS]
     return checks if is_whole else checks + _not_cleared(stored, checks)
 
 
 def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: int, is_whole: bool) -> Fleet:
-    """Take in the report. Other nodes stay, since an inventory may be partial, or have a file that could not be read.
+    """Return the fleet with the report's results.
 
+    Other nodes stay, since an inventory may be partial, or have a file that could not be read.
     `left_out` has, by node, the roles that the run has not checked. The checks that are named after those stay too.
     `is_whole` says that the run has covered all of the inventory's NPU nodes.
     """

@@ -64,13 +64,16 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
 
 
 def render(fleet: Fleet) -> str:
-    # By their labels, since node-exporter refuses a series that stands twice.
+    # By their labels, since node-exporter refuses a series that occurs twice.
     series: dict[str, dict[str, int]] = {metric: {} for metric in HELP}
     for metric, labels, value in _samples(fleet):
         pairs = (f'{key}="{str(text).translate(ESCAPES)}"' for key, text in labels.items() if text not in (None, ""))
         series[metric][",".join(pairs)] = int(value)
     lines = []
     for metric, values in series.items():
-        lines += [f"# HELP ascend_{metric} {HELP[metric]}", f"# TYPE ascend_{metric} gauge"] if values else []
-        lines += [f"ascend_{metric}{labels and '{' + labels + '}'} {value}" for labels, value in values.items()]
+        if values:
+            lines += [f"# HELP ascend_{metric} {HELP[metric]}", f"# TYPE ascend_{metric} gauge"]
+        for label_text, value in values.items():
+            in_braces = f"{{{label_text}}}" if label_text else ""
+            lines.append(f"ascend_{metric}{in_braces} {value}")
     return "\n".join(lines) + "\n"

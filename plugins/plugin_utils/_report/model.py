@@ -28,7 +28,7 @@ class ClusterEntry:
 
 
 class ChangeKind(StrEnum):
-    """The most pressing first."""
+    """The kinds of change since the last run, the most urgent first."""
 
     FAILURE = "failure"
     CARD = "card"

@@ -48,7 +48,7 @@ def _serial_numbers(chips: list[Json]) -> list[str]:
 
 
 def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[str, str] | None = None) -> str:
-    """`checked` has the time for each node whose results are older than the report."""
+    """Return the page. `checked` has the time for each node whose results are older than the report."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -61,7 +61,7 @@ def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[st
         statuses=Counter(entry.status for entry in nodes.values()),
         chips=[chip for entry in nodes.values() for chip in entry.chips],
         causes=summary.causes(report),
-        spread=summary.spread(report),
+        spread=summary.nodes_by_version(report),
         changes=summary.changes(report),
         fabric=fabric,
         utc=utc,

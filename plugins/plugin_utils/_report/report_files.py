@@ -54,7 +54,7 @@ def _left_out(host: Host, report: Report) -> dict[str, list[str]]:
 
 
 def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
-    """Return the report with what has changed."""
+    """Merge the report into the fleet's files. Return the report with its changes since the last run."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
     is_whole = set(host.group("ascend_nodes")) <= report.nodes.keys()
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()), is_whole)
@@ -97,7 +97,10 @@ def forget_removed(host: Host) -> None:
 
 
 def save(host: Host, folder: ReportFolder, report: Report) -> Report:
-    """Return the report with what has changed. An error is left in the folder's `errors`."""
+    """Write report.json and the fleet's files. Return the report with its changes since the last run.
+
+    An error is left in the folder's `errors`.
+    """
     with folder.collecting_errors(), folder.locked():
         # A run whose inventory could not be read has audited nothing, so the audit's time stays.
         if host.group("all"):

@@ -36,10 +36,12 @@ def _state(entry: NodeEntry | ClusterEntry) -> str:
 
 
 def causes(report: Report) -> list[tuple[str, str, dict[Message, list[str]]]]:
-    """For each status and check id, worst first: the nodes under each wording of detail and fix."""
+    """Group the checks that do not pass by status and id, worst first. Each has the nodes under each detail and fix."""
     groups: dict[tuple[str, str], dict[Message, list[str]]] = defaultdict(lambda: defaultdict(list))
-    of_nodes = [(name, entry.checks) for name, entry in report.nodes.items()]
-    for name, checks in (*of_nodes, ("the cluster", [] if report.cluster.status == SKIPPED else report.cluster.checks)):
+    owners = [(name, entry.checks) for name, entry in report.nodes.items()]
+    if report.cluster.status != SKIPPED:
+        owners.append(("the cluster", report.cluster.checks))
+    for name, checks in owners:
         for check in checks:
             if check.status != PASS and (check.status, check.id) != (SKIPPED, ROUTINE_SKIP):
                 groups[check.status, check.id][Message(check.detail, check.fix)].append(name)
@@ -48,8 +50,8 @@ def causes(report: Report) -> list[tuple[str, str, dict[Message, list[str]]]]:
     return [(*key, groups[key]) for key in ranked]
 
 
-def spread(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
-    """For each component, the nodes on each version, the commonest first."""
+def nodes_by_version(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
+    """Return, for each component, the nodes on each version, the most common first."""
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, entry in report.nodes.items():
         for part in ("driver", "firmware", "runtime", "containerd", "docker"):
@@ -59,7 +61,7 @@ def spread(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
 
 
 def changes(report: Report) -> dict[tuple[str, str], list[str]]:
-    """The nodes under each change's kind and words."""
+    """Return the nodes under each change's kind and detail."""
     found: dict[tuple[str, str], list[str]] = defaultdict(list)
     for change in report.changes:
         found[change.kind, change.detail].append(change.node or "the cluster")
@@ -67,11 +69,13 @@ def changes(report: Report) -> dict[tuple[str, str], list[str]]:
 
 
 def _new_lines(report: Report) -> list[str]:
-    said = [f"{as_ranges(names, 6)} - {detail}" for (_kind, detail), names in changes(report).items()]
-    more = [f"And {len(said) - CHANGES_SHOWN} more; see the report."] * (len(said) > CHANGES_SHOWN)
-    return ["NEW since the last run"] * bool(said) + [
-        line for text in said[:CHANGES_SHOWN] + more for line in wrapped(text, "  ")
-    ]
+    texts = [f"{as_ranges(names, 6)} - {detail}" for (_kind, detail), names in changes(report).items()]
+    if not texts:
+        return []
+    shown = texts[:CHANGES_SHOWN]
+    if len(texts) > CHANGES_SHOWN:
+        shown.append(f"And {len(texts) - CHANGES_SHOWN} more; see the report.")
+    return ["NEW since the last run", *(line for text in shown for line in wrapped(text, "  "))]
 
 
 def _cause_lines(check: str, variants: dict[Message, list[str]]) -> list[str]:
@@ -80,6 +84,7 @@ def _cause_lines(check: str, variants: dict[Message, list[str]]) -> list[str]:
 
 
 def lines(report: Report) -> list[str]:
+    """Return the summary of a report."""
     statuses = Counter(map(_state, report.nodes.values()))
     chips = Counter(chip["health"] for entry in report.nodes.values() for chip in entry.chips)
     counted = ", ".join(
@@ -88,7 +93,7 @@ def lines(report: Report) -> list[str]:
     result = [f"Nodes - {counted}. Cluster - {_state(report.cluster)}."]
     if chips:
         result.append("Chips - " + ", ".join(f"{number} {health}" for health, number in chips.most_common()))
-    for part, versions in spread(report).items():
+    for part, versions in nodes_by_version(report).items():
         outliers = (f"{len(names)} on {version} ({as_ranges(names, 5)})" for version, names in versions[1:5])
         result += wrapped(
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
@@ -105,7 +110,7 @@ def lines(report: Report) -> list[str]:
 
 
 def next_step(report: Report) -> list[str]:
-    """The command that shows whether the fixes have worked. After an error, that is the one that it stopped."""
+    """Return the line with the command that shows whether the fixes have worked. After an error, that is the same command."""
     bad = {name: [check for check in entry.checks if check.is_bad] for name, entry in report.nodes.items()}
     names = [name for name, checks in bad.items() if checks]
     has_error = any(check.id in ERRORS for checks in bad.values() for check in checks)

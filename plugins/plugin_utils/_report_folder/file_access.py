@@ -28,19 +28,19 @@ FIXED_MODES = {Readers.GROUP: 0o640, Readers.OWNER: 0o600}
 
 
 def _is_open_to(folder: os.stat_result, write_bits: int) -> bool:
-    """In a folder with the sticky bit, such as /tmp, nobody can replace another's files."""
+    """Whether these write bits let others replace files in the folder. With the sticky bit, as on /tmp, they do not."""
     return bool(folder.st_mode & write_bits) and not folder.st_mode & stat.S_ISVTX
 
 
 def _try_chown(descriptor: int, uid: int, gid: int) -> None:
-    """Only root can give a file away, and only a group's member can give it that group."""
+    """Set the group and the owner, as far as this account may. Only root can give a file away."""
     for owners in ((-1, gid), (uid, -1)):
         with contextlib.suppress(OSError):
             os.chown(descriptor, *owners)
 
 
 def _take_folders_owners(descriptor: int, folder: os.stat_result) -> None:
-    """What is made with sudo goes to the folder's owner, and what is made in a team's folder goes to its group."""
+    """Give a new file the folder's owner and group, if it is made with sudo or in a team's folder."""
     if (os.geteuid() == 0 and folder.st_uid != 0) or _is_open_to(folder, stat.S_IWGRP):
         _try_chown(descriptor, folder.st_uid, folder.st_gid)
 

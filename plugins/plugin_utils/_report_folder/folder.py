@@ -31,7 +31,7 @@ class FolderError(AscendError):
 
 
 class ReportFolder:
-    """Each write takes the folder's lock. To read a file and write it back, do both inside `locked`."""
+    """The report folder. Each write takes its lock. To read a file and write it back, do both inside `locked`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
@@ -47,11 +47,12 @@ class ReportFolder:
         return os.path.join(self.path, name)
 
     @contextlib.contextmanager
-    def _naming(self, verb: str, path: str) -> Iterator[None]:
+    def _as_folder_error(self, verb: str, path: str) -> Iterator[None]:
+        """Turn an OSError into a FolderError that names the path."""
         try:
             yield
         except OSError as error:
-            fix = "Put that right, or set ascend_report_dir to another folder."
+            fix = "Fix that, or set ascend_report_dir to another folder."
             if isinstance(error, PermissionError):
                 fix = f"Give your account access to {self.path} (docs/monitoring.md shows how to share it), or set ascend_report_dir."
             raise FolderError(f"Cannot {verb} {path} on the bastion: {error.strerror}.", fix) from error
@@ -78,7 +79,7 @@ class ReportFolder:
             yield
             return
         with contextlib.ExitStack() as stack:
-            with self._naming("write to", self.path):
+            with self._as_folder_error("write to", self.path):
                 os.makedirs(self.path, exist_ok=True)
                 descriptor = os.open(self.path, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
@@ -101,20 +102,20 @@ class ReportFolder:
         return os.path.lexists(self.path_of(name))
 
     def names_in(self, subfolder: str) -> list[str]:
-        with self._naming("read", self.path_of(subfolder)):
+        with self._as_folder_error("read", self.path_of(subfolder)):
             return sorted(os.listdir(self.path_of(subfolder)))
 
     def write(self, name: str, content: bytes, readers: Readers = Readers.BY_UMASK) -> None:
         """Replace a file in one step. `name` may start with one subfolder."""
         path = self.path_of(name)
-        with self.locked(), self._naming("write", path):
+        with self.locked(), self._as_folder_error("write", path):
             if os.path.dirname(name):
                 file_access.make_subfolder(os.path.dirname(path))
             file_access.write(path, content, readers)
 
     def remove(self, name: str) -> None:
         path = self.path_of(name)
-        with self.locked(), self._naming("delete", path), contextlib.suppress(FileNotFoundError):
+        with self.locked(), self._as_folder_error("delete", path), contextlib.suppress(FileNotFoundError):
             os.unlink(path)
 
     def _damaged(self, name: str, then: str) -> FolderError:
@@ -122,7 +123,7 @@ class ReportFolder:
 
     def read_json(self, name: str, kind: Any, then: str, convert: Callable[[Any], Any] | None = None) -> Any:
         """Return a file's JSON, which has that type, or None if there is no file. `then` says how to get a new one."""
-        with self._naming("read", self.path_of(name)):
+        with self._as_folder_error("read", self.path_of(name)):
             try:
                 with open(self.path_of(name), "rb") as source:
                     data = json.load(source)

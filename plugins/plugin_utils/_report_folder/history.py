@@ -20,5 +20,6 @@ def keep(host: Host, folder: ReportFolder, name: str, content: bytes) -> None:
         folder.write(f"history/{new}", content)
         runs = {found[0]: found[1] for found in map(ours.fullmatch, folder.names_in("history")) if found}
         earlier = [file for file, its_run in runs.items() if its_run != run]
-        for file in set(runs) - {new, *earlier[max(0, len(earlier) - most + 1) :]}:
+        kept = [*earlier, new][-most:]
+        for file in set(runs) - set(kept):
             folder.remove(f"history/{file}")

@@ -1,4 +1,4 @@
-"""Plan and check a node for all its roles together, in one round trip each."""
+"""Plan and check a node for all of its roles together, in one round trip each."""
 
 from __future__ import annotations
 
@@ -19,11 +19,12 @@ from .shared import duplicate_hosts, npu_inspection, registry
 from .shared.interface import Planning, Role
 from .shared.registry import every_role
 
-# Loaded once, before Ansible forks for each host.
+# Import the roles now, before Ansible forks, so that each host's worker does not import them again.
 every_role()
 
 
 def check_variables(host: Host, roles: list[Role]) -> None:
+    """Raise all problems with these roles' variables at once."""
     host.refuse_misspellings()
     problems = Problems()
     problems.errors += host.settings.problems(role.ansible_name for role in roles)
@@ -34,7 +35,10 @@ def check_variables(host: Host, roles: list[Role]) -> None:
 
 
 def _chosen(host: Host, role_names: list[str]) -> tuple[list[Role], list[Role]]:
-    """Return the roles to converge, and those to check. With no role names, the host's groups and the run's tags decide."""
+    """Return the roles to converge, and those to check.
+
+    Without role names, as in `site`, the host's groups and the run's tags decide.
+    """
     if role_names:
         return registry.by_names(role_names), registry.by_names(role_names)
     tagged = [role for role in every_role() if host.runs_tag(role.name)]
@@ -54,7 +58,10 @@ def _warn_of_unused_files(host: Host) -> None:
 
 
 def plan(host: Host, role_names: list[str]) -> Json:
-    """Find every problem before any role changes anything. If nothing is to change, also check the node."""
+    """Plan the node's changes, and raise every problem before any role changes anything.
+
+    If nothing is to change, also check the node, from the same round trip.
+    """
     with outcome.recording(host, PLAN_REFUSED):
         converged, checked = _chosen(host, role_names)
         # What other roles have found out about the same hardware may not hold after this one.
@@ -69,7 +76,7 @@ def plan(host: Host, role_names: list[str]) -> Json:
                 if todo := role.plan(host, planning):
                     planning.todo[role.name] = todo
         if planning.todo and not role_names and host.is_in("ascend_nodes") and inspect not in planning.answers.replies:
-            # The tags have left out the roles that would have seen it.
+            # The tags have left out the roles that inspect the node, and so would have seen an unfinished upgrade.
             npu_inspection.refuse_unfinished_rollout(host, npu_inspection.inspect(host))
         if planning.todo:
             _warn_of_unused_files(host)
@@ -77,12 +84,14 @@ def plan(host: Host, role_names: list[str]) -> Json:
         preflight.arm(host, is_site=not role_names)
         outcome.note_plan(host, [role.name for role in converged], list(planning.todo))
     with outcome.recording(host, CHECK_FAILED):
-        for role in [] if planning.todo else checked:
-            role.check(host, planning.answers)
+        if not planning.todo:
+            for role in checked:
+                role.check(host, planning.answers)
     return {"changes": bool(planning.todo), **planning.todo}
 
 
 def check(host: Host, role_names: list[str], after_changes: bool) -> Json | None:
+    """Run the roles' checks on the node, and record them for the report."""
     if after_changes and outcome.of(host, host.name).errors:
         return {"skipped": True, "msg": "An earlier task stopped this node."}
     with outcome.recording(host, CHECK_FAILED):
@@ -99,6 +108,7 @@ def check(host: Host, role_names: list[str], after_changes: bool) -> Json | None
 
 
 def converge_cluster_objects(host: Host, role_names: list[str], kubeconfig_optional: bool) -> None:
+    """Let each role apply its own objects to the cluster, such as KAE's device plugin."""
     roles = registry.by_names(role_names) if role_names else [role for role in every_role() if host.runs_tag(role.name)]
     duplicate_hosts.fail_all(host)
     with outcome.recording(host, outcome.CLUSTER_FAILED):

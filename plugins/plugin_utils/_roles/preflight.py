@@ -1,4 +1,4 @@
-"""The last look before a role's first change to a node, when every host of the batch has been inspected."""
+"""The checks just before the first change to a node. By then every host of the batch has been inspected."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .shared.registry import every_role
 
 
 class Stage(StrEnum):
-    """Where a host stands since its last plan."""
+    """Who made the host's last plan, or that the host has passed these checks since."""
 
     PLANNED_BY_SITE = "site"
     PLANNED_BY_ROLE = "role"
@@ -34,11 +34,13 @@ UNREACHABLE = Slot("guard-unreachable", Problem)
 
 
 def arm(host: Host, is_site: bool) -> None:
+    """Make the host's next change run these checks first. Each new plan calls this."""
     STAGE.put(host.store, Stage.PLANNED_BY_SITE if is_site else Stage.PLANNED_BY_ROLE, host.name)
     UNREACHABLE.forget(host.store)
 
 
 def _connect(host: Host) -> Cluster:
+    """Connect to the cluster. If it is unreachable for one host, the others get the same error without waiting."""
     if problem := UNREACHABLE.get(host.store):
         raise problem.as_error()
     cluster = connect(host)
@@ -67,7 +69,8 @@ def _require_member(host: Host, cluster: Cluster, machine: Machine) -> None:
         raise nodes.why_not_found(machine)
 
 
-def _objection_of_cluster(host: Host, machine: Machine, is_site: bool) -> AscendError | None:
+def _error_from_cluster(host: Host, machine: Machine, is_site: bool) -> AscendError | None:
+    """Return an error if the Node is another machine, or is claimed for anything but a reboot."""
     cluster = _connect(host)
     nodes = Nodes(cluster, only=machine.node_name) if machine.node_name else Nodes(cluster, labelled=CLAIMED)
     node = nodes.find(machine)
@@ -81,19 +84,23 @@ def _objection_of_cluster(host: Host, machine: Machine, is_site: bool) -> Ascend
 
 
 def before_change(host: Host) -> None:
-    """Refuse a twin, a node whose cluster cannot be asked or has it claimed, and what the roles object to."""
+    """Raise if the node must not be changed.
+
+    That is so if it is in the inventory twice, is claimed, or its cluster cannot be asked, or if a role finds
+    a problem with the fleet as a whole.
+    """
     machine, stage = duplicate_hosts.machine_of(host), STAGE.get(host.store, host.name)
     if machine is None or stage == Stage.PASSED:
         return
-    objection, is_site = duplicate_hosts.error_for(host, host.name), stage == Stage.PLANNED_BY_SITE
+    error, is_site = duplicate_hosts.error_for(host, host.name), stage == Stage.PLANNED_BY_SITE
     if not host.settings.ascend_kubernetes:
         claimed = claim_store.HostClaimStore(host).read()
-        objection = objection or (claim_record.refusal(claimed, host.name) if claim_store.holds_host(claimed) else None)
-    elif not objection:
+        error = error or (claim_record.refusal(claimed, host.name) if claim_store.holds_host(claimed) else None)
+    elif not error:
         with membership.asking_cluster(host, is_site, needs_cluster=is_site and host.runs_tag("cluster")):
-            objection = _objection_of_cluster(host, machine, is_site)
-    if objection:
-        raise objection
+            error = _error_from_cluster(host, machine, is_site)
+    if error:
+        raise error
     for role in every_role():
         role.check_before_change(host)
     STAGE.put(host.store, Stage.PASSED, host.name)

@@ -17,7 +17,7 @@ TABLE_NAME = os.path.basename(driver_tree.SEVERITY_TABLE)
 
 
 def root_of(given: str) -> str:
-    """An extracted package has the tree in driver/."""
+    """Return the driver tree's folder. An extracted package has it in driver/."""
     return f"{given}/driver" if os.path.isdir(f"{given}/driver/host") else given
 
 
@@ -32,18 +32,20 @@ def version_of(tree: str) -> str:
 
 
 def _listed(tree: str, name: str) -> list[str]:
+    """Return the values of one variable in the package's table."""
     found = re.search(rf"""(?m)^{name}=["'(]([^"')]*)""", files.read_text(f"{tree}/{TABLE}"))
     return found[1].replace("|", " ").split() if found else []
 
 
 def modules_of(tree: str, for_guest: bool) -> list[Path]:
-    """A package has a host's modules and a guest's, and the installer keeps one kind."""
+    """Return the kernel modules for a host or for a guest. A package has both, and the installer keeps one kind."""
     kind = _listed(tree, "mode_vnpu_guest" if for_guest else "mode_normal")
     others = set(_listed(tree, "mode_normal" if for_guest else "mode_vnpu_guest")) - set(kind)
     return [path for path in sorted(Path(tree).glob("host/*.ko*")) if driver_tree.module_name(path.name) not in others]
 
 
 def contents(tree: str, modules: list[Path]) -> dict[str, str]:
+    """Return the path of each file to pack, by its name in the bundle."""
     table = next((str(path) for path in sorted(Path(tree).rglob(TABLE_NAME))), "")
     sources = bundle.contents_of(tree, [str(module) for module in modules], severity_table=table)
     sources["driver/version.info"] = _version_file(tree)

@@ -26,7 +26,7 @@ PACKING = Lock("bundle")
 
 
 def _built_for(module: Path) -> tuple[str, str]:
-    """The kernel and, if the module says, the architecture."""
+    """Return the kernel that a module was built for and, if the module says, the architecture."""
     image = module.read_bytes()
     image = lzma.decompress(image) if module.suffix == ".xz" else image
     kernel = re.search(rb"vermagic=([\w.+~-]+)", image)
@@ -55,19 +55,22 @@ def _from_tree(host: Host, given: str, folder: str) -> Json:
         )
     kernel, arch = targets.pop()
     arch = files.key_values(files.read_text(f"{tree}/scene.info")).get("arch", arch).replace("-", "_")
-    described, sources = Manifest(version, family, kernel, arch, {}), bundle_tree.contents(tree, modules)
-    path = os.path.join(folder, described.file_name)
+    manifest, sources = Manifest(version, family, kernel, arch, {}), bundle_tree.contents(tree, modules)
+    path = os.path.join(folder, manifest.file_name)
     if driver_bundle.SEVERITY_TABLE not in sources:
         host.warn(
             f"{tree} has no {bundle_tree.TABLE_NAME}, so the driver would rate every fault as a Warning. Copy it there from a node's /etc."
         )
-    if _is_due(host, path):
-        driver_bundle.pack(sources, described, folder)
+    if _should_write(host, path):
+        driver_bundle.pack(sources, manifest, folder)
     return {"path": path}
 
 
-def _is_due(host: Host, path: str) -> bool:
-    """Whether to write the bundle. One that exists is kept, since nodes may have been given it."""
+def _should_write(host: Host, path: str) -> bool:
+    """Show the new bundle as a change, and return whether to write it.
+
+    One that exists is kept, since nodes may have been given it.
+    """
     if os.path.exists(path):
         return False
     host.show_change(os.path.dirname(path), "", os.path.basename(path))
@@ -87,7 +90,12 @@ def _fetch(host: Host, family: str, path: str) -> None:
 
 def bundle(host: Host) -> Json:
     result = _bundle(host)
-    state = "skipped" if "path" not in result else "to pack" if host.check_mode and host.changed else "packed"
+    if "path" not in result:
+        state = "skipped"
+    elif host.check_mode and host.changed:
+        state = "to pack"
+    else:
+        state = "packed"
     outcome.set_state(host, state, result.get("path", ""))
     return result
 
@@ -117,6 +125,6 @@ def _bundle(host: Host) -> Json:
         catalog.folder, Manifest(node.driver.version, node.family, node.kernel, node.arch, {}).file_name
     )
     with PACKING.held(host.store, path):
-        if _is_due(host, path):
+        if _should_write(host, path):
             _fetch(host, node.family, path)
     return {"path": path}

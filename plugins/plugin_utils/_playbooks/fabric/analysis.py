@@ -1,4 +1,4 @@
-"""From the fleet's ports and the pings so far: what to send next, and what is wrong. It sends nothing."""
+"""Decide which pings to send next, and which ports are faulty, from the fleet's ports and the pings so far. It sends nothing."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, MTU, ip_of
 from ..._roles.network import comparison
 from ..._roles.network.comparison import WARNING_KINDS, Finding, FindingKind
 from ..._roles.network.node_ports import NodePorts, port_name
-from .reachability import Endpoint, GroupVerdict, Islands, Pair, Reachability, in_ring_order
+from .reachability import DisjointSets, Endpoint, GroupVerdict, Pair, Reachability, in_ring_order
 
 PortKey = tuple[str, int]
 MOST_ROUNDS = 6
@@ -51,24 +51,27 @@ class FabricFindings:
 
 
 def uses_roce(node: NodePorts) -> bool:
-    """A super pod needs no addresses of its own."""
+    """Whether the node's ports need addresses. In a super pod they can do without, and use HCCS."""
     return node.config.gives_addresses or any(node.address(port) or not port.sdid for port in node.readable)
 
 
 def _own_faults(node: NodePorts, port: Port) -> Iterator[Finding]:
+    """Find the faults that a port shows by itself, with no ping and no comparison."""
     name, wanted = node.ip_version_prefix(port) + ADDRESS, node.wanted[port.physical_id]
-    mend = commands.RUN_SITE if node.config.gives_addresses else "Give it the right address: see docs/network.md."
+    fix = commands.RUN_SITE if node.config.gives_addresses else "Give it the right address: see docs/network.md."
     if not port.has_link:
         yield comparison.of_link(node, port)
     elif not node.address(port):
-        yield Finding(node.name, port, FindingKind.NO_ADDRESS, "has no address", mend)
+        yield Finding(node.name, port, FindingKind.NO_ADDRESS, "has no address", fix)
     for source, address in (("the inventory gives it", wanted.get(name)), ("/etc/hccn.conf has", port.saved.get(name))):
         if address and node.address(port) not in ("", address):
             cause = f"has the address {node.address(port)}, but {source} {address}"
-            yield Finding(node.name, port, FindingKind.STALE_ADDRESS, cause, mend)
+            yield Finding(node.name, port, FindingKind.STALE_ADDRESS, cause, fix)
 
 
 class FabricAnalysis:
+    """The fleet's ports, in groups that should reach each other, with the results of their pings."""
+
     def __init__(self, nodes: list[NodePorts], across_rails: bool = True) -> None:
         self.nodes = {node.name: node for node in nodes}
         self.ports = {(node.name, port.physical_id): port for node in nodes for port in node.ports}
@@ -93,11 +96,13 @@ class FabricAnalysis:
         self.faults = {(fault.node, fault.port.physical_id): fault for fault in reversed(faults)}
         repeated = {self.address(key) for key in self.faults} - {""}
         # A ping to the rightful owner of a repeated address may be answered by the other.
-        self.shadowed = {key for key in self.ports if key not in self.faults and self.address(key) in repeated}
-        fit = [
-            key for key, port in self.ports.items() if not (port.problem or key in self.faults or key in self.shadowed)
+        self.sharing_address = {key for key in self.ports if key not in self.faults and self.address(key) in repeated}
+        to_ping = [
+            key
+            for key, port in self.ports.items()
+            if not (port.problem or key in self.faults or key in self.sharing_address)
         ]
-        self.groups = self._roce_groups(fit, across_rails) + self._hccs_groups(fit)
+        self.groups = self._roce_groups(to_ping, across_rails) + self._hccs_groups(to_ping)
         self.places = {
             (end.node, end.chip, group.over_hccs): (group, number)
             for group in self.groups
@@ -109,8 +114,11 @@ class FabricAnalysis:
         return ip_of(self.nodes[key[0]].address(self.ports[key]))
 
     def _roce_groups(self, keys: list[PortKey], across_rails: bool) -> list[Group]:
-        """Two subnets must reach each other only if they have chips of one number: the 910's four never do."""
-        ends, joined = [], Islands()
+        """Group the ports that should reach each other over RoCE.
+
+        Two subnets must reach each other only if they have chips of one number: the 910's four never do.
+        """
+        ends, joined = [], DisjointSets()
         for key in filter(self.address, keys):
             node, port = self.nodes[key[0]], self.ports[key]
             subnet = str(ipaddress.ip_interface(node.address(port)).network)
@@ -124,6 +132,7 @@ class FabricAnalysis:
         return [Group(in_ring_order(members), over_hccs=False) for members in groups.values()]
 
     def _hccs_groups(self, keys: list[PortKey]) -> list[Group]:
+        """Group the ports by super pod."""
         pods = defaultdict(list)
         for key in keys:
             if self.ports[key].sdid:
@@ -152,12 +161,13 @@ class FabricAnalysis:
             for source, target in Reachability(group.ends, group.results).next_pings()
         ]
 
-    def _finding(self, group: Group, verdict: GroupVerdict, number: int, results_of_port: set[PingResult]) -> Finding:
+    def _finding(self, group: Group, verdict: GroupVerdict, number: int, failures: set[PingResult]) -> Finding:
+        """Describe the fault of the group's port with this number, from the ways in which its pings failed."""
         end = group.ends[number]
         if group.over_hccs:
             kind, cause = FindingKind.HCCS, "does not get through to its super pod over HCCS"
             fix = "Check the bus cables and the pod's own switches, and that every node has the same driver."
-        elif results_of_port == {PingResult.TOO_BIG}:
+        elif failures == {PingResult.TOO_BIG}:
             kind, cause = FindingKind.LARGE_FRAMES, "passes small pings, but none of the full MTU"
             fix = "Raise the MTU of the switch's port, or of its uplinks."
         elif number in verdict.lossy:
@@ -170,28 +180,32 @@ class FabricAnalysis:
         return Finding(end.node, self.ports[end.node, end.chip], kind, cause, fix, number in verdict.tied)
 
     def _why_unproved(self, key: PortKey) -> str:
-        if key in self.shadowed:
+        if key in self.sharing_address:
             return "another port has its address too"
         if key in self.doubts:
             return self.doubts[key]
         if key in self.unsent:
             return f"its pings could not be sent: {self.unsent[key]}"
-        return self.ports[key].problem or "it has no sound partner in this run, or no gateway to one"
+        return self.ports[key].problem or "it has no healthy partner in this run, or no gateway to one"
 
     def judge(self) -> FabricFindings:
+        """Sort every port into faulty, proved or unproved."""
         faults, warnings = dict(self.faults), list(self.warnings)
         proved: set[PortKey] = set()
         unproved: set[PortKey] = set()
         for group in self.groups:
-            verdict, results_of_port = Reachability(group.ends, group.results).verdict(), defaultdict(set)
+            verdict = Reachability(group.ends, group.results).verdict()
+            failures: dict[int, set[PingResult]] = defaultdict(set)
             keys = [(end.node, end.chip) for end in group.ends]
             for pair, result in group.results:
-                # What a partner that is itself cut off has lost says nothing of this port.
-                for own, other in (pair, pair[::-1]) if result in (PingResult.LOST, PingResult.TOO_BIG) else ():
+                if result not in (PingResult.LOST, PingResult.TOO_BIG):
+                    continue
+                # A failed ping says nothing about this port if the partner is itself cut off.
+                for own, other in (pair, pair[::-1]):
                     if other in verdict.proved or own in verdict.tied:
-                        results_of_port[own].add(result)
+                        failures[own].add(result)
             for number in sorted(verdict.lossy.union(verdict.cut_off)):
-                faults.setdefault(keys[number], self._finding(group, verdict, number, results_of_port[number]))
+                faults.setdefault(keys[number], self._finding(group, verdict, number, failures[number]))
             for source, target in verdict.chance_losses:
                 cause = f"lost one ping to {port_name(keys[target][0], self.ports[keys[target]])}, and no later one"
                 warnings.append(

@@ -18,6 +18,7 @@ from . import fleet_ports, rounds
 from .analysis import FabricAnalysis, PortKey
 from .reachability import Endpoint
 
+# A port is slow below this share of its pool's median.
 FAR_BELOW = 0.7
 
 
@@ -33,7 +34,7 @@ class BandwidthTest:
 
 @dataclass
 class NodeTests:
-    """One node's part."""
+    """The tests that one node takes part in, and their results."""
 
     tests: list[BandwidthTest] = field(default_factory=list)
     # The receivers that it has started in this pass.
@@ -47,12 +48,14 @@ NODE_TESTS = Slot("fabric-bandwidth", NodeTests)
 
 
 def ring_of_tests(ends: list[Endpoint]) -> list[tuple[int, Endpoint, Endpoint]]:
-    """Each with its pass. A ring with an odd number of ports needs a third."""
-    pairs = enumerate(zip(ends, [*ends[1:], *ends[:1]], strict=True))
-    last_of_odd = len(ends) - 1 if len(ends) % 2 else -1
-    return [
-        (2 if place == last_of_odd else place % 2, one, other) for place, (one, other) in pairs if one.can_ping(other)
-    ]
+    """Return the pass, the sender and the receiver of each test. Two passes cover a ring; one of odd length needs a third."""
+    tests = []
+    for index, sender in enumerate(ends):
+        receiver = ends[(index + 1) % len(ends)]
+        is_last_of_odd_ring = len(ends) % 2 == 1 and index == len(ends) - 1
+        if sender.can_ping(receiver):
+            tests.append((2 if is_last_of_odd_ring else index % 2, sender, receiver))
+    return tests
 
 
 # By host, the chips that are in use before the test is planned. Lasts until the next one.
@@ -68,10 +71,13 @@ def find_busy_chips(host: Host) -> Json:
 
 
 def plan(host: Host) -> Json:
+    """Plan the tests for all nodes, between idle ports that the pings have proved."""
     analysis, lost = rounds.analyze(host, rounds.pings_by_node(host)), fleet_ports.node_errors(host)
     proved, tests_by_node = analysis.judge().proved, {name: NodeTests() for name in host.play_hosts()}
     busy = {(name, chip) for name in tests_by_node for chip in IN_USE.get(host.store, name) or []}
-    for group in (group for group in analysis.groups if not group.over_hccs):
+    for group in analysis.groups:
+        if group.over_hccs:
+            continue
         idle = [
             end
             for end in group.ends
@@ -94,6 +100,7 @@ def plan(host: Host) -> Json:
 
 
 def receive(host: Host, in_pass: int) -> Json:
+    """Start the node's receivers for this pass."""
     node_tests = NODE_TESTS.require(host.store, host.name)
     tests = [test for test in node_tests.tests if (test.in_pass, test.receiver) == (in_pass, host.name)]
     with fleet_ports.recording_node_error(host):
@@ -110,6 +117,7 @@ def _is_listening(host: Host, test: BandwidthTest) -> bool:
 
 
 def send(host: Host, in_pass: int) -> Json:
+    """Run the node's senders for this pass, and keep their rates."""
     node_tests = NODE_TESTS.require(host.store, host.name)
     tests = [
         test
@@ -127,6 +135,7 @@ def send(host: Host, in_pass: int) -> Json:
 
 
 def reset(host: Host) -> Json:
+    """Stop the receivers that the node has started."""
     node_tests = NODE_TESTS.require(host.store, host.name)
     if started := node_tests.receiving:
         node_tests.receiving = []
@@ -137,7 +146,7 @@ def reset(host: Host) -> Json:
 
 
 def measured(host: Host) -> list[tuple[PortKey, PortKey, float]]:
-    """Each test's sender, receiver and rate."""
+    """Return each test's sender, receiver and rate."""
     tests_by_node = {name: NODE_TESTS.require(host.store, name) for name in host.play_hosts()}
     return [
         ((name, test.sending_chip), (test.receiver, test.receiving_chip), node_tests.rates[str(test.sending_chip)])
@@ -150,7 +159,10 @@ def measured(host: Host) -> list[tuple[PortKey, PortKey, float]]:
 def judge(
     analysis: FabricAnalysis, rates: list[tuple[PortKey, PortKey, float]]
 ) -> tuple[dict[PortKey, float], list[Finding]]:
-    """Give each port's best rate, since a test is as slow as its slower end; and the ports far below their pool's median."""
+    """Return each port's best rate, and the ports that are far below their pool's median.
+
+    The best rate counts, since a test is as slow as its slower end.
+    """
     best: dict[PortKey, float] = {}
     partners, of_pool = defaultdict(list), defaultdict(list)
     for sender, receiver, rate in rates:

@@ -16,7 +16,7 @@ def _unwatched_gateway(node: NodePorts, port: Port) -> str:
 
 
 def ping(host: Host) -> None:
-    """Note in the host's reading which of its ports get no answer."""
+    """Ping the gateways, and mark in the host's reading the ports that get no answer."""
     node = READING.require(host.store, host.name)
     gateways = {port.physical_id: _unwatched_gateway(node, port) for port in node.readable}
     if pings := [Ping(chip, gateway, SMALL_PACKET) for chip, gateway in gateways.items() if gateway]:

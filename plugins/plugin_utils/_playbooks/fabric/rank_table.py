@@ -9,6 +9,7 @@ import re
 
 from ....module_utils._base import chip_names, commands
 from ....module_utils._base.errors import AscendError
+from ....module_utils._network.ports import Port
 from ....module_utils._vendor.hccn_settings import ADDRESS, ip_of
 from ..._core.host import Host
 from ..._core.problems import Problems
@@ -31,12 +32,13 @@ class RankTableSettings(Variables):
     ascend_rank_table_mindie: bool
 
 
-def _natural(name: str) -> list[tuple[str, int]]:
-    """So that npu-2 comes before npu-10."""
+def _natural_sort_key(name: str) -> list[tuple[str, int]]:
+    """Return a key by which npu-2 sorts before npu-10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", name)]
 
 
 def _pod(node: NodePorts) -> str:
+    """Return the id of the node's super pod, or an empty string."""
     return node.ports[0].super_pod if node.ports else ""
 
 
@@ -46,21 +48,22 @@ def _is_one_pod(nodes: list[NodePorts]) -> bool:
 
 
 def in_rank_order(nodes: list[NodePorts], master: str) -> list[NodePorts]:
-    """The nodes of a super pod stay together, and the master's comes first."""
+    """Sort the nodes: the master comes first, and the nodes of a super pod stay together."""
     first_pod = next((_pod(node) for node in nodes if node.name == master), None)
     return sorted(
         nodes,
         key=lambda node: (
             _pod(node) != first_pod,
-            _natural(_pod(node)),
+            _natural_sort_key(_pod(node)),
             node.name != master,
-            _natural(node.name),
+            _natural_sort_key(node.name),
             node.name,
         ),
     )
 
 
 def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
+    """Add the problems for which no valid table can be made of these ports."""
     needs_addresses = not _is_one_pod(nodes) or any(map(uses_roce, nodes))
     for node in nodes:
         if node.family == "950":
@@ -88,32 +91,44 @@ def add_problems(nodes: list[NodePorts], problems: Problems) -> None:
             break
 
 
+def _device(node: NodePorts, port: Port, rank: int, has_pods: bool) -> Json:
+    device = {"device_id": str(port.physical_id)}
+    if address := node.address(port):
+        device["device_ip"] = ip_of(address)
+    if has_pods:
+        device["super_device_id"] = port.sdid
+    device["rank_id"] = str(rank)
+    return device
+
+
 def table(nodes: list[NodePorts], host_addresses: dict[str, str], for_mindie: bool) -> Json:
-    """`nodes` are in rank order. Every value is text, as HCCL wants it."""
+    """Make the rank table. `nodes` are in rank order. Every value is text, as HCCL wants it."""
     has_pods, ranks, servers = all(map(_pod, nodes)), itertools.count(), []
     ids = {node.name: host_addresses[node.name] if for_mindie else node.name for node in nodes}
     for node in nodes:
-        devices = [
-            {
-                "device_id": str(port.physical_id),
-                **({"device_ip": ip_of(node.address(port))} if node.address(port) else {}),
-                **({"super_device_id": port.sdid} if has_pods else {}),
-                "rank_id": str(next(ranks)),
-            }
-            for port in node.ports
+        server: Json = {"server_id": ids[node.name]}
+        if for_mindie:
+            server["container_ip"] = host_addresses[node.name]
+        if has_pods and node.name in host_addresses:
+            server["host_ip"] = host_addresses[node.name]
+        server["device"] = [_device(node, port, next(ranks), has_pods) for port in node.ports]
+        servers.append(server)
+    result: Json = {
+        "status": "completed",
+        "version": "1.2" if has_pods else "1.0",
+        "server_count": str(len(nodes)),
+        "server_list": servers,
+    }
+    if has_pods:
+        result["super_pod_list"] = [
+            {"super_pod_id": pod, "server_list": [{"server_id": ids[node.name]} for node in members]}
+            for pod, members in itertools.groupby(nodes, _pod)
         ]
-        keys = ["container_ip"] * for_mindie + ["host_ip"] * has_pods
-        of_host = dict.fromkeys(keys, host_addresses[node.name]) if node.name in host_addresses else {}
-        servers.append({"server_id": ids[node.name], **of_host, "device": devices})
-    pods = [
-        {"super_pod_id": pod, "server_list": [{"server_id": ids[node.name]} for node in members]}
-        for pod, members in itertools.groupby(nodes, _pod)
-    ]
-    head = {"status": "completed", "version": "1.2" if has_pods else "1.0", "server_count": str(len(nodes))}
-    return head | {"server_list": servers} | ({"super_pod_list": pods} if has_pods else {})
+    return result
 
 
 def _host_addresses(host: Host, for_mindie: bool, problems: Problems) -> dict[str, str]:
+    """Return each host's own IP address, where the inventory gives one."""
     found: dict[str, str] = {}
     for name in host.play_hosts():
         values = host.inventory_values(name, ["ascend_rank_table_host_ip", "ansible_host"])
@@ -141,14 +156,12 @@ def _host_addresses(host: Host, for_mindie: bool, problems: Problems) -> dict[st
 
 
 def read(host: Host) -> Json:
-    fleet_ports.read(host)
-    if not fleet_ports.NODE_ERROR.get(host.store, host.name):
-        with fleet_ports.recording_node_error(host):
-            rank_table_checks.read_health(host)
+    fleet_ports.read(host, then=rank_table_checks.read_health)
     return {}
 
 
 def write(host: Host) -> Json:
+    """Check the nodes, and write rank_table.json."""
     settings, problems = RankTableSettings(host.variable), Problems()
     master, for_mindie = settings.ascend_rank_table_master, settings.ascend_rank_table_mindie
     if master and master not in host.play_hosts():
@@ -178,8 +191,7 @@ def write(host: Host) -> Json:
         readers = Readers.GROUP if for_mindie else Readers.BY_UMASK
         folder.write("rank_table.json", json.dumps(made, indent=2).encode() + b"\n", readers)
     ranks = sum(len(node.ports) for node in nodes)
-    summary = [
-        f"Version {made['version']}: {ranks} ranks on {len(nodes)} nodes, from {nodes[0].name}.",
-        *[f"Written to {path}"] * (not host.check_mode),
-    ]
+    summary = [f"Version {made['version']}: {ranks} ranks on {len(nodes)} nodes, from {nodes[0].name}."]
+    if not host.check_mode:
+        summary.append(f"Written to {path}")
     return {"table": made, "path": path, "summary": list(map(printable, summary))}

@@ -13,7 +13,7 @@ from ..._roles.network import comparison
 from ..._roles.network.comparison import Finding, FindingKind
 from ..._roles.network.node_ports import NodePorts
 
-# By host, npu-smi's word for each chip's health, by its physical id as text. Lasts until the next table's survey.
+# By host, npu-smi's word for each chip's health, by its physical id as text. Lasts until the ports are read again.
 HEALTH = Slot("rank-table-health", dict)
 # The readings of this run show whether these faults are still there.
 READ_AGAIN = (
@@ -55,18 +55,23 @@ def _port_faults(nodes: list[NodePorts]) -> list[Finding]:
 
 
 def _check_suspects(host: Host, names: list[str], fatal_kinds: tuple[FindingKind, ...], problems: Problems) -> None:
-    """A tie only warns: the fault may be at its other end, which this job need not use."""
+    """Refuse or warn of the ports that `fabric` suspects.
+
+    A tie only warns: the fault may be at its other end, which this job need not use.
+    """
     try:
         verdict = fleet.read(ReportFolder.of(host)).fabric
     except FolderError as error:
         host.warn(f"What fabric has found is not known. {error.detail} {error.fix}")
         return
-    for suspect in verdict.suspects if verdict else []:
+    if verdict is None:
+        return
+    for suspect in verdict.suspects:
         if suspect.kind in READ_AGAIN or not any(port.node in names for port in suspect.ports):
             continue
         detail, fix = (
             f"fabric has found this: {suspect.cause}",
-            f"Mend it, and run {commands.playbook('fabric')} again.",
+            f"Fix it, and run {commands.playbook('fabric')} again.",
         )
         if suspect.kind in fatal_kinds and not suspect.tie:
             problems.add(detail, fix)
@@ -75,7 +80,7 @@ def _check_suspects(host: Host, names: list[str], fatal_kinds: tuple[FindingKind
 
 
 def check(host: Host, nodes: list[NodePorts], is_one_pod: bool, problems: Problems) -> None:
-    """A job on one node uses no network, and one within a super pod uses only HCCS."""
+    """Add the problems that would make a job fail. A job on one node uses no network, and one within a super pod only HCCS."""
     for node in nodes:
         _check_health(host, node, problems)
     if len(nodes) < 2:

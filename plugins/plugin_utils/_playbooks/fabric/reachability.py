@@ -1,7 +1,8 @@
 """Plan the pings among ports that should all reach each other, and judge them. It sends nothing.
 
-A ping that arrives proves both its ports. The first round is one ring, so a sound group costs one ping for each port.
-The pings that arrive join the ports into islands, and later rounds try to join every other island to the mainland.
+A ping that arrives proves both its ports. The first round is one ring, so a healthy group costs one ping for each port.
+Ports that reach each other form an "island" (a connected component), and the largest island is the "mainland".
+Later rounds try to connect every other island to the mainland.
 """
 
 from __future__ import annotations
@@ -40,7 +41,7 @@ class Endpoint:
 
 @dataclass
 class GroupVerdict:
-    """Ports are given by their places. One that is in none of these has not been proved."""
+    """The result for one group. Ports are given by their index in it. One that is in none of these is not proved."""
 
     proved: set[int] = field(default_factory=set)
     # It does not reach the mainland. The value says that it does reach some other port.
@@ -53,8 +54,8 @@ class GroupVerdict:
     chance_losses: list[Pair] = field(default_factory=list)
 
 
-class Islands:
-    """Sets that grow together."""
+class DisjointSets:
+    """A union-find structure: `join` merges two members' sets, and `of` returns a set's representative."""
 
     def __init__(self) -> None:
         self._parent: dict[object, object] = {}
@@ -70,18 +71,21 @@ class Islands:
 
 
 def in_ring_order(ends: Iterable[Endpoint]) -> list[Endpoint]:
-    """Jobs talk between chips of one number, so the ring goes through all nodes for each. No card's chips are neighbours."""
+    """Sort the ports for the first round's ring.
+
+    Jobs talk between chips of one number, so the ring goes through all nodes for each. No card's chips are neighbours.
+    """
     return sorted(ends, key=lambda end: (end.chip % 2, end.chip, end.subnet, end.node))
 
 
 class Reachability:
-    """`ends` are in ring order, and `results` has every ping so far."""
+    """Which ports of one group reach each other. `ends` are in ring order, and `results` has every ping so far."""
 
     def __init__(self, ends: list[Endpoint], results: list[tuple[Pair, PingResult]]) -> None:
         self.ends = ends
         self.tries = Counter(frozenset(pair) for pair, _result in results)
         self.failures = [pair for pair, result in results if result in (PingResult.LOST, PingResult.TOO_BIG)]
-        joined, members = Islands(), defaultdict(list)
+        joined, members = DisjointSets(), defaultdict(list)
         for pair, result in results:
             if result == PingResult.ARRIVED:
                 joined.join(*pair)
@@ -90,8 +94,8 @@ class Reachability:
         # The first is the mainland. Ports that reach each other only within one switch may merely have lost its uplink.
         self.islands = sorted(members.values(), key=self._weight, reverse=True)
         self.island_of = {place: number for number, island in enumerate(self.islands) for place in island}
-        self.apart = Counter(frozenset(self.island_of[place] for place in pair) for pair in self.failures)
-        self.inland_failures = [
+        self.failures_between = Counter(frozenset(self.island_of[place] for place in pair) for pair in self.failures)
+        self.mainland_failures = [
             pair for pair in self.failures if self.island_of[pair[0]] == self.island_of[pair[1]] == 0
         ]
 
@@ -106,13 +110,13 @@ class Reachability:
         pairs = ((place, (place + 1) % count) for place in range(count))
         return [(one, other) for one, other in pairs if self.ends[one].can_ping(self.ends[other])]
 
-    def _untried(self, sources: list[int], targets: list[int], chance: random.Random) -> Iterator[Pair]:
-        """Each is counted as tried when it is taken. They start anywhere, so that no port gets all the pings."""
-        start = chance.randrange(len(targets))
+    def _untried(self, sources: list[int], targets: list[int], rng: random.Random) -> Iterator[Pair]:
+        """Yield pairs that have not been pinged, and count each as tried. They start at random, so that no port gets all."""
+        start = rng.randrange(len(targets))
         for step in range(len(targets)):
             target = targets[(start + step) % len(targets)]
             # A few senders will do, and the search then stays linear.
-            for source in chance.sample(sources, min(len(sources), 4)):
+            for source in rng.sample(sources, min(len(sources), 4)):
                 if not self.tries[frozenset((source, target))] and self.ends[source].can_ping(self.ends[target]):
                     self.tries[frozenset((source, target))] += 1
                     yield source, target
@@ -122,7 +126,8 @@ class Reachability:
         spans_switches, size = self._weight(self.islands[0])
         return 2 * size > len(self.ends) and (spans_switches or len(self._switches(range(len(self.ends)))) < 2)
 
-    def _bridging(self, chance: random.Random) -> Iterator[Pair]:
+    def _pings_between_islands(self, rng: random.Random) -> Iterator[Pair]:
+        """Yield pings from each island to the mainland and, while that is not clear, to other islands."""
         is_clear, numbers = self._is_mainland_clear(), range(len(self.islands))
         large = [number for number in numbers if len(self.islands[number]) > 1][: FURTHER_TRIES + 1]
         on_switch = defaultdict(list)
@@ -130,49 +135,56 @@ class Reachability:
             on_switch[self.ends[self.islands[number][0]].switch].append(number)
         for number in numbers[1:]:
             island = self.islands[number]
-            lacking = max(0, PROOFS_OF_FAILURE - self.apart[frozenset((0, number))])
-            yield from itertools.islice(self._untried(island, self.islands[0], chance), lacking)
-            for others in () if is_clear else (large, on_switch[self.ends[island[0]].switch], numbers):
-                some = chance.sample(others, min(len(others), 16))
+            lacking = max(0, PROOFS_OF_FAILURE - self.failures_between[frozenset((0, number))])
+            yield from itertools.islice(self._untried(island, self.islands[0], rng), lacking)
+            if is_clear:
+                continue
+            for others in (large, on_switch[self.ends[island[0]].switch], numbers):
+                some = rng.sample(others, min(len(others), 16))
                 unknown = (
-                    other for other in some if other not in (0, number) and not self.apart[frozenset((other, number))]
+                    other
+                    for other in some
+                    if other not in (0, number) and not self.failures_between[frozenset((other, number))]
                 )
                 for other in itertools.islice(unknown, FURTHER_TRIES):
-                    yield from itertools.islice(self._untried(island, self.islands[other], chance), 1)
+                    yield from itertools.islice(self._untried(island, self.islands[other], rng), 1)
 
-    def _repeating(self, chance: random.Random) -> Iterator[Pair]:
-        """Both ends of a lost ping are on the mainland. It is sent again, and each end tries other partners."""
+    def _repeated_pings(self, rng: random.Random) -> Iterator[Pair]:
+        """Yield pings for each failure within the mainland: the same ping again, and others for each of its ends."""
         tried = Counter(place for pair, count in self.tries.items() for place in pair for _try in range(count))
-        for pair in self.inland_failures:
+        for pair in self.mainland_failures:
             if self.tries[frozenset(pair)] == 1:
                 self.tries[frozenset(pair)] += 1
                 yield pair
                 for place in (place for place in pair if tried[place] < 8):
-                    yield from itertools.islice(self._untried([place], self.islands[0], chance), PROOFS_OF_FAILURE)
+                    yield from itertools.islice(self._untried([place], self.islands[0], rng), PROOFS_OF_FAILURE)
 
     def next_pings(self) -> list[Pair]:
         if not self.tries and (ring := self._ring()):
             return ring
-        chance = random.Random(len(self.tries))
-        return [*self._bridging(chance), *self._repeating(chance)]
+        rng = random.Random(len(self.tries))
+        return [*self._pings_between_islands(rng), *self._repeated_pings(rng)]
 
     def _judge_losses(self, verdict: GroupVerdict) -> None:
-        """The port with the most failing partners explains those failures, and so on while any port has several."""
-        failed = Counter(map(frozenset, self.inland_failures))
+        """Blame the failures within the mainland.
+
+        The port with the most failing partners explains those failures, and so on while any port has several.
+        """
+        failed = Counter(map(frozenset, self.mainland_failures))
         partners = Counter(place for pair in failed for place in pair)
         for place, _count in partners.most_common():
             if partners[place] >= PROOFS_OF_FAILURE:
                 verdict.lossy.add(place)
                 partners.subtract(other for pair in failed if place in pair for other in pair)
-        for pair in (pair for pair in dict.fromkeys(self.inland_failures) if not verdict.lossy.intersection(pair)):
+        for pair in (pair for pair in dict.fromkeys(self.mainland_failures) if not verdict.lossy.intersection(pair)):
             if failed[frozenset(pair)] >= PROOFS_OF_FAILURE:
                 verdict.tied.update(pair)
             else:
                 verdict.chance_losses.append(pair)
         verdict.lossy |= verdict.tied
 
-    def _rivals(self, failing: list[int]) -> list[int]:
-        """The islands that may be the sound ones, while the mainland is cut off."""
+    def _tied_islands(self, failing: list[int]) -> list[int]:
+        """Return the islands that may be the healthy ones, with the mainland cut off."""
         mainland, switches = self._weight(self.islands[0]), self._switches(self.islands[0])
         fails_on_own_switch = {
             place for pair in self.failures if self.ends[pair[0]].switch == self.ends[pair[1]].switch for place in pair
@@ -194,11 +206,15 @@ class Reachability:
             verdict.tied = {place for pair in self.failures for place in pair}
             verdict.cut_off = dict.fromkeys(verdict.tied, False)
             return verdict
-        failing = [number for number in range(1, len(self.islands)) if self.apart[frozenset((0, number))]]
-        rivals = self._rivals(failing)
+        failing = [number for number in range(1, len(self.islands)) if self.failures_between[frozenset((0, number))]]
+        tied = self._tied_islands(failing)
         self._judge_losses(verdict)
-        for number in failing + [0] * bool(rivals):
+        if tied:
+            # The fault may as well be on the mainland, which is island 0.
+            failing.append(0)
+            tied.append(0)
+        for number in failing:
             verdict.cut_off |= dict.fromkeys(self.islands[number], len(self.islands[number]) > 1)
-        verdict.tied.update(place for number in rivals + [0] * bool(rivals) for place in self.islands[number])
+        verdict.tied.update(place for number in tied for place in self.islands[number])
         verdict.proved = set(self.islands[0]) - verdict.lossy - set(verdict.cut_off)
         return verdict

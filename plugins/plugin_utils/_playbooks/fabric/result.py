@@ -26,7 +26,7 @@ MOST_SHOWN = 20
 
 
 def _chips_by_reason(entries: list[tuple[str, int, str]]) -> list[str]:
-    """A line for each reason. The nodes that have it for the same chips are named together."""
+    """Return a line for each reason. The nodes that have it for the same chips are named together."""
     chips = defaultdict(list)
     for node, chip, reason in entries:
         chips[node, reason].append(chip)
@@ -41,7 +41,9 @@ def _section(title: str, lines: list[str], file: str = "fabric.json") -> list[st
 
 def _described(suspect: Suspect) -> str:
     cable = " ".join(filter(None, (suspect.switch, suspect.port)))
-    return f"{suspect.cause}{f' Cabled to {cable}.' if cable and suspect.node else ''} {suspect.next_step}"
+    if cable and suspect.node:
+        return f"{suspect.cause} Cabled to {cable}. {suspect.next_step}"
+    return f"{suspect.cause} {suspect.next_step}"
 
 
 def _warning(finding: Finding) -> Json:
@@ -52,19 +54,18 @@ def _warning(finding: Finding) -> Json:
 
 
 def _add_bandwidth(host: Host, analysis: FabricAnalysis, judged: FabricFindings) -> tuple[list[Json], str]:
+    """Add the slow ports to `judged`. Return the rates for fabric.json, and the summary's line."""
     best, slow = bandwidth.judge(analysis, bandwidth.measured(host))
     unmeasured = len(judged.proved - set(best))
     judged.faults += slow
     judged.proved -= {(fault.node, fault.port.physical_id) for fault in slow}
-    line = f"Bandwidth - {len(best)} ports measured" + (
-        f", median {statistics.median(best.values()):.0f} MB/s" if best else ""
-    )
-    line += (
-        f"; {unmeasured} not, which were in use, had no idle partner, or failed to run the test." if unmeasured else "."
-    )
-    return [
-        {"node": node, "physical_id": chip, "megabytes_per_second": rate} for (node, chip), rate in best.items()
-    ], line
+    line = f"Bandwidth - {len(best)} ports measured"
+    if best:
+        line += f", median {statistics.median(best.values()):.0f} MB/s"
+    if unmeasured:
+        line += f"; {unmeasured} not, which were in use, had no idle partner, or failed to run the test"
+    rates = [{"node": node, "physical_id": chip, "megabytes_per_second": rate} for (node, chip), rate in best.items()]
+    return rates, f"{line}."
 
 
 def _still_suspected(suspect: KnownSuspect) -> str:
@@ -74,19 +75,25 @@ def _still_suspected(suspect: KnownSuspect) -> str:
 
 
 def conclude(host: Host) -> Json:
-    shares, lost = rounds.pings_by_node(host), fleet_ports.node_errors(host)
-    analysis = rounds.analyze(host, shares)
-    judged, pings = analysis.judge(), sum(sent.ping.commands for share in shares.values() for sent in share.done)
+    """Judge all ports, update the fleet's verdict, and write fabric.json and the summary."""
+    pings_by_node, node_errors = rounds.pings_by_node(host), fleet_ports.node_errors(host)
+    analysis = rounds.analyze(host, pings_by_node)
+    judged, pings = analysis.judge(), sum(sent.ping.commands for own in pings_by_node.values() for sent in own.done)
     rates, of_bandwidth = _add_bandwidth(host, analysis, judged) if rounds.measures_bandwidth(host) else ([], "")
     found = suspects(list(analysis.nodes.values()), judged.faults)
     unproved = [(node, chip, reason) for (node, chip), reason in judged.unproved.items()]
-    status = FAIL if found else UNKNOWN if unproved or lost or not judged.proved else PASS
+    if found:
+        status = FAIL
+    elif unproved or node_errors or not judged.proved:
+        status = UNKNOWN
+    else:
+        status = PASS
     head = f"Fabric - {status}. {len(judged.proved)} of {len(analysis.ports)} ports are proved, by {pings} pings."
     warnings = [
         (finding.node, finding.port.physical_id, f"{finding.cause}. {finding.fix}") for finding in judged.warnings
     ]
     lines = [
-        head if analysis.ports or lost else f"Fabric - {status}. No chip of the run has a port that we support.",
+        head if analysis.ports or node_errors else f"Fabric - {status}. No chip of the run has a port that we support.",
         *filter(None, [of_bandwidth]),
         *_section("SUSPECTS", list(map(_described, found))),
         *_section("UNKNOWN", fleet_ports.error_lines(host) + _chips_by_reason(unproved)),
@@ -98,7 +105,7 @@ def conclude(host: Host) -> Json:
         "ports": len(analysis.ports),
         "proved": len(judged.proved),
         "suspects": wire.dump(found),
-        "unknown": [{"node": name, "physical_id": None, "reason": reason} for name, reason in lost.items()]
+        "unknown": [{"node": name, "physical_id": None, "reason": reason} for name, reason in node_errors.items()]
         + [{"node": node, "physical_id": chip, "reason": reason} for node, chip, reason in unproved],
         "warnings": list(map(_warning, judged.warnings)),
         "bandwidth": rates,
@@ -111,7 +118,7 @@ def conclude(host: Host) -> Json:
             proved=judged.proved,
             measured={(rate["node"], rate["physical_id"]) for rate in rates},
             suspects=[wire.load(KnownSuspect, suspect) for suspect in wire.dump(found)],
-            unproved={*lost, *(node for node, _chip in judged.unproved)},
+            unproved={*node_errors, *(node for node, _chip in judged.unproved)},
         )
         kept = record_fabric(host, folder, run)
         lines += _section("STILL SUSPECTED from earlier runs", list(map(_still_suspected, kept)), "fleet.json")

@@ -1,4 +1,4 @@
-"""The rounds of pings. The bastion plans each, and then all nodes send their share at once."""
+"""The rounds of pings. The bastion plans each round, and then all nodes send their pings at once."""
 
 from __future__ import annotations
 
@@ -21,24 +21,25 @@ class FabricSettings(Variables):
 
 @dataclass
 class NodePings:
+    """The pings that one node is to send in this round, and those that it has sent."""
+
     due: list[NodePing] = field(default_factory=list)
     done: list[NodePing] = field(default_factory=list)
 
 
-# By host; and the number of the next round. Both last until the next survey.
+# By host. Lasts until the ports are read again.
 NODE_PINGS = Slot("fabric-share", NodePings)
+# The number of the next round. Lasts until the ports are read again.
 ROUND = Slot("fabric-round", int)
 
 
 def begin(host: Host) -> Json:
+    """Read the node's ports, and ping its gateways."""
     if problems := host.settings.problems(["fabric"]):
         raise problems[0]
     NODE_PINGS.forget(host.store, host.name)
     ROUND.forget(host.store)
-    fleet_ports.read(host)
-    if not fleet_ports.NODE_ERROR.get(host.store, host.name):
-        with fleet_ports.recording_node_error(host):
-            gateways.ping(host)
+    fleet_ports.read(host, then=gateways.ping)
     return {}
 
 
@@ -47,9 +48,10 @@ def pings_by_node(host: Host) -> dict[str, NodePings]:
 
 
 def analyze(host: Host, found: dict[str, NodePings]) -> FabricAnalysis:
-    made = FabricAnalysis(fleet_ports.nodes(host), FabricSettings(host.variable).ascend_fabric_across_rails)
-    made.add_results([sent for share in found.values() for sent in share.done])
-    return made
+    """Return the analysis of all nodes' ports and of the pings so far."""
+    analysis = FabricAnalysis(fleet_ports.nodes(host), FabricSettings(host.variable).ascend_fabric_across_rails)
+    analysis.add_results([sent for own in found.values() for sent in own.done])
+    return analysis
 
 
 def measures_bandwidth(host: Host) -> bool:
@@ -57,23 +59,25 @@ def measures_bandwidth(host: Host) -> bool:
 
 
 def plan(host: Host) -> Json:
+    """Plan the next round for all nodes."""
     number, found, due = ROUND.get(host.store) or 0, pings_by_node(host), defaultdict(list)
     ROUND.put(host.store, number + 1)
-    for sent in analyze(host, found).next_pings() if number < MOST_ROUNDS else []:
-        due[sent.node].append(sent)
+    if number < MOST_ROUNDS:
+        for node_ping in analyze(host, found).next_pings():
+            due[node_ping.node].append(node_ping)
     for name, pings in due.items():
         NODE_PINGS.put(host.store, replace(found[name], due=pings), name)
     return {"any_due": bool(due), "measures_bandwidth": measures_bandwidth(host)}
 
 
 def send(host: Host) -> Json:
-    """The pings of a node that is lost count as not sent, so that their partners get others."""
-    share = NODE_PINGS.get(host.store, host.name)
-    if share and share.due:
-        pings = [sent.ping for sent in share.due]
+    """Send the node's pings. If the node has an error they count as not sent, so that their targets get other partners."""
+    own = NODE_PINGS.get(host.store, host.name)
+    if own and own.due:
+        pings = [sent.ping for sent in own.due]
         if not fleet_ports.NODE_ERROR.get(host.store, host.name):
             with fleet_ports.recording_node_error(host):
                 pings = host.run(send_pings, pings)
-        done = [replace(sent, ping=ping) for sent, ping in zip(share.due, pings, strict=True)]
-        NODE_PINGS.put(host.store, NodePings(done=share.done + done), host.name)
+        done = [replace(sent, ping=ping) for sent, ping in zip(own.due, pings, strict=True)]
+        NODE_PINGS.put(host.store, NodePings(done=own.done + done), host.name)
     return {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ....module_utils._base.errors import short_list
 from ..._report.fabric_verdict import PortName
@@ -44,12 +45,18 @@ class Suspect:
     ports: list[PortName]
 
 
+class NodeOrSwitch(NamedTuple):
+    node: str = ""
+    switch: str = ""
+
+
 def _suspect(faults: list[Finding], node: str | None, is_whole: bool) -> Suspect:
     first, switches = faults[0], sorted({fault.port.switch for fault in faults} - {""})
     if is_whole:
         causes = Counter(fault.cause for fault in faults)
         cause = IN_GENERAL.get(first.kind) or causes.most_common(1)[0][0]
-        subject = f"Each of {len(faults)} ports of {node or f'the switch {switches[0]}'} {cause}"
+        owner = node or f"the switch {switches[0]}"
+        subject = f"Each of {len(faults)} ports of {owner} {cause}"
     else:
         subject = f"Chip {first.port.physical_id} of {node} {first.cause}"
     tie = " Which end is at fault cannot be told from these nodes." if first.is_tie else ""
@@ -67,24 +74,34 @@ def _suspect(faults: list[Finding], node: str | None, is_whole: bool) -> Suspect
 
 
 def suspects(nodes: list[NodePorts], faults: list[Finding]) -> list[Suspect]:
-    """A node or a switch is named if none of its ports is sound. The one that explains most goes first, or else the switch."""
-    ports_of = Counter(
-        whole for node in nodes for port in node.readable for whole in ((node.name, ""), ("", port.switch))
+    """Return the suspects. A whole node or switch is named if none of its ports is healthy.
+
+    The one that explains the most faults is taken first. If a node and a switch explain as many, the switch is.
+    """
+    port_count = Counter(
+        unit
+        for node in nodes
+        for port in node.readable
+        for unit in (NodeOrSwitch(node=node.name), NodeOrSwitch(switch=port.switch))
     )
     faults_of = defaultdict(list)
     for fault in faults:
-        faults_of[fault.node, ""].append(fault)
+        faults_of[NodeOrSwitch(node=fault.node)].append(fault)
         if fault.port.switch:
-            faults_of["", fault.port.switch].append(fault)
+            faults_of[NodeOrSwitch(switch=fault.port.switch)].append(fault)
     found = []
-    named: set[int] = set()
-    for whole in sorted(faults_of, key=lambda whole: (-len(faults_of[whole]), not whole[1])):
-        node, alike = whole[0], defaultdict(list)
-        for fault in faults_of[whole] if len(faults_of[whole]) == ports_of[whole] else ():
-            if id(fault) not in named and (node or fault.kind in OF_A_SWITCH):
+    explained: set[int] = set()
+    for unit in sorted(faults_of, key=lambda unit: (-len(faults_of[unit]), not unit.switch)):
+        if len(faults_of[unit]) != port_count[unit]:
+            continue
+        alike = defaultdict(list)
+        for fault in faults_of[unit]:
+            if id(fault) not in explained and (unit.node or fault.kind in OF_A_SWITCH):
                 alike[fault.kind, fault.is_tie].append(fault)
         for same in alike.values():
-            if 2 * len(same) > ports_of[whole] and len(same if node else {fault.node for fault in same}) > 1:
-                found.append(_suspect(same, node or None, is_whole=True))
-                named.update(map(id, same))
-    return found + [_suspect([fault], fault.node, is_whole=False) for fault in faults if id(fault) not in named]
+            # A node needs several such ports. A switch needs them on several nodes.
+            spread = len(same) if unit.node else len({fault.node for fault in same})
+            if 2 * len(same) > port_count[unit] and spread > 1:
+                found.append(_suspect(same, unit.node or None, is_whole=True))
+                explained.update(map(id, same))
+    return found + [_suspect([fault], fault.node, is_whole=False) for fault in faults if id(fault) not in explained]

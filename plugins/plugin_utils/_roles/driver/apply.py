@@ -1,4 +1,4 @@
-"""Carry out a plan for the driver on a node. Every playbook does it with these."""
+"""Carry out a plan for the driver on a node. `site`, `upgrade` and `maintain` all use these functions."""
 
 from __future__ import annotations
 
@@ -23,14 +23,17 @@ from .driver_plan import STAGE_PROGRAM, DriverPlan, DriverPlanner, is_guest
 
 
 def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
-    """Raise what would stop the node's repositories from giving the build tools."""
+    """Raise if the node's repositories cannot supply the build tools. It installs nothing."""
     packages = sorted({*node.readiness.missing_packages, *host.settings.npu_driver_extra_packages})
     if driver.installer and packages and not driver.os_files:
         host.run(driver_install.rehearse_prepare, packages)
 
 
 def _in_use_question(host: Host, replaces: bool) -> Question:
-    """A driver that is only now set up can have no job in a container that is merely privileged."""
+    """Return the in-use check that the node repeats just before the change.
+
+    A first install ignores containers that are only privileged: with no driver, they cannot be using a chip.
+    """
     asked = question(host)
     return asked if replaces else dataclasses.replace(asked, ignored_containers=["*"])
 
@@ -38,7 +41,7 @@ def _in_use_question(host: Host, replaces: bool) -> Question:
 def install_driver(
     host: Host, node: Inspection, driver: DriverPlan, replace: bool = False, again: bool = False
 ) -> bool:
-    """Install or stage it. Return True if the node then needs a reboot."""
+    """Install or stage the driver. Return True if the node then needs a reboot."""
     settings, kept = host.settings, node.kept_packages
     wanted = DriverRequest(
         version=driver.version,
@@ -68,6 +71,7 @@ def install_driver(
 
 
 def repair_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
+    """Replace the node's damaged copy of the installer, if the plan has a spare, and record the checksums."""
     host.run(driver_install.mend_copies, [send(host, driver.spare, node.kept_packages)] if driver.spare else [])
 
 
@@ -78,7 +82,7 @@ def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False
 
 
 def continue_after_reboot(host: Host) -> bool:
-    """Mend the driver if it did not come back, and flash firmware that waited for it. Return True to reboot again."""
+    """Repair the driver if it did not come back, and flash firmware that waited for it. Return True to reboot again."""
     chip_wait.await_chips(host)
     node, problems = npu_inspection.inspect(host), Problems()
     plan = DriverPlanner(node, host.settings, delivery.catalog(host), problems).for_site()

@@ -17,7 +17,10 @@ def announce(host: Host) -> None:
 
 
 def await_chips(host: Host) -> None:
-    """It returns at once on a node whose driver did not load, which the next step then finds."""
+    """Wait for the chips, and show the progress.
+
+    It returns at once if the driver did not load. The next step then finds that.
+    """
     seconds = host.settings.npu_driver_chip_wait
     deadline = time.monotonic() + seconds
     announce(host)

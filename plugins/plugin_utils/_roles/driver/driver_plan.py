@@ -23,7 +23,7 @@ from ..shared import boot_programs
 from ..shared.account import account
 
 STAGE_PROGRAM = boot_programs.build("_driver.stage_boot", "main")
-# The installer's own floor. A package also needs room to be kept and unpacked.
+# The free space that the installer demands. A package also needs room to be kept and unpacked.
 INSTALLER_MB = 300
 UNPACKED_FACTOR = 5
 
@@ -47,6 +47,7 @@ class DriverPlan:
 
 
 def is_guest(node: Inspection, settings: Settings) -> bool:
+    """Whether the node is a virtual machine with a vNPU, which needs the guest's modules."""
     return bool(settings.npu_driver_vnpu_guest or any(function.is_slice for function in node.pci))
 
 
@@ -56,8 +57,11 @@ def wants_other_firmware(node: Inspection, settings: Settings) -> bool:
 
 
 def next_kernel_problem(node: Inspection, kernels_with_driver: list[str]) -> str:
+    """Return why the kernel that boots next would have no driver, or an empty string."""
     problem = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, kernels_with_driver)
-    return problem and f"{problem} Make {node.kernel} the default kernel, by its name, or add a bundle for the other."
+    if not problem:
+        return ""
+    return f"{problem} Make {node.kernel} the default kernel, by its name, or add a bundle for the other."
 
 
 class DriverPlanner:
@@ -68,7 +72,7 @@ class DriverPlanner:
         self.problems = problems
 
     def for_site(self) -> DriverPlan:
-        """`site` installs and repairs. It never replaces a driver."""
+        """Plan a first install or a repair. `site` never replaces a driver, so any other difference is refused."""
         driver, mode = self.node.driver, self.settings.npu_driver_mode
         if driver.owned_by_operator and mode != Mode.PREINSTALLED:
             raise AscendError(
@@ -121,7 +125,7 @@ class DriverPlanner:
         return self._with_firmware(plan)
 
     def repair(self) -> DriverPlan:
-        """Keep the version that the node has, and give it what it lacks."""
+        """Plan to keep the node's driver version, and to restore what it lacks."""
         driver = self.node.driver
         if driver.mode == Mode.OS_MANAGED and not driver.runs_now_or_after_reboot:
             return self.fresh(Mode.OS_MANAGED, driver.version)
@@ -139,6 +143,7 @@ class DriverPlanner:
         return [kernel for kernel in self.node.driver.kernels if kernel not in self.node.copies.damaged_bundles]
 
     def _is_staged(self) -> bool:
+        """Whether the precompiled driver is fully set up, with this release's boot program."""
         driver, copies = self.node.driver, self.node.copies
         return (
             driver.runs_now_or_after_reboot
@@ -150,25 +155,30 @@ class DriverPlanner:
         )
 
     def _fuller_bundles(self) -> list[Package]:
-        """Bundles that have been made again, with the severity table that the node's lack."""
+        """Return the bundles that have been packed again with the severity table, which the node's copies lack."""
         node, catalog = self.node, self.catalog
         kernels = [kernel for kernel in node.copies.bundle_gaps if kernel in self._kernels_with_intact_bundle()]
+        if not kernels or not os.path.isdir(catalog.folder):
+            return []
         return [
             catalog.checked(package)
-            for kernel in (kernels if os.path.isdir(catalog.folder) else [])
+            for kernel in kernels
             for package in catalog.matching("bundle", node.driver.version, node.family, node.arch, kernel)[:1]
             if not bundle.read_manifest(package.path).lacks_severity_table
         ]
 
     def _spare_installer(self) -> Package | None:
-        """The driver runs without its installer, so a folder that no longer has that very file stops nothing."""
+        """Return the very installer that the node once got, if the folder still has it.
+
+        The driver runs without its installer, so a missing file is no error.
+        """
         with contextlib.suppress(AscendError):
             package = self.installer(self.node.driver.version)
             return package if package.sha256 == self.node.driver.installer.sha256 else None
         return None
 
     def fresh(self, wanted_mode: str, version: str) -> DriverPlan:
-        """Put this driver on the node, whatever it has."""
+        """Plan to install this version, whatever the node has now."""
         node = self.node
         if wanted_mode != "auto":
             mode = Mode(wanted_mode)
@@ -196,6 +206,7 @@ class DriverPlanner:
         return plan
 
     def _check_node(self, mode: Mode) -> None:
+        """Add the problems of the node that would make an install in this mode fail."""
         ready, recorded, wanted = self.node.readiness, self.node.driver.recorded_account, account(self.settings)
         if ready.secure_boot:
             self.problems.add(
@@ -227,14 +238,17 @@ class DriverPlanner:
 
     def _check_space(self, plan: DriverPlan) -> None:
         packages = [*filter(None, [plan.installer]), *plan.bundles]
-        size = sum(os.path.getsize(package.path) for package in packages) * UNPACKED_FACTOR >> 20
+        unpacked_mb = sum(os.path.getsize(package.path) for package in packages) * UNPACKED_FACTOR // 2**20
         for path, free in self.node.readiness.free_mb.items():
-            needed = size + (INSTALLER_MB if plan.installer else 1)
+            needed = unpacked_mb + (INSTALLER_MB if plan.installer else 1)
             if free <= needed and (plan.installer or not path.startswith("/usr")):
                 self.problems.add(f"{path} has {free} MB free, and the driver needs {needed}.", "Free some space.")
 
     def _bundles(self, version: str, kept: list[str]) -> list[Package]:
-        """The running kernel's first, then those for the other kernels that the node could boot."""
+        """Return the bundles to send: the running kernel's first, then those of the node's other kernels.
+
+        The kernels in `kept` already have theirs.
+        """
         node, catalog = self.node, self.catalog
         running = []
         if node.kernel not in kept:
@@ -253,6 +267,7 @@ class DriverPlanner:
         return [catalog.checked(found[0]) for found in choices if found]
 
     def _sources(self, version: str) -> list[Package]:
+        """Return the driver packages that fit the node, with the preferred format first."""
         node, settings = self.node, self.settings
         if settings.npu_driver_url:
             package = self.catalog.downloaded(settings.npu_driver_url, settings.npu_driver_checksum)
@@ -263,7 +278,7 @@ class DriverPlanner:
                     f"npu_driver_url gives {package.name}; this node needs {version} {node.family}, {node.arch}.",
                     "Set it for each kind of node.",
                 )
-        formats = ["run", "zip", "deb" if node.readiness.package_manager == "apt" else "rpm"]
+        formats = ["run", "zip", self._os_package_format()]
         found = [
             package
             for package in self.catalog.matching("driver", version, node.family, node.arch)
@@ -272,6 +287,7 @@ class DriverPlanner:
         return sorted(found, key=lambda package: formats.index(package.label.format))
 
     def installer(self, version: str) -> Package:
+        """Find and check the vendor's installer of that version."""
         node, settings = self.node, self.settings
         found = self._sources(version)
         if not found:
@@ -297,6 +313,7 @@ class DriverPlanner:
         return self.catalog.checked(package)
 
     def _inside(self, archive: Package, kind: str, version: str) -> Package:
+        """Return the package of that kind from the vendor's zip archive."""
         inside = self.catalog.unzipped(archive)
         found = [
             package
@@ -311,11 +328,11 @@ class DriverPlanner:
         return found[0]
 
     def os_files(self, kernel: str, lacking: list[str]) -> list[Package]:
-        """The folder's files from which to install the `lacking` packages, for a build for that kernel."""
+        """Return the folder's OS packages from which to install `lacking`, for a build for that kernel."""
         ready = self.node.readiness
         if not lacking:
             return []
-        paths = self.catalog.os_files(self.node.platform, ".deb" if ready.package_manager == "apt" else ".rpm")
+        paths = self.catalog.os_files(self.node.platform, f".{self._os_package_format()}")
         names = {path: os.path.basename(path) for path in paths}
         headers = headers_package(ready.package_manager, kernel)
         # An RPM flavour has its own name, as in kernel-lt-devel, and may add to the release, as in +64k.
@@ -335,29 +352,25 @@ class DriverPlanner:
         return [self.catalog.plain_file(path) for path in usable]
 
     def firmware(self, driver_version: str) -> Package | None:
-        """The package of the firmware that the inventory wants, unless the node has that already."""
+        """Return the package of the firmware that the inventory wants, unless the node has that already."""
         if not wants_other_firmware(self.node, self.settings):
             return None
         return self.firmware_package(self.settings.npu_driver_firmware_version, driver_version)
 
     def firmware_package(self, version: str, driver_version: str) -> Package:
+        """Find the firmware as a file of its own, or else in the driver's zip archive."""
         node = self.node
-        loose = (
-            self.catalog.matching("firmware", version, node.family, node.arch)
-            if self.catalog.folder and not self.catalog.ca_file
-            else []
-        )
-        usable = [
-            package
-            for package in loose
-            if package.label.format in ("run", "deb" if node.readiness.package_manager == "apt" else "rpm")
-        ]
-        archives = (
-            [] if usable else [package for package in self._sources(driver_version) if package.label.format == "zip"]
-        )
-        if not usable and not archives:
-            raise self.catalog.none_fits("firmware", version, node.family)
-        return self.catalog.checked(usable[0] if usable else self._inside(archives[0], "firmware", version))
+        if self.catalog.folder and not self.catalog.ca_file:
+            for package in self.catalog.matching("firmware", version, node.family, node.arch):
+                if package.label.format in ("run", self._os_package_format()):
+                    return self.catalog.checked(package)
+        for package in self._sources(driver_version):
+            if package.label.format == "zip":
+                return self.catalog.checked(self._inside(package, "firmware", version))
+        raise self.catalog.none_fits("firmware", version, node.family)
+
+    def _os_package_format(self) -> str:
+        return "deb" if self.node.readiness.package_manager == "apt" else "rpm"
 
     def _with_firmware(self, plan: DriverPlan) -> DriverPlan:
         return replace(plan, firmware=self.firmware(plan.version))

@@ -18,6 +18,8 @@ from .driver_plan import DriverPlanner
 
 @dataclass(frozen=True)
 class DriverTodo:
+    """Which tasks of roles/npu_driver/tasks/apply.yml are to run."""
+
     deploy: bool
     repair_copies: bool
     flash: bool
@@ -42,7 +44,7 @@ class DriverRole(Role):
         if plan.changes:
             mark_changed(host, host.name)
         deploy, flash = bool(plan.installer or plan.stage), plan.firmware is not None
-        return DriverTodo(deploy, plan.repair_copies, flash, deploy or flash or node.driver.reboot_pending)
+        return DriverTodo(deploy, plan.repair_copies, flash, may_reboot=deploy or flash or node.driver.reboot_pending)
 
     def remove(self, host: Host, context: RemovalContext) -> None:
         driver = context.node.driver

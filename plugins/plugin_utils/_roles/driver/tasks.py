@@ -40,7 +40,8 @@ def _planned(host: Host) -> tuple[Inspection, DriverWork]:
 def install_driver(host: Host) -> None:
     node, work = _planned(host)
     plan = work.plan
-    keep_plan(host, plan, not host.check_mode and apply.install_driver(host, node, plan))
+    needs_reboot = False if host.check_mode else apply.install_driver(host, node, plan)
+    keep_plan(host, plan, needs_reboot)
     after = [
         f"{plan.mode} {plan.version}",
         *(f"from {package.name}" for package in (plan.installer, *plan.bundles) if package),
@@ -74,6 +75,7 @@ def flash(host: Host) -> Json | None:
 
 
 def _must_reboot_again(host: Host) -> bool:
+    """Do the work that follows a reboot, and return True if the node needs another."""
     if not apply.continue_after_reboot(host):
         return False
     # The last boot may have been into a kernel that was chosen for that once.
@@ -84,6 +86,7 @@ def _must_reboot_again(host: Host) -> bool:
 
 
 def reboot(host: Host) -> Json | None:
+    """Reboot the node if that is needed, allowed, and would bring up a kernel with a driver."""
     planned, work = _planned(host)
     if not work.needs_reboot:
         return {"skipped": True, "msg": "No reboot is needed."}

@@ -1,4 +1,4 @@
-"""Judge a node's KAE inspection."""
+"""The KAE checks that need only the node's inspection. Those that need the cluster are in cluster.py."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ....module_utils._kae.node import KaeInspection
 
 def of_node(found: KaeInspection, has_plugin: bool) -> list[Check]:
     pfs = [function for function in found.functions if not function.is_vf]
-    due: dict[str, list[str]] = defaultdict(list)
+    differences: dict[str, list[str]] = defaultdict(list)
     for difference in found.differences:
-        due[difference.check].append(f"{difference.what}: {difference.before}, not {difference.after}")
+        differences[difference.check].append(f"{difference.what}: {difference.before}, not {difference.after}")
     owner = " The device plugin owns the VFs' values." if found.plugin_sets_qos else ""
     passed = {
         "kae.modules": ", ".join(f"{number} x {engine}" for engine, number in Counter(pf.engine for pf in pfs).items()),
@@ -23,12 +23,14 @@ def of_node(found: KaeInspection, has_plugin: bool) -> list[Check]:
         "kae.boot": "The set-up is restored at boot.",
     }
     result = [Check("kae.setup", FAIL, problem.detail, problem.fix) for problem in found.problems]
-    for name, detail in passed.items() if pfs else []:
-        result.append(
-            Check(name, FAIL, f"{short_list(due[name], 4)}.", RUN_SITE) if due[name] else Check(name, PASS, detail)
-        )
+    if pfs:
+        for check_id, detail in passed.items():
+            if differences[check_id]:
+                result.append(Check(check_id, FAIL, f"{short_list(differences[check_id], 4)}.", RUN_SITE))
+            else:
+                result.append(Check(check_id, PASS, detail))
     unbound = [pf.address for pf in pfs if not pf.driver]
-    if unbound and not due["kae.modules"]:
+    if unbound and not differences["kae.modules"]:
         fix = "See dmesg. List its engine in kae_engines to have site load it anew."
         result.append(Check("kae.modules", WARN, f"{short_list(unbound)} is not bound to a driver.", fix))
     if found.unreadable:

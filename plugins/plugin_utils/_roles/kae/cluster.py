@@ -30,6 +30,8 @@ GROUP, IMAGE = "kae_nodes", "kae_device_plugin_image"
 
 
 class Variant(StrEnum):
+    """The two DaemonSets of the plugin: without and with -enable-qos."""
+
     READY = "ready"
     QOS = "qos"
 
@@ -77,19 +79,20 @@ def _manifest(variant: Variant, image: str, settings: Settings) -> Json:
     )
 
 
-def _is_overruled(host: Host, wanting_plugin: str) -> bool:
+def _is_overruled(host: Host, first_of_batch: str) -> bool:
     """Whether this batch's variables differ from those that the first batch of a run on all hosts would apply."""
 
     def differ(one: str, other: str, *names: str) -> bool:
         return bool(scope.differing(host.inventory_values(one, list(names)), host.inventory_values(other, list(names))))
 
-    naming = (name for name in scope.hosts_of_cluster(host, GROUP) if host.inventory_values(name, [IMAGE])[IMAGE])
-    return differ(wanting_plugin, next(naming, wanting_plugin), IMAGE) or differ(
+    with_image = (name for name in scope.hosts_of_cluster(host, GROUP) if host.inventory_values(name, [IMAGE])[IMAGE])
+    return differ(first_of_batch, next(with_image, first_of_batch), IMAGE) or differ(
         host.name, host.play_hosts()[0], "ascend_tolerations", "ascend_image_pull_secrets"
     )
 
 
 def _scope(host: Host, nodes: Nodes, wanting_plugin: list[KaeHost]) -> Scope:
+    """Return what this run may do to the DaemonSets, which nodes outside the run share."""
     machines = [entry.machine for entry in wanting_plugin]
     is_partial = scope.is_partial(host, GROUP, nodes, machines, lambda node: LABEL in kube_nodes.labels(node))
     return Scope.ADD if is_partial or _is_overruled(host, machines[0].host) else Scope.ALL
@@ -147,6 +150,7 @@ def await_plugin(objects: Objects, entry: KaeHost, name: str) -> Json | None:
 
 
 def _vf_shortfalls(found: KaeInspection, node: Json) -> list[str]:
+    """Describe each engine for which the Node offers another number of VFs than the host has."""
     vfs = [function.engine for function in found.functions if function.is_host_vf]
     offered = {engine: resources.count(dig(node, "status", "allocatable", RESOURCE + engine)) for engine in ENGINES}
     return [
@@ -157,6 +161,7 @@ def _vf_shortfalls(found: KaeInspection, node: Json) -> list[str]:
 
 
 def _check_annotation(pod: Json, key: str, text: str, found: KaeInspection) -> Check | None:
+    """Check one QoS annotation of a Pod against its VFs. Return None if it is valid and the Pod is not running."""
     title, engine = resources.title(pod), key.rpartition("/")[2]
     if key != ANNOTATION + engine or engine not in ENGINES:
         return Check(
@@ -216,6 +221,7 @@ def _check_annotation(pod: Json, key: str, text: str, found: KaeInspection) -> C
 
 
 def checks(entry: KaeHost, node: Json | None, pods: list[Json]) -> list[Check]:
+    """Return the node's KAE checks that need the cluster."""
     found = entry.inspection
     if node is None:
         no_node = Check(
@@ -224,14 +230,11 @@ def checks(entry: KaeHost, node: Json | None, pods: list[Json]) -> list[Check]:
         return [no_node] if entry.plugin_image else []
     result = []
     if entry.plugin_image:
-        short = _vf_shortfalls(found, node)
-        result.append(
-            Check(
-                "kae.resources", FAIL, f"The Node offers {short_list(short)}.", "See the KAE device plugin's Pod there."
-            )
-            if short
-            else Check("kae.resources", PASS, "The Node offers every VF.")
-        )
+        if short := _vf_shortfalls(found, node):
+            fix = "See the KAE device plugin's Pod there."
+            result.append(Check("kae.resources", FAIL, f"The Node offers {short_list(short)}.", fix))
+        else:
+            result.append(Check("kae.resources", PASS, "The Node offers every VF."))
     judged = (
         _check_annotation(pod, key, text, found)
         for pod in pods

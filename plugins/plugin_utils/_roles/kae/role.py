@@ -68,6 +68,7 @@ class KaeRole(Role):
         outcome.record(host, self.name, entry.machine, part)
 
     def _hosts(self, host: Host) -> list[tuple[KaeHost, Part]]:
+        """Return the batch's KAE hosts that are in a cluster and have no error."""
         found = outcome.in_cluster(host, self.name)
         return [
             (KAE_HOST.require(host.store, name), entry.parts[self.name])

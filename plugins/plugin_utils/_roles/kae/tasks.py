@@ -26,6 +26,8 @@ RESTORE = boot_programs.build("_kae.setup", "restore")
 
 @dataclass
 class KaeHost:
+    """A KAE node's last inspection, with its settings for the device plugin."""
+
     machine: Machine
     inspection: KaeInspection
     plugin_image: str
@@ -62,6 +64,7 @@ def needs_set_up(found: KaeInspection) -> bool:
 
 
 def converge(host: Host) -> None:
+    """Import the plugin's image, and set up the engines."""
     entry = KAE_HOST.require(host.store, host.name)
     found = entry.inspection
     catalog = delivery.catalog(host)

@@ -1,4 +1,4 @@
-"""The network's lines of the report."""
+"""Turn the ports' settings and findings into the report's `network.*` checks."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _listed(texts: list[str]) -> str:
 
 
 def _reporting(check: Check, findings: list[Finding]) -> Check:
-    """Fill in a check. The chips that have the same finding are named together."""
+    """Fill in a check's detail and fix. The chips that have the same finding are named together."""
     groups = defaultdict(list)
     for finding in findings:
         groups[finding.cause, finding.fix].append(port_name("", finding.port))
@@ -56,6 +56,7 @@ def _first_difference(node: NodePorts, port: Port) -> str:
 
 
 def settings(node: NodePorts, deferred: dict[int, str]) -> Check:
+    """Check that the ports have the settings that the inventory gives them."""
     if unread := [f"chip {port.physical_id} cannot be read: {port.problem}" for port in node.ports if port.problem]:
         return Check("network.settings", UNKNOWN, _listed(unread), "See the checks of the driver and the chips.")
     if refused := limits.problems(node):
@@ -69,7 +70,7 @@ def settings(node: NodePorts, deferred: dict[int, str]) -> Check:
 
 
 def links(node: NodePorts) -> list[Check]:
-    """What chips.network would still hold against a node once its ports are set."""
+    """Return a failed check if a port with an address has no link, which no change of settings would fix."""
     down = [of_link(node, port) for port in node.readable if node.address(port) and not port.has_link]
     return [_reporting(Check("network.link", FAIL, ""), down)] if down else []
 
@@ -79,7 +80,7 @@ def of_plan(problems: list[Problem]) -> list[Check]:
 
 
 def compared(findings: list[Finding], compared_ports: int) -> list[Check]:
-    """Return one node's checks."""
+    """Return one node's checks, from its findings in the comparison of all ports."""
     checks: list[Check] = []
     for check, kinds in COMPARED:
         own = [finding for finding in findings if finding.kind in kinds]

@@ -16,7 +16,7 @@ from ....module_utils._vendor.smi import UNSET_POD_ID
 from .node_ports import NodePorts, port_name
 
 FLAPS_A_DAY = 3
-Located = tuple[NodePorts, Port]
+NodeAndPort = tuple[NodePorts, Port]
 
 
 class FindingKind(StrEnum):
@@ -30,7 +30,7 @@ class FindingKind(StrEnum):
     CERTIFICATE = "certificate"
     MTU = "mtu"
     SPEED = "speed"
-    # These make no port a suspect.
+    # These are only warnings, and make no port a suspect.
     REPEATED_KEY = "repeated_key"
     POD_ID = "pod_id"
     TLS_UNKNOWN = "tls_unknown"
@@ -64,7 +64,7 @@ class Finding:
     node: str
     port: Port
     kind: FindingKind
-    # It reads on from the port's name.
+    # The words that follow the port's name, such as "has no link".
     cause: str
     fix: str
     # The fault may as well be at the other end, which has a finding too.
@@ -76,7 +76,8 @@ def _has_its_configured_address(node: NodePorts, port: Port) -> bool:
     return port.live[name] == node.wanted[port.physical_id].get(name, port.saved.get(name))
 
 
-def _repeated(ports: list[Located], value_of: Callable[[NodePorts, Port], object]) -> list[list[Located]]:
+def _repeated(ports: list[NodeAndPort], value_of: Callable[[NodePorts, Port], object]) -> list[list[NodeAndPort]]:
+    """Return the groups of ports that have the same value."""
     holders = defaultdict(list)
     for node, port in ports:
         if value := value_of(node, port):
@@ -84,12 +85,15 @@ def _repeated(ports: list[Located], value_of: Callable[[NodePorts, Port], object
     return [same for same in holders.values() if len(same) > 1]
 
 
-def _others(same: list[Located], port: Port) -> str:
+def _others(same: list[NodeAndPort], port: Port) -> str:
     return short_list([port_name(node.name, other) for node, other in same[:3] if other is not port][:2])
 
 
-def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
-    """Where the inventory or the file gives the address to just one of them, the others are to blame."""
+def repeated_addresses(ports: list[NodeAndPort]) -> Iterator[Finding]:
+    """Find the ports that share an address.
+
+    If the inventory or /etc/hccn.conf gives it to just one of them, only the others are reported.
+    """
     for same in _repeated(ports, lambda node, port: ip_of(node.address(port))):
         rightful = [port for node, port in same if _has_its_configured_address(node, port)]
         for node, port in same:
@@ -103,7 +107,7 @@ def repeated_addresses(ports: list[Located]) -> Iterator[Finding]:
                 yield Finding(node.name, port, FindingKind.REPEATED_ADDRESS, cause, fix, is_tie=len(rightful) != 1)
 
 
-def repeated_sdids(ports: list[Located]) -> Iterator[Finding]:
+def repeated_sdids(ports: list[NodeAndPort]) -> Iterator[Finding]:
     for same in _repeated(ports, lambda node, port: port.sdid and (node.pool_key, port.super_pod, port.sdid)):
         for node, port in same:
             cause = f"has the SDID {port.sdid}, as does {_others(same, port)}"
@@ -112,9 +116,14 @@ def repeated_sdids(ports: list[Located]) -> Iterator[Finding]:
 
 
 def _version(node: NodePorts, port: Port) -> tuple[str, str]:
+    """Return the IP version that the port has and the one that is wanted. Each is empty if there is none."""
+    own = ""
+    if node.address(port):
+        own = "IPv6" if node.ip_version_prefix(port) else "IPv4"
     wanted = node.wanted[port.physical_id]
-    own = ("IPv6" if node.ip_version_prefix(port) else "IPv4") if node.address(port) else ""
-    return own, "IPv6" if IPV6 + ADDRESS in wanted else "IPv4" if ADDRESS in wanted else ""
+    if IPV6 + ADDRESS in wanted:
+        return own, "IPv6"
+    return own, "IPv4" if ADDRESS in wanted else ""
 
 
 def _setting(name: str) -> Callable[[NodePorts, Port], tuple[str, str]]:
@@ -135,8 +144,9 @@ CERTIFICATE_FAULTS = {
     ),
 }
 OR_POOL = "Nodes that never train together belong in separate pools: see npu_network_pool."
-# For each: a port's value and the wanted one, its name, and the fix.
-SHARED = {
+# What all ports of a pool must share. Each has a function that returns a port's value and the wanted one,
+# the words that name it, and the fix.
+POOL_SETTINGS = {
     FindingKind.IP_VERSION: (
         _version,
         "an address of",
@@ -160,16 +170,25 @@ SHARED = {
 }
 
 
-def outliers(pool: list[Located], kind: FindingKind) -> Iterator[Finding]:
-    """The inventory's value is the right one if it gives the pool just one, and otherwise the commonest is."""
-    values_of, title, fix = SHARED[kind]
+def outliers(pool: list[NodeAndPort], kind: FindingKind) -> Iterator[Finding]:
+    """Find the ports whose value differs from their pool's.
+
+    The inventory's value is the right one if it gives the pool just one. Otherwise the most common one is.
+    """
+    values_of, title, fix = POOL_SETTINGS[kind]
     values = [values_of(node, port) for node, port in pool]
     counts = Counter(own for own, _wanted in values if own)
     if len(counts) < 2:
         return
     (usual, most), (second, runner_up) = counts.most_common(2)
     wanted = {wanted for _own, wanted in values if wanted}
-    right = wanted.pop() if len(wanted) == 1 and wanted <= set(counts) else usual if most > runner_up else ""
+    if len(wanted) == 1 and wanted <= set(counts):
+        right = wanted.pop()
+    elif most > runner_up:
+        right = usual
+    else:
+        # It is a tie, so the ports on both sides are named.
+        right = ""
     for (node, port), (own, _wanted) in zip(pool, values, strict=True):
         if own and own != right:
             other = right or (second if own == usual else usual)
@@ -181,7 +200,7 @@ def outliers(pool: list[Located], kind: FindingKind) -> Iterator[Finding]:
 
 
 def of_certificates(node: NodePorts, port: Port) -> Iterator[Finding]:
-    """Pings use no TLS, so only these readings show that a job could not connect."""
+    """Find problems with the port's TLS. Pings use no TLS, so only this shows that a job could not connect."""
     if TLS not in port.live:
         fix = f"Run hccn_tool -i N -tls -g on the node to see why, or set npu_network_tls and run {commands.SITE}."
         yield Finding(node.name, port, FindingKind.TLS_UNKNOWN, "does not tell whether it uses TLS", fix)
@@ -203,7 +222,7 @@ def _silent_addresses(node: NodePorts, port: Port) -> Iterator[Finding]:
 
 
 def of_link(node: NodePorts, port: Port) -> Finding:
-    """Say why a port has no link."""
+    """Return the finding for a port that has no link."""
     if port.lacks_optical_module:
         fix = "Plug in its optical module, or reseat or replace it."
         return Finding(node.name, port, FindingKind.LINK, "has no optical module, and so no link", fix)
@@ -238,7 +257,7 @@ def _warnings(node: NodePorts, port: Port) -> Iterator[Finding]:
 
 
 def findings(nodes: list[NodePorts]) -> list[Finding]:
-    """A port with no address is in no job, and so is not compared."""
+    """Return all findings for these nodes. A port with no address is in no job, and so is not compared with its pool."""
     ports = [(node, port) for node in nodes for port in node.readable]
     found = [*repeated_addresses(ports), *repeated_sdids(ports)]
     pools = defaultdict(list)
@@ -246,5 +265,5 @@ def findings(nodes: list[NodePorts]) -> list[Finding]:
         if node.address(port):
             pools[node.pool_key].append((node, port))
             found += of_certificates(node, port)
-    found += [finding for pool in pools.values() for kind in SHARED for finding in outliers(pool, kind)]
+    found += [finding for pool in pools.values() for kind in POOL_SETTINGS for finding in outliers(pool, kind)]
     return found + [finding for node, port in ports for finding in _warnings(node, port)]

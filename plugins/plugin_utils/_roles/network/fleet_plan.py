@@ -29,7 +29,7 @@ PLAN_PROBLEMS = Slot("network-plan", PlanProblems)
 
 
 def clashes(wanted: dict[str, dict[int, dict[str, str]]]) -> list[Problem]:
-    """`wanted` is by host and chip. Each two hosts are named once."""
+    """Find addresses that are given twice. `wanted` is by host and chip. Each pair of hosts is named once."""
     owners: dict[str, tuple[str, int]] = {}
     gateways: dict[str, str] = {}
     found: dict[tuple[str, str], str] = {}
@@ -49,12 +49,13 @@ def clashes(wanted: dict[str, dict[int, dict[str, str]]]) -> list[Problem]:
 
 
 def _assumed_chips(config: PortConfig, stated: int | None, usual: int) -> list[int]:
-    """For a host that this run has not seen."""
+    """Guess the chips of a host that this run has not read."""
     listed = len(config.addresses) if len(config.addresses) in POSSIBLE_CHIPS else None
     return list(range(stated or listed or usual))
 
 
 def problems(host: Host) -> list[Problem]:
+    """Return the problems with the addresses of all hosts in the inventory."""
     readings = {
         name: READING.get(host.store, name) for name in dict.fromkeys([*host.group("ascend_nodes"), *host.play_hosts()])
     }
@@ -84,6 +85,6 @@ def forget(host: Host) -> None:
 
 
 def refuse_if_wrong(host: Host) -> None:
-    """To be asked once every host of the batch has been read."""
+    """Raise those problems. Call it after every host of the batch has been read."""
     if found := PLAN_PROBLEMS.once(host.store, "", lambda: PlanProblems(problems(host))).problems:
         raise Refused([problem.as_error() for problem in found])

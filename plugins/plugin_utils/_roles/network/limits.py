@@ -49,7 +49,10 @@ def _reserved(node: NodePorts) -> list[str]:
 
 
 def _of_subnets(node: NodePorts) -> list[Problem]:
-    """An address that a chip has already is left alone, since older drivers may reserve less."""
+    """Refuse a new address in a subnet that the driver reserves.
+
+    An address that a chip has already is left alone, since older drivers may reserve less.
+    """
     for port in node.ports:
         address = node.wanted[port.physical_id].get(ADDRESS)
         for subnet in _reserved(node):

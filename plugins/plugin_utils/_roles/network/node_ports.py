@@ -22,6 +22,7 @@ class NodePorts:
 
     @functools.cached_property
     def wanted(self) -> dict[int, dict[str, str]]:
+        """The settings that each chip should have, by physical id."""
         wanted = self.config.for_chips([port.physical_id for port in self.ports])
         for group in {tuple(port.gateway_group) for port in self.ports if port.gateway_group}:
             for name in (GATEWAY, IPV6 + GATEWAY):
@@ -55,20 +56,27 @@ class NodePorts:
 
     @property
     def pool_key(self) -> str:
-        """It is the same for the nodes that train together. Without a pool, those are the nodes of one family."""
+        """The name shared by the nodes that train together: their pool, or else their chip family."""
         return self.pool or self.family
 
     def ip_version_prefix(self, port: Port) -> str:
-        """What comes before the names of the IP version that the port uses. One that has both uses the wanted one, or IPv4."""
+        """Return what comes before the names of the port's address settings: IPV6, or nothing for IPv4.
+
+        A port that has both versions uses the wanted one, or else IPv4.
+        """
         is_wanted = IPV6 + ADDRESS in self.wanted[port.physical_id]
         return IPV6 if IPV6 + ADDRESS in port.live and (is_wanted or ADDRESS not in port.live) else ""
 
     def address(self, port: Port) -> str:
-        """With its prefix length; empty if it has none."""
+        """Return the port's address with its prefix length, or an empty string."""
         return port.live.get(self.ip_version_prefix(port) + ADDRESS, "")
 
 
 def port_name(node: str, port: Port) -> str:
-    """A port as messages name it."""
-    cable = " ".join(filter(None, (port.switch, port.switch_port)))
-    return f"chip {port.physical_id}{f' of {node}' if node else ''}{f' ({cable})' if cable else ''}"
+    """Name a port for a message, with its node and its switch port where those are given."""
+    name = f"chip {port.physical_id}"
+    if node:
+        name += f" of {node}"
+    if cable := " ".join(filter(None, (port.switch, port.switch_port))):
+        name += f" ({cable})"
+    return name

@@ -1,4 +1,4 @@
-"""What a host's variables, or the module's options, want of each chip's port."""
+"""The settings that a host's variables, or the module's options, give each chip's port."""
 
 from __future__ import annotations
 
@@ -18,11 +18,12 @@ Address = IPv4Address | IPv6Address
 Interface = IPv4Interface | IPv6Interface
 Subnet = IPv4Network | IPv6Network
 # Below the first, hccn_tool stops to ask a question.
-LEAST_MTU, MOST_MTU = 1280, 9702
+MIN_MTU, MAX_MTU = 1280, 9702
 CORRECT = "Correct it in the inventory."
 
 
 def _unusable_kind(address: Address) -> str:
+    """Return the kind of address, such as "a loopback", if no port can use it; else an empty string."""
     kinds = {
         "an unspecified": address.is_unspecified,
         "a loopback": address.is_loopback,
@@ -57,7 +58,7 @@ class PortConfig:
 
     @classmethod
     def of(cls, options: Json, prefix: str = "") -> PortConfig:
-        """Raise what is wrong whatever the node's chips are."""
+        """Make the configuration from the options, and raise what is wrong whatever chips the node has."""
         names = {entry.name for entry in dataclasses.fields(cls)}
         given = {name: value for name, value in options.items() if name in names and value is not None}
         given["dscp"] = {str(dscp).strip(): str(to).strip() for dscp, to in given.get("dscp", {}).items()}
@@ -72,15 +73,20 @@ class PortConfig:
 
     @property
     def lacks_index(self) -> bool:
-        """As a subnet in a group's variables does on a node whose chips have no port."""
+        """Whether a subnet is set without a node index, as a group's subnet is on a node whose chips have no port."""
         return bool(self.subnet) and self.node_index is None and not (self.addresses or self.first_address)
 
     @property
     def names(self) -> list[str]:
-        """Of the settings that it has a value for."""
-        of_address = [ADDRESS] * self.gives_addresses + [GATEWAY] * bool(self.gateway)
-        of_address += [NETDETECT] * bool(self.gateway or self.netdetect)
-        return [self._ip_version_prefix + name for name in of_address] + list(self._shared())
+        """The names of the port settings that have a value."""
+        of_address = []
+        if self.gives_addresses:
+            of_address.append(ADDRESS)
+        if self.gateway:
+            of_address.append(GATEWAY)
+        if self.gateway or self.netdetect:
+            of_address.append(NETDETECT)
+        return [self._ip_version_prefix + name for name in of_address] + list(self._common_settings())
 
     @property
     def _ip_version_prefix(self) -> str:
@@ -90,8 +96,8 @@ class PortConfig:
         return AscendError(f"{self.prefix}{name} {why}.", fix)
 
     def _check_numbers(self) -> None:
-        if self.mtu is not None and not LEAST_MTU <= self.mtu <= MOST_MTU:
-            raise self._error("mtu", f"is {self.mtu}, and not from {LEAST_MTU} to {MOST_MTU}")
+        if self.mtu is not None and not MIN_MTU <= self.mtu <= MAX_MTU:
+            raise self._error("mtu", f"is {self.mtu}, and not from {MIN_MTU} to {MAX_MTU}")
         if self.pfc and (len(self.pfc) != 8 or not set(self.pfc) <= {0, 1}):
             raise self._error("pfc", "needs a 0 or a 1 for each of the eight priorities, such as 0,0,0,0,1,0,0,0")
         for dscp, to in self.dscp.items():
@@ -102,7 +108,7 @@ class PortConfig:
         if (self.node_index or 0) < 0:
             raise self._error("node_index", f"is {self.node_index}, which is too small")
 
-    def _parsed(self, name: str, parse: Callable[[str], T], what: str) -> list[T]:
+    def _parse_each(self, name: str, parse: Callable[[str], T], what: str) -> list[T]:
         found = []
         for text in getattr(self, name):
             try:
@@ -114,19 +120,19 @@ class PortConfig:
         return found
 
     def _subnets(self) -> list[Subnet]:
-        found: list[Subnet] = self._parsed("subnet", ipaddress.ip_network, "a subnet such as 10.20.0.0/16")
+        found: list[Subnet] = self._parse_each("subnet", ipaddress.ip_network, "a subnet such as 10.20.0.0/16")
         if any("/" not in text for text in self.subnet):
             raise self._error("subnet", "lacks its prefix length, as in 10.20.0.0/16")
         return found
 
-    def _plain(self, name: str) -> list[Address]:
-        return self._parsed(name, ipaddress.ip_address, "an address without a prefix length")
+    def _parse_addresses(self, name: str) -> list[Address]:
+        return self._parse_each(name, ipaddress.ip_address, "an address without a prefix length")
 
-    def _listed(self, name: str) -> list[Interface]:
-        """One with no prefix length takes that of its subnet."""
+    def _parse_interfaces(self, name: str) -> list[Interface]:
+        """Parse an option's addresses. One with no prefix length takes that of its subnet."""
         subnets, found = self._subnets(), []
         for text, own in zip(
-            getattr(self, name), self._parsed(name, ipaddress.ip_interface, "an address"), strict=True
+            getattr(self, name), self._parse_each(name, ipaddress.ip_interface, "an address"), strict=True
         ):
             subnet = next((subnet for subnet in subnets if own.ip in subnet), None)
             if subnets and not subnet:
@@ -150,11 +156,20 @@ class PortConfig:
             if is_set and not self.gives_addresses:
                 fix = f"Set {self.prefix}addresses, {self.prefix}first_address or {self.prefix}subnet too."
                 raise self._error(name, "is set, but the chips are given no addresses", fix)
-        everything = [*self._listed("addresses"), *self._listed("first_address"), *self._subnets()]
-        if len({entry.version for entry in (*everything, *self._plain("gateway"), *self._plain("netdetect"))}) > 1:
+        everything = [*self._parse_interfaces("addresses"), *self._parse_interfaces("first_address"), *self._subnets()]
+        if (
+            len(
+                {
+                    entry.version
+                    for entry in (*everything, *self._parse_addresses("gateway"), *self._parse_addresses("netdetect"))
+                }
+            )
+            > 1
+        ):
             raise AscendError("The addresses, subnets and gateways mix IPv4 and IPv6, which a job cannot.", CORRECT)
 
     def _address(self, chip: int, start: Interface, step: int, name: str) -> Interface:
+        """Return the address `step` places after `start`, which must be a usable one of its subnet."""
         subnet = start.network
         number = int(start.ip) + step
         if not int(subnet.network_address) < number < int(subnet.broadcast_address):
@@ -162,15 +177,19 @@ class PortConfig:
         return ipaddress.ip_interface(f"{start.ip + step}/{subnet.prefixlen}")
 
     def _from_list(self, chips: list[int]) -> dict[int, Interface]:
-        """A guest that has only some chips may list just those."""
-        listed = self._listed("addresses")
+        """Take each chip's address from `addresses`. A guest that has only some chips may list just those."""
+        listed = self._parse_interfaces("addresses")
         if len(listed) not in (len(chips), max(chips) + 1):
             raise self._error("addresses", f"has {len(listed)} addresses for {len(chips)} chips")
-        places = dict(zip(chips, range(len(chips)) if len(listed) == len(chips) else chips, strict=True))
-        return {chip: self._address(chip, listed[place], 0, "addresses") for chip, place in places.items()}
+        if len(listed) != len(chips):
+            listed = [listed[chip] for chip in chips]
+        return {chip: self._address(chip, address, 0, "addresses") for chip, address in zip(chips, listed, strict=True)}
 
     def _from_subnets(self, chips: list[int]) -> dict[int, Interface]:
-        """Each node has a block of one size, whatever chips it has. The first block is left for gateways."""
+        """Compute each chip's address from `subnet` and `node_index`.
+
+        Each node has a block of one size, whatever chips it has. The first block is left for gateways.
+        """
         if self.node_index is None:
             raise self._error(
                 "subnet", f"is set without {self.prefix}node_index", "Give each node a number of its own, from 0."
@@ -188,14 +207,15 @@ class PortConfig:
     def _addresses(self, chips: list[int]) -> dict[int, Interface]:
         if self.addresses:
             return self._from_list(chips)
-        if firsts := self._listed("first_address"):
+        if firsts := self._parse_interfaces("first_address"):
             return {
                 chip: self._address(chip, firsts[chip % len(firsts)], chip // len(firsts), "first_address")
                 for chip in chips
             }
         return self._from_subnets(chips) if self.subnet else {}
 
-    def _shared(self) -> dict[str, str]:
+    def _common_settings(self) -> dict[str, str]:
+        """Return the settings that are the same for all chips."""
         values = {
             MTU: str(self.mtu or ""),
             TLS: {None: "", True: "on", False: "off"}[self.tls],
@@ -205,19 +225,26 @@ class PortConfig:
         return {name: value for name, value in values.items() if value}
 
     def for_chips(self, chips: list[int]) -> dict[int, dict[str, str]]:
-        """Each physical id's settings, by name."""
-        wanted = {chip: self._shared() for chip in chips}
-        gateways, targets, side = self._plain("gateway"), self._plain("netdetect"), self._ip_version_prefix
-        for chip, own in (self._addresses(chips) if chips else {}).items():
+        """Return each chip's settings, by physical id and then by name."""
+        wanted = {chip: self._common_settings() for chip in chips}
+        gateways, targets, prefix = (
+            self._parse_addresses("gateway"),
+            self._parse_addresses("netdetect"),
+            self._ip_version_prefix,
+        )
+        if not chips:
+            return wanted
+        for chip, own in self._addresses(chips).items():
             gateway = next((gateway for gateway in gateways if gateway in own.network), None)
             if gateways and not gateway:
                 raise self._error(
                     "gateway", f"is {', '.join(self.gateway)}, outside the subnet of chip {chip}, {own.network}"
                 )
-            target = next((target for target in targets if target in own.network), targets[0] if targets else gateway)
+            fallback = targets[0] if targets else gateway
+            target = next((target for target in targets if target in own.network), fallback)
             for name, address in (("gateway", gateway), ("netdetect", target)):
                 if address and _is_edge(address, own.network):
                     raise self._error(name, f"has {address}, which no host of {own.network} can have")
             values = {ADDRESS: own, GATEWAY: gateway, NETDETECT: target}
-            wanted[chip] |= {side + name: str(value) for name, value in values.items() if value}
+            wanted[chip] |= {prefix + name: str(value) for name, value in values.items() if value}
         return wanted

@@ -16,12 +16,16 @@ READING = Slot("network", NodePorts)
 
 
 def request(host: Host, also_if_bare: bool = False) -> Call:
-    """A node with no variables and no saved address is not asked about its ports, unless `also_if_bare`."""
+    """Return the call that reads the ports.
+
+    A node with no variables and no saved address is not asked about its ports, unless `also_if_bare`.
+    """
     names = NetworkSettings(host.variable).config().names
     return call(read_network, names, only_if_configured=not (names or also_if_bare))
 
 
 def store(host: Host, network: Network) -> NodePorts:
+    """Join the reading with the host's variables, and keep it for later tasks."""
     settings = NetworkSettings(host.variable)
     node = NodePorts(host.name, network.family, network.ports, settings.config(), settings.npu_network_pool)
     # It raises if the variables do not fit these chips.
@@ -36,5 +40,5 @@ def read(host: Host, also_if_bare: bool = False) -> NodePorts:
 
 
 def users(host: Host, chips: list[int]) -> dict[int, InUse]:
-    """Return the answer for each of these chips that is not idle."""
+    """Return the in-use answer for each of these chips that is not idle."""
     return users_by_chip(usage_of(host), question(host), chips) if chips else {}

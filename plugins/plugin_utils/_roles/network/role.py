@@ -88,7 +88,7 @@ class NetworkRole(Role):
         return self.name in found.parts and not found.errors and not found.parts[self.name].is_planned
 
     def compare(self, host: Host) -> None:
-        """With `serial`, a batch is compared with the batches before it."""
+        """Compare the nodes' ports and addresses. With `serial`, a batch is compared with the batches before it."""
         read = (READING.get(host.store, name) for name in host.reached_hosts())
         nodes = [node for node in read if node and node.ports and self._is_checked(outcome.of(host, node.name))]
         if not nodes:
@@ -104,10 +104,14 @@ class NetworkRole(Role):
         for finding in comparison.findings(compared):
             by_node[finding.node].append(finding)
         ports = sum(len(node.readable) for node in compared)
-        for node in (node for node in nodes if node.name in batch):
+        for node in nodes:
+            if node.name not in batch:
+                continue
+            node_checks = list(of_plan) if node.config.names else []
+            if node.is_compared and node.readable:
+                node_checks += checks.compared(by_node[node.name], ports)
             with outcome.edited(host, node.name) as found:
-                of_pool = checks.compared(by_node[node.name], ports) if node.is_compared and node.readable else []
-                found.parts[self.name].cluster_checks = (of_plan if node.config.names else []) + of_pool
+                found.parts[self.name].cluster_checks = node_checks
 
     def has_work_for_maintenance(self, host: Host) -> bool:
         return _is_wanted(host)
@@ -135,9 +139,11 @@ class NetworkRole(Role):
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
         host = objects.host
-        # A node that is given up is judged as it is, whatever the inventory wants.
-        node = readings.read(host) if _is_wanted(host) and not host.settings.ascend_upgrade_abandon else None
-        return [checks.settings(node, tasks.find_deferrals(host, node))] if node and node.ports else []
+        # A node whose rollout is abandoned is accepted as it is, whatever the inventory wants.
+        if not _is_wanted(host) or host.settings.ascend_upgrade_abandon:
+            return []
+        node = readings.read(host)
+        return [checks.settings(node, tasks.find_deferrals(host, node))] if node.ports else []
 
     def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
         if RECORD.name in context.node.records:

@@ -39,7 +39,7 @@ def record_released(host: Host, node: NodePorts, ports: list[Port]) -> None:
 
 
 def _known_owner(host: Host, address: str, last_seen: dict[str, Owner]) -> Owner | None:
-    """What an earlier run has seen counts only for a host that this run has not read."""
+    """Return the chip that has the address. An earlier run's record counts only for a host that this run has not read."""
     earlier = last_seen.get(address)
     if earlier and (earlier.host == host.name or READING.get(host.store, earlier.host)):
         earlier = None
@@ -47,7 +47,7 @@ def _known_owner(host: Host, address: str, last_seen: dict[str, Owner]) -> Owner
 
 
 def _answering(host: Host, node: NodePorts, wanted: dict[str, Port]) -> list[str]:
-    """Ping each address from the chip that is to get it, or else from any that can send."""
+    """Return the addresses that answer a ping, sent from the chip that is to get each, or else from any that can send."""
     pings = []
     for address, own in wanted.items():
         senders = [
@@ -69,7 +69,10 @@ def _named(host: Host, owner: Owner) -> str:
 
 
 def held_elsewhere(host: Host, node: NodePorts) -> dict[str, str]:
-    """By address, what has one that this node is to get. An idle chip counts too, since a job may start before its turn."""
+    """Return who else has each address that this node is to get.
+
+    An idle chip counts too, since a job may start on it before it is changed.
+    """
     own = {address for port in node.readable for address in addresses(port.live)}
     wanted = {
         address: port

@@ -1,4 +1,4 @@
-"""Bring a node's ports to what is wanted, but for the chips that a job would miss."""
+"""Set a node's ports as the inventory says. The change of a chip that is in use is deferred."""
 
 from __future__ import annotations
 
@@ -21,7 +21,9 @@ GIVE_UP_FIRST = (
     "Another host that has the address must give it up first. "
     "To swap two hosts' addresses, move one to free addresses in between."
 )
-LATER = f"Run {commands.MAINTAIN}, which empties the node first, or {commands.SITE} when the chips are idle. {GIVE_UP_FIRST}"
+LATER = (
+    f"Run {commands.MAINTAIN}, which drains the node first, or {commands.SITE} when the chips are idle. {GIVE_UP_FIRST}"
+)
 # By host. It says that a run in check mode would have changed the ports. Lasts until the process ends.
 PLANNED = Slot("network-planned", bool)
 
@@ -41,7 +43,7 @@ def _why_busy(node: NodePorts, port: Port, users: dict[int, InUse]) -> str:
 
 
 def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str, str]) -> dict[int, str]:
-    """Why a chip cannot be changed now: it is in use, or its new address is still on a chip that cannot be."""
+    """Return, by chip, why it cannot be changed now: it is in use, or its new address is still on another chip."""
     due = [port for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
     found = {port.physical_id: reason for port in due if (reason := _why_busy(node, port, users))}
     while True:
@@ -63,7 +65,7 @@ def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str
 
 
 def find_deferrals(host: Host, node: NodePorts) -> dict[int, str]:
-    """Return the deferrals."""
+    """Ask the node which chips are in use, and return the deferrals."""
     due = sorted({chip for port in node.readable for chip in port.disturbed_by(node.wanted[port.physical_id])})
     taken_addresses.publish(host, node)
     return deferrals(node, readings.users(host, due), taken_addresses.held_elsewhere(host, node))
@@ -90,22 +92,24 @@ def why_left_undone(deferred: dict[int, str]) -> str:
 
 
 def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
-    names = port.differences(wanted)
-    before = (
-        f"{name}: {port.live.get(name, 'none')}"
-        + (f" (/etc/hccn.conf has {port.saved.get(name, 'none')})" if port.live.get(name) == wanted[name] else "")
-        for name in names
-    )
-    host.show_change(
-        f"chip {port.physical_id}", "\n".join(before), "\n".join(f"{name}: {wanted[name]}" for name in names)
-    )
+    before, after = [], []
+    for name in port.differences(wanted):
+        line = f"{name}: {port.live.get(name, 'none')}"
+        if port.live.get(name) == wanted[name]:
+            line += f" (/etc/hccn.conf has {port.saved.get(name, 'none')})"
+        before.append(line)
+        after.append(f"{name}: {wanted[name]}")
+    host.show_change(f"chip {port.physical_id}", "\n".join(before), "\n".join(after))
 
 
 def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
+    """Set the ports that differ and are not deferred. Return the deferrals."""
     limits.refuse_if_exceeded(node)
     deferred = find_deferrals(host, node)
-    due = [port for port in (node.ports if awaits_driver else node.readable) if port.physical_id not in deferred]
-    due = [port for port in due if port.differences(node.wanted[port.physical_id])]
+    ports = node.ports if awaits_driver else node.readable
+    due = [
+        port for port in ports if port.physical_id not in deferred and port.differences(node.wanted[port.physical_id])
+    ]
     for port in due:
         _show(host, port, node.wanted[port.physical_id])
     if due and not host.check_mode:
@@ -125,7 +129,7 @@ def converge(host: Host) -> dict[int, str]:
 
 
 def refuse_undo_if_in_use(host: Host) -> list[int]:
-    """Return the chips that have settings of ours."""
+    """Raise if a chip that has settings of ours is in use. Return the chips that have such settings."""
     ours = host.run(changed_ports)
     users = readings.users(host, ours)
     if busy := {chip: _describe_use(users[chip]) for chip in ours if chip in users}:
@@ -144,6 +148,7 @@ def undo(host: Host) -> None:
 
 
 def as_module(host: Host, options: Json) -> Json:
+    """Run the npu_network module."""
     if options["state"] == "absent":
         if refuse_undo_if_in_use(host):
             undo(host)
@@ -160,7 +165,8 @@ def as_module(host: Host, options: Json) -> Json:
     if config.names and (unread := [port for port in node.ports if port.problem]):
         raise AscendError(f"Chip {unread[0].physical_id} cannot be read: {unread[0].problem}.", commands.RUN_VERIFY)
     deferred = _converge(host, node)
-    node = read() if host.changed and not host.check_mode else node
+    if host.changed and not host.check_mode:
+        node = read()
     ports = [
         {
             "physical_id": port.physical_id,

@@ -26,7 +26,7 @@ def _path(module: str) -> Path:
 
 
 def relative_imports(source: bytes) -> list[ast.ImportFrom]:
-    """Every run builds the programs, and parsing whole files would take most of that time."""
+    """Return a file's relative imports. Only those lines are parsed, since every run builds the programs."""
     statements = ast.parse(b"\n".join(RELATIVE_IMPORT.findall(source))).body
     return [statement for statement in statements if isinstance(statement, ast.ImportFrom)]
 

@@ -23,5 +23,8 @@ class ClusterView:
         return pods_by_node(self.cluster, names)
 
     def pods_on(self, node: Json) -> list[Json]:
-        """The unfinished Pods that request a device, ask for a QoS or are the device plugin. They are listed at the first call."""
+        """Return the unfinished Pods that request a device, ask for a QoS or are the device plugin.
+
+        The first call lists them for all nodes.
+        """
         return self._pods.get(name_of(node), [])

@@ -1,4 +1,4 @@
-"""Notice two hosts of a play that are one machine."""
+"""Find inventory hosts of one play that are the same machine."""
 
 from __future__ import annotations
 
@@ -15,54 +15,58 @@ from ..._results.outcome import PLAN_REFUSED
 
 
 @dataclass(frozen=True)
-class Sighting:
+class HostEntry:
     machine: Machine
     groups: list[str]
 
 
 @dataclass
-class Sightings:
-    by_host: dict[str, Sighting] = field(default_factory=dict)
+class HostsOfMachine:
+    by_host: dict[str, HostEntry] = field(default_factory=dict)
 
 
-# By play and machine; and by play and host, its key in the first. Both last until the process ends.
-SEEN = Slot("hosts-of-machine", Sightings)
-KEY = Slot("machine-of-host", str)
+# By play and machine. Lasts until the process ends.
+HOSTS_OF_MACHINE = Slot("hosts-of-machine", HostsOfMachine)
+# By play and host, its key in HOSTS_OF_MACHINE. Lasts until the process ends.
+MACHINE_KEY = Slot("machine-of-host", str)
 
 
 def register(host: Host, identity: Identity, groups: Iterable[str]) -> None:
-    """`groups` are those for which the play works on the host. One machine may have a name for each group."""
+    """Record which machine the host is.
+
+    `groups` are those for which the play works on the host. One machine may have another name in each group.
+    """
     key = f"{host.play_name} {identity}"
-    with SEEN.held(host.store, key):
-        seen = SEEN.get(host.store, key) or Sightings()
-        mine = seen.by_host.get(host.name)
-        seen.by_host[host.name] = Sighting(
-            Machine.of(host, identity), sorted({*groups, *(mine.groups if mine else [])})
-        )
-        SEEN.put(host.store, seen, key)
-    KEY.put(host.store, key, f"{host.play_name} {host.name}")
+    with HOSTS_OF_MACHINE.held(host.store, key):
+        seen = HOSTS_OF_MACHINE.get(host.store, key) or HostsOfMachine()
+        all_groups = set(groups)
+        if earlier := seen.by_host.get(host.name):
+            all_groups.update(earlier.groups)
+        seen.by_host[host.name] = HostEntry(Machine.of(host, identity), sorted(all_groups))
+        HOSTS_OF_MACHINE.put(host.store, seen, key)
+    MACHINE_KEY.put(host.store, key, f"{host.play_name} {host.name}")
 
 
-def _sightings(host: Host, name: str) -> dict[str, Sighting]:
-    key = KEY.get(host.store, f"{host.play_name} {name}")
-    return SEEN.require(host.store, key).by_host if key else {}
+def _hosts_of_same_machine(host: Host, name: str) -> dict[str, HostEntry]:
+    key = MACHINE_KEY.get(host.store, f"{host.play_name} {name}")
+    return HOSTS_OF_MACHINE.require(host.store, key).by_host if key else {}
 
 
 def machine_of(host: Host) -> Machine | None:
-    mine = _sightings(host, host.name).get(host.name)
+    mine = _hosts_of_same_machine(host, host.name).get(host.name)
     return mine.machine if mine else None
 
 
-def _clash(one: Sighting, other: Sighting) -> bool:
+def _are_duplicates(one: HostEntry, other: HostEntry) -> bool:
     # Where each names a Node of its own, the Nodes show which of them is wrong.
     named_apart = len({one.machine.node_name, other.machine.node_name} - {""}) > 1
     return bool(set(one.groups) & set(other.groups)) and not named_apart
 
 
 def error_for(host: Host, name: str) -> AscendError | None:
-    """To be asked once every host of the batch has been noted."""
-    seen = _sightings(host, name)
-    others = sorted(other for other in seen if other != name and _clash(seen[name], seen[other]))
+    """Return an error if another host is the same machine. Call it after all hosts of the batch are registered."""
+    seen = _hosts_of_same_machine(host, name)
+    others = sorted(other for other in seen if other != name and _are_duplicates(seen[name], seen[other]))
     if not others:
         return None
     return AscendError(
@@ -72,7 +76,7 @@ def error_for(host: Host, name: str) -> AscendError | None:
 
 
 def fail_all(host: Host) -> None:
-    """Give the batch's twins their error, which keeps them out of the cluster's tasks."""
+    """Record the error of each duplicate host in the batch, which keeps it out of the cluster's tasks."""
     for name, found in outcome.batch(host).items():
         if not found.errors and (error := error_for(host, name)):
             with outcome.edited(host, name) as stopped:

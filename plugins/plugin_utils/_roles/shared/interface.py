@@ -1,4 +1,8 @@
-"""What the playbooks ask of a role, which is one role's subject. A role overrides what it takes part in."""
+"""The base class of the Python side of each Ansible role. A role overrides the methods that it needs.
+
+To add a check, see "Adding a check" in docs/architecture.md. A check of one node is made in `Role.check`, one that
+compares nodes in `Role.compare`, and one that needs the API server in `Role.check_in_cluster`.
+"""
 
 from __future__ import annotations
 
@@ -26,10 +30,10 @@ class Planning:
 
 @dataclass(frozen=True)
 class RemovalContext:
-    """A node that `remove` is about to work on."""
+    """What the roles know about a node that `remove` is about to work on."""
 
     node: Inspection
-    # None where no API server tells of them.
+    # The node's Pods. None if there is no API server to ask.
     pods: list[Json] | None
     # The DaemonSets' Pods that run under our handler, and end when the node loses our label.
     leaving: list[Json]
@@ -37,19 +41,20 @@ class RemovalContext:
 
 @dataclass(frozen=True)
 class DeferredChange:
-    """What `site` leaves undone under a job, and `maintain` does."""
+    """A change that `site` leaves undone while a job runs, and that `maintain` makes."""
 
-    # It reads on from "a change to". It is empty if nothing can be changed yet.
+    # The words that follow "a change to". It is empty if nothing can be changed yet.
     subject: str
     # The ids of the checks that may fail until it is made.
     fixes_checks: tuple[str, ...] = ()
-    # What would stay undone even on an empty node, and why.
+    # What would stay undone even on a drained node, and why.
     obstacle: str = ""
 
 
 class Role:
     # Its tag, and its key in the result of node_plan.
     name: str
+    # The name of its folder in roles/.
     ansible_name: str
     # The inventory group for whose hosts the playbooks run it.
     group = "ascend_nodes"
@@ -59,10 +64,10 @@ class Role:
     cluster_check_ids: tuple[str, ...] = ()
 
     def check_variables(self, host: Host, problems: Problems) -> None:
-        """Add what the role's argument spec cannot see."""
+        """Add the problems with the role's variables that its argument spec cannot find."""
 
     def plan_reads(self, host: Host) -> list[Call]:
-        """What `plan` needs from the node. All roles' reads go in one round trip."""
+        """Return what `plan` needs from the node. All roles' reads go in one round trip."""
         return []
 
     def plan(self, host: Host, planning: Planning) -> object | None:
@@ -73,24 +78,27 @@ class Role:
         """Raise what is wrong with the fleet as a whole. Every host of the batch has been planned, and none changed."""
 
     def check_reads(self, host: Host) -> list[Call]:
-        """What `check` needs from the node. They go with the plan's, and are made again only after a change."""
+        """Return what `check` needs from the node. They are sent with the plan's reads, and again after a change."""
         return []
 
     def check(self, host: Host, answers: Answers) -> None:
-        """Judge the node, and hand the checks to `outcome.record`."""
+        """Make the node's checks from the answers to `check_reads`, and pass them to `outcome.record`."""
 
     def compare(self, host: Host) -> None:
-        """Add to the batch's nodes what shows only beside the others. It needs no cluster."""
+        """Add the checks that compare the batch's nodes with each other. This needs no cluster."""
 
     def converge_cluster(self, host: Host) -> None:
         """Apply the role's own objects to the cluster, once for all hosts of the batch."""
 
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:
-        """Add to the batch's nodes what only the cluster knows, and return the checks of the cluster as a whole."""
+        """Add the node checks that need the API server, and return the checks of the cluster as a whole."""
         return []
 
     def check_before_maintenance(self, host: Host) -> list[Check]:
-        """The node's own checks. One that fails now would fail `prove` too. The NPUs' are `_rollout`'s own."""
+        """Return the node's checks before it is drained, since one that fails now would also fail in `prove`.
+
+        `_rollout` makes the checks of the driver, the runtime and the chips itself.
+        """
         return []
 
     def has_work_for_maintenance(self, host: Host) -> bool:
@@ -98,11 +106,11 @@ class Role:
         return False
 
     def deferred_change(self, host: Host) -> DeferredChange | None:
-        """From what `check_before_maintenance` has read."""
+        """Return the change that waits for `maintain`, from what `check_before_maintenance` has read."""
         return None
 
     def make_deferred_change(self, host: Host) -> str:
-        """Make the change on the claimed and empty node. Return what stays undone and why, or an empty string."""
+        """Make the change on the claimed and drained node. Return what stays undone and why, or an empty string."""
         return ""
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:
@@ -110,7 +118,7 @@ class Role:
         return []
 
     def check_removal(self, host: Host, context: RemovalContext, problems: Problems) -> None:
-        """Add whatever forbids `remove`. Like `remove`, it is called whatever the host's groups."""
+        """Add the problems that forbid `remove`. It is called for every host, whatever its groups."""
 
     def remove(self, host: Host, context: RemovalContext) -> None:
-        """Take the role's changes off the node, if its record is among `context.node.records`."""
+        """Undo the role's changes on the node, if its record is among `context.node.records`."""

@@ -21,12 +21,15 @@ SERVED = ("containerd.handler", "docker.runtime")
 
 
 def serves_handler(result: Verification) -> bool:
+    """Whether the driver, the runtime and the engine's handler all work, so that NPU Pods can run."""
     passed = {check.id for check in result.checks if check.status == PASS}
     return passed.issuperset(FOR_LABEL) and not passed.isdisjoint(SERVED)
 
 
 @dataclass
 class Member:
+    """A verified NPU host, with its Node in the cluster."""
+
     machine: Machine
     verified: Verification
     just_changed: bool = False
@@ -39,6 +42,7 @@ class Member:
 
 
 def members(host: Host, role: str) -> list[Member]:
+    """Return the batch's hosts in a cluster that this role has verified."""
     return [
         Member(entry.machine, entry.result, npu_verification.has_changed(host, entry.machine.host))
         for entry in npu_verification.of_batch(host, role)

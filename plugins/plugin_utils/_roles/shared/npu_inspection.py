@@ -17,24 +17,22 @@ PLANNED_FROM = Slot("inspection", Inspection)
 
 
 def request(host: Host) -> Call:
+    """Return the call that inspects the node, to be sent with other reads."""
     settings = host.settings
+    images = [settings.npu_verify_probe_image]
+    if settings.ascend_kubernetes:
+        images += [
+            settings.npu_cluster_device_plugin_image,
+            settings.npu_cluster_webhook_image,
+            settings.npu_cluster_exporter_image,
+        ]
     return call(
         node_inspection.inspect,
         handler=settings.ascend_runtime_class,
         account=account(settings),
         runtime_folder=settings.npu_runtime_dir.rstrip("/"),
         extra_mounts=settings.npu_runtime_extra_mounts,
-        images=full_names(
-            settings.npu_verify_probe_image,
-            *(
-                [
-                    settings.npu_cluster_device_plugin_image,
-                    settings.npu_cluster_webhook_image,
-                    settings.npu_cluster_exporter_image,
-                ]
-                * settings.ascend_kubernetes
-            ),
-        ),
+        images=full_names(*images),
         with_firmware=bool(settings.npu_driver_firmware_version),
         preference=settings.engine_preference,
     )
@@ -62,10 +60,12 @@ def for_plan(host: Host, answers: Answers) -> Inspection:
 
 
 def planned_from(host: Host) -> Inspection:
+    """Return the inspection that the host's plan was made from."""
     return PLANNED_FROM.require(host.store, host.name)
 
 
 def check_hardware(node: Inspection) -> None:
+    """Raise unless the node has Ascend chips, all of one family."""
     families = sorted({function.family for function in node.pci})
     if not node.family:
         raise AscendError(

@@ -32,6 +32,7 @@ CHANGED = Slot("npu-changed", bool)
 
 
 def mark_changed(host: Host, name: str) -> None:
+    """Record that this run changes the host's driver, runtime or labels or, in check mode, would."""
     CHANGED.put(host.store, True, name)
 
 
@@ -40,6 +41,7 @@ def has_changed(host: Host, name: str) -> bool:
 
 
 def expected(host: Host) -> Expected:
+    """Return what the inventory expects of the node."""
     settings = host.settings
     return Expected(
         handler=settings.ascend_runtime_class,
@@ -62,6 +64,7 @@ def _is_only_planned(host: Host) -> bool:
 
 
 def requests(host: Host) -> list[Call]:
+    """Return the call that verifies the node. There is none in check mode, for a node with planned changes."""
     if problems := host.settings.problems(["npu_verify"]):
         raise problems[0]
     return [] if _is_only_planned(host) else [call(verify, expected(host))]
@@ -84,6 +87,6 @@ def keep(host: Host, answers: Answers) -> Verified:
 
 
 def of_batch(host: Host, role: str) -> list[Verified]:
-    """For each host of the batch that is in a cluster, that the role has checked, and that no error has stopped."""
+    """Return the verifications of the batch's hosts that are in a cluster, were checked by the role, and have no error."""
     names = [name for name, found in outcome.in_cluster(host, role).items() if not found.errors]
     return list(filter(None, (VERIFIED.get(host.store, name) for name in names)))

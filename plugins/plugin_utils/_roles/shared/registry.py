@@ -19,11 +19,15 @@ def every_role() -> list[Role]:
 
 
 def by_names(names: list[str]) -> list[Role]:
+    """Return the roles with these Ansible names, such as npu_driver."""
     return [role for role in every_role() if role.ansible_name in names]
 
 
 def require_group(host: Host, *groups: str) -> None:
-    """Ansible ends a run with no hosts as a success, so our playbooks then run on localhost, which is refused here."""
+    """Raise unless the host is in one of the groups.
+
+    Ansible ends a run with no hosts as a success. So our playbooks then run on localhost, which is refused here.
+    """
     if not any(map(host.is_in, groups)):
         raise AscendError(
             f"The inventory has no host in {' or '.join(groups)}.",
@@ -32,5 +36,6 @@ def require_group(host: Host, *groups: str) -> None:
 
 
 def roles_of_host(host: Host) -> list[Role]:
+    """Return the roles that the host's inventory groups give it. Raise if it is in none of those groups."""
     require_group(host, *dict.fromkeys(role.group for role in every_role()))
     return [role for role in every_role() if host.is_in(role.group)]

@@ -18,7 +18,7 @@ def kae_host(found=KAE, image=""):
     return KaeHost(Machine("npu-1", IDENTITY, ""), found, image, plugin_sets_qos=False)
 
 
-def wanting_plugin(value="500", annotation=ANNOTATION, chips=1, **more):
+def annotated_pod(value="500", annotation=ANNOTATION, chips=1, **more):
     return pod(chips=chips, key=HPRE, annotations={annotation: value}, **more)
 
 
@@ -42,15 +42,15 @@ def test_with_our_plugin_the_node_must_offer_exactly_its_vfs(image, found, expec
 @pytest.mark.parametrize(
     ("asker", "found", "status", "sign"),
     [
-        (wanting_plugin(), GRANTED, PASS, VF.address),
-        (wanting_plugin("250"), GRANTED, FAIL, "reads 500"),
-        (wanting_plugin(), but(GRANTED, values={VF.address: QosReading(None, "busy")}), UNKNOWN, "busy"),
-        (wanting_plugin(), but(GRANTED, values={}), UNKNOWN, "no longer exists"),
-        (wanting_plugin(name="another"), GRANTED, WARN, "was not running"),
-        *((wanting_plugin(value), GRANTED, WARN, "invalid value") for value in ("0", "1001", "half", "")),
-        (wanting_plugin(annotation="qos.kae.kunpeng.com/hpre"), GRANTED, WARN, "misspelt"),
-        (wanting_plugin(annotation="qos.kae.kunpeng.io/hisi_hpre"), GRANTED, WARN, "misspelt"),
-        (wanting_plugin(chips=0), GRANTED, WARN, "no container requests"),
+        (annotated_pod(), GRANTED, PASS, VF.address),
+        (annotated_pod("250"), GRANTED, FAIL, "reads 500"),
+        (annotated_pod(), but(GRANTED, values={VF.address: QosReading(None, "busy")}), UNKNOWN, "busy"),
+        (annotated_pod(), but(GRANTED, values={}), UNKNOWN, "no longer exists"),
+        (annotated_pod(name="another"), GRANTED, WARN, "was not running"),
+        *((annotated_pod(value), GRANTED, WARN, "invalid value") for value in ("0", "1001", "half", "")),
+        (annotated_pod(annotation="qos.kae.kunpeng.com/hpre"), GRANTED, WARN, "misspelt"),
+        (annotated_pod(annotation="qos.kae.kunpeng.io/hisi_hpre"), GRANTED, WARN, "misspelt"),
+        (annotated_pod(chips=0), GRANTED, WARN, "no container requests"),
     ],
 )
 def test_an_annotation_is_compared_with_the_vf_that_the_pod_holds(asker, found, status, sign):
@@ -61,6 +61,6 @@ def test_an_annotation_is_compared_with_the_vf_that_the_pod_holds(asker, found, 
 
 def test_a_pod_that_does_not_run_yet_or_asks_nothing_is_not_judged():
     assert (
-        checks(kae_host(GRANTED), node(), [wanting_plugin("250", status={"phase": "Pending"}), pod(chips=1, key=HPRE)])
+        checks(kae_host(GRANTED), node(), [annotated_pod("250", status={"phase": "Pending"}), pod(chips=1, key=HPRE)])
         == []
     )
