@@ -10,5 +10,5 @@ from ..plugin_utils._roles.runtime import tasks
 
 
 class ActionModule(NodeAction):
-    def perform(self, host: Host, options: Json) -> Json:
-        return tasks.install(host)
+    def perform(self, host: Host, options: Json) -> None:
+        tasks.install(host)

@@ -7,7 +7,7 @@ from ..module_utils._engine.wanted import WantedHandler
 from ..plugin_utils._ansible.action import Action, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._engine import docker
+from ..plugin_utils._engine.docker import runtime
 from ..plugin_utils._results import outcome
 from ..plugin_utils._results.outcome import CHANGE_FAILED
 
@@ -18,4 +18,4 @@ class ActionModule(Action):
     def perform(self, host: Host, options: Json) -> Json:
         wanted = WantedHandler(options["name"], options["binary"], options["default"], options["state"] == "present")
         with outcome.recording(host, CHANGE_FAILED):
-            return docker.converge(host, wanted, options["force_reload"])
+            return runtime.converge(host, wanted, options["force_reload"])

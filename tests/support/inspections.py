@@ -2,6 +2,7 @@
 
 from dataclasses import is_dataclass, replace
 
+from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, Check, overall
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
@@ -9,6 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._driver.readiness im
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import DriverState, Mode
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.config import Handlers
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.state import ContainerdState
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._kae.devices import KaeFunction
 from ansible_collections.npuops.ascend.plugins.module_utils._kae.node import KaeInspection
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import Inspection
@@ -129,14 +131,19 @@ NODE = Inspection(
     copies=Copies(),
     readiness=READINESS,
     runtime=RUNTIME,
-    containerd=CONTAINERD,
-    engine_problem=None,
-    containerd_pending=False,
+    engine=EngineState("containerd", wire.dump(CONTAINERD)),
     images={},
     kept_packages=["kept"],
     records=["chips", "driver", "runtime"],
     upgrade=None,
 )
+
+
+def containerd_with(**changes):
+    """The engine's state in an inspection, where containerd's own has other fields."""
+    return EngineState("containerd", wire.dump(but(CONTAINERD, changes)))
+
+
 PREINSTALLED = but(NODE, driver={"mode": Mode.PREINSTALLED, "installer": PackageRef()}, kept_packages=[])
 STAGED = but(
     PREINSTALLED,
@@ -200,7 +207,16 @@ def verification(statuses=None, family="910b", chips=2):
         found,
         Usage("boot-1", chips=found, ids_certain=True),
         NodeFacts(
-            "npu-1", "boot-1", "machine-1", family, "ascend", list(range(chips)), "mounts-1", "files-1", "handler-1"
+            "npu-1",
+            "boot-1",
+            "machine-1",
+            family,
+            "ascend",
+            list(range(chips)),
+            "mounts-1",
+            "files-1",
+            "handler-1",
+            "containerd",
         ),
         Versions("24.1.0", Mode.OS_MANAGED, "7.5.0", "7.0.0", "1.7.27", KERNEL),
     )

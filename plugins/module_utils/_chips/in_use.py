@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from .._base.errors import AscendError, Code, short_list
 from .._base.str_enum import StrEnum
 from .._engine.cri import Sandbox
-from .._engine.running import Container, ManagerContainer
+from .._engine.workloads import Container, ManagerContainer
 from .._system.holders import Holder
 from .usage import Usage, current_usage
 

@@ -11,7 +11,7 @@ from .._base.operation import reads, require_root
 from .._engine import running
 from .._engine.cri import Sandbox
 from .._engine.kubelet import Grant, checkpoint
-from .._engine.running import Container, ManagerContainer
+from .._engine.workloads import Container, ManagerContainer
 from .._system import boot, procfs
 from .._system import holders as device_holders
 from .._system.holders import Holder

@@ -1,44 +1,48 @@
-"""Which container engine a node has for us to configure."""
+"""Choose the container engine that we configure on a node. Only this file lists the engines."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._base.str_enum import StrEnum
-from .._system import records
 from . import kubelet
-from .docker import daemon as docker_daemon
+from .containerd.engine import ContainerdEngine
+from .docker.engine import DockerEngine
+from .interface import NO_ENGINE, Engine
 
-
-class Engine(StrEnum):
-    CONTAINERD = "containerd"
-    DOCKER = "docker"
-    NONE = "none"
+# The first is the usual one.
+ENGINES: tuple[Engine, ...] = (ContainerdEngine(), DockerEngine())
 
 
 @dataclass(frozen=True)
 class EnginePreference:
-    # An engine, or auto.
+    # An engine's name, none or auto.
     engine: str = "auto"
     has_cluster: bool = True
 
 
 @dataclass(frozen=True)
-class Choice:
-    engine: Engine = Engine.CONTAINERD
-    # For no engine, why.
+class EngineChoice:
+    engine: Engine | None
+    # Why there is no engine.
     why: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.engine.name if self.engine else NO_ENGINE
 
-def choose(preference: EnginePreference) -> Choice:
+
+def choose(preference: EnginePreference) -> EngineChoice:
     if preference.engine != "auto":
-        return Choice(Engine(preference.engine), "npu_runtime_engine is none")
+        named = [engine for engine in ENGINES if engine.name == preference.engine]
+        return _first(named, f"npu_runtime_engine is {preference.engine}")
     if not preference.has_cluster:
-        return Choice(Engine.DOCKER) if docker_daemon.is_installed() else Choice(Engine.NONE, "Docker is not installed")
-    pid = kubelet.find_pid()
-    other = kubelet.engine_title(kubelet.read_settings(pid)) if pid else "containerd"
-    if other != "containerd":
-        return Choice(Engine.DOCKER) if other == "Docker" else Choice(Engine.NONE, f"the kubelet uses {other}")
-    # While the kubelet is down, Docker's own containerd must not be taken for the node's engine.
-    was_docker = any(name.startswith("docker-") for name in records.names())
-    return Choice(Engine.DOCKER if was_docker and not pid else Engine.CONTAINERD)
+        return _first([engine for engine in ENGINES if engine.can_serve_standalone()], "Docker is not installed")
+    kubelet_pid = kubelet.find_pid()
+    if kubelet_pid:
+        title = kubelet.engine_title(kubelet.read_settings(kubelet_pid))
+        return _first([engine for engine in ENGINES if engine.title == title], f"the kubelet uses {title}")
+    return EngineChoice(next((engine for engine in ENGINES if engine.claims_stopped_kubelet()), ENGINES[0]))
+
+
+def _first(candidates: list[Engine], why_none: str) -> EngineChoice:
+    return EngineChoice(candidates[0]) if candidates else EngineChoice(None, why_none)

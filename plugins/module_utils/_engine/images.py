@@ -1,67 +1,46 @@
-"""Import image archives into the node's container engine, for sites with no registry."""
+"""Import image archives into the node's container engine and pin their images, for sites with no registry."""
 
 from __future__ import annotations
 
-import gzip
-import shutil
 import time
 
 from .._base.errors import AscendError, Impact, short_list
 from .._base.operation import changes
-from .._system import kept_packages, process
+from .._system import kept_packages, records
 from .._system.kept_packages import PackageRef
-from . import cri
-from .choice import Engine, EnginePreference, choose
-from .containerd import daemon as containerd_daemon
-from .containerd import pins as containerd_pins
-from .containerd.pins import Owner, Pins
-from .docker import daemon as docker_daemon
+from .choice import ENGINES, EnginePreference, choose
+from .interface import Engine
+from .pins import Owner, Pins
 
-# In place of an id that cannot be compared with an archive's.
-PRESENT = "present"
-IMPORT_SECONDS = 1800
-LOOKS = 100
+ATTEMPTS = 100
 
 
-def ids(engine: Engine, names: list[str]) -> dict[str, str]:
-    """Each image's id, or the empty string if the node does not have it."""
-    if engine == Engine.NONE or not names:
-        return {}
-    if engine == Engine.CONTAINERD:
-        socket = containerd_daemon.find().socket
-        return {name: cri.image_id(socket, name) for name in names}
-    daemon = docker_daemon.find()
-    found = {name: daemon.ask("image", "inspect", "--format", "{{.Id}}", name).stdout.strip() for name in names}
-    # With containerd's image store, Docker's id is that of the manifest.
-    is_other_kind = "io.containerd.snapshotter" in str(daemon.info().get("DriverStatus"))
-    return {name: PRESENT if key and is_other_kind else key for name, key in found.items()}
+def ids(engine: Engine | None, names: list[str]) -> dict[str, str]:
+    """Return each image's id, or the empty string if the node does not have it."""
+    return engine.image_ids(names) if engine and names else {}
 
 
-def pins(engine: Engine, owner: Owner, names: list[str]) -> Pins:
-    """Docker cannot pin an image, so nothing is ever due there."""
-    if engine != Engine.CONTAINERD or not names:
-        return Pins()
-    return containerd_pins.read(containerd_daemon.find(), owner, names)
+def pins(engine: Engine | None, owner: Owner, names: list[str]) -> Pins:
+    """Find the pins that are missing or outdated."""
+    return engine.pins(owner, names) if engine and names else Pins()
 
 
-def _into_containerd(daemon: containerd_daemon.Daemon, path: str) -> None:
-    if not path.endswith(".tar"):
-        # Older releases of ctr read only plain archives.
-        with gzip.open(path) as packed, open(f"{path}.tar", "wb") as plain:
-            shutil.copyfileobj(packed, plain)
-        path += ".tar"
-    process.must_run([*daemon.ctr, "images", "import", path], IMPORT_SECONDS)
+def _chosen_engine(preference: EnginePreference) -> Engine:
+    choice = choose(preference)
+    if choice.engine is None:
+        raise AscendError(f"The node has no engine for its images, since {choice.why}.", "Run again.")
+    return choice.engine
 
 
 def _require_present(engine: Engine, names: list[str]) -> None:
-    """containerd's CRI learns of an import a moment after ctr has ended."""
-    for _attempt in range(LOOKS):
+    """Wait until the engine has these images. containerd's CRI learns of an import a moment after ctr has ended."""
+    for _attempt in range(ATTEMPTS):
         lacking = [name for name, found in ids(engine, names).items() if not found]
         if not lacking:
             return
         time.sleep(0.3)
     raise AscendError(
-        f"The import ended well, but {engine} does not have {short_list(lacking)}.",
+        f"The import ended well, but {engine.name} does not have {short_list(lacking)}.",
         "See the engine's log, and whether the archive is for this node's architecture.",
         Impact.UNKNOWN,
     )
@@ -70,15 +49,21 @@ def _require_present(engine: Engine, names: list[str]) -> None:
 @changes()
 def import_images(archives: list[PackageRef], preference: EnginePreference, owner: Owner, names: list[str]) -> None:
     """Import the archives and pin the images of these `names`. An archive may hold others, which are not ours to keep."""
-    engine = choose(preference).engine
+    engine = _chosen_engine(preference)
     for archive in archives:
-        path = kept_packages.keep(archive)
-        if engine == Engine.DOCKER:
-            docker_daemon.find().must("load", "--input", path, timeout=IMPORT_SECONDS)
-        else:
-            daemon = containerd_daemon.find()
-            _into_containerd(daemon, path)
-            containerd_pins.restore(daemon)
-            containerd_pins.pin(daemon, owner, names)
+        engine.import_archive(kept_packages.keep(archive), owner, names)
         kept_packages.drop(archive.sha256)
     _require_present(engine, names)
+
+
+@changes()
+def repin(preference: EnginePreference, owner: Owner, due: Pins) -> None:
+    _chosen_engine(preference).repin(owner, due)
+
+
+@changes()
+def unpin_all(chosen: str, owner: Owner) -> None:
+    """Take our pins off, and leave the images. Every engine is asked, since the node may have had another one before."""
+    for engine in ENGINES:
+        engine.unpin_all(owner, is_chosen=engine.name == chosen)
+    records.remove_empty_folders()

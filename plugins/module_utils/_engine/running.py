@@ -2,46 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from dataclasses import dataclass, field
 
-from .._base.errors import AscendError
-from .._system import files, procfs, systemd
-from .._system import holders as device_holders
+from .._system import files, holders, procfs
 from . import cri, kubelet
-from .containerd import daemon as containerd_daemon
-from .docker import containers as docker_containers
-from .docker import daemon as docker_daemon
-from .docker.containers import DockerContainer
-from .grpc import NoAnswer
-
-PROBE_LABEL = "npuops.ascend.probe"
-
-
-@dataclass(frozen=True)
-class Container:
-    """One that belongs to no Pod."""
-
-    id: str
-    # Its short id, where its engine does not tell.
-    name: str
-    # The chips that it was given, whether or not it has them open.
-    chips: list[int]
-    is_privileged: bool = False
-    runtime: str = ""
-    # Its engine is silent, so it may be a Pod's after all, or one that the user has said to ignore.
-    is_unidentified: bool = False
-    # Where its engine tells no name, that of its first process. Unlike its id, that outlasts the container.
-    program: str = ""
-
-
-@dataclass(frozen=True)
-class ManagerContainer:
-    """A Docker container whose configuration names /dev/davinci_manager."""
-
-    name: str
-    pod_uid: str
+from .choice import ENGINES
+from .workloads import Container, ManagerContainer
 
 
 @dataclass(frozen=True)
@@ -62,28 +29,10 @@ class Running:
     is_docker_starting: bool = False
 
 
-def _from_containerd() -> Running | None:
-    try:
-        socket = containerd_daemon.find().socket
-        return Running(cri.sandboxes(socket), cri.pods_of_containers(socket))
-    except (AscendError, NoAnswer):
-        return None
-
-
-def _from_docker() -> list[DockerContainer] | None:
-    with contextlib.suppress(AscendError):
-        return docker_containers.of_docker(docker_daemon.find())
-    return None
-
-
-def _sandboxes(by_cri: Running, by_docker: list[DockerContainer], pods: dict[str, str]) -> list[cri.Sandbox]:
-    found = by_cri.sandboxes + [
-        cri.Sandbox(entry.of_pod("namespace"), entry.of_pod("name"), entry.of_pod("uid"), entry.runtime, "")
-        for entry in by_docker
-        if entry.labels.get("io.kubernetes.docker.type") == "podsandbox"
-    ]
-    nameless = set(pods.values()) - {box.uid for box in found}
-    return found + [cri.Sandbox("uid", uid, uid, "", "") for uid in sorted(nameless)]
+def _with_unnamed(sandboxes: list[cri.Sandbox], pods: dict[str, str]) -> list[cri.Sandbox]:
+    """Add a sandbox for each Pod that is known only by its UID."""
+    unnamed = set(pods.values()) - {sandbox.uid for sandbox in sandboxes}
+    return sandboxes + [cri.Sandbox("uid", uid, uid, "", "") for uid in sorted(unnamed)]
 
 
 def _is_privileged(pid: int) -> bool:
@@ -97,7 +46,7 @@ def _pod_chips(pods: dict[str, str], processes: dict[str, int]) -> tuple[dict[st
     given: dict[str, list[int]] = {}
     privileged = set()
     for key in pods.keys() & processes.keys():
-        chips = device_holders.chips_given(processes[key])
+        chips = holders.chips_given(processes[key])
         if chips and _is_privileged(processes[key]):
             privileged.add(pods[key])
         elif chips:
@@ -109,41 +58,35 @@ def find() -> Running:
     """Ask the engines, and add the containers that only /proc shows: another engine's, or a silent one's."""
     # /proc is read first, so that a container which starts meanwhile is not taken for another engine's.
     processes = procfs.containers()
-    of_containerd, of_docker = _from_containerd(), _from_docker()
-    by_cri, by_docker = of_containerd or Running(), of_docker or []
-    pid = kubelet.find_pid()
-    has_kubelet = pid is not None
-    of_kubelet = of_docker if pid and kubelet.engine_title(kubelet.read_settings(pid)) == "Docker" else of_containerd
-    is_cri_silent = has_kubelet and of_kubelet is None
-    is_docker_silent = of_docker is None and procfs.host_process("dockerd") is not None
+    answers = {engine.title: engine.workloads() for engine in ENGINES}
+    reported = [answer for answer in answers.values() if answer is not None]
+    silent = [engine for engine in ENGINES if answers[engine.title] is None]
+    kubelet_pid = kubelet.find_pid()
+    is_cri_silent = False
+    if kubelet_pid is not None:
+        is_cri_silent = answers.get(kubelet.engine_title(kubelet.read_settings(kubelet_pid))) is None
+    may_be_unreported = is_cri_silent or any(engine.may_have_own_containers() for engine in silent)
 
-    pods = {**by_cri.pods, **{entry.id: entry.of_pod("uid") for entry in by_docker if entry.of_pod("uid")}}
-    containers = [
-        Container(entry.id, entry.name, entry.chips(), entry.is_privileged, entry.runtime)
-        for entry in by_docker
-        if entry.id not in pods and PROBE_LABEL not in entry.labels
-    ]
-    for key in processes.keys() - pods.keys() - {entry.id for entry in by_docker}:
-        uid, still_there = procfs.container_of(files.read_text(f"/proc/{processes[key]}/cgroup"))
+    pods = {key: uid for answer in reported for key, uid in answer.pods.items()}
+    containers = [container for answer in reported for container in answer.containers]
+    probe_ids = {key for answer in reported for key in answer.probe_ids}
+    for key in processes.keys() - pods.keys() - probe_ids - {container.id for container in containers}:
+        pid = processes[key]
+        uid, still_there = procfs.container_of(files.read_text(f"/proc/{pid}/cgroup"))
         if uid:
             pods[key] = uid
         elif still_there:
-            chips = device_holders.chips_given(processes[key])
-            is_silent, program = is_cri_silent or is_docker_silent, procfs.name(processes[key])
-            containers.append(Container(key, key[:12], chips, is_unidentified=is_silent, program=program))
+            chips, program = holders.chips_given(pid), procfs.name(pid)
+            containers.append(Container(key, key[:12], chips, is_unidentified=may_be_unreported, program=program))
     pod_chips, privileged_pods = _pod_chips(pods, processes)
     return Running(
-        sandboxes=_sandboxes(by_cri, by_docker, pods),
+        sandboxes=_with_unnamed([sandbox for answer in reported for sandbox in answer.sandboxes], pods),
         pods=pods,
-        containers=sorted(containers, key=lambda entry: entry.name),
+        containers=sorted(containers, key=lambda container: container.name),
         pod_chips=pod_chips,
         privileged_pods=privileged_pods,
-        manager_containers=[
-            ManagerContainer(entry.name, entry.of_pod("uid")) for entry in by_docker if entry.names_manager
-        ],
-        has_kubelet=has_kubelet,
+        manager_containers=[container for answer in reported for container in answer.manager_containers],
+        has_kubelet=kubelet_pid is not None,
         is_cri_silent=is_cri_silent,
-        is_docker_starting=of_docker is None
-        and docker_daemon.is_installed()
-        and systemd.is_starting(docker_daemon.DEFAULT_UNIT),
+        is_docker_starting=any(engine.is_starting() for engine in silent),
     )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+VENDOR_BINARY = "ascend-docker-runtime"
+
 
 @dataclass(frozen=True)
 class WantedHandler:

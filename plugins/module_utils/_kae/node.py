@@ -13,8 +13,8 @@ from .._base.operation import changes, reads, require_root
 from .._engine import images as engine_images
 from .._engine import pod_resources, running
 from .._engine.choice import EnginePreference, choose
-from .._engine.containerd.pins import Owner, Pins
 from .._engine.kubelet import Grant, checkpoint
+from .._engine.pins import Owner, Pins
 from .._system import files, kept_packages, older_formats, procfs, records, systemd
 from .._system.identity import Identity, identity
 from . import qos

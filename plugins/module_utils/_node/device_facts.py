@@ -9,7 +9,6 @@ from .._base.operation import reads, require_root
 from .._chips.ids import QUICK_SECONDS
 from .._chips.usage import Usage, survey
 from .._engine.choice import EnginePreference
-from .._engine.containerd.state import VENDOR_BINARY
 from .._kae import devices as kae_devices
 from .._runtime.log import Refusal, recent_refusals
 from .._system import lock
@@ -49,17 +48,8 @@ def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
 
 
 def _ascend_handlers() -> list[str]:
-    engine = observed.engine("ascend", EnginePreference())
-    if engine.docker:
-        names = [name for name, path in engine.docker.served.items() if VENDOR_BINARY in path]
-        return [*names, ""] if engine.docker.served_default in names else names
-    if engine.containerd is None:
-        return ["ascend"]
-    handlers = engine.containerd.served or engine.containerd.on_disk
-    names = [
-        name for name in handlers.runtimes if VENDOR_BINARY in handlers.binary(name)
-    ] + engine.containerd.taken_over
-    return [*names, ""] if handlers.default in names else names
+    reading = observed.engine("ascend", EnginePreference()).reading
+    return reading.ascend_handlers() if reading else ["ascend"]
 
 
 @reads(urgent=True, waits_for_chips=True)

@@ -44,7 +44,7 @@ def gather(timeout: float) -> NpuFacts:
             driver = with_running_firmware(driver)
         except AscendError as error:
             smi_error = error.detail
-    containerd = observed.engine("ascend", EnginePreference()).containerd
+    engine = observed.engine("ascend", EnginePreference())
     return NpuFacts(
         family=pci[0].family if pci else None,
         chip_count=sum(function.chips for function in pci),
@@ -55,5 +55,5 @@ def gather(timeout: float) -> NpuFacts:
         driver_loaded=driver.loaded,
         firmware_version=driver.firmware or None,
         runtime_version=observed.runtime("ascend", EnginePreference(), "", ()).version or None,
-        containerd_version=containerd.version if containerd else None,
+        containerd_version=engine.versions.get("containerd"),
     )

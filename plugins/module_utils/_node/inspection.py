@@ -6,7 +6,8 @@ import contextlib
 import os
 from dataclasses import dataclass, field, replace
 
-from .._base.errors import AscendError, Problem
+from .._base import wire
+from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._driver import readiness as driver_readiness
 from .._driver.copies import Copies
@@ -14,11 +15,9 @@ from .._driver.readiness import Readiness
 from .._driver.state import DriverState
 from .._engine import images as engine_images
 from .._engine import pod_resources
-from .._engine.choice import Choice, EnginePreference
-from .._engine.containerd.journal import JOURNAL
-from .._engine.containerd.pins import Owner, Pins
-from .._engine.containerd.state import ContainerdState
-from .._engine.docker.state import DockerState
+from .._engine.choice import EnginePreference
+from .._engine.interface import NO_ENGINE, EngineState
+from .._engine.pins import Owner, Pins
 from .._runtime.state import RuntimeState
 from .._system import boot, kept_packages, os_packages, procfs, records
 from .._system.accounts import Account
@@ -48,18 +47,18 @@ class Inspection:
     copies: Copies
     readiness: Readiness
     runtime: RuntimeState
-    containerd: ContainerdState | None
-    engine_problem: Problem | None
-    containerd_pending: bool
+    engine: EngineState
     # The id of each image that was asked about, or the empty string.
     images: dict[str, str]
     kept_packages: list[str]
     records: list[str]
     upgrade: UpgradeRecord | None
-    choice: Choice = field(default_factory=Choice)
-    docker: DockerState | None = None
     unlinked_pod_resources: str = ""
     pins: Pins = field(default_factory=Pins)
+
+    @property
+    def has_engine(self) -> bool:
+        return self.engine.name != NO_ENGINE
 
     @property
     def family(self) -> str:
@@ -76,6 +75,12 @@ def with_running_firmware(driver: DriverState) -> DriverState:
             }
             return replace(driver, firmware=running.pop()) if len(running) == 1 else driver
     return driver
+
+
+def _engine_state(found: observed.ObservedEngine) -> EngineState:
+    engine = found.choice.engine
+    details = wire.dump(found.reading.state) if found.reading else None
+    return EngineState(found.choice.name, details, found.problem, bool(engine and engine.has_unfinished_change()))
 
 
 @reads(waits_for_chips=True)
@@ -106,15 +111,11 @@ def inspect(
         copies=copies,
         readiness=driver_readiness.read(account),
         runtime=observed.runtime(handler, preference, runtime_folder, tuple(extra_mounts)),
-        containerd=engine.containerd,
-        engine_problem=engine.problem,
-        containerd_pending=JOURNAL.find() is not None,
+        engine=_engine_state(engine),
         images={} if engine.problem else engine_images.ids(engine.choice.engine, images),
         kept_packages=kept_packages.intact_checksums(),
         records=records.names(),
         upgrade=UPGRADE.find(),
-        choice=engine.choice,
-        docker=engine.docker,
         unlinked_pod_resources=pod_resources.unlinked(),
         pins=Pins() if engine.problem else engine_images.pins(engine.choice.engine, Owner.RUNTIME, images),
     )

@@ -13,15 +13,11 @@ from .._driver import copies as driver_copies
 from .._driver import state as driver_state
 from .._driver.copies import Copies
 from .._driver.state import DriverState
-from .._engine.choice import Choice, Engine, EnginePreference, choose
-from .._engine.containerd.state import ContainerdState, running_containerd
-from .._engine.docker import daemon as docker_daemon
-from .._engine.docker import state as docker_state
-from .._engine.docker.daemon import Dockerd
-from .._engine.docker.state import DockerState
+from .._engine.choice import EngineChoice, EnginePreference, choose
+from .._engine.interface import EngineReading
 from .._runtime import state as runtime_state
-from .._runtime.state import Caller, RuntimeState
-from .._system import boot, procfs
+from .._runtime.state import RuntimeState
+from .._system import boot
 
 
 @functools.lru_cache(maxsize=None)
@@ -36,45 +32,30 @@ def next_kernel() -> str:
 
 
 @dataclass(frozen=True)
-class EngineReading:
-    """At most one of `containerd` and `docker` is set. With neither, either none is wanted or there is a problem."""
-
-    choice: Choice
-    containerd: ContainerdState | None = None
-    docker: DockerState | None = None
+class ObservedEngine:
+    choice: EngineChoice
+    # None if no engine is chosen, or if it has a problem.
+    reading: EngineReading | None = None
     problem: Problem | None = None
-    caller: Caller | None = None
-    dockerd: Dockerd | None = None
 
-
-def _of_containerd(choice: Choice, handler: str) -> EngineReading:
-    found = running_containerd(handler)
-    handlers = found.dump.handlers
-    binaries = [handlers.binary(name) for name in handlers.runtimes]
-    caller = Caller(found.daemon.pid if found.daemon else None, binaries, found.dump.settings["state"])
-    return EngineReading(choice, containerd=found.state(), caller=caller)
-
-
-def _of_docker(choice: Choice, handler: str) -> EngineReading:
-    daemon = docker_daemon.find()
-    daemon.refuse_snap()
-    state = docker_state.read(daemon, daemon.info(), handler)
-    pid = procfs.host_process("containerd", "docker-containe") or daemon.pid
-    caller = Caller(pid, [*state.served.values(), *state.on_disk.values()], "/run/containerd")
-    return EngineReading(choice, docker=state, caller=caller, dockerd=daemon)
+    @property
+    def versions(self) -> dict[str, str]:
+        """The engine's version under its name. Results have a key of their own for each engine."""
+        return {self.choice.name: self.reading.version} if self.reading else {}
 
 
 @functools.lru_cache(maxsize=None)
-def engine(handler: str, preference: EnginePreference) -> EngineReading:
+def engine(handler: str, preference: EnginePreference) -> ObservedEngine:
     choice = choose(preference)
+    if choice.engine is None:
+        return ObservedEngine(choice)
     try:
-        if choice.engine == Engine.NONE:
-            return EngineReading(choice)
-        return _of_docker(choice, handler) if choice.engine == Engine.DOCKER else _of_containerd(choice, handler)
+        return ObservedEngine(choice, choice.engine.read(handler))
     except AscendError as error:
-        return EngineReading(choice, problem=Problem(error.detail, error.fix))
+        return ObservedEngine(choice, problem=Problem(error.detail, error.fix))
 
 
 @functools.lru_cache(maxsize=None)
 def runtime(handler: str, preference: EnginePreference, folder: str, extra_mounts: tuple[str, ...]) -> RuntimeState:
-    return runtime_state.read(engine(handler, preference).caller, folder, extra_mounts)
+    reading = engine(handler, preference).reading
+    return runtime_state.read(reading.caller if reading else None, folder, extra_mounts)

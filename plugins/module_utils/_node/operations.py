@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._driver import dkms  # noqa: F401
     from .._driver import install as driver_install  # noqa: F401
     from .._engine import images, pod_resources  # noqa: F401
-    from .._engine.containerd import change, pins  # noqa: F401
+    from .._engine.containerd import change  # noqa: F401
     from .._engine.docker import change as docker_change  # noqa: F401
     from .._engine.docker import probe  # noqa: F401
     from .._kae import node  # noqa: F401

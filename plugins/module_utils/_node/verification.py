@@ -17,10 +17,8 @@ from .._driver import checks as driver_checks
 from .._driver import mounted_files
 from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
-from .._engine.choice import Engine, EnginePreference
-from .._engine.containerd import checks as containerd_checks
-from .._engine.docker import checks as docker_checks
-from .._engine.docker import pod_sockets
+from .._engine.choice import EnginePreference
+from .._engine.interface import NO_ENGINE
 from .._runtime import checks as runtime_checks
 from .._runtime import state as runtime_state
 from .._runtime.state import RuntimeState
@@ -32,7 +30,7 @@ from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, Reading
 from . import observed
-from .observed import EngineReading
+from .observed import ObservedEngine
 from .upgrade_record import UPGRADE
 
 
@@ -68,13 +66,17 @@ class NodeFacts:
     # Digests that change with any write to the runtime's programs, and with the handler that containerd serves.
     runtime_files: str
     handler_settings: str
-    engine: Engine = Engine.CONTAINERD
+    engine: str
     docker_version: str = ""
     # The uid and gid of the chips' device nodes.
     device_owner: list[int] = field(default_factory=list)
     # The sockets of the containerd that runs the Pods, also under Docker, and of the kubelet's CRI. Empty if not known.
     socket: str = ""
     cri_socket: str = ""
+
+    @property
+    def has_engine(self) -> bool:
+        return self.engine != NO_ENGINE
 
     @property
     def identity(self) -> Identity:
@@ -164,20 +166,16 @@ def _driver(driver: DriverState, running: str | None, expected: Expected) -> lis
     ]
 
 
-def _runtime(engine: EngineReading, runtime: RuntimeState, expected: Expected, family: str) -> list[Check]:
-    if engine.choice.engine == Engine.NONE:
+def _runtime(engine: ObservedEngine, runtime: RuntimeState, expected: Expected, family: str) -> list[Check]:
+    if engine.choice.engine is None:
         return [runtime_checks.left_to_do(engine.choice.why, expected.has_cluster)]
     checks = [runtime_checks.files(runtime, expected.runtime_version or "", family)]
     if runtime.version:
         checks += [runtime_checks.paths(runtime), runtime_checks.mounts(runtime)]
-    if engine.containerd:
-        checks += containerd_checks.handler(engine.containerd, expected.handler, runtime.binary)
-    if engine.docker:
-        checks += docker_checks.runtime(engine.docker, expected.handler, runtime.binary, expected.has_cluster)
-    if engine.problem and engine.choice.engine == Engine.DOCKER:
-        checks.append(Check("docker.runtime", FAIL, engine.problem.detail, engine.problem.fix))
-    elif engine.problem:
-        checks.append(Check("containerd.handler", FAIL, engine.problem.detail, engine.problem.fix))
+    if engine.reading:
+        checks += engine.reading.checks(runtime.binary, expected.has_cluster)
+    if engine.problem:
+        checks.append(Check(engine.choice.engine.served_check, FAIL, engine.problem.detail, engine.problem.fix))
     return checks
 
 
@@ -186,13 +184,6 @@ def _device_owner() -> list[int]:
         status = os.stat("/dev/davinci_manager")
         return [status.st_uid, status.st_gid]
     return []
-
-
-def _sockets(engine: EngineReading) -> tuple[str, str]:
-    if engine.dockerd:
-        return pod_sockets.containerd_socket(engine.dockerd), pod_sockets.cri_socket()
-    path = os.path.realpath(engine.containerd.socket) if engine.containerd and engine.containerd.socket else ""
-    return path, path
 
 
 def _digest(text: str) -> str:
@@ -235,17 +226,17 @@ def verify(expected: Expected) -> Verification:
     )
     checks += _runtime(engine, runtime, expected, family)
     if runtime.chip_wait:
-        is_needed = engine.choice.engine == Engine.DOCKER and driver.mode != Mode.PRECOMPILED
+        chosen = engine.choice.engine
+        is_needed = bool(chosen and chosen.boot_units()) and driver.mode != Mode.PRECOMPILED
         checks.append(runtime_checks.docker_boot(runtime.chip_wait, is_needed))
     unfinished = UPGRADE.find()
     if unfinished:
         checks.append(
             Check("node.upgrade", UNKNOWN, f"The node is {unfinished.description}.", unfinished.advice(expected.host))
         )
-    containerd, docker = engine.containerd, engine.docker
-    me, served = identity(), containerd.served.runtimes if containerd and containerd.served else {}
-    settings = [docker.served.get(expected.handler), docker.served_default] if docker else served.get(expected.handler)
-    socket, cri_socket = _sockets(engine)
+    me = identity()
+    settings = engine.reading.handler_settings() if engine.reading else None
+    socket, cri_socket = engine.reading.sockets() if engine.reading else ("", "")
     return Verification(
         overall(checks),
         checks,
@@ -261,8 +252,8 @@ def verify(expected: Expected) -> Verification:
             mount_list=_digest(runtime.mount_list or ""),
             runtime_files=_digest(json.dumps(runtime_state.stamps(runtime.folder))),
             handler_settings=_digest(json.dumps(settings, sort_keys=True)),
-            engine=engine.choice.engine,
-            docker_version=docker.version if docker else "",
+            engine=engine.choice.name,
+            docker_version=engine.versions.get("docker", ""),
             device_owner=_device_owner(),
             socket=socket,
             cri_socket=cri_socket,
@@ -272,7 +263,7 @@ def verify(expected: Expected) -> Verification:
             driver.mode,
             driver.firmware,
             runtime.version,
-            containerd.version if containerd else "",
+            engine.versions.get("containerd", ""),
             procfs.kernel(),
         ),
         cards,

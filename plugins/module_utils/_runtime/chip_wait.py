@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 
 from .._base.operation import changes
-from .._engine.docker import daemon as docker_daemon
+from .._engine.choice import ENGINES
 from .._system import files, records, systemd
 from .._system.records import Record
 
@@ -55,7 +55,11 @@ class ChipWaitState:
     seconds: int | None = None
 
 
-def _read_unit() -> ChipWaitState:
+def _engine_units() -> list[str]:
+    return [unit for engine in ENGINES for unit in engine.boot_units()]
+
+
+def _read_unit(engine_units: list[str]) -> ChipWaitState:
     text = files.read_text(f"{systemd.UNITS}/{systemd.CHIP_WAIT_UNIT}")
     command = re.search(r'(?m)^ExecStart="([^"]+)" .* (\d+)$', text)
     if not (command and systemd.is_installed(systemd.CHIP_WAIT_UNIT)):
@@ -66,7 +70,7 @@ def _read_unit() -> ChipWaitState:
     if program != RECORD.load().program:
         return ChipWaitState("has a damaged program")
     held_back = files.key_values(text).get("Before", "").split()
-    for unit in docker_daemon.units():
+    for unit in engine_units:
         if unit not in held_back:
             return ChipWaitState(f"does not come before {unit}")
     return ChipWaitState("", program, int(command.group(2)))
@@ -74,7 +78,8 @@ def _read_unit() -> ChipWaitState:
 
 def read() -> ChipWaitState | None:
     """Return None on a host that has no Docker."""
-    return _read_unit() if docker_daemon.is_installed() else None
+    engine_units = _engine_units()
+    return _read_unit(engine_units) if engine_units else None
 
 
 @changes()
@@ -85,7 +90,7 @@ def install(program: bytes, seconds: int) -> None:
     text = UNIT.format(
         folder=records.FOLDER,
         staging=systemd.STAGE_UNIT,
-        dockers=" ".join(docker_daemon.units()),
+        dockers=" ".join(_engine_units()),
         python=sys.executable,
         program=PROGRAM,
         seconds=seconds,

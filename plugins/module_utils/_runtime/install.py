@@ -6,14 +6,10 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from .._base.errors import AscendError, short_list
+from .._base.errors import AscendError
 from .._base.operation import changes
-from .._engine import cri
-from .._engine.choice import Engine
-from .._engine.containerd import daemon as containerd_daemon
-from .._engine.containerd.state import VENDOR_BINARY, running_containerd
-from .._engine.docker import daemon as docker_daemon
-from .._engine.docker import pending
+from .._engine.choice import ENGINES
+from .._engine.wanted import VENDOR_BINARY
 from .._system import archive as system_archive
 from .._system import files, kept_packages, makeself, records, seal, systemd
 from .._system.exchange import exchange
@@ -114,12 +110,11 @@ def install(folder: str, version: str, package: PackageRef | None, mounts: Mount
 
 
 @changes()
-def remove(handler: str, had_our_plugin: bool, engine: Engine) -> None:
+def remove(handler: str, had_our_plugin: bool, chosen_engine: str) -> None:
     record = RECORD.load()
     if record.folder and not record.was_there:
-        if engine == Engine.CONTAINERD:
-            _refuse_while_in_use(record.folder, handler)
-        _refuse_while_docker_has_it(record.folder)
+        for engine in ENGINES:
+            engine.refuse_removal(record.folder, handler, is_chosen=engine.name == chosen_engine)
         files.remove(record.folder)
         files.remove_if_empty(os.path.dirname(record.folder))
     if RECORD.find():
@@ -135,41 +130,3 @@ def remove(handler: str, had_our_plugin: bool, engine: Engine) -> None:
     systemd.uninstall(driver_mount.UNIT_NAME)
     RECORD.save(None)
     records.remove_empty_folders()
-
-
-def _refuse_while_docker_has_it(folder: str) -> None:
-    try:
-        served = pending.served_runtimes(docker_daemon.find().info())
-    except AscendError:
-        return
-    pointing = [name for name, path in served.items() if os.path.dirname(path) == folder]
-    if pointing:
-        raise AscendError(
-            f"Docker's runtime {short_list(pointing)} still runs the runtime in {folder}.",
-            "Remove it from daemon.json first.",
-            "The runtime's files were left in place.",
-        )
-
-
-def _refuse_while_in_use(folder: str, handler: str) -> None:
-    handlers = running_containerd(handler).dump.handlers
-    pointing = [name for name in handlers.runtimes if os.path.dirname(handlers.binary(name)) == folder]
-    left = "The runtime's files were left in place."
-    if pointing:
-        raise AscendError(
-            f"containerd's handler {short_list(pointing)} still runs the runtime in {folder}.",
-            "Remove that handler first.",
-            left,
-        )
-    running = cri.sandboxes(containerd_daemon.find().socket)
-    pods = [
-        f"{box.namespace}/{box.name}"
-        for box in running
-        if box.handler == handler or os.path.dirname(box.binary) == folder
-    ]
-    if pods:
-        raise AscendError(
-            f"{short_list(pods)} still runs under the {handler} handler; without its binary the workload would be orphaned.",
-            "Delete those Pods and run again.",
-            left,
-        )

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from .._engine.containerd.state import VENDOR_BINARY
+from .._engine.interface import RuntimeCaller
+from .._engine.wanted import VENDOR_BINARY
 from .._system import files, older_formats, process, procfs, seal
 from .._system.records import Record
 from .._system.seal import Seal
@@ -70,18 +71,7 @@ class RuntimeState:
         return f"{self.folder}/{VENDOR_BINARY}"
 
 
-@dataclass(frozen=True)
-class Caller:
-    """The engine that runs the runtime."""
-
-    # The containerd whose environment the runtime inherits.
-    pid: int | None
-    # The programs of its runtimes, and the folder of its bundles.
-    binaries: list[str]
-    bundles: str
-
-
-def _folder(caller: Caller | None) -> str:
+def _folder(caller: RuntimeCaller | None) -> str:
     in_use = [os.path.dirname(binary) for binary in caller.binaries] if caller else []
     known = [RECORD.load().folder, *in_use, USUAL_FOLDER, FOLDER_WHEN_READ_ONLY]
     existing = (folder for folder in known if folder and os.path.isfile(f"{folder}/{VENDOR_BINARY}"))
@@ -90,7 +80,7 @@ def _folder(caller: Caller | None) -> str:
     )
 
 
-def violations(folder: str, mounts: list[str], caller: Caller | None) -> list[Violation]:
+def violations(folder: str, mounts: list[str], caller: RuntimeCaller | None) -> list[Violation]:
     environment = procfs.environment(caller.pid) if caller and caller.pid else {}
     found = rules.of_runc(environment.get("PATH", process.SYSTEM_PATH))
     for program in PROGRAMS:
@@ -129,7 +119,7 @@ def stamps(folder: str) -> list[list[int]]:
     return [seal.stamp_of(path) for path in paths if os.path.exists(path)]
 
 
-def read(caller: Caller | None, wanted_folder: str = "", extra_mounts: tuple[str, ...] = ()) -> RuntimeState:
+def read(caller: RuntimeCaller | None, wanted_folder: str = "", extra_mounts: tuple[str, ...] = ()) -> RuntimeState:
     folder = wanted_folder or _folder(caller)
     record = RECORD.load()
     info = files.key_values(files.read_text(f"{folder}/{INFO_FILE}"))

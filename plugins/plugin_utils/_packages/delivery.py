@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...module_utils._engine.choice import EnginePreference
-from ...module_utils._engine.containerd.pins import Owner
 from ...module_utils._engine.images import import_images
+from ...module_utils._engine.pins import Owner
 from ...module_utils._system.kept_packages import PackageRef
 from .._core.host import Host
 from .catalog import Catalog, Package

@@ -10,8 +10,8 @@ import zlib
 from dataclasses import dataclass
 
 from ...module_utils._base.errors import AscendError
-from ...module_utils._engine.containerd.pins import Pins
-from ...module_utils._engine.images import PRESENT
+from ...module_utils._engine.interface import PRESENT
+from ...module_utils._engine.pins import Pins
 from ...module_utils._system.archive import COPY_AGAIN
 from .._core.store import Slot
 from .._data import dig

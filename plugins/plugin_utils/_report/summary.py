@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
+from .._engine import engines
 from .._results.outcome import CHANGE_FAILED, CLUSTER_FAILED, PLAN_REFUSED
 from .._text.grouping import Message, host_lines
 from .._text.ranges import as_ranges
@@ -54,7 +55,7 @@ def nodes_by_version(report: Report) -> dict[str, list[tuple[str, list[str]]]]:
     """Return, for each component, the nodes on each version, the most common first."""
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, entry in report.nodes.items():
-        for part in ("driver", "firmware", "runtime", "containerd", "docker"):
+        for part in ("driver", "firmware", "runtime", *engines.BY_NAME):
             if version := entry.versions.get(part):
                 found[part][version].append(name)
     return {part: sorted(versions.items(), key=lambda item: -len(item[1])) for part, versions in found.items()}

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ...module_utils._base.check import FAIL, PASS, Check
-from ...module_utils._engine.choice import Engine
 from ...module_utils._node.verification import Expected, Verification, verify
 from .._core.host import Host
 from .._kube import nodes as kube_nodes
@@ -75,7 +74,7 @@ def _attempt(
     if cluster is None:
         return HealthResult(verified, [*on_node.checks, container_probe.prove(host, verified, None)])
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
-    if verified.node.engine != Engine.NONE and (node := nodes.find(machine)):
+    if verified.node.has_engine and (node := nodes.find(machine)):
         labels.restore(Objects(host, cluster), nodes, node, verified.node.engine, verified.node.family)
     view = ClusterView(cluster, nodes, [machine])
     in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_claim_holder=True)

@@ -11,7 +11,6 @@ from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
 from ...module_utils._chips.in_use import Question
 from ...module_utils._chips.usage import Usage
-from ...module_utils._engine.choice import Engine
 from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.standalone import HostState
@@ -53,7 +52,7 @@ def _resume(entry: Entry, node: Json) -> None:
 
 
 def identify(host: Host, entry: Entry, node: Inspection) -> None:
-    entry.machine, entry.has_runtime = Machine.of(host, node.identity), node.choice.engine != Engine.NONE
+    entry.machine, entry.has_runtime = Machine.of(host, node.identity), node.has_engine
 
 
 @dataclass(frozen=True)

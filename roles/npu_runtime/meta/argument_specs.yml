@@ -37,7 +37,7 @@ argument_specs:
         type: bool
         default: false
       npu_runtime_restart_batch:
-        description: How many nodes may restart containerd at once, after the first has done so alone.
+        description: How many nodes may restart containerd, or reload Docker, at once. The first restart of containerd is made alone.
         type: int
         default: 10
       ascend_kubernetes:

@@ -5,25 +5,12 @@
 
 - name: Deploy ascend-docker-runtime and its mount list
   npuops.ascend._runtime_install:
-  register: __npu_runtime_files
   when: __npu_runtime_todo.deploy
 
-- name: Register the handler in containerd
-  npuops.ascend.containerd_handler:
-    name: "{{ ascend_runtime_class | default('', true) | trim or 'ascend' }}"
-    binary: "{{ __npu_runtime_files.binary }}"
-    default: "{{ npu_runtime_default | default('', true) | trim or false }}"
-    force_restart: "{{ npu_runtime_force_restart | default('', true) | trim or false }}"
+- name: Register the handler in the container engine
+  npuops.ascend._runtime_register:
   throttle: "{{ npu_runtime_restart_batch | int(1) }}"
-  when: __npu_runtime_files.engine_to_configure | default('') == 'containerd'
-
-- name: Register the runtime with Docker
-  npuops.ascend.docker_runtime:
-    name: "{{ ascend_runtime_class | default('', true) | trim or 'ascend' }}"
-    binary: "{{ __npu_runtime_files.binary }}"
-    default: "{{ npu_runtime_default | default('', true) | trim or false }}"
-    force_reload: "{{ npu_runtime_force_restart | default('', true) | trim or false }}"
-  when: __npu_runtime_files.engine_to_configure | default('') == 'docker'
+  when: __npu_runtime_todo.handler
 
 - name: Record the chips, so that one that goes missing is noticed
   npuops.ascend._chips_record:

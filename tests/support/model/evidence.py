@@ -5,7 +5,8 @@ from types import SimpleNamespace
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container, Running
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Running
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, Reading
 

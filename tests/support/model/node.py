@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import 
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import checks
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.install import ChipWait
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network
 from ansible_collections.npuops.ascend.plugins.module_utils._node.standalone import HostState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
@@ -119,7 +119,7 @@ class Node:
 
     @property
     def _engine(self):
-        return Engine.NONE if self.fleet.is_standalone else Engine.CONTAINERD
+        return "none" if self.fleet.is_standalone else "containerd"
 
     def _usage(self):
         return usage.current_usage(timeout=1)
@@ -129,7 +129,7 @@ class Node:
     def inspect(self, **_wanted):
         found = {"driver": self.driver, "kept_packages": self.kept, "upgrade": self.record}
         if self.fleet.is_standalone:
-            found |= {"choice": Choice(Engine.NONE, "Docker is not installed"), "containerd": None}
+            found |= {"engine": EngineState("none")}
         return but(inspections.NODE, found, identity=self.identity, records=["driver"])
 
     def verify(self, expected):

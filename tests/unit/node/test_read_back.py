@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, installer, state
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import images
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EnginePreference
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EnginePreference
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import devices, setup
@@ -64,16 +64,15 @@ def test_an_uninstaller_that_leaves_the_driver(tmp_path):
         installer.uninstall(state.DriverRecord(uninstall=["rpm", "--erase", "driver"]), keep_loaded=False)
 
 
-@pytest.mark.parametrize("engine", [Engine.CONTAINERD, Engine.DOCKER])
+@pytest.mark.parametrize("engine", ["containerd", "docker"])
 def test_an_import_that_brings_no_image(monkeypatch, engine):
-    monkeypatch.setattr(images, "choose", lambda _wish: SimpleNamespace(engine=engine))
     monkeypatch.setattr(images, "ids", lambda _engine, names: dict.fromkeys(names, "") | {"plugin:1": "sha256:0"})
     monkeypatch.setattr(images.time, "sleep", lambda _seconds: None)
     monkeypatch.setattr(daemon, "find", lambda: SimpleNamespace(ctr=["ctr"]))
     monkeypatch.setattr(docker_daemon, "find", lambda: SimpleNamespace(must=lambda *_words, timeout: ""))
     monkeypatch.setattr(pins, "_labels", lambda _daemon, _name: None)
     with pytest.raises(AscendError, match="probe:1") as raised:
-        images.import_images([PACKAGE], EnginePreference(engine.value), pins.Owner.RUNTIME, ["plugin:1", "probe:1"])
+        images.import_images([PACKAGE], EnginePreference(engine), pins.Owner.RUNTIME, ["plugin:1", "probe:1"])
     assert "plugin:1" not in str(raised.value)
 
 
@@ -89,7 +88,7 @@ def test_a_pin_that_stays_is_still_recorded_as_ours(monkeypatch, programs):
     monkeypatch.setattr(daemon, "find", lambda: SimpleNamespace(ctr=["ctr"]))
     pins.record_of(pins.Owner.RUNTIME).save(pins.PinRecord(["probe:1"]))
     with pytest.raises(AscendError, match="probe:1"):
-        pins.unpin_all(pins.Owner.RUNTIME, needs_containerd=True)
+        pins.unpin_all(pins.Owner.RUNTIME, is_chosen=True)
     assert pins.record_of(pins.Owner.RUNTIME).load().images == ["probe:1"]
 
 

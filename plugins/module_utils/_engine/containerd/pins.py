@@ -1,16 +1,12 @@
-"""Pin imported images. The kubelet deletes unused images when the disk fills, and there is no registry to pull them from."""
+"""Pin images in containerd, with the label that its CRI plugin reports to the kubelet."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 from ..._base.errors import AscendError, Impact
-from ..._base.operation import changes
-from ..._base.str_enum import StrEnum
-from ..._system import process, records
-from ..._system.records import Record
+from ..._system import process
 from .. import grpc
 from ..grpc import Message, NoAnswer
+from ..pins import Owner, PinRecord, Pins, record_of
 from . import daemon as containerd_daemon
 from .daemon import NAMESPACE, Daemon
 
@@ -19,31 +15,6 @@ LABEL, PINNED = "io.cri-containerd.pinned", "pinned"
 GET_REQUEST_NAME = 1
 GET_RESPONSE_IMAGE = 1
 IMAGE_LABELS = 2
-
-
-class Owner(StrEnum):
-    """The role that wants an image. Each knows only its own images, so each has its own record."""
-
-    RUNTIME = "runtime"
-    KAE = "kae"
-
-
-@dataclass(frozen=True)
-class PinRecord:
-    # The images that had no pin before ours.
-    images: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Pins:
-    # The wanted images that the node has, without a pin.
-    unpinned: list[str] = field(default_factory=list)
-    # The images that we have pinned, and whose place another tag of the same repository has taken.
-    replaced: list[str] = field(default_factory=list)
-
-
-def record_of(owner: Owner) -> Record[PinRecord]:
-    return Record(f"pins-{owner.value}", PinRecord)
 
 
 def _labels(daemon: Daemon, name: str) -> dict[str, str] | None:
@@ -104,23 +75,20 @@ def restore(daemon: Daemon) -> None:
         pin(daemon, owner, record_of(owner).load().images)
 
 
-@changes()
 def repin(owner: Owner, due: Pins) -> None:
     daemon = containerd_daemon.find()
     pin(daemon, owner, due.unpinned)
     _unpin(daemon, owner, due.replaced)
 
 
-@changes()
-def unpin_all(owner: Owner, needs_containerd: bool) -> None:
+def unpin_all(owner: Owner, is_chosen: bool) -> None:
     """Take our pins off, and leave the images. A node that has moved to another engine may have no containerd to ask."""
     record = record_of(owner)
     try:
         daemon = containerd_daemon.find()
     except AscendError:
-        if needs_containerd:
+        if is_chosen:
             raise
         record.save(None)
     else:
         _unpin(daemon, owner, record.load().images)
-    records.remove_empty_folders()

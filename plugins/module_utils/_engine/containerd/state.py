@@ -13,13 +13,12 @@ from ..._system import files, process, procfs
 from ..._system.records import Record
 from .. import cri, kubelet
 from ..grpc import NoAnswer
+from ..wanted import VENDOR_BINARY
 from . import daemon as containerd_daemon
 from .config import VERSION, Config, Dump, Handlers, redacted, served_handlers
 from .daemon import Daemon
 from .journal import HandlerRecord
 from .toml_reader import lookup
-
-VENDOR_BINARY = "ascend-docker-runtime"
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._system import holders
+from ..cri import Sandbox
+from ..workloads import Container, ManagerContainer, Workloads
 from .daemon import Dockerd
 
+PROBE_LABEL = "npuops.ascend.probe"
 POD = "io.kubernetes.pod."
 MANAGER = "/dev/davinci_manager"
 
@@ -78,3 +81,25 @@ def of_docker(daemon: Dockerd) -> list[DockerContainer]:
     # It fails for one that has just gone, and prints the others.
     lines = daemon.ask("inspect", "--format", "{{json .}}", *ids).stdout.split("\n") if ids else []
     return [parse(line) for line in lines if line.strip()]
+
+
+def as_workloads(found: list[DockerContainer]) -> Workloads:
+    """Sort the containers into those of Pods, our own probes, and the rest."""
+    pods = {entry.id: entry.of_pod("uid") for entry in found if entry.of_pod("uid")}
+    return Workloads(
+        sandboxes=[
+            Sandbox(entry.of_pod("namespace"), entry.of_pod("name"), entry.of_pod("uid"), entry.runtime, "")
+            for entry in found
+            if entry.labels.get("io.kubernetes.docker.type") == "podsandbox"
+        ],
+        pods=pods,
+        containers=[
+            Container(entry.id, entry.name, entry.chips(), entry.is_privileged, entry.runtime)
+            for entry in found
+            if entry.id not in pods and PROBE_LABEL not in entry.labels
+        ],
+        manager_containers=[
+            ManagerContainer(entry.name, entry.of_pod("uid")) for entry in found if entry.names_manager
+        ],
+        probe_ids=[entry.id for entry in found if PROBE_LABEL in entry.labels],
+    )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..._base.operation import changes
 from ..._system import process
-from ..running import PROBE_LABEL
 from . import daemon as docker_daemon
+from .containers import PROBE_LABEL
 
 
 @changes()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ....module_utils._base import wire
 from ....module_utils._chips.usage import Usage
 from ....module_utils._engine.cri import Sandbox
-from ....module_utils._engine.running import Container
+from ....module_utils._engine.workloads import Container
 from ..._data import Json, dig
 from ..._kube import resources
 from . import device_ids, hami

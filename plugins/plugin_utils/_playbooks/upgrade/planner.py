@@ -8,7 +8,6 @@ from ....module_utils._base import commands, versions
 from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._driver import checks as driver_checks
 from ....module_utils._driver.state import DriverState, Mode
-from ....module_utils._engine.choice import Engine
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.upgrade_record import PreviousVersions, TargetVersions
 from ....module_utils._system.kept_packages import PackageRef
@@ -88,7 +87,7 @@ class UpgradePlanner:
             with problems.gathered():
                 firmware = planner.firmware(driver.version if driver else node.driver.version)
         wanted = self.settings.npu_runtime_version
-        if wanted and node.choice.engine != Engine.NONE and not versions.same(node.runtime.version, wanted):
+        if wanted and node.has_engine and not versions.same(node.runtime.version, wanted):
             runtime = runtime_plan.plan(node, self.settings, self.catalog, problems)
             runtime_plan.check_fit(node, runtime, problems)
         moves = Moves(driver, firmware, runtime, self._needs_reboot(driver, firmware))

@@ -11,6 +11,7 @@ from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._core.store import Slot
 from ..._data import Json
+from ..._engine import engines
 from ..._packages import delivery
 from ..._packages import images as package_images
 from ..._packages.catalog import Package
@@ -23,7 +24,14 @@ from ..._rollout.rollout_state import Entry, NodeState, entry_of, keep, takes_bu
 from .planner import Moves, UpgradePlanner, target_of
 
 # A node that fails these now could not be verified afterwards, with either driver.
-MUST_PASS = ("chips.", "driver.modules", "devices.", "containerd.", "docker.", "runtime.paths", "runtime.mounts")
+MUST_PASS = (
+    "chips.",
+    "driver.modules",
+    "devices.",
+    *(f"{name}." for name in engines.BY_NAME),
+    "runtime.paths",
+    "runtime.mounts",
+)
 
 
 @dataclass

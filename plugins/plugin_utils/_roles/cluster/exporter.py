@@ -7,12 +7,11 @@ import os
 from dataclasses import dataclass
 
 from ....module_utils._base.errors import AscendError
-from ....module_utils._engine.choice import Engine
-from ....module_utils._engine.containerd.daemon import DEFAULT_SOCKET
 from ....module_utils._node.verification import Verification
 from ....module_utils._runtime.plugin_folders import EXPORTER_LOGS
 from ..._core.waiting import wait_aloud
 from ..._data import Json, dig
+from ..._engine import engines
 from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import DAEMON_SET, OURS, OURS_SELECTOR, POD, PREFIX, SERVICE, ApiError, Cluster, is_ours
@@ -42,15 +41,15 @@ def foreign(cluster: Cluster) -> list[str]:
 class Variant:
     """How the exporter finds a node's containers. Each variant has a DaemonSet."""
 
-    engine: Engine
-    containerd: str = DEFAULT_SOCKET
-    cri: str = DEFAULT_SOCKET
+    engine: str
+    containerd: str
+    cri: str
 
     @property
     def name(self) -> str:
         sockets = list(dict.fromkeys((self.containerd, self.cri)))
-        if sockets == [DEFAULT_SOCKET]:
-            return f"{self.engine}"
+        if sockets == [engines.BY_NAME[self.engine].usual_socket]:
+            return self.engine
         return f"{self.engine}-{hashlib.sha256(' '.join(sockets).encode()).hexdigest()[:8]}"
 
     @property
@@ -58,11 +57,11 @@ class Variant:
         return [f"-containerMode={self.engine}", f"-containerd={self.containerd}", f"-endpoint={self.cri}"]
 
 
-def variant_of(engine: Engine, verified: Verification | None) -> Variant | None:
-    """None for a node with Docker whose sockets are not known."""
-    socket, cri = (verified.node.socket, verified.node.cri_socket) if verified else ("", "")
-    if engine != Engine.DOCKER:
-        return Variant(engine, socket or DEFAULT_SOCKET, socket or DEFAULT_SOCKET)
+def variant_of(engine: str, verified: Verification | None) -> Variant | None:
+    """Return None for a node whose sockets are not known."""
+    usual = engines.BY_NAME[engine].usual_socket
+    socket = (verified.node.socket if verified else "") or usual
+    cri = (verified.node.cri_socket if verified else "") or usual
     return Variant(engine, socket, cri) if socket and cri else None
 
 
@@ -73,7 +72,7 @@ def _mount_for(socket: str) -> dict[str, str]:
 
 
 def _manifest(variant: Variant, settings: Settings) -> Json:
-    engine = variant.engine
+    takes_class = engines.BY_NAME[variant.engine].uses_runtime_class
     paths = {"/usr/local/Ascend/driver": "ro", "/usr/local/dcmi": "ro", **_mount_for(variant.containerd)}
     paths |= {EXPORTER_LOGS: "create", "/tmp": "rw", **_mount_for(variant.cri)}
     volumes, mounts = host_paths(paths)
@@ -91,9 +90,8 @@ def _manifest(variant: Variant, settings: Settings) -> Json:
     }
     pod = {
         # Like the plugin's, it then ends when `remove` takes the node's label off.
-        **({} if engine == Engine.DOCKER else {"runtimeClassName": settings.ascend_runtime_class}),
-        "nodeSelector": (kube_nodes.BY_DEFAULT if engine == Engine.DOCKER else kube_nodes.READY)
-        | {LABEL: variant.name},
+        **({"runtimeClassName": settings.ascend_runtime_class} if takes_class else {}),
+        "nodeSelector": (kube_nodes.READY if takes_class else kube_nodes.BY_DEFAULT) | {LABEL: variant.name},
         **pull_secrets(settings),
         "automountServiceAccountToken": False,
         # Otherwise a Service called kubernetes in this namespace would replace the address that the gate tries.

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ....module_utils._base.errors import AscendError, Impact
-from ....module_utils._engine.choice import Engine
 from ..._claims import reboot
 from ..._core.host import Host
 from ..._data import Json
+from ..._engine import engines
 from ..._kube.node_list import Nodes
 from ..._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY, is_labelled
 from ..._kube.objects import Objects
@@ -23,11 +23,7 @@ ServingNodes = list[tuple[Verified, Json]]
 def serving(host: Host, nodes: Nodes) -> ServingNodes:
     """The batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
     verified = npu_verification.of_batch(host, ROLE.name)
-    fit = [
-        entry
-        for entry in verified
-        if entry.engine != Engine.NONE and (entry.result is None or serves_handler(entry.result))
-    ]
+    fit = [entry for entry in verified if entry.has_engine and (entry.result is None or serves_handler(entry.result))]
     found = [(entry, node) for entry in fit if (node := nodes.find(entry.machine))]
     for entry, _node in found:
         if entry.handler != host.settings.ascend_runtime_class:
@@ -39,8 +35,8 @@ def serving(host: Host, nodes: Nodes) -> ServingNodes:
     return found
 
 
-def _wanted(engine: Engine, family: str) -> dict[str, str | None]:
-    return {**(BY_DEFAULT if engine == Engine.DOCKER else READY), FAMILY_LABEL: family}
+def _wanted(engine: str, family: str) -> dict[str, str | None]:
+    return {**(READY if engines.BY_NAME[engine].uses_runtime_class else BY_DEFAULT), FAMILY_LABEL: family}
 
 
 def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
@@ -51,7 +47,7 @@ def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
         reboot.give_back(objects, node)
 
 
-def restore(objects: Objects, nodes: Nodes, node: Json, engine: Engine, family: str) -> None:
+def restore(objects: Objects, nodes: Nodes, node: Json, engine: str, family: str) -> None:
     """A Node that was deleted and has joined again has none of our labels."""
     nodes.label(objects, node, _wanted(engine, family))
     device_plugin.bring_to(objects, nodes, node)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from ....module_utils._base.check import FAIL, Check
 from ....module_utils._base.errors import short_list
-from ....module_utils._engine.containerd.pins import Owner
+from ....module_utils._engine.pins import Owner
 from ....module_utils._kae import node as kae_node
 from ....module_utils._kae.record import RECORD
 from ..._core.calls import Answers, Call
 from ..._core.host import Host
 from ..._core.problems import Problems
-from ..._engine.containerd import pins
+from ..._engine import pins
 from ..._kube import resources
 from ..._kube.objects import Objects, connect
 from ..._packages import delivery

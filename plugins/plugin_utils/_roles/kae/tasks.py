@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ....module_utils._engine.containerd.pins import Owner
+from ....module_utils._engine.pins import Owner
 from ....module_utils._kae import node as kae_node
 from ....module_utils._kae.node import KaeInspection
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._core.store import Slot
-from ..._engine import kubelet
-from ..._engine.containerd import pins
+from ..._engine import kubelet, pins
 from ..._kube.node_list import Machine
 from ..._packages import delivery
 from ..._packages.delivery import send_images

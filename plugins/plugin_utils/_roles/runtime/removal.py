@@ -39,7 +39,8 @@ def users(context: RemovalContext, usage: Usage, asked: Question, handler_name: 
         holding = {holder.pod_uid for holder in staying.holders}
         names += [resources.title(pod) for pod in found.daemons if pod["metadata"]["uid"] in holding]
     # While the handler is the default, Pods with no class run under the runtime too. One that took runc over stays.
-    binary = None if node.containerd and node.containerd.taken_over else node.runtime.binary
+    engine = engines.of_node(node)
+    binary = None if engine and engine.has_taken_over_runc(node) else node.runtime.binary
     names += [
         f"{box.namespace}/{box.name}"
         for box in staying.sandboxes
@@ -61,9 +62,8 @@ def check(host: Host, context: RemovalContext, problems: Problems) -> None:
     found, fix = _users_now(host, context)
     if found:
         problems.add(f"The chips or the handler are in use by {short_list(found)}.", f"{fix} Then run again.")
-    # Docker would name the same containers again.
-    if (engine := engines.of(host, context.node)) and not (found and context.node.docker):
-        engine.rehearse(present=False)
+    if engine := engines.of_node(context.node):
+        engine.plan_removal(host, context.node, has_users=bool(found))
 
 
 def remove(host: Host, context: RemovalContext) -> None:
@@ -72,15 +72,15 @@ def remove(host: Host, context: RemovalContext) -> None:
     found, fix = ([], "") if host.check_mode else _users_now(host, context)
     if found:
         raise AscendError(f"The chips have just been given to {short_list(found)}.", fix, code=Code.CHIPS_BUSY)
-    if engine := engines.of(host, node):
-        engine.take_out()
+    if engine := engines.of_node(node):
+        engine.remove(host, node)
     if runtime_state.RECORD.name in node.records:
         if not host.check_mode:
             host.run(
                 runtime_install.remove,
                 host.settings.ascend_runtime_class,
                 any(map(is_ours, context.leaving)),
-                node.choice.engine,
+                node.engine.name,
             )
         host.show_change(node.runtime.folder, node.runtime.version, "")
     if node.known_addresses:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ....module_utils._engine.containerd.pins import Owner
+from ....module_utils._engine.pins import Owner
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._runtime.rules import PLAIN_PATH
 from ..._core.calls import Call
 from ..._core.host import Host
 from ..._core.problems import Problems
-from ..._engine import engines
-from ..._engine.containerd import pins
-from ..._engine.engines import Engine
+from ..._engine import engines, pins
+from ..._engine.interface import EngineManager
 from ..._packages import delivery
 from ..._packages.images import pins_due, to_import
 from ..shared import npu_inspection
@@ -24,10 +23,13 @@ from . import plan as runtime_plan
 
 @dataclass(frozen=True)
 class RuntimeTodo:
-    deploy: bool
-    record_chips: bool
-    images: bool
+    """Which tasks of the role's apply.yml must run."""
+
     chip_wait: bool = False
+    deploy: bool = False
+    handler: bool = False
+    record_chips: bool = False
+    images: bool = False
 
 
 def sees_new_chips(node: Inspection, gets_driver: bool) -> bool:
@@ -38,18 +40,17 @@ def sees_new_chips(node: Inspection, gets_driver: bool) -> bool:
     return will_show or present > known or (can_tell_ids and not node.knows_chip_ids)
 
 
-def _needs_handler(engine: Engine, node: Inspection, problems: Problems) -> bool:
-    """Also try the edit on the node, and add what would stop it to `problems`."""
-    if engine.is_converged():
+def _needs_handler(host: Host, engine: EngineManager, node: Inspection, problems: Problems) -> bool:
+    """Return True if the handler must change. Then try that change, and add what would stop it to `problems`."""
+    if engine.is_converged(host, node):
         return False
-    # The path comes from the node, and becomes a task's option.
     if not PLAIN_PATH.fullmatch(node.runtime.binary):
         problems.add(
             f"The runtime's path, {node.runtime.binary!r}, has a character that it refuses.", "Set npu_runtime_dir."
         )
     else:
         with problems.gathered():
-            engine.rehearse(present=True)
+            engine.plan(host, node)
     return True
 
 
@@ -62,28 +63,28 @@ class RuntimeRole(Role):
         return [npu_inspection.request(host)]
 
     def plan(self, host: Host, planning: Planning) -> RuntimeTodo | None:
-        node, catalog = npu_inspection.for_plan(host, planning.answers), delivery.catalog(host)
-        sees_chips = sees_new_chips(node, gets_driver="driver" in planning.todo)
-        needs_wait = chip_wait.is_due(node, host.settings.npu_driver_chip_wait)
-        if needs_wait:
-            mark_changed(host, host.name)
-        if (engine := engines.of(host, node)) is None:
-            todo = RuntimeTodo(deploy=False, record_chips=sees_chips, images=False, chip_wait=needs_wait)
-            return todo if sees_chips or needs_wait else None
-        plan = runtime_plan.plan(node, host.settings, catalog, planning.problems)
-        runtime_plan.check_fit(node, plan, planning.problems)
-        needs_handler = _needs_handler(engine, node, planning.problems)
-        has_images = to_import(catalog, node.images, node.arch) or pins_due(catalog, node.pins, node.arch)
+        node = npu_inspection.for_plan(host, planning.answers)
         todo = RuntimeTodo(
-            deploy=plan.changes or needs_handler or bool(node.unlinked_pod_resources),
-            record_chips=sees_chips,
-            images=bool(has_images) or node.containerd_pending,
-            chip_wait=needs_wait,
+            chip_wait=chip_wait.is_due(node, host.settings.npu_driver_chip_wait),
+            record_chips=sees_new_chips(node, gets_driver="driver" in planning.todo),
         )
-        if todo.deploy:
-            tasks.keep_plan(host, plan, needs_handler)
+        if engine := engines.of_node(node):
+            catalog = delivery.catalog(host)
+            wanted = runtime_plan.plan(node, host.settings, catalog, planning.problems)
+            runtime_plan.check_fit(node, wanted, planning.problems)
+            needs_handler = _needs_handler(host, engine, node, planning.problems)
+            needs_images = to_import(catalog, node.images, node.arch) or pins_due(catalog, node.pins, node.arch)
+            todo = replace(
+                todo,
+                deploy=wanted.changes or bool(node.unlinked_pod_resources),
+                handler=needs_handler,
+                images=bool(needs_images) or node.engine.has_unfinished_change,
+            )
+            if todo.deploy:
+                tasks.keep_plan(host, wanted)
+        if todo.chip_wait or todo.deploy or todo.handler:
             mark_changed(host, host.name)
-        return todo if todo.deploy or todo.record_chips or todo.images or todo.chip_wait else None
+        return None if todo == RuntimeTodo() else todo
 
     def check_before_change(self, host: Host) -> None:
         mixed_cluster.refuse_admission(host)

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ....module_utils._chips.ids import remember_chips
-from ....module_utils._engine.containerd.pins import Owner
+from ....module_utils._engine.pins import Owner
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._runtime import install as runtime_install
 from ....module_utils._runtime.install import MountList
 from ....module_utils._runtime.state import MOUNT_LIST
 from ..._core.host import Host
 from ..._core.store import Slot
-from ..._data import Json
-from ..._engine import kubelet
-from ..._engine.containerd import pins
+from ..._engine import engines, kubelet, pins
 from ..._packages import delivery
 from ..._packages.delivery import send, send_images
 from ..._packages.images import pins_due, to_import
@@ -22,19 +18,12 @@ from ..shared import npu_inspection
 from ..shared.npu_inspection import planned_from
 from .plan import RuntimePlan
 
-
-@dataclass(frozen=True)
-class RuntimeWork:
-    plan: RuntimePlan
-    needs_handler: bool
-
-
 # By host. Lasts until the next plan.
-WORK = Slot("runtime-plan", RuntimeWork)
+PLAN = Slot("runtime-plan", RuntimePlan)
 
 
-def keep_plan(host: Host, plan: RuntimePlan, needs_handler: bool) -> None:
-    WORK.put(host.store, RuntimeWork(plan, needs_handler), host.name)
+def keep_plan(host: Host, plan: RuntimePlan) -> None:
+    PLAN.put(host.store, plan, host.name)
 
 
 def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
@@ -54,13 +43,16 @@ def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
         host.show_change("/usr/local/Ascend/driver", "", f"a read-only bind mount of {plan.driver_tree}")
 
 
-def install(host: Host) -> Json:
-    """The result steers the handler's task, which is thus skipped on a node that an error has stopped."""
-    node, work = planned_from(host), WORK.require(host.store, host.name)
+def install(host: Host) -> None:
+    node, plan = planned_from(host), PLAN.require(host.store, host.name)
     kubelet.link(host, node.unlinked_pod_resources)
-    if work.plan.changes:
-        put_runtime(host, node, work.plan)
-    return {"engine_to_configure": node.choice.engine if work.needs_handler else "", "binary": node.runtime.binary}
+    if plan.changes:
+        put_runtime(host, node, plan)
+
+
+def register_handler(host: Host) -> None:
+    node = planned_from(host)
+    engines.BY_NAME[node.engine.name].converge(host, node)
 
 
 def record_chips(host: Host) -> None:
@@ -73,8 +65,8 @@ def record_chips(host: Host) -> None:
 
 def import_images(host: Host) -> None:
     node = planned_from(host)
-    if node.containerd_pending:
-        # With its last change unfinished, containerd may have been unable to say which images it has.
+    if node.engine.has_unfinished_change:
+        # With its last change unfinished, the engine may have been unable to say which images it has.
         node = npu_inspection.inspect(host)
     catalog = delivery.catalog(host)
     send_images(host, to_import(catalog, node.images, node.arch), node.kept_packages)

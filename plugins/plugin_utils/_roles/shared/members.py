@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....module_utils._base.check import PASS
-from ....module_utils._engine.choice import Engine
 from ....module_utils._node.verification import Verification
 from ..._core.host import Host
 from ..._core.waiting import wait_aloud
 from ..._data import Json, dig
+from ..._engine import engines
 from ..._kube import daemon_set, resources
 from ..._kube.node_list import Machine, Nodes
 from ..._kube.nodes import is_ready
@@ -17,7 +17,7 @@ from . import npu_verification
 
 # What must hold on the node before NPU Pods may be sent to it.
 FOR_LABEL = ("driver.loaded", "runtime.paths", "runtime.mounts")
-SERVED = ("containerd.handler", "docker.runtime")
+SERVED = [manager.served_check for manager in engines.MANAGERS]
 
 
 def serves_handler(result: Verification) -> bool:
@@ -38,7 +38,7 @@ class Member:
     @property
     def has_runtime(self) -> bool:
         """Whether the runtime on it is ours to set up. If not, neither is its label or its plugin."""
-        return self.verified.node.engine != Engine.NONE
+        return self.verified.node.has_engine
 
 
 def members(host: Host, role: str) -> list[Member]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils._engine.choice import Engine
+from ....module_utils._engine.interface import NO_ENGINE
 from ....module_utils._node.verification import Expected, Verification, verify
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
@@ -22,7 +22,11 @@ class Verified:
     handler: str
     # None in check mode, for a node with planned changes.
     result: Verification | None
-    engine: Engine = Engine.CONTAINERD
+    engine: str
+
+    @property
+    def has_engine(self) -> bool:
+        return self.engine != NO_ENGINE
 
 
 # By host. Lasts until the node's next check.
@@ -75,7 +79,7 @@ def keep(host: Host, answers: Answers) -> Verified:
     handler = host.settings.ascend_runtime_class
     if _is_only_planned(host):
         node = planned_from(host)
-        verified = Verified(Machine.of(host, node.identity), node.family, handler, None, node.choice.engine)
+        verified = Verified(Machine.of(host, node.identity), node.family, handler, None, node.engine.name)
     else:
         result = answers.of(verify)
         verified = Verified(

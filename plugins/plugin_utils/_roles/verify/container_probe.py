@@ -8,14 +8,14 @@ from ....module_utils._base import commands, wire
 from ....module_utils._base.check import FAIL, PASS, SKIPPED, Check, Status
 from ....module_utils._base.errors import AscendError, Code
 from ....module_utils._chips.in_use import users_by_chip
-from ....module_utils._engine.choice import Engine
-from ....module_utils._engine.docker.probe import run_container
 from ....module_utils._node import standalone
 from ....module_utils._node.standalone import PassedProbe
 from ....module_utils._node.verification import Verification
 from ..._chips.usage.questions import question
 from ..._core.host import Host
 from ..._data import Json
+from ..._engine import engines
+from ..._engine.interface import RunContainer
 from ..._text.times import utc
 from ..shared.members import serves_handler
 from . import probe_script
@@ -69,7 +69,7 @@ def _ways(verified: Verification, chips: list[int]) -> dict[str, list[str]]:
     return {"Through the runtime": by_runtime, "With --device": [*by_hand, "--env=ASCEND_VISIBLE_DEVICES="]}
 
 
-def _run(host: Host, options: list[str], is_one_die: bool) -> Check:
+def _run(host: Host, run_container: RunContainer, options: list[str], is_one_die: bool) -> Check:
     image, seconds = host.settings.npu_verify_probe_image, host.settings.npu_verify_probe_timeout
     try:
         done = host.run(
@@ -87,7 +87,9 @@ def _run(host: Host, options: list[str], is_one_die: bool) -> Check:
 def prove(host: Host, verified: Verification, passed: PassedProbe | None, on_chips: list[int] | None = None) -> Check:
     """`passed` is the host's last pass. It stands, so that a busy host need not give up a chip."""
     settings, (chips, is_one_die) = host.settings, _free_chips(host, verified, on_chips or [])
-    if verified.node.engine != Engine.DOCKER:
+    engine = engines.BY_NAME.get(verified.node.engine)
+    run_container = engine.container_runner() if engine else None
+    if run_container is None:
         return _result(SKIPPED, "Without a cluster, only Docker can run the probe.")
     if not serves_handler(verified):
         return _result(SKIPPED, "A container could not start while other checks fail.")
@@ -103,7 +105,7 @@ def prove(host: Host, verified: Verification, passed: PassedProbe | None, on_chi
     if host.check_mode:
         return _result(SKIPPED, "No container is started in check mode.")
     for way, options in _ways(verified, chips).items():
-        check = _run(host, options, is_one_die)
+        check = _run(host, run_container, options, is_one_die)
         if check.status == FAIL:
             host.run(standalone.keep_probe, None)
         if check.status != PASS:

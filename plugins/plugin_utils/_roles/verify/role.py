@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ....module_utils._base import wire
 from ....module_utils._base.check import FAIL, Check
-from ....module_utils._engine.choice import Engine
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
 from ..._chips.usage.holdings import with_holders
@@ -31,7 +30,7 @@ def _standalone_checks(host: Host, verified: Verification, state: HostState) -> 
         return []
     if claim_store.holds_host(claimed):
         return [cluster_checks.claim_check(claimed, host.name)]
-    return [] if verified.node.engine == Engine.NONE else [container_probe.prove(host, verified, state.probe)]
+    return [container_probe.prove(host, verified, state.probe)] if verified.node.has_engine else []
 
 
 def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | None = None) -> list[Json]:

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import ManagerContainer
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import ManagerContainer
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import occupancy
 from support.inspections import but, holder
 from support.kube_objects import pod

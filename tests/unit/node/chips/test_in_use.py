@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container, ManagerContainer
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container, ManagerContainer
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from support.inspections import but
 

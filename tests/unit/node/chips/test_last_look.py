@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import copies, install, stage, stage_modules, state
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._network import change, traffic
 from ansible_collections.npuops.ascend.plugins.module_utils._network.record import RECORD, Change, PortRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._system import accounts, os_packages, process, records

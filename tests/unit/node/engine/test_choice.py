@@ -20,7 +20,7 @@ def test_it_is_the_kubelets(monkeypatch, endpoint, expected):
     monkeypatch.setattr(kubelet, "find_pid", lambda: 1)
     monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: [f"--container-runtime-endpoint=unix://{endpoint}"])
     found = choice.choose(choice.EnginePreference())
-    assert (found.engine, found.why) == expected
+    assert (found.name, found.why) == expected
 
 
 def test_k3s_with_docker_hides_its_arguments_and_is_known_by_its_socket(monkeypatch, tmp_path):
@@ -29,11 +29,11 @@ def test_k3s_with_docker_hides_its_arguments_and_is_known_by_its_socket(monkeypa
     monkeypatch.setattr(kubelet, "find_pid", lambda: 1)
     monkeypatch.setattr(daemon.procfs, "arguments", lambda _pid: ["k3s agent"])
     monkeypatch.chdir(tmp_path)
-    assert choice.choose(choice.EnginePreference()).engine == "containerd"
+    assert choice.choose(choice.EnginePreference()).name == "containerd"
     with socket.socket(socket.AF_UNIX) as server:
         server.bind("cri-dockerd.sock")
         server.listen()
-        assert choice.choose(choice.EnginePreference()).engine == "docker"
+        assert choice.choose(choice.EnginePreference()).name == "docker"
 
 
 def test_k3s_is_known_by_its_socket_whatever_its_data_folder_is_called(monkeypatch):

@@ -1,26 +1,30 @@
 """The Pods and containers of a node, also where its engines do not answer."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import running
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.engine import ContainerdEngine
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import containers
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.engine import DockerEngine
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Workloads
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, holders, procfs, systemd
 
 KEY, UID = "c" * 64, "0f5ad3a1-1111-2222-3333-444455556666"
 OF_POD, PLAIN = f"0::/kubepods/pod{UID}/{KEY}", f"0::/machine.slice/libpod-{KEY}.scope"
-ANSWER = running.Running([Sandbox("vision", "other", "other", "", "")])
+ANSWER = Workloads([Sandbox("vision", "other", "other", "", "")])
 
 
 @pytest.fixture
 def find(monkeypatch):
     """One container with chip 2 runs, in this cgroup."""
 
-    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False, mounts="", is_queued=False):
+    def run(cgroup, of_containerd=None, kubelet=True, dockerd=False, mounts="", is_queued=False, of_docker=None):
         monkeypatch.setattr(procfs, "containers", lambda: {KEY: 7})
         monkeypatch.setattr(procfs, "host_process", lambda _name: 5 if dockerd else None)
         monkeypatch.setattr(files, "read_text", lambda path: mounts if path.endswith("mountinfo") else cgroup)
@@ -30,8 +34,8 @@ def find(monkeypatch):
         monkeypatch.setattr(
             running.kubelet, "engine_title", lambda _settings: "containerd" if of_containerd else "CRI-O"
         )
-        monkeypatch.setattr(running, "_from_containerd", lambda: of_containerd)
-        monkeypatch.setattr(running, "_from_docker", lambda: None)
+        monkeypatch.setattr(ContainerdEngine, "workloads", lambda _engine: of_containerd)
+        monkeypatch.setattr(DockerEngine, "workloads", lambda _engine: of_docker)
         monkeypatch.setattr(docker_daemon, "is_installed", lambda: dockerd or is_queued)
         monkeypatch.setattr(systemd, "is_starting", lambda _unit: is_queued)
         return running.find()
@@ -121,3 +125,13 @@ def test_a_container_that_names_the_manager_device_is_known():
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "names", "pods"),
+    [({}, ["job"], {}), ({containers.PROBE_LABEL: ""}, [], {}), ({"io.kubernetes.pod.uid": UID}, [], {KEY: UID})],
+)
+def test_a_container_that_docker_names_counts_once_unless_it_is_our_probe(find, labels, names, pods):
+    answer = containers.as_workloads([replace(restarting(), labels=labels)])
+    found = find(PLAIN, kubelet=False, dockerd=True, of_docker=answer)
+    assert ([entry.name for entry in found.containers], found.pods) == (names, pods)

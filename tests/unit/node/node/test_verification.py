@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import P
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import mounted_files
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EngineChoice
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
 from ansible_collections.npuops.ascend.plugins.module_utils._system import boot, process, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, chip_start, driver_tree
@@ -33,7 +33,7 @@ def checks(monkeypatch, tmp_path):
         (driver_tree, "chip_nodes"): list,
         (observed, "driver"): lambda: (PREINSTALLED.driver, Copies()),
         (observed, "next_kernel"): lambda: "",
-        (observed, "engine"): lambda *_: observed.EngineReading(Choice(Engine.NONE)),
+        (observed, "engine"): lambda *_: observed.ObservedEngine(EngineChoice(None)),
         (observed, "runtime"): lambda *_: RUNTIME,
         (NpuSmi, "_search"): lambda _smi: "npu-smi",
     }

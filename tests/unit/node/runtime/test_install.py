@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import install, plugin_folders, state
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.install import MountList
 from ansible_collections.npuops.ascend.plugins.module_utils._system import (
@@ -36,7 +35,7 @@ class Node:
         return state.read(None, str(self.folder))
 
     def remove(self, had_our_plugin=False):
-        install.remove("ascend", had_our_plugin, Engine.CONTAINERD)
+        install.remove("ascend", had_our_plugin, "containerd")
 
 
 @pytest.fixture

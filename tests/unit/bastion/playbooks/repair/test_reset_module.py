@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import reset
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import device_facts
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import reset_module

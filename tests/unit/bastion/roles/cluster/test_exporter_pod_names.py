@@ -2,7 +2,6 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, WARN
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine
 from support import exporters
 from support.inspections import but, verification
 
@@ -12,7 +11,7 @@ SHIM, K3S = "/run/cri-dockerd.sock", "/run/k3s/cri-dockerd/cri-dockerd.sock"
 
 
 def on_docker(containerd, cri):
-    return but(verification(), node={"engine": Engine.DOCKER, "socket": containerd, "cri_socket": cri})
+    return but(verification(), node={"engine": "docker", "socket": containerd, "cri_socket": cri})
 
 
 def deploy(fleet, **variables):

@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import 
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import install
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Container
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder

@@ -1,7 +1,7 @@
 """When site installs the unit that holds Docker back at boot."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Choice, Engine
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.chip_wait import ChipWaitState, install, remove
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
@@ -16,7 +16,7 @@ def with_wait(node, found):
     return but(node, runtime={"chip_wait": found})
 
 
-@pytest.mark.parametrize("node", [NODE, STAGED, PREINSTALLED, but(NODE, choice=Choice(Engine.NONE), containerd=None)])
+@pytest.mark.parametrize("node", [NODE, STAGED, PREINSTALLED, but(NODE, engine=EngineState("none"))])
 @pytest.mark.parametrize("found", [MISSING, but(CURRENT, seconds=30), but(CURRENT, program="another release's")])
 def test_it_is_installed_alone_whatever_the_driver_mode_and_the_engine(make_host, node, found):
     asked = []

@@ -5,8 +5,8 @@ import json
 import tarfile
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins, repin
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.images import import_images
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.images import import_images, repin
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.pins import Owner, Pins
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
@@ -46,7 +46,7 @@ def host_with(make_host, tmp_path):
 )
 def test_pins_alone_are_work(host_with, role, found, due):
     host, asked = host_with(role, found), []
-    host.node[repin] = lambda **arguments: asked.append(arguments)
+    host.node[repin] = lambda preference, **arguments: asked.append(arguments)
     assert plan(host, [role])["changes"]
     task, owner = ROLES[role][2:]
     task(host)

@@ -6,11 +6,11 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import 
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime.removal import users
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import RemovalContext
-from support.inspections import BINARY, NODE, STAGED, but, holder
+from support.inspections import BINARY, NODE, STAGED, but, containerd_with, holder
 from support.kube_objects import pod
 
 PLUGIN = pod("plugin", chips=1, owner="DaemonSet")
-TAKEN_OVER = but(NODE, containerd={"taken_over": ["runc"]})
+TAKEN_OVER = but(NODE, engine=containerd_with(taken_over=["runc"]))
 
 
 def sandbox(name, handler="", binary=""):

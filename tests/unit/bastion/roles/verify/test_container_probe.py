@@ -2,7 +2,6 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.probe import run_container
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import CommandResult, TimedOut
@@ -13,7 +12,7 @@ from support.inspections import but, chip, holder, verification
 
 LAYOUT = Layout(MODELS["910b"])
 SAW = CommandResult(0, f"{LAYOUT.head('24.1.0')}{LAYOUT.chip(MODELS['910b'].chips[0], 'OK')}saw /dev/davinci0\n", "")
-HOST = but(verification({"docker.runtime": "pass"}), node={"engine": Engine.DOCKER})
+HOST = but(verification({"docker.runtime": "pass"}), node={"engine": "docker"})
 DIES = [chip(number, npu_id=number // 2, chip_id=number % 2) for number in range(4)]
 A3 = but(HOST, node={"family": "a3"}, usage={"chips": DIES})
 

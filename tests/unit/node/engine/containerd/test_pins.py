@@ -3,9 +3,10 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import cri, grpc, images
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import Engine, EnginePreference
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.pins import Owner, Pins
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EnginePreference
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.engine import ContainerdEngine
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.pins import Owner, Pins
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages, process, records
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 
@@ -54,20 +55,22 @@ def import_for(owner, *names):
 
 
 def converge(*names):
-    pins.repin(Owner.RUNTIME, images.pins(Engine.CONTAINERD, Owner.RUNTIME, list(names)))
+    images.repin(
+        EnginePreference("containerd"), Owner.RUNTIME, images.pins(ContainerdEngine(), Owner.RUNTIME, list(names))
+    )
 
 
 def test_an_import_pins_only_the_wanted_images_of_an_archive(store):
     import_for(Owner.RUNTIME, OLD)
     assert pinned(store) == {OLD}
-    assert images.pins(Engine.CONTAINERD, Owner.RUNTIME, [OLD, PROBE, "absent:1"]) == Pins(unpinned=[PROBE])
+    assert images.pins(ContainerdEngine(), Owner.RUNTIME, [OLD, PROBE, "absent:1"]) == Pins(unpinned=[PROBE])
 
 
 def test_removal_leaves_the_pins_of_the_user_and_of_another_role(store):
     store[PROBE] = "pinned"
     import_for(Owner.RUNTIME, OLD, PROBE)
     import_for(Owner.KAE, NEW)
-    pins.unpin_all(Owner.RUNTIME, needs_containerd=True)
+    images.unpin_all("containerd", Owner.RUNTIME)
     assert (pinned(store), records.names()) == ({PROBE, NEW}, ["pins-kae"])
 
 
@@ -81,7 +84,7 @@ def test_an_import_that_wipes_labels_costs_no_pin_of_ours(store):
 def test_an_image_that_has_gone_does_not_stop_the_removal(store):
     import_for(Owner.RUNTIME, OLD, PROBE)
     del store[OLD]
-    pins.unpin_all(Owner.RUNTIME, needs_containerd=True)
+    images.unpin_all("containerd", Owner.RUNTIME)
     assert (pinned(store), records.names()) == (set(), [])
 
 
@@ -93,7 +96,7 @@ def test_a_tag_loses_its_pin_only_once_the_node_has_its_successor(store):
     store[NEW] = ""
     converge(NEW)
     assert pinned(store) == {NEW, PROBE}
-    assert images.pins(Engine.CONTAINERD, Owner.RUNTIME, [NEW]) == Pins()
+    assert images.pins(ContainerdEngine(), Owner.RUNTIME, [NEW]) == Pins()
 
 
 def test_the_record_outlasts_a_containerd_that_is_down_but_not_a_change_of_engine(store, monkeypatch):
@@ -103,7 +106,7 @@ def test_the_record_outlasts_a_containerd_that_is_down_but_not_a_change_of_engin
     import_for(Owner.RUNTIME, OLD)
     monkeypatch.setattr(daemon, "find", down)
     with pytest.raises(AscendError):
-        pins.unpin_all(Owner.RUNTIME, needs_containerd=True)
+        images.unpin_all("containerd", Owner.RUNTIME)
     assert records.names() == ["pins-runtime"]
-    pins.unpin_all(Owner.RUNTIME, needs_containerd=False)
+    images.unpin_all("docker", Owner.RUNTIME)
     assert records.names() == []

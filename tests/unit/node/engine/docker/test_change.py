@@ -3,12 +3,14 @@
 import sys
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import change, checks, daemon, state
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, records
-from ansible_collections.npuops.ascend.plugins.plugin_utils._engine import docker as docker_runtime
-from ansible_collections.npuops.ascend.plugins.plugin_utils._engine import engines
+from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.docker import runtime as docker_runtime
+from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.docker.manager import DockerManager
 from support.inspections import NODE, but
 from support.memory_host import MemoryHost
 
@@ -138,14 +140,14 @@ def test_what_fails_a_check_is_also_work_for_site(dockerd, converge, make_host, 
         check.id for check in checks.runtime(found, "ascend", WANTED.binary, has_cluster) if check.is_bad
     } == failing
     paths = {name: dict.fromkeys(getattr(found, name), NODE.runtime.binary) for name in ("served", "on_disk")}
-    engine = engines.Docker(make_host(ascend_kubernetes=has_cluster), but(NODE, docker=but(found, paths)))
-    assert engine.is_converged() == (not failing)
+    node = but(NODE, engine=EngineState("docker", wire.dump(but(found, paths))))
+    assert DockerManager().is_converged(make_host(ascend_kubernetes=has_cluster), node) == (not failing)
 
 
 def test_in_a_cluster_the_runtime_becomes_dockers_default_only_with_the_opt_in(dockerd, make_host):
-    node = but(NODE, docker=read(dockerd()))
+    node = but(NODE, engine=EngineState("docker", wire.dump(read(dockerd()))))
     with pytest.raises(AscendError, match="npu_runtime_default"):
-        engines.Docker(make_host(), node).rehearse(present=True)
+        DockerManager().plan(make_host(), node)
     host = make_host(npu_runtime_default=True)
-    engines.Docker(host, node).rehearse(present=True)
+    DockerManager().plan(host, node)
     assert host.trips == [["rehearse"]]

@@ -31,9 +31,9 @@ def test_it_is_refused_before_any_change(dockerd):
 
 
 def test_one_that_already_lists_the_runtime_is_a_problem_for_site_and_verify(set_up_earlier):
-    reading = observed.engine.__wrapped__("ascend", EnginePreference("docker", has_cluster=False))
-    assert reading.problem
-    assert reading.docker is None
+    found = observed.engine.__wrapped__("ascend", EnginePreference("docker", has_cluster=False))
+    assert found.problem
+    assert found.reading is None
 
 
 def test_the_runtime_can_still_be_taken_out_of_it(set_up_earlier):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from ...module_utils._base.errors import AscendError
-from ...module_utils._engine.docker import change
-from ...module_utils._engine.wanted import WantedHandler
-from .._core.host import Host
-from .._data import Json
-from .._settings.variables import DNS_LABEL, DNS_LABEL_RULE
+from ....module_utils._base.errors import AscendError
+from ....module_utils._engine.docker import change
+from ....module_utils._engine.wanted import WantedHandler
+from ..._core.host import Host
+from ..._data import Json
+from ..._settings.variables import DNS_LABEL, DNS_LABEL_RULE
 
 
 def converge(host: Host, wanted: WantedHandler, force: bool) -> Json:
