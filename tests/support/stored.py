@@ -90,7 +90,7 @@ def _lease(path, _scratch):
     assert (found["metadata"]["namespace"], found["metadata"]["name"]) == (lease.NAMESPACE, lease.NAME)
     if holder := found["spec"].get("holderIdentity"):
         # The holder is on another machine, so only its silence could show that it is dead.
-        assert not lease.Watch().is_dead(holder, found["metadata"]["resourceVersion"])
+        assert not lease.HolderWatch().is_dead(holder, found["metadata"]["resourceVersion"])
 
 
 def _pause_pod(path, _scratch):

@@ -156,7 +156,7 @@ def test_a_remembered_probe_opens(version, mode):
 
 
 def test_a_vendors_label_that_the_release_set_is_still_given_back():
-    assert vendor_labels.to_give_back(cluster_object("0.2.0", "os_managed")) == {"accelerator": None}
+    assert vendor_labels.to_restore(cluster_object("0.2.0", "os_managed")) == {"accelerator": None}
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ class AnsibleHost(Host):
         with contextlib.suppress(AscendError, AnsibleError):
             of_task = {name: value for name, value in self.environment().items() if value}
             kubeconfig = self.settings.ascend_kubeconfig or of_task.get("KUBECONFIG", "")
-            kubectl = credentials.kubectl_words(kubeconfig, self.settings.ascend_context, os.environ | of_task)
+            kubectl = credentials.kubectl_command(kubeconfig, self.settings.ascend_context, os.environ | of_task)
         return Invocation(command_line.options(context.CLIARGS), context.CLIARGS.get("subset") or "", kubectl)
 
     def as_typed(self, value: T) -> T:

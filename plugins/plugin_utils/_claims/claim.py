@@ -86,8 +86,8 @@ class Claim:
         self.name = store.name
         self.phase = ""
         self.record = ClaimRecord()
-        self._me = me or lease.me()
-        self._watch = lease.Watch()
+        self._me = me or lease.own_identity()
+        self._watch = lease.HolderWatch()
         # The claims that anyone may take over once their run has ended.
         self._void = [] if self.cluster else [Purpose.REBOOT]
 

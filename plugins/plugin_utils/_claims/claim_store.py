@@ -64,7 +64,7 @@ class NodeClaimStore:
         return Nodes(self._cluster).by_name
 
     def turn(self) -> Turn:
-        return lease.turn(self._cluster)
+        return lease.locked(self._cluster)
 
 
 # By host: its state as this run last saw it. Lasts until it is read or written again.

@@ -150,12 +150,12 @@ class Drainer:
         daemon_pause.hold_off(cluster, self.name, found.daemons, self.host.settings.npu_verify_probe_image)
 
     def _evict(self, cluster: Cluster, found: Occupancy, pauses: bool) -> None:
-        if obstacle := eviction.forbidden(cluster, found.work):
+        if obstacle := eviction.describe_blockers(cluster, found.work):
             raise Deferred(f"None of its Pods was evicted, because of {obstacle}")
         if pauses:
             # A DaemonSet ignores the cordon, and would replace its Pod at once.
             self._hold_off(cluster, found)
-        if losses := eviction.losses(found.work):
+        if losses := eviction.describe_data_loss(found.work):
             self.host.warn(losses)
         self.host.say(f"evicting {found.jobs}")
         self.has_evicted = True

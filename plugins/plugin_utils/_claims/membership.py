@@ -9,7 +9,7 @@ from ...module_utils._base.errors import AscendError, Code
 from .._chips.usage.questions import usage_of
 from .._core.host import Host
 from .._data import Json
-from .._kube.client import TooOld
+from .._kube.client import ClusterTooOld
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import connect
 
@@ -39,7 +39,7 @@ def asking_cluster(host: Host, needs_kubeconfig: bool, needs_cluster: bool = Fal
     """
     try:
         yield
-    except TooOld:
+    except ClusterTooOld:
         raise
     except AscendError as error:
         is_absent = error.code == Code.NO_KUBECONFIG

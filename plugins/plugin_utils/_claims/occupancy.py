@@ -55,7 +55,7 @@ class Occupancy:
         """Name what evicting the work, and pausing other people's DaemonSets, would lose for good."""
         paused = self.daemons if self.question.unloads_driver else []
         helpers = [pod for pod in paused if pod not in self.work and not _is_helper_that_we_know(pod)]
-        return eviction.losses([*self.work, *helpers])
+        return eviction.describe_data_loss([*self.work, *helpers])
 
     @property
     def blocker(self) -> str:

@@ -35,7 +35,7 @@ def _kept_alive(host: Host, claim: Claim) -> contextlib.AbstractContextManager[N
     if claim.cluster:
         return heartbeat.in_thread(claim)
     # A task's connection to its node is not for two threads.
-    heartbeat.start_in_background(host, lambda: claim, lease.me(), is_wanted=lambda: True)
+    heartbeat.start_in_background(host, lambda: claim, lease.own_identity(), is_wanted=lambda: True)
     return contextlib.nullcontext()
 
 
@@ -46,7 +46,7 @@ def claimed(host: Host, store: ClaimStore, take: Take, across_tasks: bool = Fals
     Each change in the block, on the node or through `claim.cluster`, first confirms that the claim is still ours.
     A claim `across_tasks` belongs to the whole run, which keeps it alive with `heartbeat.start_in_background`.
     """
-    claim = Claim(store, lease.process(host.run_pid) if across_tasks else "")
+    claim = Claim(store, lease.process_identity(host.run_pid) if across_tasks else "")
     take(claim)
     host.confirm_claim = claim.confirm
     try:

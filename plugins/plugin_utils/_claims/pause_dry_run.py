@@ -19,7 +19,7 @@ def against_taints(pods: list[Json], node: Json) -> str:
     for pod in pods:
         # Kubernetes' own taints follow the Node's state, such as our cordon or a reboot, and pass with it.
         if lasting := [
-            taint for taint in taints.against(pod, node) if not taint["key"].startswith("node.kubernetes.io/")
+            taint for taint in taints.untolerated(pod, node) if not taint["key"].startswith("node.kubernetes.io/")
         ]:
             how = (
                 f"Add it to ascend_tolerations and run {commands.SITE}"

@@ -79,7 +79,7 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
     if objection := consent.objection(found):
         return f"it runs {found.jobs}. {objection}"
     if host.check_mode:
-        if losses := eviction.losses(found.work):
+        if losses := eviction.describe_data_loss(found.work):
             host.warn(losses)
         return ""
     try:

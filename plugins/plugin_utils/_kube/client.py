@@ -30,14 +30,14 @@ PAGE = 500
 RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0)
 RESTART_SECONDS = 60
 # No answer at all, or a proxy's or a load balancer's answer for a server that it cannot reach.
-AWAY = (0, 502, 503, 504)
+UNAVAILABLE = (0, 502, 503, 504)
 # RuntimeClass became stable in it.
 OLDEST = (1, 20)
 VERBS = {"GET": "get", "POST": "create", "PATCH": "patch", "DELETE": "delete"}
 VOLATILE = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 
-class TooOld(AscendError):
+class ClusterTooOld(AscendError):
     """The cluster is."""
 
 
@@ -91,7 +91,7 @@ def is_ours(found: Json) -> bool:
     return bool(OURS.items() <= dig(found, "metadata", "labels", default={}).items())
 
 
-def essence(found: Json | None) -> Json | None:
+def without_server_fields(found: Json | None) -> Json | None:
     """An object without what the server changes by itself."""
     if found is None:
         return None
@@ -99,7 +99,7 @@ def essence(found: Json | None) -> Json | None:
     return {key: value for key, value in found.items() if key != "status"} | {"metadata": metadata}
 
 
-def _may_pass(status: int, data: Json, method: str, body: object) -> bool:
+def _is_transient(status: int, data: Json, method: str, body: object) -> bool:
     if any(cause.get("reason") == "DisruptionBudget" for cause in dig(data, "details", "causes", default=[])):
         return False
     # A conflict with a version that we named is an answer; any other passes.
@@ -184,13 +184,13 @@ class Cluster:
                 # A token's file or the kubeconfig itself may have been renewed since it was read.
                 self._load_credentials()
                 is_renewed = True
-            elif _may_pass(status, data, method, body) and delays:
+            elif _is_transient(status, data, method, body) and delays:
                 time.sleep(max(delays.pop(0), asked_pause))
-            elif status in AWAY and self._has_answered and time.monotonic() < deadline:
+            elif status in UNAVAILABLE and self._has_answered and time.monotonic() < deadline:
                 time.sleep(RETRY_DELAYS[-1])
             else:
                 # The next request is not to wait as long again.
-                self._note_answer(status not in AWAY)
+                self._note_answer(status not in UNAVAILABLE)
                 raise self._error(method, path, status, data)
 
     @functools.cached_property
@@ -202,15 +202,17 @@ class Cluster:
     def refuse_if_old(self) -> None:
         if self.version < OLDEST:
             has, needs = (".".join(map(str, version)) for version in (self.version, OLDEST))
-            raise TooOld(f"The cluster at {self.server} runs Kubernetes {has}.", f"Upgrade it to {needs} or later.")
+            raise ClusterTooOld(
+                f"The cluster at {self.server} runs Kubernetes {has}.", f"Upgrade it to {needs} or later."
+            )
 
     def _error(self, method: str, path: str, status: int, data: Json) -> ApiError:
-        said = str(data.get("message", ""))[:600].rstrip(".")
+        message = str(data.get("message", ""))[:600].rstrip(".")
         if status == 0:
             return ApiError(
                 status,
                 data,
-                f"The API server at {self.server} cannot be reached: {said}.",
+                f"The API server at {self.server} cannot be reached: {message}.",
                 "Check the kubeconfig and the network.",
             )
         if status == 401:
@@ -220,11 +222,11 @@ class Cluster:
                 f"The API server at {self.server} rejects the bastion's credentials (401).",
                 "Renew them.",
             )
-        if status == 403 and _is_by_rbac(said):
+        if status == 403 and _is_by_rbac(message):
             return ApiError(
                 status,
                 data,
-                f"The API server denies this (403): {said}.",
+                f"The API server denies this (403): {message}.",
                 "Grant that verb on that resource; docs/cluster.md has the role.",
             )
         fix = (
@@ -232,7 +234,7 @@ class Cluster:
             if status == 429 or status >= 500
             else ""
         )
-        return ApiError(status, data, f"The API server answered {status} to {VERBS[method]} {path}: {said}.", fix)
+        return ApiError(status, data, f"The API server answered {status} to {VERBS[method]} {path}: {message}.", fix)
 
     def _unless_missing(self, method: str, path: str, body: Json | None = None) -> Json | None:
         try:

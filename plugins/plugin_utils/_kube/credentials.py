@@ -17,7 +17,7 @@ from .._core.store import RunStore, Slot
 from .._data import Json, library
 from . import kubeconfig as kubeconfigs
 from . import oidc
-from .kubeconfig import Merged
+from .kubeconfig import MergedConfig
 
 # Earlier ones each get a proxy, a token or a temporary file wrong.
 OLDEST_CLIENT = "37.0.3"
@@ -81,7 +81,7 @@ def find(kubeconfig: str, context: str, environment: Mapping[str, str]) -> Sourc
     )
 
 
-def kubectl_words(kubeconfig: str, context: str, environment: Mapping[str, str]) -> list[str]:
+def kubectl_command(kubeconfig: str, context: str, environment: Mapping[str, str]) -> list[str]:
     """The start of a kubectl command that reaches the cluster which `find` chooses. kubectl reads only KUBECONFIG itself."""
     if not (kubeconfig or environment.get("KUBECONFIG")):
         kubeconfig = environment.get("K8S_AUTH_KUBECONFIG", "")
@@ -109,7 +109,7 @@ def _client() -> Any:
     return kubernetes
 
 
-def _context(source: Source, merged: Merged, scratch: str) -> str:
+def _context(source: Source, merged: MergedConfig, scratch: str) -> str:
     """Each task reads the kubeconfig anew, and the user may switch contexts in another terminal meanwhile."""
     now = merged.current_context
     if source.context or not now:
@@ -124,7 +124,7 @@ def _context(source: Source, merged: Merged, scratch: str) -> str:
     return now
 
 
-def _loader(reader: Any, merged: Merged, context: str, scratch: str) -> Any:
+def _loader(reader: Any, merged: MergedConfig, context: str, scratch: str) -> Any:
     """Give the merged kubeconfig to the client library, which knows each kind of credential."""
     config = {
         section: [reader.ConfigNode(f"{section}/{name}", entry.value, entry.path) for name, entry in entries.items()]

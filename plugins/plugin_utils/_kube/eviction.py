@@ -64,13 +64,13 @@ def _loss(pod: Json) -> str:
     return ""
 
 
-def losses(pods: list[Json]) -> str:
+def describe_data_loss(pods: list[Json]) -> str:
     """Name the Pods that an eviction would lose for good, or whose data it would. Return the empty string if none."""
     found = [f"{resources.title(pod)} {loss}." for pod in pods if (loss := _loss(pod))]
     return " ".join(found)
 
 
-def forbidden(cluster: Cluster, pods: list[Json]) -> str:
+def describe_blockers(cluster: Cluster, pods: list[Json]) -> str:
     """What the budgets say against each Pod alone. Two that share a budget can both pass this."""
     return " ".join(filter(None, (evict(cluster, pod, dry_run=True) for pod in pods)))
 

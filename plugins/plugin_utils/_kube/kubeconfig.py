@@ -11,7 +11,7 @@ SECTIONS = ("clusters", "contexts", "users")
 
 
 @dataclass(frozen=True)
-class Entry:
+class NamedEntry:
     """A cluster, context or user, and the file that defines it."""
 
     value: Json
@@ -20,10 +20,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedConfig:
     current_context: str
     # By section, then by name.
-    entries: dict[str, dict[str, Entry]]
+    entries: dict[str, dict[str, NamedEntry]]
 
 
 def read(path: str) -> Json:
@@ -32,18 +32,18 @@ def read(path: str) -> Json:
     return document
 
 
-def merge(documents: dict[str | None, Json]) -> Merged:
+def merge(documents: dict[str | None, Json]) -> MergedConfig:
     """Merge documents, given by path. The first that sets the current context, or defines a name, wins."""
     current = ""
-    entries: dict[str, dict[str, Entry]] = {section: {} for section in SECTIONS}
+    entries: dict[str, dict[str, NamedEntry]] = {section: {} for section in SECTIONS}
     for path, document in documents.items():
         current = current or document.get("current-context") or ""
         for section in SECTIONS:
             for value in document.get(section) or []:
-                entries[section].setdefault(value["name"], Entry(value, path))
-    return Merged(current, entries)
+                entries[section].setdefault(value["name"], NamedEntry(value, path))
+    return MergedConfig(current, entries)
 
 
-def merge_files(paths: list[str]) -> Merged:
+def merge_files(paths: list[str]) -> MergedConfig:
     """Merge the files that exist."""
     return merge({path: read(path) for path in paths if os.path.exists(path)})

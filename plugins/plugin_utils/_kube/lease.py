@@ -24,7 +24,7 @@ def _identity(pid: int) -> list[str]:
     return [socket.gethostname(), procfs.boot_id() or "-", procfs.link("/proc/self/ns/pid") or "-", str(pid), started]
 
 
-def process(pid: int) -> str:
+def process_identity(pid: int) -> str:
     """It changes when that process ends."""
     return " ".join(_identity(pid))
 
@@ -36,14 +36,14 @@ def has_ended(holder: str) -> bool:
         os.kill(pid, 0)
     except OSError:
         return True
-    return process(pid) != holder
+    return process_identity(pid) != holder
 
 
-def me() -> str:
-    return process(os.getpid())
+def own_identity() -> str:
+    return process_identity(os.getpid())
 
 
-class Watch:
+class HolderWatch:
     """Clocks may disagree, so a holder elsewhere counts as dead only after we have seen it silent for a while."""
 
     def __init__(self) -> None:
@@ -57,9 +57,9 @@ class Watch:
 
 
 @contextlib.contextmanager
-def turn(cluster: Cluster) -> Iterator[Callable[[], bool]]:
+def locked(cluster: Cluster) -> Iterator[Callable[[], bool]]:
     """Gives a function that says whether the turn is still ours, to be asked just before acting."""
-    watch, version = Watch(), ""
+    watch, version = HolderWatch(), ""
 
     def hold(holder: str | None) -> bool:
         nonlocal version
@@ -78,10 +78,10 @@ def turn(cluster: Cluster) -> Iterator[Callable[[], bool]]:
     while True:
         lease = cluster.get(LEASE, NAME, NAMESPACE) or cluster.apply(LEASE, LEASE.new(NAME, NAMESPACE))
         holder, version = dig(lease, "spec", "holderIdentity"), lease["metadata"]["resourceVersion"]
-        if (holder in (None, "", me()) or watch.is_dead(holder, version)) and hold(me()):
+        if (holder in (None, "", own_identity()) or watch.is_dead(holder, version)) and hold(own_identity()):
             break
         time.sleep(0.1)
     try:
-        yield lambda: hold(me())
+        yield lambda: hold(own_identity())
     finally:
         hold(None)

@@ -14,9 +14,9 @@ CLAIM_LABEL = f"{PREFIX}upgrade"
 READY = {READY_LABEL: "ready"}
 # On Docker the runtime is the default, and a Pod that names a RuntimeClass would fail. Our class does not select this.
 BY_DEFAULT = {READY_LABEL: "default"}
-AT_REST = ("done", "rolled-back")
+UNCLAIMED_STATES = ("done", "rolled-back")
 # Selects the Nodes that are in mid-upgrade.
-CLAIMED = f"{CLAIM_LABEL},{CLAIM_LABEL} notin ({','.join(AT_REST)})"
+CLAIMED = f"{CLAIM_LABEL},{CLAIM_LABEL} notin ({','.join(UNCLAIMED_STATES)})"
 ANNOTATION_FORMAT = 1
 PROBE_ANNOTATION = "probe"
 
@@ -53,7 +53,7 @@ def is_ready(node: Json) -> bool:
 
 
 def is_claimed(node: Json) -> bool:
-    return labels(node).get(CLAIM_LABEL, "done") not in AT_REST
+    return labels(node).get(CLAIM_LABEL, "done") not in UNCLAIMED_STATES
 
 
 def cordon_writers(node: Json) -> list[Json]:

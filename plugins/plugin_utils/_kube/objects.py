@@ -11,7 +11,7 @@ from ...module_utils._base import commands
 from .._core.host import Host
 from .._data import Json
 from . import credentials
-from .client import Cluster, Kind, essence, is_ours
+from .client import Cluster, Kind, is_ours, without_server_fields
 
 # A suggested command keeps the user's --limit unless it has its own.
 SITE_ON_ALL = commands.on("all", "site")
@@ -69,7 +69,7 @@ class Objects:
             if found is None:
                 return ""
             hidden = {"data": "(not shown)"} if kind.name == "Secret" else {}
-            return str(yaml_dump({**(essence(found) or {}), **hidden}, default_flow_style=False))
+            return str(yaml_dump({**(without_server_fields(found) or {}), **hidden}, default_flow_style=False))
 
         self.host.show_change(_title(kind, after or before or {}), text(before), text(after))
 
@@ -79,7 +79,7 @@ class Objects:
         before = self.cluster.get(kind, metadata["name"], metadata.get("namespace", ""))
         if before or self.host.check_mode:
             after = self.cluster.apply(kind, body, dry_run=True)
-            if essence(before) == essence(after):
+            if without_server_fields(before) == without_server_fields(after):
                 return False
         if self.scope is Scope.NONE or (before and self.scope is Scope.ADD):
             self.hold_back(_title(kind, body))

@@ -50,7 +50,7 @@ def _chips_of(pod: Json, claims: list[Json]) -> list[str]:
     return chips
 
 
-def resolved(cluster: Cluster, pods: list[Json]) -> list[Json]:
+def with_claimed_chips(cluster: Cluster, pods: list[Json]) -> list[Json]:
     """Note each Pod's claimed chips on it. Where no Pod has a claim, no request is made."""
     claiming = list(filter(has_claims, pods))
     by_namespace = {name: _of_namespace(cluster, name) for name in {pod["metadata"]["namespace"] for pod in claiming}}

@@ -14,7 +14,7 @@ def _tolerates(pod: Json, taint: Json) -> bool:
     )
 
 
-def against(pod: Json, node: Json) -> list[Json]:
+def untolerated(pod: Json, node: Json) -> list[Json]:
     taints = dig(node, "spec", "taints", default=[])
     return [taint for taint in taints if taint["effect"] != "PreferNoSchedule" and not _tolerates(pod, taint)]
 

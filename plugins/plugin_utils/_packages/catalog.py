@@ -14,9 +14,8 @@ from ...module_utils._system import archive as system_archive
 from ...module_utils._system import files as system_files
 from ...module_utils._system import makeself
 from .._core.store import RunStore, Slot
-from . import names as package_names
-from . import sources
-from .names import Label
+from . import package_names, sources
+from .package_names import PackageLabel
 
 MAGIC = {"deb": b"!<arch>\n", "rpm": b"\xed\xab\xee\xdb"}
 IMAGE_SUFFIXES = (".tar", ".tar.gz", ".tgz")
@@ -31,7 +30,7 @@ NOUNS = {
 @dataclass(frozen=True)
 class Package:
     path: str
-    label: Label
+    label: PackageLabel
     # These are known once it has been checked.
     sha256: str = ""
     mounts: list[str] = field(default_factory=list)
@@ -39,18 +38,18 @@ class Package:
 
     @property
     def name(self) -> str:
-        return package_names.vendors_name(os.path.basename(self.path))
+        return package_names.without_query(os.path.basename(self.path))
 
 
-# Each of these is keyed by `stamped`, and so lasts until its file changes.
-BUNDLE_LABEL = Slot("bundle-label", Label)
+# Each of these is keyed by `cache_key`, and so lasts until its file changes.
+BUNDLE_LABEL = Slot("bundle-label", PackageLabel)
 CHECKED = Slot("checked-package", Package)
 UNZIPPED: Slot[list[str]] = Slot("unzipped", list)
 # Keyed by address and checksum. Lasts until the process ends.
 DOWNLOADED = Slot("download", str)
 
 
-def stamped(path: str) -> str:
+def cache_key(path: str) -> str:
     found = os.stat(path)
     return f"{found.st_size} {found.st_mtime_ns} {path}"
 
@@ -76,21 +75,21 @@ class Catalog:
     def all(self, kind: str) -> list[Package]:
         return [Package(path, label) for path in self.files() if (label := self._label(path)) and label.kind == kind]
 
-    def _label(self, path: str) -> Label | None:
+    def _label(self, path: str) -> PackageLabel | None:
         name = os.path.basename(path)
         if not (name.startswith(bundle.PREFIX) and name.endswith(".tar.gz")):
             return package_names.parse(name)
         try:
-            return BUNDLE_LABEL.once(self.store, stamped(path), lambda: _bundle_label(path))
+            return BUNDLE_LABEL.once(self.store, cache_key(path), lambda: _bundle_label(path))
         except (AscendError, OSError):
             # Its name still says which nodes it is for; those get the error, and the others carry on.
             named = re.fullmatch(r"([^_]+)_([^_]+)_(.+)_(x86_64|aarch64)\.tar\.gz", name.removeprefix(bundle.PREFIX))
-            return Label("bundle", named[1], "bundle", named[2], named[4], named[3]) if named else None
+            return PackageLabel("bundle", named[1], "bundle", named[2], named[4], named[3]) if named else None
 
     def matching(self, kind: str, version: str, family: str, arch: str, kernel: str = "") -> list[Package]:
         return [package for package in self.all(kind) if fits(package.label, version, family, arch, kernel)]
 
-    def passed_over(self) -> str:
+    def describe_unused_files(self) -> str:
         """A sentence on the files that look meant for us and cannot be used; empty if there are none."""
         used = {package.path for kind in NOUNS for package in self.all(kind)}
         reasons = {os.path.relpath(path, self.folder): "" for path in self.files() if path not in used}
@@ -104,8 +103,11 @@ class Catalog:
         listed = [f"{name} ({why})" for name, why in reasons.items() if why]
         return f"Passed over: {short_list(listed)}." if listed else ""
 
-    def none_fits(self, kind: str, version: str, *wanted: str, fix: str = "") -> AscendError:
-        others, passed_over = [os.path.basename(package.path) for package in self.all(kind)], self.passed_over()
+    def no_match_error(self, kind: str, version: str, *wanted: str, fix: str = "") -> AscendError:
+        others, passed_over = (
+            [os.path.basename(package.path) for package in self.all(kind)],
+            self.describe_unused_files(),
+        )
         return AscendError(
             f"{self.folder} has no {NOUNS[kind]} {version + ' ' if version else ''}for {', '.join(wanted)}. It has: {short_list(others) or 'none'}."
             + (f" {passed_over}" if passed_over else ""),
@@ -113,11 +115,11 @@ class Catalog:
         )
 
     def checked(self, package: Package) -> Package:
-        return CHECKED.once(self.store, stamped(package.path), lambda: _check(package))
+        return CHECKED.once(self.store, cache_key(package.path), lambda: _check(package))
 
     def unzipped(self, package: Package) -> list[Package]:
         """The .run files inside a vendor's .zip, after its signature has been checked if there is a CA file."""
-        key = f"{self.ca_file} {stamped(package.path)}"
+        key = f"{self.ca_file} {cache_key(package.path)}"
         folder = UNZIPPED.path(self.store, key, "d")
         paths = UNZIPPED.once(self.store, key, lambda: sources.unzip(package.path, folder, self.ca_file))
         return [Package(path, label) for path in paths if (label := package_names.parse(os.path.basename(path)))]
@@ -133,7 +135,7 @@ class Catalog:
         return Package(path, label)
 
     def plain_file(self, path: str) -> Package:
-        return self.checked(Package(path, Label("file", "", "file")))
+        return self.checked(Package(path, PackageLabel("file", "", "file")))
 
     def os_files(self, platform: str, suffix: str) -> list[str]:
         folder = os.path.join(self.folder, "os", platform, "")
@@ -142,9 +144,9 @@ class Catalog:
         )
 
 
-def _bundle_label(path: str) -> Label:
+def _bundle_label(path: str) -> PackageLabel:
     manifest = bundle.read_manifest(path)
-    return Label("bundle", manifest.driver_version, "bundle", manifest.family, manifest.arch, manifest.kernel)
+    return PackageLabel("bundle", manifest.driver_version, "bundle", manifest.family, manifest.arch, manifest.kernel)
 
 
 def _listing(folder: str) -> list[str]:
@@ -157,7 +159,7 @@ def _listing(folder: str) -> list[str]:
     return sorted(path for path in paths if os.path.isfile(path) or not os.path.exists(path))
 
 
-def fits(label: Label, version: str, family: str, arch: str, kernel: str = "") -> bool:
+def fits(label: PackageLabel, version: str, family: str, arch: str, kernel: str = "") -> bool:
     right_version = not version or base_versions.same(label.version, version)
     return (
         right_version
@@ -167,7 +169,7 @@ def fits(label: Label, version: str, family: str, arch: str, kernel: str = "") -
     )
 
 
-def only_version(packages: list[Package], variable: str) -> None:
+def require_one_version(packages: list[Package], variable: str) -> None:
     """Taking the newest would make a fleet's version depend on when each node was added."""
     versions = sorted({package.label.version.lower() for package in packages}, key=base_versions.key)
     if len(versions) > 1:

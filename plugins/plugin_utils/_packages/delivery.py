@@ -33,7 +33,7 @@ def send_images(host: Host, archives: dict[str, Package], kept: list[str], owner
     """Import images into the node's engine. `archives` has each image's archive, which several may share."""
     if archives and not host.check_mode:
         distinct = {package.path: package for package in archives.values()}
-        parcels = [send(host, package, kept) for package in distinct.values()]
-        host.run(import_images, parcels, engine_preference(host, owner), owner, list(archives))
+        references = [send(host, package, kept) for package in distinct.values()]
+        host.run(import_images, references, engine_preference(host, owner), owner, list(archives))
     if archives:
         host.show_change("the engine's images", "", "\n".join(archives))

@@ -15,7 +15,7 @@ from ...module_utils._engine.pins import Pins
 from ...module_utils._system.archive import COPY_AGAIN
 from .._core.store import Slot
 from .._data import dig
-from .catalog import IMAGE_SUFFIXES, Catalog, Package, stamped
+from .catalog import IMAGE_SUFFIXES, Catalog, Package, cache_key
 
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 MAX_DESCRIPTION = 4 << 20
@@ -31,12 +31,12 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Archive:
+class ImageArchive:
     images: list[Image]
 
 
 # Lasts until the archive's file changes.
-ARCHIVE = Slot("image-archive", Archive)
+ARCHIVE = Slot("image-archive", ImageArchive)
 
 
 def full_name(image: str) -> str:
@@ -88,8 +88,8 @@ def _describe(path: str) -> list[Image]:
         ) from error
 
 
-def _archive(catalog: Catalog, path: str) -> Archive:
-    return ARCHIVE.once(catalog.store, stamped(path), lambda: Archive(_describe(path)))
+def _archive(catalog: Catalog, path: str) -> ImageArchive:
+    return ARCHIVE.once(catalog.store, cache_key(path), lambda: ImageArchive(_describe(path)))
 
 
 def archived(catalog: Catalog) -> list[Image]:

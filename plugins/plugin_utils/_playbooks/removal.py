@@ -40,7 +40,7 @@ def _unclaimed(entries: dict[str, str]) -> list[str]:
 def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[Json]) -> None:
     host = objects.host
     our_labels = dict.fromkeys(_unclaimed(kube_nodes.labels(member)))
-    nodes.label(objects, member, our_labels | vendor_labels.to_give_back(member))
+    nodes.label(objects, member, our_labels | vendor_labels.to_restore(member))
     if host.check_mode:
         return
     if notes := _unclaimed(member["metadata"].get("annotations", {})):

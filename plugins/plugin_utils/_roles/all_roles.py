@@ -53,7 +53,7 @@ def _check_reads(host: Host, roles: list[Role]) -> list[Call]:
 
 def _warn_of_unused_files(host: Host) -> None:
     catalog = delivery.catalog(host)
-    if os.path.isdir(catalog.folder) and (passed_over := catalog.passed_over()):
+    if os.path.isdir(catalog.folder) and (passed_over := catalog.describe_unused_files()):
         host.warn(f"In {catalog.folder}: {passed_over}")
 
 

@@ -19,7 +19,7 @@ from .._roles.shared.cluster_view import ClusterView
 from .._roles.shared.members import Member
 from .._roles.verify import container_probe
 from .._roles.verify.cluster_checks import NodeChecks
-from .._roles.verify.probe import Hindrance
+from .._roles.verify.probe import RetryReason
 
 PROBE_ATTEMPTS = 3
 PROBES = {"probe.pod": "Pod", "probe.container": "container"}
@@ -35,7 +35,7 @@ def _failures(checks: list[Check]) -> str:
 class HealthResult:
     verified: Verification
     checks: list[Check]
-    hindrance: Hindrance | None = None
+    retry_reason: RetryReason | None = None
 
     @property
     def failures(self) -> str:
@@ -72,7 +72,7 @@ def _attempt(
     if on_node.failures:
         return on_node
     if cluster is None:
-        return HealthResult(verified, [*on_node.checks, container_probe.prove(host, verified, None)])
+        return HealthResult(verified, [*on_node.checks, container_probe.check_host(host, verified, None)])
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
     if verified.node.has_engine and (node := nodes.find(machine)):
         labels.restore(Objects(host, cluster), nodes, node, verified.node.engine, verified.node.family)
@@ -80,7 +80,7 @@ def _attempt(
     in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_claim_holder=True)
     in_cluster.run(has_class=True)
     judged = [check for check in in_cluster.checks[host.name] if check.id not in excused]
-    return HealthResult(verified, on_node.checks + judged, in_cluster.hindrances.get(host.name))
+    return HealthResult(verified, on_node.checks + judged, in_cluster.retry_reasons.get(host.name))
 
 
 def check_npus(
@@ -91,7 +91,7 @@ def check_npus(
     for attempt in range(PROBE_ATTEMPTS):
         time.sleep(3 * attempt)
         proof = _attempt(host, cluster, name, expected, excused)
-        if proof.hindrance is None:
+        if proof.retry_reason is None:
             break
     return proof
 

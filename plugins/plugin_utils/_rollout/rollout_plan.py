@@ -149,7 +149,7 @@ def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
     keys = list(resources.whole_chips(resources.offered(node)))
     if keys and host.settings.npu_verify_probe_image:
         try:
-            Probes(cluster, host.settings).rehearse(
+            Probes(cluster, host.settings).dry_run(
                 ProbeTarget(kube_nodes.name_of(node), keys[0], takes_class=takes_class)
             )
         except ApiError as error:

@@ -15,8 +15,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credent
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence as repair_evidence
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import file_access
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import converge as admission
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import guard as admission_guard
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import pod_admission
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings import variables
 
 from . import evidence
@@ -84,7 +84,7 @@ def install(monkeypatch, clock):
         # containerd and admission are tested only against the real ones.
         (handler, "rehearse"): lambda *_wanted: None,
         (handler, "converge"): lambda *_wanted: None,
-        (admission, "check"): lambda *_cluster: None,
+        (pod_admission, "check"): lambda *_cluster: None,
         (admission_guard, "check"): lambda *_cluster: None,
     }
     for (owner, name), replacement in (replacements | evidence.replacements(clock)).items():

@@ -30,7 +30,7 @@ def pods_on(cluster: Cluster | None, node: str, may_lag: bool = False) -> list[J
     if cluster is None:
         return []
     pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}", may_lag=may_lag)
-    return resource_claims.resolved(cluster, list(pods))
+    return resource_claims.with_claimed_chips(cluster, list(pods))
 
 
 def _concerns_a_device(pod: Json) -> bool:
@@ -48,5 +48,5 @@ def pods_by_node(
     for pod in cluster.each(POD, fields=resources.UNFINISHED_SELECTOR + only) if names else []:
         if pod["spec"].get("nodeName") in names and keep(pod):
             found[pod["spec"]["nodeName"]].append(resources.slim(pod))
-    resource_claims.resolved(cluster, [pod for pods in found.values() for pod in pods])
+    resource_claims.with_claimed_chips(cluster, [pod for pods in found.values() for pod in pods])
     return found

@@ -56,7 +56,7 @@ def locate(host: Host) -> Json:
     else:
         listed = cluster.each(POD, namespace, fields="status.phase!=Succeeded")
         pods = sorted(filter(_concerns_devices, listed), key=_looks_well)
-    resource_claims.resolved(cluster, pods)
+    resource_claims.with_claimed_chips(cluster, pods)
     names = list(dict.fromkeys(filter(None, (pod["spec"].get("nodeName") for pod in pods))))[:MOST_NODES_ASKED]
     nodes = {name: node for name in names if (node := cluster.get(NODE, name))}
     hosts = {name: node_query.inventory_host(host, node_query.names_of(node)) for name, node in nodes.items()}

@@ -86,7 +86,7 @@ def find(
     if mismatch := _mismatch(pod, node):
         what = "does not match the Pod's node selector or affinity"
         return Obstacle("selector", what, "Correct the selector, or the node's labels.", mismatch)
-    taints = kube_taints.against(pod, node)
+    taints = kube_taints.untolerated(pod, node)
     if (taints or not offers_chips) and (held := maintenance(node, host_of)):
         return held
     if taints and not kube_nodes.is_ready(node):

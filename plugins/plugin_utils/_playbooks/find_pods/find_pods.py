@@ -87,9 +87,9 @@ def _evict(host: Host, evidence: ClusterFacts, found: DeviceUsers) -> list[str]:
         )
     uids = {pod.uid for pod in holders}
     pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
-    if (losses := eviction.losses(pods)) and not host.settings.ascend_allow_data_loss:
+    if (losses := eviction.describe_data_loss(pods)) and not host.settings.ascend_allow_data_loss:
         raise AscendError(losses, eviction.ALLOW_DATA_LOSS, NONE_EVICTED)
-    if blockers := eviction.forbidden(cluster, pods):
+    if blockers := eviction.describe_blockers(cluster, pods):
         raise AscendError(
             f"The eviction is blocked for {blockers}.", "Wait for that budget, or change it.", NONE_EVICTED
         )

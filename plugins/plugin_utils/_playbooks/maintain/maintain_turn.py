@@ -45,7 +45,7 @@ def _job(entry: Entry) -> Job:
 
 def _keep_alive(host: Host, entry: Entry) -> None:
     """The heartbeat must go on between our tasks, for as long as this run works on the node."""
-    run = lease.process(host.run_pid)
+    run = lease.process_identity(host.run_pid)
     heartbeat.start_in_background(
         host,
         lambda: Claim(claim_store.for_host(host, entry.node), run),

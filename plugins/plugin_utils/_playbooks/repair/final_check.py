@@ -41,7 +41,7 @@ def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner:
         return f"{unproved}: the Node offers our probe no free chip."
     result = Probes(cluster, host.settings).run_until_admitted(targets[:1], {name})[name]
     # Volcano places only certain numbers of chips, which says nothing against them.
-    if result.check.status == FAIL and not result.is_unplaced:
+    if result.check.status == FAIL and not result.is_unschedulable:
         raise AscendError(f"probe.pod: {result.check.detail}", impact=Impact.UNKNOWN)
     if result.chips is None:
         return f"{unproved}: {result.check.detail}"
@@ -51,7 +51,7 @@ def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner:
 
 
 def _with_container(host: Host, verified: Verification, mended: list[int]) -> str:
-    check = container_probe.prove(host, verified, None, mended)
+    check = container_probe.check_host(host, verified, None, mended)
     if check.status == FAIL:
         raise AscendError(f"{check.id}: {check.detail}", impact=Impact.UNKNOWN)
     return check.detail

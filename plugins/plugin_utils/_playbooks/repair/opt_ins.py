@@ -21,7 +21,7 @@ def given(host: Host) -> list[str]:
 
 def lacking_to_evict(host: Host, found: Occupancy) -> list[str]:
     needs = [EVICTION] if found.work else []
-    if eviction.losses(found.work):
+    if eviction.describe_data_loss(found.work):
         needs.append(DATA_LOSS)
     return [name for name in needs if not getattr(host.settings, name)]
 

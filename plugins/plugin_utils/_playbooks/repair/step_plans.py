@@ -41,7 +41,7 @@ class Plan:
             said = [f"Next - {self.what}", f"  In the way - {found.jobs}. {found.outside.fix}"]
         else:
             said = [f"Next - {self.what}", f"  It stops - {found.jobs or 'no work'}"]
-        if losses := eviction.losses(found.work):
+        if losses := eviction.describe_data_loss(found.work):
             said.append(f"  Lost for good - {losses}")
         return said
 

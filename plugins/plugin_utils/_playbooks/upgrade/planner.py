@@ -13,7 +13,7 @@ from ....module_utils._node.upgrade_record import PreviousVersions, TargetVersio
 from ....module_utils._system.kept_packages import PackageRef
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
-from ..._packages.names import Label
+from ..._packages.package_names import PackageLabel
 from ..._roles.driver.driver_plan import DriverPlan, DriverPlanner, next_kernel_problem
 from ..._roles.runtime import plan as runtime_plan
 from ..._roles.runtime.plan import RuntimePlan
@@ -186,7 +186,9 @@ class UpgradePlanner:
             if mode == Mode.PRECOMPILED:
                 driver = DriverPlan(mode, previous.driver, stage=True)
             elif previous.installer.sha256 in node.kept_packages:
-                kept = Package(previous.installer.name, Label("driver", previous.driver, ""), previous.installer.sha256)
+                kept = Package(
+                    previous.installer.name, PackageLabel("driver", previous.driver, ""), previous.installer.sha256
+                )
                 driver = DriverPlan(mode, previous.driver, kept)
             else:
                 raise AscendError(f"There is no package of driver {previous.driver}.", impact=Impact.UNKNOWN)

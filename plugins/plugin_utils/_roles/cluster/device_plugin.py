@@ -88,10 +88,14 @@ def _paths(settings: Settings) -> dict[str, str]:
     return paths
 
 
-def _manifest(name: str, selector: dict[str, str], settings: Settings, is_new: bool) -> Json:
+def _manifest(name: str, selector: dict[str, str], settings: Settings, is_single_manifest: bool) -> Json:
     volumes, mounts = host_paths(_paths(settings))
     flags = [f"-logFile={LOGS}/devicePlugin.log", "-logLevel=0"]
-    flags += ["--enable-healthz=true", f"--healthz-address={HEALTH_PORT}"] if is_new else ["-useAscendDocker=true"]
+    flags += (
+        ["--enable-healthz=true", f"--healthz-address={HEALTH_PORT}"]
+        if is_single_manifest
+        else ["-useAscendDocker=true"]
+    )
     if settings.npu_cluster_device_plugin_volcano:
         flags += ["-volcanoType=true", "-presetVirtualDevice=true"]
     fields = {"NODE_NAME": "spec.nodeName", "HOST_IP": "status.hostIP"}
@@ -106,7 +110,7 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_new: b
         "securityContext": {"privileged": True, "readOnlyRootFilesystem": True},
         "volumeMounts": mounts,
     }
-    if is_new:
+    if is_single_manifest:
         container["env"].append({"name": "MOUNT_BY_RUNTIME_FOR_DP", "value": "true"})
         container["livenessProbe"] = {
             "httpGet": {"path": "/", "port": HEALTH_PORT},
@@ -121,7 +125,7 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_new: b
         "serviceAccountName": NAME,
         **pull_secrets(settings),
         "priorityClassName": "system-node-critical",
-        "hostPID": is_new,
+        "hostPID": is_single_manifest,
         "tolerations": tolerations(settings),
         "containers": [container],
         "volumes": volumes,
@@ -139,26 +143,26 @@ def _is_for_all_chips(name: str) -> bool:
     return name.removesuffix(ON_DOCKER) == NAME
 
 
-def _serving(node: Json, is_new: bool) -> tuple[str, dict[str, str]]:
+def _daemon_set_for(node: Json, is_single_manifest: bool) -> tuple[str, dict[str, str]]:
     """The name of the DaemonSet for this Node, and the vendor's labels by which it selects nodes."""
     chip, engine = _chip_of(node), "" if kube_nodes.takes_class(node) else ON_DOCKER
-    if is_new:
+    if is_single_manifest:
         return NAME + engine, WORKER
     return f"{NAME}-{chip.lower().removeprefix('ascend')}{engine}", {"accelerator": f"huawei-{chip}"}
 
 
-def _join_deployed(objects: Objects, nodes: Nodes, own: list[Json]) -> None:
+def _label_for_deployed(objects: Objects, nodes: Nodes, own: list[Json]) -> None:
     """Label these Nodes for the plugin that we have deployed, if any."""
     deployed = {found["metadata"]["name"] for found in existing(objects.cluster) if is_ours(found)}
     for node in own:
-        name, selector = _serving(node, is_new=any(map(_is_for_all_chips, deployed)))
+        name, selector = _daemon_set_for(node, is_single_manifest=any(map(_is_for_all_chips, deployed)))
         if name in deployed:
             vendor_labels.put(objects, nodes, node, selector)
 
 
-def bring_to(objects: Objects, nodes: Nodes, node: Json) -> None:
+def label_node(objects: Objects, nodes: Nodes, node: Json) -> None:
     """Label one Node for the plugin that we have deployed, if any."""
-    _join_deployed(objects, nodes, [node])
+    _label_for_deployed(objects, nodes, [node])
 
 
 def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
@@ -168,11 +172,11 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
     """
     settings = objects.host.settings
     if objects.scope is Scope.NONE:
-        _join_deployed(objects, nodes, own)
+        _label_for_deployed(objects, nodes, own)
         return False
     if not settings.npu_cluster_device_plugin_image:
         return False
-    is_new = versions.at_least(version(settings), ONE_MANIFEST_FROM)
+    is_single_manifest = versions.at_least(version(settings), ONE_MANIFEST_FROM)
     found = existing(objects.cluster)
     foreign = [resources.title(entry) for entry in found if not is_ours(entry)]
     has_account = objects.cluster.get(ACCOUNT, NAME, NAMESPACE) is not None
@@ -186,24 +190,26 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
     outdated = [
         entry
         for entry in found
-        if entry["metadata"]["name"].startswith(NAME) and _is_for_all_chips(entry["metadata"]["name"]) != is_new
+        if entry["metadata"]["name"].startswith(NAME)
+        and _is_for_all_chips(entry["metadata"]["name"]) != is_single_manifest
     ]
     if outdated and objects.scope is not Scope.ALL:
         objects.hold_back("The device plugin")
-        _join_deployed(objects, nodes, own)
+        _label_for_deployed(objects, nodes, own)
         return False
 
     selectors = {}
     for node in nodes.by_name.values() if objects.scope is Scope.ALL else own:
         if _chip_of(node):
-            name, selector = _serving(node, is_new)
+            name, selector = _daemon_set_for(node, is_single_manifest)
             selectors[name] = selector
             vendor_labels.put(objects, nodes, node, selector)
     grant(objects, NAME, _permissions(settings, nodes))
     for entry in outdated:
         objects.delete(DAEMON_SET, entry)
     changed = [
-        objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_new)) for name, selector in selectors.items()
+        objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_single_manifest))
+        for name, selector in selectors.items()
     ]
     has_a3 = any(kube_nodes.labels(node).get(FAMILY_LABEL) == "a3" for node in nodes.by_name.values())
     if any(changed) and has_a3 and not settings.npu_cluster_device_plugin_volcano:

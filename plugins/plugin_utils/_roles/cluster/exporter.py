@@ -38,7 +38,7 @@ def foreign(cluster: Cluster) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Variant:
+class ExporterVariant:
     """How the exporter finds a node's containers. Each variant has a DaemonSet."""
 
     engine: str
@@ -57,12 +57,12 @@ class Variant:
         return [f"-containerMode={self.engine}", f"-containerd={self.containerd}", f"-endpoint={self.cri}"]
 
 
-def variant_of(engine: str, verified: Verification | None) -> Variant | None:
+def variant_of(engine: str, verified: Verification | None) -> ExporterVariant | None:
     """Return None for a node whose sockets are not known."""
     usual = engines.BY_NAME[engine].usual_socket
     socket = (verified.node.socket if verified else "") or usual
     cri = (verified.node.cri_socket if verified else "") or usual
-    return Variant(engine, socket, cri) if socket and cri else None
+    return ExporterVariant(engine, socket, cri) if socket and cri else None
 
 
 def _mount_for(socket: str) -> dict[str, str]:
@@ -71,7 +71,7 @@ def _mount_for(socket: str) -> dict[str, str]:
     return {socket: "socket"} if folder == "/run" else {folder: "ro"}
 
 
-def _manifest(variant: Variant, settings: Settings) -> Json:
+def _manifest(variant: ExporterVariant, settings: Settings) -> Json:
     takes_class = engines.BY_NAME[variant.engine].uses_runtime_class
     paths = {"/usr/local/Ascend/driver": "ro", "/usr/local/dcmi": "ro", **_mount_for(variant.containerd)}
     paths |= {EXPORTER_LOGS: "create", "/tmp": "rw", **_mount_for(variant.cri)}
@@ -186,7 +186,7 @@ def await_pods(objects: Objects, nodes: list[Json]) -> None:
         # An admission webhook may have put its mirror's name in front.
         if not pod["spec"]["containers"][0]["image"].endswith(settings.npu_cluster_exporter_image.rpartition("/")[2]):
             return False
-        return is_listening(pod) or exporter_gate.refusal(pod) is not None
+        return is_listening(pod) or exporter_gate.failure_of(pod) is not None
 
     def have_settled() -> bool:
         pods = pods_by_node(objects.cluster)

@@ -14,7 +14,7 @@ from ..._settings.settings import Settings
 from ..._text.ranges import as_ranges
 from ..shared.members import Member
 from . import exporter, exporter_gate
-from .exporter_gate import Refusal
+from .exporter_gate import GateFailure
 
 # The first exporter that speaks CRI v1. containerd 2 has dropped the older version.
 CRI_V1 = "7.3.0"
@@ -42,8 +42,8 @@ def _gate_problem(pods: dict[str, Json], may_be_open: bool) -> Check | None:
             f"On {as_ranges(ungated)}, npu-exporter does not test its NetworkPolicy, so it may be open to every Pod."
         )
         return Check("cluster.exporter", FAIL, detail, f"Run {SITE_ON_ALL}.")
-    refusals = {name: exporter_gate.refusal(pod) for name, pod in pods.items()}
-    if names := [name for name, refusal in refusals.items() if refusal is Refusal.NOT_ENFORCED]:
+    failures = {name: exporter_gate.failure_of(pod) for name, pod in pods.items()}
+    if names := [name for name, failure in failures.items() if failure is GateFailure.NOT_ENFORCED]:
         return Check(
             "cluster.exporter",
             FAIL,
@@ -52,7 +52,7 @@ def _gate_problem(pods: dict[str, Json], may_be_open: bool) -> Check | None:
             "Use a network plugin that enforces NetworkPolicies, which Flannel alone does not, "
             f"and see that no other policy in {NAMESPACE} lets this Pod out. It tries again within five minutes. {ACCEPT}",
         )
-    if names := [name for name, refusal in refusals.items() if refusal is Refusal.CANNOT_TEST]:
+    if names := [name for name, failure in failures.items() if failure is GateFailure.CANNOT_TEST]:
         logs = commands.kubectl("logs", "-n", NAMESPACE, pods[names[0]]["metadata"]["name"])
         return Check(
             "cluster.exporter",

@@ -16,7 +16,7 @@ SHELL = "/bin/bash"
 ATTEMPTS = 10
 
 
-class Refusal(enum.IntEnum):
+class GateFailure(enum.IntEnum):
     """The exit status of a container that has not started the exporter."""
 
     NOT_ENFORCED = 77
@@ -26,12 +26,12 @@ class Refusal(enum.IntEnum):
 # timeout ends with 124, or with 143 if it is BusyBox's.
 _TEST = f"""\
 test_policy() {{
-  [ -n "$KUBERNETES_SERVICE_HOST" ] || {{ echo "The API server's address is not known."; return {Refusal.CANNOT_TEST:d}; }}
+  [ -n "$KUBERNETES_SERVICE_HOST" ] || {{ echo "The API server's address is not known."; return {GateFailure.CANNOT_TEST:d}; }}
   said=$(LC_ALL=C timeout 3 bash -c ': <>"/dev/tcp/$KUBERNETES_SERVICE_HOST/$KUBERNETES_SERVICE_PORT"' 2>&1)
   case "$? $said" in
     "124 "* | "143 "* | "1 "*"connect: "*) return 0 ;;
-    "0 "*) echo "The NetworkPolicy is not enforced: this Pod can connect to the API server."; return {Refusal.NOT_ENFORCED:d} ;;
-    *) echo "The NetworkPolicy cannot be tested: $said"; return {Refusal.CANNOT_TEST:d} ;;
+    "0 "*) echo "The NetworkPolicy is not enforced: this Pod can connect to the API server."; return {GateFailure.NOT_ENFORCED:d} ;;
+    *) echo "The NetworkPolicy cannot be tested: $said"; return {GateFailure.CANNOT_TEST:d} ;;
   esac
 }}
 """
@@ -61,10 +61,10 @@ def is_gated(pod: Json) -> bool:
     return any(container["command"][0] == SHELL for container in pod["spec"]["containers"])
 
 
-def refusal(pod: Json) -> Refusal | None:
+def failure_of(pod: Json) -> GateFailure | None:
     """Return why the Pod's container ended, if that was for the gate."""
     for status in dig(pod, "status", "containerStatuses", default=[]):
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
-        if not status.get("ready") and ended.get("exitCode") in list(Refusal):
-            return Refusal(ended["exitCode"])
+        if not status.get("ready") and ended.get("exitCode") in list(GateFailure):
+            return GateFailure(ended["exitCode"])
     return None

@@ -50,10 +50,10 @@ def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
 def restore(objects: Objects, nodes: Nodes, node: Json, engine: str, family: str) -> None:
     """A Node that was deleted and has joined again has none of our labels."""
     nodes.label(objects, node, _wanted(engine, family))
-    device_plugin.bring_to(objects, nodes, node)
+    device_plugin.label_node(objects, nodes, node)
 
 
-def assume(found: ServingNodes) -> None:
+def apply_in_memory(found: ServingNodes) -> None:
     """In check mode the labels were not set, so a later task sets them on its own copies of the Nodes."""
     for entry, node in found:
         node["metadata"].setdefault("labels", {}).update(_wanted(entry.engine, entry.family))

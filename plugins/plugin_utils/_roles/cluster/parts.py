@@ -13,10 +13,10 @@ from ..._settings.settings import Settings
 from ..shared.members import await_offers, members
 from ..shared.npu_verification import mark_changed
 from . import device_plugin, exporter, labels, quota, runtime_class
-from .admission import converge as admission
+from .admission import pod_admission
 from .labels import ServingNodes
 from .role import ROLE
-from .scopes import RunCoverage
+from .run_coverage import RunCoverage
 
 POD_VARIABLES = ("ascend_tolerations", "ascend_image_pull_secrets")
 
@@ -44,7 +44,7 @@ class ClusterPart:
         return self.scope_if_partial if coverage.is_partial else Scope.ALL
 
 
-def _converge_runtime_class(objects: Objects, _nodes: Nodes, _serving: ServingNodes) -> None:
+def _converge_runtime_class(objects: Objects, _nodes: Nodes, _daemon_set_for: ServingNodes) -> None:
     settings = objects.host.settings
     name = settings.ascend_runtime_class
     runtime_class.converge(objects, name, name, replace=settings.npu_cluster_replace_runtime_class)
@@ -66,11 +66,11 @@ def _converge_exporter(objects: Objects, nodes: Nodes, serving: ServingNodes) ->
         exporter.await_pods(objects, [node for _entry, node in serving])
 
 
-def _converge_admission(objects: Objects, nodes: Nodes, _serving: ServingNodes) -> None:
-    admission.converge(objects, nodes)
+def _converge_admission(objects: Objects, nodes: Nodes, _daemon_set_for: ServingNodes) -> None:
+    pod_admission.converge(objects, nodes)
 
 
-def _converge_quotas(objects: Objects, nodes: Nodes, _serving: ServingNodes) -> None:
+def _converge_quotas(objects: Objects, nodes: Nodes, _daemon_set_for: ServingNodes) -> None:
     settings = objects.host.settings
     quotas, keys = quota.from_inventory(settings.npu_cluster_quotas), quota.real_keys(nodes)
     quota.require_namespaces(objects.cluster, quotas)

@@ -76,7 +76,7 @@ def _our_entries(found: Json | None) -> dict[str, str]:
     return {key: value for key, value in dig(found, "spec", "hard", default={}).items() if key in owned}
 
 
-def _listed(found: Json | None) -> set[str]:
+def _inventory_keys(found: Json | None) -> set[str]:
     return set(dig(found, "metadata", "annotations", FROM_INVENTORY, default="").split())
 
 
@@ -89,25 +89,25 @@ def _write(objects: Objects, namespace: str, found: Json | None, hard: dict[str,
         objects.delete(QUOTA, found)
 
 
-def _remarks(quota: Quota, existing: list[Json], real_keys: set[str]) -> list[str]:
-    remarks = []
+def _warnings(quota: Quota, existing: list[Json], real_keys: set[str]) -> list[str]:
+    warnings = []
     for key, number in quota.requests.items():
         if key not in real_keys:
             near = resources.nearest(key, real_keys)
-            remarks.append(
+            warnings.append(
                 f"No node reports {key}, so its quota in {quota.namespace} limits nothing yet."
                 + (f" The nearest real key is {near}." if near else "")
             )
         for other in existing:
             limit = dig(other, "spec", "hard", f"requests.{key}")
             if other["metadata"]["name"] != NAME and limit is not None and resources.count(limit) < number:
-                remarks.append(
+                warnings.append(
                     f"ResourceQuota {quota.namespace}/{other['metadata']['name']} allows only {limit} of {key}, and the lower limit wins."
                 )
-    return remarks
+    return warnings
 
 
-def _overuse(cluster: Cluster, quota: Quota) -> list[str]:
+def _overuse_warnings(cluster: Cluster, quota: Quota) -> list[str]:
     pods = [
         resources.requested(pod, "huawei.com/") | resources.requested(pod, "kae.")
         for pod in cluster.each(POD, quota.namespace, fields=resources.UNFINISHED_SELECTOR)
@@ -138,15 +138,15 @@ def apply(objects: Objects, quota: Quota, keys: set[str], prunable: bool = False
         dig(found, "spec", "hard", key) is None or resources.count(dig(found, "spec", "hard", key)) != int(value)
         for key, value in wanted.items()
     )
-    for remark in _remarks(quota, existing, keys) + (_overuse(objects.cluster, quota) if is_new else []):
-        objects.host.warn(remark)
-    _write(objects, quota.namespace, found, kept | wanted, _listed(found) | set(wanted if prunable else ()))
+    for warning in _warnings(quota, existing, keys) + (_overuse_warnings(objects.cluster, quota) if is_new else []):
+        objects.host.warn(warning)
+    _write(objects, quota.namespace, found, kept | wanted, _inventory_keys(found) | set(wanted if prunable else ()))
     return {
         "requests": {key.removeprefix("requests."): resources.count(value) for key, value in (kept | wanted).items()}
     }
 
 
-def withdraw(objects: Objects, quota: Quota) -> Json:
+def remove_keys(objects: Objects, quota: Quota) -> Json:
     """Remove the named keys, or all of ours if none is named."""
     found = objects.cluster.get(QUOTA, NAME, quota.namespace)
     kept = {
@@ -154,7 +154,7 @@ def withdraw(objects: Objects, quota: Quota) -> Json:
         for key, value in _our_entries(found).items()
         if quota.requests and key.removeprefix("requests.") not in quota.requests
     }
-    _write(objects, quota.namespace, found, kept, _listed(found))
+    _write(objects, quota.namespace, found, kept, _inventory_keys(found))
     return {"requests": {key.removeprefix("requests."): resources.count(value) for key, value in kept.items()}}
 
 
@@ -162,14 +162,17 @@ def prune(objects: Objects, quotas: list[Quota]) -> None:
     """Remove the keys that the inventory once set, and that are not among `quotas`."""
     wanted = {(quota.namespace, key) for quota in quotas for key in quota.requests}
     for found in list(objects.cluster.each(QUOTA, labels=OURS_SELECTOR)):
-        namespace, keys = found["metadata"]["namespace"], (key.removeprefix("requests.") for key in _listed(found))
+        namespace, keys = (
+            found["metadata"]["namespace"],
+            (key.removeprefix("requests.") for key in _inventory_keys(found)),
+        )
         if stale := [key for key in keys if (namespace, key) not in wanted]:
-            withdraw(objects, Quota(namespace, dict.fromkeys(stale, 0)))
+            remove_keys(objects, Quota(namespace, dict.fromkeys(stale, 0)))
 
 
 def converge_one(objects: Objects, quota: Quota, present: bool, prunable: bool) -> Json:
     if not present:
-        return withdraw(objects, quota)
+        return remove_keys(objects, quota)
     if not quota.requests:
         raise AscendError("requests is empty.", "Give at least one resource key and its count, or state: absent.")
     require_namespaces(objects.cluster, [quota])

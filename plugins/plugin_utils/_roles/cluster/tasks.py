@@ -13,9 +13,9 @@ from ..._kube.node_list import Nodes
 from ..._kube.objects import Objects, Scope, connect
 from ..._results import outcome
 from ..shared import duplicate_hosts
-from . import disagreement, labels, parts, scopes
+from . import labels, parts, run_coverage, variable_conflicts
+from .dry_run import exceeds_scope, would_change_or_fail
 from .parts import ClusterPart
-from .rehearsal import exceeds_scope, needs_its_task
 from .role import ROLE
 
 # One line for each part that differs, as in "Deploy the device plugin IMAGE". Lasts until the next plan.
@@ -33,8 +33,8 @@ def _parts_that_differ(host: Host, cluster: Cluster) -> list[ClusterPart]:
             f"No host of this run is a Node at {cluster.server} that serves the handler, so the cluster was left alone."
         )
         return []
-    disagreement.warn_of_it(host)
-    coverage = scopes.of_run(host, nodes)
+    variable_conflicts.warn_of_conflicts(host)
+    coverage = run_coverage.of_run(host, nodes)
 
     def differs(part: ClusterPart) -> bool:
         def converge(objects: Objects) -> None:
@@ -43,14 +43,14 @@ def _parts_that_differ(host: Host, cluster: Cluster) -> list[ClusterPart]:
         scope = part.scope(coverage)
         if part.is_all_or_nothing and scope is not Scope.ALL and exceeds_scope(host, cluster, converge, scope):
             return False
-        return needs_its_task(host, cluster, converge, scope)
+        return would_change_or_fail(host, cluster, converge, scope)
 
     differing = []
     for part in parts.PARTS:
         if differs(part):
             differing.append(part)
         if part is parts.LABELS:
-            labels.assume(serving)
+            labels.apply_in_memory(serving)
     return differing
 
 
@@ -80,8 +80,8 @@ def _apply(host: Host, part: ClusterPart) -> None:
     nodes = Nodes(connect(host))
     serving = labels.serving(host, nodes)
     if host.check_mode and part is not parts.LABELS:
-        labels.assume(serving)
-    objects = Objects(host, nodes.cluster, part.scope(scopes.of_run(host, nodes)))
+        labels.apply_in_memory(serving)
+    objects = Objects(host, nodes.cluster, part.scope(run_coverage.of_run(host, nodes)))
     part.converge(objects, nodes, serving)
 
 

@@ -25,7 +25,7 @@ def put(objects: Objects, nodes: Nodes, node: Json, wanted: dict[str, str]) -> N
     nodes.label(objects, node, dict(wanted), kube_nodes.annotation_patch(ANNOTATION, {"labels": recorded}))
 
 
-def to_give_back(node: Json) -> dict[str, str | None]:
+def to_restore(node: Json) -> dict[str, str | None]:
     """Return the earlier value of each label that we set, unless someone has changed it since."""
     return {
         key: entry["before"]

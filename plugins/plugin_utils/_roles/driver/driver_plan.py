@@ -17,7 +17,7 @@ from ....module_utils._system import boot
 from ....module_utils._system.accounts import Account
 from ....module_utils._system.os_packages import headers_package
 from ..._core.problems import Problems
-from ..._packages.catalog import Catalog, Package, fits, only_version
+from ..._packages.catalog import Catalog, Package, fits, require_one_version
 from ..._settings.settings import Settings
 from ..shared import boot_programs
 from ..shared.account import account
@@ -255,8 +255,10 @@ class DriverPlanner:
             running = catalog.matching("bundle", version, node.family, node.arch, node.kernel)
             if not running:
                 fix = commands.make_bundle(self.settings.host_name)
-                raise catalog.none_fits("bundle", version, node.family, node.arch, f"kernel {node.kernel}", fix=fix)
-            only_version(running, "npu_driver_version")
+                raise catalog.no_match_error(
+                    "bundle", version, node.family, node.arch, f"kernel {node.kernel}", fix=fix
+                )
+            require_one_version(running, "npu_driver_version")
             version = running[0].label.version
         others = [
             kernel
@@ -291,8 +293,8 @@ class DriverPlanner:
         node, settings = self.node, self.settings
         found = self._sources(version)
         if not found:
-            raise self.catalog.none_fits("driver", version, node.family, node.arch)
-        only_version(found, "npu_driver_version")
+            raise self.catalog.no_match_error("driver", version, node.family, node.arch)
+        require_one_version(found, "npu_driver_version")
         signed = [package for package in found if package.label.format == "zip"]
         if self.catalog.ca_file and not signed:
             raise AscendError(
@@ -367,7 +369,7 @@ class DriverPlanner:
         for package in self._sources(driver_version):
             if package.label.format == "zip":
                 return self.catalog.checked(self._inside(package, "firmware", version))
-        raise self.catalog.none_fits("firmware", version, node.family)
+        raise self.catalog.no_match_error("firmware", version, node.family)
 
     def _os_package_format(self) -> str:
         return "deb" if self.node.readiness.package_manager == "apt" else "rpm"

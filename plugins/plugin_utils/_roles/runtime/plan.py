@@ -13,7 +13,7 @@ from ....module_utils._runtime import checks as runtime_checks
 from ....module_utils._runtime.state import MOUNT_LIST, STANDARD_MOUNTS, RuntimeState
 from ....module_utils._vendor import driver_tree as vendor_driver_tree
 from ..._core.problems import Problems
-from ..._packages.catalog import Catalog, Package, only_version
+from ..._packages.catalog import Catalog, Package, require_one_version
 from ..._settings.settings import Settings
 
 MAX_MOUNTS = 128
@@ -92,8 +92,8 @@ def package_of(version: str, node: Inspection, settings: Settings, catalog: Cata
     """Find and check that version's package. With no version, the folder must have only one."""
     candidates = catalog.matching("runtime", version, "", node.arch)
     if not candidates:
-        raise catalog.none_fits("runtime", version, node.arch)
-    only_version(candidates, "npu_runtime_version")
+        raise catalog.no_match_error("runtime", version, node.arch)
+    require_one_version(candidates, "npu_runtime_version")
     package = catalog.checked(candidates[0])
     if (
         package.has_licence or versions.at_least(package.label.version, LICENCE_FROM)

@@ -26,7 +26,7 @@ from ..cluster import runtime_class as cluster_runtime_class
 from ..shared.cluster_view import ClusterView
 from ..shared.members import Member, await_offers, serves_handler
 from . import offers
-from .probe import Hindrance, ProbeResult, Probes, ProbeTarget, probe_result, target_on
+from .probe import ProbeResult, Probes, ProbeTarget, RetryReason, probe_result, target_on
 
 
 def runtime_class(cluster: Cluster, name: str) -> Check:
@@ -39,7 +39,7 @@ def runtime_class(cluster: Cluster, name: str) -> Check:
     return Check("cluster.runtime_class", PASS, f"RuntimeClass {name} {whose}.")
 
 
-def _registration(member: Member, nodes: Nodes) -> Check:
+def _readiness_check(member: Member, nodes: Nodes) -> Check:
     if member.node is None:
         error = nodes.why_not_found(member.machine)
         return Check("node.ready", FAIL, error.detail, error.fix)
@@ -115,7 +115,7 @@ def probe_or_result(
             SKIPPED,
             "No chip is free for the probe Pod.",
             f"Run {commands.VERIFY} when one is.",
-            Hindrance.NO_FREE_CHIP,
+            RetryReason.NO_FREE_CHIP,
         )
     if check_mode:
         return probe_result(SKIPPED, "No Pod is started in check mode.")
@@ -137,14 +137,14 @@ class NodeChecks:
         self.is_claim_holder = is_claim_holder
         # By host.
         self.checks: dict[str, list[Check]] = defaultdict(list)
-        self.hindrances: dict[str, Hindrance | None] = {}
+        self.retry_reasons: dict[str, RetryReason | None] = {}
 
     def _is_claimed_by_another_run(self, node: Json) -> bool:
         return kube_nodes.is_claimed(node) and not self.is_claim_holder
 
     def _add_probe(self, member: Member, result: ProbeResult) -> None:
         self.checks[member.machine.host].append(result.check)
-        self.hindrances[member.machine.host] = result.hindrance
+        self.retry_reasons[member.machine.host] = result.retry_reason
 
     def _remember(self, name: str, member: Member, has_passed: bool) -> None:
         passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": utc()}
@@ -164,7 +164,7 @@ class NodeChecks:
         targets, plugin_views = [], PluginViews(cluster, is_for_fleet=len(nodes) > 1)
         for member in self.members:
             checks, node = self.checks[member.machine.host], member.node
-            checks.append(_registration(member, self.view.nodes))
+            checks.append(_readiness_check(member, self.view.nodes))
             if node and self._is_claimed_by_another_run(node):
                 checks.append(claim_check(node, member.machine.host))
             elif node and not member.has_runtime:

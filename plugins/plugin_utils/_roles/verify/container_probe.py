@@ -60,7 +60,7 @@ def _free_chips(host: Host, verified: Verification, wanted: list[int]) -> tuple[
     return numbers, verified.node.family == "a3" and len(numbers) % 2 == 1
 
 
-def _ways(verified: Verification, chips: list[int]) -> dict[str, list[str]]:
+def _options_by_method(verified: Verification, chips: list[int]) -> dict[str, list[str]]:
     managers = ["davinci_manager", "hisi_hdc", *["devmm_svm"] * (verified.node.family != "950")]
     # With -v, Docker would make a folder in the place of a path that is missing.
     by_hand = [f"--mount=type=bind,readonly,source={path},target={path}" for path in USUAL_MOUNTS]
@@ -84,7 +84,9 @@ def _run(host: Host, run_container: RunContainer, options: list[str], is_one_die
     return probe_script.judge(KIND, done.stdout.strip() or done.stderr.strip(), done.status, is_one_die)
 
 
-def prove(host: Host, verified: Verification, passed: PassedProbe | None, on_chips: list[int] | None = None) -> Check:
+def check_host(
+    host: Host, verified: Verification, passed: PassedProbe | None, on_chips: list[int] | None = None
+) -> Check:
     """`passed` is the host's last pass. It stands, so that a busy host need not give up a chip."""
     settings, (chips, is_one_die) = host.settings, _free_chips(host, verified, on_chips or [])
     engine = engines.BY_NAME.get(verified.node.engine)
@@ -104,7 +106,7 @@ def prove(host: Host, verified: Verification, passed: PassedProbe | None, on_chi
         return _result(SKIPPED, "No chip is free for the probe.", f"Run {commands.VERIFY} when one is.")
     if host.check_mode:
         return _result(SKIPPED, "No container is started in check mode.")
-    for way, options in _ways(verified, chips).items():
+    for way, options in _options_by_method(verified, chips).items():
         check = _run(host, run_container, options, is_one_die)
         if check.status == FAIL:
             host.run(standalone.keep_probe, None)

@@ -26,7 +26,7 @@ PRIORITY = "npuops-ascend-probe"
 AT_ONCE = 50
 # How long the scheduler and the kubelet get to correct themselves before their refusal is believed.
 PATIENCE_SECONDS = 10
-IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+IMAGE_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 EXPLAIN = "See docs/troubleshooting.md, and /var/log/ascend-docker-runtime/runtime-run.log on the node."
 NOT_ADMITTED = "Name a namespace that admits it in npu_verify_probe_namespace, or an image that is allowed."
 IN_POD = Check("probe.pod", PASS, "Pod", EXPLAIN)
@@ -45,7 +45,7 @@ class ProbeTarget:
     owner: tuple[int, ...] = ()
 
 
-class Hindrance(StrEnum):
+class RetryReason(StrEnum):
     """Why a probe proved nothing this time, though it may well the next."""
 
     NO_FREE_CHIP = "no_free_chip"
@@ -56,14 +56,14 @@ class Hindrance(StrEnum):
 @dataclass(frozen=True)
 class ProbeResult:
     check: Check
-    hindrance: Hindrance | None = None
+    retry_reason: RetryReason | None = None
     # The physical ids of the chips that the Pod had. None if it did not run.
     chips: list[int] | None = None
-    is_unplaced: bool = False
+    is_unschedulable: bool = False
 
 
-def probe_result(status: Status, detail: str, fix: str = "", hindrance: Hindrance | None = None) -> ProbeResult:
-    return ProbeResult(Check("probe.pod", status, detail, fix), hindrance)
+def probe_result(status: Status, detail: str, fix: str = "", retry_reason: RetryReason | None = None) -> ProbeResult:
+    return ProbeResult(Check("probe.pod", status, detail, fix), retry_reason)
 
 
 def target_on(node: str, key: str, family: str, free: int, present: int) -> ProbeTarget:
@@ -130,7 +130,7 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
         return ProbeResult(
             probe_script.judge(IN_POD, output, ended["exitCode"], is_one_die), chips=sorted(map(int, seen))
         )
-    if dig(state, "waiting", "reason") in IMAGE_TROUBLE:
+    if dig(state, "waiting", "reason") in IMAGE_ERRORS:
         image = pod["spec"]["containers"][0]["image"]
         return probe_result(
             SKIPPED,
@@ -140,22 +140,22 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
     if status.get("phase") == "Failed":
         reason = status.get("reason", "")
         if reason.startswith("OutOf"):
-            return probe_result(SKIPPED, f"No chip is free ({reason}).", hindrance=Hindrance.NO_FREE_CHIP)
+            return probe_result(SKIPPED, f"No chip is free ({reason}).", retry_reason=RetryReason.NO_FREE_CHIP)
         return probe_result(
             FAIL,
             f"The kubelet ended the Pod: {reason}: {status.get('message', '')}",
             EXPLAIN,
-            Hindrance.KUBELET_REJECTED,
+            RetryReason.KUBELET_REJECTED,
         )
     refusal = next((entry for entry in status.get("conditions", []) if entry.get("reason") == "Unschedulable"), None)
     if refusal and age > PATIENCE_SECONDS:
         message = refusal.get("message", "")
         if "Insufficient" in message or "Too many pods" in message:
             return probe_result(
-                SKIPPED, f"No chip is free: {message.partition('. ')[0]}", hindrance=Hindrance.NO_FREE_CHIP
+                SKIPPED, f"No chip is free: {message.partition('. ')[0]}", retry_reason=RetryReason.NO_FREE_CHIP
             )
         return replace(
-            probe_result(FAIL, f"The Pod cannot be scheduled: {message}", commands.RUN_SITE), is_unplaced=True
+            probe_result(FAIL, f"The Pod cannot be scheduled: {message}", commands.RUN_SITE), is_unschedulable=True
         )
     return None
 
@@ -186,7 +186,7 @@ class Probes:
         if priority and not self._pods():
             self.cluster.delete(PRIORITY_CLASS, priority)
 
-    def _admitted(self, target: ProbeTarget, create: Callable[[Json], Json]) -> Json:
+    def _create_admitted(self, target: ProbeTarget, create: Callable[[Json], Json]) -> Json:
         """As root and with no amounts it fits on any node. Where admission wants more, it gets that."""
         try:
             return create(manifest(target, self.settings))
@@ -195,14 +195,14 @@ class Probes:
                 raise
         return create(manifest(target, self.settings, is_hardened=True))
 
-    def rehearse(self, target: ProbeTarget) -> None:
+    def dry_run(self, target: ProbeTarget) -> None:
         def try_out(body: Json) -> Json:
             # The class exists only while a probe does, and a probe may be running under this name.
             del body["spec"]["priorityClassName"]
             body["metadata"]["name"] += "-trial"
             return self.cluster.create(POD, body, dry_run=True)
 
-        self._admitted(target, try_out)
+        self._create_admitted(target, try_out)
 
     def _create(self, body: Json) -> Json:
         def attempt() -> Json | None:
@@ -217,7 +217,7 @@ class Probes:
 
         return wait_until(attempt, 10) or self.cluster.create(POD, body)
 
-    def _stuck(self, pod: Json) -> ProbeResult:
+    def _timeout_result(self, pod: Json) -> ProbeResult:
         about = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
         events = [event.get("message", "") for event in self.cluster.each(EVENT, self.namespace, fields=about)]
         why = events[-1][:500] if events else f"it is {dig(pod, 'status', 'phase')}"
@@ -237,7 +237,7 @@ class Probes:
             targets = [
                 target
                 for target in targets
-                if target.node in changed and results[target.node].hindrance == Hindrance.KUBELET_REJECTED
+                if target.node in changed and results[target.node].retry_reason == RetryReason.KUBELET_REJECTED
             ]
             return not targets
 
@@ -259,7 +259,7 @@ class Probes:
         created: dict[str, str] = {}
         for target in targets:
             try:
-                created[target.node] = self._admitted(target, self._create)["metadata"]["uid"]
+                created[target.node] = self._create_admitted(target, self._create)["metadata"]["uid"]
             except ApiError as error:
                 # Someone else's rules say nothing against the node.
                 status, fix = (WARN, NOT_ADMITTED) if error.is_by_admission else (UNKNOWN, error.fix)
@@ -275,10 +275,10 @@ class Probes:
                         UNKNOWN,
                         "The Pod was deleted before it finished, by another run or to make room.",
                         "Run again.",
-                        Hindrance.DELETED,
+                        RetryReason.DELETED,
                     )
                 elif (check := judge(pod, age)) or age > self.settings.npu_verify_probe_timeout:
-                    results[node] = check or self._stuck(pod)
+                    results[node] = check or self._timeout_result(pod)
             return len(results) == len(targets)
 
         wait_until(all_judged, self.settings.npu_verify_probe_timeout + 30)

@@ -14,8 +14,7 @@ from ..._data import Json
 from ..._results import outcome
 from ..._results.outcome import Part
 from ..cluster import exporter_check
-from ..cluster.admission import converge as admission
-from ..cluster.admission import guard, stray_chips
+from ..cluster.admission import guard, pod_admission, stray_chips
 from ..shared import npu_verification
 from ..shared.cluster_view import ClusterView
 from ..shared.interface import Role
@@ -30,7 +29,7 @@ def _standalone_checks(host: Host, verified: Verification, state: HostState) -> 
         return []
     if claim_store.holds_host(claimed):
         return [cluster_checks.claim_check(claimed, host.name)]
-    return [container_probe.prove(host, verified, state.probe)] if verified.node.has_engine else []
+    return [container_probe.check_host(host, verified, state.probe)] if verified.node.has_engine else []
 
 
 def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | None = None) -> list[Json]:
@@ -89,7 +88,7 @@ class VerifyRole(Role):
             return [of_class]
         checks = [
             of_class,
-            admission.check(host, view.cluster, view.nodes),
+            pod_admission.check(host, view.cluster, view.nodes),
             guard.check(host, view.cluster, view.nodes),
         ]
         if host.settings.npu_cluster_exporter_image:

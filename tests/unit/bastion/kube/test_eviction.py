@@ -31,4 +31,4 @@ def with_owner_that_is_no_controller():
     ],
 )
 def test_a_pod_is_named_if_it_or_its_data_would_not_come_back(kept, found, is_loss):
-    assert ("vision/train" in eviction.losses([kept(found)])) == is_loss
+    assert ("vision/train" in eviction.describe_data_loss([kept(found)])) == is_loss

@@ -94,5 +94,5 @@ def test_no_cluster_is_guessed_and_the_error_quotes_no_token(load, names):
     ],
 )
 def test_a_suggested_kubectl_command_reaches_the_same_cluster(kubeconfig, context, environment, typed):
-    invocation = Invocation(kubectl=credentials.kubectl_words(kubeconfig, context, environment))
+    invocation = Invocation(kubectl=credentials.kubectl_command(kubeconfig, context, environment))
     assert invocation.complete(invocation.complete(commands.kubectl("cordon", "a"))) == f"`{typed} cordon a`"

@@ -16,24 +16,26 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import archi
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files as system_files
 from ansible_collections.npuops.ascend.plugins.module_utils._system import makeself as system_makeself
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import RunStore
-from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import names as package_names
+from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import package_names
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages.catalog import Catalog
-from ansible_collections.npuops.ascend.plugins.plugin_utils._packages.names import Label
+from ansible_collections.npuops.ascend.plugins.plugin_utils._packages.package_names import PackageLabel
 from hypothesis import given
 from hypothesis import strategies as st
 
 NAMES = {
-    "Ascend-hdk-910b-npu-driver_24.1.rc3_linux-aarch64.run": Label("driver", "24.1.rc3", "run", "910b", "aarch64"),
-    "Ascend-hdk-310p-npu-driver_25.2.0_linux-x86-64.deb": Label("driver", "25.2.0", "deb", "310p", "x86_64"),
-    "Ascend-hdk-910-npu-driver-23.0.3-1.aarch64.rpm": Label("driver", "23.0.3", "rpm", "910", "aarch64"),
-    "Atlas-A3-hdk-npu_25.2.0_linux-aarch64.zip": Label("driver", "25.2.0", "zip", "a3", "aarch64"),
-    "Ascend-hdk-910b-npu-firmware_7.5.0.1.129.run": Label("firmware", "7.5.0.1.129", "run", "910b"),
-    "Ascend-docker-runtime_6.0.0-RC3_linux-x86_64.run": Label("runtime", "6.0.0-RC3", "run", "", "x86_64"),
-    "Ascend-hdk-310p-npu-driver_25.2.0_linux-aarch64-custom-custom.run": Label(
+    "Ascend-hdk-910b-npu-driver_24.1.rc3_linux-aarch64.run": PackageLabel(
+        "driver", "24.1.rc3", "run", "910b", "aarch64"
+    ),
+    "Ascend-hdk-310p-npu-driver_25.2.0_linux-x86-64.deb": PackageLabel("driver", "25.2.0", "deb", "310p", "x86_64"),
+    "Ascend-hdk-910-npu-driver-23.0.3-1.aarch64.rpm": PackageLabel("driver", "23.0.3", "rpm", "910", "aarch64"),
+    "Atlas-A3-hdk-npu_25.2.0_linux-aarch64.zip": PackageLabel("driver", "25.2.0", "zip", "a3", "aarch64"),
+    "Ascend-hdk-910b-npu-firmware_7.5.0.1.129.run": PackageLabel("firmware", "7.5.0.1.129", "run", "910b"),
+    "Ascend-docker-runtime_6.0.0-RC3_linux-x86_64.run": PackageLabel("runtime", "6.0.0-RC3", "run", "", "x86_64"),
+    "Ascend-hdk-310p-npu-driver_25.2.0_linux-aarch64-custom-custom.run": PackageLabel(
         "driver", "25.2.0", "run", "310p", "aarch64"
     ),
-    "Atlas-300i-pro-npu_21.0.4_linux-aarch64.zip": Label("driver", "21.0.4", "zip", "310p", "aarch64"),
-    "Atlas-A3-hdk-npu_25.2.0_linux-aarch64.zip?response-content-type=x": Label(
+    "Atlas-300i-pro-npu_21.0.4_linux-aarch64.zip": PackageLabel("driver", "21.0.4", "zip", "310p", "aarch64"),
+    "Atlas-A3-hdk-npu_25.2.0_linux-aarch64.zip?response-content-type=x": PackageLabel(
         "driver", "25.2.0", "zip", "a3", "aarch64"
     ),
     "Ascend-cann-toolkit_8.0.0_linux-aarch64.run": None,
@@ -212,7 +214,9 @@ def test_a_package_that_is_added_during_a_run_is_seen_by_the_next_plan(tmp_path)
 def test_a_file_that_looks_meant_for_us_is_never_passed_over_in_silence(tmp_path, name, why):
     (tmp_path / "packages" / name).parent.mkdir(parents=True)
     (tmp_path / "packages" / name).touch()
-    refusal = Catalog(RunStore(tmp_path / "run"), str(tmp_path / "packages")).none_fits("driver", "", "910b").detail
+    refusal = (
+        Catalog(RunStore(tmp_path / "run"), str(tmp_path / "packages")).no_match_error("driver", "", "910b").detail
+    )
     assert f"{name} ({why}" in refusal if why else name not in refusal
 
 

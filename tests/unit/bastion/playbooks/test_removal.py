@@ -28,7 +28,7 @@ def test_a_vendors_label_gets_its_earlier_value_unless_someone_else_has_set_it(m
     vendor_labels.put(Objects(make_host(), Cluster()), nodes, nodes.by_name["npu-1"], wanted)
     assert member["metadata"]["labels"] == wanted
     member["metadata"]["labels"]["changed"] = "theirs"
-    assert vendor_labels.to_give_back(member) == {"replaced": "theirs", "new": None}
+    assert vendor_labels.to_restore(member) == {"replaced": "theirs", "new": None}
 
 
 def test_only_the_folders_that_our_plugin_made_are_deleted(monkeypatch, tmp_path):

@@ -63,6 +63,6 @@ def test_the_limit(this, others, setting, may_go):
 def test_a_run_on_this_bastion_is_dead_when_its_process_is_and_one_elsewhere_only_after_silence():
     with subprocess.Popen(["true"]) as ended:
         ended.wait()
-    assert not lease.Watch().is_dead(lease.me(), 0)
-    assert lease.Watch().is_dead(lease.me().replace(f" {os.getpid()} ", f" {ended.pid} "), 0)
-    assert not lease.Watch().is_dead(f"elsewhere boot pids {ended.pid} 1", 0)
+    assert not lease.HolderWatch().is_dead(lease.own_identity(), 0)
+    assert lease.HolderWatch().is_dead(lease.own_identity().replace(f" {os.getpid()} ", f" {ended.pid} "), 0)
+    assert not lease.HolderWatch().is_dead(f"elsewhere boot pids {ended.pid} 1", 0)

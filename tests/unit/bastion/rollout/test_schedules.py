@@ -44,7 +44,7 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
             heartbeat, "is_claim_held", lambda *_: True, "task.* by a run that has lost its claim", id="a lost claim"
         ),
         pytest.param(pending, "obstacle", lambda *_: "", "was given back while", id="a pending reboot"),
-        pytest.param(eviction, "losses", lambda _: "", "data was lost unasked", id="data loss"),
+        pytest.param(eviction, "describe_data_loss", lambda _: "", "data was lost unasked", id="data loss"),
     ],
 )
 def test_the_schedules_notice_a_safeguard_that_is_taken_out(tmp_path, monkeypatch, owner, method, broken, complaint):

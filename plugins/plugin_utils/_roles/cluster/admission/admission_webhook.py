@@ -31,11 +31,11 @@ MANAGED_BY, MANAGER = "app.kubernetes.io/managed-by", "npuops-ascend"
 # The label with which a dry run finds out what admission would do without this webhook.
 SKIP_LABEL = "npuops.ascend/skip-webhook"
 # Every refusal has these words, by which the bastion tells ours from other people's.
-GUARD_SIGN = "past the scheduler and quota"
-SETS_CHIPS = f"{CHIPS_VARIABLE} would take chips {GUARD_SIGN}; request a huawei.com resource instead"
-SETS_MOUNTS = f"{MOUNTS_VARIABLE} would take the device plugin's mounts, and so chips {GUARD_SIGN}; remove it"
-NO_REQUEST = f"with this RuntimeClass a Pod that requests no chip could take chips {GUARD_SIGN}; request one, or remove runtimeClassName"
-OWN_CHOICE = f"the annotation that {CHIPS_VARIABLE} reads would take chips {GUARD_SIGN}; leave it to Volcano"
+GUARD_MARKER = "past the scheduler and quota"
+SETS_CHIPS = f"{CHIPS_VARIABLE} would take chips {GUARD_MARKER}; request a huawei.com resource instead"
+SETS_MOUNTS = f"{MOUNTS_VARIABLE} would take the device plugin's mounts, and so chips {GUARD_MARKER}; remove it"
+NO_REQUEST = f"with this RuntimeClass a Pod that requests no chip could take chips {GUARD_MARKER}; request one, or remove runtimeClassName"
+SETS_ANNOTATION = f"the annotation that {CHIPS_VARIABLE} reads would take chips {GUARD_MARKER}; leave it to Volcano"
 # The API server itself takes objects of up to 3 MiB.
 MAX_BODY = 4 << 20
 MAX_CONNECTIONS = 64
@@ -43,7 +43,7 @@ CONNECTION_SECONDS = 5
 DRAIN_SECONDS = 3
 
 
-def asks_for(container: Json, pattern: str) -> bool:
+def requests_resource(container: Json, pattern: str) -> bool:
     resources = container.get("resources") or {}
     amounts = [*(resources.get("limits") or {}).items(), *(resources.get("requests") or {}).items()]
     return any(re.fullmatch(pattern, key) and str(amount) != "0" for key, amount in amounts)
@@ -71,19 +71,21 @@ def annotation_read_by(variable: Json) -> str:
 
 def needs_class(pod: Json) -> bool:
     spec = pod["spec"]
-    is_hami = spec.get("schedulerName", "").startswith("hami") or any(asks_for(c, HAMI_KEY) for c in containers(pod))
+    is_hami = spec.get("schedulerName", "").startswith("hami") or any(
+        requests_resource(c, HAMI_KEY) for c in containers(pod)
+    )
     is_mirror = MIRROR in metadata(pod, "annotations")
-    wants_npu = any(asks_for(container, ASCEND_KEY) for container in containers(pod))
+    wants_npu = any(requests_resource(container, ASCEND_KEY) for container in containers(pod))
     return wants_npu and spec.get("runtimeClassName") is None and not is_hami and not is_mirror
 
 
-def takes_chips(pod: Json) -> bool:
+def names_chips_itself(pod: Json) -> bool:
     def names_chips(container: Json, variable: Json) -> bool:
         if variable.get("valueFrom") is None:
             return variable.get("value", "") not in ("", "void")
         # Volcano writes its choice to an annotation that is named after the requested resource.
         key = annotation_read_by(variable)
-        is_requested = re.fullmatch(ASCEND_KEY, key) and asks_for(container, re.escape(key))
+        is_requested = re.fullmatch(ASCEND_KEY, key) and requests_resource(container, re.escape(key))
         return not (is_requested and pod["spec"].get("schedulerName") == "volcano")
 
     return any(
@@ -95,13 +97,13 @@ def takes_chips(pod: Json) -> bool:
 
 def requests_chips(pod: Json) -> bool:
     """Admission cannot see what a claim is for, so any claim counts."""
-    asks = any(asks_for(container, f"{ASCEND_KEY}|{DEVICE_CLASS_KEY}") for container in containers(pod))
+    asks = any(requests_resource(container, f"{ASCEND_KEY}|{DEVICE_CLASS_KEY}") for container in containers(pod))
     return asks or bool(pod["spec"].get("resourceClaims"))
 
 
-def fault_of(pod: Json, guarded_class: str) -> str:
+def violation_of(pod: Json, guarded_class: str) -> str:
     """Return why the guard refuses these containers, or the empty string."""
-    if takes_chips(pod):
+    if names_chips_itself(pod):
         return SETS_CHIPS
     if not guarded_class:
         return ""
@@ -125,7 +127,7 @@ def trusted_accounts(exempt: list[str]) -> list[str]:
     return [f"system:serviceaccount:{namespace}:" for namespace in sorted({"kube-system", *exempt})]
 
 
-def makes_own_choice(request: Json, exempt: list[str]) -> bool:
+def sets_volcano_annotation(request: Json, exempt: list[str]) -> bool:
     """Whether the request sets an annotation from which a container reads its chips, in Volcano's place."""
     pod, old = request["object"], request.get("oldObject") or {}
     if old:
@@ -145,10 +147,10 @@ def refusal(request: Json, settings: Json) -> str:
     # An update that starts no container is no new risk, and a Pod from before the guard must be able to end.
     starts_container = not old or [c.get("image") for c in containers(pod)] != [c.get("image") for c in containers(old)]
     if starts_container:
-        fault = fault_of(pod, settings.get("guarded_class", ""))
+        fault = violation_of(pod, settings.get("guarded_class", ""))
         if fault:
             return fault
-    return OWN_CHOICE if makes_own_choice(request, settings["exempt"]) else ""
+    return SETS_ANNOTATION if sets_volcano_annotation(request, settings["exempt"]) else ""
 
 
 def respond(request: Json, settings: Json) -> Json:

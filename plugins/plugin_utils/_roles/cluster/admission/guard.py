@@ -12,41 +12,41 @@ from ...._kube.client import ApiError, Cluster
 from ...._kube.node_list import Nodes
 from ...._kube.objects import SITE_ON_ALL, Objects, Scope
 from . import policy, webhook, workloads
-from .dry_runs import DryRuns, Untried
 from .rules import Guard
+from .sample_pods import NotTestable, SamplePods
 
 UNGUARDED = "The cluster is unguarded: any Pod can take chips past the scheduler and quota."
 HALF_GUARDED = "The guard still gives our RuntimeClass to Pods that request no chip."
-NO_CARRIER = "Before Kubernetes 1.30 the guard needs the webhook, and no image is named for it."
+NOT_SUPPORTED = "Before Kubernetes 1.30 the guard needs the webhook, and no image is named for it."
 NAME_AN_IMAGE = f"Set npu_cluster_webhook_image to an image with Python 3.7 or later, and run {SITE_ON_ALL}."
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class GuardBlocker:
     detail: str
     fix: str
 
 
 # Why this run has not turned the guard on, for its report. Lasts until the guard is decided again.
-OBSTACLE = Slot("guard-obstacle", Obstacle)
+BLOCKER = Slot("guard-blocker", GuardBlocker)
 
 
-def _can_be_carried(host: Host, cluster: Cluster) -> bool:
+def _is_supported(host: Host, cluster: Cluster) -> bool:
     return bool(host.settings.npu_cluster_webhook_image) or policy.offers_validation(cluster)
 
 
-def _obstacle(cluster: Cluster, guard: Guard) -> Obstacle | None:
+def _find_blocker(cluster: Cluster, guard: Guard) -> GuardBlocker | None:
     try:
         refused = workloads.refused_by(cluster, guard)
     except ApiError as error:
-        return Obstacle(
+        return GuardBlocker(
             f"It is not known which running workloads the guard would refuse. {error.detail}",
             f"{error.fix} Then run {SITE_ON_ALL}.".strip(),
         )
     if not refused:
         return None
     exempt = ", ".join([*guard.exempt, *sorted({workload.namespace for workload in refused})])
-    return Obstacle(
+    return GuardBlocker(
         f"At their next restart the guard would refuse these running workloads: {short_list(list(map(str, refused)), 20)}.",
         f"Correct them, or exempt their namespaces with npu_cluster_guard_exempt_namespaces: [{exempt}]. Then run {SITE_ON_ALL}.",
     )
@@ -55,44 +55,44 @@ def _obstacle(cluster: Cluster, guard: Guard) -> Obstacle | None:
 def decide(objects: Objects) -> Guard | None:
     """Return the guard that the cluster is to have after this run, or None for no guard."""
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
-    OBSTACLE.forget(host.store)
-    wish, wanted = (
+    BLOCKER.forget(host.store)
+    setting, wanted = (
         settings.npu_cluster_guard,
         Guard(settings.npu_cluster_guard_exempt_namespaces, settings.ascend_runtime_class),
     )
-    if wish is False:
+    if setting is False:
         return None
-    if not _can_be_carried(host, cluster):
-        if wish:
-            raise AscendError(f"npu_cluster_guard is true. {NO_CARRIER}", NAME_AN_IMAGE, Impact.UNKNOWN)
+    if not _is_supported(host, cluster):
+        if setting:
+            raise AscendError(f"npu_cluster_guard is true. {NOT_SUPPORTED}", NAME_AN_IMAGE, Impact.UNKNOWN)
         return None
     present = policy.guard_in_use(cluster) or webhook.guard_in_use(cluster)
     if present and present.runtime_class:
         return wanted
 
     if objects.scope is Scope.ALL:
-        obstacle = _obstacle(cluster, wanted)
+        blocker = _find_blocker(cluster, wanted)
     else:
-        obstacle = Obstacle("Only a run on all hosts turns the guard on.", f"Run {SITE_ON_ALL}.")
-    if obstacle is None:
+        blocker = GuardBlocker("Only a run on all hosts turns the guard on.", f"Run {SITE_ON_ALL}.")
+    if blocker is None:
         return wanted
-    if wish and not present and objects.scope is Scope.ALL:
-        host.warn(f"The guard is turned on, since npu_cluster_guard is true. {obstacle.detail} {obstacle.fix}")
+    if setting and not present and objects.scope is Scope.ALL:
+        host.warn(f"The guard is turned on, since npu_cluster_guard is true. {blocker.detail} {blocker.fix}")
         return wanted
-    OBSTACLE.put(host.store, obstacle)
-    host.warn(f"{HALF_GUARDED if present else UNGUARDED} {obstacle.detail} {obstacle.fix}")
+    BLOCKER.put(host.store, blocker)
+    host.warn(f"{HALF_GUARDED if present else UNGUARDED} {blocker.detail} {blocker.fix}")
     return replace(wanted, runtime_class="") if present else None
 
 
-def _why_not_on(host: Host, cluster: Cluster) -> Obstacle:
+def _why_not_on(host: Host, cluster: Cluster) -> GuardBlocker:
     if host.settings.npu_cluster_guard is False:
-        return Obstacle(
+        return GuardBlocker(
             "npu_cluster_guard is false.", f"To turn the guard on, unset that variable and run {SITE_ON_ALL}."
         )
-    if not _can_be_carried(host, cluster):
-        return Obstacle(NO_CARRIER, NAME_AN_IMAGE)
+    if not _is_supported(host, cluster):
+        return GuardBlocker(NOT_SUPPORTED, NAME_AN_IMAGE)
     fix = f"Run {SITE_ON_ALL}. It turns the guard on, or names the workloads that are in the way."
-    return OBSTACLE.get(host.store) or Obstacle("", fix)
+    return BLOCKER.get(host.store) or GuardBlocker("", fix)
 
 
 def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
@@ -102,16 +102,16 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
         why, status = _why_not_on(host, cluster), FAIL if host.settings.npu_cluster_guard else WARN
         return Check("cluster.guard", status, f"{UNGUARDED} {why.detail}".strip(), why.fix)
     try:
-        shortfall = DryRuns(host, cluster, nodes).guard_shortfall(present)
-    except Untried as error:
+        problem = SamplePods(host, cluster, nodes).guard_problem(present)
+    except NotTestable as error:
         return Check("cluster.guard", WARN, error.detail, error.fix)
-    if shortfall:
+    if problem:
         fix = f"Run {SITE_ON_ALL}." if by_policy else webhook.SEE_ITS_PODS
-        return Check("cluster.guard", FAIL, shortfall, fix)
+        return Check("cluster.guard", FAIL, problem, fix)
     if present.runtime_class != host.settings.ascend_runtime_class:
         why = _why_not_on(host, cluster)
         return Check("cluster.guard", WARN, f"{HALF_GUARDED} {why.detail}".strip(), why.fix)
-    if not by_policy and (ending := webhook.certificate_ending(cluster)):
-        return Check("cluster.guard", WARN, ending, f"Run {SITE_ON_ALL}, which renews it.")
+    if not by_policy and (warning := webhook.expiry_warning(cluster)):
+        return Check("cluster.guard", WARN, warning, f"Run {SITE_ON_ALL}, which renews it.")
     exempt = short_list(present.exempt) or "none"
     return Check("cluster.guard", PASS, f"Dry runs show that the guard works. Exempt namespaces: {exempt}.")

@@ -14,7 +14,7 @@ GROUP = "admissionregistration.k8s.io"
 CLASS_POLICY = "npuops-ascend-runtime-class"
 GUARD_POLICY = "npuops-ascend-guard"
 # The labels of a dry run's Pod that the policy leaves alone once it has stepped aside.
-PASSED_OVER = {f"{PREFIX}dry-run": "webhook"}
+BYPASS_LABELS = {f"{PREFIX}dry-run": "webhook"}
 
 
 def _kinds(effect: str, version: str) -> tuple[Kind, Kind]:
@@ -60,9 +60,9 @@ def apply(objects: Objects, version: str, runtime_class: str) -> bool:
     return objects.ensure(binding, binding.new(CLASS_POLICY, spec={"policyName": CLASS_POLICY})) or changed
 
 
-def step_aside(cluster: Cluster, version: str) -> None:
+def allow_bypass(cluster: Cluster, version: str) -> None:
     """Go on serving real Pods, but let a dry run show whether the webhook would."""
-    selector = {"objectSelector": rules.without_labels(PASSED_OVER)}
+    selector = {"objectSelector": rules.without_labels(BYPASS_LABELS)}
     cluster.merge(_kinds("Mutating", version)[1], CLASS_POLICY, {"spec": {"matchResources": selector}})
 
 
@@ -76,7 +76,7 @@ def apply_guard(objects: Objects, guard: Guard) -> bool:
         "variables": rules.GUARD_VARIABLES,
         "validations": [
             {"expression": f"!({fault})", "message": message, "reason": "Forbidden"}
-            for message, fault in rules.guard_faults(guard).items()
+            for message, fault in rules.guard_violations(guard).items()
         ],
     }
     changed = objects.ensure(policy, policy.new(GUARD_POLICY, spec=spec))

@@ -40,7 +40,7 @@ def _any_container(condition: str) -> str:
     return f"(object.spec.containers.exists(c, {condition}) || (has(object.spec.initContainers) && object.spec.initContainers.exists(c, {condition})))"
 
 
-def _asks_for(pattern: str, condition: str = "") -> str:
+def _requests(pattern: str, condition: str = "") -> str:
     """Whether the container `c` requests a resource `k` that matches the pattern and meets the condition."""
     further = f" && {condition}" if condition else ""
     # dyn, because a typed policy has no type for quantities.
@@ -56,10 +56,10 @@ def _scheduler(test: str) -> str:
     return f"(has(object.spec.schedulerName) && object.spec.schedulerName{test})"
 
 
-_IS_HAMI = f"({_scheduler('.startsWith(' + repr('hami') + ')')} || {_any_container(_asks_for('^huawei[.]com/Ascend.*-memory$'))})"
+_IS_HAMI = f"({_scheduler('.startsWith(' + repr('hami') + ')')} || {_any_container(_requests('^huawei[.]com/Ascend.*-memory$'))})"
 _IS_MIRROR = f"(has(object.metadata.annotations) && '{program.MIRROR}' in object.metadata.annotations)"
 NEEDS_CLASS = (
-    f"!has(object.spec.runtimeClassName) && {_any_container(_asks_for(ASCEND_KEY))} && !{_IS_HAMI} && !{_IS_MIRROR}"
+    f"!has(object.spec.runtimeClassName) && {_any_container(_requests(ASCEND_KEY))} && !{_IS_HAMI} && !{_IS_MIRROR}"
 )
 
 
@@ -77,10 +77,10 @@ def _any_variable(name: str, condition: str = "true", containers: str = "variabl
 _READS_ANNOTATION = (
     """has(e.valueFrom.fieldRef) && e.valueFrom.fieldRef.fieldPath == "metadata.annotations['" + k + "']\""""
 )
-_FROM_VOLCANO = f"({_scheduler(' == ' + repr('volcano'))} && {_asks_for(ASCEND_KEY, _READS_ANNOTATION)})"
+_FROM_VOLCANO = f"({_scheduler(' == ' + repr('volcano'))} && {_requests(ASCEND_KEY, _READS_ANNOTATION)})"
 _NAMES_CHIPS = f"(has(e.valueFrom) ? !{_FROM_VOLCANO} : has(e.value) && !(e.value in ['', 'void']))"
 _REQUESTS_CHIPS = (
-    f"(variables.containers.exists(c, {_asks_for(f'{ASCEND_KEY}|^{program.DEVICE_CLASS_KEY}$')})"
+    f"(variables.containers.exists(c, {_requests(f'{ASCEND_KEY}|^{program.DEVICE_CLASS_KEY}$')})"
     " || (has(object.spec.resourceClaims) && size(object.spec.resourceClaims) > 0))"
 )
 _IS_CREATION = "request.operation == 'CREATE'"
@@ -97,7 +97,7 @@ def _has_class(name: str) -> str:
     return f"(has(object.spec.runtimeClassName) && object.spec.runtimeClassName == {json.dumps(name)})"
 
 
-def _makes_own_choice(exempt: list[str]) -> str:
+def _sets_volcano_annotation(exempt: list[str]) -> str:
     is_trusted = f"{json.dumps(program.trusted_accounts(exempt))}.exists(p, request.userInfo.username.startsWith(p))"
     now, before = "object.metadata.annotations", "oldObject.metadata.annotations"
     is_new = f"({_IS_CREATION} || !has({before}) || !(k in {before}) || {before}[k] != {now}[k])"
@@ -108,14 +108,14 @@ def _makes_own_choice(exempt: list[str]) -> str:
     )
 
 
-def guard_faults(guard: Guard) -> dict[str, str]:
+def guard_violations(guard: Guard) -> dict[str, str]:
     """By the message of its refusal, each condition under which the guard refuses a request."""
     of_containers = {program.SETS_CHIPS: _any_variable(program.CHIPS_VARIABLE, _NAMES_CHIPS)}
     if guard.runtime_class:
         of_containers[program.SETS_MOUNTS] = _any_variable(program.MOUNTS_VARIABLE)
         of_containers[program.NO_REQUEST] = f"{_has_class(guard.runtime_class)} && !{_REQUESTS_CHIPS}"
     faults = {message: f"variables.startsContainer && {fault}" for message, fault in of_containers.items()}
-    return faults | {program.OWN_CHOICE: _makes_own_choice(guard.exempt)}
+    return faults | {program.SETS_ANNOTATION: _sets_volcano_annotation(guard.exempt)}
 
 
 def is_guarded(guard: Guard) -> str:

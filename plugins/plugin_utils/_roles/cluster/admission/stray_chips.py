@@ -55,7 +55,7 @@ def checks(cluster: Cluster, node: Json, usage: Usage, device_pods: list[Json]) 
     if guard is None:
         return []
     pods = cluster.each(POD, fields=f"spec.nodeName={kube_nodes.name_of(node)},{resources.UNFINISHED_SELECTOR}")
-    takers = [
+    offenders = [
         f"{resources.title(pod)} ({chip_names.several(usage.pod_chips[pod['metadata']['uid']])})"
         for pod in pods
         if pod["metadata"]["uid"] in usage.pod_chips.keys() - explained
@@ -63,7 +63,9 @@ def checks(cluster: Cluster, node: Json, usage: Usage, device_pods: list[Json]) 
         and _is_guarded(pod, guard.exempt)
         and not _mounts_devices(pod)
     ]
-    if not takers:
+    if not offenders:
         return []
-    detail = f"These Pods have chips that they were not allocated, and that other jobs may get: {short_list(takers)}."
+    detail = (
+        f"These Pods have chips that they were not allocated, and that other jobs may get: {short_list(offenders)}."
+    )
     return [Check("node.allocation", FAIL, detail, FIX)]

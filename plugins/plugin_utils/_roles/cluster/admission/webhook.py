@@ -23,7 +23,7 @@ NAMESPACE = "kube-system"
 PORT = 8443
 SELECTOR = {"app.kubernetes.io/name": NAME}
 # The labels of a dry run's Pod that the webhook leaves alone. That of release 0.2.0 knows only its own Pods' label.
-PASSED_OVER = SELECTOR | {SKIP_LABEL: "true"}
+BYPASS_LABELS = SELECTOR | {SKIP_LABEL: "true"}
 SEE_ITS_PODS = f"See {commands.kubectl('describe', 'pods', '-n', NAMESPACE, '-l', f'app.kubernetes.io/name={NAME}')}."
 CONDITIONS_FROM = (1, 28)
 NO_POLICY = f"{PREFIX}policy-has-no-effect"
@@ -61,7 +61,7 @@ def guard_in_use(cluster: Cluster) -> Guard | None:
     return found.guard if found else None
 
 
-def certificate_ending(cluster: Cluster) -> str:
+def expiry_warning(cluster: Cluster) -> str:
     """Return a warning if the certificate should have been renewed long ago, or the empty string."""
     webhooks = dig(cluster.get(CONFIGURATION, NAME), "webhooks", default=[{}])
     days = certificates.days_left(base64.b64decode(dig(webhooks[0], "clientConfig", "caBundle", default="")))
@@ -159,14 +159,14 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
     return CONFIGURATION.new(NAME, annotations={SETTINGS: settings.as_text()}, webhooks=[webhook])
 
 
-def stands_in_for_policy(cluster: Cluster) -> bool:
+def is_fallback_for_policy(cluster: Cluster) -> bool:
     """Whether the policy has been found to have no effect on this version of Kubernetes."""
     return bool(
         dig(cluster.get(CONFIGURATION, NAME), "metadata", "labels", NO_POLICY) == "{}.{}".format(*cluster.version)
     )
 
 
-def note_that_policy_failed(cluster: Cluster) -> None:
+def mark_as_fallback(cluster: Cluster) -> None:
     cluster.merge(CONFIGURATION, NAME, {"metadata": {"labels": {NO_POLICY: "{}.{}".format(*cluster.version)}}})
 
 

@@ -38,7 +38,7 @@ def _is_refused(pod: Json, guard: Guard) -> bool:
     replacement = pod | {"spec": pod["spec"] | {"ephemeralContainers": []}}
     request = {"namespace": pod["metadata"]["namespace"], "object": pod, "userInfo": {"groups": ["system:nodes"]}}
     return admission_webhook.is_guarded(request, guard.exempt) and bool(
-        admission_webhook.fault_of(replacement, guard.runtime_class)
+        admission_webhook.violation_of(replacement, guard.runtime_class)
     )
 
 

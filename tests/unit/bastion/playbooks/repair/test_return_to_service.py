@@ -30,7 +30,7 @@ def after_the_reset(node, change):
     [
         pytest.param(ProbeResult(PASSED, chips=[0, 1]), IN_SERVICE, True, id="it ran there"),
         pytest.param(ProbeResult(PASSED, chips=[0]), IN_SERVICE, False, id="it was given another chip"),
-        pytest.param(ProbeResult(FAILED, is_unplaced=True), IN_SERVICE, False, id="it was not placed"),
+        pytest.param(ProbeResult(FAILED, is_unschedulable=True), IN_SERVICE, False, id="it was not placed"),
         pytest.param(ProbeResult(FAILED, chips=[0, 1]), HELD, False, id="it failed"),
     ],
 )
@@ -57,7 +57,7 @@ def test_with_no_cluster_a_container_proves_the_repaired_chip(play, run, monkeyp
         fleet.chip_fails("a")
         assert (run(fleet, "repair", **RESET).states, fleet.standing("a")[0]) == ({"a": state}, claim)
 
-    monkeypatch.setattr(container_probe, "prove", prove)
+    monkeypatch.setattr(container_probe, "check_host", prove)
     play(story, is_standalone=True)
 
 

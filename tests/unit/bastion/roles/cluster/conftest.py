@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import converge
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import pod_admission
 from support.cluster_fleet import Fleet
 
 
@@ -11,4 +11,4 @@ def fleet(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_settling(monkeypatch):
     """The cluster in memory takes up a change at once."""
-    monkeypatch.setattr(converge, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(pod_admission, "SETTLE_SECONDS", 0)

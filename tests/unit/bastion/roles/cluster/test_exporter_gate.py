@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, UNKNOWN
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.exporter_gate import Refusal
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.exporter_gate import GateFailure
 from support import exporters
 
 WANTED = {"npu_cluster_exporter_image": "npu-exporter:v7.3.0"}
@@ -95,7 +95,7 @@ def test_it_tries_only_the_address_that_the_kubelet_gives_for_the_api_server(fle
     pod = exporters.template(fleet)["spec"]
     assert (pod["enableServiceLinks"], "env" in pod["containers"][0]) == (False, False)
     done = image.run(["/usr/bin/env", "-u", "KUBERNETES_SERVICE_HOST", *exporters.container(fleet)["command"]])
-    assert done.returncode == Refusal.CANNOT_TEST
+    assert done.returncode == GateFailure.CANNOT_TEST
 
 
 def test_a_running_exporter_is_stopped_when_the_policy_loses_its_effect(fleet, image):

@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.members import Member
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.cluster_checks import probe_or_result
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.offers import resource_check
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.probe import Hindrance, ProbeTarget
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.probe import ProbeTarget, RetryReason
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 from support.inspections import IDENTITY, KERNEL, verification
 from support.kube_objects import NPU, node, pod
@@ -46,7 +46,7 @@ def decide(found=None, used=0, statuses=None, family="910b", has_class=True, che
     member = Member(Machine("npu-1", IDENTITY, ""), verification(statuses, family))
     settings = Settings(({"npu_verify_probe_image": "probe:1"} | variables).get)
     result = probe_or_result(member, found or node(), [pod(chips=used), PLUGIN], settings, has_class, check_mode)
-    return result if isinstance(result, ProbeTarget) else (result.check.status, result.hindrance)
+    return result if isinstance(result, ProbeTarget) else (result.check.status, result.retry_reason)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_node_must_offer_all_its_8_chips_unless_some_are_sliced(offers, has_pl
     [
         ({}, ONE_CHIP),
         ({"used": 1}, ONE_CHIP),
-        ({"used": 2}, (SKIPPED, Hindrance.NO_FREE_CHIP)),
+        ({"used": 2}, (SKIPPED, RetryReason.NO_FREE_CHIP)),
         ({"found": node(offers={SLICE: 2})}, ProbeTarget("npu-1", SLICE)),
         ({"family": "a3"}, ProbeTarget("npu-1", NPU, chips=2)),
         ({"family": "a3", "used": 1}, ProbeTarget("npu-1", NPU, is_one_die=True)),

@@ -5,7 +5,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.probe import run_container
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import CommandResult, TimedOut
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.container_probe import prove
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.container_probe import check_host
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout
 from support.inspections import but, chip, holder, verification
@@ -52,7 +52,7 @@ def host(make_host):
     ],
 )
 def test_it_takes_a_free_and_healthy_chip_or_a_whole_module_in_both_ways(host, verified, taken):
-    assert prove(host, verified, None).status == "pass"
+    assert check_host(host, verified, None).status == "pass"
     by_runtime, by_hand = host.started
     assert f"--env=ASCEND_VISIBLE_DEVICES={taken}" in by_runtime
     assert {f"--device=/dev/davinci{number}" for number in taken.split(",")} < set(by_hand)
@@ -71,14 +71,14 @@ def test_it_takes_a_free_and_healthy_chip_or_a_whole_module_in_both_ways(host, v
 )
 def test_no_container_is_started(host, verified, check_mode):
     host.check_mode = check_mode
-    assert (prove(host, verified, None).status, host.trips) == ("skipped", [])
+    assert (check_host(host, verified, None).status, host.trips) == ("skipped", [])
 
 
 def test_a_pass_stands_on_a_busy_host_until_what_it_proved_changes(host):
-    prove(host, HOST, None)
+    check_host(host, HOST, None)
     (passed,), full = host.kept, busy(HOST, 0, 1)
-    assert prove(host, full, passed).status == "pass"
-    assert prove(host, but(full, node={"boot_id": "boot-2"}), passed).status == "skipped"
+    assert check_host(host, full, passed).status == "pass"
+    assert check_host(host, but(full, node={"boot_id": "boot-2"}), passed).status == "skipped"
 
 
 @pytest.mark.parametrize(
@@ -91,4 +91,4 @@ def test_a_pass_stands_on_a_busy_host_until_what_it_proved_changes(host):
 )
 def test_a_failure_in_either_way_ends_the_earlier_pass_and_a_missing_image_does_not(host, answers, status, kept):
     host.answers = answers
-    assert (prove(host, HOST, None).status, host.kept) == (status, kept)
+    assert (check_host(host, HOST, None).status, host.kept) == (status, kept)

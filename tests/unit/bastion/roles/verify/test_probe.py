@@ -4,9 +4,9 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, SKIPPED
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.probe import (
     PATIENCE_SECONDS,
-    Hindrance,
     Probes,
     ProbeTarget,
+    RetryReason,
     judge,
     manifest,
     probe_result,
@@ -60,7 +60,7 @@ def test_it_is_too_early_to_say(status, age):
 
 
 @pytest.mark.parametrize(
-    ("status", "expected", "hindrance", "sign"),
+    ("status", "expected", "retry_reason", "sign"),
     [
         (ended(0, TABLE + SAW), PASS, None, "910B3"),
         (ended(0, SAW), FAIL, None, "In the Pod"),
@@ -69,20 +69,20 @@ def test_it_is_too_early_to_say(status, age):
         (ended(137, TABLE + SAW), FAIL, None, "The Pod failed"),
         (ended(1, "It lacks /dev/davinci_manager."), FAIL, None, "/dev/davinci_manager"),
         (waiting("ImagePullBackOff"), SKIPPED, None, "probe:1"),
-        ({"phase": "Failed", "reason": f"OutOf{NPU}"}, SKIPPED, Hindrance.NO_FREE_CHIP, "No chip is free"),
+        ({"phase": "Failed", "reason": f"OutOf{NPU}"}, SKIPPED, RetryReason.NO_FREE_CHIP, "No chip is free"),
         (
             {"phase": "Failed", "reason": "UnexpectedAdmissionError"},
             FAIL,
-            Hindrance.KUBELET_REJECTED,
+            RetryReason.KUBELET_REJECTED,
             "UnexpectedAdmission",
         ),
-        (unschedulable(f"1 Insufficient {NPU}"), SKIPPED, Hindrance.NO_FREE_CHIP, "No chip is free"),
+        (unschedulable(f"1 Insufficient {NPU}"), SKIPPED, RetryReason.NO_FREE_CHIP, "No chip is free"),
         (unschedulable("3 node(s) didn't match Pod's node affinity"), FAIL, None, "affinity"),
     ],
 )
-def test_the_verdict(status, expected, hindrance, sign):
+def test_the_verdict(status, expected, retry_reason, sign):
     result = judge(probe(status), LATE)
-    assert (result.check.id, result.check.status, result.hindrance) == ("probe.pod", expected, hindrance)
+    assert (result.check.id, result.check.status, result.retry_reason) == ("probe.pod", expected, retry_reason)
     assert sign in result.check.detail
 
 

@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluste
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.members import Member
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify import probe
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.cluster_checks import NodeChecks
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.probe import Hindrance, Probes, ProbeTarget
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.probe import Probes, ProbeTarget, RetryReason
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout
@@ -88,7 +88,7 @@ def test_a_probe_that_the_bastion_may_not_create_is_unknown(cluster):
 def test_a_probe_that_is_deleted_is_unknown(cluster):
     cluster.status = None
     found = result()
-    assert (found.check.status, found.hindrance) == ("unknown", Hindrance.DELETED)
+    assert (found.check.status, found.retry_reason) == ("unknown", RetryReason.DELETED)
 
 
 def test_a_probe_that_never_ends_fails_with_its_last_warning_and_is_deleted(cluster):

@@ -11,17 +11,17 @@ from ...._kube import resources
 from ...._kube.client import POD, ApiError, Cluster
 from ...._kube.node_list import Nodes
 from ...._kube.pod_rules import hardened
-from .admission_webhook import CHIPS_VARIABLE, GUARD_SIGN
+from .admission_webhook import CHIPS_VARIABLE, GUARD_MARKER
 from .rules import Guard
 
 LET_IT_PASS = "Name a namespace that admits npu_verify_probe_image in npu_verify_probe_namespace."
 
 
-class Untried(AscendError):
+class NotTestable(AscendError):
     """It says nothing for or against our admission."""
 
 
-class DryRuns:
+class SamplePods:
     def __init__(self, host: Host, cluster: Cluster, nodes: Nodes, labels: dict[str, str] | None = None) -> None:
         self.cluster, self.settings, self.labels = cluster, host.settings, labels or {}
         keys = (key for node in nodes.by_name.values() for key in resources.whole_chips(resources.offered(node)))
@@ -39,10 +39,10 @@ class DryRuns:
                 return self.cluster.create(POD, pod, dry_run=True)
             except ApiError as error:
                 # The API server has no code for which policy refused; it only quotes that policy's message.
-                if GUARD_SIGN in error.body.get("message", "") or not error.is_by_admission:
+                if GUARD_MARKER in error.body.get("message", "") or not error.is_by_admission:
                     raise
                 refusals.append(error.body.get("message", "")[:300].rstrip("."))
-        raise Untried(
+        raise NotTestable(
             f"Our admission could not be tried, since another refuses the sample Pod: {refusals[-1]}.", LET_IT_PASS, ""
         )
 
@@ -56,18 +56,18 @@ class DryRuns:
         try:
             self._admit(namespaces, runtime_class, env=env)
         except ApiError as error:
-            if GUARD_SIGN not in error.body.get("message", ""):
+            if GUARD_MARKER not in error.body.get("message", ""):
                 raise
             return True
         return False
 
-    def guard_shortfall(self, guard: Guard) -> str:
+    def guard_problem(self, guard: Guard) -> str:
         """What is wrong with the guard; empty if nothing is."""
         exempt = {*guard.exempt, *self.settings.npu_cluster_guard_exempt_namespaces}
         candidates = (self.settings.npu_verify_probe_namespace, "default", "kube-public")
         guarded = [name for name in candidates if name not in exempt]
         if not guarded:
-            raise Untried(
+            raise NotTestable(
                 "The guard could not be tried, since each namespace for our sample Pods is exempt.",
                 "Name one that is not exempt in npu_verify_probe_namespace.",
                 "",
@@ -78,7 +78,7 @@ class DryRuns:
             return f"The guard gives the class {guard.runtime_class} to a Pod that requests no chip."
         return ""
 
-    def class_shortfall(self, runtime_class: str) -> str:
+    def class_problem(self, runtime_class: str) -> str:
         """What is wrong with the class that Pods are given; empty if nothing is."""
         if runtime_class and (given := self.given_class()) != runtime_class:
             got = f"the class {given}" if given else "no RuntimeClass"

@@ -16,7 +16,7 @@ class _WouldChange(Exception):
     pass
 
 
-class _Rehearsal:
+class _DryRunHost:
     """A host in check mode that holds warnings back, and stops at the first change."""
 
     check_mode = True
@@ -35,29 +35,31 @@ class _Rehearsal:
         raise _WouldChange
 
 
-class _WholeRehearsal(_Rehearsal):
+class _FullDryRunHost(_DryRunHost):
     def show_change(self, what: str, before: str, after: str) -> None:
         """Go on to the end of the part."""
 
 
 def exceeds_scope(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope) -> bool:
     """Whether the part needs a change that the scope does not allow. Its warnings are then shown."""
-    rehearsal = _WholeRehearsal(host)
-    objects = Objects(cast("Host", rehearsal), cluster, scope)
+    dry_host = _FullDryRunHost(host)
+    objects = Objects(cast("Host", dry_host), cluster, scope)
     with contextlib.suppress(AscendError):
         part(objects)
-    for message in rehearsal.warnings if objects.held_back else []:
+    for message in dry_host.warnings if objects.held_back else []:
         host.warn(message)
     return bool(objects.held_back)
 
 
-def needs_its_task(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope = Scope.ALL) -> bool:
+def would_change_or_fail(
+    host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope = Scope.ALL
+) -> bool:
     """True if the part would change something or fail; its own task then does so. Otherwise its warnings are shown."""
-    rehearsal = _Rehearsal(host)
+    dry_host = _DryRunHost(host)
     try:
-        part(Objects(cast("Host", rehearsal), cluster, scope))
+        part(Objects(cast("Host", dry_host), cluster, scope))
     except (_WouldChange, AscendError):
         return True
-    for message in rehearsal.warnings:
+    for message in dry_host.warnings:
         host.warn(message)
     return False

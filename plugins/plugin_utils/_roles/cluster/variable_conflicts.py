@@ -17,7 +17,7 @@ def overruled(host: Host) -> list[str]:
     return differing(host.inventory_values(host.name, NAMES), host.inventory_values(first, NAMES))
 
 
-def warn_of_it(host: Host) -> None:
+def warn_of_conflicts(host: Host) -> None:
     own = host.inventory_values(host.name, NAMES)
     found = {other: differing(own, host.inventory_values(other, NAMES)) for other in hosts_of_cluster(host, ROLE.group)}
     for name in NAMES:

@@ -13,8 +13,8 @@ from ...._kube.node_list import Nodes
 from ...._kube.objects import SITE_ON_ALL, Objects
 from ...._packages import delivery, images
 from . import guard, policy, webhook
-from .dry_runs import DryRuns, Untried
 from .rules import Guard
+from .sample_pods import NotTestable, SamplePods
 from .webhook import WebhookSettings
 
 SETTLE_SECONDS = 120
@@ -30,7 +30,7 @@ def _unlabelled(nodes: Nodes) -> list[str]:
     ]
 
 
-def _wish(given: str, nodes: Nodes) -> str:
+def _effective_mode(given: str, nodes: Nodes) -> str:
     """The class would keep Pods off the nodes that run Docker. Where all do, auto means none."""
     take_class = {kube_nodes.takes_class(node) for node in nodes.by_name.values() if kube_nodes.is_labelled(node)}
     if given == "none" or False not in take_class:
@@ -60,11 +60,11 @@ def _guard_by_policy(objects: Objects, nodes: Nodes, wanted: Guard) -> None:
     changed, replaces = policy.apply_guard(objects, wanted), webhook.guard_in_use(cluster) is not None
     if host.check_mode or not (changed or replaces):
         return
-    pods = DryRuns(host, cluster, nodes, webhook.PASSED_OVER)
+    pods = SamplePods(host, cluster, nodes, webhook.BYPASS_LABELS)
     try:
-        if wait_until(lambda: not pods.guard_shortfall(wanted), SETTLE_SECONDS):
+        if wait_until(lambda: not pods.guard_problem(wanted), SETTLE_SECONDS):
             return
-    except Untried as error:
+    except NotTestable as error:
         if replaces:
             raise
         host.warn(f"{error.detail} {error.fix}")
@@ -81,7 +81,7 @@ def _guard_by_policy(objects: Objects, nodes: Nodes, wanted: Guard) -> None:
 def _converge_with_fallback(objects: Objects, nodes: Nodes, webhook_guard: Guard | None) -> None:
     settings = objects.host.settings
     may_fall_back = settings.npu_cluster_admission == "auto" and bool(settings.npu_cluster_webhook_image)
-    may_use_policy = not (may_fall_back and webhook.stands_in_for_policy(objects.cluster))
+    may_use_policy = not (may_fall_back and webhook.is_fallback_for_policy(objects.cluster))
     try:
         _converge(objects, nodes, webhook_guard, may_use_policy)
     except PolicyHasNoEffect as error:
@@ -89,29 +89,29 @@ def _converge_with_fallback(objects: Objects, nodes: Nodes, webhook_guard: Guard
             raise
         objects.host.warn(f"{error.detail} The webhook is used instead.")
         _converge(objects, nodes, webhook_guard, may_use_policy=False)
-        webhook.note_that_policy_failed(objects.cluster)
+        webhook.mark_as_fallback(objects.cluster)
 
 
 def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_use_policy: bool) -> None:
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
-    wish = _wish(settings.npu_cluster_admission, nodes)
+    mode = _effective_mode(settings.npu_cluster_admission, nodes)
     version, image = policy.offered_version(cluster), settings.npu_cluster_webhook_image
-    if wish == "policy" and not version:
+    if mode == "policy" and not version:
         raise AscendError(
             "npu_cluster_admission is policy, but this cluster offers no MutatingAdmissionPolicy.",
             "Use auto or webhook.",
             Impact.UNKNOWN,
         )
-    by_policy = bool(version) and wish != "webhook" and may_use_policy
-    if not image and wish == "webhook":
+    by_policy = bool(version) and mode != "webhook" and may_use_policy
+    if not image and mode == "webhook":
         raise AscendError(
             "This cluster needs the admission webhook, and no image is named for it.", NAME_AN_IMAGE, Impact.UNKNOWN
         )
-    if not by_policy and not image and wish == "auto":
+    if not by_policy and not image and mode == "auto":
         return
 
-    waiting = [] if wish == "none" else _unlabelled(nodes)
-    sets_class = wish != "none" and (not waiting or _sets_class_already(cluster, version))
+    waiting = [] if mode == "none" else _unlabelled(nodes)
+    sets_class = mode != "none" and (not waiting or _sets_class_already(cluster, version))
     if waiting and not sets_class:
         host.warn(
             f"Admission stays off until these nodes with NPUs have been through site too: {short_list(waiting, 20)}."
@@ -133,9 +133,9 @@ def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_u
 
     if not host.check_mode:
         try:
-            _await_new_way(host, cluster, nodes, version, runtime_class, for_webhook, changed)
-        except Untried as error:
-            if _replaces_other_way(cluster, version, by_webhook):
+            _await_new_mechanism(host, cluster, nodes, version, runtime_class, for_webhook, changed)
+        except NotTestable as error:
+            if _replaces_other_mechanism(cluster, version, by_webhook):
                 raise
             host.warn(f"{error.detail} {error.fix}")
         except AscendError:
@@ -149,11 +149,11 @@ def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_u
         policy.remove(objects, version)
 
 
-def _replaces_other_way(cluster: Cluster, version: str, by_webhook: bool) -> bool:
+def _replaces_other_mechanism(cluster: Cluster, version: str, by_webhook: bool) -> bool:
     return policy.is_on(cluster, version) if by_webhook else webhook.settings_in_use(cluster) is not None
 
 
-def _await_new_way(
+def _await_new_mechanism(
     host: Host,
     cluster: Cluster,
     nodes: Nodes,
@@ -164,22 +164,22 @@ def _await_new_way(
 ) -> None:
     """The old way goes only when the new one works, which only a Pod that the old way passes over can show."""
     by_webhook = for_webhook.has_work
-    replaces = _replaces_other_way(cluster, version, by_webhook)
+    replaces = _replaces_other_mechanism(cluster, version, by_webhook)
     if not (changed or (replaces and runtime_class)):
         return
     if by_webhook and replaces:
-        policy.step_aside(cluster, version)
-    pods = DryRuns(host, cluster, nodes, policy.PASSED_OVER if by_webhook else webhook.PASSED_OVER)
-    for_neither = DryRuns(host, cluster, nodes, policy.PASSED_OVER | webhook.PASSED_OVER)
+        policy.allow_bypass(cluster, version)
+    pods = SamplePods(host, cluster, nodes, policy.BYPASS_LABELS if by_webhook else webhook.BYPASS_LABELS)
+    for_neither = SamplePods(host, cluster, nodes, policy.BYPASS_LABELS | webhook.BYPASS_LABELS)
 
     def works() -> bool:
         if by_webhook and (
             not webhook.is_rolled_out(cluster) or (replaces and for_neither.given_class() == runtime_class)
         ):
             return False
-        if for_webhook.guard and pods.guard_shortfall(for_webhook.guard):
+        if for_webhook.guard and pods.guard_problem(for_webhook.guard):
             return False
-        return not pods.class_shortfall(runtime_class)
+        return not pods.class_problem(runtime_class)
 
     if wait_until(works, SETTLE_SECONDS):
         return
@@ -207,24 +207,24 @@ def _sets_class_already(cluster: Cluster, version: str) -> bool:
 def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
     settings = host.settings
     try:
-        wish = _wish(settings.npu_cluster_admission, nodes)
+        mode = _effective_mode(settings.npu_cluster_admission, nodes)
     except AscendError as error:
         return Check("cluster.admission", FAIL, error.detail, error.fix)
-    if wish != settings.npu_cluster_admission:
+    if mode != settings.npu_cluster_admission:
         return Check("cluster.admission", SKIPPED, "The nodes run Docker, where Pods need no RuntimeClass.")
-    if wish == "none":
+    if mode == "none":
         return Check(
             "cluster.admission", SKIPPED, "Admission is turned off, so NPU Pods must set runtimeClassName themselves."
         )
     try:
-        shortfall = DryRuns(host, cluster, nodes).class_shortfall(settings.ascend_runtime_class)
-    except Untried as error:
+        problem = SamplePods(host, cluster, nodes).class_problem(settings.ascend_runtime_class)
+    except NotTestable as error:
         return Check("cluster.admission", WARN, error.detail, error.fix)
     in_use = webhook.settings_in_use(cluster)
     by_webhook = bool(in_use and in_use.runtime_class)
-    if not shortfall and by_webhook and (ending := webhook.certificate_ending(cluster)):
-        return Check("cluster.admission", WARN, ending, f"Run {SITE_ON_ALL}, which renews it.")
-    if not shortfall:
+    if not problem and by_webhook and (warning := webhook.expiry_warning(cluster)):
+        return Check("cluster.admission", WARN, warning, f"Run {SITE_ON_ALL}, which renews it.")
+    if not problem:
         return Check(
             "cluster.admission", PASS, f"Dry runs show that admission works ({'webhook' if by_webhook else 'policy'})."
         )
@@ -245,4 +245,4 @@ def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
             NAME_AN_IMAGE,
         )
     fix = webhook.SEE_ITS_PODS if by_webhook else f"Run {SITE_ON_ALL}."
-    return Check("cluster.admission", FAIL, shortfall, fix)
+    return Check("cluster.admission", FAIL, problem, fix)

@@ -37,7 +37,7 @@ _FORMS = (
 
 
 @dataclass(frozen=True)
-class Label:
+class PackageLabel:
     kind: str
     version: str
     format: str
@@ -47,7 +47,7 @@ class Label:
     kernel: str = ""
 
 
-def vendors_name(name: str) -> str:
+def without_query(name: str) -> str:
     """wget keeps the query of the vendor's link in the file's name."""
     return name.partition("?")[0]
 
@@ -64,11 +64,13 @@ def why_unused(name: str) -> str:
     return "the name is not understood" if looks_like_one else ""
 
 
-def parse(name: str) -> Label | None:
+def parse(name: str) -> PackageLabel | None:
     for kind, form in _FORMS:
-        match = re.fullmatch(form, vendors_name(name), re.IGNORECASE | re.ASCII) if len(name) < 256 else None
+        match = re.fullmatch(form, without_query(name), re.IGNORECASE | re.ASCII) if len(name) < 256 else None
         if match and versions.is_version(match["version"]):
             parts = {key: text.lower() for key, text in match.groupdict().items()}
             family = PRODUCTS.get(parts.get("product", ""), "")
-            return Label(kind, match["version"], parts["format"], family, parts.get("arch", "").replace("-", "_"))
+            return PackageLabel(
+                kind, match["version"], parts["format"], family, parts.get("arch", "").replace("-", "_")
+            )
     return None

@@ -1,7 +1,10 @@
 """Hosts that give the cluster's variables different values."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.disagreement import overruled, warn_of_it
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.variable_conflicts import (
+    overruled,
+    warn_of_conflicts,
+)
 
 GUARDED = {"npu_cluster_guard": True}
 
@@ -22,7 +25,7 @@ GUARDED = {"npu_cluster_guard": True}
 def test_each_variable_is_named_with_both_hosts(make_host, own, other, in_run, named):
     host = make_host(**own)
     host.others, host.hosts = {"npu-0": other}, ["npu-1", "npu-0"] if in_run else ["npu-1"]
-    warn_of_it(host)
+    warn_of_conflicts(host)
     assert overruled(host) == named
     assert [warning.partition(". ")[0] for warning in host.warnings] == [
         f"{name} differs between npu-1 and npu-0" for name in named
@@ -32,5 +35,5 @@ def test_each_variable_is_named_with_both_hosts(make_host, own, other, in_run, n
 def test_the_inventorys_first_host_overrules_no_one(make_host):
     host = make_host()
     host.others = {"npu-1": {}, "npu-2": GUARDED}
-    warn_of_it(host)
+    warn_of_conflicts(host)
     assert (overruled(host), len(host.warnings)) == ([], 1)

@@ -10,7 +10,7 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import scope
 from ..._kube.node_list import Nodes
 from ..._results import outcome
-from . import disagreement
+from . import variable_conflicts
 from .role import ROLE
 
 
@@ -23,7 +23,7 @@ class RunCoverage:
 
 
 def of_run(host: Host, nodes: Nodes) -> RunCoverage:
-    overruled = disagreement.overruled(host)
+    overruled = variable_conflicts.overruled(host)
     if "ascend_runtime_class" in overruled:
         raise AscendError(
             f"ascend_runtime_class is {host.settings.ascend_runtime_class} for {host.name}, and another for the inventory's first host.",
