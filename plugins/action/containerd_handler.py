@@ -17,6 +17,8 @@ class ActionModule(Action):
 
     def perform(self, host: Host, options: Json) -> Json:
         wanted = WantedHandler(options["name"], options["binary"], options["default"], options["state"] == "present")
-        method = handler.Method(options["config"], options["containerd"], options["restart"], options["force_restart"])
+        apply_options = handler.ApplyOptions(
+            options["config"], options["containerd"], options["restart"], options["force_restart"]
+        )
         with outcome.recording(host, CHANGE_FAILED):
-            return handler.converge(host, wanted, method)
+            return handler.converge(host, wanted, apply_options)

@@ -46,7 +46,7 @@ class Containerd:
     def converge(self, **wanted):
         """Return True if it changed anything."""
         operations = {function: function for function in (containerd_change.read, containerd_change.trial)}
-        method = handler.Method(str(self.config), str(self.binary), restart=False)
+        method = handler.ApplyOptions(str(self.config), str(self.binary), restart=False)
         with tempfile.TemporaryDirectory() as folder:
             host = MemoryHost(Path(folder), operations | {containerd_change.commit: self._commit})
             host.check_mode = self.check_mode

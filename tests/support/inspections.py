@@ -15,7 +15,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._kae.devices import 
 from ansible_collections.npuops.ascend.plugins.module_utils._kae.node import KaeInspection
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import Inspection
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import NodeFacts, Verification, Versions
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime.state import RuntimeState
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime.runtime_state import RuntimeState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef

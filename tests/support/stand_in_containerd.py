@@ -109,7 +109,7 @@ class StandInContainerd:
             handler.converge(
                 host,
                 WantedHandler(**{"name": "ascend", "binary": str(self.binary)} | wanted),
-                handler.Method(restart=restart, force_restart=force),
+                handler.ApplyOptions(restart=restart, force_restart=force),
             )
         self.warnings += host.warnings
         return host.changed

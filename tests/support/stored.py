@@ -18,7 +18,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._kae import record a
 from ansible_collections.npuops.ascend.plugins.module_utils._network import record as network_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import UPGRADE
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime import state as runtime_state
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime import runtime_state
 from ansible_collections.npuops.ascend.plugins.module_utils._system import archive, records, seal
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.buses import KNOWN_CHIPS
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, placeholder

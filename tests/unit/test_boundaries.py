@@ -39,7 +39,7 @@ def test_checking_a_node_loads_no_code_that_installs():
     program = "import sys, plugins.module_utils._node.verification; print(*sys.modules)"
     loaded = {name.rpartition(".")[2] for name in run(sys.executable, "-B", "-c", program, cwd=CHECKOUT).split()}
     assert "verification" in loaded
-    assert not loaded & {"install", "installer", "os_packages", "rpm_repository", "makeself"}
+    assert not loaded & {"install", "runtime_install", "installer", "os_packages", "rpm_repository", "makeself"}
     # An engine's config is read only on a node that has chosen it.
     assert not loaded & {"reading", "toml_reader", "pending"}
 

@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.j
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import record as kae_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import UPGRADE
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime import state as runtime_state
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime import runtime_state
 from ansible_collections.npuops.ascend.plugins.module_utils._system import records
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import claim_record, claim_store
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import cordon, nodes

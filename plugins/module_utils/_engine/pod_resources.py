@@ -22,7 +22,7 @@ class Link:
 LINK = Record("pod-resources", Link)
 
 
-def unlinked() -> str:
+def folder_to_link() -> str:
     """The kubelet's own folder, if the usual place does not lead to it."""
     pid = kubelet.find_pid()
     root = procfs.option(procfs.arguments(pid), "--root-dir") if pid else ""
@@ -35,7 +35,7 @@ def unlinked() -> str:
 @changes()
 def link() -> None:
     """One link serves every plugin, ours or not, however the nodes' roots differ."""
-    target = unlinked()
+    target = folder_to_link()
     if not target:
         return
     # Before its root was moved, the kubelet had its socket here.

@@ -154,7 +154,7 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
         unreadable=unreadable,
         left_to_plugin=[function.address for function in setup.values() if function not in values],
         plugin_sets_qos=setup.wanted.plugin_owns_vfs,
-        unlinked_pod_resources=pod_resources.unlinked() if wanted.plugin_owns_vfs else "",
+        unlinked_pod_resources=pod_resources.folder_to_link() if wanted.plugin_owns_vfs else "",
         grants=grants,
         images=_images(images),
         pins=_pins(images),

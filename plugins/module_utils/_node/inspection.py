@@ -18,7 +18,7 @@ from .._engine import pod_resources
 from .._engine.choice import EnginePreference
 from .._engine.interface import NO_ENGINE, EngineState
 from .._engine.pins import Owner, Pins
-from .._runtime.state import RuntimeState
+from .._runtime.runtime_state import RuntimeState
 from .._system import boot, kept_packages, os_packages, procfs, records
 from .._system.accounts import Account
 from .._system.identity import Identity, identity
@@ -116,6 +116,6 @@ def inspect(
         kept_packages=kept_packages.intact_checksums(),
         records=records.names(),
         upgrade=UPGRADE.find(),
-        unlinked_pod_resources=pod_resources.unlinked(),
+        unlinked_pod_resources=pod_resources.folder_to_link(),
         pins=Pins() if engine.problem else engine_images.pins(engine.choice.engine, Owner.RUNTIME, images),
     )

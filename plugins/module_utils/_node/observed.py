@@ -15,8 +15,8 @@ from .._driver.copies import Copies
 from .._driver.state import DriverState
 from .._engine.choice import EngineChoice, EnginePreference, choose
 from .._engine.interface import EngineReading
-from .._runtime import state as runtime_state
-from .._runtime.state import RuntimeState
+from .._runtime import runtime_state
+from .._runtime.runtime_state import RuntimeState
 from .._system import boot
 
 

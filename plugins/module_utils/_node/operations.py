@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from .._kae import node  # noqa: F401
     from .._network import change as network_change  # noqa: F401
     from .._network import ports, traffic  # noqa: F401
-    from .._runtime import chip_wait  # noqa: F401
-    from .._runtime import install as runtime_install  # noqa: F401
+    from .._runtime import (
+        chip_wait,  # noqa: F401
+        runtime_install,  # noqa: F401
+    )
     from .._vendor import chip_start  # noqa: F401
     from . import device_facts, evidence, inspection, pending_work, samples, standalone, upgrade_record, verification  # noqa: F401
 

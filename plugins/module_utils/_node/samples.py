@@ -7,7 +7,7 @@ import re
 
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
-from .._runtime import state as runtime_state
+from .._runtime import runtime_state
 from .._system import files as system_files
 from .._system import pci, procfs
 from .._vendor import driver_tree, hccn

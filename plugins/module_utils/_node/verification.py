@@ -19,9 +19,8 @@ from .._driver.copies import Copies
 from .._driver.state import DriverState, Mode
 from .._engine.choice import EnginePreference
 from .._engine.interface import NO_ENGINE
-from .._runtime import checks as runtime_checks
-from .._runtime import state as runtime_state
-from .._runtime.state import RuntimeState
+from .._runtime import runtime_checks, runtime_state
+from .._runtime.runtime_state import RuntimeState
 from .._system import boot, files, lock, process, procfs
 from .._system import pci as system_pci
 from .._system.identity import Identity, identity
@@ -168,7 +167,7 @@ def _driver(driver: DriverState, running: str | None, expected: Expected) -> lis
 
 def _runtime(engine: ObservedEngine, runtime: RuntimeState, expected: Expected, family: str) -> list[Check]:
     if engine.choice.engine is None:
-        return [runtime_checks.left_to_do(engine.choice.why, expected.has_cluster)]
+        return [runtime_checks.no_engine(engine.choice.why, expected.has_cluster)]
     checks = [runtime_checks.files(runtime, expected.runtime_version or "", family)]
     if runtime.version:
         checks += [runtime_checks.paths(runtime), runtime_checks.mounts(runtime)]
@@ -250,7 +249,7 @@ def verify(expected: Expected) -> Verification:
             expected.handler,
             driver_tree.chip_nodes(),
             mount_list=_digest(runtime.mount_list or ""),
-            runtime_files=_digest(json.dumps(runtime_state.stamps(runtime.folder))),
+            runtime_files=_digest(json.dumps(runtime_state.program_stamps(runtime.folder))),
             handler_settings=_digest(json.dumps(settings, sort_keys=True)),
             engine=engine.choice.name,
             docker_version=engine.versions.get("docker", ""),

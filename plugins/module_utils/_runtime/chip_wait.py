@@ -50,7 +50,7 @@ RECORD = Record("chip-wait", ChipWaitRecord)
 @dataclass(frozen=True)
 class ChipWaitState:
     # Why the next boot would not wait; empty if it would, whichever release wrote the program.
-    trouble: str = ""
+    problem: str = ""
     program: str = ""
     seconds: int | None = None
 

@@ -7,7 +7,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from .state import LOGS
+from .runtime_state import LOGS
 
 LOG_TAIL = 1 << 18
 
@@ -18,7 +18,7 @@ class Refusal:
     text: str
 
 
-def refusals(log: str) -> list[Refusal]:
+def parse_refusals(log: str) -> list[Refusal]:
     """The runtime's reasons, with their times. Its last line is usually cut before the cause, so all of them count."""
     found = []
     for stamp, text in re.findall(
@@ -34,5 +34,5 @@ def refusals(log: str) -> list[Refusal]:
 def recent_refusals() -> list[Refusal]:
     with contextlib.suppress(OSError), open(f"{LOGS}/runtime-run.log", "rb") as log:
         log.seek(max(0, log.seek(0, 2) - LOG_TAIL))
-        return refusals(log.read().decode(errors="replace"))
+        return parse_refusals(log.read().decode(errors="replace"))
     return []

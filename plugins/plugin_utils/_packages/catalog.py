@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._base import versions as base_versions
 from ...module_utils._base.errors import AscendError, short_list
 from ...module_utils._driver import bundle
-from ...module_utils._runtime.state import PROGRAMS
+from ...module_utils._runtime.runtime_state import PROGRAMS
 from ...module_utils._system import archive as system_archive
 from ...module_utils._system import files as system_files
 from ...module_utils._system import makeself

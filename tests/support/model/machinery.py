@@ -82,7 +82,7 @@ def install(monkeypatch, clock):
         (Cluster, "version"): (1, 34),
         (Cluster, "_send"): lambda _cluster, *request: clock.current.run.request(*request),
         # containerd and admission are tested only against the real ones.
-        (handler, "rehearse"): lambda *_wanted: None,
+        (handler, "dry_run"): lambda *_wanted: None,
         (handler, "converge"): lambda *_wanted: None,
         (pod_admission, "check"): lambda *_cluster: None,
         (admission_guard, "check"): lambda *_cluster: None,

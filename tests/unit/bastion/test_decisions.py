@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.c
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.state import ContainerdState
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.edit import (
-    Found,
+    FoundConfig,
     additions,
     removal,
 )
@@ -40,9 +40,9 @@ def test_a_version_4_config_gets_the_handler_in_its_own_table_and_is_given_back(
     text = f"version = 4\n[{table}]\nruntime_type = 'io.containerd.runc.v2'\n[{table}.options]\nSystemdCgroup = true\n".encode()
     runc = {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": True}}
     state = ContainerdState("2.3.0", "/config.toml", Handlers("runc", {"runc": runc}), None, "", False, [], False)
-    edit = next(additions(Found(state, {"/config.toml": text}), WantedHandler("ascend", "/runtime")))
+    edit = next(additions(FoundConfig(state, {"/config.toml": text}), WantedHandler("ascend", "/runtime")))
     expected = tomllib.loads(text.decode())
     runtimes = expected["plugins"]["io.containerd.cri.v1.runtime"]["containerd"]["runtimes"]
     runtimes["ascend"] = runc | {"options": {"SystemdCgroup": True, "BinaryName": "/runtime"}}
     assert tomllib.loads(edit.content.decode()) == expected
-    assert removal(Found(state, {"/config.toml": edit.content}, record=edit.record), "ascend").content == text
+    assert removal(FoundConfig(state, {"/config.toml": edit.content}, record=edit.record), "ascend").content == text

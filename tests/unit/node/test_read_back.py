@@ -69,7 +69,7 @@ def test_an_import_that_brings_no_image(monkeypatch, engine):
     monkeypatch.setattr(images, "ids", lambda _engine, names: dict.fromkeys(names, "") | {"plugin:1": "sha256:0"})
     monkeypatch.setattr(images.time, "sleep", lambda _seconds: None)
     monkeypatch.setattr(daemon, "find", lambda: SimpleNamespace(ctr=["ctr"]))
-    monkeypatch.setattr(docker_daemon, "find", lambda: SimpleNamespace(must=lambda *_words, timeout: ""))
+    monkeypatch.setattr(docker_daemon, "find", lambda: SimpleNamespace(must_run=lambda *_words, timeout: ""))
     monkeypatch.setattr(pins, "_labels", lambda _daemon, _name: None)
     with pytest.raises(AscendError, match="probe:1") as raised:
         images.import_images([PACKAGE], EnginePreference(engine), pins.Owner.RUNTIME, ["plugin:1", "probe:1"])

@@ -26,7 +26,7 @@ TEMPLATES = ("config-v3.toml.tmpl", "config.toml.tmpl")
 
 
 @dataclass(frozen=True)
-class Target:
+class HandlerTarget:
     name: str
     # By default, those of the containerd that the kubelet uses.
     config: str | None
@@ -67,13 +67,13 @@ class FileChange:
     edit: EditRecord | None
 
 
-def _open(target: Target) -> Containerd:
+def _open(target: HandlerTarget) -> Containerd:
     opener = running_containerd if target.restart else containerd_of_file
     return opener(target.name, target.config, target.containerd)
 
 
 @reads(secret=True)
-def read(target: Target, binary: str) -> ConfigFiles | None:
+def read(target: HandlerTarget, binary: str) -> ConfigFiles | None:
     """Read the config and its imports. Return None while an earlier run's change is unfinished."""
     if target.restart and JOURNAL.find():
         return None
@@ -85,7 +85,7 @@ def read(target: Target, binary: str) -> ConfigFiles | None:
         state=containerd.state(),
         order=list(contents),
         contents=contents,
-        import_patterns=config.patterns(config.path, contents[config.path]),
+        import_patterns=config.import_patterns(config.path, contents[config.path]),
         templates={path: read_file(path) for path in templates},
         edit=containerd.record.load().edit,
         binary_exists=os.path.isfile(binary) and os.access(binary, os.X_OK),
@@ -93,11 +93,11 @@ def read(target: Target, binary: str) -> ConfigFiles | None:
 
 
 @reads(secret=True)
-def trial(target: Target, edits: dict[str, bytes | None]) -> Trial:
+def trial(target: HandlerTarget, edits: dict[str, bytes | None]) -> Trial:
     containerd = _open(target)
     after = containerd.config.dump_after(edits)
     side_effects = containerd.dump.differences(after, containerd.name)
-    is_server = containerd.daemon is not None and containerd_hazards.is_in_server(containerd.daemon)
+    is_server = containerd.daemon is not None and containerd_hazards.restarts_control_plane(containerd.daemon)
     return Trial(after.handlers, side_effects, _hazards(containerd) if target.restart else [], is_server)
 
 
@@ -132,13 +132,13 @@ def unsafe_restart(hazards: list[str]) -> AscendError:
 
 
 @changes(secret=True)
-def commit(target: Target, change: FileChange, force: bool) -> None:
+def commit(target: HandlerTarget, change: FileChange, force: bool) -> None:
     containerd = _open(target)
     name, daemon, config = containerd.name, containerd.daemon, containerd.config
-    moved = [path for path, digest in change.based_on.items() if files.digest_of(read_file(path)) != digest]
-    moved += [path for path in config.files() if path not in change.based_on]
-    if moved:
-        raise AscendError(f"{short_list(moved)} changed on the node while the edit was being prepared.", "Run again.")
+    changed = [path for path, digest in change.based_on.items() if files.digest_of(read_file(path)) != digest]
+    changed += [path for path in config.files() if path not in change.based_on]
+    if changed:
+        raise AscendError(f"{short_list(changed)} changed on the node while the edit was being prepared.", "Run again.")
     restart = target.restart and served_handlers(containerd.live).outline(name) != change.outline
     hazards = _hazards(containerd) if restart and not force else []
     if hazards:
@@ -162,12 +162,12 @@ def commit(target: Target, change: FileChange, force: bool) -> None:
     )
     if restart:
         JOURNAL.save(journal)
-    _carry_out(journal)
+    _apply(journal)
 
 
-def _would_stop_work(daemon: Daemon) -> bool:
+def _would_stop_workloads(daemon: Daemon) -> bool:
     """Work may have started since the run that was killed. A containerd that is down needs its restart in any case."""
-    if _trouble(daemon, wait=False):
+    if _health_problem(daemon, wait=False):
         return False
     running = containerd_daemon.find()
     return bool(containerd_hazards.of_unit(running) or containerd_hazards.of_kubelet(running))
@@ -178,27 +178,27 @@ def finish_pending() -> None:
     journal = JOURNAL.find()
     if journal is None or journal.daemon is None:
         return
-    if read_file(journal.path) == journal.content and _is_as_promised(journal):
-        if _would_stop_work(journal.daemon):
+    if read_file(journal.path) == journal.content and _loads_as_planned(journal):
+        if _would_stop_workloads(journal.daemon):
             # The change then starts anew, with the usual refusal and its override.
             _roll_back(journal, restart=False)
         else:
-            _carry_out(journal)
+            _apply(journal)
     elif read_file(journal.path) == journal.before:
-        _roll_back(journal, restart=bool(_trouble(journal.daemon, wait=False)))
+        _roll_back(journal, restart=bool(_health_problem(journal.daemon, wait=False)))
     else:
         # Someone has edited the file since, so it is theirs again and the usual checks apply.
         JOURNAL.save(None)
 
 
-def _put(path: str, content: bytes | None) -> None:
+def _write_or_remove(path: str, content: bytes | None) -> None:
     if content is None:
         files.remove(os.path.realpath(path))
     elif content != read_file(path):
         files.write(path, content)
 
 
-def _is_as_promised(journal: Journal) -> bool:
+def _loads_as_planned(journal: Journal) -> bool:
     try:
         dump = Config(*journal.config).dump()
     except AscendError:
@@ -208,13 +208,13 @@ def _is_as_promised(journal: Journal) -> bool:
     return has_handler and dump.digest(journal.name) == journal.digest
 
 
-def _carry_out(journal: Journal) -> None:
+def _apply(journal: Journal) -> None:
     stored, record = Record(journal.record_name, HandlerRecord), replace(journal.record, edit=journal.edit)
     try:
         if journal.edit:
             stored.save(record)
-        _put(journal.path, journal.content)
-        if not _is_as_promised(journal):
+        _write_or_remove(journal.path, journal.content)
+        if not _loads_as_planned(journal):
             raise AscendError(
                 f"{journal.path} did not load as its trial copy did.", "Please report this.", "It was put back."
             )
@@ -232,36 +232,36 @@ def _carry_out(journal: Journal) -> None:
 
 def _restart_or_roll_back(journal: Journal, daemon: Daemon) -> None:
     since = time.time()
-    trouble = _restart(daemon)
+    problem = _restart(daemon)
     try:
-        if not trouble and served_handlers(cri.live_config(daemon.socket)).outline(journal.name) != journal.outline:
-            trouble = "it does not serve the handler as written"
+        if not problem and served_handlers(cri.live_config(daemon.socket)).outline(journal.name) != journal.outline:
+            problem = "it does not serve the handler as written"
     except NoAnswer as error:
-        trouble = f"its CRI service stopped answering ({error})"
-    if not trouble and not _is_as_promised(journal):
-        trouble = "the restart changed other settings too"
-    if trouble:
-        log = complaint(systemd.journal(daemon.unit, since))
-        still = _roll_back(journal, restart=True)
-        left = f"but containerd is STILL NOT HEALTHY ({still})" if still else "and containerd is healthy again"
+        problem = f"its CRI service stopped answering ({error})"
+    if not problem and not _loads_as_planned(journal):
+        problem = "the restart changed other settings too"
+    if problem:
+        log = error_in_log(systemd.journal(daemon.unit, since))
+        remaining = _roll_back(journal, restart=True)
+        left = f"but containerd is STILL NOT HEALTHY ({remaining})" if remaining else "and containerd is healthy again"
         raise AscendError(
-            f"containerd did not come up with the change: {trouble}." + (f" Its log says: {log}" if log else ""),
+            f"containerd did not come up with the change: {problem}." + (f" Its log says: {log}" if log else ""),
             f"See journalctl -u {daemon.unit}.",
             f"{journal.path} was restored, {left}.",
         )
 
 
 def _roll_back(journal: Journal, restart: bool) -> str:
-    """Put the file and our record back. Return what is still wrong after the restart, or the empty string."""
-    _put(journal.path, journal.before)
-    trouble = _restart(journal.daemon) if restart and journal.daemon else ""
+    """Put the file and our record back. Return what is remaining wrong after the restart, or the empty string."""
+    _write_or_remove(journal.path, journal.before)
+    problem = _restart(journal.daemon) if restart and journal.daemon else ""
     Record(journal.record_name, HandlerRecord).save(None if journal.record == HandlerRecord() else journal.record)
     if journal.daemon:
         JOURNAL.save(None)
-    return trouble
+    return problem
 
 
-def complaint(log: list[str]) -> str:
+def error_in_log(log: list[str]) -> str:
     """Pick the line of the daemon's log that says what went wrong. It also warns of every plugin that is not used."""
     for pattern in (r"^containerd: |level=fatal", r"failed to load plugin.*\bcri\b", r"level=error", r"(?i)fail|error"):
         lines = [line for line in log if re.search(pattern, line) and "level=info" not in line]
@@ -277,10 +277,10 @@ def _restart(daemon: Daemon) -> str:
         status = process.run(["systemctl", "restart", daemon.unit], START_SECONDS).status
     except process.TimedOut:
         return f"{daemon.unit} did not start in {START_SECONDS} s"
-    return f"{daemon.unit} failed to start" if status else _trouble(daemon, wait=True)
+    return f"{daemon.unit} failed to start" if status else _health_problem(daemon, wait=True)
 
 
-def _trouble(daemon: Daemon, wait: bool) -> str:
+def _health_problem(daemon: Daemon, wait: bool) -> str:
     deadline = time.monotonic() + (START_SECONDS if wait else 0)
     while True:
         try:

@@ -61,7 +61,7 @@ class Handlers:
 
 
 @dataclass(frozen=True)
-class Dump:
+class ConfigDump:
     settings: dict[str, Any]
 
     @property
@@ -81,7 +81,7 @@ class Dump:
         table = self.cri.get("containerd", {})
         return Handlers(table.get("default_runtime_name", ""), table.get("runtimes", {}))
 
-    def apart_from(self, name: str) -> dict[tuple[str, ...], Any]:
+    def without_handler(self, name: str) -> dict[tuple[str, ...], Any]:
         """Every setting but the imports, this handler's own, and the choice of the default handler."""
         table = (*self.cri_path, "containerd")
         excluded = (("imports",), (*table, "runtimes", name), (*table, "default_runtime_name"))
@@ -92,11 +92,11 @@ class Dump:
         }
 
     def digest(self, name: str) -> str:
-        return system_files.digest_of(json.dumps(sorted(self.apart_from(name).items())).encode())
+        return system_files.digest_of(json.dumps(sorted(self.without_handler(name).items())).encode())
 
-    def differences(self, other: Dump, name: str) -> list[str]:
+    def differences(self, other: ConfigDump, name: str) -> list[str]:
         """The names of the settings that differ. Their values stay out, since one may be a password."""
-        before, after = self.apart_from(name), other.apart_from(name)
+        before, after = self.without_handler(name), other.without_handler(name)
         return [toml_reader.dotted(path) for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
 
 
@@ -132,13 +132,13 @@ class Config:
             self._version = found.group(1)
         return self._version
 
-    def dump(self) -> Dump:
+    def dump(self) -> ConfigDump:
         return self._dump(self.path) if os.path.exists(self.path) else self.defaults()
 
-    def defaults(self) -> Dump:
+    def defaults(self) -> ConfigDump:
         return self._dump(os.devnull)
 
-    def _dump(self, path: str) -> Dump:
+    def _dump(self, path: str) -> ConfigDump:
         # Go's garbage collector, at its usual pace, takes a quarter of so short a run.
         done = process.run([self.binary, "--config", path, "config", "dump"], env={"GOGC": "400"}, cwd=self.folder)
         if done.status:
@@ -149,13 +149,13 @@ class Config:
                 code=Code.CONFIG_REJECTED,
             )
         try:
-            return Dump(toml_reader.parse(done.stdout))
+            return ConfigDump(toml_reader.parse(done.stdout))
         except ValueError as error:
             raise AscendError(
                 f"Cannot read what `containerd config dump` printed: {error}.", "Please report this."
             ) from error
 
-    def patterns(self, path: str, content: bytes | None) -> list[str]:
+    def import_patterns(self, path: str, content: bytes | None) -> list[str]:
         """A file's imports, made absolute as this containerd does it."""
         try:
             written = toml_reader.find_imports((content or b"").decode(errors="replace"))[0]
@@ -187,9 +187,9 @@ class Config:
         return loaded
 
     def _imported(self, path: str, content: bytes | None, edits: dict[str, bytes | None]) -> list[str]:
-        return [match for pattern in self.patterns(path, content) for match in _matches(pattern, edits)]
+        return [match for pattern in self.import_patterns(path, content) for match in _matches(pattern, edits)]
 
-    def dump_after(self, edits: dict[str, bytes | None]) -> Dump:
+    def dump_after(self, edits: dict[str, bytes | None]) -> ConfigDump:
         """Load edited copies from a private folder, so that trying an edit changes nothing."""
         loaded = self.files(edits)
         with tempfile.TemporaryDirectory(prefix="npuops-") as folder:

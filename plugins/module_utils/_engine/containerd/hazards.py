@@ -11,7 +11,7 @@ from ..._base.errors import short_list
 from ..._system import files as system_files
 from ..._system import procfs, systemd
 from .. import cri, kubelet
-from .config import Config, Dump
+from .config import Config, ConfigDump
 from .daemon import RANCHER_SOCKET, Daemon
 from .toml_reader import dotted, flatten
 
@@ -22,12 +22,12 @@ CLOCK_SLACK = 0.02
 RANCHER_CONFIG = "/etc/rancher"
 
 
-def _other_followers(daemon: Daemon) -> list[str]:
+def _dependent_units(daemon: Daemon) -> list[str]:
     """A target runs nothing, and the kubelet has a rule of its own."""
     pid = kubelet.find_pid()
     kubelets_unit = procfs.service_of(pid) if pid else ""
-    followers = systemd.restarted_with(daemon.unit)
-    return [unit for unit in followers if unit != kubelets_unit and not unit.endswith(".target")]
+    dependents = systemd.restarted_with(daemon.unit)
+    return [unit for unit in dependents if unit != kubelets_unit and not unit.endswith(".target")]
 
 
 def of_unit(daemon: Daemon) -> list[str]:
@@ -35,9 +35,9 @@ def of_unit(daemon: Daemon) -> list[str]:
     found = []
     if unit["KillMode"] not in ("process", "none"):
         found.append(f"{daemon.unit} has KillMode={unit['KillMode']}, so a restart kills every container")
-    followers = _other_followers(daemon)
-    if followers:
-        found.append(f"systemd would restart {short_list(followers)} with {daemon.unit}, which stops what runs there")
+    dependents = _dependent_units(daemon)
+    if dependents:
+        found.append(f"systemd would restart {short_list(dependents)} with {daemon.unit}, which stops what runs there")
     command = re.search(r"path=(\S+) ; argv\[\]=\S+(.*?) ; ignore_errors", unit.get("ExecStart", ""))
     if command and unit["MainPID"] == str(daemon.pid) and "containerd" in os.path.basename(command.group(1)):
         running = procfs.arguments(daemon.pid)
@@ -57,7 +57,7 @@ def _restarted_kubelet(daemon: Daemon) -> int | None:
     return pid if unit == daemon.unit or unit in systemd.restarted_with(daemon.unit) else None
 
 
-def is_in_server(daemon: Daemon) -> bool:
+def restarts_control_plane(daemon: Daemon) -> bool:
     """Whether the restart is also one of a control plane."""
     pid = _restarted_kubelet(daemon)
     if pid is None:
@@ -106,11 +106,11 @@ def moved_folders(settings: dict[str, Any], live: dict[str, Any]) -> list[tuple[
     ]
 
 
-def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], name: str) -> list[str]:
+def of_config(daemon: Daemon, config: Config, dump: ConfigDump, live: dict[str, Any], name: str) -> list[str]:
     files = config.files()
     # A folder changes when an imported file is deleted.
     folders = [
-        os.path.dirname(pattern) for path, content in files.items() for pattern in config.patterns(path, content)
+        os.path.dirname(pattern) for path, content in files.items() for pattern in config.import_patterns(path, content)
     ]
     paths = [
         system_files.nearest_existing(path) for path in (*files, *folders) if path in files or os.path.exists(path)
@@ -121,7 +121,7 @@ def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], 
         return []
     differing, confirmed = compare(dump.cri, live, dump.cri_path)
     differing += moved_folders(dump.settings, live)
-    of_handler = set(flatten(dump.settings)) - set(dump.apart_from(name))
+    of_handler = set(flatten(dump.settings)) - set(dump.without_handler(name))
     handler = (*dump.cri_path, "containerd", "runtimes", name)
     differing = [path for path in differing if path not in of_handler and path[: len(handler)] != handler]
     if differing:
@@ -129,10 +129,10 @@ def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], 
             f"{newer[0]} differs from what the running daemon loaded, in {short_list([dotted(p) for p in differing], 4)}"
         ]
     # The daemon reports only its CRI settings and its folders. Any other setting that has its default is assumed unchanged.
-    defaults = config.defaults().apart_from(name)
+    defaults = config.defaults().without_handler(name)
     unproven = [
         dotted(path)
-        for path, value in dump.apart_from(name).items()
+        for path, value in dump.without_handler(name).items()
         if path not in confirmed and (value or None) != (defaults.get(path) or None)
     ]
     if unproven:
@@ -142,7 +142,7 @@ def of_config(daemon: Daemon, config: Config, dump: Dump, live: dict[str, Any], 
     return []
 
 
-def _plain(key: str) -> str:
+def _normalized(key: str) -> str:
     return key.replace("_", "").lower()
 
 
@@ -150,17 +150,17 @@ def compare(
     on_disk: dict[str, Any], live: dict[str, Any], prefix: tuple[str, ...]
 ) -> tuple[list[tuple[str, ...]], set[tuple[str, ...]]]:
     """The settings that differ, and those that agree. The daemon spells in camelCase what the file has in snake_case."""
-    reported = {_plain(key): value for key, value in live.items()}
+    reported = {_normalized(key): value for key, value in live.items()}
     differing, confirmed = [], set()
     if prefix[-1] in NAMED_TABLES:
         differing += [
-            (*prefix, key) for key, value in live.items() if value and _plain(key) not in map(_plain, on_disk)
+            (*prefix, key) for key, value in live.items() if value and _normalized(key) not in map(_normalized, on_disk)
         ]
-        reported = {**{_plain(key): None for key in on_disk}, **reported}
+        reported = {**{_normalized(key): None for key in on_disk}, **reported}
     for key, value in on_disk.items():
-        if _plain(key) not in reported:
+        if _normalized(key) not in reported:
             continue
-        running = reported[_plain(key)]
+        running = reported[_normalized(key)]
         if isinstance(value, dict) and (running or prefix[-1] not in NAMED_TABLES):
             below = compare(value, running or {}, (*prefix, key))
             differing += below[0]

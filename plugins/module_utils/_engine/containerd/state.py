@@ -15,7 +15,7 @@ from .. import cri, kubelet
 from ..grpc import NoAnswer
 from ..wanted import VENDOR_BINARY
 from . import daemon as containerd_daemon
-from .config import VERSION, Config, Dump, Handlers, redacted, served_handlers
+from .config import VERSION, Config, ConfigDump, Handlers, redacted, served_handlers
 from .daemon import Daemon
 from .journal import HandlerRecord
 from .toml_reader import lookup
@@ -43,7 +43,7 @@ class Containerd:
     # The handler that is asked about.
     name: str
     config: Config
-    dump: Dump
+    dump: ConfigDump
     daemon: Daemon | None = None
     # The CRI settings that the daemon runs with.
     live: dict[str, Any] = field(default_factory=dict)
@@ -110,14 +110,14 @@ def _from_files(name: str, path: str, program: str, folder: str) -> Containerd:
     return Containerd(name, config, dump)
 
 
-def _reads(daemon: Daemon, path: str) -> bool:
+def _daemon_reads(daemon: Daemon, path: str) -> bool:
     return os.path.realpath(path) == os.path.realpath(daemon.config)
 
 
 def running_containerd(name: str, path: str | None = None, program: str | None = None) -> Containerd:
     """The containerd that the kubelet uses, which must be healthy."""
     daemon = containerd_daemon.find()
-    if path and not _reads(daemon, path):
+    if path and not _daemon_reads(daemon, path):
         raise AscendError(
             f"The kubelet's containerd reads {daemon.config}, not {os.path.abspath(path)}.",
             "Leave config out, or set restart: false to edit a file that no daemon uses.",
@@ -141,7 +141,7 @@ def containerd_of_file(name: str, path: str | None, program: str | None) -> Cont
             daemon = containerd_daemon.find()
     if daemon is None:
         return _from_files(name, path or containerd_daemon.DEFAULT_CONFIG, program or "containerd", "/")
-    if path and not _reads(daemon, path):
+    if path and not _daemon_reads(daemon, path):
         return _from_files(name, path, program or daemon.binary, "/")
     found = _from_files(name, path or daemon.config, program or daemon.binary, daemon.folder)
     with contextlib.suppress(NoAnswer):

@@ -16,7 +16,7 @@ from ..._system import files, process, procfs, systemd
 from ..wanted import WantedHandler
 from . import config, containers, pending, state
 from . import daemon as docker_daemon
-from .config import DEFAULT, RUNTIMES, EditRecord, Settings
+from .config import DEFAULT, RUNTIMES, DockerEditRecord, Settings
 from .daemon import Dockerd
 
 RELOAD_SECONDS = 20
@@ -24,7 +24,7 @@ REFUSAL = r"Error (reloading configuration|reconfiguring the daemon)|unable to c
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChangeSummary:
     """Only our keys are in it, since the rest of the file may hold a password."""
 
     path: str
@@ -43,27 +43,29 @@ class _Edit:
     before: bytes | None
     settings: Settings
     content: bytes | None
-    record: EditRecord | None
-    outcome: Outcome
+    record: DockerEditRecord | None
+    outcome: ChangeSummary
 
 
-def _ours(settings: Settings, name: str) -> tuple[str, bool]:
+def _path_and_default(settings: Settings, name: str) -> tuple[str, bool]:
     """The runtime's path, and whether it is the default."""
     return config.path_of(settings, name), settings.get(DEFAULT) == name
 
 
 def _is_served(daemon: Dockerd, settings: Settings, name: str) -> bool:
     info = daemon.info()
-    return (pending.served_runtimes(info).get(name, ""), info.get("DefaultRuntime") == name) == _ours(settings, name)
+    return (pending.served_runtimes(info).get(name, ""), info.get("DefaultRuntime") == name) == _path_and_default(
+        settings, name
+    )
 
 
-def _shown(settings: Settings, name: str) -> str:
+def _our_keys_as_text(settings: Settings, name: str) -> str:
     path = config.path_of(settings, name)
     lines = [f'"{RUNTIMES}": {json.dumps({name: {"path": path}})}'] * bool(path)
     return "\n".join(lines + [f'"{DEFAULT}": {json.dumps(settings.get(DEFAULT))}'] * (DEFAULT in settings))
 
 
-def _is_newer_than_daemon(daemon: Dockerd, record: EditRecord | None, content: bytes | None) -> bool:
+def _is_newer_than_daemon(daemon: Dockerd, record: DockerEditRecord | None, content: bytes | None) -> bool:
     if content is None or (record and record.written == files.digest_of(content)):
         return False
     written = os.path.getmtime(daemon.config)
@@ -90,7 +92,7 @@ def _refuse_losing_access_control(daemon: Dockerd) -> None:
         )
 
 
-def _try(daemon: Dockerd, content: bytes) -> None:
+def _validate(daemon: Dockerd, content: bytes) -> None:
     """Docker can judge a file without loading it from version 23. An older one is harmless when it refuses a reload."""
     program = f"{procfs.PROC}/{daemon.pid}/exe"
     if "--validate" not in process.run([program, "--help"]).output:
@@ -100,12 +102,12 @@ def _try(daemon: Dockerd, content: bytes) -> None:
         copy.flush()
         done = process.run([program, "--validate", "--config-file", copy.name])
         if done.status:
-            said = process.tail(done.output, 2).replace(copy.name, daemon.config)
-            raise AscendError(f"Docker would refuse {daemon.config}: {said}", "Correct the file.")
+            reason = process.tail(done.output, 2).replace(copy.name, daemon.config)
+            raise AscendError(f"Docker would refuse {daemon.config}: {reason}", "Correct the file.")
 
 
 def _refuse_while_in_use(daemon: Dockerd, name: str) -> None:
-    users = [entry.name for entry in containers.of_docker(daemon) if entry.runtime == name]
+    users = [entry.name for entry in containers.list_running(daemon) if entry.runtime == name]
     if users:
         raise AscendError(
             f"The container {short_list(users)} runs under the {name} runtime, and could not be started again without it.",
@@ -113,21 +115,21 @@ def _refuse_while_in_use(daemon: Dockerd, name: str) -> None:
         )
 
 
-def _edit(wanted: WantedHandler, force: bool) -> _Edit:
+def _prepare_edit(wanted: WantedHandler, force: bool) -> _Edit:
     require_root("Configuring Docker")
     daemon, name = docker_daemon.find(), wanted.name
     if wanted.present:
         daemon.refuse_snap()
     before, stored, by_flags = files.read_bytes(daemon.config), state.record_of(name).find(), state.flags(daemon)
     old = config.parse(daemon.config, before)
-    known = stored or EditRecord(daemon.config, before)
+    known = stored or DockerEditRecord(daemon.config, before)
     is_as_we_left_it = not stored or files.digest_of(before) in (stored.written, files.digest_of(stored.original))
     record = None
     if wanted.present:
-        new, noted = config.with_ours(old, wanted, known, daemon.flags)
+        new, record_changes = config.with_ours(old, wanted, known, daemon.flags)
         content = before if new == old else config.render(new, before)
-        if stored or noted:
-            record = replace(known, written=files.digest_of(content) if is_as_we_left_it else "", **noted)
+        if stored or record_changes:
+            record = replace(known, written=files.digest_of(content) if is_as_we_left_it else "", **record_changes)
     elif stored and is_as_we_left_it and stored.written:
         new, content = config.parse(daemon.config, stored.original), stored.original
     else:
@@ -142,26 +144,33 @@ def _edit(wanted: WantedHandler, force: bool) -> _Edit:
         _refuse_while_in_use(daemon, name)
     if reloads:
         _refuse_losing_access_control(daemon)
-        _try(daemon, config.render(new, before))
-        others = pending.unloaded(old, by_flags, daemon.info(), name, _is_newer_than_daemon(daemon, stored, before))
+        _validate(daemon, config.render(new, before))
+        others = pending.unloaded_keys(
+            old, by_flags, daemon.info(), name, _is_newer_than_daemon(daemon, stored, before)
+        )
         if others and not force:
             raise AscendError(
                 f"Reloading Docker would also load someone else's pending change of {daemon.config}: {short_list(others)}.",
                 "Settle that and run systemctl reload docker, or accept it with force_reload (npu_runtime_force_restart).",
             )
     is_foreign = not wanted.present and bool(config.path_of(new, name))
-    outcome = Outcome(
-        daemon.config, _shown(old, name), _shown(new, name), content != before or reloads, reloads, is_foreign
+    outcome = ChangeSummary(
+        daemon.config,
+        _our_keys_as_text(old, name),
+        _our_keys_as_text(new, name),
+        content != before or reloads,
+        reloads,
+        is_foreign,
     )
     return _Edit(daemon, by_flags, before, new, content, record, outcome)
 
 
 @reads()
-def rehearse(wanted: WantedHandler, force: bool) -> Outcome:
-    return _edit(wanted, force).outcome
+def dry_run(wanted: WantedHandler, force: bool) -> ChangeSummary:
+    return _prepare_edit(wanted, force).outcome
 
 
-def _put(path: str, content: bytes | None) -> None:
+def _write_or_remove(path: str, content: bytes | None) -> None:
     if content is None:
         files.remove(os.path.realpath(path))
     elif content != files.read_bytes(path):
@@ -171,7 +180,7 @@ def _put(path: str, content: bytes | None) -> None:
 def _reload(edit: _Edit, settings: Settings, name: str) -> str:
     """Load these settings. The command succeeds even if they are refused, so return what the daemon makes of them."""
     daemon, since = edit.daemon, time.time()
-    _put(daemon.config, config.render(config.for_reload(settings, edit.by_flags), edit.before))
+    _write_or_remove(daemon.config, config.render(config.for_reload(settings, edit.by_flags), edit.before))
     if daemon.unit and systemd.show(daemon.unit, "CanReload")["CanReload"] == "yes":
         process.run(["systemctl", "reload", daemon.unit])
     else:
@@ -190,8 +199,8 @@ def _reload(edit: _Edit, settings: Settings, name: str) -> str:
 
 
 @changes()
-def converge(wanted: WantedHandler, force: bool) -> Outcome:
-    edit, stored = _edit(wanted, force), state.record_of(wanted.name)
+def converge(wanted: WantedHandler, force: bool) -> ChangeSummary:
+    edit, stored = _prepare_edit(wanted, force), state.record_of(wanted.name)
     path, earlier = edit.daemon.config, stored.find()
     if wanted.present and edit.outcome.changed and not os.access(wanted.binary, os.X_OK):
         raise AscendError(
@@ -200,16 +209,16 @@ def converge(wanted: WantedHandler, force: bool) -> Outcome:
     try:
         if edit.record:
             stored.save(edit.record)
-        trouble = _reload(edit, edit.settings, wanted.name) if edit.outcome.reloaded else ""
-        if trouble:
+        refusal = _reload(edit, edit.settings, wanted.name) if edit.outcome.reloaded else ""
+        if refusal:
             raise AscendError(
-                f"Docker did not take the change: {trouble.rstrip('.')}.",
+                f"Docker did not take the change: {refusal.rstrip('.')}.",
                 f"See journalctl -u {edit.daemon.unit or 'docker'}.",
                 f"{path} was put back, and Docker and its containers run on.",
             )
-        _put(path, edit.content)
+        _write_or_remove(path, edit.content)
     except (AscendError, OSError):
-        _put(path, edit.before)
+        _write_or_remove(path, edit.before)
         stored.save(earlier)
         raise
     stored.save(edit.record)

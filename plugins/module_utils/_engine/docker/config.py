@@ -18,7 +18,7 @@ MAX_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class EditRecord:
+class DockerEditRecord:
     """What it takes to undo our edit."""
 
     path: str
@@ -32,7 +32,7 @@ class EditRecord:
     old_default: str | None = None
 
 
-def _merged(pairs: list[tuple[str, Any]]) -> Settings:
+def _merge_repeated_keys(pairs: list[tuple[str, Any]]) -> Settings:
     """Of a repeated key Docker takes the last value, but it merges two objects."""
     found: Settings = {}
     for key, value in pairs:
@@ -41,7 +41,7 @@ def _merged(pairs: list[tuple[str, Any]]) -> Settings:
     return found
 
 
-def _number(text: str) -> float:
+def _finite_number(text: str) -> float:
     """Python reads numbers that Docker refuses."""
     if not math.isfinite(float(text)):
         raise ValueError("a number is too large, or is NaN")
@@ -51,7 +51,7 @@ def _number(text: str) -> float:
 def refuse_repeated_keys(path: str, content: bytes | None) -> None:
     """Raise if writing the file anew would drop one of the user's lines."""
 
-    def look_at(pairs: list[tuple[str, Any]]) -> None:
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
         for key, count in Counter(key for key, _value in pairs).items():
             if count > 1:
                 raise AscendError(
@@ -59,7 +59,7 @@ def refuse_repeated_keys(path: str, content: bytes | None) -> None:
                     "Keep only one of the two, and run again.",
                 )
 
-    json.loads(_text(content), object_pairs_hook=look_at)
+    json.loads(_text(content), object_pairs_hook=refuse_repeats)
 
 
 def _text(content: bytes | None) -> str:
@@ -72,7 +72,12 @@ def parse(path: str, content: bytes | None) -> Settings:
     if content and len(content) > MAX_BYTES:
         raise AscendError(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is Docker's config.")
     try:
-        settings = json.loads(_text(content), object_pairs_hook=_merged, parse_float=_number, parse_constant=_number)
+        settings = json.loads(
+            _text(content),
+            object_pairs_hook=_merge_repeated_keys,
+            parse_float=_finite_number,
+            parse_constant=_finite_number,
+        )
         if not isinstance(settings, dict):
             raise ValueError("it is no JSON object")
         runtimes = settings.get(RUNTIMES) or {}
@@ -98,18 +103,18 @@ def path_of(settings: Settings, name: str) -> str:
     return str((settings.get(RUNTIMES) or {}).get(name, {}).get("path", ""))
 
 
-def _put(settings: Settings, key: str, value: Any) -> Settings:
+def _with_key(settings: Settings, key: str, value: Any) -> Settings:
     """None takes the key out."""
     return (
         {**settings, key: value} if value is not None else {name: old for name, old in settings.items() if name != key}
     )
 
 
-def without_ours(settings: Settings, name: str, record: EditRecord) -> Settings:
+def without_ours(settings: Settings, name: str, record: DockerEditRecord) -> Settings:
     if record.made_default and settings.get(DEFAULT) == name:
-        settings = _put(settings, DEFAULT, record.old_default)
+        settings = _with_key(settings, DEFAULT, record.old_default)
     if record.has_runtime and name in (settings.get(RUNTIMES) or {}):
-        settings = _put(settings, RUNTIMES, _put(settings[RUNTIMES], name, record.old_runtime) or None)
+        settings = _with_key(settings, RUNTIMES, _with_key(settings[RUNTIMES], name, record.old_runtime) or None)
     if settings.get(DEFAULT) == name and not path_of(settings, name):
         raise AscendError(
             f"Someone else has made {name} the {DEFAULT} in {record.path}, and Docker would not start without it.",
@@ -119,22 +124,24 @@ def without_ours(settings: Settings, name: str, record: EditRecord) -> Settings:
 
 
 def with_ours(
-    settings: Settings, wanted: WantedHandler, record: EditRecord, by_flags: Settings
+    settings: Settings, wanted: WantedHandler, record: DockerEditRecord, by_flags: Settings
 ) -> tuple[Settings, dict[str, Any]]:
     """Return the new settings, and what changes in the record. `by_flags` has what dockerd's own flags give."""
-    noted: dict[str, Any] = {}
+    record_changes: dict[str, Any] = {}
     if wanted.binary not in (path_of(settings, wanted.name), path_of(by_flags, wanted.name)):
         runtimes = settings.get(RUNTIMES) or {}
         if not record.has_runtime:
-            noted.update(has_runtime=True, old_runtime=runtimes.get(wanted.name))
-        settings = _put(settings, RUNTIMES, {**runtimes, wanted.name: {"path": wanted.binary, "runtimeArgs": []}})
+            record_changes.update(has_runtime=True, old_runtime=runtimes.get(wanted.name))
+        settings = _with_key(settings, RUNTIMES, {**runtimes, wanted.name: {"path": wanted.binary, "runtimeArgs": []}})
     if wanted.default and wanted.name not in (settings.get(DEFAULT), by_flags.get(DEFAULT)):
-        noted.update(made_default=True, old_default=settings.get(DEFAULT))
-        settings = _put(settings, DEFAULT, wanted.name)
+        record_changes.update(made_default=True, old_default=settings.get(DEFAULT))
+        settings = _with_key(settings, DEFAULT, wanted.name)
     elif not wanted.default and record.made_default:
-        noted.update(made_default=False, old_default=None)
-        settings = _put(settings, DEFAULT, record.old_default) if settings.get(DEFAULT) == wanted.name else settings
-    return settings, noted
+        record_changes.update(made_default=False, old_default=None)
+        settings = (
+            _with_key(settings, DEFAULT, record.old_default) if settings.get(DEFAULT) == wanted.name else settings
+        )
+    return settings, record_changes
 
 
 def for_reload(settings: Settings, by_flags: Settings) -> Settings:

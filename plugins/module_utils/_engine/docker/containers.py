@@ -33,7 +33,7 @@ class DockerContainer:
     # The vendor's installer refuses to run beside such a container, whatever it has open.
     names_manager: bool
 
-    def of_pod(self, field: str) -> str:
+    def pod_label(self, field: str) -> str:
         return self.labels.get(POD + field, "")
 
     def chips(self) -> list[int]:
@@ -75,20 +75,20 @@ def parse(line: str) -> DockerContainer:
     )
 
 
-def of_docker(daemon: Dockerd) -> list[DockerContainer]:
+def list_running(daemon: Dockerd) -> list[DockerContainer]:
     """Those that run, and those that wait to be restarted."""
-    ids = daemon.must("ps", "--quiet", "--no-trunc").split()
+    ids = daemon.must_run("ps", "--quiet", "--no-trunc").split()
     # It fails for one that has just gone, and prints the others.
-    lines = daemon.ask("inspect", "--format", "{{json .}}", *ids).stdout.split("\n") if ids else []
+    lines = daemon.run("inspect", "--format", "{{json .}}", *ids).stdout.split("\n") if ids else []
     return [parse(line) for line in lines if line.strip()]
 
 
 def as_workloads(found: list[DockerContainer]) -> Workloads:
     """Sort the containers into those of Pods, our own probes, and the rest."""
-    pods = {entry.id: entry.of_pod("uid") for entry in found if entry.of_pod("uid")}
+    pods = {entry.id: entry.pod_label("uid") for entry in found if entry.pod_label("uid")}
     return Workloads(
         sandboxes=[
-            Sandbox(entry.of_pod("namespace"), entry.of_pod("name"), entry.of_pod("uid"), entry.runtime, "")
+            Sandbox(entry.pod_label("namespace"), entry.pod_label("name"), entry.pod_label("uid"), entry.runtime, "")
             for entry in found
             if entry.labels.get("io.kubernetes.docker.type") == "podsandbox"
         ],
@@ -99,7 +99,7 @@ def as_workloads(found: list[DockerContainer]) -> Workloads:
             if entry.id not in pods and PROBE_LABEL not in entry.labels
         ],
         manager_containers=[
-            ManagerContainer(entry.name, entry.of_pod("uid")) for entry in found if entry.names_manager
+            ManagerContainer(entry.name, entry.pod_label("uid")) for entry in found if entry.names_manager
         ],
         probe_ids=[entry.id for entry in found if PROBE_LABEL in entry.labels],
     )

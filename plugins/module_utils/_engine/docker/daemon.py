@@ -38,7 +38,7 @@ class Dockerd:
     config: str
     socket: str
 
-    def ask(self, *arguments: str, timeout: float = SECONDS) -> process.CommandResult:
+    def run(self, *arguments: str, timeout: float = SECONDS) -> process.CommandResult:
         # Root's own DOCKER_HOST or context may lead to another machine.
         return process.run(
             ["docker", "--host", f"unix://{self.socket}", *arguments],
@@ -46,8 +46,8 @@ class Dockerd:
             {"DOCKER_CONTEXT": "", "DOCKER_TLS_VERIFY": ""},
         )
 
-    def must(self, *arguments: str, timeout: float = SECONDS) -> str:
-        done = self.ask(*arguments, timeout=timeout)
+    def must_run(self, *arguments: str, timeout: float = SECONDS) -> str:
+        done = self.run(*arguments, timeout=timeout)
         if done.status:
             raise AscendError(
                 f"docker {arguments[0]} failed: {process.tail(done.output, 2)}",
@@ -57,12 +57,12 @@ class Dockerd:
         return done.stdout
 
     def info(self) -> dict[str, Any]:
-        found: dict[str, Any] = json.loads(self.must("info", "--format", "{{json .}}"))
+        found: dict[str, Any] = json.loads(self.must_run("info", "--format", "{{json .}}"))
         # Some versions exit with 0 when the daemon has not answered.
         if not found.get("ServerVersion"):
-            said = " ".join(found.get("ServerErrors") or [])[:300]
+            reason = " ".join(found.get("ServerErrors") or [])[:300]
             raise AscendError(
-                f"dockerd runs, but does not answer on {self.socket}. {said}".strip(), "See journalctl -u docker."
+                f"dockerd runs, but does not answer on {self.socket}. {reason}".strip(), "See journalctl -u docker."
             )
         return found
 

@@ -24,7 +24,7 @@ class DockerEngine(Engine):
 
     def workloads(self) -> Workloads | None:
         try:
-            found = containers.of_docker(daemon.find())
+            found = containers.list_running(daemon.find())
         except AscendError:
             return None
         return containers.as_workloads(found)
@@ -46,14 +46,14 @@ class DockerEngine(Engine):
 
     def image_ids(self, names: list[str]) -> dict[str, str]:
         dockerd = daemon.find()
-        ids = {name: dockerd.ask("image", "inspect", "--format", "{{.Id}}", name).stdout.strip() for name in names}
+        ids = {name: dockerd.run("image", "inspect", "--format", "{{.Id}}", name).stdout.strip() for name in names}
         # With containerd's image store, Docker's id is that of the manifest.
         if "io.containerd.snapshotter" in str(dockerd.info().get("DriverStatus")):
             return {name: PRESENT if image_id else "" for name, image_id in ids.items()}
         return ids
 
     def import_archive(self, path: str, owner: Owner, names: list[str]) -> None:
-        daemon.find().must("load", "--input", path, timeout=IMPORT_SECONDS)
+        daemon.find().must_run("load", "--input", path, timeout=IMPORT_SECONDS)
 
     def claims_stopped_kubelet(self) -> bool:
         # Docker has a containerd of its own, which must not be taken for the node's engine.

@@ -8,7 +8,7 @@ from typing import Any
 from .config import DEFAULT, RUNTIMES, Settings
 
 # A reload applies these as well, and docker info does not show them.
-UNSEEN = (
+NOT_IN_INFO = (
     "allow-nondistributable-artifacts",
     "default-ipc-mode",
     "default-shm-size",
@@ -62,7 +62,7 @@ def _differs(key: str, value: Any, info: dict[str, Any]) -> bool:
     return key in switches and bool(value) != bool(info.get(switches[key]))
 
 
-def unloaded(
+def unloaded_keys(
     settings: Settings, by_flags: Settings, info: dict[str, Any], ours: str, is_newer_than_daemon: bool
 ) -> list[str]:
     """The keys that differ from what the daemon runs with, or may."""
@@ -80,4 +80,4 @@ def unloaded(
     defaults = {by_flags.get(DEFAULT) or settings.get(DEFAULT) or "runc", info.get("DefaultRuntime")}
     if len(defaults) > 1 and ours not in defaults:
         found.append(DEFAULT)
-    return found + [f"perhaps {key}" for key in UNSEEN if key in settings and is_newer_than_daemon]
+    return found + [f"perhaps {key}" for key in NOT_IN_INFO if key in settings and is_newer_than_daemon]

@@ -12,7 +12,7 @@ from ..._base.errors import AscendError, Problem
 from ..._system import files, process, procfs
 from ..._system.records import Record
 from . import config, pending
-from .config import DEFAULT, RUNTIMES, EditRecord, Settings
+from .config import DEFAULT, RUNTIMES, DockerEditRecord, Settings
 from .daemon import Dockerd
 
 
@@ -32,8 +32,8 @@ class DockerState:
     lost_access_control: bool = False
 
 
-def record_of(name: str) -> Record[EditRecord]:
-    return Record(f"docker-{name}", EditRecord)
+def record_of(name: str) -> Record[DockerEditRecord]:
+    return Record(f"docker-{name}", DockerEditRecord)
 
 
 def _unit_text(unit: str) -> str:

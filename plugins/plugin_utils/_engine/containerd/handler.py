@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ....module_utils._base.errors import AscendError, Code, short_list
 from ....module_utils._engine.containerd import change as containerd_change
-from ....module_utils._engine.containerd.change import ConfigFiles, FileChange, Target, Trial, unsafe_restart
+from ....module_utils._engine.containerd.change import ConfigFiles, FileChange, HandlerTarget, Trial, unsafe_restart
 from ....module_utils._engine.containerd.checks import OPEN_DEFAULT, TAKEOVER
 from ....module_utils._engine.containerd.config import Handlers, Outline
 from ....module_utils._engine.containerd.toml_reader import flatten
@@ -20,7 +20,7 @@ from ..._core.store import Lock, Slot
 from ..._data import Json
 from ..._settings.variables import DNS_LABEL, DNS_LABEL_RULE
 from . import edit as containerd_edit
-from .edit import Edit, Found
+from .edit import Edit, FoundConfig
 from .toml_edit import render, render_key
 
 # By host, target, edit and files. It spares the change the trial that its plan has made.
@@ -32,7 +32,7 @@ SERVER = Lock("server-restart")
 
 
 @dataclass(frozen=True)
-class Method:
+class ApplyOptions:
     config: str | None = None
     containerd: str | None = None
     restart: bool = True
@@ -41,23 +41,23 @@ class Method:
 
 @dataclass(frozen=True)
 class Decision:
-    found: Found
+    found: FoundConfig
     edit: Edit
     outline: Outline
     restart: bool
     restarts_server: bool
 
 
-def _target(wanted: WantedHandler, method: Method) -> Target:
-    return Target(wanted.name, method.config, method.containerd, method.restart)
+def _target(wanted: WantedHandler, options: ApplyOptions) -> HandlerTarget:
+    return HandlerTarget(wanted.name, options.config, options.containerd, options.restart)
 
 
-def _found(read: ConfigFiles) -> Found:
+def _found(read: ConfigFiles) -> FoundConfig:
     in_order = {path: read.contents[path] for path in read.order}
-    return Found(read.state, in_order, read.import_patterns, read.templates, read.edit)
+    return FoundConfig(read.state, in_order, read.import_patterns, read.templates, read.edit)
 
 
-def _shortfall(found: Found, wanted: WantedHandler, after: Handlers, side_effects: list[str]) -> str:
+def _why_unsafe(found: FoundConfig, wanted: WantedHandler, after: Handlers, side_effects: list[str]) -> str:
     """How a tried edit breaks the promise; empty if it keeps it."""
     before = found.state.on_disk
     if side_effects:
@@ -75,7 +75,7 @@ def _shortfall(found: Found, wanted: WantedHandler, after: Handlers, side_effect
     return ""
 
 
-def _trial(host: Host, found: Found, target: Target, edit: Edit) -> Trial:
+def _try_edit(host: Host, found: FoundConfig, target: HandlerTarget, edit: Edit) -> Trial:
     """Try the edit on copies of the files. An earlier result for the same files is reused; the commit checks again."""
     tried = {found.state.config: edit.generated} if edit.generated is not None else {edit.path: edit.content}
     key = f"{digest_of(repr((target, tried, found.files, found.state.version)).encode())} {host.name}"
@@ -85,11 +85,13 @@ def _trial(host: Host, found: Found, target: Target, edit: Edit) -> Trial:
     return trial
 
 
-def _first_sound(host: Host, found: Found, wanted: WantedHandler, method: Method, edits: Iterable[Edit]) -> Decision:
+def _first_safe_edit(
+    host: Host, found: FoundConfig, wanted: WantedHandler, options: ApplyOptions, edits: Iterable[Edit]
+) -> Decision:
     reasons = []
     for edit in edits:
         try:
-            trial = _trial(host, found, _target(wanted, method), edit)
+            trial = _try_edit(host, found, _target(wanted, options), edit)
         except AscendError as error:
             # Only containerd's refusal of the copy speaks against this edit.
             if error.code is not Code.CONFIG_REJECTED:
@@ -97,12 +99,12 @@ def _first_sound(host: Host, found: Found, wanted: WantedHandler, method: Method
             reasons.append(f"{edit.path}: {error.detail.rstrip('.')}")
             continue
         after = trial.handlers
-        if reason := _shortfall(found, wanted, after, trial.side_effects):
+        if reason := _why_unsafe(found, wanted, after, trial.side_effects):
             reasons.append(f"{edit.path}: {reason}")
             continue
         served = found.state.served
-        restart = method.restart and (served is None or served.outline(wanted.name) != after.outline(wanted.name))
-        if restart and trial.hazards and not method.force_restart:
+        restart = options.restart and (served is None or served.outline(wanted.name) != after.outline(wanted.name))
+        if restart and trial.hazards and not options.force_restart:
             raise unsafe_restart(trial.hazards)
         return Decision(found, edit, after.outline(wanted.name), restart, trial.restarts_server)
     raise AscendError(
@@ -111,7 +113,7 @@ def _first_sound(host: Host, found: Found, wanted: WantedHandler, method: Method
     )
 
 
-def decide(host: Host, found: Found, wanted: WantedHandler, method: Method) -> Decision | None:
+def decide(host: Host, found: FoundConfig, wanted: WantedHandler, options: ApplyOptions) -> Decision | None:
     """None if there is nothing to do. It changes nothing, and raises what would stop the change."""
     state = found.state
     edits: Iterable[Edit]
@@ -120,21 +122,21 @@ def decide(host: Host, found: Found, wanted: WantedHandler, method: Method) -> D
     else:
         edits = list(filter(None, [containerd_edit.removal(found, wanted.name)]))
     if not edits:
-        if not method.restart or containerd_edit.is_served(state, wanted.name):
+        if not options.restart or containerd_edit.is_served(state, wanted.name):
             return None
         edits = [Edit(state.config, found.files[state.config], [], found.record)]
-    decision = _first_sound(host, found, wanted, method, edits)
+    decision = _first_safe_edit(host, found, wanted, options, edits)
     is_idle = decision.edit.content == found.content(decision.edit.path) and not decision.restart
     return None if is_idle else decision
 
 
-def rehearse(host: Host, wanted: WantedHandler, method: Method) -> None:
+def dry_run(host: Host, wanted: WantedHandler, options: ApplyOptions) -> None:
     """Raise what would stop `converge`."""
-    if read := host.run(containerd_change.read, _target(wanted, method), wanted.binary):
-        decide(host, _found(read), wanted, method)
+    if read := host.run(containerd_change.read, _target(wanted, options), wanted.binary):
+        decide(host, _found(read), wanted, options)
 
 
-def converge(host: Host, wanted: WantedHandler, method: Method) -> Json:
+def converge(host: Host, wanted: WantedHandler, options: ApplyOptions) -> Json:
     if not re.fullmatch(DNS_LABEL, wanted.name):
         raise AscendError(
             f"The handler's name, {wanted.name!r}, must be {DNS_LABEL_RULE}, or no RuntimeClass can name it.",
@@ -142,26 +144,26 @@ def converge(host: Host, wanted: WantedHandler, method: Method) -> Json:
         )
     if not wanted.binary.startswith("/") or not wanted.binary.isprintable():
         raise AscendError(f"binary must be an absolute path, not {wanted.binary!r}.", "Correct it.")
-    read = host.run(containerd_change.read, _target(wanted, method), wanted.binary)
+    read = host.run(containerd_change.read, _target(wanted, options), wanted.binary)
     restarted = read is None
     while read is None:
         host.show_change("containerd", "an earlier run stopped between writing and restarting", "finished")
         if host.check_mode:
             return {"restarted": True}
         # With containerd perhaps down, nothing tells whether this is a server.
-        _in_turn(host, lambda: host.run(containerd_change.finish_pending), is_server=True)
-        read = host.run(containerd_change.read, _target(wanted, method), wanted.binary)
+        _restart_in_turn(host, lambda: host.run(containerd_change.finish_pending), is_server=True)
+        read = host.run(containerd_change.read, _target(wanted, options), wanted.binary)
     found = _found(read)
-    decision = decide(host, found, wanted, method)
+    decision = decide(host, found, wanted, options)
     _warn(host, found, wanted, decision)
     if decision:
-        if wanted.present and method.restart and not host.check_mode and not read.binary_exists:
+        if wanted.present and options.restart and not host.check_mode and not read.binary_exists:
             raise AscendError(
                 f"{wanted.binary} is not an executable file on the node.",
                 "Install the runtime first, or correct binary.",
             )
         if not host.check_mode:
-            _commit(host, decision, wanted, method)
+            _commit(host, decision, wanted, options)
         _show(host, decision)
     return {
         "path": decision.edit.path if decision else found.state.config,
@@ -170,7 +172,7 @@ def converge(host: Host, wanted: WantedHandler, method: Method) -> Json:
     }
 
 
-def _warn(host: Host, found: Found, wanted: WantedHandler, decision: Decision | None) -> None:
+def _warn(host: Host, found: FoundConfig, wanted: WantedHandler, decision: Decision | None) -> None:
     if found.state.taken_over:
         host.warn(f"{host.name}: {TAKEOVER} It is left as it is.")
     if wanted.present and wanted.default:
@@ -198,21 +200,21 @@ def _show(host: Host, decision: Decision) -> None:
     host.show_change(decision.edit.path, before, after)
 
 
-def _commit(host: Host, decision: Decision, wanted: WantedHandler, method: Method) -> None:
+def _commit(host: Host, decision: Decision, wanted: WantedHandler, options: ApplyOptions) -> None:
     found, edit = decision.found, decision.edit
     based_on = {path: digest_of(found.content(path)) for path in (*found.files, edit.path)}
     change = FileChange(edit.path, edit.content, edit.generated is not None, based_on, decision.outline, edit.record)
 
     def commit() -> None:
-        host.run(containerd_change.commit, _target(wanted, method), change, method.force_restart)
+        host.run(containerd_change.commit, _target(wanted, options), change, options.force_restart)
 
     if decision.restart:
-        _in_turn(host, commit, decision.restarts_server)
+        _restart_in_turn(host, commit, decision.restarts_server)
     else:
         commit()
 
 
-def _in_turn(host: Host, work: Callable[[], None], is_server: bool) -> None:
+def _restart_in_turn(host: Host, work: Callable[[], None], is_server: bool) -> None:
     """One node restarts alone first, and none after one has failed to. Servers go singly, so that etcd keeps its quorum."""
     store = host.store
 

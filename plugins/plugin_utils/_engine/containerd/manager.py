@@ -10,15 +10,15 @@ from ....module_utils._node.inspection import Inspection
 from ..._core.host import Host
 from ..interface import EngineManager, wanted_handler
 from . import edit, handler
-from .handler import Method
+from .handler import ApplyOptions
 
 
 def _state(node: Inspection) -> ContainerdState | None:
     return wire.load(ContainerdState, node.engine.details) if node.engine.details else None
 
 
-def _method(host: Host) -> Method:
-    return Method(force_restart=host.settings.npu_runtime_force_restart)
+def _options(host: Host) -> ApplyOptions:
+    return ApplyOptions(force_restart=host.settings.npu_runtime_force_restart)
 
 
 class ContainerdManager(EngineManager):
@@ -37,16 +37,16 @@ class ContainerdManager(EngineManager):
         # An unfinished change may be why containerd is down, and `converge` finishes it.
         if node.engine.problem and not node.engine.has_unfinished_change:
             raise node.engine.problem.as_error()
-        handler.rehearse(host, wanted_handler(host, node), _method(host))
+        handler.dry_run(host, wanted_handler(host, node), _options(host))
 
     def converge(self, host: Host, node: Inspection) -> None:
-        handler.converge(host, wanted_handler(host, node), _method(host))
+        handler.converge(host, wanted_handler(host, node), _options(host))
 
     def plan_removal(self, host: Host, node: Inspection, has_users: bool) -> None:
-        handler.rehearse(host, wanted_handler(host, node, present=False), _method(host))
+        handler.dry_run(host, wanted_handler(host, node, present=False), _options(host))
 
     def remove(self, host: Host, node: Inspection) -> None:
-        handler.converge(host, wanted_handler(host, node, present=False), _method(host))
+        handler.converge(host, wanted_handler(host, node, present=False), _options(host))
 
     def has_taken_over_runc(self, node: Inspection) -> bool:
         state = _state(node)

@@ -41,7 +41,7 @@ class DockerManager(EngineManager):
         is_default_by_others = state and state.default_on_disk == wanted.name and not state.made_default
         if host.settings.ascend_kubernetes and not (wanted.default or is_default_by_others):
             raise AscendError(NEEDS_DEFAULT.format(name=wanted.name), OPT_IN)
-        host.run(change.rehearse, wanted, host.settings.npu_runtime_force_restart)
+        host.run(change.dry_run, wanted, host.settings.npu_runtime_force_restart)
 
     def converge(self, host: Host, node: Inspection) -> None:
         runtime.converge(host, wanted_handler(host, node), host.settings.npu_runtime_force_restart)
@@ -50,7 +50,7 @@ class DockerManager(EngineManager):
         if has_users and node.engine.details:
             # Docker would name the same containers again.
             return
-        host.run(change.rehearse, wanted_handler(host, node, present=False), host.settings.npu_runtime_force_restart)
+        host.run(change.dry_run, wanted_handler(host, node, present=False), host.settings.npu_runtime_force_restart)
 
     def remove(self, host: Host, node: Inspection) -> None:
         runtime.converge(host, wanted_handler(host, node, present=False), host.settings.npu_runtime_force_restart)

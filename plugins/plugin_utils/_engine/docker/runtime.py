@@ -19,7 +19,7 @@ def converge(host: Host, wanted: WantedHandler, force: bool) -> Json:
         )
     if not wanted.binary.startswith("/") or not wanted.binary.isprintable():
         raise AscendError(f"binary must be an absolute path, not {wanted.binary!r}.", "Correct it.")
-    done = host.run(change.rehearse, wanted, force) if host.check_mode else host.run(change.converge, wanted, force)
+    done = host.run(change.dry_run, wanted, force) if host.check_mode else host.run(change.converge, wanted, force)
     if done.changed:
         host.show_change(done.path, done.before, done.after + "\n# and Docker is reloaded" * done.reloaded)
     if done.is_foreign:

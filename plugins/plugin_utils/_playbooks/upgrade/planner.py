@@ -15,8 +15,8 @@ from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
 from ..._packages.package_names import PackageLabel
 from ..._roles.driver.driver_plan import DriverPlan, DriverPlanner, next_kernel_problem
-from ..._roles.runtime import plan as runtime_plan
-from ..._roles.runtime.plan import RuntimePlan
+from ..._roles.runtime import runtime_plan
+from ..._roles.runtime.runtime_plan import RuntimePlan
 from ..._settings.settings import Settings
 
 POWER_CYCLE_310P = "23.0.7"

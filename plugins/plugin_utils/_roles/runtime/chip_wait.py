@@ -23,11 +23,11 @@ def install(host: Host) -> None:
         host.run(chip_wait.install, PROGRAM.content, seconds)
     before = ""
     if found and found.seconds is not None:
-        before = _described(found.seconds, found.program)
-    host.show_change(CHIP_WAIT_UNIT, before, _described(seconds, PROGRAM.digest))
+        before = _diff_text(found.seconds, found.program)
+    host.show_change(CHIP_WAIT_UNIT, before, _diff_text(seconds, PROGRAM.digest))
 
 
-def _described(seconds: int, program: str) -> str:
+def _diff_text(seconds: int, program: str) -> str:
     return f"at boot, Docker waits up to {seconds} s for the chips (program {program[:12]})"
 
 

@@ -17,8 +17,7 @@ from ..._packages.images import pins_due, to_import
 from ..shared import npu_inspection
 from ..shared.interface import Planning, RemovalContext, Role
 from ..shared.npu_verification import mark_changed
-from . import chip_wait, mixed_cluster, removal, tasks
-from . import plan as runtime_plan
+from . import chip_wait, mixed_cluster, removal, runtime_plan, tasks
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ....module_utils._chips.ids import remember_chips
 from ....module_utils._engine.pins import Owner
 from ....module_utils._node.inspection import Inspection
-from ....module_utils._runtime import install as runtime_install
-from ....module_utils._runtime.install import MountList
-from ....module_utils._runtime.state import MOUNT_LIST
+from ....module_utils._runtime import runtime_install
+from ....module_utils._runtime.runtime_install import MountList
+from ....module_utils._runtime.runtime_state import MOUNT_LIST
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._engine import engines, kubelet, pins
@@ -16,7 +16,7 @@ from ..._packages.delivery import send, send_images
 from ..._packages.images import pins_due, to_import
 from ..shared import npu_inspection
 from ..shared.npu_inspection import planned_from
-from .plan import RuntimePlan
+from .runtime_plan import RuntimePlan
 
 # By host. Lasts until the next plan.
 PLAN = Slot("runtime-plan", RuntimePlan)

@@ -25,8 +25,8 @@ def host(tmp_path):
 
 
 def test_the_link_replaces_a_stale_socket_and_is_removed_again(usual, host):
-    kubelet.link(host, pod_resources.unlinked())
-    assert ((usual / "kubelet.sock").read_text(), pod_resources.unlinked()) == ("live", "")
+    kubelet.link(host, pod_resources.folder_to_link())
+    assert ((usual / "kubelet.sock").read_text(), pod_resources.folder_to_link()) == ("live", "")
     kubelet.unlink(host, records.names())
     assert (usual.is_symlink(), records.names()) == (False, [])
 

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime import checks
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime import runtime_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.rules import Violation
 from support.inspections import MOUNTS, NO_RUNTIME, RUNTIME, but
 
@@ -20,7 +20,7 @@ from support.inspections import MOUNTS, NO_RUNTIME, RUNTIME, but
     ],
 )
 def test_files(runtime, wanted, family, status, sign):
-    check = checks.files(runtime, wanted, family)
+    check = runtime_checks.files(runtime, wanted, family)
     assert check.status == status
     assert sign in check.detail
 
@@ -30,7 +30,7 @@ def test_files(runtime, wanted, family, status, sign):
 )
 def test_a_path_fails_only_under_a_runtime_that_refuses_it(version, passes_from, status):
     violation = Violation("/usr/local/dcmi/x is a symlink.", "Move it.", passes_from)
-    check = checks.paths(but(RUNTIME, version=version, violations=[violation]))
+    check = runtime_checks.paths(but(RUNTIME, version=version, violations=[violation]))
     assert (check.status, "/usr/local/dcmi/x" in check.detail) == (status, status == FAIL)
 
 
@@ -43,6 +43,6 @@ def test_a_path_fails_only_under_a_runtime_that_refuses_it(version, passes_from,
     ],
 )
 def test_a_mount_list_that_would_leave_pods_without_the_driver_fails(mount_list, sign):
-    check = checks.mounts(but(RUNTIME, mount_list=mount_list))
+    check = runtime_checks.mounts(but(RUNTIME, mount_list=mount_list))
     assert check.status == FAIL
     assert sign in check.detail

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime import checks, chip_wait, chip_wait_boot
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime import chip_wait, chip_wait_boot, runtime_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, process, records, systemd
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import chip_start, driver_tree
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import Progress
@@ -39,7 +39,7 @@ def commands(proc, monkeypatch, tmp_path):
 
 
 def status(is_needed=True):
-    return checks.docker_boot(chip_wait.read(), is_needed).status
+    return runtime_checks.docker_boot(chip_wait.read(), is_needed).status
 
 
 def unit(tmp_path):

@@ -4,8 +4,12 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime import install, plugin_folders, state
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime.install import MountList
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime import (
+    plugin_folders,
+    runtime_install,
+    runtime_state,
+)
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime.runtime_install import MountList
 from ansible_collections.npuops.ascend.plugins.module_utils._system import (
     files,
     kept_packages,
@@ -22,27 +26,29 @@ class Node:
     def __init__(self, root, containerd):
         self.root, self.containerd = root, containerd
         self.folder = root / "Ascend/runtime"
-        self.mount_list = Path(install.MOUNT_LIST)
+        self.mount_list = Path(runtime_install.MOUNT_LIST)
         containerd.binary = self.folder / "ascend-docker-runtime"
 
     def install(self, version="7.0.0", lines=MOUNTS, extra=()):
         name = package_files.runtime(version)
         upload = Path(package_files.fill(self.root / "uploads", [name]), name).rename(self.root / "uploads/upload-1")
         mounts = MountList(self.read().mount_list, "\n".join([*lines, *extra]), MOUNTS, list(extra))
-        install.install(str(self.folder), version, PackageRef(name, files.sha256(upload), str(upload)), mounts, "")
+        runtime_install.install(
+            str(self.folder), version, PackageRef(name, files.sha256(upload), str(upload)), mounts, ""
+        )
 
     def read(self):
-        return state.read(None, str(self.folder))
+        return runtime_state.read(None, str(self.folder))
 
     def remove(self, had_our_plugin=False):
-        install.remove("ascend", had_our_plugin, "containerd")
+        runtime_install.remove("ascend", had_our_plugin, "containerd")
 
 
 @pytest.fixture
 def node(containerd, monkeypatch, tmp_path):
-    for module in (install, state):
+    for module in (runtime_install, runtime_state):
         monkeypatch.setattr(module, "MOUNT_LIST", f"{tmp_path}/runtime.d/base.list")
-    monkeypatch.setattr(state, "violations", lambda *_arguments: [])
+    monkeypatch.setattr(runtime_state, "violations", lambda *_arguments: [])
     monkeypatch.setattr(kept_packages, "PACKAGES", records.PACKAGES)
     monkeypatch.setattr(systemd, "UNITS", f"{tmp_path}/units")
     monkeypatch.setattr(process, "which", lambda program: None if program == "dockerd" else program)
@@ -65,13 +71,13 @@ def test_another_version_takes_its_place_and_other_files_stay(node, monkeypatch,
     node.install()
     (node.folder / "notes").touch()
     if not can_exchange:
-        monkeypatch.setattr(install, "exchange", lambda _new, _old: False)
+        monkeypatch.setattr(runtime_install, "exchange", lambda _new, _old: False)
     node.install("7.3.0")
     assert (node.read().version, node.read().intact, (node.folder / "notes").exists()) == ("7.3.0", True, True)
     assert list(node.folder.parent.iterdir()) == [node.folder]
 
 
-@pytest.mark.parametrize("name", ["ascend-docker-hook", state.INFO_FILE])
+@pytest.mark.parametrize("name", ["ascend-docker-hook", runtime_state.INFO_FILE])
 def test_a_lost_file_is_noticed_and_put_back(node, name):
     node.install()
     (node.folder / name).unlink()
@@ -83,7 +89,7 @@ def test_a_lost_file_is_noticed_and_put_back(node, name):
 def test_a_mount_list_that_changes_during_the_run_is_not_overwritten(node):
     files.write(str(node.mount_list), b"/theirs")
     with pytest.raises(AscendError) as caught:
-        install.install(str(node.folder), "7.0.0", None, MountList(None, "/ours", ["/ours"], []), "")
+        runtime_install.install(str(node.folder), "7.0.0", None, MountList(None, "/ours", ["/ours"], []), "")
     assert (caught.value.changed_nothing, node.mount_list.read_text(), records.names()) == (True, "/theirs", [])
 
 

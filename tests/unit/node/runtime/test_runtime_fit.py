@@ -1,7 +1,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import DeviceFacts
-from ansible_collections.npuops.ascend.plugins.module_utils._runtime import checks as runtime_checks
+from ansible_collections.npuops.ascend.plugins.module_utils._runtime import runtime_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.log import Refusal
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
@@ -19,7 +19,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.explain i
     ],
 )
 def test_a_950_needs_runtime_26(version, family, is_too_old):
-    assert bool(runtime_checks.too_old(version, family)) is is_too_old
+    assert bool(runtime_checks.why_too_old(version, family)) is is_too_old
 
 
 def test_explain_blames_the_old_runtime_and_not_the_driver():

@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd i
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.change import ConfigFiles, Trial
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
-from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.handler import Method
+from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd.handler import ApplyOptions
 from support.inspections import BINARY, CONTAINERD, but, handlers
 
 WANTED = WantedHandler("ascend", BINARY)
@@ -34,7 +34,7 @@ def node(make_host):
 
 
 def converge(host, wanted=WANTED, **method):
-    return handler.converge(host, wanted, Method(**method))
+    return handler.converge(host, wanted, ApplyOptions(**method))
 
 
 def has_committed(host):

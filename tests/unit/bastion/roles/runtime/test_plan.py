@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.rules import Violation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import plan as runtime_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import runtime_plan
 from support.inspections import MOUNTS, NO_RUNTIME, NODE, PREINSTALLED, STAGED, but, functions
 from support.package_files import runtime
 

@@ -76,16 +76,16 @@ def test_a_following_kubelet_stops_it_only_while_a_pod_has_a_device(node):
 
 def test_a_k3s_server_that_follows_containerd_restarts_alone(node, proc):
     proc.add(6, "k3s-server", cgroup="0::/system.slice/k3s.service")
-    assert not hazards.is_in_server(DAEMON)
+    assert not hazards.restarts_control_plane(DAEMON)
     node.units = {DAEMON.unit: {"RequiredBy": "k3s.service"}}
-    assert hazards.is_in_server(DAEMON)
+    assert hazards.restarts_control_plane(DAEMON)
 
 
 def test_a_killed_runs_restart_is_not_made_up_for_under_a_follower(node, monkeypatch, tmp_path):
     monkeypatch.setattr(records, "FOLDER", str(tmp_path / "records"))
     monkeypatch.setattr(change.containerd_daemon, "find", lambda: DAEMON)
     monkeypatch.setattr(change.cri, "live_config", lambda _socket: {})
-    monkeypatch.setattr(change, "_is_as_promised", lambda _journal: True)
+    monkeypatch.setattr(change, "_loads_as_planned", lambda _journal: True)
     config = tmp_path / "config.toml"
     config.write_text("new")
     place = ConfigLocation("containerd", str(config), "/")

@@ -68,4 +68,4 @@ def test_a_unit_that_also_runs_the_kubelet(monkeypatch, unit, kubelet_unit, prog
     monkeypatch.setattr(hazards.cri, "sandboxes", lambda _socket: [Sandbox("vision", "train", "train", "", "")])
     daemon = Daemon(8, "/socket", "containerd", "config.toml", unit, "/", "")
     assert ["vision/train" in hazard for hazard in hazards.of_kubelet(daemon)] == [True] * waits
-    assert hazards.is_in_server(daemon) is is_server
+    assert hazards.restarts_control_plane(daemon) is is_server

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import change, checks, daemon, state
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import EditRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import DockerEditRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 
 WANTED = WantedHandler("ascend", sys.executable)
@@ -29,7 +29,7 @@ def test_nor_is_it_reloaded_to_take_the_runtime_out(dockerd):
     runtimes = {"ascend": {"path": WANTED.binary}}
     docker = dockerd("--authorization-plugin=opa", plugins=["opa"], settings={"runtimes": runtimes})
     docker.info["Runtimes"] = runtimes
-    state.record_of("ascend").save(EditRecord(str(docker.config), None, has_runtime=True))
+    state.record_of("ascend").save(DockerEditRecord(str(docker.config), None, has_runtime=True))
     assert_refused(docker, WantedHandler("ascend", WANTED.binary, present=False), force=True)
 
 
@@ -57,7 +57,7 @@ def test_verify_tells_of_access_control_that_an_earlier_release_turned_off(
     dockerd, monkeypatch, flags, started, expected
 ):
     docker = dockerd(*flags)
-    state.record_of("ascend").save(EditRecord(str(docker.config), None, has_runtime=True))
+    state.record_of("ascend").save(DockerEditRecord(str(docker.config), None, has_runtime=True))
     monkeypatch.setattr(change.procfs, "started_at", lambda _pid: started)
     found = checks.runtime(state.read(daemon.find(), docker.info, "ascend"), "ascend", WANTED.binary, False)
     assert [check.status for check in found if check.id == "docker.authorization"] == expected

@@ -22,7 +22,7 @@ OTHERS = '{\n\t"runtimes": {"nvidia": {"path": "/bin/true"}},\n\t"data-root": "/
 
 @pytest.fixture
 def make_host(tmp_path):
-    operations = {function: function for function in (change.rehearse, change.converge)}
+    operations = {function: function for function in (change.dry_run, change.converge)}
     return lambda **variables: MemoryHost(tmp_path, operations, **variables)
 
 
@@ -88,8 +88,8 @@ def test_a_file_that_docker_must_not_load_is_left_as_it_is(dockerd, refusal, tex
     docker = dockerd()
     docker.config.write_text(text)
     vars(docker).update(found)
-    said = str(refusal(docker))
-    assert (named in said, "hunter2" in said) == (True, False)
+    reason = str(refusal(docker))
+    assert (named in reason, "hunter2" in reason) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -150,4 +150,4 @@ def test_in_a_cluster_the_runtime_becomes_dockers_default_only_with_the_opt_in(d
         DockerManager().plan(make_host(), node)
     host = make_host(npu_runtime_default=True)
     DockerManager().plan(host, node)
-    assert host.trips == [["rehearse"]]
+    assert host.trips == [["dry_run"]]

@@ -5,7 +5,7 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import config, pending
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import EditRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import DockerEditRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,9 +73,11 @@ def test_the_files_indent_and_line_ends_are_kept():
     st.booleans(),
 )
 def test_taking_our_keys_out_undoes_the_edit(settings, default):
-    edited, noted = config.with_ours(settings, WantedHandler("ascend", OURS["path"], default), EditRecord("", None), {})
+    edited, record_changes = config.with_ours(
+        settings, WantedHandler("ascend", OURS["path"], default), DockerEditRecord("", None), {}
+    )
     assert (edited["runtimes"]["ascend"], edited.get("default-runtime") == "ascend") == (OURS, default)
-    assert config.without_ours(edited, "ascend", EditRecord("", None, **noted)) == settings
+    assert config.without_ours(edited, "ascend", DockerEditRecord("", None, **record_changes)) == settings
 
 
 def test_our_runtime_stays_while_someone_elses_default_needs_it():
@@ -83,13 +85,16 @@ def test_our_runtime_stays_while_someone_elses_default_needs_it():
         config.without_ours(
             {"runtimes": {"ascend": OURS}, "default-runtime": "ascend"},
             "ascend",
-            EditRecord("", None, has_runtime=True),
+            DockerEditRecord("", None, has_runtime=True),
         )
 
 
 def test_a_runtime_that_a_flag_gives_needs_no_edit():
     flags = config.from_flags("dockerd --add-runtime=ascend=/opt/runtime --default-runtime 'ascend'")
-    assert config.with_ours({}, WantedHandler("ascend", OURS["path"], True), EditRecord("", None), flags) == ({}, {})
+    assert config.with_ours({}, WantedHandler("ascend", OURS["path"], True), DockerEditRecord("", None), flags) == (
+        {},
+        {},
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,9 +115,9 @@ def test_a_runtime_that_a_flag_gives_needs_no_edit():
     ],
 )
 def test_only_what_a_reload_would_change_is_pending(change, is_newer, expected):
-    assert pending.unloaded(LOADED | change, {}, INFO, "ascend", is_newer) == expected
+    assert pending.unloaded_keys(LOADED | change, {}, INFO, "ascend", is_newer) == expected
 
 
 def test_docker_hub_has_two_names():
     info = {"DefaultRuntime": "runc", "RegistryConfig": {"IndexConfigs": {"docker.io": {"Secure": False}}}}
-    assert pending.unloaded({"insecure-registries": ["index.docker.io"]}, {}, info, "ascend", False) == []
+    assert pending.unloaded_keys({"insecure-registries": ["index.docker.io"]}, {}, info, "ascend", False) == []

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EnginePreference
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import change, state
-from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import EditRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import DockerEditRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed
 
@@ -19,7 +19,7 @@ RUNTIMES = {"ascend": {"path": sys.executable}}
 def set_up_earlier(dockerd):
     docker = dockerd(unit=SNAP, settings={"runtimes": RUNTIMES})
     docker.info["Runtimes"] = RUNTIMES
-    state.record_of("ascend").save(EditRecord(str(docker.config), None, has_runtime=True))
+    state.record_of("ascend").save(DockerEditRecord(str(docker.config), None, has_runtime=True))
     return docker
 
 

@@ -9,8 +9,8 @@ from ....module_utils._base import versions
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._driver.state import Mode
 from ....module_utils._node.inspection import Inspection
-from ....module_utils._runtime import checks as runtime_checks
-from ....module_utils._runtime.state import MOUNT_LIST, STANDARD_MOUNTS, RuntimeState
+from ....module_utils._runtime import runtime_checks
+from ....module_utils._runtime.runtime_state import MOUNT_LIST, STANDARD_MOUNTS, RuntimeState
 from ....module_utils._vendor import driver_tree as vendor_driver_tree
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package, require_one_version
@@ -107,7 +107,7 @@ def package_of(version: str, node: Inspection, settings: Settings, catalog: Cata
 
 def check_fit(node: Inspection, wanted: RuntimePlan, problems: Problems) -> None:
     """Refuse a runtime that is too old for the chips. `plan` does not, since an upgrade may always go back to what the node had."""
-    if why := runtime_checks.too_old(wanted.version, node.family):
+    if why := runtime_checks.why_too_old(wanted.version, node.family):
         problems.add(why, runtime_checks.NEWER_RUNTIME)
 
 

@@ -14,11 +14,11 @@ from .._system import archive as system_archive
 from .._system import files, kept_packages, makeself, records, seal, systemd
 from .._system.exchange import exchange
 from .._system.kept_packages import PackageRef
-from . import driver_mount, plugin_folders, state
-from .state import INFO_FILE, MOUNT_LIST, RECORD
+from . import driver_mount, plugin_folders, runtime_state
+from .runtime_state import INFO_FILE, MOUNT_LIST, RECORD
 
 
-def _fill(folder: str, payload: str, final: str, version: str) -> None:
+def _lay_out(folder: str, payload: str, final: str, version: str) -> None:
     """Lay the files out as the vendor's installer does."""
     for name in os.listdir(payload):
         if name.startswith("ascend-docker-") or name == "README.md":
@@ -64,7 +64,7 @@ def _deploy(package: PackageRef, folder: str, version: str) -> None:
         if os.path.isdir(folder):
             shutil.copytree(folder, f"{scratch}/new", symlinks=True)
         files.make_folder(f"{scratch}/new", 0o750)
-        _fill(f"{scratch}/new", f"{scratch}/payload", folder, version)
+        _lay_out(f"{scratch}/new", f"{scratch}/payload", folder, version)
         sealed = seal.make(f"{scratch}/new", _programs_in(f"{scratch}/new"))
         with RECORD.edited() as record:
             record.folder, record.version, record.seal = folder, version, sealed
@@ -103,7 +103,7 @@ def install(folder: str, version: str, package: PackageRef | None, mounts: Mount
     files.write_if_different(MOUNT_LIST, mounts.text, 0o440)
     if package:
         _deploy(package, folder, version)
-    if state.condition(folder).is_stale:
+    if runtime_state.integrity(folder).is_stale:
         with RECORD.edited() as record:
             record.seal = seal.make(folder, _programs_in(folder))
     files.remove(files.scratch_name(folder))

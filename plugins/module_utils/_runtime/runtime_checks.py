@@ -10,13 +10,13 @@ from .._base.commands import RUN_SITE
 from .._base.errors import short_list
 from .._system.systemd import CHIP_WAIT_UNIT
 from .chip_wait import ChipWaitState
-from .state import MOUNT_LIST, NEEDED_MOUNTS, RuntimeState
+from .runtime_state import MOUNT_LIST, NEEDED_MOUNTS, RuntimeState
 
 OLDEST_FOR_FAMILY = {"950": "26.0"}
 NEWER_RUNTIME = f"Put a newer one in the packages folder, set npu_runtime_version, and run {commands.SITE}."
 
 
-def too_old(version: str, family: str) -> str:
+def why_too_old(version: str, family: str) -> str:
     """Why this runtime cannot serve these chips; empty if it can."""
     floor = OLDEST_FOR_FAMILY.get(family)
     if floor and versions.is_version(version) and not versions.at_least(version, floor):
@@ -29,8 +29,8 @@ def files(runtime: RuntimeState, wanted: str, family: str) -> Check:
         return Check("runtime.files", FAIL, "ascend-docker-runtime is not installed.", RUN_SITE)
     if not runtime.intact:
         return Check("runtime.files", FAIL, f"A program in {runtime.folder} is missing or damaged.", RUN_SITE)
-    if too_old(runtime.version, family):
-        return Check("runtime.files", FAIL, too_old(runtime.version, family), NEWER_RUNTIME)
+    if why_too_old(runtime.version, family):
+        return Check("runtime.files", FAIL, why_too_old(runtime.version, family), NEWER_RUNTIME)
     if wanted and not versions.same(runtime.version, wanted):
         return Check(
             "runtime.files", FAIL, f"The runtime is {runtime.version}, and the inventory wants {wanted}.", RUN_SITE
@@ -74,13 +74,13 @@ def mounts(runtime: RuntimeState) -> Check:
 
 def docker_boot(wait: ChipWaitState, is_needed: bool) -> Check:
     """Only warn unless it `is_needed`: Docker is the host's engine, and no unit that stages the driver holds it back."""
-    if not wait.trouble:
+    if not wait.problem:
         return Check("runtime.boot", PASS, f"At boot, Docker waits up to {wait.seconds} s for the chips.")
-    detail = f"{CHIP_WAIT_UNIT} {wait.trouble}. If Docker starts before the chips at boot, containers that need them stay down."
+    detail = f"{CHIP_WAIT_UNIT} {wait.problem}. If Docker starts before the chips at boot, containers that need them stay down."
     return Check("runtime.boot", FAIL if is_needed else WARN, detail, RUN_SITE)
 
 
-def left_to_do(why: str, has_cluster: bool) -> Check:
+def no_engine(why: str, has_cluster: bool) -> Check:
     """For a node on which we configure no engine."""
     by_hand = "Give containers the chips with --device and the driver's mounts, as docs/docker.md shows."
     in_cluster = "For Pods, install ascend-docker-runtime, register it with the engine and deploy a device plugin yourself: see docs/docker.md."

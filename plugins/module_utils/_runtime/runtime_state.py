@@ -71,7 +71,7 @@ class RuntimeState:
         return f"{self.folder}/{VENDOR_BINARY}"
 
 
-def _folder(caller: RuntimeCaller | None) -> str:
+def _find_folder(caller: RuntimeCaller | None) -> str:
     in_use = [os.path.dirname(binary) for binary in caller.binaries] if caller else []
     known = [RECORD.load().folder, *in_use, USUAL_FOLDER, FOLDER_WHEN_READ_ONLY]
     existing = (folder for folder in known if folder and os.path.isfile(f"{folder}/{VENDOR_BINARY}"))
@@ -101,7 +101,7 @@ def violations(folder: str, mounts: list[str], caller: RuntimeCaller | None) -> 
     return list(distinct.values())
 
 
-def condition(folder: str) -> seal.Integrity:
+def integrity(folder: str) -> seal.Integrity:
     """Compare the programs with our record. Those that someone else installed have none, and pass."""
     record, info = RECORD.load(), files.key_values(files.read_text(f"{folder}/{INFO_FILE}"))
     if record.folder != folder or info.get("version", "v")[1:] not in ("", record.version):
@@ -114,17 +114,17 @@ def condition(folder: str) -> seal.Integrity:
     return seal.Integrity(damaged, not damaged)
 
 
-def stamps(folder: str) -> list[list[int]]:
+def program_stamps(folder: str) -> list[list[int]]:
     paths = (f"{folder}/{name}" for name in PROGRAMS)
     return [seal.stamp_of(path) for path in paths if os.path.exists(path)]
 
 
 def read(caller: RuntimeCaller | None, wanted_folder: str = "", extra_mounts: tuple[str, ...] = ()) -> RuntimeState:
-    folder = wanted_folder or _folder(caller)
+    folder = wanted_folder or _find_folder(caller)
     record = RECORD.load()
     info = files.key_values(files.read_text(f"{folder}/{INFO_FILE}"))
     present = [name for name in PROGRAMS if os.access(f"{folder}/{name}", os.X_OK)]
-    found = condition(folder)
+    found = integrity(folder)
     recorded = record.version if record.folder == folder and present else ""
     listed = files.read_text(MOUNT_LIST) if os.path.isfile(MOUNT_LIST) else None
     entries = [line for line in (*STANDARD_MOUNTS, *(listed or "").splitlines(), *extra_mounts) if line.startswith("/")]
