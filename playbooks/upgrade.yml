@@ -26,7 +26,7 @@
     - name: Prepare the rollout
       when: not ansible_check_mode
       block:
-        - name: Stage the packages, with the way back
+        - name: Stage the new packages and the rollback packages
           npuops.ascend._fleet_upgrade:
             phase: stage
 

@@ -15,11 +15,18 @@ from enum import Enum
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+# The metadata of a field that is written only when it has a value, so that adding it leaves a stored format as it was.
+OMIT_IF_EMPTY = {"omit_if_empty": True}
 
 
 @functools.lru_cache(maxsize=None)
 def _annotations(kind: type) -> dict[str, str]:
     return {field.name: str(field.type) for field in dataclasses.fields(kind)}
+
+
+@functools.lru_cache(maxsize=None)
+def _omitted_if_empty(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.metadata == OMIT_IF_EMPTY]
 
 
 def dump(value: Any) -> Any:
@@ -28,7 +35,11 @@ def dump(value: Any) -> Any:
         return value
     if dataclasses.is_dataclass(value):
         kind: type = type(value)
-        return {name: dump(getattr(value, name)) for name in _annotations(kind)}
+        dumped = {name: dump(getattr(value, name)) for name in _annotations(kind)}
+        for name in _omitted_if_empty(kind):
+            if not dumped[name]:
+                del dumped[name]
+        return dumped
     if isinstance(value, dict):
         return {key: dump(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):

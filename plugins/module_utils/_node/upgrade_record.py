@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from .._base import commands
+from .._base import commands, wire
 from .._base.operation import changes
 from .._driver import state as driver_state
 from .._driver.state import Mode
@@ -24,6 +24,8 @@ class PreviousVersions:
     runtime: str = ""
     # That driver's package, which the node keeps meanwhile.
     installer: PackageRef = field(default_factory=PackageRef)
+    # By name, the versions of the components that have no field above.
+    others: dict[str, str] = field(default_factory=dict, metadata=wire.OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,12 @@ class TargetVersions:
     driver: str = ""
     firmware: str = ""
     runtime: str = ""
+    # By name, the versions of the components that have no field above.
+    others: dict[str, str] = field(default_factory=dict, metadata=wire.OMIT_IF_EMPTY)
 
     def __str__(self) -> str:
         parts = {"driver": f"{self.mode} {self.driver}".strip(), "firmware": self.firmware, "runtime": self.runtime}
+        parts.update(self.others)
         return " and ".join(f"{name} {value}" for name, value in parts.items() if value) or "whatever is installed"
 
 

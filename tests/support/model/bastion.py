@@ -16,7 +16,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, target_node
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import node_upgrade, upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
@@ -167,7 +167,7 @@ class Run:
 
     def upgrade(self):
         def take_turn(batch):
-            self._task(batch, upgrade_turn.upgrade)
+            self._task(batch, node_upgrade.upgrade)
 
         self._roll(upgrade_plan, upgrade_plan.stage, order.waves, take_turn, rollout_summary.summary)
 

@@ -1,10 +1,14 @@
-"""Before any node is cordoned: inspect each, sort them into the plan, and stage their packages."""
+"""The tasks of `upgrade` before any node is cordoned: `survey` each node, make the `plan`, and `stage` the packages.
+
+Each node then takes its turn in node_upgrade.py.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from ....module_utils._driver import install as driver_install
+from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.verification import Verification, verify
 from ..._claims.claim_record import Phase, Purpose
 from ..._core.host import Host
@@ -16,12 +20,12 @@ from ..._packages import delivery
 from ..._packages import images as package_images
 from ..._packages.catalog import Package
 from ..._roles.all_roles import check_variables
-from ..._roles.driver import apply as driver_apply
 from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
 from ..._rollout import rollout_plan
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.rollout_state import Entry, NodeState, entry_of, keep, takes_busy_nodes
-from .planner import Moves, UpgradePlanner, target_of
+from .components.driver import Driver
+from .planner import COMPONENTS, NodeChanges, UpgradePlanner, target_of
 
 # A node that fails these now could not be verified afterwards, with either driver.
 MUST_PASS = (
@@ -36,10 +40,13 @@ MUST_PASS = (
 
 @dataclass
 class Staging:
+    """What a node is sent before it is cordoned."""
+
+    # The checksums of the packages that it has already.
     kept: list[str]
     packages: list[Package]
-    tools: list[str]
-    os_files: list[Package]
+    os_packages: list[str]
+    os_package_files: list[Package]
     images: dict[str, Package]
 
 
@@ -47,22 +54,40 @@ class Staging:
 STAGING = Slot("upgrade-staging", Staging)
 
 
-def _check_baseline(verified: Verification, moves: Moves, problems: Problems) -> None:
-    mended: dict[str, object] = {
-        "driver.version": moves.driver,
-        "firmware.version": moves.firmware,
-        "runtime.files": moves.runtime,
-    }
-    if any(check.id == "driver.loaded" and check.is_bad for check in verified.checks):
-        # What the list names is the driver's.
-        mended["runtime.mounts"] = moves.driver or not moves
-    for check in verified.checks:
-        must_pass = not mended[check.id] if check.id in mended else moves and check.id.startswith(MUST_PASS)
-        if must_pass and check.is_bad:
-            problems.add(f"{check.id} fails already: {check.detail}", check.fix if moves else "")
+def _must_pass(check_id: str, changes: NodeChanges, is_driver_down: bool) -> bool:
+    """Return whether a failure of this check blocks the upgrade. One that the changes will fix does not."""
+    for component in COMPONENTS:
+        if check_id == component.check_id:
+            return component.name not in changes.by_name
+    if check_id == "runtime.mounts" and is_driver_down and Driver.name in changes.by_name:
+        # The mounted files are the driver's, and come with the new one.
+        return False
+    return bool(changes) and check_id.startswith(MUST_PASS)
+
+
+def _check_baseline(verified: Verification, changes: NodeChanges, problems: Problems) -> None:
+    """Add the checks that fail already, and that would also fail the upgraded node."""
+    failing = [check for check in verified.checks if check.is_bad]
+    is_driver_down = any(check.id == "driver.loaded" for check in failing)
+    for check in failing:
+        if _must_pass(check.id, changes, is_driver_down):
+            problems.add(f"{check.id} fails already: {check.detail}", check.fix if changes else "")
+
+
+def _staging(host: Host, node: Inspection, changes: NodeChanges, rollback_packages: list[Package]) -> Staging:
+    staging = Staging(
+        node.kept_packages, [], [], [], package_images.to_import(delivery.catalog(host), node.images, node.arch)
+    )
+    for change in changes.by_name.values():
+        staging.packages += change.packages
+        staging.os_packages += change.os_packages
+        staging.os_package_files += change.os_package_files
+    staging.packages += rollback_packages
+    return staging
 
 
 def _examine(host: Host, entry: Entry) -> None:
+    """Inspect the node, and fill its entry with what it needs and what prevents that."""
     check_variables(host, registry.by_names(["npu_driver", "npu_runtime", "npu_verify"]))
     entry.target, entry.gives_up = target_of(host.settings), host.settings.ascend_upgrade_abandon
     node, problems, catalog = npu_inspection.inspect(host), Problems(), delivery.catalog(host)
@@ -71,38 +96,29 @@ def _examine(host: Host, entry: Entry) -> None:
     if entry.gives_up:
         rollout_plan.is_settled_by_record(host, entry, node.upgrade)
         return
-    mover = UpgradePlanner(node, host.settings, catalog)
-    moves = mover.forward(problems)
-    entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, *moves.targets))
+    planner = UpgradePlanner(node, host.settings, catalog)
+    changes = planner.plan(problems)
+    entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, *changes.targets))
     if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
     npu_inspection.check_hardware(node)
-    previous, way_back = mover.way_back(moves, problems)
-    entry.change, entry.reboot, entry.previous = mover.described(moves), moves.reboot, previous
-    if moves.driver:
+    entry.previous, rollback_packages = planner.prepare_rollback(changes, problems)
+    entry.change, entry.reboot = changes.description, changes.reboot
+    for component, change in changes.steps:
         with problems.gathered():
-            driver_apply.try_build_tools(host, node, moves.driver)
-    if moves or not problems.errors:
+            component.dry_run(host, node, change.details)
+    if changes or not problems.errors:
         verified = host.run(verify, npu_verification.expected(host))
-        _check_baseline(verified, moves, problems)
-    if problems.errors or not moves:
-        entry.state, entry.detail = (
-            NodeState.BLOCKED if problems.errors else NodeState.CURRENT,
-            " ".join(map(describe, problems.errors)),
-        )
-        return
-    entry.chips, entry.pauses_daemons = len(verified.chips), moves.disturbs_chips
-    entry.runs_installer = moves.runs_installer(node)
-    rollout_plan.note_usage(host, entry, verified.usage)
-    builds = moves.driver is not None and moves.driver.installer is not None
-    staging = Staging(
-        node.kept_packages,
-        moves.packages + way_back,
-        sorted({*node.readiness.missing_packages, *host.settings.npu_driver_extra_packages}) if builds else [],
-        moves.driver.os_files if moves.driver else [],
-        package_images.to_import(catalog, node.images, node.arch),
-    )
-    STAGING.put(host.store, staging, host.name)
+        _check_baseline(verified, changes, problems)
+    if problems.errors:
+        entry.state, entry.detail = NodeState.BLOCKED, " ".join(map(describe, problems.errors))
+    elif not changes:
+        entry.state = NodeState.CURRENT
+    else:
+        entry.chips = len(verified.chips)
+        entry.pauses_daemons, entry.runs_installer = changes.disturbs_chips, changes.runs_installer
+        rollout_plan.note_usage(host, entry, verified.usage)
+        STAGING.put(host.store, _staging(host, node, changes, rollback_packages), host.name)
 
 
 def survey(host: Host) -> Json:
@@ -111,7 +127,7 @@ def survey(host: Host) -> Json:
 
 
 def change_of_resumed(entry: Entry) -> str:
-    """The inventory decides where a resumed upgrade goes, so the plan must say if the earlier run was going elsewhere."""
+    """Describe where a resumed upgrade goes. The inventory decides that, so say if the earlier run was going elsewhere."""
     had = f"{entry.previous.mode} driver {entry.previous.driver}"
     if entry.phase == Phase.ROLLING_BACK:
         return f"back to {had}"
@@ -130,9 +146,9 @@ def _send(host: Host, staging: Staging) -> None:
     lacking = {package.sha256: package for package in staging.packages if package.sha256 not in staging.kept}
     if lacking:
         host.run(driver_install.keep, [delivery.send(host, package, staging.kept) for package in lacking.values()])
-    if staging.tools:
-        files = [delivery.send(host, package, staging.kept) for package in staging.os_files]
-        host.run(driver_install.prepare, staging.tools, files)
+    if staging.os_packages:
+        files = [delivery.send(host, package, staging.kept) for package in staging.os_package_files]
+        host.run(driver_install.prepare, staging.os_packages, files)
     delivery.send_images(host, staging.images, staging.kept)
     host.changed = bool(lacking or staging.images)
 

@@ -1,4 +1,4 @@
-"""What an upgrade changes on a node, and how it would go back."""
+"""What an upgrade changes on a node, and how it would be rolled back."""
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
@@ -20,7 +20,7 @@ BEFORE = PreviousVersions(Mode.OS_MANAGED, "24.1.0", "7.5.0", "7.0.0", NODE.driv
 
 
 @pytest.fixture
-def make_mover(make_host):
+def make_planner(make_host):
     def make(node, packages, variables):
         host = make_host(packages=packages, **variables)
         return UpgradePlanner(node, host.settings, delivery.catalog(host))
@@ -47,15 +47,15 @@ def make_mover(make_host):
         (but(NODE, driver={"reboot_pending": True}), {}, "with a reboot"),
     ],
 )
-def test_the_moves_that_reach_the_inventory(make_mover, node, variables, expected):
-    mover, problems = make_mover(node, NEWER + PRESENT, variables | REBOOT), Problems()
-    moves = mover.forward(problems)
-    assert (mover.described(moves), bool(moves), problems.errors) == (expected, bool(expected), [])
+def test_the_changes_that_reach_the_inventory(make_planner, node, variables, expected):
+    planner, problems = make_planner(node, NEWER + PRESENT, variables | REBOOT), Problems()
+    changes = planner.plan(problems)
+    assert (changes.description, bool(changes), problems.errors) == (expected, bool(expected), [])
 
 
 @pytest.mark.parametrize(("variables", "disturbs"), [(TO_RUNTIME, False), (TO_DRIVER, True), (TO_FIRMWARE, True)])
-def test_a_runtime_alone_does_not_disturb_the_chips(make_mover, variables, disturbs):
-    assert make_mover(NODE, NEWER, variables).forward(Problems()).disturbs_chips is disturbs
+def test_a_runtime_alone_does_not_disturb_the_chips(make_planner, variables, disturbs):
+    assert make_planner(NODE, NEWER, variables).plan(Problems()).disturbs_chips is disturbs
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_a_runtime_alone_does_not_disturb_the_chips(make_mover, variables, distu
         ),
     ],
 )
-def test_what_blocks_an_upgrade(make_mover, node, packages, variables, signs):
+def test_what_blocks_an_upgrade(make_planner, node, packages, variables, signs):
     problems = Problems()
-    make_mover(node, packages, variables).forward(problems)
+    make_planner(node, packages, variables).plan(problems)
     assert all(sign in str(error) for sign, error in zip(signs, problems.errors, strict=True))
 
 
@@ -116,9 +116,9 @@ def test_what_blocks_an_upgrade(make_mover, node, packages, variables, signs):
         pytest.param(NODE, [], TO_FIRMWARE, [], False, id="the old firmware is not demanded"),
     ],
 )
-def test_the_way_back(make_mover, node, present, variables, sent, is_blocked):
-    mover, problems = make_mover(node, NEWER + present, variables), Problems()
-    previous, packages = mover.way_back(mover.forward(Problems()), problems)
+def test_what_is_staged_for_a_rollback(make_planner, node, present, variables, sent, is_blocked):
+    planner, problems = make_planner(node, NEWER + present, variables), Problems()
+    previous, packages = planner.prepare_rollback(planner.plan(Problems()), problems)
     assert ([package.name for package in packages], bool(problems.errors)) == (sent, is_blocked)
     assert (previous.mode, previous.driver) == (node.driver.mode, "24.1.0")
 
@@ -145,15 +145,25 @@ def test_the_way_back(make_mover, node, present, variables, sent, is_blocked):
         ),
     ],
 )
-def test_going_back_undoes_only_what_has_changed(make_mover, node, previous, targets, reboot):
-    moves = make_mover(node, PRESENT, TO_DRIVER | TO_RUNTIME).back(previous)
-    assert (moves.targets, moves.reboot) == (targets, reboot)
+def test_a_rollback_undoes_only_what_has_changed(make_planner, node, previous, targets, reboot):
+    changes = make_planner(node, PRESENT, TO_DRIVER | TO_RUNTIME).plan_rollback(previous)
+    assert (changes.targets, changes.reboot) == (targets, reboot)
 
 
 @pytest.mark.parametrize(
     "changes", [{"driver": {"version": "25.2.0"}, "kept_packages": []}, {"runtime": {"version": "7.3.0"}}]
 )
-def test_going_back_without_the_package_does_not_say_that_nothing_was_changed(make_mover, changes):
+def test_a_rollback_without_the_package_does_not_say_that_nothing_was_changed(make_planner, changes):
     with pytest.raises(AscendError) as refusal:
-        make_mover(but(NODE, changes), [], {}).back(BEFORE)
+        make_planner(but(NODE, changes), [], {}).plan_rollback(BEFORE)
     assert not refusal.value.changed_nothing
+
+
+def test_the_plan_names_the_firmware_first_and_the_reboot_last(make_planner):
+    changes = make_planner(NODE, NEWER, TO_DRIVER | TO_FIRMWARE | TO_RUNTIME | REBOOT).plan(Problems())
+    assert [part.split()[0] for part in changes.description.split(", ")] == [
+        "firmware",
+        "os_managed",
+        "runtime",
+        "with",
+    ]
