@@ -11,6 +11,7 @@ version_added: 0.2.0
 description:
   - Sets C(ansible_facts.npu), for conditions and C(group_by) in your own plays. It needs C(become).
   - It also works on a host with no chip or no driver. What is not known is null.
+  - It does not give the addresses of the chips' ports. M(npuops.ascend.npu_network) returns those, also in check mode.
 author: npuops.ascend contributors (@npuops)
 extends_documentation_fragment: npuops.ascend.attributes.read_only
 options:
@@ -39,7 +40,8 @@ ansible_facts:
     npu:
       description:
         - C(family) (such as V(910b)) and C(chip_count) come from the bus, and need no driver.
-        - C(chips) is as M(npuops.ascend.npu_info) returns it. It is empty if npu-smi gave no answer, and C(smi_error) then says why.
+        - C(chips) has the keys that M(npuops.ascend.npu_info) returns. It is empty if npu-smi gave no answer, and C(smi_error) then says why.
+        - Each chip also has C(serial), the serial number of its card. Its C(physical_id) is filled in for every family.
         - The rest are C(driver_mode), C(driver_version), C(driver_loaded), C(firmware_version), C(runtime_version) and C(containerd_version).
       type: dict
 """

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from .._base.errors import AscendError
 from .._base.operation import require_root
+from .._chips.ids import confirmed_chips
 from .._driver import state as driver_state
 from .._driver.state import Mode
 from .._engine.choice import EnginePreference
@@ -18,12 +19,18 @@ from .inspection import with_running_firmware
 
 
 @dataclass(frozen=True)
+class ChipFacts(Chip):
+    # The serial number of the chip's card.
+    serial: str | None = None
+
+
+@dataclass(frozen=True)
 class NpuFacts:
     """The result of the npu_facts module, whose keys are public."""
 
     family: str | None
     chip_count: int
-    chips: list[Chip]
+    chips: list[ChipFacts]
     smi_error: str | None
     driver_mode: Mode
     driver_version: str | None
@@ -33,6 +40,15 @@ class NpuFacts:
     containerd_version: str | None
 
 
+def read_chips(smi: NpuSmi) -> list[ChipFacts]:
+    """Return the chips that npu-smi lists, each with its card's serial number and, if that is certain, its physical id."""
+    reading = smi.read()
+    identified, are_ids_certain = confirmed_chips(reading, smi)
+    chips = [chip for chip in identified if chip.health != "Missing"] if are_ids_certain else reading.chips
+    serials = smi.serials(chips)
+    return [ChipFacts(**asdict(chip), serial=serials[str(chip.npu_id)] or None) for chip in chips]
+
+
 @lock.querying()
 def gather(timeout: float) -> NpuFacts:
     require_root("Reading a node's facts")
@@ -40,7 +56,7 @@ def gather(timeout: float) -> NpuFacts:
     chips, smi_error = [], None
     if pci:
         try:
-            chips = NpuSmi(timeout=timeout).read().chips
+            chips = read_chips(NpuSmi(timeout=timeout))
             driver = with_running_firmware(driver)
         except AscendError as error:
             smi_error = error.detail

@@ -268,6 +268,7 @@ def test_facts_count_the_chips_before_there_is_a_driver(node):
     node.install_by_hand()
     found = facts.gather(1)
     assert (len(found.chips), found.driver_mode, found.driver_version) == (2, "preinstalled", VERSION)
+    assert [chip.physical_id for chip in found.chips] == [0, 1]
     assert (found.firmware_version, found.runtime_version, found.smi_error) == (FACTORY_FIRMWARE, None, None)
 
 
