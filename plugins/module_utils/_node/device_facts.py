@@ -52,7 +52,7 @@ def _ascend_handlers() -> list[str]:
     return reading.ascend_handlers() if reading else ["ascend"]
 
 
-@reads(urgent=True, waits_for_chips=True)
+@reads(urgent=True)
 @lock.querying()
 def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DEFAULT_SECONDS) -> DeviceFacts:
     """A chip that does not answer counts as still booting for `boot_seconds`."""

@@ -123,13 +123,17 @@ class Host(Protocol):
 
     def _exchange_with_chips_up(self, calls: list[Call]) -> list[Reply]:
         """Ask in the same round trip whether chips are still booting. If they are, wait for them and ask again."""
-        seconds = self.settings.npu_driver_chip_wait
-        booting, *replies = self.exchange([call(is_booting, seconds), *calls])
+        booting, *replies = self.exchange([call(is_booting, self.settings.npu_driver_chip_wait), *calls])
         if not booting.value:
             return replies
+        self.wait_for_chips()
+        return self.exchange(calls)
+
+    def wait_for_chips(self) -> None:
+        """Wait until no chip is still booting, for at most npu_driver_chip_wait."""
+        seconds = self.settings.npu_driver_chip_wait
         self.say(f"waiting up to {seconds} s for the chips, which are still booting")
         wait_aloud(self.say, "the chips", lambda: not self.run(is_booting, seconds), seconds)
-        return self.exchange(calls)
 
     def ask(self, calls: list[Call]) -> Answers:
         """Run several reading operations in one round trip. A call that several roles make runs once."""

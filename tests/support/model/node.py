@@ -190,6 +190,8 @@ class Node:
     def device_facts(self, timeout=10, boot_seconds=600):
         self.queries.append(self.fleet.clock.now)
         found = but(sick_chips.facts(self.sick, identity=self.identity), usage=self._usage())
+        if self.is_booting(boot_seconds):
+            return but(found, is_booting=True, smi_error="The chips are still booting.")
         if self.smi_hangs or not self.driver.loaded:
             return but(found, faults=[], smi_error="npu-smi gives no answer.", is_stuck=self.smi_hangs)
         return found

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....module_utils._base.errors import AscendError, NodeUnusable
+from ....module_utils._chips.ids import QUICK_SECONDS
 from ....module_utils._node.device_facts import DeviceFacts, device_facts
+from ....module_utils._vendor import chip_start
+from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
@@ -38,9 +42,21 @@ class NodeReply:
 NODE_REPLIES = Slot("device-facts", NodeReply)
 
 
+def ask_with_device_facts(host: Host, timeout: int = QUICK_SECONDS, first: Sequence[Call] = ()) -> Answers:
+    """Run the `first` calls and then `device_facts`, in one round trip. If chips are still booting, wait and ask again."""
+    # A short wait ends the run sooner. It must not make a chip that is still booting count as failed.
+    boot_seconds = max(host.settings.npu_driver_chip_wait, chip_start.DEFAULT_SECONDS)
+    calls = [*first, call(device_facts, timeout, boot_seconds)]
+    answers = host.ask(calls)
+    if not answers.of(device_facts).is_booting:
+        return answers
+    host.wait_for_chips()
+    return host.ask(calls)
+
+
 def ask(host: Host) -> NodeReply:
     try:
-        return NodeReply(host.run(device_facts))
+        return NodeReply(ask_with_device_facts(host).of(device_facts))
     except (AscendError, NodeUnusable) as error:
         return NodeReply(error=" ".join((error.detail if isinstance(error, AscendError) else str(error)).split())[:300])
 

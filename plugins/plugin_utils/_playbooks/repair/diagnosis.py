@@ -11,7 +11,6 @@ from ....module_utils._chips.in_use import Question
 from ....module_utils._chips.repair_record import Attempt
 from ....module_utils._chips.repairs import recent_attempts
 from ....module_utils._node.device_facts import DeviceFacts, device_facts
-from ....module_utils._vendor import chip_start
 from ..._chips.health import chip_faults
 from ..._chips.health.chip_faults import ChipFault
 from ..._chips.health.fault_levels import Remedy
@@ -130,15 +129,9 @@ def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
 
 def examine(host: Host, store: ClaimStore) -> Diagnosis:
     settings, cluster, name = host.settings, store.cluster, store.name
-    # A short wait ends the run sooner. It must not make a chip that is still booting count as failed.
-    boot_seconds = max(settings.npu_driver_chip_wait, chip_start.DEFAULT_SECONDS)
-    answers = host.ask(
-        [
-            # This one waits for a change that a killed run has left going, and the next would not.
-            call(recent_attempts, settings.ascend_repair_memory_days),
-            call(device_facts, settings.npu_verify_timeout, boot_seconds),
-        ]
-    )
+    # This call waits for a change that a killed run has left going, which device_facts alone would not.
+    read_attempts = call(recent_attempts, settings.ascend_repair_memory_days)
+    answers = node_query.ask_with_device_facts(host, settings.npu_verify_timeout, first=[read_attempts])
     attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), store.read()
     if node is None:
         raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")

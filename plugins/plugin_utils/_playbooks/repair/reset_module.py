@@ -8,7 +8,7 @@ from ....module_utils._chips import reset
 from ....module_utils._chips.in_use import Use, judge
 from ....module_utils._node.device_facts import DeviceFacts, device_facts
 from ....module_utils._vendor.smi import DEFAULT_TIMEOUT
-from ..._chips.lookup import device_query
+from ..._chips.lookup import device_query, node_query
 from ..._chips.usage.device_ids import GPU
 from ..._chips.usage.questions import question
 from ..._core.host import Host
@@ -33,7 +33,7 @@ def run(host: Host, options: Json) -> Json:
     device_query.check_form(text)
     if options["timeout"] < 1:
         raise AscendError(f"timeout is {options['timeout']}.", "Give a number of seconds above 0.")
-    facts = host.run(device_facts, DEFAULT_TIMEOUT)
+    facts = node_query.ask_with_device_facts(host, DEFAULT_TIMEOUT).of(device_facts)
     plan = host.run(reset.plan_reset, _chip(text, facts))
     if others := {device.number for device in device_query.resolve(text, facts).devices} - set(plan.chips):
         raise AscendError(f"{text} also means chip {short_list(sorted(others))}, which resets apart.", "Name one chip.")

@@ -3,6 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import device_facts
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import is_booting
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import node_query
+from support import sick_chips
 from support.schedules import NEW, RESET
 
 BOOTED_AT = 90
@@ -64,3 +68,11 @@ def test_a_short_wait_makes_no_failed_chip_of_one_that_still_boots(play, run):
         assert ("npu_driver_chip_wait" in stopped.errors["a"], node.boots, node.attempts) == (True, 1, [])
 
     play(story)
+
+
+def test_the_device_facts_alone_tell_whether_chips_are_booting(make_host):
+    def asked_twice(seconds):
+        pytest.fail("is_booting was sent with device_facts")
+
+    host = make_host({device_facts: sick_chips.facts({}), is_booting: asked_twice})
+    assert node_query.ask(host).facts
