@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import glob
 import os
-import re
-import stat
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Callable
+from dataclasses import dataclass
 
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
@@ -23,8 +18,9 @@ from .._vendor import buses, driver_tree, hccn
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
+from .gathering import Gathered, VendorTool, masked
 
-PORT_QUESTIONS = ("-link", "-net_health", "-ip", "-link_stat", "-optical", "-stat")
+PORT_OPTIONS = ("-link", "-net_health", "-ip", "-link_stat", "-optical", "-stat")
 # Not /var/log/messages or the runtime's log, in which Pods' commands and variables may stand.
 LOGS = (
     "/var/log/ascend_seclog/*.log",
@@ -40,149 +36,91 @@ SYSTEM_COMMANDS = {
     "lspci": ["lspci", "-vvv", "-d", f"{pci.HUAWEI}:"],
     "dmidecode": ["dmidecode", "-t", "system", "-t", "baseboard", "-t", "bios"],
 }
-MOST_OF_A_LOG = 4 << 20
-# A kernel's command line may have a disk's or an installer's password, and the kernel repeats what it does not know of it.
-SECRETS = (
-    r"(?i)(command line\b).*",
-    r"(with (?:arguments|environment):)(?:\n.*?(?:\]|kernel:)\s{3,}\S.*)+",
-    r"(?i)((?:passw(?:or)?d|pwd|secret|token)\w*\"?\s*[=:]\s*|bearer )\S+",
-    r"(:)[^\s:@/]+(?=@)",
-)
-VENDORS_SECONDS = 1200
+VENDOR_LOGS_SECONDS = 1200
 
 
-@dataclass
-class Gathered:
-    # By the path in the archive.
-    texts: dict[str, str] = field(default_factory=dict)
-    # Why each could not be had.
-    missing: dict[str, str] = field(default_factory=dict)
-    smi_hangs: bool = False
-
-
-class _Tool:
-    """Once a tool has hung it is asked no more, since each question would hang as long."""
-
-    def __init__(self, name: str, run: Callable[..., process.CommandResult], found: Gathered) -> None:
-        self.name, self.run, self.found = name, run, found
-        self.has_hung = False
-
-    def _answer(self, question: str) -> str:
-        if not self.has_hung:
-            try:
-                done = self.run(*question.split())
-                return f"$ {self.name} {question}\n{done.stdout}{done.stderr}(exit {done.status})\n\n"
-            except AscendError as error:
-                self.has_hung = True
-                self.found.missing[self.name] = error.detail
-        return ""
-
-    def keep(self, topic: str, questions: list[str]) -> None:
-        with ThreadPoolExecutor(8) as pool:
-            text = "".join(pool.map(self._answer, questions))
-        if text:
-            self.found.texts[f"{self.name}/{topic}.txt"] = text
-        elif questions:
-            self.found.missing[f"{self.name}/{topic}.txt"] = f"{self.name} does not answer."
-
-
-def _of_npu_smi(found: Gathered, family: str) -> list[Chip]:
-    reading = None
+def _add_npu_smi(gathered: Gathered, family: str) -> list[Chip]:
+    """Add npu-smi's answers. Return the node's chips, which come from our record if npu-smi does not answer."""
     try:
         smi = NpuSmi(timeout=QUICK_SECONDS)
     except AscendError as error:
-        found.missing["npu-smi"] = error.detail
+        gathered.missing["npu-smi"] = error.detail
         return all_chips(None)[0]
-    tool = _Tool("npu-smi", smi.run, found)
-    tool.keep("info", ["info", "info -m", "info -t topo"])
-    with contextlib.suppress(AscendError):
-        reading = None if tool.has_hung else smi.read()
+    tool = VendorTool("npu-smi", smi.run, gathered)
+    tool.add("npu-smi/info.txt", ["info", "info -m", "info -t topo"])
+    reading = None
+    if not tool.has_hung:
+        with contextlib.suppress(AscendError):
+            reading = smi.read()
     chips = all_chips(reading)[0]
-    # The 950 takes no -c.
-    places = [f"-i {chip.npu_id}" + f" -c {chip.chip_id}" * (family != "950") for chip in chips]
+    if family == "950":
+        # The 950 takes no -c.
+        selectors = [f"-i {chip.npu_id}" for chip in chips]
+    else:
+        selectors = [f"-i {chip.npu_id} -c {chip.chip_id}" for chip in chips]
     for topic in ("health", "ecc"):
-        tool.keep(topic, [f"info -t {topic} {place}" for place in places])
-    tool.keep("board", [f"info -t board -i {card}" for card in sorted({chip.npu_id for chip in chips})])
-    found.smi_hangs = tool.has_hung
+        tool.add(f"npu-smi/{topic}.txt", [f"info -t {topic} {selector}" for selector in selectors])
+    tool.add("npu-smi/board.txt", [f"info -t board -i {card}" for card in sorted({chip.npu_id for chip in chips})])
+    gathered.smi_hangs = tool.has_hung
     return chips
 
 
-def _of_ports(found: Gathered, chips: list[Chip]) -> None:
+def _add_ports(gathered: Gathered, chips: list[Chip]) -> None:
     path, environment = hccn.program()
-    tool = _Tool("hccn_tool", lambda *words: process.run([path, *words], QUICK_SECONDS, environment), found)
-    for question in PORT_QUESTIONS:
-        tool.keep(
-            question[1:], [f"-i {chip.physical_id} {question} -g" for chip in chips if chip.physical_id is not None]
-        )
+    tool = VendorTool("hccn_tool", lambda *words: process.run([path, *words], QUICK_SECONDS, environment), gathered)
+    physical_ids = [chip.physical_id for chip in chips if chip.physical_id is not None]
+    for option in PORT_OPTIONS:
+        tool.add(f"hccn_tool/{option[1:]}.txt", [f"-i {chip} {option} -g" for chip in physical_ids])
 
 
-def _end_of(path: str) -> str:
-    """A Pod can write to the plugin's folder, so a link there is not followed."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    with os.fdopen(descriptor, "rb") as handle:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            raise AscendError("It is no plain file.")
-        handle.seek(max(0, status.st_size - MOST_OF_A_LOG))
-        return handle.read(MOST_OF_A_LOG).decode(errors="replace")
-
-
-def _keep(found: Gathered, name: str, read: Callable[[], str]) -> None:
-    try:
-        found.texts[name] = read()[-MOST_OF_A_LOG:]
-    except (AscendError, OSError) as error:
-        found.missing[name] = error.detail if isinstance(error, AscendError) else f"{error.strerror}."
-
-
-def _of_system(found: Gathered) -> None:
+def _add_system(gathered: Gathered) -> None:
     tree = driver_tree.find() or driver_tree.USUAL
     versions = (f"{tree}/version.info", f"{os.path.dirname(tree)}/firmware/version.info", driver_tree.INSTALL_INFO)
     for path in (*versions, os.path.realpath("/etc/os-release"), hccn.CONFIG, KNOWN_CHIPS.path, REPAIRS.path):
         if os.path.exists(path):
-            _keep(found, f"files{path}", functools.partial(_end_of, os.path.realpath(path)))
+            gathered.add_file(f"files{path}", os.path.realpath(path))
     for name, argv in SYSTEM_COMMANDS.items():
-        _keep(found, f"system/{name}.txt", functools.partial(process.must_run, argv, 20))
+        gathered.add_command(f"system/{name}.txt", argv)
     for pattern in LOGS:
         paths = sorted(glob.glob(pattern))
         if not paths:
-            found.missing[f"files{pattern}"] = "There is none."
+            gathered.missing[f"files{pattern}"] = "There is none."
         for path in paths[:20]:
-            _keep(found, f"files{path}", functools.partial(_end_of, path))
+            gathered.add_file(f"files{path}", path)
 
 
-def masked(text: str) -> str:
-    for secret in SECRETS:
-        text = re.sub(secret, r"\1 [masked]", text)
-    return text
-
-
-def fitted(texts: dict[str, str], room: int) -> tuple[dict[str, str], list[str]]:
-    """Share the room out: short texts stay whole, and long ones keep their ends. Also name those that were cut."""
+def truncate_to_fit(texts: dict[str, str], max_bytes: int) -> tuple[dict[str, str], list[str]]:
+    """Cut the start off the longest texts until all fit. Return the texts, and the names of those that were cut."""
+    encoded = {name: text.encode(errors="replace") for name, text in texts.items()}
     kept, cut = {}, []
-    by_size = sorted(
-        ((name, text.encode(errors="replace")) for name, text in texts.items()), key=lambda item: len(item[1])
-    )
-    for place, (name, content) in enumerate(by_size):
-        share = max(0, room) // (len(by_size) - place)
+    free_bytes = max(0, max_bytes)
+    for index, name in enumerate(sorted(encoded, key=lambda name: len(encoded[name]))):
+        content = encoded[name]
+        share = free_bytes // (len(encoded) - index)
         end = content[max(0, len(content) - share) :]
         if len(end) < len(content):
             cut.append(name)
-        kept[name], room = end.decode(errors="ignore"), room - len(end)
+        kept[name] = end.decode(errors="ignore")
+        free_bytes -= len(end)
     return kept, cut
 
 
 @reads(secret=True, urgent=True)
 @lock.querying()
 def gather(most_bytes: int) -> Gathered:
+    """Return the texts for the evidence archive, by their paths in it."""
     require_root("Gathering evidence")
-    found, family = Gathered(), next((function.family for function in buses.scan()), "")
-    chips = _of_npu_smi(found, family)
+    gathered = Gathered()
+    family = next((function.family for function in buses.scan()), "")
+    chips = _add_npu_smi(gathered, family)
     if family in pci.FAMILIES_WITH_NETWORK:
-        _of_ports(found, chips)
-    _of_system(found)
-    found.texts, cut = fitted({name: masked(text) for name, text in found.texts.items()}, most_bytes)
-    found.missing.update({f"the start of {name}": "It is over the size limit." for name in cut})
-    return found
+        _add_ports(gathered, chips)
+    _add_system(gathered)
+    # The vendor's support needs the serial numbers and the addresses.
+    texts = {name: masked(text, keep_identifiers=True) for name, text in gathered.texts.items()}
+    gathered.texts, cut = truncate_to_fit(texts, most_bytes)
+    gathered.missing.update({f"the start of {name}": "It is over the size limit." for name in cut})
+    return gathered
 
 
 @dataclass(frozen=True)
@@ -197,7 +135,7 @@ def vendors_logs(most_bytes: int) -> VendorsArchive:
     tree = driver_tree.find() or driver_tree.USUAL
     with tempfile.TemporaryDirectory(prefix="npuops-", dir="/var/tmp") as folder:
         collector = ["bash", f"{tree}/tools/npu_log_collect.sh", "-p", folder]
-        done = process.run(collector, VENDORS_SECONDS, driver_tree.loader_environment(tree), cwd=folder)
+        done = process.run(collector, VENDOR_LOGS_SECONDS, driver_tree.loader_environment(tree), cwd=folder)
         made = glob.glob(f"{folder}/*.tar.gz")
         if not made:
             raise AscendError(f"It made no archive: {process.tail(done.output, 2)}")

@@ -8,57 +8,27 @@ import re
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._runtime import runtime_state
-from .._system import files as system_files
-from .._system import pci, procfs
+from .._system import files, pci, procfs
 from .._vendor import driver_tree, hccn
 from .._vendor.smi import NpuSmi
-from . import assumptions, evidence
+from . import assumptions
+from .gathering import Gathered, VendorTool, masked
 
-SERIAL = re.compile(r"(?im)^(.*(?:serial|\bsn\b|uuid|die id|bar ?code|\bmac\b|host ?name)[^:=\n]*[:=])(.*)$")
-HARDWARE_ADDRESS = r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}"
-IPV6 = r"(?:[0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|(?:[0-9a-f]{1,4}:)*[0-9a-f]{0,4}::(?:[0-9a-f]{1,4}:?)+"
-ADDRESS = re.compile(rf"(?i)(?<![\w.])(?:{HARDWARE_ADDRESS}|{IPV6}|\d{{1,3}}(?:\.\d{{1,3}}){{3}})(?![\w.])")
 PCI_ATTRIBUTES = ("vendor", "device", "subsystem_device", "revision", "sriov_numvfs", "davinci_dev_num")
-
-
 PORT_OPTIONS = ("-gateway", "-netdetect", "-net_health", "-mtu", "-tls", "-pfc", "-speed", "-link_stat", "-optical")
+MAX_FILE_CHARACTERS = 1 << 16
 
 
-def _hidden(text: str) -> str:
-    """Blank the text and keep its width, since a table's layout may be what we misread."""
-    return re.sub(r"[A-Za-z0-9]", "0", text)
-
-
-def masked(text: str) -> str:
-    text = SERIAL.sub(lambda found: found.group(1) + _hidden(found.group(2)), evidence.masked(text))
-    # A version such as 24.1.0.3 looks like an address.
-    return "".join(
-        line if "version" in line.lower() else ADDRESS.sub(lambda found: _hidden(found.group()), line)
-        for line in text.splitlines(keepends=True)
-    )
-
-
-def _of_npu_smi() -> dict[str, str]:
-    try:
-        smi = NpuSmi(timeout=20)
-    except AscendError as error:
-        return {"npu-smi": error.detail}
-    found = {
-        f"npu-smi {question}": smi.transcript(question.split())
-        for question in ("info", "info -m", "info -t multi-die-policy", "info -t spod-info -i 0 -c 0")
-    }
-    # The cards are taken from the text itself, since our reading of it may be what is wrong.
-    cards = list(dict.fromkeys(re.findall(r"(?m)^\|\s*(\d+)\s", found["npu-smi info"])))[:2]
-    for card in cards:
-        for question in (f"info -t {topic} -i {card}{chip}" for topic in ("board", "health") for chip in ("", " -c 0")):
-            found[f"npu-smi {question}"] = smi.transcript(question.split())
-    return found
-
-
-@reads(waits_for_chips=True)
-def collect() -> str:
-    require_root("Collecting")
-    files = (
+def _add_system(gathered: Gathered) -> None:
+    pci_rows = []
+    for address in files.list_folder(pci.DEVICES):
+        if pci.attribute(address, "vendor") in (pci.HUAWEI, *pci.PARTNERS):
+            pci_rows.append(" ".join([address, *(pci.attribute(address, key) or "-" for key in PCI_ATTRIBUTES)]))
+    device_nodes = [name for name in files.list_folder("/dev") if re.match(r"v?davinci|devmm|hisi_", name)]
+    gathered.texts["kernel version"] = f"version {procfs.kernel()} {os.uname().machine}"
+    gathered.texts[f"PCI: {' '.join(PCI_ATTRIBUTES)}"] = "\n".join(pci_rows)
+    gathered.texts["/dev"] = " ".join(device_nodes)
+    for path in (
         "/etc/os-release",
         driver_tree.INSTALL_INFO,
         f"{driver_tree.find() or driver_tree.USUAL}/version.info",
@@ -66,28 +36,46 @@ def collect() -> str:
         runtime_state.MOUNT_LIST,
         hccn.CONFIG,
         driver_tree.FILE_LIST,
-    )
-    functions = [
-        name
-        for name in system_files.list_folder(pci.DEVICES)
-        if pci.attribute(name, "vendor") in (pci.HUAWEI, *pci.PARTNERS)
-    ]
-    sections = {
-        "kernel version": f"version {procfs.kernel()} {os.uname().machine}",
-        f"PCI: {' '.join(PCI_ATTRIBUTES)}": "\n".join(
-            " ".join([name, *(pci.attribute(name, key) or "-" for key in PCI_ATTRIBUTES)]) for name in functions
-        ),
-        "/dev": " ".join(name for name in system_files.list_folder("/dev") if re.match(r"v?davinci|devmm|hisi_", name)),
-        **{path: system_files.read_text(path)[: 1 << 16] for path in files},
-        **_of_npu_smi(),
-        **assumptions.evidence(),
-        **{
-            f"hccn_tool {' '.join(question)}": hccn.tool(*question)
-            for chip, address in hccn.configured()[:1]
-            for question in (hccn.address_question(chip, address), ["-i", str(chip), "-link", "-g"])
-        },
-        "port": "\n".join(
-            hccn.on_chip(chip, option, "-g") for chip, _address in hccn.configured()[:1] for option in PORT_OPTIONS
-        ),
-    }
+    ):
+        gathered.texts[path] = files.read_text(path)[:MAX_FILE_CHARACTERS]
+
+
+def _add_npu_smi(gathered: Gathered) -> None:
+    try:
+        tool = VendorTool("npu-smi", NpuSmi(timeout=20).run, gathered)
+    except AscendError as error:
+        gathered.missing["npu-smi"] = error.detail
+        return
+    tool.add("npu-smi info", ["info"])
+    queries = ["info -m", "info -t multi-die-policy", "info -t spod-info -i 0 -c 0"]
+    # The cards are taken from the text itself, since our parser may be what is wrong.
+    cards = list(dict.fromkeys(re.findall(r"(?m)^\|\s*(\d+)\s", gathered.texts.get("npu-smi info", ""))))
+    for card in cards[:2]:
+        for topic in ("board", "health"):
+            queries += [f"info -t {topic} -i {card}", f"info -t {topic} -i {card} -c 0"]
+    for query in queries:
+        tool.add(f"npu-smi {query}", [query])
+
+
+def _add_first_port(gathered: Gathered) -> None:
+    configured = hccn.configured()
+    if not configured:
+        gathered.texts["port"] = ""
+        return
+    chip, address = configured[0]
+    for query in (hccn.address_question(chip, address), ["-i", str(chip), "-link", "-g"]):
+        gathered.texts[f"hccn_tool {' '.join(query)}"] = hccn.tool(*query)
+    gathered.texts["port"] = "\n".join(hccn.on_chip(chip, option, "-g") for option in PORT_OPTIONS)
+
+
+@reads(waits_for_chips=True)
+def collect() -> str:
+    """Return one masked text, with a titled section for each sample."""
+    require_root("Collecting")
+    gathered = Gathered()
+    _add_system(gathered)
+    _add_npu_smi(gathered)
+    gathered.texts.update(assumptions.evidence())
+    _add_first_port(gathered)
+    sections = {**gathered.texts, **gathered.missing}
     return "".join(f"==== {title}\n{masked(text).rstrip()}\n" for title, text in sections.items())

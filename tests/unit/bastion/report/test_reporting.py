@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import Check
-from ansible_collections.npuops.ascend.plugins.module_utils._node.samples import masked
+from ansible_collections.npuops.ascend.plugins.module_utils._node.gathering import masked
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import (
     CLUSTER_PLANNED,

@@ -5,7 +5,7 @@ import tempfile
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.ids import remember_chips
-from ansible_collections.npuops.ascend.plugins.module_utils._node import evidence
+from ansible_collections.npuops.ascend.plugins.module_utils._node import assumptions, evidence, samples
 from ansible_collections.npuops.ascend.plugins.module_utils._system import process
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, hccn
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
@@ -53,6 +53,18 @@ def test_a_hung_npu_smi_is_asked_no_more_and_the_ports_of_the_known_chips_still_
     assert (found.smi_hangs, [words for words in asked if "health" in words]) == (True, [])
     assert {"npu-smi", "npu-smi/health.txt"} <= set(found.missing)
     assert "-i 7 -link -g" in found.texts["hccn_tool/link.txt"]
+
+
+def test_collect_masks_the_serial_numbers_that_the_evidence_keeps(tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "require_root", lambda _doing: None)
+    monkeypatch.setattr(assumptions, "evidence", dict)
+    (tmp_path / "npu-smi").write_text(
+        f'#!/bin/sh\n[ "$*" = info ] && exec cat {tmp_path}/table\necho "Serial Number : 1023500"\n'
+    )
+    text = samples.collect()
+    assert (tmp_path / "table").read_text() in text
+    assert ("==== npu-smi info -t board -i 1\n" in text, "1023500" in text) == (True, False)
+    assert "1023500" in evidence.gather(ROOM).texts["npu-smi/board.txt"]
 
 
 def test_a_long_log_keeps_its_end_with_its_secrets_masked(tmp_path):

@@ -1,7 +1,7 @@
 """What collect gathers for a bug report holds none of a Pod's variables."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._node import assumptions, samples
+from ansible_collections.npuops.ascend.plugins.module_utils._node import assumptions, gathering
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import log
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import reset_trace
 
@@ -11,7 +11,7 @@ REFUSAL = f"[ERROR]    {STAMP}owner not right /usr/bin/runc 1000\n"
 
 @pytest.mark.parametrize("text", ["TOKEN=hunter2", "password: hunter2", "https://me:hunter2@proxy"])
 def test_each_section_has_the_evidences_mask(text):
-    assert "hunter2" not in samples.masked(f"{text}\n")
+    assert "hunter2" not in gathering.masked(f"{text}\n")
 
 
 @pytest.mark.parametrize(

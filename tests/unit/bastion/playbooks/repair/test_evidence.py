@@ -9,7 +9,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._node import evidence as node_evidence
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import device_facts
-from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import Gathered, VendorsArchive
+from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import VendorsArchive
+from ansible_collections.npuops.ascend.plugins.module_utils._node.gathering import Gathered
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence, target_node
 from support.inspections import IDENTITY, but

@@ -3,7 +3,8 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._node import evidence as node_evidence
-from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import Gathered, VendorsArchive
+from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import VendorsArchive
+from ansible_collections.npuops.ascend.plugins.module_utils._node.gathering import Gathered
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.device_pods import ClusterFacts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence
