@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from .._base.errors import AscendError
 from .._base.operation import require_root
-from .._chips.ids import confirmed_chips
+from .._chips.ids import with_certain_ids
 from .._driver import state as driver_state
 from .._driver.state import Mode
 from .._engine.choice import EnginePreference
@@ -42,9 +42,7 @@ class NpuFacts:
 
 def read_chips(smi: NpuSmi) -> list[ChipFacts]:
     """Return the chips that npu-smi lists, each with its card's serial number and, if that is certain, its physical id."""
-    reading = smi.read()
-    identified, are_ids_certain = confirmed_chips(reading, smi)
-    chips = [chip for chip in identified if chip.health != "Missing"] if are_ids_certain else reading.chips
+    chips = with_certain_ids(smi.read(), smi)
     serials = smi.serials(chips)
     return [ChipFacts(**asdict(chip), serial=serials[str(chip.npu_id)] or None) for chip in chips]
 
