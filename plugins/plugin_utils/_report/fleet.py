@@ -132,8 +132,12 @@ def as_checks(statuses: dict[str, Status], findings: list[Check]) -> list[Check]
 def _not_cleared(stored: list[Check], checks: list[Check]) -> list[Check]:
     """Return the stored findings that a run on part of the fleet has not found again, and cannot rule out."""
     found_again = {(check.id, check.status) for check in checks}
+    fix = (
+        f"If it is fixed, {commands.VERIFY} on all nodes clears this. "
+        "If a node is gone for good, also give its name in ascend_forget_nodes."
+    )
     return [
-        replace(check, fix=f"If it is fixed, {commands.VERIFY} on all nodes clears this.")
+        replace(check, fix=fix)
         for check in stored
         if check.id in OVER_ALL_NODES
         and check.status not in (PASS, SKIPPED)
@@ -190,7 +194,7 @@ def updated(fleet: Fleet, report: Report, left_out: dict[str, list[str]], now: i
 
     Other nodes stay, since an inventory may be partial, or have a file that could not be read.
     `left_out` has, by node, the roles that the run has not checked. The checks that are named after those stay too.
-    `is_whole` says that the run has covered all of the inventory's NPU nodes.
+    `is_whole` says that the run has covered all NPU nodes.
     """
     nodes = dict(fleet.nodes)
     for name, entry in report.nodes.items():

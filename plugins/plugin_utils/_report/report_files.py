@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
 from ...module_utils._base import commands, wire
@@ -53,10 +54,16 @@ def _left_out(host: Host, report: Report) -> dict[str, list[str]]:
     return found
 
 
+def _covers_whole_fleet(host: Host, known: Fleet, names: Collection[str]) -> bool:
+    """Whether these are all NPU nodes: the inventory's, and the stored ones, which it may have lost by accident."""
+    stored = (name for name, node in known.nodes.items() if node.chips)
+    return {*host.group("ascend_nodes"), *stored} <= set(names)
+
+
 def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
     """Merge the report into the fleet's files. Return the report with its changes since the last run."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
-    is_whole = set(host.group("ascend_nodes")) <= report.nodes.keys()
+    is_whole = _covers_whole_fleet(host, known, report.nodes)
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()), is_whole)
     before = BEFORE.once(host.store, folder.path, lambda: known)
     report = replace(report, changes=changes.between(before, now, list(report.nodes)))
@@ -71,10 +78,8 @@ def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[Know
     kept: list[KnownSuspect] = []
     with folder.collecting_errors(), folder.locked():
         known = fleet.read(folder)
-        # The inventory may have lost some nodes by accident.
-        everyone = {*host.group("ascend_nodes"), *(name for name, node in known.nodes.items() if node.chips)}
         earlier = known.fabric or FabricVerdict()
-        kept = fabric_verdict.unsettled(earlier, run, is_whole=everyone <= run.pools.keys())
+        kept = fabric_verdict.unsettled(earlier, run, is_whole=_covers_whole_fleet(host, known, run.pools))
         _write_fleet(folder, replace(known, fabric=fabric_verdict.updated(earlier, run, kept, int(time.time()))))
     return kept
 

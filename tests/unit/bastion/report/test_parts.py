@@ -142,3 +142,11 @@ def test_a_run_on_one_node_does_not_clear_another_nodes_exporter(tmp_path, folde
     assert exporter_after(["npu-2"], FAIL) == FAIL
     assert exporter_after(["npu-1"], PASS) == FAIL
     assert exporter_after(["npu-1", "npu-2"], PASS) == PASS
+
+
+def test_an_inventory_that_has_lost_a_node_does_not_cover_the_whole_fleet(tmp_path, folder):
+    audit(tmp_path, folder, "npu-3")
+    audit_of_two(tmp_path, folder, ["npu-1", "npu-2"], [Check("network.pool", FAIL, "")])
+    assert audit_of_two(tmp_path, folder, ["npu-1", "npu-2"]).nodes["npu-1"].checks["network.pool"] == FAIL
+    forget_removed(new_run(tmp_path, folder, "npu-3"))
+    assert "network.pool" not in audit_of_two(tmp_path, folder, ["npu-1", "npu-2"]).nodes["npu-1"].checks
