@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
 from .. import _older_formats
-from .._report_folder.folder import FORMAT, ReportFolder
+from .._report_folder.folder import FORMAT, FolderError, ReportFolder
 from . import fabric_verdict
 from .fabric_verdict import FabricVerdict
 from .model import Change, NodeEntry, Report
@@ -76,11 +76,13 @@ class Fleet:
 
 
 def _verdict_from_fabric_json(folder: ReportFolder) -> FabricVerdict | None:
-    """Return None if fabric has never run. A file that cannot be read proves nothing, and is left in the folder's `errors`."""
-    with folder.collecting_errors():
-        then = f"Then run {commands.playbook('fabric')} on the whole fleet."
-        return folder.load("fabric.json", FabricVerdict, then, convert=_older_formats.fabric_verdict)
-    return FabricVerdict()
+    """Return None if fabric has never run. A file that cannot be read proves nothing, and is noted in `folder.unread`."""
+    try:
+        return folder.load("fabric.json", FabricVerdict, "", convert=_older_formats.fabric_verdict)
+    except FolderError as error:
+        detail = f"{error.detail} So what fabric found before is not known, and does not count as passing."
+        folder.unread.append(FolderError(detail, f"Run {commands.playbook('fabric')} on the whole fleet."))
+        return FabricVerdict()
 
 
 def read(folder: ReportFolder) -> Fleet:

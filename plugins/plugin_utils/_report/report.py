@@ -14,7 +14,7 @@ from .._kube.objects import connect
 from .._report_folder.folder import ReportFolder
 from .._results import outcome
 from .._results.outcome import Outcome
-from .._results.publishing import WITHOUT_CHECK, not_saved, stamp
+from .._results.publishing import WITHOUT_CHECK, not_read, not_saved, stamp
 from .._roles.shared import duplicate_hosts
 from .._roles.shared.cluster_view import ClusterView
 from .._roles.shared.registry import every_role
@@ -83,16 +83,14 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], Problem | None
     """
     target = ReportFolder.of(host)
     report = report_files.save(host, target, report)
+    lines = not_read(target)
     if target.errors:
         error = target.errors[0]
-        return (
-            report,
-            not_saved(target),
-            outcome.failure(error.code, f"The report is not saved. {error.detail}", error.fix),
-        )
+        failure = outcome.failure(error.code, f"The report is not saved. {error.detail}", error.fix)
+        return report, lines + not_saved(target), failure
     if not host.group("all"):
-        return report, [f"Report: {target.path_of('report.json')}"], None
-    return report, [f"Report: {target.path_of('report.html')} and report.json"], None
+        return report, [*lines, f"Report: {target.path_of('report.json')}"], None
+    return report, [*lines, f"Report: {target.path_of('report.html')} and report.json"], None
 
 
 def write(host: Host, kubeconfig_optional: bool) -> Json:

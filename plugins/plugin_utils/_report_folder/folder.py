@@ -37,6 +37,8 @@ class ReportFolder:
         self.path = os.path.abspath(path)
         # What `collecting_errors` has caught.
         self.errors: list[FolderError] = []
+        # Files that could not be read, and that the run has done without. They stop nothing from being saved.
+        self.unread: list[FolderError] = []
         self._is_locked = False
 
     @classmethod

@@ -7,7 +7,7 @@ import json
 from .._core.host import Host
 from .._data import Json, printable
 from .._report_folder import history
-from .._report_folder.folder import ReportFolder
+from .._report_folder.folder import FolderError, ReportFolder
 from .._text.screen import wrapped
 from .._text.times import utc
 
@@ -28,11 +28,22 @@ def save(host: Host, folder: ReportFolder, name: str, data: Json) -> None:
         history.keep(host, folder, name, content)
 
 
+def _error_lines(heading: str, errors: list[FolderError]) -> list[str]:
+    if not errors:
+        return []
+    texts = list(dict.fromkeys(error.detail for error in errors))
+    texts += dict.fromkeys(f"Fix - {error.fix}" for error in errors)
+    return [heading, *(line for text in texts for line in wrapped(text, "  "))]
+
+
 def not_saved(folder: ReportFolder) -> list[str]:
     """Return the summary's lines about the folder's errors."""
-    said = list(dict.fromkeys(error.detail for error in folder.errors))
-    said += dict.fromkeys(f"Fix - {error.fix}" for error in folder.errors)
-    return ["NOT SAVED", *(line for text in said for line in wrapped(text, "  "))] if said else []
+    return _error_lines("NOT SAVED", folder.errors)
+
+
+def not_read(folder: ReportFolder) -> list[str]:
+    """Return the summary's lines about the files that the run has done without."""
+    return _error_lines("NOT READ", folder.unread)
 
 
 def with_summary(answer: Json, lines: list[str]) -> Json:
@@ -46,4 +57,5 @@ def published(host: Host, name: str, answer: Json, lines: list[str], folder: Rep
         return with_summary(answer, lines)
     folder = folder or ReportFolder.of(host)
     save(host, folder, name, stamp() | host.as_typed(answer))
-    return with_summary(answer, lines + (not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]))
+    where = not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]
+    return with_summary(answer, lines + not_read(folder) + where)

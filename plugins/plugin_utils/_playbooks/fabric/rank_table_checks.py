@@ -59,11 +59,14 @@ def _check_suspects(host: Host, names: list[str], fatal_kinds: tuple[FindingKind
 
     A tie only warns: the fault may be at its other end, which this job need not use.
     """
+    folder = ReportFolder.of(host)
     try:
-        verdict = fleet.read(ReportFolder.of(host)).fabric
+        verdict = fleet.read(folder).fabric
     except FolderError as error:
         host.warn(f"What fabric has found is not known. {error.detail} {error.fix}")
         return
+    for unread in folder.unread:
+        host.warn(f"{unread.detail} {unread.fix}")
     if verdict is None:
         return
     for suspect in verdict.suspects:

@@ -187,7 +187,10 @@ PASSED = json.loads((CHECKOUT / "tests/released/0.2.0/reports/fabric.json").read
 def test_a_verdict_that_cannot_be_read_is_named_and_does_not_pass(fleet, text):
     fleet.folder.mkdir()
     (fleet.folder / "fabric.json").write_text(text)
-    assert str(fleet.folder / "fabric.json") in " ".join(audit(fleet.scratch, fleet.folder)["summary"])
+    result = audit(fleet.scratch, fleet.folder)
+    assert str(fleet.folder / "fabric.json") in " ".join(result["summary"])
+    assert [line for line in result["summary"] if line.startswith("NOT ")] == ["NOT READ"]
+    assert ((fleet.folder / "report.json").exists(), result["any_failed"]) == (True, False)
     assert fleet.verdict() == (0, [])
     fleet.fabric()
     assert fleet.verdict() == (1, [])
