@@ -1,4 +1,4 @@
-"""Are the chips all there, and well?"""
+"""Check that the chips are all there, and healthy."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._vendor.buses import KnownChips
 from .._vendor.smi_table import Chip
 
 MANAGERS = ("davinci_manager", "devmm_svm", "hisi_hdc")
-RESEAT = "Look at dmesg and the BMC's log; the card may need a cold boot or replacing."
+CHECK_THE_CARD = "Look at dmesg and the BMC's log; the card may need a cold boot or replacing."
 
 
 def _cards_at(addresses: list[str], known: KnownChips) -> str:
@@ -48,9 +48,9 @@ def on_bus(pci: list[Function], known: KnownChips, expected: int | None) -> Chec
             "Check that this node belongs in ascend_nodes.",
         )
     if expected is not None and count != expected:
-        return Check("chips.bus", FAIL, f"{count} chips are on the bus, not {expected}.{where}", RESEAT)
+        return Check("chips.bus", FAIL, f"{count} chips are on the bus, not {expected}.{where}", CHECK_THE_CARD)
     if expected is None and len(pci) < len(known.addresses):
-        fix = f"{RESEAT} If it was taken out on purpose, set npu_verify_chips."
+        fix = f"{CHECK_THE_CARD} If it was taken out on purpose, set npu_verify_chips."
         return Check("chips.bus", FAIL, f"{len(pci)} of {len(known.addresses)} devices are on the bus.{where}", fix)
     return Check("chips.bus", PASS, f"{count} x {pci[0].family}")
 
@@ -65,7 +65,10 @@ def visible(pci: list[Function], chips: list[Chip], known: KnownChips) -> Check:
         where = f" Not answering: {_cards_at(silent, known)}." if silent and all(addresses) else ""
         where += f" Not on the bus: {_cards_at(off_bus, known)}." if off_bus else ""
         return Check(
-            "chips.visible", FAIL, f"npu-smi shows {len(chips)} chips and the PCI bus has {expected}.{where}", RESEAT
+            "chips.visible",
+            FAIL,
+            f"npu-smi shows {len(chips)} chips and the PCI bus has {expected}.{where}",
+            CHECK_THE_CARD,
         )
     return Check("chips.visible", PASS, f"npu-smi shows all {expected} chips of the bus.")
 
@@ -95,13 +98,11 @@ def device_nodes(family: str, chips: list[Chip]) -> Check:
         name for name in MANAGERS if not os.path.exists(f"/dev/{name}") and (name, family) != ("devmm_svm", "950")
     ]
     missing += [f"davinci{chip.physical_id}" for chip in chips if chip.physical_id not in (None, *present)]
-    if missing or len(present) < len(chips):
-        detail = (
-            f"/dev lacks {short_list(missing)}."
-            if missing
-            else f"There are {len(present)} /dev/davinciN for {len(chips)} chips."
-        )
-        return Check("devices.nodes", FAIL, detail, "Look at dmesg; a reboot makes the driver create them again.")
+    fix = "Look at dmesg; a reboot makes the driver create them again."
+    if missing:
+        return Check("devices.nodes", FAIL, f"/dev lacks {short_list(missing)}.", fix)
+    if len(present) < len(chips):
+        return Check("devices.nodes", FAIL, f"There are {len(present)} /dev/davinciN for {len(chips)} chips.", fix)
     status = os.stat(f"/dev/davinci{present[0]}")
     access = f"uid {status.st_uid}, gid {status.st_gid}, mode {status.st_mode & 0o777:o}"
     return Check("devices.nodes", PASS, f"{len(present)} chips' device nodes and the managers exist ({access}).")

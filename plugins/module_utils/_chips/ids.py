@@ -33,6 +33,7 @@ def with_physical_ids(chips: list[Chip], nodes: list[int]) -> tuple[list[Chip], 
 
 @changes()
 def remember_chips() -> None:
+    """Record the node's chips and serial numbers, so that a chip that disappears can still be named."""
     pci = buses.scan()
     record = KnownChips([function.address for function in pci])
     with contextlib.suppress(AscendError):

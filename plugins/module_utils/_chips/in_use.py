@@ -1,4 +1,4 @@
-"""Is a node, or are some of its chips, in use? The one answer, for the bastion and for the last look on the node."""
+"""Decide whether a node, or some of its chips, is in use. The bastion and the node's own last check both use this."""
 
 from __future__ import annotations
 
@@ -54,6 +54,8 @@ class Question:
 
 @dataclass(frozen=True)
 class InUse:
+    """The answer to a Question: all that is, or may be, in the step's way."""
+
     host: str = ""
     containers: list[Container] = field(default_factory=list)
     pods: list[Sandbox] = field(default_factory=list)
@@ -72,7 +74,7 @@ class InUse:
                 f"the container {entry.name} ({entry.program})" if entry.program else f"the container {entry.name}"
                 for entry in self.containers
             ),
-            *(f"{box.namespace}/{box.name}" for box in self.pods),
+            *(f"{sandbox.namespace}/{sandbox.name}" for sandbox in self.pods),
             *map(str, self.processes),
         ]
 
@@ -96,10 +98,10 @@ class InUse:
         stop = f"run `docker stop {of_docker}` on {self.host}" if of_docker else "stop it yourself"
         if not self.containers:
             return f"Let it end, or {stop}."
-        said = f"We never stop a container. Let it end, or {stop}."
+        advice = f"We never stop a container. Let it end, or {stop}."
         if any(entry.is_privileged or not entry.chips for entry in self.containers):
-            return f"{said} One that does no work, such as a monitor, can be listed in ascend_ignore_containers."
-        return said
+            return f"{advice} One that does no work, such as a monitor, can be listed in ascend_ignore_containers."
+        return advice
 
     def as_error(self) -> AscendError:
         return AscendError(f"The chips are in use by {short_list(self.names)}.", self.fix, code=Code.CHIPS_BUSY)
@@ -135,7 +137,7 @@ def _containers(usage: Usage, question: Question) -> tuple[list[Container], list
 
 
 def _granted(usage: Usage) -> set[str]:
-    """The UIDs of the Pods that the kubelet has given chips."""
+    """Return the UIDs of the Pods that the kubelet has given chips."""
     return {grant.uid for grant in usage.checkpoint if grant.resource.startswith("huawei.com/")}
 
 
@@ -153,11 +155,12 @@ def _pods(usage: Usage, question: Question) -> list[Sandbox]:
             return True
         return question.concerns(given)
 
-    unjudged = [box for box in usage.sandboxes if box.uid not in (question.known_pods or [])]
-    return [box for box in unjudged if usage.is_driver_loaded and is_on_the_chips(box.uid)]
+    unjudged = [sandbox for sandbox in usage.sandboxes if sandbox.uid not in (question.known_pods or [])]
+    return [sandbox for sandbox in unjudged if usage.is_driver_loaded and is_on_the_chips(sandbox.uid)]
 
 
 def _doubts(usage: Usage, question: Question, holders: list[Holder], unsure: list[Container]) -> list[str]:
+    """Name what may be at work, each with the reason why that is not known."""
     unplaced = [
         str(holder)
         for holder in holders
@@ -180,11 +183,11 @@ def _doubts(usage: Usage, question: Question, holders: list[Holder], unsure: lis
 def judge(usage: Usage, question: Question) -> InUse:
     """Name all that the step would disturb. It makes no request itself."""
     (containers, unsure), pods = _containers(usage, question), _pods(usage, question)
-    named_containers, named_pods = {entry.id for entry in containers}, {box.uid for box in pods}
+    named_containers, named_pods = {entry.id for entry in containers}, {sandbox.uid for sandbox in pods}
     holders = [h for h in usage.holders if h.container_id not in named_containers and h.pod_uid not in named_pods]
     ignored = {entry.id for entry in usage.containers if question.reboot and question.ignores(entry)}
-    minded = [holder for holder in holders if holder.container_id not in ignored]
-    processes = [holder for holder in minded if question.is_used_by(holder)]
+    not_ignored = [holder for holder in holders if holder.container_id not in ignored]
+    processes = [holder for holder in not_ignored if question.is_used_by(holder)]
     others = [holder for holder in holders if holder not in processes]
     named = {entry.name for entry in containers}
     return InUse(
@@ -192,7 +195,9 @@ def judge(usage: Usage, question: Question) -> InUse:
         containers,
         pods,
         processes,
-        doubts=[] if question.assume_idle else _doubts(usage, question, [h for h in minded if h in others], unsure),
+        doubts=[]
+        if question.assume_idle
+        else _doubts(usage, question, [h for h in not_ignored if h in others], unsure),
         monitors=others if question.unloads_driver else [],
         manager_containers=[
             entry for entry in usage.manager_containers if question.runs_installer and entry.name not in named
@@ -206,17 +211,17 @@ def users_by_chip(usage: Usage, question: Question, chips: list[int]) -> dict[in
     return {chip: answer for chip, answer in answers.items() if answer.use != Use.IDLE}
 
 
-def now(question: Question) -> InUse:
-    """Ask on the node."""
+def check_now(question: Question) -> InUse:
+    """Answer the question on the node itself, from a new reading."""
     return judge(current_usage(question.timeout), question)
 
 
 def is_idle(question: Question) -> bool:
-    return now(question).use == Use.IDLE
+    return check_now(question).use == Use.IDLE
 
 
 def require_idle(question: Question) -> None:
-    """The last look, which an operation takes under the node's lock just before it acts."""
-    found = now(question)
+    """Raise unless the chips are idle. An operation calls this under the node's lock, just before it acts."""
+    found = check_now(question)
     if found.use != Use.IDLE:
         raise found.as_error()

@@ -15,13 +15,13 @@ class Attempt:
     chip: int | None
     serial: str
     codes: list[str]
-    # reset, reboot or free.
+    # reset, reboot or free. replace records that the card must be replaced.
     step: str
     time: float = 0
     # The boot in which it began. A reboot has taken place only if that is over.
     boot_id: str = ""
     error: str = ""
-    # The chip was seen to be well afterwards.
+    # The chip was seen to be healthy afterwards.
     has_cured: bool = False
     # A reset of which it is not known whether it has happened. It counts neither for nor against the card.
     is_unconfirmed: bool = False

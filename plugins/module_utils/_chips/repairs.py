@@ -22,19 +22,20 @@ def recent_attempts(days: int) -> list[Attempt]:
 
 @reads()
 def pci_inodes() -> dict[str, int]:
-    """By PCI address, a number that changes with each reset. The driver is not asked."""
+    """Return, by PCI address, a number that changes with each reset. The driver is not asked."""
     return reset_trace.function_inodes()
 
 
 @changes()
-def note(attempts: list[Attempt]) -> None:
+def record_attempts(attempts: list[Attempt]) -> None:
     with REPAIRS.edited() as record:
         stamped = [replace(attempt, time=time.time(), boot_id=procfs.boot_id()) for attempt in attempts]
         record.attempts = [*record.attempts, *stamped][-MOST_KEPT:]
 
 
 @changes()
-def note_cure(still_bad: list[int | None]) -> None:
+def record_cures(still_bad: list[int | None]) -> None:
+    """Mark the attempts on all chips as cures, but for those on the chips that are still bad."""
     if REPAIRS.find():
         with REPAIRS.edited() as record:
             record.attempts = [
@@ -44,13 +45,13 @@ def note_cure(still_bad: list[int | None]) -> None:
 
 
 @changes()
-def reset_and_note(planned: ResetPlan, attempts: list[Attempt], seconds: int, question: Question) -> ResetDone:
-    """`attempts` has one for each bad chip that may go down."""
+def reset_and_record(planned: ResetPlan, attempts: list[Attempt], seconds: int, question: Question) -> ResetDone:
+    """Reset a chip, and record the attempt. `attempts` has one for each bad chip that may go down."""
     chip, before = reset.check(planned), REPAIRS.find()
 
     def record(done: list[Attempt]) -> None:
         REPAIRS.save(before)
-        note(done)
+        record_attempts(done)
 
     named = [attempt for attempt in attempts if attempt.chip == planned.chip]
     # Written first, since a reset can take the whole machine down.

@@ -34,7 +34,7 @@ def _family() -> str:
     return next((function.family for function in buses.scan()), "")
 
 
-def _within(scope: Scope, chip: Chip, chips: list[Chip]) -> list[Chip]:
+def _chips_in_scope(scope: Scope, chip: Chip, chips: list[Chip]) -> list[Chip]:
     return {
         Scope.CHIP: [chip],
         Scope.CARD: [other for other in chips if other.npu_id == chip.npu_id],
@@ -57,18 +57,19 @@ def _plan(number: int) -> tuple[ResetPlan, Chip]:
         raise AscendError(f"Chip {number} does not answer, so npu-smi cannot reset it.", "Reboot the node.")
     reach = reset_command.reach(smi, _family(), chip, chips)
     if are_ids_certain or reach.scope == Scope.NODE:
-        return ResetPlan(number, _numbers(_within(reach.scope, chip, chips)), reach.scope, reach.why), chip
+        return ResetPlan(number, _numbers(_chips_in_scope(reach.scope, chip, chips)), reach.scope, reach.why), chip
     why = f"{reach.why}, but this node does not tell its physical ids, so any of them may be among those"
     return ResetPlan(number, _numbers(chips), reach.scope, why), chip
 
 
 @reads()
 def plan_reset(chip: int) -> ResetPlan:
+    """Find out which chips would go down with this one. Nothing is changed."""
     require_root("Resetting a chip")
     return _plan(chip)[0]
 
 
-def _await(smi: NpuSmi, chips: list[Chip], seconds: int) -> None:
+def _await_chips(smi: NpuSmi, chips: list[Chip], seconds: int) -> None:
     deadline, silent = time.monotonic() + seconds, chips
     while silent:
         if time.monotonic() > deadline:
@@ -104,7 +105,7 @@ def check(planned: ResetPlan) -> Chip:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TryResult:
     """The result of one try. With no chips down and no refusal, it is not known whether the reset has happened."""
 
     # The chips that npu-smi has taken on, and those that sysfs or the logs show to have gone down.
@@ -113,29 +114,32 @@ class Outcome:
     refusal: str = ""
 
 
-def _try(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip]) -> Outcome:
+def _try(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip]) -> TryResult:
     trace = ResetTrace()
     answer = reset_command.send(smi, _family(), chip, planned.scope)
-    addressed, functions = _within(answer.scope, chip, answering), trace.functions_reset()
+    addressed, functions = _chips_in_scope(answer.scope, chip, answering), trace.functions_reset()
     down = [other for other in answering if (other.bus_id or "").lower() in functions]
     if (chip.bus_id or "").lower() in functions:
-        return Outcome(addressed, down)
+        return TryResult(addressed, down)
     if trace.is_logged_as_done():
-        return Outcome(addressed, addressed)
+        return TryResult(addressed, addressed)
     refusal = trace.logged_failure() or answer.failure
-    return Outcome(addressed, down, refusal or ("its PCI function was not made anew" if down else ""))
+    return TryResult(addressed, down, refusal or ("its PCI function was not made anew" if down else ""))
 
 
-def _try_until_taken(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip], question: Question) -> Outcome:
+def _try_until_taken(
+    smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: list[Chip], question: Question
+) -> TryResult:
+    """Send the reset until the driver accepts it. Each try checks again that the chips are idle."""
     for earlier_tries in range(TRIES):
         # The pauses differ, so that the tries do not keep step with a daemon's queries.
         time.sleep(earlier_tries)
         require_idle(replace(question, chips=planned.chips))
-        outcome = _try(smi, planned, chip, answering)
-        if outcome.down or not outcome.refusal:
-            return outcome
+        result = _try(smi, planned, chip, answering)
+        if result.down or not result.refusal:
+            return result
     raise AscendError(
-        f"The reset was refused {TRIES} times ({outcome.refusal}).",
+        f"The reset was refused {TRIES} times ({result.refusal}).",
         "Stop any program that queries the driver all the time, and run again. A reboot also resets every chip.",
         "No chip has gone down.",
         Code.RESET_REFUSED,
@@ -143,38 +147,39 @@ def _try_until_taken(smi: NpuSmi, planned: ResetPlan, chip: Chip, answering: lis
 
 
 def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) -> ResetDone:
+    """Reset the chip, wait for all that went down, and restore their network. Raise unless the reset is confirmed."""
     smi = NpuSmi()
     answering = [other for other in all_chips(smi.read())[0] if other.health != "Missing"]
     try:
         with lock.resetting():
-            outcome = _try_until_taken(smi, planned, chip, answering, question)
+            result = _try_until_taken(smi, planned, chip, answering, question)
     except AscendError as error:
         # A reset that fails half-way may have cost chips their addresses.
         if not error.changed_nothing:
-            hccn_recovery.recover(_numbers(_within(planned.scope, chip, answering)))
+            hccn_recovery.recover(_numbers(_chips_in_scope(planned.scope, chip, answering)))
         raise
-    affected = [other for other in answering if other in outcome.addressed or other in outcome.down]
+    affected = [other for other in answering if other in result.addressed or other in result.down]
     try:
-        _await(smi, affected, seconds)
+        _await_chips(smi, affected, seconds)
     finally:
         # Also if one chip stays away.
         network_faults = hccn_recovery.recover(_numbers(affected))
     left = f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer."
-    if outcome.refusal:
+    if result.refusal:
         raise AscendError(
-            f"The reset took down chip {short_list(_numbers(outcome.down), 16)}, and not chip {planned.chip} ({outcome.refusal}).",
+            f"The reset took down chip {short_list(_numbers(result.down), 16)}, and not chip {planned.chip} ({result.refusal}).",
             "Look at dmesg. A reboot resets every chip.",
             left,
             Code.RESET_REFUSED,
         )
-    if not outcome.down:
+    if not result.down:
         raise AscendError(
             "npu-smi reports a reset, but neither sysfs nor its logs show that one has happened.",
             "Look at dmesg and at the chip's health.",
             left,
             Code.RESET_UNCONFIRMED,
         )
-    return ResetDone(_numbers(outcome.down), network_faults)
+    return ResetDone(_numbers(result.down), network_faults)
 
 
 @changes()

@@ -50,19 +50,20 @@ class Usage:
 
 
 def _every_chip(chips: list[Chip]) -> list[int]:
-    """The physical ids of all chips, also of those that have stopped answering or have lost their device node."""
+    """Return the physical ids of all chips, also of those that have stopped answering or have lost their device node."""
     seen = {*(chip.physical_id for chip in chips if chip.physical_id is not None), *driver_tree.chip_nodes()}
     count = max(1, len(chips), sum(function.chips for function in buses.scan()))
     return sorted(seen if len(seen) >= count else seen | set(range(count)))
 
 
 def _unlisted_chips(reading: Reading | None, chips: list[Chip], every: list[int]) -> list[int]:
-    """The chips whose processes npu-smi does not show: all without its table, else the silent and the split ones."""
+    """Return the chips whose processes npu-smi does not show: all without its table, else the silent and the split ones."""
     if reading is None or not reading.lists_processes:
         return every
     answering = {chip.physical_id for chip in chips if chip.health not in ("Missing", "UNKNOWN")}
     is_whole = sum(chip.health != "UNKNOWN" for chip in reading.chips) >= len(every)
-    return sorted({*([] if is_whole else set(every) - answering), *device_holders.split_chips()})
+    silent = set() if is_whole else set(every) - answering
+    return sorted({*silent, *device_holders.split_chips()})
 
 
 def _with_listed(
@@ -88,7 +89,7 @@ def _with_possible_chips(holder: Holder, unlisted: list[int]) -> Holder:
 
 
 def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
-    """`smi` confirms the physical ids that were only inferred."""
+    """Gather who holds the devices. `reading` is None if npu-smi did not answer. `smi` confirms inferred physical ids."""
     chips, certain = confirmed_chips(reading, smi)
     holders = device_holders.find()
     # It scans the buses, which an idle node is spared.
@@ -129,7 +130,7 @@ def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
 
 
 def _ask_and_survey(timeout: int) -> tuple[Usage, bool]:
-    """Also return whether npu-smi has answered."""
+    """Ask npu-smi, and gather the usage. Also return whether npu-smi has answered."""
     with contextlib.suppress(AscendError):
         if driver_tree.is_loaded():
             smi = NpuSmi(timeout=timeout)
@@ -140,7 +141,7 @@ def _ask_and_survey(timeout: int) -> tuple[Usage, bool]:
 
 @reads()
 def current_usage(timeout: int) -> Usage:
-    """The other sources still answer where npu-smi does not, within `timeout` seconds."""
+    """Return who holds the devices now. The other sources still answer if npu-smi does not within `timeout` seconds."""
     require_root("Reading who holds a device")
     first, has_answered = _ask_and_survey(timeout)
     if all(holder.chips or holder.is_listed or holder.pod_uid for holder in first.holders):

@@ -35,13 +35,14 @@ RECONNECT_SECONDS = 120
 
 
 class ClaimedNode:
-    def __init__(self, host: Host, claim: Claim) -> None:
+    def __init__(self, host: Host, claim: Claim, drainer: Drainer | None = None) -> None:
+        """Without a `drainer`, the node is drained as the rollout's variables say."""
         self.host = host
         self.claim = claim
         self.cluster = claim.cluster
         self.name = claim.name
         self.settings = host.settings
-        self.drainer = Drainer(host, claim, consent(host), lambda: why_stopped(host))
+        self.drainer = drainer or Drainer(host, claim, consent(host), lambda: why_stopped(host))
 
     def _announce(self, phase: Phase) -> Phase:
         """Return the phase for the Node's label."""

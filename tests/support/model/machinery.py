@@ -72,7 +72,7 @@ def install(monkeypatch, clock):
         (lease, "has_ended"): lambda holder: not clock.processes[int(holder.split()[3])].is_alive,
         (heartbeat, "in_thread"): in_thread,
         (time, "time"): lambda: clock.now,
-        (repair_evidence, "take"): lambda *_node: None,
+        (repair_evidence, "take"): lambda *_node: {"path": None, "trouble": "", "files": [], "missing": {}},
         (Lock, "held"): held,
         (Slot, "get"): get,
         (Slot, "put"): lambda slot, store, value, key="": store.values.update({(slot.name, key): pickle.dumps(value)}),

@@ -202,10 +202,10 @@ class Node:
     def pci_inodes(self):
         return {f"0000:c{number}:00.0": self.boots + self.resets for number in range(2) if self.has_functions}
 
-    def note(self, attempts):
+    def record_attempts(self, attempts):
         self.attempts = [*self.attempts, *(but(attempt, boot_id=self.identity.boot_id) for attempt in attempts)]
 
-    def note_cure(self, still_bad):
+    def record_cures(self, still_bad):
         self.attempts = [but(attempt, has_cured=attempt.chip not in still_bad) for attempt in self.attempts]
 
     def remember_chips(self):
@@ -214,14 +214,16 @@ class Node:
     def plan_reset(self, chip):
         return ResetPlan(chip, [0, 1], Scope.NODE, "the server resets as a whole")
 
-    def reset_and_note(self, planned, attempts, seconds, question):
+    def reset_and_record(self, planned, attempts, seconds, question):
         in_use.require_idle(but(question, chips=planned.chips))
         self.fleet.disturb(self.name, "a reset")
         if self.reset_error:
             is_unconfirmed = self.reset_error == Code.RESET_UNCONFIRMED
-            self.note([but(attempts[0], is_unconfirmed=is_unconfirmed, error="" if is_unconfirmed else "Refused.")])
+            self.record_attempts(
+                [but(attempts[0], is_unconfirmed=is_unconfirmed, error="" if is_unconfirmed else "Refused.")]
+            )
             raise AscendError("The reset has not been seen.", code=self.reset_error)
-        self.note(attempts)
+        self.record_attempts(attempts)
         self.sick, self.resets = {}, self.resets + 1
         return ResetDone(planned.chips, [])
 

@@ -1,28 +1,32 @@
-"""What is wrong with each chip, from npu-smi and the device plugin together. It makes no request itself."""
+"""Find what is wrong with each chip, from npu-smi and the device plugin together. It makes no request itself."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ....module_utils._base import commands, wire
+from ....module_utils._base import chip_names, commands, wire
 from ....module_utils._node.device_facts import DeviceFacts
 from ....module_utils._vendor.smi_table import Chip
 from ..._data import Json
 from .fault_levels import Rating, Remedy, rate
 from .plugin_view import ISOLATED, PluginChip, PluginView
 
+# The health of a chip that gives no answer. "Missing" and "Stuck" are our words, and not npu-smi's.
 SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "Stuck": "keeps npu-smi from answering"}
 
 
 @dataclass(frozen=True)
 class ChipFault:
-    # The plugin's name for it, where it has given one.
+    """One chip's health, fault codes, and status in the device plugin."""
+
+    # The device plugin's name for it where it has given one, such as Ascend910-5. It is `device` in JSON.
     name: str
+    # The physical id. None if that is not known.
     number: int | None
     # None if the node did not tell of it.
     chip: Chip | None
     serial: str
-    faults: list[Rating]
+    ratings: list[Rating]
     # None if that is not known.
     is_withheld: bool | None
     is_isolated: bool
@@ -32,48 +36,60 @@ class ChipFault:
 
     @property
     def health(self) -> str:
+        """npu-smi's word, or one of SILENT. Empty if the node was not asked."""
         return self.chip.health if self.chip else ""
 
     @property
+    def bus_id(self) -> str | None:
+        return self.chip.bus_id if self.chip else None
+
+    @property
     def codes(self) -> list[str]:
-        return [fault.code for fault in self.faults]
+        return [rating.code for rating in self.ratings]
 
     @property
     def has_only_harmless_codes(self) -> bool:
-        return bool(self.faults) and all(fault.remedy == Remedy.NOTHING for fault in self.faults)
+        return bool(self.ratings) and all(rating.remedy == Remedy.NOTHING for rating in self.ratings)
 
     @property
     def remedy(self) -> Remedy:
-        needs = [fault.remedy for fault in self.faults]
+        """The most drastic remedy that one of its symptoms asks for, whatever has been tried before."""
+        needs = [rating.remedy for rating in self.ratings]
         if self.health in SILENT:
             needs.append(Remedy.REBOOT)
         elif not needs and self.health not in ("", "OK", "Warning"):
+            # An alarm with no code.
             needs.append(Remedy.RESET)
         if self.is_isolated:
-            # Freed with its fault still there, it would only be withheld.
+            # If the isolation were lifted with the fault still there, the plugin would go on withholding the chip.
             needs.append(Remedy.RESET if Remedy.RERUN in needs else Remedy.FREE)
         elif self.is_withheld and set(needs) <= {Remedy.NOTHING}:
+            # No code explains why it is withheld.
             needs.append(Remedy.ASK)
         return max(needs, key=list(Remedy).index, default=Remedy.NOTHING)
 
     @property
-    def part(self) -> str:
-        """What finds the card in the machine."""
-        address = self.chip and self.chip.bus_id
-        return f"serial number {self.serial or 'not known'}, PCI address {address or 'not known'}"
+    def card_details(self) -> str:
+        return chip_names.card_details(self.serial, self.bus_id)
 
     @property
     def symptoms(self) -> str:
-        health = SILENT.get(self.health) or (self.health not in ("", "OK") and f"is at {self.health}")
-        codes = self.faults and f"has {', '.join(map(str, self.faults))}"
-        cause = f" ({', '.join(self.isolated_for)})" if self.isolated_for else ""
-        isolation = self.is_isolated and f"is isolated by the device plugin after repeated faults{cause}"
-        return (
-            f"{self.name} {' and '.join(said for said in (health, codes, isolation) if said) or 'has no fault code'}."
-        )
+        """A sentence on what is wrong with it."""
+        found = []
+        if self.health in SILENT:
+            found.append(SILENT[self.health])
+        elif self.health not in ("", "OK"):
+            found.append(f"is at {self.health}")
+        if self.ratings:
+            found.append(f"has {', '.join(map(str, self.ratings))}")
+        if self.is_isolated:
+            cause = f" ({', '.join(self.isolated_for)})" if self.isolated_for else ""
+            found.append(f"is isolated by the device plugin after repeated faults{cause}")
+        return f"{self.name} {' and '.join(found) or 'has no fault code'}."
 
     @property
-    def offer(self) -> str:
+    def plugin_status(self) -> str:
+        """A sentence on whether Pods can still get it. Empty on a host with no device plugin."""
         if not self.has_plugin:
             return ""
         if self.is_withheld is None:
@@ -94,15 +110,15 @@ class ChipFault:
         }[self.remedy]
 
     def data(self, node: str) -> Json:
-        """An entry of `bad_chips`, whose keys are public."""
+        """Return an entry of `bad_chips`, whose keys are public."""
         return {
             "node": node,
             "device": self.name,
             "physical_id": self.number,
-            "bus_id": self.chip and self.chip.bus_id,
+            "bus_id": self.bus_id,
             "serial": self.serial or None,
             "health": self.health or None,
-            "faults": wire.dump(self.faults),
+            "faults": wire.dump(self.ratings),
             "withheld": self.is_withheld,
             "isolated": self.is_isolated,
             "remedy": self.remedy.value,
@@ -110,71 +126,96 @@ class ChipFault:
         }
 
 
-def _present_codes(verdict: PluginChip | None, health: str) -> list[str]:
+def _plugins_codes(listed: PluginChip | None, health: str) -> list[str]:
     """Return the plugin's codes for a chip, less those that it lists only because of an isolation."""
-    if verdict is None:
+    if listed is None:
         return []
     if health == "OK":
-        return [code for code, level in verdict.levels.items() if level != ISOLATED]
-    return [code for code in verdict.levels if code not in verdict.isolated_for]
+        return [code for code, level in listed.levels.items() if level != ISOLATED]
+    return [code for code in listed.levels if code not in listed.isolated_for]
 
 
-def _fault(chip: Chip | None, verdict: PluginChip | None, facts: DeviceFacts | None, view: PluginView) -> ChipFault:
-    number = chip.physical_id if chip else verdict.number if verdict else None
-    by_plugin, health = verdict.levels if verdict else {}, chip.health if chip else ""
-    codes = dict.fromkeys(_present_codes(verdict, health), "")
-    for fault in facts.faults if facts and chip else []:
-        if chip and (fault.npu_id, fault.chip_id) == (chip.npu_id, chip.chip_id):
-            codes = fault.codes or codes
-    is_withheld = None if view.doubt else bool(verdict and verdict.is_withheld)
-    if health == "OK" and not is_withheld:
-        # The plugin has yet to see that the fault is over.
-        codes = {}
-    unnumbered = f"NPU {chip.npu_id} chip {chip.chip_id}" if chip else ""
-    return ChipFault(
-        verdict.name if verdict else unnumbered if number is None else f"davinci{number}",
-        number,
-        chip,
-        facts.serials.get(str(chip.npu_id), "") if facts and chip else "",
-        [rate(code, said, health, view.table, by_plugin) for code, said in codes.items()],
-        is_withheld,
-        bool(verdict and verdict.is_isolated),
-        view.exists,
-        verdict.isolated_for if verdict else [],
-    )
+def _smi_codes(chip: Chip, facts: DeviceFacts) -> dict[str, str]:
+    """Return npu-smi's description of each of the chip's codes."""
+    for fault in facts.faults:
+        if (fault.npu_id, fault.chip_id) == (chip.npu_id, chip.chip_id):
+            return fault.codes
+    return {}
+
+
+def _device_name(chip: Chip, listed: PluginChip | None) -> str:
+    if listed:
+        return listed.name
+    if chip.physical_id is None:
+        return f"NPU {chip.npu_id} chip {chip.chip_id}"
+    return f"davinci{chip.physical_id}"
 
 
 def of_chip(chip: Chip, facts: DeviceFacts, view: PluginView) -> ChipFault:
-    """Also of one that is well."""
-    return _fault(chip, view.chip(chip.physical_id), facts, view)
+    """Return a chip's fault state, healthy or not. npu-smi's codes count, and the plugin's where it has none."""
+    listed = view.chip(chip.physical_id)
+    is_withheld = None if view.doubt else bool(listed and listed.is_withheld)
+    codes = _smi_codes(chip, facts) or dict.fromkeys(_plugins_codes(listed, chip.health), "")
+    if chip.health == "OK" and not is_withheld:
+        # The plugin has yet to see that the fault is over.
+        codes = {}
+    levels = listed.levels if listed else {}
+    return ChipFault(
+        name=_device_name(chip, listed),
+        number=chip.physical_id,
+        chip=chip,
+        serial=facts.serials.get(str(chip.npu_id), ""),
+        ratings=[rate(code, description, chip.health, view.table, levels) for code, description in codes.items()],
+        is_withheld=is_withheld,
+        is_isolated=bool(listed and listed.is_isolated),
+        has_plugin=view.exists,
+        isolated_for=listed.isolated_for if listed else [],
+    )
+
+
+def _of_plugin_chip(listed: PluginChip, view: PluginView) -> ChipFault:
+    """Return the fault state of a chip that only the device plugin tells of."""
+    return ChipFault(
+        name=listed.name,
+        number=listed.number,
+        chip=None,
+        serial="",
+        ratings=[rate(code, "", "", view.table, listed.levels) for code in _plugins_codes(listed, "")],
+        is_withheld=None if view.doubt else listed.is_withheld,
+        is_isolated=listed.is_isolated,
+        has_plugin=view.exists,
+        isolated_for=listed.isolated_for,
+    )
 
 
 def find(facts: DeviceFacts | None, view: PluginView) -> list[ChipFault]:
-    """The chips that npu-smi finds unwell, or that the plugin withholds. `facts` is None if the node was not asked."""
-    chips = facts.usage.chips if facts else []
-    found = [of_chip(chip, facts, view) for chip in chips if facts]
-    numbers = {chip.physical_id for chip in chips}
-    found += [_fault(None, verdict, None, view) for verdict in view.chips if verdict.number not in numbers]
+    """Return the chips that npu-smi finds unhealthy, or that the plugin withholds. `facts` is None if the node was not asked."""
+    found = [of_chip(chip, facts, view) for chip in facts.usage.chips] if facts else []
+    numbers = {entry.number for entry in found}
+    found += [_of_plugin_chip(listed, view) for listed in view.chips if listed.number not in numbers]
     return [entry for entry in found if entry.health not in ("", "OK") or entry.is_withheld or entry.is_isolated]
 
 
-def stuck(has_plugin: bool) -> ChipFault:
-    """An npu-smi that hangs or fails does not tell which chip is to blame."""
+def of_stuck_smi(has_plugin: bool) -> ChipFault:
+    """Return the fault for an npu-smi that hangs or fails. It does not tell which chip is to blame."""
     return ChipFault("Some chip", None, Chip(0, 0, None, None, "", "Stuck", None), "", [], None, False, has_plugin)
 
 
 def describe_withheld(view: PluginView) -> str:
-    """Sentences on the chips that a Node is short of, from the plugin's word alone."""
+    """Say which chips the device plugin withholds, and why. Return the empty string if it withholds none."""
     if view.doubt:
         return f"Which chips the device plugin withholds is not known. {view.doubt}"
     found = [entry for entry in find(None, view) if entry.is_withheld]
+    if not found:
+        return ""
     names = ", ".join(entry.name for entry in found)
-    return f"The device plugin withholds {names}. {' '.join(entry.symptoms for entry in found[:4])}" if found else ""
+    return f"The device plugin withholds {names}. {' '.join(entry.symptoms for entry in found[:4])}"
 
 
 def suggested_fix(view: PluginView, node: str) -> str:
-    """For the same chips: that of the worst."""
-    if found := [] if view.doubt else find(None, view):
+    """Return the fix for the worst of the chips that the device plugin withholds."""
+    found = find(None, view)
+    if found and not view.doubt:
         return max(found, key=lambda entry: list(Remedy).index(entry.remedy)).suggested_fix(node)
     ask = commands.playbook("find_pods", ascend_node=node, ascend_device="unhealthy")
     return f"{ask} asks npu-smi. If that finds nothing, see the device plugin's Pod on this node, and its log."

@@ -1,4 +1,4 @@
-"""How grave a fault code is, who says so, and what cures it. It makes no request itself."""
+"""Find a fault code's level, and the remedy that this level asks for. It makes no request itself."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from ....module_utils._base.str_enum import StrEnum
 
 
 class Remedy(StrEnum):
-    """The mildest first."""
+    """What a fault asks for, the mildest first. The values stand in JSON and in the repair history."""
 
     NOTHING = "nothing"
+    # The job must be run again, and the chip needs nothing.
     RERUN = "rerun"
-    # The chip is well, and the device plugin still isolates it.
+    # Lift the isolation: the chip is healthy, and the device plugin still isolates it.
     FREE = "free"
     RESET = "reset"
     REBOOT = "reboot"
-    # No cure is known to us.
+    # Ask the vendor's support: we know of no cure.
     ASK = "ask"
     REPLACE = "replace"
 
@@ -49,6 +50,8 @@ NO_TABLE = "default, since no table has it"
 
 @dataclass(frozen=True)
 class Rating:
+    """A fault code with its level, and the source of that level."""
+
     code: str
     meaning: str
     level: str
@@ -57,22 +60,22 @@ class Rating:
     @property
     def remedy(self) -> Remedy:
         # That a code is severe does not say that the part is broken.
-        return (
-            Remedy.ASK if self.source in (SEVERITY, NO_TABLE) and self.level == "SeparateNPU" else REMEDIES[self.level]
-        )
+        if self.level == "SeparateNPU" and self.source in (SEVERITY, NO_TABLE):
+            return Remedy.ASK
+        return REMEDIES[self.level]
 
     def __str__(self) -> str:
         return f"code {self.code} ({'; '.join(filter(None, (self.meaning, f'{self.level} by {self.source}')))})"
 
 
-def normal(code: str) -> str:
-    """Tables write a code in either case, and some with 0x."""
+def normalize(code: str) -> str:
+    """Return a code in upper case and without 0x. Tables write it in several ways."""
     return code.strip().upper().removeprefix("0X")
 
 
-def rate(code: str, said: str, health: str, table: dict[str, str], by_plugin: dict[str, str]) -> Rating:
-    """`said` is npu-smi's description of it."""
-    code = normal(code)
+def rate(code: str, description: str, health: str, table: dict[str, str], by_plugin: dict[str, str]) -> Rating:
+    """Take a code's level from the first source that has one. `description` is npu-smi's text for the code."""
+    code = normalize(code)
     ours, meaning = OUR_TABLE.get(code, ("", ""))
     sources = {
         CLUSTER: table.get(code, ""),
@@ -86,5 +89,5 @@ def rate(code: str, said: str, health: str, table: dict[str, str], by_plugin: di
     if sources[PLUGIN] in order and source == CLUSTER and order.index(sources[PLUGIN]) > order.index(sources[CLUSTER]):
         source = PLUGIN
     if source == SEVERITY and not health:
-        return Rating(code, said, "SeparateNPU", NO_TABLE)
-    return Rating(code, meaning or said, sources[source], source)
+        return Rating(code, description, "SeparateNPU", NO_TABLE)
+    return Rating(code, meaning or description, sources[source], source)

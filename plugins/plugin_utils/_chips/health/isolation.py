@@ -10,11 +10,12 @@ from .plugin_view import ISOLATED, NAMESPACE, config_map_of, names_in
 
 
 def lift(cluster: Cluster, node: str, chip: str) -> None:
-    """`chip` is the plugin's name for it. The plugin writes the same ConfigMap, so a conflict is tried again."""
+    """Take `chip`, the plugin's name for it, off the list. The plugin writes the same ConfigMap, so a conflict is tried again."""
     name = config_map_of(node)
-    while (found := cluster.get(CONFIG_MAP, name, NAMESPACE)) and chip in (
-        listed := names_in(dig(found, "data", ISOLATED))
-    ):
+    while found := cluster.get(CONFIG_MAP, name, NAMESPACE):
+        listed = names_in(dig(found, "data", ISOLATED))
+        if chip not in listed:
+            return
         patch = {
             "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},
             "data": {ISOLATED: ",".join(other for other in listed if other != chip)},

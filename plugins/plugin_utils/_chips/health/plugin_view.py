@@ -11,7 +11,7 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import CONFIG_MAP, ApiError, Cluster
 from ..usage import device_ids
-from .fault_levels import normal
+from .fault_levels import normalize
 
 # The plugin writes here, in whichever namespace it runs.
 NAMESPACE = "kube-system"
@@ -24,13 +24,13 @@ GRANT = "Let the bastion get and list ConfigMaps in kube-system; docs/cluster.md
 
 @dataclass(frozen=True)
 class PluginChip:
-    """The plugin's word on one chip."""
+    """A chip that the device plugin withholds, isolates, or lists a fault for."""
 
     name: str
     number: int
     is_withheld: bool
     is_isolated: bool
-    # By code.
+    # The level of each fault code.
     levels: dict[str, str]
     # The codes that led to its isolation. From release 26.0 on, the plugin lists them as faults until that is lifted.
     isolated_for: list[str] = field(default_factory=list)
@@ -53,13 +53,14 @@ class PluginView:
 
     @property
     def isolated(self) -> list[PluginChip]:
-        return [verdict for verdict in self.chips if verdict.is_isolated]
+        return [chip for chip in self.chips if chip.is_isolated]
 
     def chip(self, number: int | None) -> PluginChip | None:
-        return next((verdict for verdict in self.chips if verdict.number == number), None)
+        return next((chip for chip in self.chips if chip.number == number), None)
 
 
 def shortfall(node: Json) -> int:
+    """Return how many of its devices the Node does not offer."""
     return sum(resources.offered(node, "capacity").values()) - sum(resources.offered(node).values())
 
 
@@ -68,7 +69,7 @@ def config_map_of(node: str) -> str:
 
 
 def _parsed(text: Any, kind: type) -> Any:
-    """JSON of this kind, or an empty one: people edit these ConfigMaps."""
+    """Return JSON of this kind, or an empty one: people edit these ConfigMaps."""
     found = device_ids.as_json(text) if isinstance(text, str) else text
     return found if isinstance(found, kind) else kind()
 
@@ -82,7 +83,7 @@ def _levels(fault: Json) -> dict[str, str]:
     codes = names_in(fault.get("fault_code"))
     # Older plugins give only the chip's worst level.
     alone = fault.get("fault_level", "") if len(codes) == 1 else ""
-    return {normal(code): str(_parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
+    return {normalize(code): str(_parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
 
 
 def _lists(data: Json) -> Json:
@@ -92,10 +93,11 @@ def _lists(data: Json) -> Json:
 
 def _isolated_for(data: Json, name: str) -> list[str]:
     reasons = [_parsed(reason, dict) for reason in _parsed(_parsed(data.get(REASONS), dict).get(name), list)]
-    return [normal(str(reason.get("fault_code"))) for reason in reasons if reason.get("fault_level") == ISOLATED]
+    return [normalize(str(reason.get("fault_code"))) for reason in reasons if reason.get("fault_level") == ISOLATED]
 
 
 def chips_in(data: Json) -> list[PluginChip]:
+    """Read the chips from the data of the plugin's ConfigMap."""
     lists = _lists(data)
     withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
     isolated = set(names_in(data.get(ISOLATED)))
@@ -103,12 +105,12 @@ def chips_in(data: Json) -> list[PluginChip]:
     for fault in (entry for key, text in lists.items() if key.endswith("-Fault") for entry in _parsed(text, list)):
         if isinstance(fault, dict):
             levels.setdefault(str(fault.get("npu_name")), {}).update(_levels(fault))
-    verdicts = [
+    chips = [
         PluginChip(name, device.number, name in withheld, name in isolated, codes, _isolated_for(data, name))
         for name, codes in levels.items()
         if (device := device_ids.parse(name))
     ]
-    return sorted(verdicts, key=lambda verdict: (verdict.number, verdict.name))
+    return sorted(chips, key=lambda chip: (chip.number, chip.name))
 
 
 def _free_without_network(data: Json) -> list[str]:
@@ -124,19 +126,19 @@ def _free_without_network(data: Json) -> list[str]:
 
 
 def given_up(node: Json) -> list[object]:
-    """The physical ids of the chips that the plugin has tried to reset itself, in vain."""
+    """Return the physical ids of the chips that the plugin has tried to reset itself, in vain."""
     info = _parsed(dig(node, "metadata", "annotations", "ResetInfo"), dict)
     lists = [_parsed(info.get(key), list) for key in ("ThirdPartyResetDevs", "ManualResetDevs")]
     return [_parsed(entry, dict).get("PhyID", "") for entries in lists for entry in entries]
 
 
 def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
-    """A ConfigMap outlives its plugin, so it is believed only where the Node's offer bears it out."""
-    verdicts, short = chips_in(data or {}), shortfall(node)
+    """Build the view from a Node and its ConfigMap's data. That outlives its plugin, so it counts only where the Node's offer agrees."""
+    chips, short = chips_in(data or {}), shortfall(node)
     if not short:
         # A plugin from 26.0 on offers its isolated chips again after a restart, and still lists them as unhealthy.
-        verdicts = [replace(verdict, is_withheld=False) if verdict.is_isolated else verdict for verdict in verdicts]
-    listed, doubt = sum(verdict.is_withheld for verdict in verdicts), ""
+        chips = [replace(chip, is_withheld=False) if chip.is_isolated else chip for chip in chips]
+    listed, doubt = sum(chip.is_withheld for chip in chips), ""
     if not any(resources.offered(node, "capacity").values()):
         doubt = "No device plugin reports this node's chips."
     elif short and data is None:
@@ -144,13 +146,11 @@ def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
     elif short < listed or (short and not listed):
         doubt = f"The plugin's ConfigMap lists {listed} as unhealthy, and the Node's offer is {short} short."
     is_resetting = any(text for key, text in _lists(data or {}).items() if key.endswith("-Recovering"))
-    return PluginView(
-        verdicts, table, doubt, is_resetting=is_resetting, without_network=_free_without_network(data or {})
-    )
+    return PluginView(chips, table, doubt, is_resetting=is_resetting, without_network=_free_without_network(data or {}))
 
 
 class PluginViews:
-    """With `is_for_fleet`, one list serves all Nodes."""
+    """Reads the device plugin's ConfigMaps. With `is_for_fleet`, one list request serves all Nodes."""
 
     def __init__(self, cluster: Cluster, is_for_fleet: bool = False) -> None:
         self.cluster = cluster
@@ -181,7 +181,7 @@ class PluginViews:
     def _table(self) -> dict[str, str]:
         lists = _parsed((self._data(TABLE) or {}).get("faultCode.json"), dict)
         return {
-            normal(str(code)): name.removesuffix("Codes")
+            normalize(str(code)): name.removesuffix("Codes")
             for name, codes in lists.items()
             for code in _parsed(codes, list)
         }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ....module_utils._base import wire
@@ -31,6 +31,8 @@ class NoSuchNode(AscendError):
 
 @dataclass(frozen=True)
 class ClusterFacts:
+    """What the API server says of one node: its Node, its Pods, and the device plugin's view."""
+
     name: str
     node: Json | None
     # None if the API server did not answer.
@@ -48,7 +50,7 @@ class ClusterFacts:
 
 @dataclass(frozen=True)
 class LocatedNode:
-    evidence: ClusterFacts
+    cluster_facts: ClusterFacts
     # The inventory's host that is this node, or the empty string.
     host: str
 
@@ -76,8 +78,15 @@ class HolderContainer:
     privileged: bool
 
 
+def _device(number: int | None) -> Device:
+    """Return a chip as a Device. One whose physical id is not known equals no real one."""
+    return Device(-1 if number is None else number)
+
+
 @dataclass(frozen=True)
 class DeviceUsers:
+    """The answer of find_pods for one node."""
+
     node: str
     device: str
     query: Query | None
@@ -85,7 +94,7 @@ class DeviceUsers:
     chips: list[Json]
     notes: list[str]
     unidentified: list[str]
-    # Those of the chips that were meant which are unwell or withheld.
+    # Those of the chips that were meant which are unhealthy or withheld.
     faults: list[ChipFault] = field(default_factory=list)
     containers: list[HolderContainer] = field(default_factory=list)
 
@@ -93,7 +102,7 @@ class DeviceUsers:
         return [entry.name for entry in self.containers if f"davinci{fault.number}" in entry.devices]
 
     def pods_on(self, fault: ChipFault) -> list[HolderPod]:
-        chip = Device(-1 if fault.number is None else fault.number)
+        chip = _device(fault.number)
         return [pod for pod in self.pods if any(map(chip.is_same, device_ids.mentioned(" ".join(pod.devices))))]
 
     def data(self) -> Json:
@@ -121,7 +130,7 @@ def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) ->
 
 
 def gather(open_cluster: Callable[[], Cluster], name: str, aliases: Callable[[], list[str]] = list) -> ClusterFacts:
-    """`aliases` gives the node's other names, which are looked up only if this one is no Node's."""
+    """Ask the API server about a node. `aliases` gives its other names, which are looked up only if this one is no Node's."""
     try:
         cluster = open_cluster()
         node = _find_node(cluster, name, aliases)
@@ -134,36 +143,38 @@ def gather(open_cluster: Callable[[], Cluster], name: str, aliases: Callable[[],
 
 
 def locate(host: Host, name: str) -> LocatedNode:
+    """Find a node in the cluster and in the inventory, by any of its names or addresses."""
     known = node_query.inventory_host(host, [name])
     if known and host.is_standalone(known):
         return LocatedNode(ClusterFacts.of_standalone(known), known)
     if not known and all(map(host.is_standalone, host.play_hosts())):
         nearest = resources.nearest(name, host.group("all")) or "none"
         raise NoSuchNode(f"No host of the inventory is {name}. The nearest name is {nearest}.", "Correct it.")
-    evidence = gather(lambda: connect(host), name, lambda: [known, *host.aliases_of(known)] if known else [])
-    names = [name, *(node_query.names_of(evidence.node) if evidence.node else [])]
-    return LocatedNode(evidence, node_query.inventory_host(host, names))
+    cluster_facts = gather(lambda: connect(host), name, lambda: [known, *host.aliases_of(known)] if known else [])
+    names = [name, *(node_query.names_of(cluster_facts.node) if cluster_facts.node else [])]
+    return LocatedNode(cluster_facts, node_query.inventory_host(host, names))
 
 
-def _entry(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
+def _holder_pod(pod: Json, source: str, devices: list[str], sure: bool) -> HolderPod:
     metadata = pod["metadata"]
     return HolderPod(
         metadata["namespace"], metadata["name"], metadata["uid"], holdings.owner(pod) or None, source, devices, sure
     )
 
 
-def _chips(facts: DeviceFacts, evidence: ClusterFacts) -> list[Json]:
+def _chips(facts: DeviceFacts, cluster_facts: ClusterFacts) -> list[Json]:
     faults = {
         (fault.npu_id, fault.chip_id): {"error": fault.error, "serial": facts.serials.get(str(fault.npu_id), "")}
         for fault in facts.faults
     }
     return [
         chip | faults.get((chip["npu_id"], chip["chip_id"]), {})
-        for chip in holdings.with_holders(facts.usage, evidence.pods, evidence.node)
+        for chip in holdings.with_holders(facts.usage, cluster_facts.pods, cluster_facts.node)
     ]
 
 
 def _doubts(entry: Holding, devices: list[Device]) -> list[str]:
+    """Return a note if it is not sure that the Pod holds these devices."""
     title = resources.title(entry.pod)
     if entry.disagree:
         sources = "; ".join(
@@ -175,14 +186,14 @@ def _doubts(entry: Holding, devices: list[Device]) -> list[str]:
     return []
 
 
-def _kae_holders(evidence: ClusterFacts, usage: Usage, address: str) -> list[HolderPod]:
-    live = evidence.pods if evidence.pods is not None else list(map(holdings.as_pod, usage.sandboxes))
+def _kae_holders(cluster_facts: ClusterFacts, usage: Usage, address: str) -> list[HolderPod]:
+    live = cluster_facts.pods if cluster_facts.pods is not None else list(map(holdings.as_pod, usage.sandboxes))
     given = {grant.uid for grant in usage.checkpoint if address in grant.ids}
-    return [_entry(pod, holdings.CHECKPOINT, [address], True) for pod in live if pod["metadata"]["uid"] in given]
+    return [_holder_pod(pod, holdings.CHECKPOINT, [address], True) for pod in live if pod["metadata"]["uid"] in given]
 
 
 def _misnamed(query: Query, found: list[Holding], node: Json | None, usage: Usage) -> list[str]:
-    """No Pod for a device that the node does not have must not read as an idle chip."""
+    """Return a note on each device that the node does not have, so that its lack of Pods does not read as idle."""
     kinds = {device_ids.kind_of(key) for key in resources.offered(node or {}, "capacity")}
     kinds = (kinds | {device.kind for entry in found for device in entry.devices}) - {""}
     numbers = {chip.physical_id for chip in usage.chips}
@@ -199,61 +210,79 @@ def _misnamed(query: Query, found: list[Holding], node: Json | None, usage: Usag
     return notes
 
 
-def _limits(evidence: ClusterFacts, asked: NodeReply) -> tuple[DeviceFacts | None, list[str]]:
+def _usable_facts(cluster_facts: ClusterFacts, reply: NodeReply) -> tuple[DeviceFacts | None, list[str]]:
     """Return what the node said, and a note on each source that is silent."""
-    facts, trouble = asked.facts, asked.error.rstrip(".")
-    if facts and evidence.node and not node_query.is_from(facts, evidence.node):
-        facts, trouble = None, "the host that was asked is another machine"
-    if evidence.is_standalone and not facts:
-        raise AscendError(f"The host did not answer: {trouble}.")
-    if evidence.pods is None and not facts:
-        raise AscendError(f"Neither the API server nor the node answered. {evidence.api_error} The node: {trouble}.")
-    notes = [facts.smi_error] if facts else [f"Only the API server was asked: {trouble}."]
-    if evidence.pods is None and not evidence.is_standalone:
-        notes.append(f"Only the node was asked, so owners and annotations are not known. {evidence.api_error}")
+    facts, node_error = reply.facts, reply.error.rstrip(".")
+    if facts and cluster_facts.node and not node_query.is_from(facts, cluster_facts.node):
+        facts, node_error = None, "the host that was asked is another machine"
+    if cluster_facts.is_standalone and not facts:
+        raise AscendError(f"The host did not answer: {node_error}.")
+    if cluster_facts.pods is None and not facts:
+        raise AscendError(
+            f"Neither the API server nor the node answered. {cluster_facts.api_error} The node: {node_error}."
+        )
+    notes = [facts.smi_error] if facts else [f"Only the API server was asked: {node_error}."]
+    if cluster_facts.pods is None and not cluster_facts.is_standalone:
+        notes.append(f"Only the node was asked, so owners and annotations are not known. {cluster_facts.api_error}")
     return facts, list(filter(None, notes))
 
 
-def answer(evidence: ClusterFacts, asked: NodeReply, device: str) -> DeviceUsers:
-    facts, notes = _limits(evidence, asked)
+def _selected(devices: Iterable[Device], query: Query | None) -> list[Device]:
+    """Return those of the devices that the query means. No query means all."""
+    return [device for device in devices if query is None or any(map(device.is_same, query.devices))]
+
+
+def _holder_pods(found: list[Holding], query: Query | None) -> tuple[list[HolderPod], list[str]]:
+    """Return the Pods that hold one of the query's devices, and notes on those that are not sure."""
+    pods, notes = [], []
+    for entry in found:
+        if devices := _selected(entry.devices, query):
+            is_sure = all(map(entry.is_sure_of, devices)) and not (query and query.doubt)
+            pods.append(_holder_pod(entry.pod, entry.source_of(devices[0]), list(map(str, devices)), is_sure))
+            notes += _doubts(entry, devices)
+    return pods, notes
+
+
+def _holder_containers(usage: Usage, query: Query | None) -> list[HolderContainer]:
+    containers = []
+    for entry in usage.containers:
+        if devices := _selected(map(Device, holdings.chips_of(entry, usage)), query):
+            containers.append(HolderContainer(entry.name, entry.id, list(map(str, devices)), entry.is_privileged))
+    return containers
+
+
+def answer(cluster_facts: ClusterFacts, reply: NodeReply, device: str) -> DeviceUsers:
+    """Find the users and the faults of a device, or of all devices if `device` is empty."""
+    name, node, view = cluster_facts.name, cluster_facts.node, cluster_facts.view
+    facts, notes = _usable_facts(cluster_facts, reply)
     usage = facts.usage if facts else Usage()
-    # While npu-smi is silent every chip reads as unwell, which says nothing of any one.
-    unwell = chip_faults.find(None if facts and facts.smi_error else facts, evidence.view)
+    # While npu-smi is silent every chip reads as unhealthy, which says nothing of any one.
+    faults = chip_faults.find(None if facts and facts.smi_error else facts, view)
     withheld = [
-        entry.number for entry in unwell if entry.number is not None and (entry.is_withheld or entry.is_isolated)
+        fault.number for fault in faults if fault.number is not None and (fault.is_withheld or fault.is_isolated)
     ]
     query = device_query.resolve(device, facts, withheld) if device else None
     if query and query.kae_function:
-        return DeviceUsers(
-            evidence.name, device, query, _kae_holders(evidence, usage, query.kae_function), [], notes, []
-        )
-    found = holdings.holdings(evidence.pods, usage, evidence.node)
-    if device.isdigit() and not usage.chips and {d.kind for entry in found for d in entry.devices} == {GPU}:
+        return DeviceUsers(name, device, query, _kae_holders(cluster_facts, usage, query.kae_function), [], notes, [])
+    found = holdings.holdings(cluster_facts.pods, usage, node)
+    kinds_held = {held.kind for entry in found for held in entry.devices}
+    if device.isdigit() and not usage.chips and kinds_held == {GPU}:
         query = Query([Device(int(device), GPU)])
 
-    def is_meant(candidate: Device) -> bool:
-        return query is None or any(map(candidate.is_same, query.devices))
-
-    pods = []
-    for entry in found:
-        if devices := list(filter(is_meant, entry.devices)):
-            sure = all(map(entry.is_sure_of, devices)) and not (query and query.doubt)
-            pods.append(_entry(entry.pod, entry.source_of(devices[0]), [str(held) for held in devices], sure))
-            notes += _doubts(entry, devices)
+    pods, doubts = _holder_pods(found, query)
+    notes += doubts
     if unidentified := [resources.title(entry.pod) for entry in found if entry.has_unidentified]:
         notes.append(f"{short_list(unidentified)} holds a chip that cannot be identified.")
-    misnamed = _misnamed(query, found, evidence.node, usage) if query and not pods else []
-    notes += [query.doubt] if query and query.doubt else []
-    chips = _chips(facts, evidence) if facts and not misnamed else []
-    chips = [chip for chip in chips if is_meant(Device(chip["physical_id"]))]
-    unwell = [
-        entry for entry in unwell if not misnamed and is_meant(Device(-1 if entry.number is None else entry.number))
-    ]
-    if evidence.node and evidence.view.doubt and (unwell or shortfall(evidence.node)):
-        notes.append(chip_faults.describe_withheld(evidence.view))
-    containers = [
-        HolderContainer(entry.name, entry.id, [str(chip) for chip in given], entry.is_privileged)
-        for entry in usage.containers
-        if (given := list(filter(is_meant, map(Device, holdings.chips_of(entry, usage))))) and not misnamed
-    ]
-    return DeviceUsers(evidence.name, device, query, pods, chips, notes + misnamed, unidentified, unwell, containers)
+    if query and query.doubt:
+        notes.append(query.doubt)
+    misnamed = _misnamed(query, found, node, usage) if query and not pods else []
+    if misnamed:
+        chips, faults, containers = [], [], []
+    else:
+        all_chips = _chips(facts, cluster_facts) if facts else []
+        chips = [chip for chip in all_chips if _selected([_device(chip["physical_id"])], query)]
+        faults = [fault for fault in faults if _selected([_device(fault.number)], query)]
+        containers = _holder_containers(usage, query)
+    if node and view.doubt and (faults or shortfall(node)):
+        notes.append(chip_faults.describe_withheld(view))
+    return DeviceUsers(name, device, query, pods, chips, notes + misnamed, unidentified, faults, containers)

@@ -1,4 +1,4 @@
-"""What a user means by a device."""
+"""Work out which devices a user means by the text in ascend_device."""
 
 from __future__ import annotations
 
@@ -34,12 +34,16 @@ def means_unhealthy(text: str) -> bool:
 
 
 def check_form(text: str) -> None:
+    """Raise unless the text has one of the accepted forms."""
     if not (_by_id(text) or means_unhealthy(text) or pci.full_address(text) or re.fullmatch(CARD, text, re.I | re.A)):
         raise AscendError(f"{text!r} is no device.", f"Give one of: {FORMS}.")
 
 
 def resolve(text: str, facts: DeviceFacts | None, withheld: Collection[int] = ()) -> Query:
-    """`facts` is None if the node was not reached. `withheld` has the chips that the device plugin keeps out of service."""
+    """Return the devices that the text means.
+
+    `facts` is None if the node was not reached. `withheld` has the chips that the device plugin keeps out of service.
+    """
     if device := _by_id(text):
         return Query([device])
     if means_unhealthy(text) and withheld and (facts is None or facts.smi_error):
@@ -59,11 +63,9 @@ def resolve(text: str, facts: DeviceFacts | None, withheld: Collection[int] = ()
             f"npu-smi does not tell the physical id of {text}.",
             "Give an id such as Ascend910-3, or none for the whole map.",
         )
-    doubt = (
-        ""
-        if facts.usage.ids_certain
-        else "npu-smi does not tell this node's physical ids, so they were inferred from their order."
-    )
+    doubt = ""
+    if not facts.usage.ids_certain:
+        doubt = "npu-smi does not tell this node's physical ids, so they were inferred from their order."
     if means_unhealthy(text):
         numbers = sorted({*numbers, *withheld})
         if mild := [
@@ -74,11 +76,12 @@ def resolve(text: str, facts: DeviceFacts | None, withheld: Collection[int] = ()
 
 
 def _chips(text: str, address: str, facts: DeviceFacts) -> list[Chip]:
-    trouble = f" {facts.smi_error}" if facts.smi_error else ""
+    """Return the chips that `unhealthy`, a PCI address, or npu-smi's numbers mean."""
+    smi_error = f" {facts.smi_error}" if facts.smi_error else ""
     if means_unhealthy(text):
-        if trouble:
+        if smi_error:
             raise AscendError(
-                f"The chips' health is not known.{trouble}", "Leave the device out for the node's whole map."
+                f"The chips' health is not known.{smi_error}", "Leave the device out for the node's whole map."
             )
         return [chip for chip in facts.usage.chips if chip.health != "OK"]
     if address:
@@ -89,7 +92,7 @@ def _chips(text: str, address: str, facts: DeviceFacts) -> list[Chip]:
     if not found:
         known = [f"{chip.npu_id}:{chip.chip_id} at {chip.bus_id}" for chip in facts.usage.chips]
         raise AscendError(
-            f"The node has no device {text}. Its chips are: {short_list(known, 16) or 'unknown'}.{trouble}",
+            f"The node has no device {text}. Its chips are: {short_list(known, 16) or 'unknown'}.{smi_error}",
             "Correct the device.",
         )
     return found

@@ -1,4 +1,4 @@
-"""What find_pods and explain share: finding and asking a node that may be down."""
+"""Find a node's host in the inventory, and ask it about its devices. The node may be down."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..._kube import nodes
 
 
 def inventory_host(host: Host, names: list[str]) -> str:
-    """The host that goes by one of these names or addresses; empty if none does."""
+    """Return the host that has one of these names or addresses, or the empty string."""
     wanted = {name.lower() for name in names}
     hosts = host.group("all")
     by_name = next((name for name in hosts if name.lower() in wanted), "")
@@ -32,7 +32,7 @@ def names_of(node: Json) -> list[str]:
 
 @dataclass(frozen=True)
 class NodeReply:
-    """What came of asking a node: its facts, or why there are none."""
+    """A node's facts, or the error that explains why there are none."""
 
     facts: DeviceFacts | None = None
     error: str = ""
@@ -55,10 +55,12 @@ def ask_with_device_facts(host: Host, timeout: int = QUICK_SECONDS, first: Seque
 
 
 def ask(host: Host) -> NodeReply:
+    """Ask the node about its devices. An error is returned in the reply, and not raised."""
     try:
         return NodeReply(ask_with_device_facts(host).of(device_facts))
     except (AscendError, NodeUnusable) as error:
-        return NodeReply(error=" ".join((error.detail if isinstance(error, AscendError) else str(error)).split())[:300])
+        message = error.detail if isinstance(error, AscendError) else str(error)
+        return NodeReply(error=" ".join(message.split())[:300])
 
 
 def ask_and_keep(host: Host) -> None:
@@ -66,7 +68,7 @@ def ask_and_keep(host: Host) -> None:
 
 
 def is_from(facts: DeviceFacts, node: Json) -> bool:
-    """Whether the facts came from this Node's machine. An inventory name may belong to another."""
+    """Tell whether the facts came from this Node's machine. An inventory name may belong to another."""
     identity, info = facts.identity, node["status"].get("nodeInfo", {})
     is_same_machine = identity.hostname.lower() == nodes.name_of(node) and identity.machine_id == info.get("machineID")
     return bool(identity.boot_id == info.get("bootID") or is_same_machine)

@@ -1,4 +1,4 @@
-"""A node's Pods, as the API server has them."""
+"""List a node's Pods from the API server, and tell workloads from helpers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def is_static(pod: Json) -> bool:
 
 
 def is_work(pod: Json) -> bool:
-    """A static Pod comes back with the node, as does a DaemonSet's that requests no device. Our own do no one's work."""
+    """Tell whether the Pod is someone's workload. Our own Pods are not, nor static Pods, nor a DaemonSet's that request no device."""
     is_helper = is_daemon(pod) and not resources.requests_a_device(pod)
     return not (is_helper or is_static(pod) or is_ours(pod) or resources.is_finished(pod))
 
@@ -42,10 +42,12 @@ def _concerns_a_device(pod: Json) -> bool:
 def pods_by_node(
     cluster: Cluster, names: set[str], keep: Callable[[Json], bool] = _concerns_a_device
 ) -> dict[str, list[Json]]:
-    """Unfinished Pods. One node's are asked for by name; a fleet's come in pages."""
-    only = f",spec.nodeName={next(iter(names))}" if len(names) == 1 else ""
+    """Return the unfinished Pods of these nodes. One node's are asked for by name; a fleet's come in pages."""
     found: dict[str, list[Json]] = defaultdict(list)
-    for pod in cluster.each(POD, fields=resources.UNFINISHED_SELECTOR + only) if names else []:
+    if not names:
+        return found
+    only = f",spec.nodeName={next(iter(names))}" if len(names) == 1 else ""
+    for pod in cluster.each(POD, fields=resources.UNFINISHED_SELECTOR + only):
         if pod["spec"].get("nodeName") in names and keep(pod):
             found[pod["spec"]["nodeName"]].append(resources.slim(pod))
     resource_claims.with_claimed_chips(cluster, [pod for pods in found.values() for pod in pods])

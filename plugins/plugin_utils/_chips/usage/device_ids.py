@@ -26,7 +26,10 @@ class Device:
     kind: str = ""
 
     def __str__(self) -> str:
-        return {GPU: GPU, "": "davinci"}.get(self.kind, f"{self.kind}-") + str(self.number)
+        """Return the id as the device plugin or /dev has it, for JSON."""
+        if self.kind == GPU:
+            return f"{GPU}{self.number}"
+        return f"{self.kind}-{self.number}" if self.kind else f"davinci{self.number}"
 
     def is_same(self, other: Device) -> bool:
         kinds = {self.kind, other.kind}
@@ -44,6 +47,7 @@ def parse(text: str) -> Device | None:
 
 
 def mentioned(text: str) -> set[Device]:
+    """Return every device whose id stands in the text."""
     return {_device(match) for match in _ID.finditer(text)}
 
 
@@ -62,15 +66,13 @@ def as_json(text: str) -> Json | list[object] | None:
 def in_rank_table(text: str) -> set[Device]:
     table = as_json(text)
     entries = table.get("devices") if isinstance(table, dict) else None
-    numbers = (
-        [str(entry.get("device_id")) for entry in entries if isinstance(entry, dict)]
-        if isinstance(entries, list)
-        else []
-    )
+    if not isinstance(entries, list):
+        return set()
+    numbers = [str(entry.get("device_id")) for entry in entries if isinstance(entry, dict)]
     return {Device(int(number)) for number in numbers if re.fullmatch(r"[0-9]{1,4}", number)}
 
 
 def kind_of(resource: str) -> str:
-    """The kind of the ids that go with a resource key; empty if the key does not tell."""
+    """Return the kind of the ids that go with a resource key, or the empty string if the key does not tell."""
     name = resource.rpartition("/")[2].lower().replace("ascend-1980", "ascend910").replace("ascend-", "ascend")
     return KINDS.get(name.partition("-")[0], "") if name != "npu-core" else ""

@@ -20,7 +20,7 @@ def _numbers(node: Json) -> dict[str, int]:
 
 
 def allocations(pod: Json, node: Json) -> dict[str, set[int]]:
-    """The chips' numbers, by the annotation that names them. They are physical ids only where those count from 0."""
+    """Return the chips' numbers, by the annotation that names them. They are physical ids only where those count from 0."""
     annotations = dig(pod, "metadata", "annotations", default={})
     named = {key: re.split(r"[,:;]", text) for key, text in annotations.items() if re.fullmatch(ALLOCATED, key)}
     numbers = _numbers(node) if named else {}

@@ -1,4 +1,4 @@
-"""Which Pod holds which device, weighed from every source that has something to say. It makes no request itself."""
+"""Work out which Pod holds which device, from annotations, the kubelet and the processes. It makes no request itself."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from . import device_ids, hami
 from .device_ids import GPU, Device
 
 REAL = "huawei.com/AscendReal"
-KUBELETS_PICK = "huawei.com/kltDev"
+KUBELETS_CHOICE = "huawei.com/kltDev"
 CHECKPOINT, PROCESSES, CLAIM = "checkpoint", "processes", "ResourceClaim"
 VENDORS_KEY = r"(?i)huawei|\bcce\b|ascend|nvidia|gpu"
 MANIFEST_COPY = r"""last-applied|original|apiVersion\W{0,2}:|"containers"\s*:"""
@@ -37,6 +37,8 @@ class AllocationSource:
 
 @dataclass(frozen=True)
 class Holding:
+    """A Pod, and what each source says that it holds."""
+
     pod: Json
     # The best first.
     sources: list[AllocationSource]
@@ -67,6 +69,7 @@ class Holding:
 
 
 def requested_count(pod: Json) -> int:
+    """Return the least number of devices that the Pod must hold."""
     asked = resources.requested(pod) | resources.requested(pod, "nvidia.com/gpu")
     # Several slices may be of one chip.
     return sum(resources.whole_chips(asked).values()) or int(any(asked.values()) or resources.wants_chips(pod))
@@ -86,16 +89,18 @@ def owner(pod: Json) -> str:
     return f"{kind}/{found['name']}"
 
 
-def _is_pick(key: str) -> bool:
-    """The kubelet's or the scheduler's choice, which the plugin may have overruled, and users can write."""
-    return key == KUBELETS_PICK or (key != REAL and resources.is_ascend(key))
+def _is_unconfirmed_choice(key: str) -> bool:
+    """Tell whether the annotation is the kubelet's or the scheduler's choice. The plugin may overrule it, and users can write it."""
+    return key == KUBELETS_CHOICE or (key != REAL and resources.is_ascend(key))
 
 
 def _from_annotations(pod: Json) -> Iterator[AllocationSource]:
     annotations = dig(pod, "metadata", "annotations", default={})
     # The name of a model may end in a number, as an id does.
     models = {device_ids.parse(key.rpartition("/")[2]) for key in resources.requested(pod)}
-    for key in sorted(annotations, key=lambda key: (key != REAL, _is_pick(key), key == KUBELETS_PICK, key)):
+    for key in sorted(
+        annotations, key=lambda key: (key != REAL, _is_unconfirmed_choice(key), key == KUBELETS_CHOICE, key)
+    ):
         text, is_vendors = annotations[key], bool(re.search(VENDORS_KEY, key))
         if re.search(MANIFEST_COPY, f"{key} {text}") or text == pod["spec"].get("nodeName"):
             continue
@@ -105,10 +110,13 @@ def _from_annotations(pod: Json) -> Iterator[AllocationSource]:
             for device in device_ids.mentioned(text)
             if device not in models and (is_vendors or (device.kind != "npu" and device.kind in text))
         }
-        devices = (device_ids.in_rank_table(text) if is_vendors else set()) or devices
+        if is_vendors:
+            devices = device_ids.in_rank_table(text) or devices
         if devices:
             is_record = device_ids.is_list_of_ids(text) or device_ids.as_json(text) is not None
-            reliable = key == REAL or (not _is_pick(key) and is_record and (is_vendors or requested_count(pod) > 0))
+            reliable = key == REAL or (
+                not _is_unconfirmed_choice(key) and is_record and (is_vendors or requested_count(pod) > 0)
+            )
             yield AllocationSource(key, frozenset(devices), reliable)
 
 
@@ -153,7 +161,7 @@ def allocated_by_kubelet(pod: Json, usage: Usage) -> set[int] | None:
     return {device.number for device in given.devices}
 
 
-def _weighed(pod: Json, usage: Usage, node: Json) -> Holding:
+def _holding_of(pod: Json, usage: Usage, node: Json) -> Holding:
     kinds = {device_ids.kind_of(key) for key in resources.requested(pod)}
     kind = kinds.pop() if len(kinds) == 1 else ""
     sources = [
@@ -169,33 +177,37 @@ def _weighed(pod: Json, usage: Usage, node: Json) -> Holding:
     return Holding(pod, sources)
 
 
-def as_pod(box: Sandbox) -> Json:
+def as_pod(sandbox: Sandbox) -> Json:
+    """Make a stand-in for a Pod that only the node's engine tells of."""
     return {
-        "metadata": {"namespace": box.namespace, "name": box.name, "uid": box.uid},
+        "metadata": {"namespace": sandbox.namespace, "name": sandbox.name, "uid": sandbox.uid},
         "spec": {"schedulerName": "unknown"},
     }
 
 
 def holdings(pods: list[Json] | None, usage: Usage, node: Json | None = None) -> list[Holding]:
-    """`usage` is empty if the node was not reached. Without the API server's Pods, those of its containerd are taken."""
+    """Return each Pod that holds a device.
+
+    `usage` is empty if the node was not reached. Without the API server's Pods, those of the node's engine are taken.
+    """
     if pods is None:
         pods = list(map(as_pod, usage.sandboxes))
-    weighed = [_weighed(pod, usage, node or {}) for pod in pods if not resources.is_finished(pod)]
+    found = [_holding_of(pod, usage, node or {}) for pod in pods if not resources.is_finished(pod)]
     return sorted(
-        (entry for entry in weighed if entry.sources or entry.has_unidentified),
+        (entry for entry in found if entry.sources or entry.has_unidentified),
         key=lambda entry: resources.title(entry.pod),
     )
 
 
 def chips_of(container: Container, usage: Usage) -> list[int]:
-    """A privileged container can reach every chip."""
+    """Return the chips that a container was given or has open. A privileged one can reach every chip."""
     opened = [chip for holder in usage.holders if holder.container_id == container.id for chip in holder.chips]
     every = [chip.physical_id for chip in usage.chips if chip.physical_id is not None and container.is_privileged]
     return sorted({*container.chips, *opened, *every})
 
 
 def chips_in_use(usage: Usage, pods: list[Json] | None = None, node: Json | None = None) -> dict[int, list[str]]:
-    """For reports: by physical id, the Pods and processes that are known to hold it. The others need not be idle."""
+    """Return, for reports, the known holders of each physical id. The other chips need not be idle."""
     held = [
         (resources.title(entry.pod), [d.number for d in entry.devices if d.kind != GPU])
         for entry in holdings(pods, usage, node)
@@ -207,7 +219,7 @@ def chips_in_use(usage: Usage, pods: list[Json] | None = None, node: Json | None
 
 
 def with_holders(usage: Usage, pods: list[Json] | None, node: Json | None = None) -> list[Json]:
-    """The node's chips as reports list them, each with its holders."""
+    """Return the node's chips as reports list them, each with its holders."""
     in_use = chips_in_use(usage, pods, node)
     return [
         {**wire.dump(chip), "holders": [] if chip.physical_id is None else in_use.get(chip.physical_id, [])}

@@ -14,7 +14,7 @@ def question(
     unloads_driver: bool = False,
     runs_installer: bool = False,
 ) -> Question:
-    """By default it asks about every chip, and about nothing else."""
+    """Build the question whether a step would disturb a workload. By default it is about every chip, and nothing else."""
     return Question(
         host.target,
         chips,

@@ -1,4 +1,4 @@
-"""Gather from the API server what explain needs, and put each Pod to the diagnosis that fits its state."""
+"""Gather from the API server what explain needs, and choose the diagnosis that fits each Pod's state."""
 
 from __future__ import annotations
 
@@ -48,6 +48,8 @@ def _may_own(owner: str, name: str) -> bool:
 
 
 class PodAnalysis:
+    """Finds the causes for one namespace. `of_pod` is the entry point, and each list is read only when needed."""
+
     def __init__(self, host: Host, cluster: Cluster, namespace: str, located: LocatedPods) -> None:
         self.host = host
         self.cluster = cluster
@@ -97,14 +99,14 @@ class PodAnalysis:
         listed = self.cluster.each(EVENT, self.namespace, fields="involvedObject.kind=PodGroup")
         return sorted(listed, key=pod_status.event_time)
 
-    def _held_back(self, group: Json) -> Finding:
+    def _queue_finding(self, group: Json) -> Finding:
         events = [
             event for event in self._group_events if event["involvedObject"].get("uid") == group["metadata"]["uid"]
         ]
         return queues.diagnose(group, self._queues, events)
 
     def jobs_without_pods(self, name: str) -> list[tuple[str, Finding]]:
-        """Volcano creates a job's Pods only when its queue has admitted it."""
+        """Return the Volcano jobs that wait in their queue. Volcano creates a job's Pods only when the queue has admitted it."""
         if self.groups is None:
             return [(self.namespace, queues.NOT_LISTED)]
         found = []
@@ -112,7 +114,7 @@ class PodAnalysis:
             owner = queues.owner_of(group)
             is_meant = _may_own(owner["name"], name) if name else bool(queues.devices_of(group))
             if is_meant and queues.is_waiting(group) and not self.members[group_name]:
-                found.append((f"{owner['kind']} {self.namespace}/{owner['name']}", self._held_back(group)))
+                found.append((f"{owner['kind']} {self.namespace}/{owner['name']}", self._queue_finding(group)))
         return found
 
     def _view(self, node: Json) -> PluginView:
@@ -121,39 +123,41 @@ class PodAnalysis:
             self._views[name] = self.views.of(node)
         return self._views[name]
 
-    def _asked(self, name: str) -> NodeReply:
-        asked = NODE_REPLIES.get(self.host.store, self.located.hosts.get(name, ""))
-        if asked and (not asked.facts or node_query.is_from(asked.facts, self.located.nodes[name])):
-            return asked
+    def _reply_of(self, name: str) -> NodeReply:
+        reply = NODE_REPLIES.get(self.host.store, self.located.hosts.get(name, ""))
+        if reply and (not reply.facts or node_query.is_from(reply.facts, self.located.nodes[name])):
+            return reply
         return NodeReply(error="the node was not asked, or is not in the inventory")
 
     def _unscheduled(self, pod: Json, events: list[Json]) -> list[Finding]:
         group_name = gangs.group_of(pod)
         group = (self.groups or {}).get(group_name) if group_name else None
-        if group and queues.is_waiting(group) and (held_back := self._held_back(group)).id == "queue":
-            return [held_back]
+        if group and queues.is_waiting(group) and (in_queue := self._queue_finding(group)).id == "queue":
+            return [in_queue]
         if found := placement.diagnose(pod, self.fleet):
             return found
-        if group_name and (
-            found := gangs.diagnose(pod, gangs.gang_of(pod, self.members[group_name], group), self.fleet)
-        ):
-            return found
+        if group_name:
+            gang = gangs.gang_of(pod, self.members[group_name], group)
+            if found := gangs.diagnose(pod, gang, self.fleet):
+                return found
         conditions = dig(pod, "status", "conditions", default=[])
-        said = [entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"]
-        said += [event.get("message", "") for event in events[-1:]]
-        if any(said):
-            return [unknown("scheduler", *said)]
+        messages = [entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"]
+        messages += [event.get("message", "") for event in events[-1:]]
+        if any(messages):
+            return [unknown("scheduler", *messages)]
         return [Finding("unknown", f"The scheduler {pod['spec'].get('schedulerName')} has not looked at it.", "")]
 
-    def _on_bad_chips(self, pod: Json, asked: NodeReply) -> list[Finding]:
+    def _on_bad_chips(self, pod: Json, reply: NodeReply) -> list[Finding]:
         name = pod["spec"]["nodeName"]
         if not (resources.wants_chips(pod) and (node := self.located.nodes.get(name))):
             return []
-        facts = asked.facts if asked.facts and not asked.facts.smi_error else None
+        facts = reply.facts if reply.facts and not reply.facts.smi_error else None
         held = holdings.chips_in_use(facts.usage if facts else Usage(), [pod], node)
         return [
             Finding(
-                "bad_chip", f"It holds a bad chip of {name}: {entry.symptoms} {entry.offer}", entry.suggested_fix(name)
+                "bad_chip",
+                f"It holds a bad chip of {name}: {entry.symptoms} {entry.plugin_status}",
+                entry.suggested_fix(name),
             )
             for entry in chip_faults.find(facts, self._view(node))
             if entry.remedy != Remedy.NOTHING
@@ -161,11 +165,11 @@ class PodAnalysis:
             and resources.title(pod) in held.get(entry.number, [])
         ]
 
-    def _without_device(self, pod: Json, asked: NodeReply) -> list[Finding]:
+    def _without_device(self, pod: Json, reply: NodeReply) -> list[Finding]:
         node = pod["spec"]["nodeName"]
-        neighbours = activity.pods_on(self.cluster, node) if not asked.facts and node in self.located.nodes else []
+        neighbours = activity.pods_on(self.cluster, node) if not reply.facts and node in self.located.nodes else []
         plugins = list(filter(daemon_set.is_plugin, neighbours))
-        found = pod_failures.without_device(pod, plugins, asked, self.runtime_class)
+        found = pod_failures.without_device(pod, plugins, reply, self.runtime_class)
         return [found] if found else []
 
     def of_pod(self, pod: Json) -> list[Finding]:
@@ -176,19 +180,19 @@ class PodAnalysis:
             return [terminating.of_pod(pod)]
         if pod["status"].get("phase") == "Succeeded":
             return []
-        asked = self._asked(node)
-        found = self._on_bad_chips(pod, asked)
+        reply = self._reply_of(node)
+        found = self._on_bad_chips(pod, reply)
         if pod_status.is_running(pod):
-            return found + self._without_device(pod, asked)
-        if cause := pod_failures.not_starting(pod, events, asked, self.runtime_class):
+            return found + self._without_device(pod, reply)
+        if cause := pod_failures.not_starting(pod, events, reply, self.runtime_class):
             return [*found, cause]
         if pod_status.has_crashed(pod):
             # A real job that finds no driver exits at once.
-            found += self._without_device(pod, asked)
+            found += self._without_device(pod, reply)
         return [*found, unknown("kubelet", *pod_status.summary(pod, events), pod_status.termination_message(pod))]
 
     def _is_over(self, event: Json) -> bool:
-        """An event stays for an hour after its cause has gone."""
+        """Tell whether the cause of a FailedCreate event has gone. The event stays for an hour after that."""
         owned = [
             pod
             for pod in self.located.pods
@@ -198,14 +202,15 @@ class PodAnalysis:
             )
         ]
         if any(
-            pod_status.moment(pod["metadata"]["creationTimestamp"]) > pod_status.event_time(event) + 1 for pod in owned
+            pod_status.parse_time(pod["metadata"]["creationTimestamp"]) > pod_status.event_time(event) + 1
+            for pod in owned
         ):
             return True
         wanted = re.search(r'RuntimeClass "([^"]+)"', event.get("message", ""))
         return bool(wanted and self.cluster.get(RUNTIME_CLASS, wanted[1]))
 
     def never_created(self, name: str) -> list[tuple[str, Finding]]:
-        """A refused Pod leaves only an event on its owner."""
+        """Return the owners whose Pods are refused. A refused Pod leaves only an event on its owner."""
         quotas = list(self.cluster.each(QUOTA, self.namespace))
         found = []
         for *_earlier, event in self.events.values():

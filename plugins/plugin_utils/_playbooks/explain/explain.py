@@ -27,6 +27,7 @@ LOCATED = Slot("explain", LocatedPods)
 
 
 def _subject(host: Host) -> tuple[str, str]:
+    """Return the namespace, and the Pod's name, which is empty for the whole namespace."""
     namespace, _slash, name = host.settings.ascend_pod.rpartition("/")
     namespace = namespace or host.settings.ascend_namespace
     if not namespace:
@@ -36,7 +37,7 @@ def _subject(host: Host) -> tuple[str, str]:
     return namespace, name
 
 
-def _looks_well(pod: Json) -> bool:
+def _looks_healthy(pod: Json) -> bool:
     return pod_status.is_running(pod) and bool(pod["spec"].get("runtimeClassName"))
 
 
@@ -47,6 +48,7 @@ def _concerns_devices(pod: Json) -> bool:
 
 
 def locate(host: Host) -> Json:
+    """Find the Pods to explain, and return the hosts of their nodes for the next play to ask."""
     host.warn_of_misspellings()
     (namespace, name), cluster = _subject(host), connect(host)
     if cluster.get(NAMESPACE, namespace) is None:
@@ -55,7 +57,7 @@ def locate(host: Host) -> Json:
         pods = list(filter(None, [cluster.get(POD, name, namespace)]))
     else:
         listed = cluster.each(POD, namespace, fields="status.phase!=Succeeded")
-        pods = sorted(filter(_concerns_devices, listed), key=_looks_well)
+        pods = sorted(filter(_concerns_devices, listed), key=_looks_healthy)
     resource_claims.with_claimed_chips(cluster, pods)
     names = list(dict.fromkeys(filter(None, (pod["spec"].get("nodeName") for pod in pods))))[:MOST_NODES_ASKED]
     nodes = {name: node for name in names if (node := cluster.get(NODE, name))}
@@ -65,11 +67,12 @@ def locate(host: Host) -> Json:
 
 
 def conclude(host: Host) -> Json:
+    """Find the causes for each Pod, group them, and publish them."""
     (namespace, name), located = _subject(host), LOCATED.require(host.store)
-    examination, pods = PodAnalysis(host, connect(host), namespace, located), located.pods
-    found = [(resources.title(pod), finding) for pod in pods for finding in examination.of_pod(pod)]
+    pod_analysis, pods = PodAnalysis(host, connect(host), namespace, located), located.pods
+    found = [(resources.title(pod), finding) for pod in pods for finding in pod_analysis.of_pod(pod)]
     if not (name and pods):
-        found += examination.never_created(name) + examination.jobs_without_pods(name)
+        found += pod_analysis.never_created(name) + pod_analysis.jobs_without_pods(name)
     if name and not pods and not found:
         raise AscendError(
             f"There is no Pod {namespace}/{name}, and no refusal of one is on record.",
@@ -81,7 +84,9 @@ def conclude(host: Host) -> Json:
             grouped[finding].append(subject)
     lines = [f"There is no Pod {namespace}/{name}."] if name and not pods else []
     for finding, subjects in grouped.items():
-        lines += [f"{short_list(subjects, 5)} - {finding.cause}"] + [f"  Fix - {finding.fix}"] * bool(finding.fix)
+        lines.append(f"{short_list(subjects, 5)} - {finding.cause}")
+        if finding.fix:
+            lines.append(f"  Fix - {finding.fix}")
     examined = f"{namespace}/{name}" if name else f"the {len(pods)} Pods of {namespace} that request devices"
     findings = [{**wire.dump(finding), "subjects": subjects} for finding, subjects in grouped.items()]
     return publishing.published(

@@ -13,6 +13,6 @@ class Finding:
     fix: str
 
 
-def unknown(who: str, *said: str) -> Finding:
+def unknown(who: str, *messages: str) -> Finding:
     """Quote what was said. Where the evidence names no cause, a guess would only mislead."""
-    return Finding("unknown", f"The {who} says: {' '.join(dict.fromkeys(filter(None, said)))[:1000]}", "")
+    return Finding("unknown", f"The {who} says: {' '.join(dict.fromkeys(filter(None, messages)))[:1000]}", "")

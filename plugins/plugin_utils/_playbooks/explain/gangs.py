@@ -30,7 +30,7 @@ def group_of(pod: Json) -> str:
 
 
 def gang_of(pod: Json, members: list[Json], group: Json | None) -> Gang:
-    """Without the PodGroup, all members are taken to be needed, which is Volcano's default."""
+    """Count the Pods that must start together. Without the PodGroup that is all members, which is Volcano's default."""
     needs = resources.extended_requests(pod)
     alike = sum(
         not member["spec"].get("nodeName") and resources.extended_requests(member) == needs for member in members
@@ -41,7 +41,7 @@ def gang_of(pod: Json, members: list[Json], group: Json | None) -> Gang:
 
 def _room(candidate: Candidate, needs: dict[str, int], unusable_chips: int = 0) -> int:
     """How many Pods with these needs fit on the node."""
-    free = {key: stock.free for key, stock in candidate.stocks.items()}
+    free = {key: supply.free for key, supply in candidate.supplies.items()}
     for key in filter(resources.is_ascend, free):
         free[key] = max(0, free[key] - unusable_chips)
     return min(free[key] // need for key, need in needs.items())
@@ -51,7 +51,7 @@ def _filled(fleet: Fleet, candidates: list[Candidate], needs: dict[str, int]) ->
     """The fleet after as many of the job's Pods as fit have been placed."""
     used = dict(fleet.used)
     for candidate in candidates:
-        taken = {key: candidate.stocks[key].used + need * _room(candidate, needs) for key, need in needs.items()}
+        taken = {key: candidate.supplies[key].used + need * _room(candidate, needs) for key, need in needs.items()}
         used[kube_nodes.name_of(candidate.node)] = taken
     return replace(fleet, used=used)
 
@@ -66,7 +66,7 @@ def _ports_down(chips: list[str]) -> Finding:
 
 
 def diagnose(pod: Json, gang: Gang, fleet: Fleet) -> list[Finding]:
-    """Empty if the whole job fits."""
+    """Return why the job's Pods cannot all be placed. The list is empty if they can."""
     needs = resource_keys.counted(pod, fleet.nodes)
     if not needs:
         return []

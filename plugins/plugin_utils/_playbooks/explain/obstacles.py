@@ -1,4 +1,4 @@
-"""What closes one node to a Pod, however many chips it has free. It makes no request itself."""
+"""Find what keeps a Pod off one node, however many chips it has free. It makes no request itself."""
 
 from __future__ import annotations
 
@@ -31,18 +31,24 @@ class Obstacle:
     detail: str = ""
 
 
-def _holds(rule: Json, values: dict[str, str]) -> bool:
-    value, listed = values.get(rule["key"]), rule.get("values", [])
-    if rule["operator"] in ("Gt", "Lt"):
-        if not all(re.fullmatch(r"-?[0-9]+", text) for text in (value or "", *listed)):
+def _matches(rule: Json, values: dict[str, str]) -> bool:
+    """Evaluate one rule of a node affinity against the node's labels."""
+    operator, value, listed = rule["operator"], values.get(rule["key"]), rule.get("values", [])
+    if operator in ("Gt", "Lt"):
+        if value is None or not all(re.fullmatch(r"-?[0-9]+", text) for text in (value, *listed)):
             return False
-        return int(value or 0) > int(listed[0]) if rule["operator"] == "Gt" else int(value or 0) < int(listed[0])
-    return {"In": value in listed, "NotIn": value not in listed, "Exists": value is not None}.get(
-        rule["operator"], value is None
-    )
+        return int(value) > int(listed[0]) if operator == "Gt" else int(value) < int(listed[0])
+    if operator == "In":
+        return value in listed
+    if operator == "NotIn":
+        return value not in listed
+    if operator == "Exists":
+        return value is not None
+    return value is None
 
 
 def _mismatch(pod: Json, node: Json) -> str:
+    """Say which of the Pod's selectors or affinities the node fails. Return the empty string if it fails none."""
     labels = kube_nodes.labels(node)
     for key, value in pod["spec"].get("nodeSelector", {}).items():
         if key != kube_nodes.READY_LABEL and labels.get(key) != value:
@@ -61,7 +67,7 @@ def _mismatch(pod: Json, node: Json) -> str:
         [
             rule["key"]
             for rule in term.get("matchExpressions", []) + term.get("matchFields", [])
-            if not _holds(rule, values)
+            if not _matches(rule, values)
         ]
         for term in terms
     ]

@@ -34,21 +34,21 @@ RUNTIME_FIXES = {
 RAISE_QUOTA = "Let a job of this namespace end, or raise the quota."
 
 
-def _refusal(reason: str, where: str) -> Finding:
+def _runtime_refusal(reason: str, where: str) -> Finding:
     reason = " ".join(reason.split())[:400]
     fix = next((fix for sign, fix in RUNTIME_FIXES.items() if re.search(sign, reason)), f"Run {commands.VERIFY}.")
     return Finding("runtime_refused", f"ascend-docker-runtime on {where} refused it: {reason.rstrip('.')}.", fix)
 
 
-def _from_log(node: str, time: float, asked: NodeReply) -> Finding:
-    """The log does not name the Pod, so its lines are chosen by time."""
-    log = asked.facts.refusals if asked.facts else []
+def _from_log(node: str, time: float, reply: NodeReply) -> Finding:
+    """Take the runtime's reason from its log. That does not name the Pod, so its lines are chosen by time."""
+    log = reply.facts.refusals if reply.facts else []
     closest = min((abs(entry.time - time) for entry in log), default=NEAR_SECONDS)
     if closest < NEAR_SECONDS:
-        return _refusal(
+        return _runtime_refusal(
             "; ".join(dict.fromkeys(entry.text for entry in log if abs(entry.time - time) == closest)), node
         )
-    why = asked.error.rstrip(".") or "its log has nothing from that time"
+    why = reply.error.rstrip(".") or "its log has nothing from that time"
     return Finding(
         "runtime_refused",
         f"ascend-docker-runtime on {node} refused it, and the reason is not known: {why}.",
@@ -56,10 +56,10 @@ def _from_log(node: str, time: float, asked: NodeReply) -> Finding:
     )
 
 
-def _is_our_hook(pod: Json, said: str, runtime_class: str) -> bool:
-    """containerd does not say whose hook has failed."""
+def _is_our_hook(pod: Json, message: str, runtime_class: str) -> bool:
+    """Tell whether the failed hook is ascend-docker-runtime's. containerd does not say whose it is."""
     is_under_runtime = resources.wants_chips(pod) or pod["spec"].get("runtimeClassName") == runtime_class
-    return "ascend-docker" in said or (is_under_runtime and not re.match(SIGNED, said))
+    return "ascend-docker" in message or (is_under_runtime and not re.match(SIGNED, message))
 
 
 def _missing_image(pod: Json, events: list[Json]) -> Finding | None:
@@ -70,11 +70,13 @@ def _missing_image(pod: Json, events: list[Json]) -> Finding | None:
         if state["reason"] not in NO_IMAGE:
             continue
         # While the kubelet backs off, only an event has the registry's answer.
-        pulls = (text for _time, text in pod_status.complaints(pod, events) if text.startswith("Failed to pull image"))
-        said = next((text for text in pulls if images[name] in text), state.get("message", ""))
+        pulls = (
+            text for _time, text in pod_status.error_messages(pod, events) if text.startswith("Failed to pull image")
+        )
+        message = next((text for text in pulls if images[name] in text), state.get("message", ""))
         return Finding(
             "image",
-            f"{pod['spec']['nodeName']} cannot get the image {images[name]} ({state['reason']}): {said[:600].rstrip('.')}.",
+            f"{pod['spec']['nodeName']} cannot get the image {images[name]} ({state['reason']}): {message[:600].rstrip('.')}.",
             "Correct the image's name, import the image on the node, or push it to a registry that the node can use.",
         )
     return None
@@ -97,7 +99,8 @@ def _not_from_volcano(pod: Json) -> Finding:
     )
 
 
-def not_starting(pod: Json, events: list[Json], asked: NodeReply, runtime_class: str) -> Finding | None:
+def not_starting(pod: Json, events: list[Json], reply: NodeReply, runtime_class: str) -> Finding | None:
+    """Return why a scheduled Pod does not start, if we know the cause."""
     node, status = pod["spec"]["nodeName"], pod["status"]
     if status.get("reason") == "UnexpectedAdmissionError" and NO_VOLCANO_POD in status.get("message", ""):
         return _not_from_volcano(pod)
@@ -109,18 +112,18 @@ def not_starting(pod: Json, events: list[Json], asked: NodeReply, runtime_class:
         )
     if image := _missing_image(pod, events):
         return image
-    for time, text in pod_status.complaints(pod, events):
+    for time, text in pod_status.error_messages(pod, events):
         if handler := re.search(r'no runtime for \\?"([^"\\]+)\\?" is configured', text):
             fix = commands.RUN_SITE if handler[1] == runtime_class else ""
             return Finding("handler", f"containerd on {node} has no {handler[1]} handler.", fix)
         if missing := missing_class(text, runtime_class):
             return missing
         if (hook := re.search(HOOK_FAILED, text)) and _is_our_hook(pod, hook[1], runtime_class):
-            return _refusal(hook[1], node)
+            return _runtime_refusal(hook[1], node)
         if RUNTIME_REFUSED in text:
             reason = re.search(ITS_REASON, text.partition(RUNTIME_REFUSED)[2])
-            is_told = reason and reason[1].strip(": ") not in ("", "unknown")
-            return _refusal(reason[1], node) if reason and is_told else _from_log(node, time, asked)
+            has_reason = reason and reason[1].strip(": ") not in ("", "unknown")
+            return _runtime_refusal(reason[1], node) if reason and has_reason else _from_log(node, time, reply)
     return None
 
 
@@ -135,7 +138,7 @@ def missing_class(text: str, ours: str) -> Finding | None:
     return None
 
 
-def _way_past_the_scheduler(pod: Json, usage: Usage) -> str:
+def _scheduler_bypass(pod: Json, usage: Usage) -> str:
     containers = pod["spec"]["containers"]
     paths = [dig(volume, "hostPath", "path", default="") for volume in pod["spec"].get("volumes") or []]
     signs = {
@@ -153,7 +156,7 @@ def _without_request(pod: Json, usage: Usage) -> Finding | None:
     # With a claim, the DRA driver brings the chip and the driver's files.
     if resources.extended_requests(pod) or pod["spec"].get("resourceClaims"):
         return None
-    if way := _way_past_the_scheduler(pod, usage):
+    if way := _scheduler_bypass(pod, usage):
         cause = f"It requests no NPU but {way}, so it may reach chips that the scheduler gives to others."
         return Finding("unscheduled", cause, "If it computes on them, request them in its limits.")
     return Finding(
@@ -161,28 +164,28 @@ def _without_request(pod: Json, usage: Usage) -> Finding | None:
     )
 
 
-def _is_under_runtime(pod: Json, asked: NodeReply) -> bool:
+def _is_under_runtime(pod: Json, reply: NodeReply) -> bool:
     has_class = bool(pod["spec"].get("runtimeClassName"))
-    if asked.facts is None:
+    if reply.facts is None:
         return has_class
-    for sandbox in asked.facts.usage.sandboxes:
+    for sandbox in reply.facts.usage.sandboxes:
         if sandbox.uid == pod["metadata"]["uid"]:
-            return sandbox.handler in asked.facts.ascend_handlers
+            return sandbox.handler in reply.facts.ascend_handlers
     # The empty name stands for the default handler.
-    return has_class or "" in asked.facts.ascend_handlers
+    return has_class or "" in reply.facts.ascend_handlers
 
 
-def without_device(pod: Json, plugins: list[Json], asked: NodeReply, runtime_class: str) -> Finding | None:
-    """`plugins` are the device plugin's Pods on the same node."""
+def without_device(pod: Json, plugins: list[Json], reply: NodeReply, runtime_class: str) -> Finding | None:
+    """Return why a Pod that runs sees no device. `plugins` are the device plugin's Pods on the same node."""
     node, uid = pod["spec"]["nodeName"], pod["metadata"]["uid"]
-    usage = asked.facts.usage if asked.facts else Usage()
+    usage = reply.facts.usage if reply.facts else Usage()
     if not resources.requested(pod):
         return _without_request(pod, usage)
     if daemon_set.mounts_driver(pod):
         return None
     given = pod["spec"].get("runtimeClassName")
-    if not _is_under_runtime(pod, asked):
-        unless = "" if asked.facts else f" (unless that runtime is the default on {node}, which could not be asked)"
+    if not _is_under_runtime(pod, reply):
+        unless = "" if reply.facts else f" (unless that runtime is the default on {node}, which could not be asked)"
         return Finding(
             "no_class",
             f"It has {f'the class {given}' if given else 'no runtimeClassName'}, so it runs outside ascend-docker-runtime and sees no driver{unless}.",
@@ -205,7 +208,7 @@ def _room(quota: Json, key: str) -> int:
 
 
 def not_created(message: str, quotas: list[Json], runtime_class: str) -> Finding | None:
-    """From a FailedCreate event. None if its quota has room by now."""
+    """Return the cause that a FailedCreate event gives, or None if its quota has room by now."""
     if refusal := re.search(r"exceeded quota: ([^,]+), (requested: (\S+), used: .*)", message):
         asked = dict(entry.partition("=")[::2] for entry in refusal[3].split(","))
         quota = next((entry for entry in quotas if entry["metadata"]["name"] == refusal[1]), None)

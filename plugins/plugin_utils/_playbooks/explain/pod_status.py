@@ -10,18 +10,18 @@ from ..._data import Json, dig
 
 # The reasons that containerd and Docker give for a container that they could not start.
 NEVER_STARTED = ("StartError", "ContainerCannotRun")
-# A container that waits for these has no trouble of its own.
+# A container that waits for these has no problem of its own.
 IN_PROGRESS = ("ContainerCreating", "PodInitializing")
 # Warnings that never stop a Pod that has a node.
 HARMLESS_EVENTS = ("FailedScheduling", "MissingClusterDNS", "DNSConfigForming")
 
 
-def moment(stamp: str | None) -> float:
+def parse_time(stamp: str | None) -> float:
     return datetime.datetime.fromisoformat(stamp[:19] + "+00:00").timestamp() if stamp else 0
 
 
 def event_time(event: Json) -> float:
-    return moment(dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime"))
+    return parse_time(dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime"))
 
 
 def is_running(pod: Json) -> bool:
@@ -46,23 +46,23 @@ def _has_failed_to_start(kind: str, state: Json) -> bool:
     return kind == "terminated" and not _has_run(kind, state) and bool(state.get("message"))
 
 
-def complaints(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
-    """What the kubelet has said against the Pod, the latest first."""
-    said = [
+def error_messages(pod: Json, events: list[Json]) -> list[tuple[float, str]]:
+    """Return the kubelet's errors about the Pod, each with its time, the latest first."""
+    messages = [
         (event_time(event), event.get("message", "")) for event in events if event.get("reason") not in HARMLESS_EVENTS
     ]
     for name, kind, state in _states(pod):
         if state.get("message") and not _has_run(kind, state):
-            said.append((moment(state.get("finishedAt")), state["message"]))
+            messages.append((parse_time(state.get("finishedAt")), state["message"]))
         elif state.get("exitCode"):
-            said.append((moment(state.get("finishedAt")), f"{name} exited with {state['exitCode']}"))
-    return sorted(said, reverse=True)
+            messages.append((parse_time(state.get("finishedAt")), f"{name} exited with {state['exitCode']}"))
+    return sorted(messages, reverse=True)
 
 
 def termination_message(pod: Json) -> str:
     """Quote the last message that a container wrote itself, or return the empty string."""
     messages = [
-        (moment(state.get("finishedAt")), name, state["message"])
+        (parse_time(state.get("finishedAt")), name, state["message"])
         for name, kind, state in _states(pod)
         if state.get("message") and _has_run(kind, state)
     ]
@@ -84,14 +84,16 @@ def waiting_containers(pod: Json) -> list[tuple[str, Json]]:
 def summary(pod: Json, events: list[Json]) -> list[str]:
     """Return the kubelet's most telling words. The present state comes first, since an event may be long over."""
     status = pod["status"]
-    said = [f"{status.get('reason', 'Failed')}: {status['message']}"] if status.get("message") else []
+    messages = [f"{status.get('reason', 'Failed')}: {status['message']}"] if status.get("message") else []
     for name, state in waiting_containers(pod):
-        said.append(f"{name} is in {state['reason']}: {state.get('message', '')}".rstrip(": "))
-    said += [f"{name} exited with {state['exitCode']}" for name, _kind, state in _states(pod) if state.get("exitCode")]
-    if not said:
-        said = [text for _time, text in complaints(pod, events)[:1]] or [f"it is {status.get('phase')}"]
-    said += [state["message"] for _name, kind, state in _states(pod) if _has_failed_to_start(kind, state)]
-    return [f"{text.rstrip('.')}." for text in said]
+        messages.append(f"{name} is in {state['reason']}: {state.get('message', '')}".rstrip(": "))
+    messages += [
+        f"{name} exited with {state['exitCode']}" for name, _kind, state in _states(pod) if state.get("exitCode")
+    ]
+    if not messages:
+        messages = [text for _time, text in error_messages(pod, events)[:1]] or [f"it is {status.get('phase')}"]
+    messages += [state["message"] for _name, kind, state in _states(pod) if _has_failed_to_start(kind, state)]
+    return [f"{text.rstrip('.')}." for text in messages]
 
 
 def has_crashed(pod: Json) -> bool:

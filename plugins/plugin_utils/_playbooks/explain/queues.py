@@ -53,12 +53,12 @@ def _in_queue(group: Json, name: str, queue: Json | None) -> Finding | None:
 
 
 def diagnose(group: Json, queues: dict[str, Json] | None, events: list[Json]) -> Finding:
-    """`queues` is None if they cannot be read. `events` are the PodGroup's, oldest first."""
+    """Return why a PodGroup is Pending. `queues` is None if they cannot be read. `events` are the group's, oldest first."""
     name = group["spec"].get("queue") or "default"
     if queues is not None and (found := _in_queue(group, name, queues.get(name))):
         return found
-    said = [entry.get("message", "") for entry in (*events[::-1], *dig(group, "status", "conditions", default=[]))]
-    if about_queue := next((text for text in said if "queue resource quota insufficient" in text), ""):
+    messages = [entry.get("message", "") for entry in (*events[::-1], *dig(group, "status", "conditions", default=[]))]
+    if about_queue := next((text for text in messages if "queue resource quota insufficient" in text), ""):
         cause = f"Its Volcano queue {name} has no room for it. Volcano says: {about_queue[:400].rstrip('.')}."
         return Finding("queue", cause, "Wait for a job of that queue to end, or raise the queue's capability.")
-    return unknown("scheduler", f"its PodGroup is Pending in the queue {name}.", *said)
+    return unknown("scheduler", f"its PodGroup is Pending in the queue {name}.", *messages)

@@ -23,14 +23,14 @@ def _vendor(key: str) -> str:
 
 
 def is_reported(key: str, node: Json) -> bool:
-    """A key stays on its Node, at zero, when its plugin stops. It also does when the plugin has taken up another."""
+    """Tell whether the node has this resource. A key stays at zero when its plugin stops, and also when the plugin has taken up another."""
     capacity = amounts(node, "capacity")
     has_successor = any(number and _vendor(other) == _vendor(key) for other, number in capacity.items())
     return bool(capacity.get(key)) or (key in capacity and not has_successor)
 
 
 def counted(pod: Json, nodes: list[Json]) -> dict[str, int]:
-    """Its requests, less those that only its own scheduler reads, such as HAMi's for a share of a chip's memory."""
+    """Return the Pod's requests, less those that only its own scheduler reads, such as HAMi's for a share of a chip's memory."""
     needs = resources.extended_requests(pod)
     if pod["spec"].get("schedulerName", "default-scheduler") == "default-scheduler":
         return needs
@@ -49,12 +49,12 @@ def _base(key: str) -> str:
 
 
 def _family(key: str) -> str:
-    """A 310 does not stand in for a 310P or a 910, though their keys are close."""
+    """Return the chip family in a key. A 310 does not stand in for a 310P or a 910, though their keys are close."""
     found = re.search(r"310[bp]?|910|950|\bnpu\b", key.lower())
     return found[0] if found else ""
 
 
-def _meant(key: str, real: list[str]) -> str:
+def _probably_meant(key: str, real: list[str]) -> str:
     alike = [other for other in real if _family(key) in ("", _family(other))]
     nearest = resources.nearest(key, alike)
     is_close = difflib.SequenceMatcher(None, key.lower(), nearest.lower()).ratio() > 0.75
@@ -70,7 +70,7 @@ def unreported(key: str, nodes: list[Json]) -> Finding:
             "Give it HAMi's schedulerName, or take that key out.",
         )
     offered = f"; nodes offer {short_list(real)}" if real else ", nor any other device"
-    if meant := _meant(key, real):
+    if meant := _probably_meant(key, real):
         fix = f"Request {meant}."
     elif not resources.is_ascend(key):
         fix = ""

@@ -8,7 +8,7 @@ from ....module_utils._base.errors import short_list
 from ..._data import Json
 from ..._kube import resources
 from .finding import Finding
-from .pod_status import moment
+from .pod_status import parse_time
 
 # After its grace period, a kubelet needs some time to kill a Pod and unmount its volumes.
 CLEANUP_SECONDS = 120
@@ -17,7 +17,7 @@ CLEANUP_SECONDS = 120
 def is_stuck(pod: Json) -> bool:
     # This time already includes the grace period.
     deadline = pod["metadata"].get("deletionTimestamp")
-    return bool(deadline) and time.time() > moment(deadline) + CLEANUP_SECONDS
+    return bool(deadline) and time.time() > parse_time(deadline) + CLEANUP_SECONDS
 
 
 def _fix(pod: Json) -> str:

@@ -29,6 +29,7 @@ def _is_for_the_fleet(host: Host) -> bool:
 
 
 def locate(host: Host) -> Json:
+    """Check the variables, find the node, and return the hosts that the next plays must ask."""
     if host.settings.ascend_evict:
         host.refuse_misspellings()
     else:
@@ -54,8 +55,8 @@ def locate(host: Host) -> Json:
     return {"hosts": [located.host] if located.host else [], "fleet": ["!all"]}
 
 
-def replacement(found: DeviceUsers, node: Json) -> str:
-    """Whether anything keeps a new Pod off the chips that were meant."""
+def describe_rescheduling(found: DeviceUsers, node: Json) -> str:
+    """Say whether anything keeps an evicted Pod's replacement off the chips that were meant."""
     name = nodes.name_of(node)
     if dig(node, "spec", "unschedulable"):
         return f"{name} is cordoned, which keeps a replacement off it."
@@ -67,57 +68,63 @@ def replacement(found: DeviceUsers, node: Json) -> str:
     )
 
 
-def _evict(host: Host, evidence: ClusterFacts, found: DeviceUsers) -> list[str]:
-    if evidence.is_standalone:
+def _evict(host: Host, cluster_facts: ClusterFacts, found: DeviceUsers) -> list[str]:
+    """Evict the Pods that surely hold the device, or raise before the first. Return lines for the summary."""
+    if cluster_facts.is_standalone:
         raise AscendError(
             "The host belongs to no cluster, and we never stop a container.", "Stop it yourself.", NONE_EVICTED
         )
-    if evidence.node is None or evidence.pods is None:
+    if cluster_facts.node is None or cluster_facts.pods is None:
         raise AscendError("Evicting needs the API server.", "Run again when it answers.", NONE_EVICTED)
     # A monitor or the device plugin may have every chip open, and is needed most when one fails.
-    watchers = {
+    monitors = {
         pod["metadata"]["uid"]
-        for pod in evidence.pods
+        for pod in cluster_facts.pods
         if activity.is_daemon(pod) and not (resources.extended_requests(pod) or resources.claimed(pod))
     }
-    holders = [pod for pod in found.pods if pod.uid not in watchers]
+    holders = [pod for pod in found.pods if pod.uid not in monitors]
     if not all(pod.sure for pod in holders) or (found.unidentified and not holders):
         raise AscendError(
             "The answer is not sure; see its notes.", "Check those Pods, and evict them yourself.", NONE_EVICTED
         )
     uids = {pod.uid for pod in holders}
-    pods, cluster = [pod for pod in evidence.pods if pod["metadata"]["uid"] in uids], connect(host)
+    pods, cluster = [pod for pod in cluster_facts.pods if pod["metadata"]["uid"] in uids], connect(host)
     if (losses := eviction.describe_data_loss(pods)) and not host.settings.ascend_allow_data_loss:
         raise AscendError(losses, eviction.ALLOW_DATA_LOSS, NONE_EVICTED)
     if blockers := eviction.describe_blockers(cluster, pods):
         raise AscendError(
             f"The eviction is blocked for {blockers}.", "Wait for that budget, or change it.", NONE_EVICTED
         )
-    said: list[str] = []
+    if not pods:
+        return [NONE_EVICTED]
+    lines: list[str] = []
     for pod in pods:
         if not host.check_mode and (blocker := eviction.evict(cluster, pod)):
             raise AscendError(
                 f"The eviction is blocked for {blocker}.",
                 "Run again when that budget allows.",
-                " ".join(said) or NONE_EVICTED,
+                " ".join(lines) or NONE_EVICTED,
             )
         host.changed = True
-        said.append(f"{'Would evict' if host.check_mode else 'Evicted'} {resources.title(pod)}.")
-    return [*said, *filter(None, [losses]), replacement(found, evidence.node)] if pods else [NONE_EVICTED]
+        lines.append(f"{'Would evict' if host.check_mode else 'Evicted'} {resources.title(pod)}.")
+    if losses:
+        lines.append(losses)
+    return [*lines, describe_rescheduling(found, cluster_facts.node)]
 
 
 def conclude(host: Host) -> Json:
+    """Combine what the cluster and the node have said, evict if asked to, and publish the answer."""
     outcome.set_verdict(host, host.name, None)
     if _is_for_the_fleet(host):
         return whole_fleet.answer(host)
     located = LOCATED.require(host.store)
-    evidence = located.evidence
-    asked = NODE_REPLIES.get(host.store, located.host) or NodeReply(error="no host of the inventory is this node")
-    found = device_pods.answer(evidence, asked, host.settings.ascend_device)
+    cluster_facts = located.cluster_facts
+    reply = NODE_REPLIES.get(host.store, located.host) or NodeReply(error="no host of the inventory is this node")
+    found = device_pods.answer(cluster_facts, reply, host.settings.ascend_device)
     lines, refusal = answer_lines.of_node(found), ""
     if host.settings.ascend_evict:
         try:
-            lines += _evict(host, evidence, found)
+            lines += _evict(host, cluster_facts, found)
         except AscendError as error:
             outcome.set_verdict(host, host.name, error.as_problem())
             refusal = printable(str(error))
@@ -126,18 +133,21 @@ def conclude(host: Host) -> Json:
 
 
 def for_module(host: Host, options: Json) -> Json:
+    """Answer for the module device_pods_info, in one task."""
     name, device = options["node"].strip(), (options["device"] or "").strip()
     if not name:
         raise AscendError("node is empty.", "Give the Node's name or address.")
     if device:
         device_query.check_form(device)
     is_standalone = name == host.name and not host.settings.ascend_kubernetes
-    evidence = (
+    cluster_facts = (
         ClusterFacts.of_standalone(name) if is_standalone else device_pods.gather(lambda: connect(host, options), name)
     )
-    names = {entry.lower() for entry in (name, *(node_query.names_of(evidence.node) if evidence.node else []))}
+    names = {
+        entry.lower() for entry in (name, *(node_query.names_of(cluster_facts.node) if cluster_facts.node else []))
+    }
     is_here = host.target in host.group("all") and names & {
         entry.lower() for entry in (host.target, *host.aliases_of(host.target))
     }
-    asked = node_query.ask(host) if is_here else NodeReply(error="the task's host is not that node")
-    return device_pods.answer(evidence, asked, device).data()
+    reply = node_query.ask(host) if is_here else NodeReply(error="the task's host is not that node")
+    return device_pods.answer(cluster_facts, reply, device).data()

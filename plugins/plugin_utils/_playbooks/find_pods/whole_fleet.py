@@ -1,4 +1,4 @@
-"""find_pods for a whole fleet: every chip that is unwell or withheld, with its Pods."""
+"""find_pods for a whole fleet: every chip that is unhealthy or withheld, with its Pods."""
 
 from __future__ import annotations
 
@@ -24,73 +24,82 @@ def hosts(host: Host) -> list[str]:
     return [name for name in host.play_hosts() if name in with_npus]
 
 
-def _is_unwell(asked: NodeReply) -> bool:
-    return bool(asked.facts and any(chip.health != "OK" for chip in asked.facts.usage.chips))
+def _has_unhealthy_chip(reply: NodeReply) -> bool:
+    return bool(reply.facts and any(chip.health != "OK" for chip in reply.facts.usage.chips))
 
 
-def _node_of(host: Host, name: str, asked: NodeReply, nodes: Nodes) -> Json | None:
-    if asked.facts:
+def _node_of(host: Host, name: str, reply: NodeReply, nodes: Nodes) -> Json | None:
+    if reply.facts:
         named = host.inventory_values(name, ["ascend_node_name"])["ascend_node_name"] or ""
-        return nodes.find(Machine(name, asked.facts.identity, named))
+        return nodes.find(Machine(name, reply.facts.identity, named))
     aliases = {alias.lower() for alias in (name, *host.aliases_of(name))}
     return next((node for node in nodes.by_name.values() if aliases & set(node_query.names_of(node))), None)
 
 
 def _from_cluster(host: Host, by_host: dict[str, NodeReply]) -> list[tuple[ClusterFacts, NodeReply]]:
-    """Pods are read only for the nodes on which something is amiss."""
+    """Pair each node's reply with the cluster's facts. Pods are read only for the nodes on which something is wrong."""
     cluster = connect(host)
     nodes, views = Nodes(cluster), PluginViews(cluster, is_for_fleet=True)
-    members = [(name, _node_of(host, name, asked, nodes), asked) for name, asked in by_host.items()]
+    members = [(name, _node_of(host, name, reply, nodes), reply) for name, reply in by_host.items()]
     if not host.variable("ansible_limit"):
-        matched = {kube_nodes.name_of(node) for _name, node, _asked in members if node}
+        matched = {kube_nodes.name_of(node) for _name, node, _reply in members if node}
         members += [
             (name, node, NodeReply(error="no host of the inventory is this node"))
             for name, node in nodes.by_name.items()
             if name not in matched and resources.offered(node, "capacity")
         ]
-    view_by_name = {kube_nodes.name_of(node): views.of(node) for _name, node, _asked in members if node}
-    amiss = {
-        kube_nodes.name_of(node) for _name, node, asked in members if node and (shortfall(node) or _is_unwell(asked))
+    view_by_name = {kube_nodes.name_of(node): views.of(node) for _name, node, _reply in members if node}
+    suspect = {
+        kube_nodes.name_of(node)
+        for _name, node, reply in members
+        if node and (shortfall(node) or _has_unhealthy_chip(reply))
     }
-    amiss |= {name for name, view in view_by_name.items() if view.isolated}
-    pods = activity.pods_by_node(cluster, amiss, keep=lambda _pod: True)
+    suspect |= {name for name, view in view_by_name.items() if view.isolated}
+    pods = activity.pods_by_node(cluster, suspect, keep=lambda _pod: True)
 
-    def evidence(name: str, node: Json | None) -> ClusterFacts:
+    def facts_of(name: str, node: Json | None) -> ClusterFacts:
         if node is None:
             return ClusterFacts(name, None, None, "It is no Node of this cluster.")
         name = kube_nodes.name_of(node)
         return ClusterFacts(name, node, pods.get(name, []), "", view_by_name[name])
 
-    return [(evidence(name, node), asked) for name, node, asked in members]
+    return [(facts_of(name, node), reply) for name, node, reply in members]
 
 
 def _gather(host: Host) -> tuple[list[tuple[ClusterFacts, NodeReply]], list[str]]:
+    """Return the facts and the reply for each node, and a note if the API server did not answer."""
     by_host = {name: NODE_REPLIES.get(host.store, name) or NodeReply(error="it was not asked") for name in hosts(host)}
     standalone = [
         (ClusterFacts.of_standalone(name), by_host.pop(name)) for name in list(by_host) if host.is_standalone(name)
     ]
+    if standalone and not by_host:
+        return standalone, []
     try:
-        return (_from_cluster(host, by_host) if by_host or not standalone else []) + standalone, []
+        return _from_cluster(host, by_host) + standalone, []
     except AscendError as error:
         if not by_host:
             raise
-        trouble = f"{error.detail} {error.fix}"
-        note = f"Only the nodes were asked, so owners and the device plugin's view are not known. {trouble}"
-        return [(ClusterFacts(name, None, None, ""), asked) for name, asked in by_host.items()] + standalone, [note]
+        error_text = f"{error.detail} {error.fix}"
+        note = f"Only the nodes were asked, so owners and the device plugin's view are not known. {error_text}"
+        return [(ClusterFacts(name, None, None, ""), reply) for name, reply in by_host.items()] + standalone, [note]
 
 
 def answer(host: Host) -> Json:
-    (members, notes), answers = _gather(host), list[DeviceUsers]()
+    members, notes = _gather(host)
+    answers: list[DeviceUsers] = []
     silent: dict[str, str] = {}
-    for evidence, asked in members:
-        if trouble := asked.facts.smi_error if asked.facts else asked.error:
-            silent[evidence.name] = trouble
+    for cluster_facts, reply in members:
+        error_text = reply.facts.smi_error if reply.facts else reply.error
+        if error_text:
+            silent[cluster_facts.name] = error_text
         try:
-            answers.append(device_pods.answer(evidence, asked, "unhealthy"))
+            answers.append(device_pods.answer(cluster_facts, reply, "unhealthy"))
         except AscendError as error:
-            silent.setdefault(evidence.name, error.detail)
-        if evidence.node and shortfall(evidence.node) and evidence.view.doubt:
-            notes.append(f"{evidence.name} offers {shortfall(evidence.node)} fewer than it has. {evidence.view.doubt}")
+            silent.setdefault(cluster_facts.name, error.detail)
+        if cluster_facts.node and shortfall(cluster_facts.node) and cluster_facts.view.doubt:
+            notes.append(
+                f"{cluster_facts.name} offers {shortfall(cluster_facts.node)} fewer than it has. {cluster_facts.view.doubt}"
+            )
     bad = [found for found in answers if found.faults]
     count = sum(len(found.faults) for found in bad)
     lines = [

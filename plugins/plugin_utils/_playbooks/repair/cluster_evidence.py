@@ -40,9 +40,9 @@ def _node(node: Json) -> Json:
     }
 
 
-def parts(cluster: Cluster, evidence: ClusterFacts) -> dict[str, Callable[[], object]]:
-    """By the path in the archive. Each is read apart, since the bastion may lack the right to one."""
-    pods = evidence.pods or []
+def parts(cluster: Cluster, cluster_facts: ClusterFacts) -> dict[str, Callable[[], object]]:
+    """Return a reader for each path in the archive. Each is read apart, since the bastion may lack the right to one."""
+    pods = cluster_facts.pods or []
     plugins = [pod for pod in pods if activity.is_daemon(pod) and daemon_set.is_plugin(pod)]
 
     def config_map(name: str) -> Callable[[], object]:
@@ -58,9 +58,9 @@ def parts(cluster: Cluster, evidence: ClusterFacts) -> dict[str, Callable[[], ob
         ]
 
     return {
-        "cluster/node.json": lambda: _node(evidence.node or {}),
+        "cluster/node.json": lambda: _node(cluster_facts.node or {}),
         "cluster/pods.json": lambda: [_pod(pod) for pod in pods if resources.wants_chips(pod) or pod in plugins],
-        "cluster/plugin-view.json": config_map(plugin_view.config_map_of(evidence.name)),
+        "cluster/plugin-view.json": config_map(plugin_view.config_map_of(cluster_facts.name)),
         "cluster/plugin-fault-table.json": config_map(plugin_view.TABLE),
         "cluster/plugin-events.json": plugin_events,
     }

@@ -1,4 +1,13 @@
-"""The least that is left to try for each bad chip, given what has been tried. It makes no request itself."""
+"""Decide the next step for one bad chip: lift its isolation, reset it, reboot the node, or turn to the vendor.
+
+The fault's own remedy (`ChipFault.remedy`) is the starting point. What has been tried on the chip can make it more drastic:
+
+    reset -> reboot     if a reset has failed or has not cured it, or cannot be made safely
+    reboot -> replace   if a reboot has not cured it
+    any -> replace      if a cured fault is back, or the card was found earlier to need replacing
+
+This file makes no request and changes nothing. `step_plans.py` adds the opt-ins and the workloads in the way.
+"""
 
 from __future__ import annotations
 
@@ -9,32 +18,113 @@ from ....module_utils._chips.repair_record import Attempt
 from ..._chips.health.chip_faults import ChipFault
 from ..._chips.health.fault_levels import Remedy
 
-# A chip that has needed so many cures is not mended by one more, whatever its codes.
+# A chip that has needed so many cures is not fixed by one more, whatever its codes.
 MOST_CURES = 3
-MOST_FREEINGS = 2
+MOST_ISOLATIONS_LIFTED = 2
 DAY = 86400
+# The remedies that repair carries out itself, the mildest first.
 ACTIONS = (Remedy.FREE, Remedy.RESET, Remedy.REBOOT)
-HOPELESS = (Remedy.ASK, Remedy.REPLACE)
+NEEDS_VENDOR = (Remedy.ASK, Remedy.REPLACE)
 
 
 @dataclass(frozen=True)
 class Step:
+    """What is to be done next about one bad chip."""
+
     fault: ChipFault
     remedy: Remedy
-    # Why it is not what the fault itself asks for.
+    # Why the remedy is not the fault's own. Empty if it is.
     why: str = ""
 
     def as_attempt(self) -> Attempt:
         return Attempt(self.fault.number, self.fault.serial, self.fault.codes, self.remedy.value)
 
 
+def next_step(
+    fault: ChipFault, attempts: list[Attempt], boot_id: str, insists: bool, plugin_gave_up: bool = False
+) -> Step:
+    """Choose the mildest remedy that has not yet failed. `attempts` is the node's repair history.
+
+    `insists` is ascend_repair_insist: a reset is tried even where the code or an earlier finding speaks against it.
+    """
+    remedy = fault.remedy
+    if insists and remedy in (Remedy.RERUN, Remedy.ASK):
+        remedy = Remedy.RESET
+    if not insists and remedy != Remedy.REPLACE and (step := earlier_replacement(fault, attempts)):
+        return step
+    if remedy not in ACTIONS:
+        return Step(fault, remedy)
+
+    tried, cures = _history(fault, attempts)
+    if not insists and (relapse := _describe_relapse(fault, cures)):
+        return Step(fault, Remedy.REPLACE, relapse)
+    if remedy == Remedy.FREE:
+        if sum(attempt.step == Remedy.FREE for attempt in tried) >= MOST_ISOLATIONS_LIFTED:
+            return Step(fault, Remedy.ASK, "The device plugin isolates it again.")
+        return Step(fault, Remedy.FREE)
+    if any(attempt.step == Remedy.REBOOT and attempt.boot_id != boot_id for attempt in tried):
+        return Step(fault, Remedy.REPLACE, "A reboot has not cured it.")
+    if remedy == Remedy.REBOOT:
+        return Step(fault, Remedy.REBOOT)
+    return _reset_or_reboot(fault, tried, insists, plugin_gave_up)
+
+
+def _reset_or_reboot(fault: ChipFault, tried: list[Attempt], insists: bool, plugin_gave_up: bool) -> Step:
+    """Choose the step for a fault that asks for a reset."""
+    resets = [attempt for attempt in tried if attempt.step == Remedy.RESET and not attempt.is_unconfirmed]
+    if resets and resets[-1].error:
+        return Step(fault, Remedy.REBOOT, f"Its reset failed: {resets[-1].error}")
+    if resets:
+        return Step(fault, Remedy.REBOOT, "A reset has not cured it.")
+    if fault.number is None:
+        return Step(fault, Remedy.REBOOT, "Its physical id is not known, so neither is whose work a reset would stop.")
+    if plugin_gave_up:
+        return Step(fault, Remedy.REBOOT, "The device plugin has given up resetting it.")
+    if any(attempt.is_unconfirmed for attempt in tried):
+        # That reset may not have happened, so only the user's word leads on to a reboot.
+        return Step(fault, Remedy.REBOOT if insists else Remedy.RESET, "Its last reset could not be confirmed.")
+    return Step(fault, Remedy.RESET)
+
+
+def earlier_replacement(fault: ChipFault, attempts: list[Attempt]) -> Step | None:
+    """Return a REPLACE step if an earlier run found that this card must be replaced.
+
+    That holds even when the fault's code has passed. Only a new serial number shows that the card was swapped.
+    """
+    for attempt in attempts:
+        if attempt.step == Remedy.REPLACE and not attempt.has_cured and attempt.serial and _is_about(attempt, fault):
+            return Step(fault, Remedy.REPLACE, f"This very card was found on {_date(attempt)} to need replacing.")
+    return None
+
+
+def most_drastic(steps: list[Step]) -> Step | None:
+    """Return the step to run first. A reboot does the resets' work too, and an isolation is lifted only from a healthy chip."""
+    actions = [step for step in steps if step.remedy in ACTIONS]
+    return max(actions, key=lambda step: ACTIONS.index(step.remedy), default=None)
+
+
+def _history(fault: ChipFault, attempts: list[Attempt]) -> tuple[list[Attempt], list[Attempt]]:
+    """Return what has been tried against the present fault, and what has cured the chip's earlier faults."""
+    past = [attempt for attempt in attempts if _is_about(attempt, fault) and attempt.step != Remedy.REPLACE]
+    tried = [attempt for attempt in past if not attempt.has_cured and _is_same_fault(attempt, fault)]
+    # A reset that has failed, or that may not have happened, has cured nothing.
+    cures = [attempt for attempt in past if attempt not in tried and not (attempt.error or attempt.is_unconfirmed)]
+    return tried, cures
+
+
 def _is_about(attempt: Attempt, fault: ChipFault) -> bool:
-    """A new card in the same slot has no past."""
-    is_same_card = not (attempt.serial and fault.serial) or attempt.serial == fault.serial
-    return attempt.chip == fault.number and is_same_card
+    """Tell whether the attempt was on this chip. Replacing a card clears its chips' history."""
+    is_other_card = attempt.serial and fault.serial and attempt.serial != fault.serial
+    return attempt.chip == fault.number and not is_other_card
 
 
-def _relapse(fault: ChipFault, cures: list[Attempt]) -> str:
+def _is_same_fault(attempt: Attempt, fault: ChipFault) -> bool:
+    """Tell whether the attempt was against this fault. A reset can change the code, so all within a day counts."""
+    return bool(set(attempt.codes) & set(fault.codes)) or not fault.codes or time.time() - attempt.time < DAY
+
+
+def _describe_relapse(fault: ChipFault, cures: list[Attempt]) -> str:
+    """Say how the fault is a relapse. Return the empty string if it is none."""
     # The plugin isolates a chip only for repeats, whose codes may have passed by now.
     alike = [
         cure
@@ -49,60 +139,3 @@ def _relapse(fault: ChipFault, cures: list[Attempt]) -> str:
 
 def _date(attempt: Attempt) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(attempt.time))
-
-
-def earlier_replacement(fault: ChipFault, attempts: list[Attempt]) -> Step | None:
-    """A card that must be returned stays so when its code passes. Only a serial number can tell that it was swapped."""
-    for attempt in attempts:
-        if attempt.step == Remedy.REPLACE and not attempt.has_cured and attempt.serial and _is_about(attempt, fault):
-            return Step(fault, Remedy.REPLACE, f"This very card was found on {_date(attempt)} to need replacing.")
-    return None
-
-
-def _is_same_fault(attempt: Attempt, fault: ChipFault) -> bool:
-    """A reset can turn one code into another, so all within a day is one fault."""
-    return bool(set(attempt.codes) & set(fault.codes)) or not fault.codes or time.time() - attempt.time < DAY
-
-
-def next_step(
-    fault: ChipFault, attempts: list[Attempt], boot_id: str, insists: bool, plugin_gave_up: bool = False
-) -> Step:
-    """If the user `insists`, a reset is tried even where the code or an earlier finding speaks against it."""
-    remedy = Remedy.RESET if insists and fault.remedy in (Remedy.RERUN, Remedy.ASK) else fault.remedy
-    if not insists and remedy != Remedy.REPLACE and (earlier := earlier_replacement(fault, attempts)):
-        return earlier
-    if remedy not in ACTIONS:
-        return Step(fault, remedy)
-    past = [attempt for attempt in attempts if _is_about(attempt, fault) and attempt.step != Remedy.REPLACE]
-    tried = [attempt for attempt in past if not attempt.has_cured and _is_same_fault(attempt, fault)]
-    # A reset that has failed, or that may not have happened, has cured nothing.
-    cures = [attempt for attempt in past if attempt not in tried and not (attempt.error or attempt.is_unconfirmed)]
-    if not insists and (relapse := _relapse(fault, cures)):
-        return Step(fault, Remedy.REPLACE, relapse)
-    if remedy == Remedy.FREE:
-        is_stuck = sum(attempt.step == Remedy.FREE for attempt in tried) >= MOST_FREEINGS
-        return Step(fault, Remedy.ASK, "The device plugin isolates it again.") if is_stuck else Step(fault, remedy)
-    if any(attempt.step == Remedy.REBOOT and attempt.boot_id != boot_id for attempt in tried):
-        return Step(fault, Remedy.REPLACE, "A reboot has not cured it.")
-    if remedy == Remedy.REBOOT:
-        return Step(fault, remedy)
-    if why := _why_no_reset(fault, tried, plugin_gave_up):
-        return Step(fault, Remedy.REBOOT, why)
-    if any(attempt.is_unconfirmed for attempt in tried):
-        return Step(fault, Remedy.REBOOT if insists else remedy, "Its last reset could not be confirmed.")
-    return Step(fault, remedy)
-
-
-def _why_no_reset(fault: ChipFault, tried: list[Attempt], plugin_gave_up: bool) -> str:
-    if resets := [attempt for attempt in tried if attempt.step == Remedy.RESET and not attempt.is_unconfirmed]:
-        return f"Its reset failed: {resets[-1].error}" if resets[-1].error else "A reset has not cured it."
-    if fault.number is None:
-        return "Its physical id is not known, so neither is whose work a reset would stop."
-    return "The device plugin has given up resetting it." if plugin_gave_up else ""
-
-
-def first(steps: list[Step]) -> Step | None:
-    """The gravest, since a reboot does the resets' work too, and a chip is freed only when it is well."""
-    return max(
-        (step for step in steps if step.remedy in ACTIONS), key=lambda step: ACTIONS.index(step.remedy), default=None
-    )

@@ -1,4 +1,4 @@
-"""One look at a node that is to be repaired: its bad chips, and the next step for each."""
+"""Read a node and its device plugin, find the bad chips, and let `decision.py` choose the next step for each."""
 
 from __future__ import annotations
 
@@ -20,17 +20,19 @@ from ..._chips.lookup.device_pods import ClusterFacts
 from ..._chips.usage import activity
 from ..._chips.usage.device_ids import GPU
 from ..._chips.usage.questions import question
-from ..._claims import occupancy
+from ..._claims import claim_record, occupancy
+from ..._claims.claim_record import Purpose
 from ..._claims.claim_store import ClaimStore
 from ..._claims.occupancy import Occupancy
 from ..._core.calls import call
 from ..._core.host import Host
 from ..._data import Json
 from ..._kube import daemon_set, resources
+from ..._kube import nodes as kube_nodes
 from . import decision
-from .decision import Step
+from .decision import NEEDS_VENDOR, Step
 
-OWN_RESETS = r"-hotReset[= ]+[0-9]"
+HOT_RESET_FLAG = r"-hotReset[= ]+[0-9]"
 
 
 def _plugins_among(pods: list[Json]) -> list[Json]:
@@ -38,30 +40,35 @@ def _plugins_among(pods: list[Json]) -> list[Json]:
 
 
 def does_plugin_reset(pods: list[Json]) -> bool:
+    """Tell whether the device plugin among these Pods resets chips itself."""
     containers = [container for pod in _plugins_among(pods) for container in pod["spec"]["containers"]]
     return any(
-        re.search(OWN_RESETS, " ".join(entry.get("command", []) + entry.get("args", []))) for entry in containers
+        re.search(HOT_RESET_FLAG, " ".join(entry.get("command", []) + entry.get("args", []))) for entry in containers
     )
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The state of a node at one moment. Repair makes a new one after each step."""
+
     name: str
     node: Json
     pods: list[Json]
     view: PluginView
     facts: DeviceFacts
+    # The node's repair history.
     attempts: list[Attempt]
     faults: list[ChipFault]
-    # For each of them and for each card that is still to be returned, and those of the chips that the user means.
+    # One for each fault, and for each card that an earlier run found to need replacing.
     all_steps: list[Step]
+    # Those of them that this run works on: ascend_device may name one chip.
     steps: list[Step]
-    # About all chips. `on_chips` and `on_node` adapt it.
+    # Asks whether any chip is in use. The methods below narrow it to some chips, or widen it to a reboot.
     question: Question
     is_standalone: bool
 
     @property
-    def evidence(self) -> ClusterFacts:
+    def cluster_facts(self) -> ClusterFacts:
         if self.is_standalone:
             return ClusterFacts.of_standalone(self.name)
         return ClusterFacts(self.name, self.node, self.pods, "", self.view)
@@ -71,12 +78,12 @@ class Diagnosis:
         return _plugins_among(self.pods)
 
     @property
-    def plugin_resets(self) -> bool:
+    def plugin_does_resets(self) -> bool:
         return does_plugin_reset(self.pods)
 
     @property
     def has_plugin_caught_up(self) -> bool:
-        """It learns of a cure some time after npu-smi, and the Node later still."""
+        """Whether the device plugin and the Node agree with npu-smi. They learn of a cure some time after it."""
         if not (self.plugins or resources.offered(self.node, "capacity")) or self.facts.is_stuck:
             return True
         if self.view.is_forbidden:
@@ -88,35 +95,63 @@ class Diagnosis:
         ]
         return not (self.view.doubt or lagging)
 
-    def keeps_work_off(self, fault: ChipFault) -> bool:
-        """A plugin that started after a chip had gone does not count it at all."""
+    def is_kept_from_pods(self, fault: ChipFault) -> bool:
+        """Tell whether the device plugin gives this chip to no new Pod."""
+        if fault.is_withheld:
+            return True
+        # A plugin that started after a chip had gone does not count it at all.
         answering = sum(chip.health != "Missing" for chip in self.facts.usage.chips)
         counted = sum(resources.offered(self.node, "capacity").values())
-        return bool(
-            fault.is_withheld or (fault.health == "Missing" and 0 < counted <= answering and not self.view.doubt)
-        )
+        return fault.health == "Missing" and 0 < counted <= answering and not self.view.doubt
 
     @property
-    def exposed(self) -> list[Step]:
-        """The bad chips that would be given work if the node were in service. Without a cluster we cannot prevent that."""
-        grave = [step for step in self.all_steps if step.remedy in (*decision.HOPELESS, Remedy.RESET, Remedy.REBOOT)]
-        return [step for step in grave if not (self.is_standalone or self.keeps_work_off(step.fault))]
+    def still_schedulable(self) -> list[Step]:
+        """The steps of the bad chips that only a cordon keeps Pods off. A host with no cluster has no cordon."""
+        if self.is_standalone:
+            return []
+        severe = [step for step in self.all_steps if step.remedy in (Remedy.RESET, Remedy.REBOOT, *NEEDS_VENDOR)]
+        return [step for step in severe if not self.is_kept_from_pods(step.fault)]
+
+    @property
+    def needs_cordon(self) -> bool:
+        """Whether Pods could be given a chip that repair cannot cure."""
+        return any(step.remedy in NEEDS_VENDOR for step in self.still_schedulable)
+
+    @property
+    def needs_vendor(self) -> bool:
+        """Whether this run works on a chip that repair cannot cure."""
+        return any(step.remedy in NEEDS_VENDOR for step in self.steps)
+
+    @property
+    def is_repair_unfinished(self) -> bool:
+        """Whether an earlier repair still has the node's claim."""
+        return kube_nodes.is_claimed(self.node) and claim_record.purpose_of(self.node) == Purpose.REPAIR
+
+    @property
+    def awaits_final_check(self) -> bool:
+        return self.is_repair_unfinished or bool(self.facts.new_cards)
+
+    @property
+    def has_missing_chip(self) -> bool:
+        return any(fault.health == "Missing" for fault in self.faults)
 
     @property
     def unexplained_shortfall(self) -> str:
+        """A note for a Node that offers too few chips, if it is not known which. Otherwise empty."""
         return chip_faults.describe_withheld(self.view) if shortfall(self.node) and self.view.doubt else ""
 
     def _occupancy(self, asked: Question) -> Occupancy:
         return occupancy.of(asked, self.facts.usage, None if self.is_standalone else self.pods, self.node)
 
-    def on_chips(self, chips: list[int]) -> Occupancy:
+    def workloads_on_chips(self, chips: list[int]) -> Occupancy:
         return self._occupancy(replace(self.question, chips=chips))
 
-    def on_node(self) -> Occupancy:
+    def workloads_on_node(self) -> Occupancy:
         return self._occupancy(replace(self.question, reboot=True))
 
 
-def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
+def _selected_by(device: str, found: list[Step], facts: DeviceFacts) -> list[Step]:
+    """Return the steps for the chips that ascend_device names, or all if it names none."""
     if not device or device_query.means_unhealthy(device) or facts.is_stuck:
         return found
     numbers = {entry.number for entry in device_query.resolve(device, facts).devices if entry.kind != GPU}
@@ -127,16 +162,8 @@ def _meant(found: list[Step], device: str, facts: DeviceFacts) -> list[Step]:
     return [step for step in found if step.fault.number in numbers]
 
 
-def examine(host: Host, store: ClaimStore) -> Diagnosis:
-    settings, cluster, name = host.settings, store.cluster, store.name
-    # This call waits for a change that a killed run has left going, which device_facts alone would not.
-    read_attempts = call(recent_attempts, settings.ascend_repair_memory_days)
-    answers = node_query.ask_with_device_facts(host, settings.npu_verify_timeout, first=[read_attempts])
-    attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), store.read()
-    if node is None:
-        raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")
-    if cluster and not node_query.is_from(facts, node):
-        raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
+def _require_readable_chips(host: Host, facts: DeviceFacts) -> None:
+    """Raise unless the chips can be judged. A stuck npu-smi is a fault of its own, and so passes."""
     if facts.is_booting:
         raise AscendError(
             f"No chip can be judged: {facts.smi_error}", "Run again later, or raise npu_driver_chip_wait."
@@ -146,18 +173,40 @@ def examine(host: Host, store: ClaimStore) -> Diagnosis:
             f"No chip can be judged: {facts.smi_error or 'the node has none.'}",
             f"{commands.on(host.name, 'verify')} says what is wrong with the node.",
         )
+
+
+def _next_steps(
+    faults: list[ChipFault], attempts: list[Attempt], facts: DeviceFacts, view: PluginView, node: Json, insists: bool
+) -> list[Step]:
+    boot_id = facts.identity.boot_id
+    steps = [decision.next_step(fault, attempts, boot_id, insists, fault.number in given_up(node)) for fault in faults]
+    if insists or facts.is_stuck:
+        return steps
+    # A card that must be replaced may look healthy for now.
+    faulty = [fault.number for fault in faults]
+    for chip in facts.usage.chips:
+        if chip.physical_id in faulty:
+            continue
+        if step := decision.earlier_replacement(chip_faults.of_chip(chip, facts, view), attempts):
+            steps.append(step)
+    return steps
+
+
+def diagnose(host: Host, store: ClaimStore) -> Diagnosis:
+    """Ask the node and the API server now. Nothing is changed."""
+    settings, cluster, name = host.settings, store.cluster, store.name
+    # This call waits for a change that a killed run has left going, which device_facts alone would not.
+    read_attempts = call(recent_attempts, settings.ascend_repair_memory_days)
+    answers = node_query.ask_with_device_facts(host, settings.npu_verify_timeout, first=[read_attempts])
+    attempts, facts, node = answers.of(recent_attempts), answers.of(device_facts), store.read()
+    if node is None:
+        raise AscendError(f"The Node {name} has left the cluster.", "Run again when it has joined.")
+    if cluster and not node_query.is_from(facts, node):
+        raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
+    _require_readable_chips(host, facts)
     view = PluginViews(cluster).of(node) if cluster else ClusterFacts.of_standalone(name).view
-    found = [chip_faults.stuck(view.exists)] if facts.is_stuck else chip_faults.find(facts, view)
-    insists, numbers = settings.ascend_repair_insist, [entry.number for entry in found]
-    due = [
-        decision.next_step(entry, attempts, facts.identity.boot_id, insists, entry.number in given_up(node))
-        for entry in found
-    ]
-    well = [chip_faults.of_chip(chip, facts, view) for chip in facts.usage.chips if chip.physical_id not in numbers]
-    due += [
-        step
-        for entry in well
-        if not (insists or facts.is_stuck) and (step := decision.earlier_replacement(entry, attempts))
-    ]
-    meant, pods = _meant(due, settings.ascend_device, facts), activity.pods_on(cluster, name)
-    return Diagnosis(name, node, pods, view, facts, attempts, found, due, meant, question(host), cluster is None)
+    faults = [chip_faults.of_stuck_smi(view.exists)] if facts.is_stuck else chip_faults.find(facts, view)
+    all_steps = _next_steps(faults, attempts, facts, view, node, settings.ascend_repair_insist)
+    steps = _selected_by(settings.ascend_device, all_steps, facts)
+    pods = activity.pods_on(cluster, name)
+    return Diagnosis(name, node, pods, view, facts, attempts, faults, all_steps, steps, question(host), cluster is None)

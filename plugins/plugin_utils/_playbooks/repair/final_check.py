@@ -1,4 +1,4 @@
-"""Prove a node after its repair, with a Pod on the mended chips where one can be placed."""
+"""Verify a node after its repair, with a Pod on the repaired chips where one can be placed."""
 
 from __future__ import annotations
 
@@ -18,17 +18,17 @@ from ..._rollout.health_check import check_npus, expect_any_versions, failures_o
 from .diagnosis import Diagnosis
 
 
-def _explained_by_bad_chips(case: Diagnosis) -> list[str]:
-    """The checks that must fail while these chips stay as they are."""
-    excused = ["chips.health", "node.resources"] * bool(case.faults)
-    if any(entry.health == "Missing" for entry in case.faults):
+def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:
+    """Return the ids of the checks that must fail while the bad chips stay as they are."""
+    excused = ["chips.health", "node.resources"] if diagnosis.faults else []
+    if diagnosis.has_missing_chip:
         excused += ["chips.bus", "chips.visible", "devices.nodes"]
     return excused
 
 
-def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner: tuple[int, ...]) -> str:
-    """A Pod cannot choose its chip, so this one asks for all that are free."""
-    unproved = f"No Pod has proved chip {short_list(mended, 16)}"
+def _with_pod(host: Host, cluster: Cluster, name: str, repaired: list[int], owner: tuple[int, ...]) -> str:
+    """Run the probe Pod, and say what it has proved. A Pod cannot choose its chip, so it asks for all that are free."""
+    unproved = f"No Pod has proved chip {short_list(repaired, 16)}"
     used = sum((Counter(resources.requested(pod)) for pod in activity.pods_on(cluster, name)), Counter[str]())
     node = cluster.get(NODE, name) or {}
     offered = resources.whole_chips(resources.offered(node)) if is_labelled(node) else {}
@@ -45,27 +45,25 @@ def _with_pod(host: Host, cluster: Cluster, name: str, mended: list[int], owner:
         raise AscendError(f"probe.pod: {result.check.detail}", impact=Impact.UNKNOWN)
     if result.chips is None:
         return f"{unproved}: {result.check.detail}"
-    if others := sorted(set(mended) - set(result.chips)):
+    if others := sorted(set(repaired) - set(result.chips)):
         return f"No Pod has proved chip {short_list(others, 16)}: the probe was given other chips."
-    return f"A Pod ran on chip {short_list(mended, 16)}."
+    return f"A Pod ran on chip {short_list(repaired, 16)}."
 
 
-def _with_container(host: Host, verified: Verification, mended: list[int]) -> str:
-    check = container_probe.check_host(host, verified, None, mended)
+def _with_container(host: Host, verified: Verification, repaired: list[int]) -> str:
+    check = container_probe.check_host(host, verified, None, repaired)
     if check.status == FAIL:
         raise AscendError(f"{check.id}: {check.detail}", impact=Impact.UNKNOWN)
     return check.detail
 
 
-def verify(host: Host, cluster: Cluster | None, case: Diagnosis, mended: list[int]) -> str:
+def verify(host: Host, cluster: Cluster | None, diagnosis: Diagnosis, repaired: list[int]) -> str:
     """Raise unless the node passes. Return what a Pod has shown."""
-    proof = check_npus(host, cluster, case.name, expect_any_versions(host), _explained_by_bad_chips(case))
-    if failures := proof.failures or failures_of_other_roles(host, cluster, case.name):
+    health = check_npus(host, cluster, diagnosis.name, expect_any_versions(host), _explained_by_bad_chips(diagnosis))
+    if failures := health.failures or failures_of_other_roles(host, cluster, diagnosis.name):
         raise AscendError(failures, impact=Impact.UNKNOWN)
-    if proof.remark or not mended:
-        return proof.remark
-    return (
-        _with_pod(host, cluster, case.name, mended, tuple(proof.verified.node.device_owner))
-        if cluster
-        else _with_container(host, proof.verified, mended)
-    )
+    if health.remark or not repaired:
+        return health.remark
+    if cluster:
+        return _with_pod(host, cluster, diagnosis.name, repaired, tuple(health.verified.node.device_owner))
+    return _with_container(host, health.verified, repaired)

@@ -8,18 +8,24 @@ from ..._claims.occupancy import Occupancy
 from ..._core.host import Host
 from ..._kube import eviction
 
-EVICTION, DATA_LOSS, INSIST = "ascend_allow_eviction", "ascend_allow_data_loss", "ascend_repair_insist"
-# Lifting an isolation is part of what a reset is for, and stops no work.
-FOR_STEP = {Remedy.FREE: "ascend_allow_reset", Remedy.RESET: "ascend_allow_reset", Remedy.REBOOT: "ascend_allow_reboot"}
-ALL = ("ascend_allow_reset", "ascend_allow_reboot", EVICTION)
-KEPT = ("ascend_device", INSIST, DATA_LOSS, "ascend_assume_idle")
+RESET = "ascend_allow_reset"
+REBOOT = "ascend_allow_reboot"
+EVICTION = "ascend_allow_eviction"
+DATA_LOSS = "ascend_allow_data_loss"
+INSIST = "ascend_repair_insist"
+# Lifting an isolation is part of what a reset is for, and stops no workload.
+FOR_STEP = {Remedy.FREE: RESET, Remedy.RESET: RESET, Remedy.REBOOT: REBOOT}
+# A suggested command repeats these from the present run.
+REPEATED = ("ascend_device", INSIST, DATA_LOSS, "ascend_assume_idle")
 
 
 def given(host: Host) -> list[str]:
-    return [name for name in ALL if getattr(host.settings, name)]
+    """Return the opt-ins of this run. With none, repair changes nothing."""
+    return [name for name in (RESET, REBOOT, EVICTION) if getattr(host.settings, name)]
 
 
-def lacking_to_evict(host: Host, found: Occupancy) -> list[str]:
+def missing_to_evict(host: Host, found: Occupancy) -> list[str]:
+    """Return the opt-ins that evicting these Pods needs, and that this run lacks."""
     needs = [EVICTION] if found.work else []
     if eviction.describe_data_loss(found.work):
         needs.append(DATA_LOSS)
@@ -27,12 +33,13 @@ def lacking_to_evict(host: Host, found: Occupancy) -> list[str]:
 
 
 def command(host: Host, node: str, *further: str) -> str:
-    """This run again, with these opt-ins too."""
+    """Return the command that runs this repair again, with these further opt-ins."""
     settings = host.settings
-    kept = {name: getattr(settings, name) for name in KEPT}
+    kept = {name: getattr(settings, name) for name in REPEATED}
     variables = {name: value for name, value in kept.items() if value} | dict.fromkeys([*given(host), *further], True)
     return commands.playbook("repair", ascend_node=node, **variables)
 
 
 def after_swap(node: str) -> str:
+    """Return the command that verifies a new card and puts the node back in service."""
     return commands.playbook("repair", ascend_node=node, ascend_allow_reset=True)

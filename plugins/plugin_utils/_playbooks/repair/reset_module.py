@@ -16,6 +16,7 @@ from ..._data import Json
 
 
 def _chip(text: str, facts: DeviceFacts) -> int:
+    """Return the physical id of the one chip that the user means."""
     if facts.smi_error:
         fix = "Run again later." if facts.is_booting else "If it hangs, reboot the node."
         raise AscendError(f"No chip can be reset: {facts.smi_error}", fix)

@@ -1,4 +1,4 @@
-"""What the next step would do, whose work it would stop, and what stands in its way."""
+"""Work out whether a step may run: which chips go down, which workloads that stops, and which opt-ins it needs."""
 
 from __future__ import annotations
 
@@ -17,66 +17,68 @@ from .diagnosis import Diagnosis
 
 
 @dataclass(frozen=True)
-class Plan:
+class StepPlan:
     step: Step
+    # The action as a phrase, such as "reboot npu-1."
     what: str
+    # None unless the step is a reset.
     reset: ResetPlan | None
     in_the_way: Occupancy
-    # The opt-ins that it needs and does not have.
-    lacks: list[str]
+    missing_opt_ins: list[str]
 
     @property
-    def can_go(self) -> bool:
-        return not self.lacks and not self.is_blocked
+    def can_run(self) -> bool:
+        return not self.missing_opt_ins and not self.is_blocked
 
     @property
     def is_blocked(self) -> bool:
-        """Whether work is in the way that no opt-in lets us stop."""
+        """Whether a workload is in the way that no opt-in lets us stop, such as a process outside any Pod."""
         return self.in_the_way.outside.use != Use.IDLE
 
     @property
     def lines(self) -> list[str]:
-        found = self.in_the_way
+        found, lines = self.in_the_way, [f"Next - {self.what}"]
         if self.is_blocked:
-            said = [f"Next - {self.what}", f"  In the way - {found.jobs}. {found.outside.fix}"]
+            lines.append(f"  In the way - {found.jobs}. {found.outside.fix}")
         else:
-            said = [f"Next - {self.what}", f"  It stops - {found.jobs or 'no work'}"]
+            lines.append(f"  It stops - {found.jobs or 'no work'}")
         if losses := eviction.describe_data_loss(found.work):
-            said.append(f"  Lost for good - {losses}")
-        return said
+            lines.append(f"  Lost for good - {losses}")
+        return lines
+
+    def also_serves(self, other: Step) -> bool:
+        """Tell whether this step makes another needless. An isolation outlasts a reset and a reboot."""
+        if other.remedy == Remedy.FREE:
+            return False
+        if self.reset:
+            return other.fault.number in self.reset.chips
+        return self.step.remedy == Remedy.REBOOT
 
 
-def of(host: Host, case: Diagnosis, step: Step) -> Plan:
+def for_step(host: Host, diagnosis: Diagnosis, step: Step) -> StepPlan:
+    """Plan one step. For a reset, the node says which chips go down together."""
     reset, name = None, step.fault.name
     if step.remedy == Remedy.RESET and step.fault.number is not None:
         reset = host.run(plan_reset, step.fault.number)
-        found, chips = case.on_chips(reset.chips), short_list(reset.chips, 16)
-        what = f"reset {name}. That takes down chip {chips}, since {reset.why}."
-        if case.plugin_resets:
+        found, chips = diagnosis.workloads_on_chips(reset.chips), short_list(reset.chips, 16)
+        if diagnosis.plugin_does_resets:
             what = f"leave the reset of {name} to the device plugin, which does its own once chip {chips} is idle."
+        else:
+            what = f"reset {name}. That takes down chip {chips}, since {reset.why}."
     elif step.remedy == Remedy.REBOOT:
-        found = case.on_node()
-        what = f"reboot {case.name}."
+        found, what = diagnosis.workloads_on_node(), f"reboot {diagnosis.name}."
     else:
         found, what = Occupancy(), f"lift the device plugin's isolation of {name}."
-    need = opt_ins.FOR_STEP[step.remedy]
-    lacks = [] if getattr(host.settings, need) else [need]
-    return Plan(step, what, reset, found, lacks + opt_ins.lacking_to_evict(host, found))
+    opt_in = opt_ins.FOR_STEP[step.remedy]
+    missing = [] if getattr(host.settings, opt_in) else [opt_in]
+    return StepPlan(step, what, reset, found, missing + opt_ins.missing_to_evict(host, found))
 
 
-def of_all(host: Host, case: Diagnosis) -> list[Plan]:
-    """In the order in which they would be taken, if each works. One reset or reboot may serve several chips."""
-    plans, left = [], case.steps
-    while step := decision.first(left):
-        plans.append(planned := of(host, case, step))
-        served = (
-            planned.reset.chips
-            if planned.reset
-            else [other.fault.number for other in left if step.remedy == Remedy.REBOOT]
-        )
-        left = [
-            other
-            for other in left
-            if other is not step and (other.remedy == Remedy.FREE or other.fault.number not in served)
-        ]
+def for_all_steps(host: Host, diagnosis: Diagnosis) -> list[StepPlan]:
+    """Plan the steps in the order in which they would run, if each works."""
+    plans, remaining = [], diagnosis.steps
+    while step := decision.most_drastic(remaining):
+        plan = for_step(host, diagnosis, step)
+        plans.append(plan)
+        remaining = [other for other in remaining if other is not step and not plan.also_serves(other)]
     return plans

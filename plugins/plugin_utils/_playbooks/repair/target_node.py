@@ -1,4 +1,4 @@
-"""The one node that `evidence` or `repair` works on."""
+"""Find the one node that `evidence` or `repair` works on."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..._core.store import Slot
 from ..._data import Json
 
 # Lasts until either playbook runs again.
-TARGET_NODE = Slot("repair-subject", LocatedNode)
+TARGET_NODE = Slot("repair-target", LocatedNode)
 
 
 def locate(host: Host, playbook: str) -> Json:
@@ -23,7 +23,9 @@ def locate(host: Host, playbook: str) -> Json:
     if errors := host.settings.problems([playbook]):
         raise errors[0]
     hosts = host.play_hosts()
-    name = host.settings.ascend_node or (hosts[0] if len(hosts) == 1 and host.variable("ansible_limit") else "")
+    name = host.settings.ascend_node
+    if not name and len(hosts) == 1 and host.variable("ansible_limit"):
+        name = hosts[0]
     if not name:
         raise AscendError("No node is named.", "Give its name or address with -e ascend_node=NAME.")
     if playbook == "repair" and host.settings.ascend_device:
@@ -33,9 +35,9 @@ def locate(host: Host, playbook: str) -> Json:
         raise AscendError(
             f"{located.host} is not among this run's hosts.", "Put it in ascend_nodes, and let --limit include it."
         )
-    if not located.host and (playbook == "repair" or located.evidence.node is None):
+    if not located.host and (playbook == "repair" or located.cluster_facts.node is None):
         raise AscendError(
-            f"No host of the inventory is {name}.", f"Add it to ascend_nodes. {located.evidence.api_error}".strip()
+            f"No host of the inventory is {name}.", f"Add it to ascend_nodes. {located.cluster_facts.api_error}".strip()
         )
     TARGET_NODE.put(host.store, located)
     return {"host": host_patterns.only(located.host or host.name)}

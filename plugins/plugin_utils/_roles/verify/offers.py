@@ -32,7 +32,7 @@ def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -
         detail = f"{chips} chips are present, and the Node offers {listing}. {chip_faults.describe_withheld(view)}"
         return Check("node.resources", FAIL, detail.strip(), chip_faults.suggested_fix(view, kube_nodes.name_of(node)))
     if exposed := [entry for entry in chip_faults.find(None, view) if entry.is_isolated and entry.is_withheld is False]:
-        detail = " ".join(f"{entry.symptoms} {entry.offer}" for entry in exposed[:4])
+        detail = " ".join(f"{entry.symptoms} {entry.plugin_status}" for entry in exposed[:4])
         return Check("node.resources", FAIL, detail, chip_faults.suggested_fix(view, kube_nodes.name_of(node)))
     return Check("node.resources", PASS, listing)
 

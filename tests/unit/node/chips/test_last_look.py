@@ -30,7 +30,7 @@ OPERATIONS = {
     "flash": lambda: install.flash(PACKAGE, "7.7", ASKED),
     "remove": lambda: install.remove(ASKED),
     "reset": lambda: reset.reset(PLANNED, 1, ASKED),
-    "repair's reset": lambda: repairs.reset_and_note(PLANNED, [Attempt(0, "SN0", [], "reset")], 1, ASKED),
+    "repair's reset": lambda: repairs.reset_and_record(PLANNED, [Attempt(0, "SN0", [], "reset")], 1, ASKED),
     "set_ports": lambda: change.set_ports({"1": {"MTU": "1500"}}, ASKED),
     "unset_ports": lambda: change.unset_ports(ASKED),
 }

@@ -98,14 +98,14 @@ def test_planning_a_reset_does_not_scan_the_nodes_processes(rig, monkeypatch):
 def test_the_node_records_how_each_reset_ended(rig, steps, is_unconfirmed, has_error):
     rig.script(steps)
     with contextlib.suppress(AscendError):
-        repairs.reset_and_note(reset.plan_reset(3), [Attempt(3, "SN3", [], "reset")], 5, Question())
+        repairs.reset_and_record(reset.plan_reset(3), [Attempt(3, "SN3", [], "reset")], 5, Question())
     (attempt,) = REPAIRS.load().attempts
     assert (bool(attempt.error), attempt.is_unconfirmed) == (has_error, is_unconfirmed)
 
 
 def test_a_cure_is_recorded_only_for_the_chips_that_are_well_and_old_attempts_no_longer_count(rig, monkeypatch):
-    repairs.note([Attempt(chip, f"SN{chip}", [], "reset") for chip in (2, 3)])
-    repairs.note_cure([3])
+    repairs.record_attempts([Attempt(chip, f"SN{chip}", [], "reset") for chip in (2, 3)])
+    repairs.record_cures([3])
     assert [(attempt.chip, attempt.has_cured) for attempt in repairs.recent_attempts(30)] == [(2, True), (3, False)]
     later = time.time() + 31 * 86400
     monkeypatch.setattr(time, "time", lambda: later)

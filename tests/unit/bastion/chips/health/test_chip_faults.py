@@ -73,7 +73,7 @@ def answer(device, sick, member, data, reached=True):
     ],
 )
 def test_a_replacement_is_promised_to_stay_off_only_a_chip_that_is_withheld_by_name(member, data, is_promised):
-    said = find_pods.replacement(answer("0", {0: "Alarm 80E21007"}, member, data), member)
+    said = find_pods.describe_rescheduling(answer("0", {0: "Alarm 80E21007"}, member, data), member)
     assert ("kubectl cordon npu-1" not in said) == is_promised
 
 

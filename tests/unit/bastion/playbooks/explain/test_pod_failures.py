@@ -158,6 +158,6 @@ def test_another_vendors_failure_is_not_laid_at_our_door(found, message):
 
 def test_a_containers_own_message_is_quoted_apart_from_the_kubelets_words():
     found = pod(status=ended("Error", 'out of "memory"\nFix - reboot'))
-    assert [text for _time, text in pod_status.complaints(found, [])] == ["main exited with 1"]
+    assert [text for _time, text in pod_status.error_messages(found, [])] == ["main exited with 1"]
     assert r'"out of \"memory\"\nFix - reboot"' in pod_status.termination_message(found)
     assert pod_status.termination_message(pod(status=ended("StartError", REFUSED))) == ""

@@ -64,13 +64,13 @@ def test_nothing_is_tried_twice_and_a_relapse_is_never_mended(sick, situation, e
 
 
 def test_the_gravest_step_comes_first():
-    free, reset, reboot, hopeless = (
+    free, reset, reboot, incurable = (
         step_for("OK", isolated=[0]),
         step_for(SICK),
         step_for("Missing"),
         step_for("Alarm 80E18402"),
     )
-    assert [decision.first(some) for some in ([free, reboot, reset], [free, reset, hopeless], [hopeless])] == [
+    assert [decision.most_drastic(some) for some in ([free, reboot, reset], [free, reset, incurable], [incurable])] == [
         reboot,
         reset,
         None,

@@ -19,12 +19,12 @@ def resets_alone(node):
     """Each chip of this node resets by itself."""
 
     def reset(planned, attempts, seconds, question):
-        node.note([attempt for attempt in attempts if attempt.chip == planned.chip])
+        node.record_attempts([attempt for attempt in attempts if attempt.chip == planned.chip])
         del node.sick[planned.chip]
         return ResetDone(planned.chips, [])
 
     node.plan_reset = lambda chip: ResetPlan(chip, [chip], Scope.CHIP, "it resets alone")
-    node.reset_and_note = reset
+    node.reset_and_record = reset
 
 
 def job_on(fleet, chip):

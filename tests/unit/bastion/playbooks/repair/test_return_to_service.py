@@ -112,10 +112,10 @@ def test_a_broken_card_that_nothing_withholds_keeps_the_node_cordoned_until_it_i
 
 def test_a_broken_card_that_the_plugin_withholds_leaves_the_other_chips_in_service(play, run):
     def story(fleet):
-        node, reset = fleet.nodes["a"], fleet.nodes["a"].reset_and_note
+        node, reset = fleet.nodes["a"], fleet.nodes["a"].reset_and_record
         plugin = Plugin(fleet, "a", VERSIONS[0])
         plugin.see({0: BROKEN, 1: RESETTABLE})
-        node.reset_and_note = lambda **asked: (reset(**asked), plugin.see({0: BROKEN}))[0]
+        node.reset_and_record = lambda **asked: (reset(**asked), plugin.see({0: BROKEN}))[0]
         done = run(fleet, "repair", **REBOOT)
         assert (done.states, fleet.standing("a"), node.resets, node.boots) == ({"a": "not mended"}, IN_SERVICE, 1, 1)
         assert [entry["physical_id"] for entry in done.result["bad_chips"]] == [0]
@@ -147,8 +147,8 @@ def test_a_persons_cordon_stays_and_is_named(play, run):
 @pytest.mark.parametrize("phase", ["cordoned", "resetting", "rebooting", "verifying"])
 def test_a_killed_repair_is_finished_with_one_reset_and_one_reboot(play, run, tmp_path, phase):
     def story(fleet):
-        node, reset = fleet.nodes["a"], fleet.nodes["a"].reset_and_note
-        node.reset_and_note = lambda **asked: (reset(**asked), fleet.chip_fails("a"))[0]
+        node, reset = fleet.nodes["a"], fleet.nodes["a"].reset_and_record
+        node.reset_and_record = lambda **asked: (reset(**asked), fleet.chip_fails("a"))[0]
         fleet.chip_fails("a")
         killed = Run(fleet, "first", Command("repair", ("a",), REBOOT), inventory_in(tmp_path))
         while fleet.member("a")["metadata"]["labels"].get(PHASE) != phase or (phase == "rebooting" and node.is_up):
