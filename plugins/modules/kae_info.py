@@ -42,7 +42,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base.module import exit_with_result
-from ..module_utils._kae import devices as kae_devices
+from ..module_utils._kae import kae_devices
 from ..module_utils._kae import qos as kae_qos
 
 
@@ -53,7 +53,7 @@ def _listing(read_qos: bool) -> dict[str, Any]:
     def entry(function: kae_devices.KaeFunction) -> dict[str, Any]:
         reading = readings.get(function.address, kae_qos.QosReading(None, "not read"))
         facts = {key: getattr(function, key) for key in ("address", "engine", "driver", "uacce")}
-        return {**facts, "revision": hex(function.revision), "qos": reading.value, "qos_trouble": reading.trouble}
+        return {**facts, "revision": hex(function.revision), "qos": reading.value, "qos_trouble": reading.error}
 
     engines = [
         {

@@ -15,7 +15,7 @@ from pathlib import Path
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import TRAITS
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import stage_boot, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_state, stage_boot
 from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
 from ansible_collections.npuops.ascend.plugins.module_utils._system import os_packages, process
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import chip_start
@@ -33,7 +33,7 @@ from support.temporary_root import Killed, TemporaryRoot, failure, write
 VERSION, FACTORY_FIRMWARE = "24.1.0", "7.1.0"
 CHIPS = MODELS["910b"].chips[:2]
 INFO, HCCN_CONF, LISTS = "/etc/ascend_install.info", "/etc/hccn.conf", "/root/ascend_check"
-UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{state.STAGE_UNIT}"
+UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{driver_state.STAGE_UNIT}"
 TREE = {
     "tools/npu-smi": "#!/bin/sh",
     "tools/device_boot_init.sh": "#!/bin/sh",
@@ -143,7 +143,7 @@ class DriverNode(TemporaryRoot):
         write("/proc/sys/net/core/wmem_max", "9999999")
         for name in ("enabled", "shmem_enabled"):
             write(f"/sys/kernel/mm/transparent_hugepage/{name}", "always [never]")
-        self.running_firmware = state.read().firmware or FACTORY_FIRMWARE
+        self.running_firmware = driver_state.read().firmware or FACTORY_FIRMWARE
         if os.path.exists(UNIT_LINK):
             self._systemctl("restart")
         elif os.path.exists(module := f"/lib/modules/{kernel}/updates/drv_pcie_host.ko"):

@@ -6,20 +6,20 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, Check, overall
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import DriverState, Mode
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.readiness import Readiness
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import DriverState, Mode
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.config import Handlers
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.state import ContainerdState
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
-from ansible_collections.npuops.ascend.plugins.module_utils._kae.devices import KaeFunction
-from ansible_collections.npuops.ascend.plugins.module_utils._kae.node import KaeInspection
+from ansible_collections.npuops.ascend.plugins.module_utils._kae.kae_devices import KaeFunction
+from ansible_collections.npuops.ascend.plugins.module_utils._kae.kae_operations import KaeInspection
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import Inspection
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import NodeFacts, Verification, Versions
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime.runtime_state import RuntimeState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
-from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
+from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import PciFunction
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Chip
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import STAGE_PROGRAM
 
@@ -45,7 +45,7 @@ def but(value, *changes, **more):
 
 
 def functions(family="910b", count=2, chips=1):
-    return [Function(f"0000:c{number}:00.0", family, chips) for number in range(count)]
+    return [PciFunction(f"0000:c{number}:00.0", family, chips) for number in range(count)]
 
 
 def chip(number, health="OK", **changes):

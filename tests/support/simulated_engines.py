@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import running, sockets
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import devices, node, qos, setup
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_devices, kae_operations, qos, setup
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages, pci, process, records, systemd
 from lab.vendor import hardware, kae_model, kae_modules
 
@@ -75,10 +75,10 @@ class SimulatedEngines:
             kae_modules: {"Path": lambda _sys, *below: root.joinpath("module", *below), "_tell": self._tell},
             pci: {"DEVICES": f"{root}/devices"},
             pci.attribute: {"__defaults__": (f"{root}/devices",)},
-            devices: {"MODULES": f"{root}/module"},
+            kae_devices: {"MODULES": f"{root}/module"},
             qos: {"DEBUGFS": f"{root}/debug", "LOCKDOWN_FILE": f"{root}/lockdown", "os": calls, "time": clock},
             setup: {"os": calls},
-            node: {
+            kae_operations: {
                 "PROGRAM": f"{root}/state/records/restore_kae",
                 "MODULE_OPTIONS": f"{root}/modprobe.conf",
                 "require_root": lambda _doing: None,

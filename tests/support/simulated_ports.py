@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
-from ansible_collections.npuops.ascend.plugins.module_utils._network import change, ports
+from ansible_collections.npuops.ascend.plugins.module_utils._network import port_change, ports
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._system import pci, process, read_only, records
@@ -47,7 +47,7 @@ class SimulatedSmi(NpuSmi):
         ]
         return SimpleNamespace(chips=chips)
 
-    def extra(self, *words):
+    def optional_query(self, *words):
         if words[:2] == ("-t", "board"):
             return f"\tBoard ID : {chip_port.board_id()}\n"
         assert words[:2] == ("-t", "spod-info")
@@ -82,8 +82,8 @@ class SimulatedPorts:
         monkeypatch.setattr(hardware, "PCI", root / "pci")
         monkeypatch.setattr(pci.scan, "__defaults__", (str(hardware.PCI),))
         monkeypatch.setattr(pci.attribute, "__defaults__", (str(hardware.PCI),))
-        monkeypatch.setattr(change, "require_idle", lambda _question: None)
-        monkeypatch.setattr(change, "LINK_SECONDS", 0)
+        monkeypatch.setattr(port_change, "require_idle", lambda _question: None)
+        monkeypatch.setattr(port_change, "LINK_SECONDS", 0)
         if not CAN_MOUNT:
             monkeypatch.setattr(read_only, "call", lambda _path, function: function())
         # With no cables, a ping is answered only by what a test puts in `answering`.
@@ -104,7 +104,13 @@ class SimulatedPorts:
 
     def host(self, **variables):
         """A host whose network operations run for real, on the simulator."""
-        operations = (read_network, change.set_ports, change.unset_ports, change.changed_ports, send_pings)
+        operations = (
+            read_network,
+            port_change.set_ports,
+            port_change.unset_ports,
+            port_change.changed_ports,
+            send_pings,
+        )
         node = {operation: operation for operation in operations} | {current_usage: Usage()}
         return MemoryHost(self.root, node, ascend_report_dir=str(self.root / "report"), **variables)
 

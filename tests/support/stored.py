@@ -9,13 +9,12 @@ from types import SimpleNamespace
 
 from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record import REPAIRS
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import bundle
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import state as driver_state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import bundle, driver_state
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import pod_resources
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.journal import JOURNAL, HandlerRecord
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import state as docker_state
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import record as kae_record
-from ansible_collections.npuops.ascend.plugins.module_utils._network import record as network_record
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_record
+from ansible_collections.npuops.ascend.plugins.module_utils._network import port_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import UPGRADE
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import runtime_state
@@ -38,7 +37,7 @@ RECORDS = {
         driver_state.RECORD,
         runtime_state.RECORD,
         kae_record.RECORD,
-        network_record.RECORD,
+        port_record.RECORD,
         docker_state.record_of("ascend"),
         records.Record("handler-ascend-01f47751eb07", HandlerRecord),
         pod_resources.LINK,

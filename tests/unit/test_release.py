@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import usage as chip_usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import state as driver_state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_state
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.journal import HandlerRecord
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import record as kae_record
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_record
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import UPGRADE
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import runtime_state

@@ -27,7 +27,7 @@ class Traits:
 
 @dataclass(frozen=True)
 class Request:
-    # Such as "_driver.install:flash".
+    # Such as "_driver.driver_install:flash".
     operation: str
     arguments: dict[str, Any]
 

@@ -8,7 +8,7 @@ from .._base import chip_names, commands
 from .._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
 from .._base.errors import short_list
 from .._system import pci as system_pci
-from .._system.pci import Function
+from .._system.pci import PciFunction
 from .._vendor import buses, driver_tree, hccn
 from .._vendor.buses import KnownChips
 from .._vendor.smi_table import Chip
@@ -32,7 +32,7 @@ def _cards_at(addresses: list[str], known: KnownChips) -> str:
     return short_list(names)
 
 
-def on_bus(pci: list[Function], known: KnownChips, expected: int | None) -> Check:
+def on_bus(pci: list[PciFunction], known: KnownChips, expected: int | None) -> Check:
     """Check that the PCI bus has the expected number of chips, or else all that the node was last seen with."""
     count = sum(function.chips for function in pci)
     gone = sorted(set(known.addresses) - {function.address for function in pci})
@@ -55,7 +55,7 @@ def on_bus(pci: list[Function], known: KnownChips, expected: int | None) -> Chec
     return Check("chips.bus", PASS, f"{count} x {pci[0].family}")
 
 
-def visible(pci: list[Function], chips: list[Chip], known: KnownChips) -> Check:
+def visible(pci: list[PciFunction], chips: list[Chip], known: KnownChips) -> Check:
     """Check that npu-smi shows exactly the chips of the PCI bus."""
     addresses = [(chip.bus_id or "").lower() for chip in chips]
     expected = sum(function.chips for function in pci)

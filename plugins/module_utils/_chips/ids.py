@@ -11,7 +11,7 @@ from .._system import records
 from .._vendor import buses, driver_tree
 from .._vendor.buses import KNOWN_CHIPS, KnownChip, KnownChips
 from .._vendor.smi import NpuSmi
-from .._vendor.smi_table import Chip, Reading
+from .._vendor.smi_table import Chip, SmiReading
 from .repair_record import REPAIRS
 
 QUICK_SECONDS = 10
@@ -51,7 +51,7 @@ def _silent(known: KnownChip, health: str) -> Chip:
     return Chip(known.npu_id, known.chip_id, None, known.physical_id, known.name, health, known.bus_id)
 
 
-def all_chips(reading: Reading | None) -> tuple[list[Chip], bool]:
+def all_chips(reading: SmiReading | None) -> tuple[list[Chip], bool]:
     """Return the chips, with those that no longer answer, and whether their physical ids are certain.
 
     A missing chip shifts the logic ids of the others, so the record's ids are used then.
@@ -70,7 +70,7 @@ def all_chips(reading: Reading | None) -> tuple[list[Chip], bool]:
     return chips, record.ids_certain
 
 
-def confirmed_chips(reading: Reading | None, smi: NpuSmi | None) -> tuple[list[Chip], bool]:
+def confirmed_chips(reading: SmiReading | None, smi: NpuSmi | None) -> tuple[list[Chip], bool]:
     """Like all_chips. With `smi`, physical ids that were only inferred are put to it, at one question for each chip."""
     chips, certain = all_chips(reading)
     if smi and not certain:
@@ -78,7 +78,7 @@ def confirmed_chips(reading: Reading | None, smi: NpuSmi | None) -> tuple[list[C
     return chips, certain
 
 
-def with_certain_ids(reading: Reading, smi: NpuSmi) -> list[Chip]:
+def with_certain_ids(reading: SmiReading, smi: NpuSmi) -> list[Chip]:
     """Return the chips that answer, for a message. An id that is only a guess is left out."""
     chips, certain = confirmed_chips(reading, smi)
     return [chip for chip in chips if chip.health != "Missing"] if certain else reading.chips

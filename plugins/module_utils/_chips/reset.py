@@ -10,7 +10,7 @@ from .._base.errors import AscendError, Code, Impact, short_list
 from .._base.operation import changes, reads, require_root
 from .._system import lock
 from .._vendor import buses, hccn_recovery, reset_command
-from .._vendor.reset_command import Scope
+from .._vendor.reset_command import ResetScope
 from .._vendor.reset_trace import ResetTrace
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
@@ -26,7 +26,7 @@ class ResetPlan:
     # Physical ids: of the chip that is named, and of all that may go down.
     chip: int
     chips: list[int]
-    scope: Scope
+    scope: ResetScope
     why: str
 
 
@@ -34,11 +34,11 @@ def _family() -> str:
     return next((function.family for function in buses.scan()), "")
 
 
-def _chips_in_scope(scope: Scope, chip: Chip, chips: list[Chip]) -> list[Chip]:
+def _chips_in_scope(scope: ResetScope, chip: Chip, chips: list[Chip]) -> list[Chip]:
     return {
-        Scope.CHIP: [chip],
-        Scope.CARD: [other for other in chips if other.npu_id == chip.npu_id],
-        Scope.NODE: chips,
+        ResetScope.CHIP: [chip],
+        ResetScope.CARD: [other for other in chips if other.npu_id == chip.npu_id],
+        ResetScope.NODE: chips,
     }[scope]
 
 
@@ -55,8 +55,8 @@ def _plan(number: int) -> tuple[ResetPlan, Chip]:
         raise AscendError(f"This node has no chip {number}: its physical ids are {known}.", "Correct it.")
     if chip.health == "Missing":
         raise AscendError(f"Chip {number} does not answer, so npu-smi cannot reset it.", "Reboot the node.")
-    reach = reset_command.reach(smi, _family(), chip, chips)
-    if are_ids_certain or reach.scope == Scope.NODE:
+    reach = reset_command.expected_scope(smi, _family(), chip, chips)
+    if are_ids_certain or reach.scope == ResetScope.NODE:
         return ResetPlan(number, _numbers(_chips_in_scope(reach.scope, chip, chips)), reach.scope, reach.why), chip
     why = f"{reach.why}, but this node does not tell its physical ids, so any of them may be among those"
     return ResetPlan(number, _numbers(chips), reach.scope, why), chip

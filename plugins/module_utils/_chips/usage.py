@@ -17,7 +17,7 @@ from .._system import holders as device_holders
 from .._system.holders import Holder
 from .._vendor import buses, driver_tree
 from .._vendor.smi import NpuSmi
-from .._vendor.smi_table import Chip, Reading
+from .._vendor.smi_table import Chip, SmiReading
 from .ids import confirmed_chips
 
 # A monitor's query holds the driver for less than this.
@@ -56,7 +56,7 @@ def _every_chip(chips: list[Chip]) -> list[int]:
     return sorted(seen if len(seen) >= count else seen | set(range(count)))
 
 
-def _unlisted_chips(reading: Reading | None, chips: list[Chip], every: list[int]) -> list[int]:
+def _unlisted_chips(reading: SmiReading | None, chips: list[Chip], every: list[int]) -> list[int]:
     """Return the chips whose processes npu-smi does not show: all without its table, else the silent and the split ones."""
     if reading is None or not reading.lists_processes:
         return every
@@ -67,7 +67,7 @@ def _unlisted_chips(reading: Reading | None, chips: list[Chip], every: list[int]
 
 
 def _with_listed(
-    holders: list[Holder], reading: Reading, chips: list[Chip], certain: bool, every: list[int]
+    holders: list[Holder], reading: SmiReading, chips: list[Chip], certain: bool, every: list[int]
 ) -> list[Holder]:
     """Give the holders their chips from npu-smi's table of processes."""
     physical_ids = {(chip.npu_id, chip.chip_id): chip.physical_id for chip in chips if certain}
@@ -88,7 +88,7 @@ def _with_possible_chips(holder: Holder, unlisted: list[int]) -> Holder:
     return replace(holder, possible_chips=sorted(possible - set(holder.chips)))
 
 
-def survey(reading: Reading | None, smi: NpuSmi | None = None) -> Usage:
+def survey(reading: SmiReading | None, smi: NpuSmi | None = None) -> Usage:
     """Gather who holds the devices. `reading` is None if npu-smi did not answer. `smi` confirms inferred physical ids."""
     chips, certain = confirmed_chips(reading, smi)
     holders = device_holders.find()

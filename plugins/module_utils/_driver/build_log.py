@@ -45,14 +45,14 @@ def _of_this_run(log: str, since: float) -> list[str]:
     return list(dict.fromkeys(lines[first:]))
 
 
-def telling_lines(log: str, since: float) -> str:
+def relevant_lines(log: str, since: float) -> str:
     """Return the lines that tell the cause: one that we know, the first errors, or else the last that are not make's own."""
     lines = _of_this_run(log, since)
-    said = [line for line in lines if not re.match(f"{PROGRESS}|{CONSEQUENCE}", line)]
-    known = [line for sign in ADVICE for line in said if re.search(sign, line)]
-    errors = [line for line in said if re.search(ERROR, line)]
+    informative = [line for line in lines if not re.match(f"{PROGRESS}|{CONSEQUENCE}", line)]
+    known = [line for sign in ADVICE for line in informative if re.search(sign, line)]
+    errors = [line for line in informative if re.search(ERROR, line)]
     chosen = list(dict.fromkeys(known[:1] + errors))[:4]
-    return process.tail("\n".join(chosen or said or lines), 6)
+    return process.tail("\n".join(chosen or informative or lines), 6)
 
 
 def advice(log: str, since: float) -> str:

@@ -11,7 +11,7 @@ from .._system import boot, kept_packages, procfs
 from .._vendor import hccn
 from .._vendor.driver_tree import SEVERITY_TABLE
 from . import stage_modules, stage_system, staged_bundles
-from .state import RECORD, AtStartOnly, DriverState, Mode, bundle_folder
+from .driver_state import RECORD, AtStartOnly, DriverState, Mode, bundle_folder
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def read(driver: DriverState) -> Copies:
         program_checksum=record.program,
         missing_modules=missing,
         modules_must_wait=bool(missing) and not is_idle(Question(timeout=QUICK_SECONDS)),
-        late_nodes=stage_system.untouched_nodes() if running else [],
+        late_nodes=stage_system.late_device_nodes() if running else [],
         outdated_files=sorted(stage_system.outdated(running, record)) if running and record.phase else [],
         loses_addresses_on_reset=bool(running and hccn.configured()) and not os.path.isfile(stage_system.BOOT_HOOK),
         waits_for_boot=waiting_for_boot(),

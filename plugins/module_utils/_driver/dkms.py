@@ -16,7 +16,7 @@ from .installer import TIMEOUT
 
 
 @dataclass(frozen=True)
-class Needs:
+class DkmsNeeds:
     # Only an installer that finds DKMS registers the driver with it.
     is_registered: bool
     # What the installer still lacks, to register it.
@@ -31,12 +31,12 @@ def _has_rpm_headers(kernel: str) -> bool:
 
 
 @reads()
-def needs(kernel: str) -> Needs:
+def needs(kernel: str) -> DkmsNeeds:
     has_dkms, running = bool(process.which("dkms")), procfs.kernel()
     to_register = [] if has_dkms else ["dkms"]
     if os_packages.manager() in ("dnf", "yum") and not _has_rpm_headers(running):
         to_register.append(f"kernel-headers-{running}")
-    return Needs(has_dkms and os.path.isdir(driver_tree.DKMS_STATE), to_register, os_packages.missing(kernel))
+    return DkmsNeeds(has_dkms and os.path.isdir(driver_tree.DKMS_STATE), to_register, os_packages.missing(kernel))
 
 
 @changes()
@@ -51,7 +51,7 @@ def build(kernel: str) -> None:
         fix = build_log.advice(text, started) or f"See {log}."
         raise AscendError(
             f"DKMS cannot build the driver for kernel {kernel}: {process.tail(done.output, 2)} "
-            f"From {log}: {build_log.telling_lines(text, started)}",
+            f"From {log}: {build_log.relevant_lines(text, started)}",
             f"{fix} Or make the running kernel the default again.",
             "The node was not rebooted.",
         )

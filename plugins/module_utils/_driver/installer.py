@@ -11,7 +11,7 @@ from .._system import files, kept_packages, process, records
 from .._system import holders as device_holders
 from .._vendor import driver_tree, revocations
 from . import build_log
-from .state import DriverRecord
+from .driver_state import DriverRecord
 
 TIMEOUT = 3000
 INSTALL_LOG = "/var/log/ascend_seclog/ascend_install.log"
@@ -55,22 +55,22 @@ class RevocationCheckFailed(AscendError):
     code = Code.REVOKED
 
 
-def _failure(what: str, done: process.CommandResult, left: str, since: float) -> AscendError:
+def _failure(what: str, done: process.CommandResult, impact: str, since: float) -> AscendError:
     errors = re.findall(r"\[ERROR\](.*)", done.output)
-    said = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
-    detail = f"{what} exited with {done.status}: {said}"
+    message = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
+    detail = f"{what} exited with {done.status}: {message}"
     fix = f"See {INSTALL_LOG}."
-    if BUSY in said:
+    if BUSY in message:
         detail += f" (held by {short_list([str(holder) for holder in device_holders.find()]) or 'an unknown process'})"
-    elif re.search(r"(?i)dkms|ko_install", said):
+    elif re.search(r"(?i)dkms|ko_install", message):
         # A file's time is kept more coarsely than the clock's.
         written = (path for path in BUILD_LOGS if os.path.exists(path) and os.path.getmtime(path) > since - 1)
         log = next(written, INSTALL_LOG)
         text = files.read_text(log)
-        detail += f"\nFrom {log}:\n{build_log.telling_lines(text, since)}\n"
+        detail += f"\nFrom {log}:\n{build_log.relevant_lines(text, since)}\n"
         fix = build_log.advice(text, since) or f"See {log}."
-    kind = RevocationCheckFailed if revocations.REJECTED in said else AscendError
-    return kind(detail, next((advice for sign, advice in ADVICE.items() if sign in said), fix), left)
+    kind = RevocationCheckFailed if revocations.REJECTED in message else AscendError
+    return kind(detail, next((advice for sign, advice in ADVICE.items() if sign in message), fix), impact)
 
 
 def check_intact(path: str) -> None:
@@ -98,7 +98,7 @@ def uninstall_command(path: str) -> list[str]:
     return []
 
 
-def install(path: str, flags: list[str], left: str) -> bool:
+def install(path: str, flags: list[str], impact: str) -> bool:
     """Install it, and return True if it asks for a reboot. Without --quiet its questions would repeat for ever."""
     commands = {
         ".deb": ["dpkg", "--install", path],
@@ -111,7 +111,7 @@ def install(path: str, flags: list[str], left: str) -> bool:
     info = driver_tree.install_info()
     is_half_done = bool(argv) and "Driver_Install_Type" in info and info.get("Driver_Install_Status") != "complete"
     if done.status not in ((0,) if argv else (0, REBOOT_NEEDED)) or is_half_done:
-        raise _failure(os.path.basename(path), done, left, started)
+        raise _failure(os.path.basename(path), done, impact, started)
     return done.status == REBOOT_NEEDED or "Reboot needed" in done.output
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._system.accounts import Account
-from .._vendor.chip_start import Progress
+from .._vendor.chip_start import BootProgress
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,4 @@ class DriverRequest:
 class DriverResult:
     reboot_pending: bool
     # None unless the chips were started now.
-    chips: Progress | None = None
+    chips: BootProgress | None = None

@@ -14,17 +14,19 @@ from .._system import accounts, files, kept_packages, older_formats, process, pr
 from .._system.kept_packages import PackageRef
 from .._vendor import chip_start, driver_tree, hccn, hccn_recovery
 from .._vendor.smi import NpuSmi
-from . import bundle, copies, installer, stage_boot, stage_modules, stage_mounts, stage_system, staged_bundles, state
-from .request import DriverRequest, DriverResult
-from .state import (
-    STAGE_PROGRAM,
-    STAGE_UNIT,
-    AtStartOnly,
-    DriverRecord,
-    InstallPhase,
-    Mode,
-    WaitsForBoot,
+from . import (
+    bundle,
+    copies,
+    driver_state,
+    installer,
+    stage_boot,
+    stage_modules,
+    stage_mounts,
+    stage_system,
+    staged_bundles,
 )
+from .driver_state import STAGE_PROGRAM, STAGE_UNIT, AtStartOnly, DriverRecord, InstallPhase, Mode, WaitsForBoot
+from .request import DriverRequest, DriverResult
 
 # For all that staging does besides waiting for the chips.
 STAGING_SECONDS = 600
@@ -50,7 +52,7 @@ def _install_program(content: bytes, chip_wait: int) -> None:
     files.write(STAGE_PROGRAM, content)
     unit = {"users": f"{systemd.ENGINES} {systemd.KUBELETS}", "folder": records.FOLDER, "python": sys.executable}
     systemd.install(STAGE_UNIT, UNIT.format(**unit, program=STAGE_PROGRAM, seconds=chip_wait + STAGING_SECONDS))
-    with state.RECORD.edited() as record:
+    with driver_state.RECORD.edited() as record:
         record.program, record.chip_wait = files.digest_of(content), chip_wait
     older_formats.link_old_stage_program(STAGE_PROGRAM)
 
@@ -64,7 +66,7 @@ def _record_what_waits_for_boot(record: DriverRecord, is_tuned_now: bool) -> Non
     had_table = os.path.isfile(driver_tree.SEVERITY_TABLE) or record.severities_loaded_in == procfs.boot_id()
     if os.path.isfile(bundled) and not had_table:
         what.add(AtStartOnly.SEVERITIES)
-    with state.RECORD.edited() as saved:
+    with driver_state.RECORD.edited() as saved:
         saved.waits_for_boot = WaitsForBoot(procfs.boot_id(), sorted(what))
 
 
@@ -73,17 +75,17 @@ def _start(version: str, chip_wait: int) -> None:
     since = time.time()
     if process.run(["systemctl", "restart", STAGE_UNIT], chip_wait + STAGING_SECONDS + 60).status:
         lines = systemd.journal(STAGE_UNIT, since)
-        said = [
+        messages = [
             line for line in lines if STAGE_UNIT not in line and not line.startswith(("Starting", "Waiting", "dev:"))
         ]
         raise AscendError(
-            f"Staging driver {version} failed: {' '.join(said[-6:])}",
+            f"Staging driver {version} failed: {' '.join(messages[-6:])}",
             f"See dmesg and journalctl -u {STAGE_UNIT}. npu_driver_chip_wait is the time that chips get to start.",
             "The bundle stays on the node.",
         )
 
 
-def _needs_start(found: state.DriverState, question: Question) -> bool:
+def _needs_start(found: driver_state.DriverState, question: Question) -> bool:
     """Whether the driver must be loaded now. Modules are never loaded under running work."""
     if not (found.complete and found.loaded and found.root):
         return True
@@ -93,7 +95,7 @@ def _needs_start(found: state.DriverState, question: Question) -> bool:
 @changes()
 def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, question: Question) -> DriverResult:
     """Unpack the bundles and start the driver. One that replaces another starts at the next boot."""
-    found, version, account = state.read(), wanted.version, wanted.account
+    found, version, account = driver_state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.PRECOMPILED and versions.same(found.version, version)
     if not wanted.replace and not is_this and found.mode != Mode.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
@@ -105,13 +107,13 @@ def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, ques
         require_idle(question)
     if found.mode not in (Mode.NONE, Mode.PRECOMPILED):
         addresses = hccn.read_config()
-        installer.uninstall(state.RECORD.load(), keep_loaded=True)
+        installer.uninstall(driver_state.RECORD.load(), keep_loaded=True)
         hccn_recovery.restore(addresses)
     other_is_loaded = found.loaded and not is_this and not versions.same(found.removed_version, version)
     # Even a driver that failed to start may have left some of its modules loaded.
     waits = other_is_loaded or (found.reboot_pending if is_this else found.mode != Mode.NONE)
     is_installed = is_this and found.complete
-    with state.RECORD.edited() as record:
+    with driver_state.RECORD.edited() as record:
         record.mode, record.version = Mode.PRECOMPILED, version
         record.phase = InstallPhase.INSTALLED if is_installed else InstallPhase.INSTALLING
         record.user, record.group = account.user, account.group
@@ -123,7 +125,7 @@ def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, ques
     if found.loaded and not waits:
         _record_what_waits_for_boot(record, is_tuned_now=starts)
     _install_program(program, wanted.chip_wait)
-    copies.seal(state.read())
+    copies.seal(driver_state.read())
     progress = None
     if starts:
         _start(version, wanted.chip_wait)
@@ -132,8 +134,8 @@ def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, ques
             hccn.await_links()
     elif not waits:
         stage_boot.put_in_place(record)
-        stage_system.take_in_late_chips(record)
-    with state.RECORD.edited() as record:
+        stage_system.set_up_late_chips(record)
+    with driver_state.RECORD.edited() as record:
         record.phase = InstallPhase.INSTALLED
     return DriverResult(waits, progress)
 
@@ -150,7 +152,7 @@ def take_down() -> None:
 @reads()
 def pack(family: str, folder: str) -> str:
     """Write a bundle of the running driver to `folder`, and return its path."""
-    found, kernel = state.read(), procfs.kernel()
+    found, kernel = driver_state.read(), procfs.kernel()
     if not found.root or not found.loaded or found.reboot_pending:
         raise AscendError("This node has no running driver to pack.", f"Choose a node that passes {commands.VERIFY}.")
     smi = NpuSmi()

@@ -10,7 +10,7 @@ from .._system import files, procfs
 from .._vendor import chip_start, hccn_recovery
 from .._vendor.driver_tree import STAGED
 from . import stage_modules, stage_mounts, stage_system, staged_bundles
-from .state import RECORD, DriverRecord, Mode, bundle_folder
+from .driver_state import RECORD, DriverRecord, Mode, bundle_folder
 
 
 def running_bundle(record: DriverRecord) -> str:
@@ -45,7 +45,7 @@ def _start(record: DriverRecord) -> None:
             f"There is no bundle of driver {record.version} for kernel {procfs.kernel()}. There are: {short_list(others) or 'none'}.",
             impact=Impact.UNKNOWN,
         )
-    staged_bundles.check_whole(bundle)
+    staged_bundles.verify_all_files(bundle)
     put_in_place(record)
     # The main module may not return before its chips have been given their images.
     unloaded = stage_modules.load(STAGED, max(_seconds(record), 120))
@@ -53,7 +53,7 @@ def _start(record: DriverRecord) -> None:
     can_start = not unloaded or os.path.exists("/dev/davinci_manager")
     _log(f"Waiting up to {_seconds(record)} s for the chips to start.")
     progress = chip_start.wait(_seconds(record) if can_start else 0)
-    stage_system.give_device_nodes(record, stage_system.device_nodes())
+    stage_system.set_device_permissions(record, stage_system.device_nodes())
     stage_system.tune()
     _log(f"{progress}.")
     for fault in hccn_recovery.recover_all():

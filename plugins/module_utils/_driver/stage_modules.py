@@ -51,24 +51,24 @@ def load(tree: str, seconds_each: int) -> str:
     ):
         if not _is_loaded(name):
             process.run(["modprobe", name], 120)
-    complaints: dict[str, str] = {}
+    errors: dict[str, str] = {}
 
     def insert(name: str) -> None:
-        if name in waiting and name not in complaints:
-            complaints[name] = ""
+        if name in waiting and name not in errors:
+            errors[name] = ""
             for needed in needs.get(name, []):
                 insert(needed)
-            complaints[name] = process.run(["insmod", waiting[name]], seconds_each).output
+            errors[name] = process.run(["insmod", waiting[name]], seconds_each).output
 
     # A module may not state all that it needs, so those that fail are tried again for as long as others succeed.
     while True:
-        complaints.clear()
+        errors.clear()
         for name in waiting:
             insert(name)
         before, waiting = waiting, _waiting(tree)
         if not waiting or waiting == before:
             break
-    failed = {name: complaints[name].rpartition(": ")[2] for name in missing(tree)}
+    failed = {name: errors[name].rpartition(": ")[2] for name in missing(tree)}
     # A module that only lacks another's symbols is not the cause.
     causes = {name: why for name, why in failed.items() if "Unknown symbol" not in why} or failed
     return short_list([f"{name} does not load: {why}" for name, why in causes.items()], 3)

@@ -11,7 +11,7 @@ from .._system import files as system_files
 from .._system import process
 from .._vendor import driver_tree, hccn_recovery
 from .._vendor.driver_tree import INSTALL_INFO, SEVERITY_TABLE
-from .state import DriverRecord
+from .driver_state import DriverRecord
 
 # The kernel runs it whenever a chip has booted. It gives the chip its owner and its address.
 BOOT_HOOK = "/usr/bin/device_boot_init.sh"
@@ -81,12 +81,12 @@ def device_nodes() -> list[str]:
     return [f"/dev/{name}" for name in system_files.list_folder("/dev") if re.fullmatch(DEVICE_NODE, name)]
 
 
-def untouched_nodes() -> list[str]:
+def late_device_nodes() -> list[str]:
     """Those that are still as the kernel made them, since their chips started after the wait had ended."""
     return [path for path in device_nodes() if os.stat(path).st_mode & 0o777 == 0o600]
 
 
-def give_device_nodes(record: DriverRecord, paths: list[str]) -> None:
+def set_device_permissions(record: DriverRecord, paths: list[str]) -> None:
     for path in paths:
         shutil.chown(path, record.user, record.group)
         os.chmod(path, 0o666 if record.for_all else 0o660)
@@ -96,9 +96,9 @@ def give_device_nodes(record: DriverRecord, paths: list[str]) -> None:
                 os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
 
 
-def take_in_late_chips(record: DriverRecord) -> None:
-    late = untouched_nodes()
-    give_device_nodes(record, late)
+def set_up_late_chips(record: DriverRecord) -> None:
+    late = late_device_nodes()
+    set_device_permissions(record, late)
     hccn_recovery.recover([int(chip) for chip in re.findall(CHIP_NODE, " ".join(late))])
 
 

@@ -11,7 +11,7 @@ from .._system import archive, files, older_formats, process
 from .._system import seal as system_seal
 from .._vendor.driver_tree import SEVERITY_TABLE, module_name
 from . import bundle
-from .state import bundle_folder
+from .driver_state import bundle_folder
 
 # What /usr/local/dcmi gets. Some packages have every library directly in lib64.
 DCMI_FILES = ("driver/lib64/driver/libdcmi.so", "driver/lib64/libdcmi.so", "driver/include/dcmi_interface_api.h")
@@ -44,7 +44,7 @@ def integrity(folder: str, hash_all: bool = False) -> system_seal.Integrity:
     return system_seal.verify_checksums(folder, sealed, hash_all)
 
 
-def check_whole(folder: str) -> None:
+def verify_all_files(folder: str) -> None:
     """Read every file. What is found damaged loses its stamp, so that later runs see it without reading all."""
     damaged = integrity(folder, hash_all=True).damaged
     if damaged:

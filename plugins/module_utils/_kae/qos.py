@@ -12,8 +12,8 @@ from typing import Callable, Sequence, TypeVar
 
 from .._base.errors import AscendError, Impact, short_list
 from .._system import files, pci
-from . import devices
-from .devices import KaeFunction
+from . import kae_devices
+from .kae_devices import KaeFunction
 
 T = TypeVar("T")
 DEBUGFS = "/sys/kernel/debug"
@@ -35,7 +35,8 @@ CAUSES = {
 @dataclass(frozen=True)
 class QosReading:
     value: int | None
-    trouble: str = ""
+    # Why there is no value.
+    error: str = ""
 
 
 def parse_value(given: object, device: str) -> int:
@@ -57,7 +58,7 @@ def parse_address(given: object) -> str:
 
 
 def find(address: str) -> KaeFunction:
-    function = devices.describe(address)
+    function = kae_devices.describe(address)
     if function:
         return function
     if os.path.exists(f"{pci.DEVICES}/{address}"):
@@ -107,7 +108,7 @@ def check_support(function: KaeFunction, needs_driver: bool = True) -> None:
             ) from error
 
 
-def _patiently(path: str, flags: int, act: Callable[[int], T], timeout: float) -> T:
+def _retry_while_busy(path: str, flags: int, act: Callable[[int], T], timeout: float) -> T:
     """One call for each open: every read repeats the whole exchange, and a second write would be ignored."""
     deadline = time.monotonic() + timeout
     while True:
@@ -140,7 +141,7 @@ def read(function: KaeFunction, timeout: float = DEFAULT_TIMEOUT) -> QosReading:
     # A read does not wake a suspended function, so trying again is of no use.
     asleep = pci.attribute(function.address, "power/runtime_status") == "suspended"
     try:
-        text = _patiently(
+        text = _retry_while_busy(
             _file(function.engine, function.address), os.O_RDONLY, lambda fd: os.read(fd, 256), 0 if asleep else timeout
         )
     except OSError as error:
@@ -171,7 +172,7 @@ def _write(function: KaeFunction, value: int, timeout: float, done: list[str]) -
     # Always through its own PF: older drivers accept another card's address, and throttle a function of theirs.
     line = f"{function.address} {value}\n".encode()
     try:
-        _patiently(_file(function.engine, function.pf), os.O_WRONLY, lambda fd: os.write(fd, line), timeout)
+        _retry_while_busy(_file(function.engine, function.pf), os.O_WRONLY, lambda fd: os.write(fd, line), timeout)
     except OSError as error:
         raise AscendError(
             f"Cannot set {function.address} to {value}: {_cause(error)}.",
@@ -183,7 +184,7 @@ def _write(function: KaeFunction, value: int, timeout: float, done: list[str]) -
 def resolve(entries: Sequence[tuple[object, object]]) -> dict[KaeFunction, int]:
     """Check each device and value as the user gave them. One error names all that are not valid."""
     wanted: dict[KaeFunction, int] = {}
-    complaints = []
+    errors = []
     for device, given in entries:
         try:
             address = parse_address(device)
@@ -192,9 +193,9 @@ def resolve(entries: Sequence[tuple[object, object]]) -> dict[KaeFunction, int]:
             if wanted.setdefault(function, value) != value:
                 raise AscendError(f"{address} is listed with both {wanted[function]} and {value}.", "Keep one.")
         except AscendError as error:
-            complaints.append(f"{error.detail} {error.fix}")
-    if complaints:
-        raise AscendError("\n".join(dict.fromkeys(complaints)))
+            errors.append(f"{error.detail} {error.fix}")
+    if errors:
+        raise AscendError("\n".join(dict.fromkeys(errors)))
     return wanted
 
 
@@ -226,7 +227,7 @@ def converge(
         for function in filter(is_readable, due):
             found = after[function.address]
             if found.value != wanted[function]:
-                reading = f"failed: {found.trouble}" if found.trouble else f"gives {found.value}"
+                reading = f"failed: {found.error}" if found.error else f"gives {found.value}"
                 wrong.append(f"{function.address} was set to {wanted[function]}, but reading it back {reading}")
         if wrong:
             raise AscendError(

@@ -9,9 +9,9 @@ from typing import Callable
 
 from .._base.errors import AscendError, Impact, Problem, as_ascend_error, short_list
 from .._system import files, pci, process
-from . import devices, qos
-from .devices import KaeFunction
-from .record import RECORD, KaeSpec
+from . import kae_devices, qos
+from .kae_devices import KaeFunction
+from .kae_record import RECORD, KaeSpec
 
 NO_ENGINE = (
     "Engines are missing from the bus without their licence (load it in the iBMC, then power-cycle), "
@@ -32,18 +32,18 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Mend:
+class PlannedChange:
     difference: Difference
-    act: Callable[[], None]
+    apply: Callable[[], None]
 
 
 def _words(parameters: dict[str, str]) -> list[str]:
     return [f"{name}={value}" for name, value in parameters.items()]
 
 
-def _shortfall(engine: str, wanted: dict[str, str]) -> str:
+def _binding_problem(engine: str, wanted: dict[str, str]) -> str:
     """modprobe succeeds even when the driver takes no device, or cannot give it the uacce device that was asked for."""
-    pfs = [function for function in devices.scan() if function.engine == engine and not function.is_vf]
+    pfs = [function for function in kae_devices.scan() if function.engine == engine and not function.is_vf]
     unbound = [pf.address for pf in pfs if not pf.driver]
     bare = [pf.address for pf in pfs if pf.driver == engine and not pf.uacce and wanted.get("uacce_mode", "0") != "0"]
     if unbound:
@@ -53,33 +53,33 @@ def _shortfall(engine: str, wanted: dict[str, str]) -> str:
 
 def _load(engine: str, parameters: dict[str, str]) -> str:
     """Load the module anew. Return modprobe's complaint, or nothing."""
-    if devices.parameters(engine) is not None:
+    if kae_devices.parameters(engine) is not None:
         process.must_run(["modprobe", "-r", engine])
     done = process.run(["modprobe", engine, *_words(parameters)], 120)
     return process.tail(done.output, 1) or "modprobe failed" if done.status else ""
 
 
 def _reload(engine: str, wanted: dict[str, str], before: dict[str, str] | None, must_bind: bool) -> None:
-    trouble = _load(engine, wanted) or (_shortfall(engine, wanted) if must_bind else "")
-    if trouble:
+    problem = _load(engine, wanted) or (_binding_problem(engine, wanted) if must_bind else "")
+    if problem:
         # The driver's defaults stand in for a module that was not loaded.
         earlier = {name: value for name, value in (before or {}).items() if name in wanted}
-        is_back = not _load(engine, earlier) and not _shortfall(engine, earlier)
+        is_back = not _load(engine, earlier) and not _binding_problem(engine, earlier)
         raise AscendError(
-            f"{engine} does not load with {' '.join(_words(wanted)) or 'its defaults'}: {trouble}.",
+            f"{engine} does not load with {' '.join(_words(wanted)) or 'its defaults'}: {problem}.",
             NO_SMMU if wanted.get("uacce_mode") == "1" else "See dmesg. Only KAE's own driver takes uacce_mode=2.",
             "It was loaded as before." if is_back else Impact.UNKNOWN,
         )
 
 
-class Setup:
+class SetupPlanner:
     """Compares the engines with what is wanted. `pods` has the Pod that holds each VF."""
 
     def __init__(self, wanted: KaeSpec, pods: dict[str, str]) -> None:
         self.wanted = wanted
         self.pods = pods
         self.problems: list[Problem] = []
-        self.functions = devices.scan()
+        self.functions = kae_devices.scan()
         self.pfs = [function for function in self.functions if not function.is_vf]
 
     def _refuse(self, detail: str, fix: str) -> None:
@@ -87,7 +87,7 @@ class Setup:
             self.problems.append(Problem(detail, fix))
 
     def _refuse_if_used(self, functions: list[KaeFunction], action: str) -> None:
-        users = {**devices.users(functions), **self.pods}
+        users = {**kae_devices.users(functions), **self.pods}
         used = [
             f"{function.address} by {users[function.address]}" for function in functions if function.address in users
         ]
@@ -97,48 +97,52 @@ class Setup:
                 "Run again when they are free.",
             )
 
-    def modules(self) -> list[Mend]:
+    def modules(self) -> list[PlannedChange]:
         present = sorted({pf.engine for pf in self.pfs})
         absent = sorted(set(self.wanted.engines) - set(present))
         if absent or not present:
             self._refuse(f"No {short_list(absent) or 'KAE'} engine is on the PCI bus.", NO_ENGINE)
         return list(filter(None, map(self._module, present)))
 
-    def _module(self, engine: str) -> Mend | None:
-        loaded, wanted = devices.parameters(engine), self.wanted.of(engine).parameters
+    def _module(self, engine: str) -> PlannedChange | None:
+        loaded, wanted = kae_devices.parameters(engine), self.wanted.of(engine).parameters
         has_parameters = loaded is not None and all(loaded.get(name, value) == value for name, value in wanted.items())
         # An engine that the inventory does not list is loaded if need be, and otherwise left as it is.
         is_listed = engine in self.wanted.engines
-        shortfall = _shortfall(engine, wanted) if has_parameters and is_listed else ""
-        if has_parameters and not shortfall:
+        binding_problem = _binding_problem(engine, wanted) if has_parameters and is_listed else ""
+        if has_parameters and not binding_problem:
             return None
         if loaded is not None:
             self._refuse_if_used(
                 [function for function in self.functions if function.engine == engine],
                 f"Reloading {engine} for its parameters",
             )
-            if files.read_text(f"{devices.MODULES}/{engine}/refcnt").strip() not in ("", "0"):
+            if files.read_text(f"{kae_devices.MODULES}/{engine}/refcnt").strip() not in ("", "0"):
                 self._refuse(f"{engine} has other parameters, and is in use.", "Run again when it is free.")
         if process.run(["modinfo", engine]).status:
             self._refuse(f"This kernel has no {engine} module.", "Install KAE's driver for it.")
         pfs = [pf.address for pf in self.pfs if pf.engine == engine]
         if wanted.get("uacce_mode") == "1" and not all(os.path.exists(f"{pci.DEVICES}/{pf}/iommu_group") for pf in pfs):
             self._refuse(f"The SMMU is off for {engine}.", NO_SMMU)
-        was = "not loaded" if loaded is None else shortfall or " ".join(f"{name}={loaded.get(name)}" for name in wanted)
+        was = (
+            "not loaded"
+            if loaded is None
+            else binding_problem or " ".join(f"{name}={loaded.get(name)}" for name in wanted)
+        )
         after = " ".join(_words(wanted)) or "loaded"
-        return Mend(
+        return PlannedChange(
             Difference("kae.modules", f"module {engine}", was, after),
             lambda: _reload(engine, wanted, loaded, is_listed),
         )
 
-    def vfs(self) -> list[Mend]:
+    def vfs(self) -> list[PlannedChange]:
         return list(filter(None, map(self._vfs_of, self.pfs)))
 
-    def _vfs_of(self, pf: KaeFunction) -> Mend | None:
+    def _vfs_of(self, pf: KaeFunction) -> PlannedChange | None:
         wanted, now, most = (
             self.wanted.of(pf.engine).vfs,
-            devices.count(pf, "sriov_numvfs"),
-            devices.count(pf, "sriov_totalvfs"),
+            kae_devices.count(pf, "sriov_numvfs"),
+            kae_devices.count(pf, "sriov_totalvfs"),
         )
         if wanted is None or wanted == now:
             return None
@@ -158,14 +162,14 @@ class Setup:
             except OSError as error:
                 with contextlib.suppress(OSError):
                     _set_vfs(pf, now)
-                left = f"It has {devices.count(pf, 'sriov_numvfs')}."
+                left = f"It has {kae_devices.count(pf, 'sriov_numvfs')}."
                 raise AscendError(
                     f"{pf.address} refuses {wanted} VFs: {error.strerror}.",
                     "A VF may be in use, or pf_q_num may leave too few queues; see dmesg.",
                     left,
                 ) from error
 
-        return Mend(Difference("kae.vfs", f"VFs of {pf.engine} {pf.address}", str(now), str(wanted)), create)
+        return PlannedChange(Difference("kae.vfs", f"VFs of {pf.engine} {pf.address}", str(now), str(wanted)), create)
 
     def is_left_to_plugin(self, function: KaeFunction) -> bool:
         """With -enable-qos the device plugin overwrites the value of each VF that it hands out."""
@@ -189,7 +193,9 @@ class Setup:
         index = int(address[-4:-2], 16) * 8 + int(address[-1])
         for pf in self.pfs:
             vfs = self.wanted.of(pf.engine).vfs
-            if pf.address[:-4] == address[:-4] and index <= (devices.count(pf, "sriov_numvfs") if vfs is None else vfs):
+            if pf.address[:-4] == address[:-4] and index <= (
+                kae_devices.count(pf, "sriov_numvfs") if vfs is None else vfs
+            ):
                 return pf
         return None
 
@@ -221,14 +227,14 @@ def _set_vfs(pf: KaeFunction, number: int) -> None:
 
 def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
     """Each stage looks afresh, since the one before it makes and unmakes functions."""
-    for stage in (Setup.modules, Setup.vfs):
-        setup = Setup(wanted, pods)
-        mends = stage(setup)
-        if mends and setup.problems:
+    for stage in (SetupPlanner.modules, SetupPlanner.vfs):
+        setup = SetupPlanner(wanted, pods)
+        changes = stage(setup)
+        if changes and setup.problems:
             raise AscendError(setup.problems[0].detail, setup.problems[0].fix, Impact.UNKNOWN)
-        for mend in mends:
-            mend.act()
-        remaining = stage(Setup(wanted, pods)) if mends else []
+        for change in changes:
+            change.apply()
+        remaining = stage(SetupPlanner(wanted, pods)) if changes else []
         if remaining:
             left = remaining[0].difference
             raise AscendError(
@@ -236,13 +242,13 @@ def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
                 "See dmesg.",
                 Impact.UNKNOWN,
             )
-    values = Setup(wanted, pods).own_values()
+    values = SetupPlanner(wanted, pods).own_values()
     qos.converge(qos.resolve([(function.address, value) for function, value in values.items()]))
 
 
 def restore() -> str | None:
     """Run at boot. Return the errors, or None. Trouble with one engine or its parameters does not cost the rest."""
-    record, complaints = RECORD.find(), []
+    record, errors = RECORD.find(), []
     if record is None:
         return f"{RECORD.path} is gone."
     for engines in [{name: spec} for name, spec in record.wanted.engines.items()] or [{}]:
@@ -252,5 +258,5 @@ def restore() -> str | None:
                 apply(replace(record.wanted, engines=attempt), {})
                 break
             except (AscendError, OSError) as error:
-                complaints.append(str(as_ascend_error(error)))
-    return "\n".join(dict.fromkeys(complaints)) or None
+                errors.append(str(as_ascend_error(error)))
+    return "\n".join(dict.fromkeys(errors)) or None

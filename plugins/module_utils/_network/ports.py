@@ -15,7 +15,7 @@ from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, IPV6, MTU, NETDETECT, TLS
 from .._vendor.hccn_tls import Certificate
 from .._vendor.smi import NpuSmi
-from .record import RECORD, PortRecord
+from .port_record import RECORD, PortRecord
 
 AT_ONCE = 8
 
@@ -67,7 +67,7 @@ class Port:
         ]
         return hccn_settings.in_order(names)
 
-    def needs_the_chip(self, wanted: dict[str, str]) -> bool:
+    def needs_live_change(self, wanted: dict[str, str]) -> bool:
         """Otherwise at most the file differs, which can be mended under a running job."""
         return any(self.live.get(name) != value for name, value in wanted.items())
 
@@ -102,7 +102,7 @@ def _unreadable(chip: int, answer: str) -> Port:
 def _ask_settings(chip: int, further_names: list[str]) -> dict[str, str]:
     """Ask for the gateway and the netdetect address only of an IP version that the port has."""
     answers = hccn_settings.ask(chip, [*ADDRESSES, MTU, TLS, *further_names])
-    sides = [side for side in ("", IPV6) if hccn_settings.in_answer(side + ADDRESS, answers[side + ADDRESS])]
+    sides = [side for side in ("", IPV6) if hccn_settings.parse_answer(side + ADDRESS, answers[side + ADDRESS])]
     names = [side + name for side in sides for name in (GATEWAY, NETDETECT) if side + name not in answers]
     return {**answers, **hccn_settings.ask(chip, names)}
 
@@ -118,7 +118,7 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
     for answer in answers.values():
         if hccn.NO_ANSWER.search(answer):
             return _unreadable(chip, answer)
-    live = hccn_settings.in_answers(answers)
+    live = hccn_settings.parse_answers(answers)
     is_watching = has_link and (NETDETECT in live or IPV6 + NETDETECT in live)
     switch, switch_port = hccn_status.neighbour(hccn.on_chip(chip, "-lldp", "-g"))
     if not has_link and not switch:
@@ -128,7 +128,7 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
     return Port(
         chip,
         live=live,
-        saved=hccn_settings.in_file(config, chip),
+        saved=hccn_settings.parse_config(config, chip),
         conflicts=hccn_settings.conflicts(config, chip),
         has_link=has_link,
         speed=hccn_status.speed(hccn.on_chip(chip, "-speed", "-g")),

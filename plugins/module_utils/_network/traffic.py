@@ -40,7 +40,7 @@ class Ping:
     result: PingResult = PingResult.NOT_SENT
     commands: int = 0
     # The tool's words, if it was not sent.
-    said: str = ""
+    error: str = ""
     # Some packet came back, so the target exists.
     is_answered: bool = False
 
@@ -49,24 +49,24 @@ def _version_option(address: str) -> list[str]:
     return ["-inet6"] if ":" in address else []
 
 
-def _once(ping: Ping, size: int) -> str:
+def _ping_once(ping: Ping, size: int) -> str:
     if ping.over_hccs:
         return hccn.on_chip(ping.chip, "-hccs_ping", "-g", "sdid", ping.target, timeout=90)
     word = "ipv6_address" if ":" in ping.target else "address"
     return hccn.on_chip(ping.chip, "-ping", *_version_option(ping.target), "-g", word, ping.target, "pkt", str(size))
 
 
-def _sent(ping: Ping) -> Ping:
-    answer = _once(ping, ping.size)
+def _send(ping: Ping) -> Ping:
+    answer = _ping_once(ping, ping.size)
     lost = hccn_status.packets_lost(answer)
     if lost is None:
-        return replace(ping, commands=1, said=hccn_status.reason(answer) or "hccn_tool gave no reason")
+        return replace(ping, commands=1, error=hccn_status.reason(answer) or "hccn_tool gave no reason")
     is_answered = hccn_status.is_answered(answer)
     if is_answered or ping.over_hccs:
         return replace(
             ping, result=PingResult.LOST if lost else PingResult.ARRIVED, commands=1, is_answered=is_answered
         )
-    is_size = hccn_status.packets_lost(_once(ping, SMALL_PACKET)) == 0
+    is_size = hccn_status.packets_lost(_ping_once(ping, SMALL_PACKET)) == 0
     return replace(ping, result=PingResult.TOO_BIG if is_size else PingResult.LOST, commands=2, is_answered=is_size)
 
 
@@ -75,7 +75,7 @@ def send_pings(pings: list[Ping]) -> list[Ping]:
     """A chip takes eight pings at once, and over HCCS only one goes at a time."""
     require_root("Pinging from a chip")
     with ThreadPoolExecutor(8) as roce, ThreadPoolExecutor(1) as hccs:
-        futures = [(hccs if ping.over_hccs else roce).submit(_sent, ping) for ping in pings]
+        futures = [(hccs if ping.over_hccs else roce).submit(_send, ping) for ping in pings]
     return [future.result() for future in futures]
 
 
@@ -106,17 +106,17 @@ def start_receivers(transfers: list[Transfer], question: Question) -> list[Trans
     for transfer in _idle(transfers, question):
         _reset(transfer.chip)
         test = [program, "-i", str(transfer.chip), "-roce_test", *_version_option(transfer.address), *TEST, "-tcp"]
-        keeper = subprocess.Popen(
+        receiver = subprocess.Popen(
             ["sh", "-c", RECEIVE_AND_RESET, "sh", *test],
             stdin=subprocess.DEVNULL,
             env={**os.environ, "PATH": process.search_path(), **environment},
             start_new_session=True,
         )
-        started.append(replace(transfer, pid=keeper.pid))
+        started.append(replace(transfer, pid=receiver.pid))
     return started
 
 
-def _measured(transfer: Transfer) -> Transfer:
+def _measure(transfer: Transfer) -> Transfer:
     # This command takes `address` for IPv6 too.
     test = [*_version_option(transfer.address), *TEST, "address", transfer.address, "-tcp"]
     _reset(transfer.chip)
@@ -129,7 +129,7 @@ def _measured(transfer: Transfer) -> Transfer:
 def run_senders(transfers: list[Transfer], question: Question) -> list[Transfer]:
     """One at a time, so that they do not share a switch's uplink."""
     require_root("The bandwidth test")
-    return [_measured(transfer) for transfer in _idle(transfers, question)]
+    return [_measure(transfer) for transfer in _idle(transfers, question)]
 
 
 @changes()

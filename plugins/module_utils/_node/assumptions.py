@@ -7,9 +7,9 @@ import os
 import re
 
 from .._base.errors import AscendError
+from .._driver.driver_state import STAGE_UNIT
 from .._driver.installer import BUILD_LOGS, INSTALL_LOG
-from .._driver.state import STAGE_UNIT
-from .._kae import devices as kae_devices
+from .._kae import kae_devices
 from .._runtime import log as runtime_log
 from .._system import files as system_files
 from .._system import holders as device_holders

@@ -9,7 +9,7 @@ from .._base.operation import reads, require_root
 from .._chips.ids import QUICK_SECONDS
 from .._chips.usage import Usage, survey
 from .._engine.choice import EnginePreference
-from .._kae import devices as kae_devices
+from .._kae import kae_devices
 from .._runtime.log import Refusal, recent_refusals
 from .._system import lock
 from .._system.identity import Identity, identity
@@ -71,8 +71,8 @@ def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DE
         smi_error, is_stuck = chip_start.STILL_BOOTING, False
     functions = [function.address for function in kae_devices.scan()]
     recorded = KNOWN_CHIPS.load().serials
-    told = {card: serial for card, serial in serials.items() if serial}
-    new_cards = [int(card) for card, serial in told.items() if recorded.get(card) not in (None, "", serial)]
+    reported = {card: serial for card, serial in serials.items() if serial}
+    new_cards = [int(card) for card, serial in reported.items() if recorded.get(card) not in (None, "", serial)]
     return DeviceFacts(
         identity(),
         found,
@@ -81,7 +81,7 @@ def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DE
         functions,
         _ascend_handlers(),
         recent_refusals(),
-        {**recorded, **told},
+        {**recorded, **reported},
         new_cards,
         is_stuck,
         is_booting,

@@ -124,14 +124,14 @@ def gather(most_bytes: int) -> Gathered:
 
 
 @dataclass(frozen=True)
-class VendorsArchive:
+class VendorArchive:
     name: str
     content: bytes
 
 
 @reads(secret=True, urgent=True)
 @lock.querying()
-def vendors_logs(most_bytes: int) -> VendorsArchive:
+def vendor_logs(most_bytes: int) -> VendorArchive:
     tree = driver_tree.find() or driver_tree.USUAL
     with tempfile.TemporaryDirectory(prefix="npuops-", dir="/var/tmp") as folder:
         collector = ["bash", f"{tree}/tools/npu_log_collect.sh", "-p", folder]
@@ -144,4 +144,4 @@ def vendors_logs(most_bytes: int) -> VendorsArchive:
             raise AscendError(
                 f"Its archive has {size / (1 << 20):.1f} MiB, which is over the size limit. Raise ascend_evidence_vendor_max_mb."
             )
-        return VendorsArchive(os.path.basename(made[0]), files.read_bytes(made[0]) or b"")
+        return VendorArchive(os.path.basename(made[0]), files.read_bytes(made[0]) or b"")

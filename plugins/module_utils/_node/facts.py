@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from .._base.errors import AscendError
 from .._base.operation import require_root
 from .._chips.ids import with_certain_ids
-from .._driver import state as driver_state
-from .._driver.state import Mode
+from .._driver import driver_state
+from .._driver.driver_state import Mode
 from .._engine.choice import EnginePreference
 from .._system import lock
 from .._vendor import buses

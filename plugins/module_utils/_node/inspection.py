@@ -11,8 +11,8 @@ from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._driver import readiness as driver_readiness
 from .._driver.copies import Copies
+from .._driver.driver_state import DriverState
 from .._driver.readiness import Readiness
-from .._driver.state import DriverState
 from .._engine import images as engine_images
 from .._engine import pod_resources
 from .._engine.choice import EnginePreference
@@ -22,7 +22,7 @@ from .._runtime.runtime_state import RuntimeState
 from .._system import boot, kept_packages, os_packages, procfs, records
 from .._system.accounts import Account
 from .._system.identity import Identity, identity
-from .._system.pci import Function
+from .._system.pci import PciFunction
 from .._vendor import buses
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
@@ -38,7 +38,7 @@ class Inspection:
     kernel: str
     installed_kernels: list[str]
     next_kernel: str
-    pci: list[Function]
+    pci: list[PciFunction]
     on_unified_bus: bool
     # The chips' PCI addresses as site has recorded them, so that a card that leaves the bus is noticed.
     known_addresses: list[str]

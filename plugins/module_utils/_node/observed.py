@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from .._base.errors import AscendError, Problem
 from .._driver import copies as driver_copies
-from .._driver import state as driver_state
+from .._driver import driver_state
 from .._driver.copies import Copies
-from .._driver.state import DriverState
+from .._driver.driver_state import DriverState
 from .._engine.choice import EngineChoice, EnginePreference, choose
 from .._engine.interface import EngineReading
 from .._runtime import runtime_state

@@ -14,15 +14,20 @@ from .._system import lock
 # Ansible sends a node only the files that it finds imported. Each is loaded when it is needed, which keeps a run short.
 if TYPE_CHECKING:
     from .._chips import ids, repairs, reset, usage  # noqa: F401
-    from .._driver import dkms  # noqa: F401
-    from .._driver import install as driver_install  # noqa: F401
+    from .._driver import (
+        dkms,  # noqa: F401
+        driver_install,  # noqa: F401
+    )
     from .._engine import images, pod_resources  # noqa: F401
     from .._engine.containerd import change  # noqa: F401
     from .._engine.docker import change as docker_change  # noqa: F401
     from .._engine.docker import probe  # noqa: F401
-    from .._kae import node  # noqa: F401
-    from .._network import change as network_change  # noqa: F401
-    from .._network import ports, traffic  # noqa: F401
+    from .._kae import kae_operations  # noqa: F401
+    from .._network import (  # noqa: F401
+        port_change,
+        ports,
+        traffic,
+    )
     from .._runtime import (
         chip_wait,  # noqa: F401
         runtime_install,  # noqa: F401

@@ -63,7 +63,7 @@ def _add_first_port(gathered: Gathered) -> None:
         gathered.texts["port"] = ""
         return
     chip, address = configured[0]
-    for query in (hccn.address_question(chip, address), ["-i", str(chip), "-link", "-g"]):
+    for query in (hccn.address_query(chip, address), ["-i", str(chip), "-link", "-g"]):
         gathered.texts[f"hccn_tool {' '.join(query)}"] = hccn.tool(*query)
     gathered.texts["port"] = "\n".join(hccn.on_chip(chip, option, "-g") for option in PORT_OPTIONS)
 

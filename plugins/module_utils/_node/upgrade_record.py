@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from .._base import commands, wire
 from .._base.operation import changes
-from .._driver import state as driver_state
-from .._driver.state import Mode
+from .._driver import driver_state
+from .._driver.driver_state import Mode
 from .._system import files, kept_packages
 from .._system.kept_packages import PackageRef
 from .._system.records import Record

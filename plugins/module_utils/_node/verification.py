@@ -13,10 +13,9 @@ from .._base.operation import reads, require_root
 from .._chips import checks as chip_checks
 from .._chips.ids import with_certain_ids
 from .._chips.usage import Usage, survey
-from .._driver import checks as driver_checks
-from .._driver import mounted_files
+from .._driver import driver_checks, mounted_files
 from .._driver.copies import Copies
-from .._driver.state import DriverState, Mode
+from .._driver.driver_state import DriverState, Mode
 from .._engine.choice import EnginePreference
 from .._engine.interface import NO_ENGINE
 from .._runtime import runtime_checks, runtime_state
@@ -27,7 +26,7 @@ from .._system.identity import Identity, identity
 from .._vendor import buses, chip_start, driver_tree
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
-from .._vendor.smi_table import Chip, Reading
+from .._vendor.smi_table import Chip, SmiReading
 from . import observed
 from .observed import ObservedEngine
 from .upgrade_record import UPGRADE
@@ -122,8 +121,8 @@ def _cards(boards: dict[int, dict[str, str]]) -> list[Card]:
 
 
 def _chips(
-    pci: list[system_pci.Function], expected: Expected, copies: Copies
-) -> tuple[Reading | None, list[Card], list[Check]]:
+    pci: list[system_pci.PciFunction], expected: Expected, copies: Copies
+) -> tuple[SmiReading | None, list[Card], list[Check]]:
     try:
         smi = NpuSmi(timeout=expected.timeout)
         reading = smi.read()

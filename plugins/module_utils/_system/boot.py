@@ -50,7 +50,7 @@ def next_kernel() -> str:
             return default.group(1)
     paths = ["/etc/default/grub", *sorted(glob.glob("/etc/default/grub.d/*.cfg"))]
     config = _grub_file("grub.cfg")
-    setting = grub.default_of("\n".join(map(files.read_text, paths)), config)
+    setting = grub.default_entry("\n".join(map(files.read_text, paths)), config)
     return grub.choose_kernel(installed_kernels(), setting, environment, config)
 
 

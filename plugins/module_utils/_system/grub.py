@@ -24,7 +24,7 @@ def _unquoted(word: str) -> str:
     return word[1:-1] if word[:1] in ("'", '"') else word
 
 
-def menu_of(config: str) -> list[MenuEntry]:
+def parse_menu(config: str) -> list[MenuEntry]:
     open_blocks = [MenuEntry([])]
     for line in map(str.strip, config.splitlines()):
         title = re.match(rf"(?:menuentry|submenu)\s+{WORD}.*{{$", line)
@@ -41,7 +41,7 @@ def menu_of(config: str) -> list[MenuEntry]:
     return open_blocks[0].entries
 
 
-def default_of(settings: str, config: str) -> str:
+def default_entry(settings: str, config: str) -> str:
     """The generated config is what GRUB reads. Without one the settings say, where the last assignment wins."""
     generated = [word for word in re.findall(rf"(?m)^\s*set default={WORD}", config) if "next_entry" not in word]
     assigned = re.findall(rf"(?m)^\s*(?:export\s+)?GRUB_DEFAULT={WORD}", settings)
@@ -62,7 +62,7 @@ def choose_kernel(kernels: list[str], default: str, environment: str, config: st
     saved = files.key_values(environment)
     choice = saved.get("next_entry") or (saved.get("saved_entry") if default == "saved" else default) or "0"
     # Entries that GRUB makes at boot, from /boot/loader, are not in its config.
-    menu = [] if re.search(r"(?m)^\s*blscfg", config) else menu_of(config)
+    menu = [] if re.search(r"(?m)^\s*blscfg", config) else parse_menu(config)
     named = [kernel for kernel in kernels if kernel in choice]
     if _in_menu(menu, choice) or named:
         return _in_menu(menu, choice) or max(named, key=len)

@@ -36,7 +36,7 @@ CARD_WITHOUT_PORT = "4000"
 
 
 @dataclass(frozen=True)
-class Function:
+class PciFunction:
     address: str
     family: str
     chips: int
@@ -53,14 +53,14 @@ def attribute(address: str, name: str, devices: str = DEVICES) -> str:
     return files.read_text(f"{devices}/{address}/{name}").strip().lower().replace("0x", "", 1)
 
 
-def has_port(function: Function) -> bool:
+def has_port(function: PciFunction) -> bool:
     """Whether the chip has a RoCE port that we can manage."""
     if function.family == "910b" and attribute(function.address, "subsystem_device") == CARD_WITHOUT_PORT:
         return False
     return function.family in FAMILIES_WITH_NETWORK
 
 
-def scan(devices: str = DEVICES) -> list[Function]:
+def scan(devices: str = DEVICES) -> list[PciFunction]:
     found = []
     for address in files.list_folder(devices):
         vendor = attribute(address, "vendor", devices)
@@ -70,5 +70,5 @@ def scan(devices: str = DEVICES) -> list[Function]:
         if device in (FAMILIES if vendor == HUAWEI else PARTNERS_DEVICES):
             family = FAMILIES[device]
             is_duo = family == "310p" and attribute(address, "subsystem_device", devices).startswith("011")
-            found.append(Function(address, family, 2 if is_duo else 1, device == SLICE))
+            found.append(PciFunction(address, family, 2 if is_duo else 1, device == SLICE))
     return found

@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import S
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.running import Running
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, Reading
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, SmiReading
 
 from support import inspections
 
@@ -26,7 +26,7 @@ def _reading(machine):
     if machine.smi_hangs:
         raise AscendError("npu-smi timed out.", code=Code.TIMED_OUT)
     processes = [Process(0, 0, job.pid, "python", 1) for job in machine.jobs() if job.computes]
-    return Reading(machine.driver.version, machine.chips(), processes)
+    return SmiReading(machine.driver.version, machine.chips(), processes)
 
 
 def _running(machine):

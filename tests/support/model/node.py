@@ -6,16 +6,16 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import checks
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.install import ChipWait
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_checks
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_install import ChipWait
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network
 from ansible_collections.npuops.ascend.plugins.module_utils._node.standalone import HostState
 from ansible_collections.npuops.ascend.plugins.module_utils._system.identity import Identity
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import Progress
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import BootProgress
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import ResetScope
 
 from support import inspections, sick_chips
 from support.inspections import but
@@ -134,9 +134,9 @@ class Node:
 
     def verify(self, expected):
         found = [check for check in SOUND.checks if check.id != "driver.loaded"]
-        found.append(checks.loaded(self.driver, inspections.KERNEL))
+        found.append(driver_checks.loaded(self.driver, inspections.KERNEL))
         if self.driver.version:
-            found.append(checks.version_check(self.driver, None, "auto", expected.driver_version or "", ""))
+            found.append(driver_checks.version_check(self.driver, None, "auto", expected.driver_version or "", ""))
         if any(chip.health == "Missing" for chip in self.chips()):
             found.append(Check("chips.visible", FAIL, "A chip does not answer."))
         if self.sick:
@@ -212,7 +212,7 @@ class Node:
         pass
 
     def plan_reset(self, chip):
-        return ResetPlan(chip, [0, 1], Scope.NODE, "the server resets as a whole")
+        return ResetPlan(chip, [0, 1], ResetScope.NODE, "the server resets as a whole")
 
     def reset_and_record(self, planned, attempts, seconds, question):
         in_use.require_idle(but(question, chips=planned.chips))
@@ -245,7 +245,7 @@ class Node:
         self.kept = [*self.kept, *(package.sha256 for package in packages)]
 
     def await_chips(self, **_wanted):
-        return ChipWait(Progress(2, 2), is_settled=True)
+        return ChipWait(BootProgress(2, 2), is_settled=True)
 
     def forget_chips(self):
         pass

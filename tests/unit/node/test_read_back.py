@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, installer, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_install, driver_state, installer
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import images
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EnginePreference
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon, pins
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import devices, setup
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_devices, setup
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import driver_mount
 from ansible_collections.npuops.ascend.plugins.module_utils._system import (
     accounts,
@@ -46,22 +46,22 @@ def programs(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("on_disk", ["", "7.1"])
 def test_firmware_that_was_not_installed_is_still_owed(monkeypatch, on_disk):
-    monkeypatch.setattr(install, "require_idle", lambda _question: None)
-    monkeypatch.setattr(state, "read", lambda: SimpleNamespace(firmware=on_disk))
-    state.RECORD.save(state.DriverRecord(firmware_owed="7.7"))
+    monkeypatch.setattr(driver_install, "require_idle", lambda _question: None)
+    monkeypatch.setattr(driver_state, "read", lambda: SimpleNamespace(firmware=on_disk))
+    driver_state.RECORD.save(driver_state.DriverRecord(firmware_owed="7.7"))
     with pytest.raises(AscendError):
-        install.flash(PACKAGE, "7.7", Question())
-    assert (state.RECORD.load().firmware_owed, state.RECORD.load().reboot_after) == ("7.7", "")
-    monkeypatch.setattr(state, "read", lambda: SimpleNamespace(firmware="7.7"))
-    install.flash(PACKAGE, "7.7", Question())
-    assert state.RECORD.load().firmware_owed == ""
+        driver_install.flash(PACKAGE, "7.7", Question())
+    assert (driver_state.RECORD.load().firmware_owed, driver_state.RECORD.load().reboot_after) == ("7.7", "")
+    monkeypatch.setattr(driver_state, "read", lambda: SimpleNamespace(firmware="7.7"))
+    driver_install.flash(PACKAGE, "7.7", Question())
+    assert driver_state.RECORD.load().firmware_owed == ""
 
 
 def test_an_uninstaller_that_leaves_the_driver(tmp_path):
     (tmp_path / "usual").mkdir()
     (tmp_path / "usual/version.info").write_text("Version=24.1.0\n")
     with pytest.raises(AscendError, match=r"24\.1\.0"):
-        installer.uninstall(state.DriverRecord(uninstall=["rpm", "--erase", "driver"]), keep_loaded=False)
+        installer.uninstall(driver_state.DriverRecord(uninstall=["rpm", "--erase", "driver"]), keep_loaded=False)
 
 
 @pytest.mark.parametrize("engine", ["containerd", "docker"])
@@ -128,11 +128,11 @@ def test_a_package_that_is_not_installed(monkeypatch, tool):
 def test_a_kae_engine_that_keeps_its_old_setup(monkeypatch, parameters, vfs):
     engine = SimpleNamespace(engine="hisi_zip", driver="hisi_zip", address="0000:75:00.0", is_vf=False, uacce="zip-0")
     spec = SimpleNamespace(parameters=parameters, vfs=vfs)
-    monkeypatch.setattr(devices, "scan", lambda: [engine])
-    monkeypatch.setattr(devices, "users", lambda _functions: {})
-    monkeypatch.setattr(devices, "parameters", lambda _engine: {"pf_q_num": "256"})
-    monkeypatch.setattr(devices, "count", lambda _pf, name: 63 if name == "sriov_totalvfs" else 0)
+    monkeypatch.setattr(kae_devices, "scan", lambda: [engine])
+    monkeypatch.setattr(kae_devices, "users", lambda _functions: {})
+    monkeypatch.setattr(kae_devices, "parameters", lambda _engine: {"pf_q_num": "256"})
+    monkeypatch.setattr(kae_devices, "count", lambda _pf, name: 63 if name == "sriov_totalvfs" else 0)
     monkeypatch.setattr(setup, "_set_vfs", lambda _pf, _number: None)
-    monkeypatch.setattr(setup.Setup, "own_values", lambda _setup: {})
+    monkeypatch.setattr(setup.SetupPlanner, "own_values", lambda _setup: {})
     with pytest.raises(AscendError, match="hisi_zip"):
         setup.apply(SimpleNamespace(engines={"hisi_zip": spec}, of=lambda _engine: spec), {})

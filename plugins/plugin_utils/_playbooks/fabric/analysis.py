@@ -145,7 +145,7 @@ class FabricAnalysis:
             _group, target = self.places[sent.to_node, sent.to_chip, sent.ping.over_hccs]
             group.results.append(((source, target), sent.ping.result))
             if sent.ping.result == PingResult.NOT_SENT:
-                self.unsent[sent.node, sent.ping.chip] = sent.ping.said
+                self.unsent[sent.node, sent.ping.chip] = sent.ping.error
 
     def _ping(self, source: Endpoint, target: Endpoint, over_hccs: bool) -> NodePing:
         keys = (source.node, source.chip), (target.node, target.chip)

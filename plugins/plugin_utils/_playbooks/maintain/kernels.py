@@ -7,9 +7,8 @@ from typing import TypeVar
 
 from ....module_utils._base.commands import make_bundle
 from ....module_utils._base.errors import AscendError, short_list
-from ....module_utils._driver import dkms
-from ....module_utils._driver import install as driver_install
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver import dkms, driver_install
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._system import boot
 from ..._claims.drain import Blocked

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ....module_utils._base.commands import RUN_SITE
 from ....module_utils._base.errors import AscendError, Impact
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.upgrade_record import Job, Maintenance
 from ..._chips.usage.questions import boot_id_of, question

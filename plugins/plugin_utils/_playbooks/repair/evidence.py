@@ -88,7 +88,7 @@ def _add_node(host: Host, archive: Archive) -> None:
         elif with_vendors:
             host.say("running the vendor's collector, which takes minutes")
             limit = host.settings.ascend_evidence_vendor_max_mb << 20
-            vendor_logs = host.run(node_evidence.vendors_logs, limit)
+            vendor_logs = host.run(node_evidence.vendor_logs, limit)
             # It has a limit of its own, and cannot be cut short.
             archive.free_bytes += limit
             archive.add(f"vendor/{os.path.basename(vendor_logs.name)}", vendor_logs.content)

@@ -10,7 +10,7 @@ from ....module_utils._base.errors import AscendError, Code, short_list
 from ....module_utils._chips import repairs
 from ....module_utils._chips.ids import remember_chips
 from ....module_utils._chips.reset import ResetPlan
-from ....module_utils._driver.install import await_chips
+from ....module_utils._driver.driver_install import await_chips
 from ....module_utils._node.verification import verify
 from ..._chips.health import isolation
 from ..._chips.health.fault_levels import Remedy

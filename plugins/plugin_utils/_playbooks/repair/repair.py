@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from ....module_utils._base import commands
 from ....module_utils._base.errors import AscendError, Code, NodeUnreachable
 from ....module_utils._base.str_enum import StrEnum
-from ....module_utils._driver.install import await_chips
+from ....module_utils._driver.driver_install import await_chips
 from ..._chips.lookup import node_query
 from ..._chips.lookup.node_query import NodeReply
 from ..._claims import claim_record, claim_store

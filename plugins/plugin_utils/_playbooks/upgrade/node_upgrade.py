@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils._base.errors import AscendError
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node import upgrade_record
 from ....module_utils._node.inspection import Inspection
 from ..._chips.usage.questions import question

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils._driver import install as driver_install
+from ....module_utils._driver import driver_install
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.verification import Verification, verify
 from ..._claims.claim_record import Phase, Purpose

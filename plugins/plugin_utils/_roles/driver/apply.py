@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from ....module_utils._chips.in_use import Question
-from ....module_utils._driver import install as driver_install
+from ....module_utils._driver import driver_install
 from ....module_utils._driver import stage as driver_stage
 from ....module_utils._driver.request import DriverRequest
 from ....module_utils._node.inspection import Inspection
@@ -26,7 +26,7 @@ def try_build_tools(host: Host, node: Inspection, driver: DriverPlan) -> None:
     """Raise if the node's repositories cannot supply the build tools. It installs nothing."""
     packages = sorted({*node.readiness.missing_packages, *host.settings.npu_driver_extra_packages})
     if driver.installer and packages and not driver.os_files:
-        host.run(driver_install.rehearse_prepare, packages)
+        host.run(driver_install.dry_run_prepare, packages)
 
 
 def _in_use_question(host: Host, replaces: bool) -> Question:
@@ -72,7 +72,7 @@ def install_driver(
 
 def repair_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
     """Replace the node's damaged copy of the installer, if the plan has a spare, and record the checksums."""
-    host.run(driver_install.mend_copies, [send(host, driver.spare, node.kept_packages)] if driver.spare else [])
+    host.run(driver_install.repair_copies, [send(host, driver.spare, node.kept_packages)] if driver.spare else [])
 
 
 def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 
-from ....module_utils._driver import install as driver_install
+from ....module_utils._driver import driver_install
 from ....module_utils._vendor.chip_start import too_slow
 from ..._core.host import Host
 

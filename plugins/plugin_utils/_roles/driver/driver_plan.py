@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from ....module_utils._base import commands, versions
 from ....module_utils._base.errors import AscendError, short_list
-from ....module_utils._driver import bundle
-from ....module_utils._driver import checks as driver_checks
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver import bundle, driver_checks
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._system import boot
 from ....module_utils._system.accounts import Account

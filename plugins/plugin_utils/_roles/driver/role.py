@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils._driver import install as driver_install
+from ....module_utils._driver import driver_install
 from ..._chips.usage.questions import question
 from ..._core.calls import Call
 from ..._core.host import Host

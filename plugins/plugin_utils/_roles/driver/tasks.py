@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....module_utils._base.errors import AscendError
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ..._claims import reboot as node_reboot
 from ..._core.host import Host

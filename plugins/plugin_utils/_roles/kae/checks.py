@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from ....module_utils._base.check import FAIL, PASS, WARN, Check
 from ....module_utils._base.commands import RUN_SITE
 from ....module_utils._base.errors import short_list
-from ....module_utils._kae.node import KaeInspection
+from ....module_utils._kae.kae_operations import KaeInspection
 
 
 def of_node(found: KaeInspection, has_plugin: bool) -> list[Check]:

@@ -7,8 +7,8 @@ import re
 from ....module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
 from ....module_utils._base.errors import AscendError, Impact, short_list
 from ....module_utils._base.str_enum import StrEnum
-from ....module_utils._kae.devices import ENGINES
-from ....module_utils._kae.node import KaeInspection
+from ....module_utils._kae.kae_devices import ENGINES
+from ....module_utils._kae.kae_operations import KaeInspection
 from ....module_utils._kae.qos import QosReading
 from ..._core.host import Host
 from ..._core.waiting import wait_aloud, wait_until
@@ -202,7 +202,7 @@ def _check_annotation(pod: Json, key: str, text: str, found: KaeInspection) -> C
             return Check(
                 "kae.pods",
                 UNKNOWN,
-                f"{title} holds {address}, whose QoS cannot be read: {reading.trouble}.",
+                f"{title} holds {address}, whose QoS cannot be read: {reading.error}.",
                 "See dmesg on the node.",
             )
         if reading.value != int(text):

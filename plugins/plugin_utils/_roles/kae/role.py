@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from ....module_utils._base.check import FAIL, Check
 from ....module_utils._base.errors import short_list
 from ....module_utils._engine.pins import Owner
-from ....module_utils._kae import node as kae_node
-from ....module_utils._kae.record import RECORD
+from ....module_utils._kae import kae_operations
+from ....module_utils._kae.kae_record import RECORD
 from ..._core.calls import Answers, Call
 from ..._core.host import Host
 from ..._core.problems import Problems
@@ -114,7 +114,7 @@ class KaeRole(Role):
     def remove(self, host: Host, context: RemovalContext) -> None:
         if RECORD.name in context.node.records:
             if not host.check_mode:
-                host.run(kae_node.remove)
+                host.run(kae_operations.remove)
             host.show_change("KAE", "restored at boot", "")
         pins.remove(host, Owner.KAE, context.node)
 

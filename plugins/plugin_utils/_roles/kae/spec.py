@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ....module_utils._base.errors import AscendError
+from ....module_utils._kae.kae_record import EngineSpec, KaeSpec
 from ....module_utils._kae.qos import parse_address, parse_value
-from ....module_utils._kae.record import EngineSpec, KaeSpec
 from ..._data import Json
 from .settings import KaeSettings
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ....module_utils._engine.pins import Owner
-from ....module_utils._kae import node as kae_node
-from ....module_utils._kae.node import KaeInspection
+from ....module_utils._kae import kae_operations
+from ....module_utils._kae.kae_operations import KaeInspection
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._core.store import Slot
@@ -41,12 +41,14 @@ KAE_HOST = Slot("kae", KaeHost)
 
 def request(host: Host) -> Call:
     settings = KaeSettings(host.variable)
-    return call(kae_node.inspect, spec.wanted(settings), RESTORE.digest, full_names(settings.kae_device_plugin_image))
+    return call(
+        kae_operations.inspect, spec.wanted(settings), RESTORE.digest, full_names(settings.kae_device_plugin_image)
+    )
 
 
 def store_inspection(host: Host, answers: Answers) -> KaeHost:
     """Take the inspection from the node's answers, and store it for the later tasks."""
-    settings, found = KaeSettings(host.variable), answers.of(kae_node.inspect)
+    settings, found = KaeSettings(host.variable), answers.of(kae_operations.inspect)
     duplicate_hosts.register(host, found.identity, ["kae_nodes"])
     earlier = KAE_HOST.get(host.store, host.name)
     entry = KaeHost(
@@ -75,5 +77,5 @@ def converge(host: Host) -> None:
     if found.is_program_outdated:
         host.show_change("the program that restores KAE at boot", "of another release", "of this release")
     if needs_set_up(found) and not host.check_mode:
-        host.run(kae_node.apply, spec.wanted(KaeSettings(host.variable)), RESTORE.content)
+        host.run(kae_operations.apply, spec.wanted(KaeSettings(host.variable)), RESTORE.content)
     KAE_HOST.put(host.store, replace(entry, is_changed=host.changed), host.name)

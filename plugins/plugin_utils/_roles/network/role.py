@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from ....module_utils._base import chip_names
 from ....module_utils._base.check import Check
 from ....module_utils._base.errors import AscendError, as_ascend_error
+from ....module_utils._network.port_record import RECORD
 from ....module_utils._network.ports import read_network
-from ....module_utils._network.record import RECORD
 from ..._core.calls import Answers, Call
 from ..._core.host import Host
 from ..._core.problems import Problems

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._base import chip_names, commands
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._chips.in_use import InUse, Use
-from ....module_utils._network.change import changed_ports, set_ports, unset_ports
+from ....module_utils._network.port_change import changed_ports, set_ports, unset_ports
 from ....module_utils._network.ports import Port, read_network
 from ..._chips.usage.questions import question
 from ..._core.host import Host
@@ -44,7 +44,7 @@ def _why_busy(node: NodePorts, port: Port, users: dict[int, InUse]) -> str:
 
 def deferrals(node: NodePorts, users: dict[int, InUse], held_elsewhere: dict[str, str]) -> dict[int, str]:
     """Return, by chip, why it cannot be changed now: it is in use, or its new address is still on another chip."""
-    due = [port for port in node.readable if port.needs_the_chip(node.wanted[port.physical_id])]
+    due = [port for port in node.readable if port.needs_live_change(node.wanted[port.physical_id])]
     found = {port.physical_id: reason for port in due if (reason := _why_busy(node, port, users))}
     while True:
         held = held_elsewhere | {

@@ -8,7 +8,7 @@ from ....module_utils._base.errors import AscendError, Code, short_list
 from ....module_utils._chips.ids import forget_chips
 from ....module_utils._chips.in_use import Question, Use
 from ....module_utils._chips.usage import Usage
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._runtime import runtime_install, runtime_state
 from ..._chips.usage.questions import question, usage_of
 from ..._claims import occupancy

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ....module_utils._base import versions
 from ....module_utils._base.errors import AscendError, short_list
-from ....module_utils._driver.state import Mode
+from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._runtime import runtime_checks
 from ....module_utils._runtime.runtime_state import MOUNT_LIST, STANDARD_MOUNTS, RuntimeState

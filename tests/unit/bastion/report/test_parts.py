@@ -8,7 +8,7 @@ import time
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, UNKNOWN, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import fleet, report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report_files import forget_removed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
@@ -56,7 +56,7 @@ def test_the_clusters_checks_end_with_a_run_that_makes_them_or_with_the_last_nod
 @pytest.mark.parametrize(("groups", "is_kept"), [(BOTH_GROUPS, True), (("ascend_nodes",), False)])
 def test_the_npu_roles_keep_the_checks_of_a_host_that_is_still_a_kae_node(tmp_path, folder, groups, is_kept):
     host = checked(tmp_path, folder, groups=BOTH_GROUPS)
-    host.node[kae_node.inspect] = KAE
+    host.node[kae_operations.inspect] = KAE
     check(host, ["kae"], after_changes=False)
     with outcome.edited(host, host.name) as found:
         found.parts["kae"].checks = [Check("kae.vfs", FAIL, "")]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, SKIPPED, UNKNOWN, WARN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, NodeUnreachable
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
@@ -22,7 +22,7 @@ from support.package_files import driver, runtime
 def checked_host(make_host):
     def make(statuses=None, **options):
         verified = but(verification(statuses), node={"hostname": options.get("name", "npu-1")})
-        host = make_host({inspect: NODE, verify: verified, kae_node.inspect: KAE}, **options)
+        host = make_host({inspect: NODE, verify: verified, kae_operations.inspect: KAE}, **options)
         check(host, ["npu_verify"], after_changes=False)
         return host
 

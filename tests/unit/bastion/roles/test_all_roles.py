@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
     NodeUnusable,
     Problem,
 )
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._kae.setup import Difference
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions, UpgradeRecord
@@ -26,7 +26,7 @@ LACKS_VFS = but(KAE, differences=[Difference("kae.vfs", "VFs", "1", "8")])
 
 
 def answers(node=NODE, kae=KAE):
-    return {inspect: node, verify: verification(), kae_node.inspect: kae}
+    return {inspect: node, verify: verification(), kae_operations.inspect: kae}
 
 
 def checked_roles(host):
@@ -145,7 +145,7 @@ def test_an_inventory_without_our_groups_is_refused(make_host):
     ("operation", "error", "reported"),
     [
         (inspect, AscendError("A record is damaged."), ("node.preflight", FAIL)),
-        (kae_node.inspect, AscendError("A record is damaged."), ("node.preflight", FAIL)),
+        (kae_operations.inspect, AscendError("A record is damaged."), ("node.preflight", FAIL)),
         (verify, AscendError("A record is damaged."), ("node.run", UNKNOWN)),
         (inspect, NodeUnreachable("Connection refused"), ("node.reachable", UNKNOWN)),
         (inspect, NodeUnusable("Missing sudo password"), ("node.reachable", UNKNOWN)),

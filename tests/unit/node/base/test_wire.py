@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import Check, Status
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import DriverRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import DriverRecord
 from hypothesis import given
 from hypothesis import strategies as st
 from support import inspections

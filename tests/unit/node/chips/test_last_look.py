@@ -8,31 +8,41 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.repair_record import REPAIRS, Attempt
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import copies, install, stage, stage_modules, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import (
+    copies,
+    driver_install,
+    driver_state,
+    stage,
+    stage_modules,
+)
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
-from ansible_collections.npuops.ascend.plugins.module_utils._network import change, traffic
-from ansible_collections.npuops.ascend.plugins.module_utils._network.record import RECORD, Change, PortRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._network import port_change, traffic
+from ansible_collections.npuops.ascend.plugins.module_utils._network.port_record import (
+    RECORD,
+    PortRecord,
+    SettingChange,
+)
 from ansible_collections.npuops.ascend.plugins.module_utils._system import accounts, os_packages, process, records
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import hccn_settings
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Reading
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import ResetScope
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import SmiReading
 from support.fabrics import port
 from support.inspections import DRIVER, STAGED, chip, holder
 
 ASKED, PACKAGE = Question("npu-1"), PackageRef("driver.run", "0" * 64)
 NEWER = DriverRequest("25.2.0", SimpleNamespace(user="u", group="g"), False, False, [], "", 1, False, replace=True)
-PLANNED = reset.ResetPlan(0, [0, 1], Scope.NODE, "")
+PLANNED = reset.ResetPlan(0, [0, 1], ResetScope.NODE, "")
 OPERATIONS = {
-    "install": lambda: install.install(NEWER, PACKAGE, [], ASKED),
+    "install": lambda: driver_install.install(NEWER, PACKAGE, [], ASKED),
     "stage": lambda: stage.stage(NEWER, [], b"", ASKED),
-    "flash": lambda: install.flash(PACKAGE, "7.7", ASKED),
-    "remove": lambda: install.remove(ASKED),
+    "flash": lambda: driver_install.flash(PACKAGE, "7.7", ASKED),
+    "remove": lambda: driver_install.remove(ASKED),
     "reset": lambda: reset.reset(PLANNED, 1, ASKED),
     "repair's reset": lambda: repairs.reset_and_record(PLANNED, [Attempt(0, "SN0", [], "reset")], 1, ASKED),
-    "set_ports": lambda: change.set_ports({"1": {"MTU": "1500"}}, ASKED),
-    "unset_ports": lambda: change.unset_ports(ASKED),
+    "set_ports": lambda: port_change.set_ports({"1": {"MTU": "1500"}}, ASKED),
+    "unset_ports": lambda: port_change.unset_ports(ASKED),
 }
 LATE = {
     "a container that has not opened its chip": Usage(containers=[Container("c", "late", [1])], device_nodes=[0, 1]),
@@ -49,22 +59,22 @@ def busy_node(request, monkeypatch, tmp_path):
         (process, "run"): lambda argv, *_more, **_named: pytest.fail(f"{argv} was run"),
         (in_use, "current_usage"): lambda _timeout: LATE[request.param],
         (traffic, "current_usage"): lambda _timeout: LATE[request.param],
-        (state, "read"): lambda: DRIVER,
-        (install, "keep"): lambda _packages: None,
-        (install, "prepare"): lambda *_packages: None,
+        (driver_state, "read"): lambda: DRIVER,
+        (driver_install, "keep"): lambda _packages: None,
+        (driver_install, "prepare"): lambda *_packages: None,
         (os_packages, "missing"): lambda _kernel: [],
         (accounts, "ensure"): lambda _account: None,
         (reset, "check"): lambda _planned: chip(0),
-        (reset, "NpuSmi"): lambda: SimpleNamespace(read=lambda: Reading("", [chip(0), chip(1)], [])),
-        (change, "_read"): lambda _names: [port(0), port(1)],
+        (reset, "NpuSmi"): lambda: SimpleNamespace(read=lambda: SmiReading("", [chip(0), chip(1)], [])),
+        (port_change, "_read"): lambda _names: [port(0), port(1)],
         (hccn_settings, "saved"): lambda _chip: {},
-        (change, "require_root"): lambda _doing: None,
+        (port_change, "require_root"): lambda _doing: None,
         (traffic, "require_root"): lambda _doing: None,
     }
     for (owner, name), stand_in in stand_ins.items():
         monkeypatch.setattr(owner, name, stand_in)
     with RECORD.edited() as record:
-        record.ports["1"] = PortRecord(changes={"MTU": Change("1500", "1500")})
+        record.ports["1"] = PortRecord(changes={"MTU": SettingChange("1500", "1500")})
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -72,7 +82,7 @@ def test_it_refuses_and_records_nothing(busy_node, name):
     with pytest.raises(AscendError) as refusal:
         OPERATIONS[name]()
     assert (refusal.value.code, refusal.value.changed_nothing) == (Code.CHIPS_BUSY, True)
-    assert (state.RECORD.find(), REPAIRS.load().attempts) == (None, [])
+    assert (driver_state.RECORD.find(), REPAIRS.load().attempts) == (None, [])
 
 
 def test_the_bandwidth_test_leaves_that_chip_out(busy_node):

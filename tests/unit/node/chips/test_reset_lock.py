@@ -24,7 +24,7 @@ def test_a_reset_holds_the_lock_while_npu_smi_runs(tmp_path, monkeypatch):
     [
         pytest.param(device_facts.device_facts, id="find_pods"),
         pytest.param(lambda: evidence.gather(1000), id="evidence"),
-        pytest.param(lambda: evidence.vendors_logs(1000), id="the vendor's collector"),
+        pytest.param(lambda: evidence.vendor_logs(1000), id="the vendor's collector"),
         pytest.param(lambda: facts.gather(1), id="npu_facts"),
         pytest.param(lambda: verification.verify(None), id="npu_verify"),
     ],

@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine import runni
 from ansible_collections.npuops.ascend.plugins.module_utils._system import holders, records
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, driver_tree
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, Reading, parse_info
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_table import Process, SmiReading, parse_info
 from lab.host import CHECKOUT
 from support.inspections import but, chip, functions
 
@@ -37,7 +37,7 @@ def survey(monkeypatch, tmp_path):
 
 
 def listing(*cards, chips=CHIPS):
-    return Reading("25.2.0", chips, [Process(card, 0, JOB.pid, "python", 1) for card in cards])
+    return SmiReading("25.2.0", chips, [Process(card, 0, JOB.pid, "python", 1) for card in cards])
 
 
 def test_a_job_has_the_chips_that_npu_smi_lists_it_on(survey):

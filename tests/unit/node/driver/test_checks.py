@@ -8,9 +8,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import (
     UNKNOWN,
     WARN,
 )
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import checks
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import AtStartOnly
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import AtStartOnly
 from support.inspections import DRIVER, KERNEL, NEW_KERNEL, NO_DRIVER, PREINSTALLED, STAGED, but
 
 
@@ -27,7 +27,7 @@ from support.inspections import DRIVER, KERNEL, NEW_KERNEL, NO_DRIVER, PREINSTAL
     ],
 )
 def test_loaded(driver, status, sign):
-    check = checks.loaded(driver, KERNEL)
+    check = driver_checks.loaded(driver, KERNEL)
     assert check.status == status
     assert sign in f"{check.detail} {check.fix}"
 
@@ -47,7 +47,7 @@ def test_loaded(driver, status, sign):
     ],
 )
 def test_version(changes, running, mode, wanted, status):
-    assert checks.version_check(but(DRIVER, changes), running, mode, wanted, minimum="23.0").status == status
+    assert driver_checks.version_check(but(DRIVER, changes), running, mode, wanted, minimum="23.0").status == status
 
 
 @pytest.mark.parametrize(
@@ -64,14 +64,14 @@ def test_version(changes, running, mode, wanted, status):
     ],
 )
 def test_next_boot(driver, kernel, dkms_rebuilds, status):
-    assert checks.next_boot(driver, kernel, dkms_rebuilds).status == status
+    assert driver_checks.next_boot(driver, kernel, dkms_rebuilds).status == status
 
 
 @pytest.mark.parametrize(
     ("missing", "under_work", "status"), [([], False, PASS), (["drv"], False, FAIL), (["drv"], True, WARN)]
 )
 def test_a_missing_module_only_warns_under_running_work(missing, under_work, status):
-    assert checks.modules(Copies(missing_modules=missing, modules_must_wait=under_work)).status == status
+    assert driver_checks.modules(Copies(missing_modules=missing, modules_must_wait=under_work)).status == status
 
 
 @pytest.mark.parametrize(
@@ -90,13 +90,13 @@ def test_a_missing_module_only_warns_under_running_work(missing, under_work, sta
     ],
 )
 def test_files(changes, status, sign):
-    (check,) = checks.files(STAGED.driver, but(STAGED.copies, changes))
+    (check,) = driver_checks.files(STAGED.driver, but(STAGED.copies, changes))
     assert check.status == status
     assert sign in check.detail
 
 
 def test_a_notice_of_npu_smi_only_warns():
-    assert [check.status for check in checks.notices(DRIVER, ["The install is not complete."])] == [WARN]
+    assert [check.status for check in driver_checks.notices(DRIVER, ["The install is not complete."])] == [WARN]
 
 
 @pytest.mark.parametrize(
@@ -110,4 +110,4 @@ def test_a_notice_of_npu_smi_only_warns():
     ],
 )
 def test_firmware(running, is_virtual, status):
-    assert checks.firmware(dict(enumerate(running)), "7.5.0", is_virtual).status == status
+    assert driver_checks.firmware(dict(enumerate(running)), "7.5.0", is_virtual).status == status

@@ -2,21 +2,21 @@ from datetime import datetime
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, state
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.build_log import telling_lines
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_install, driver_state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.build_log import relevant_lines
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from support.inspections import DRIVER, but
 
 
 def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monkeypatch, tmp_path):
-    monkeypatch.setattr(state, "read", lambda: but(DRIVER, mode=state.Mode.OS_MANAGED))
+    monkeypatch.setattr(driver_state, "read", lambda: but(DRIVER, mode=driver_state.Mode.OS_MANAGED))
     uploads = [tmp_path / f"npuops-{name}-run" for name in ("driver", "gcc")]
     for upload in uploads:
         upload.touch()
     driver, gcc = (PackageRef("name", "0" * 64, str(upload)) for upload in uploads)
     wanted = DriverRequest(DRIVER.version, None, False, False, [], "", 1, False, replace=False)
-    assert not install.install(wanted, driver, [gcc], Question()).reboot_pending
+    assert not driver_install.install(wanted, driver, [gcc], Question()).reboot_pending
     assert list(tmp_path.iterdir()) == []
 
 
@@ -36,4 +36,4 @@ def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monke
     ids=["build", "earlier-runs"],
 )
 def test_a_log_is_cut_to_this_runs_telling_lines(log, told):
-    assert telling_lines(log, datetime(2026, 1, 1, 10).timestamp()) == told
+    assert relevant_lines(log, datetime(2026, 1, 1, 10).timestamp()) == told

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_state
 from support.driver_node import HCCN_CONF, VERSION, DriverNode
 from support.package_files import driver, firmware
 from support.temporary_root import write
@@ -21,9 +21,9 @@ def is_killed_and_then_finished(node, mode, step):
     if not node.is_killed_in(lambda: node.converge(npu_driver_mode=mode, **FLASH), step):
         return False
     node.converge(npu_driver_mode=mode, **FLASH)
-    assert state.read().reboot_pending, step
+    assert driver_state.read().reboot_pending, step
     node.boot()
-    assert (node.troubles(**FLASH), state.read().mode) == ({}, mode), step
+    assert (node.troubles(**FLASH), driver_state.read().mode) == ({}, mode), step
     assert (Path(HCCN_CONF).read_text(), os.listdir("/uploads")) == (ADDRESSES, []), step
     return True
 

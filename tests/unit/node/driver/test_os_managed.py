@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import install, installer, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_install, driver_state, installer
 from ansible_collections.npuops.ascend.plugins.module_utils._node import facts, upgrade_record
 from ansible_collections.npuops.ascend.plugins.module_utils._system import kept_packages, records
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
@@ -46,7 +46,7 @@ def test_a_bare_node_gets_its_account_and_driver_and_a_second_run_changes_nothin
         ("driver", "--full", "--install-username=HwHiAiUser", "--install-usergroup=HwHiAiUser", "--quiet")
     ]
     assert (node.ids["uid"]["HwHiAiUser"], node.ids["gid"]["HwHiAiUser"]) == (1234, 4321)
-    assert (node.troubles(), state.read().mode, os.listdir("/uploads")) == ({}, "os_managed", [])
+    assert (node.troubles(), driver_state.read().mode, os.listdir("/uploads")) == ({}, "os_managed", [])
     before = node.contents()
     assert (node.converge().changed, node.contents()) == (False, before)
 
@@ -152,7 +152,7 @@ def test_a_revoked_driver_is_refused_each_time_and_the_list_outlives_remove(node
         assert refusal.value.code == Code.REVOKED
     node.offer(driver("25.2.0"))
     node.converge(npu_driver_version="25.2.0")
-    install.remove(Question())
+    driver_install.remove(Question())
     assert (os.listdir(LISTS), REVOCATIONS.read_text()) == ([REVOCATIONS.name], VERSION)
 
 
@@ -172,7 +172,7 @@ def test_a_revocation_list_that_our_interrupted_install_damaged_is_put_back(node
 
 def test_a_damaged_copy_of_the_installer_is_seen_and_sent_again_but_not_run(node):
     node.converge()
-    copy = kept_packages.path_of(state.read().installer)
+    copy = kept_packages.path_of(driver_state.read().installer)
     write(copy, "damaged")
     assert node.troubles() == {"driver.files": "warn"}
     node.converge()
@@ -184,8 +184,8 @@ def test_someone_elses_driver_is_found_anywhere_and_never_written_to_or_removed(
     node.install_by_hand(base="/srv/elsewhere")
     before = node.contents()
     assert not node.converge().changed
-    assert (state.read().mode, node.troubles()) == ("preinstalled", {})
-    install.remove(Question())
+    assert (driver_state.read().mode, node.troubles()) == ("preinstalled", {})
+    driver_install.remove(Question())
     assert node.contents() == before
     write("/srv/elsewhere/driver/version.info", "Version=25.2.0")
     assert node.troubles() == {"driver.version": "fail"}
@@ -207,24 +207,28 @@ def test_a_driver_that_appears_after_the_plan_is_not_replaced(node, mode):
     node.install_by_hand("25.2.0")
     with pytest.raises(AscendError) as refusal:
         tasks.install_driver(host)
-    assert (refusal.value.changed_nothing, state.read().mode, state.read().version) == (True, "preinstalled", "25.2.0")
+    assert (refusal.value.changed_nothing, driver_state.read().mode, driver_state.read().version) == (
+        True,
+        "preinstalled",
+        "25.2.0",
+    )
 
 
 def test_an_installer_that_refuses_busy_chips_leaves_the_old_driver_as_it_was_recorded(node):
     node.converge()
     node.offer(driver("25.2.0"))
-    node.installer_error, before = "[ERROR]The davinci nodes are occupied by some processes", state.RECORD.load()
+    node.installer_error, before = "[ERROR]The davinci nodes are occupied by some processes", driver_state.RECORD.load()
     with pytest.raises(AscendError):
         replace(node, "os_managed", "25.2.0")
     assert len(node.installs()) == 1 + installer.BUSY_ATTEMPTS
-    assert (state.RECORD.load(), node.troubles()) == (before, {})
+    assert (driver_state.RECORD.load(), node.troubles()) == (before, {})
 
 
 def test_an_installer_that_ends_well_and_leaves_no_driver_is_not_believed(node):
     node.programs["bash"] = lambda *_words: ""
     with pytest.raises(AscendError):
         node.converge()
-    assert not state.read().complete
+    assert not driver_state.read().complete
 
 
 def test_a_change_of_mode_waits_for_a_reboot_and_keeps_the_addresses_and_only_the_files_in_use(node):
@@ -241,15 +245,15 @@ def test_a_change_of_mode_waits_for_a_reboot_and_keeps_the_addresses_and_only_th
     assert ("--force" in node.installs()[-1], node.binds) == (True, {})
     node.boot()
     upgrade_record.tidy()
-    assert (node.troubles(), node.running_version, os.listdir(state.BUNDLES)) == ({}, VERSION, [])
+    assert (node.troubles(), node.running_version, os.listdir(driver_state.BUNDLES)) == ({}, VERSION, [])
     assert Path(HCCN_CONF).read_text() == ADDRESSES
 
 
 def test_remove_keeps_the_addresses_and_leaves_no_record(node):
     write(HCCN_CONF, ADDRESSES)
     node.converge()
-    assert not install.remove(Question())
-    assert (state.read().mode, os.path.exists(records.FOLDER)) == ("none", False)
+    assert not driver_install.remove(Question())
+    assert (driver_state.read().mode, os.path.exists(records.FOLDER)) == ("none", False)
     assert Path(HCCN_CONF).read_text() == ADDRESSES
 
 
@@ -257,8 +261,8 @@ def test_a_driver_whose_uninstaller_fails_is_still_ours(node):
     node.converge()
     node.programs["uninstall.sh"] = lambda: failure("[ERROR]Uninstall failed")
     with pytest.raises(AscendError):
-        install.remove(Question())
-    assert (state.read().mode, node.troubles()) == ("os_managed", {})
+        driver_install.remove(Question())
+    assert (driver_state.read().mode, node.troubles()) == ("os_managed", {})
 
 
 def test_facts_count_the_chips_before_there_is_a_driver(node):

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import copies, install, state
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import copies, driver_install, driver_state
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.stage_system import BOOT_HOOK, HUGE_PAGES
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, older_formats
 from support.driver_node import HCCN_CONF, INFO, MODULES, VERSION
@@ -17,7 +17,7 @@ from support.package_files import firmware
 from support.release import MADE
 from support.temporary_root import write
 
-BUNDLE = state.bundle_folder(VERSION, KERNEL)
+BUNDLE = driver_state.bundle_folder(VERSION, KERNEL)
 TABLE = "/etc/dms_events_conf.lst"
 ACCOUNT = ("HwHiAiUser", "HwHiAiUser")
 JOB = Usage(holders=[holder()])
@@ -52,8 +52,8 @@ def test_remove_leaves_nothing_of_it_and_unloads_no_module(node):
 
     before = lasting()
     node.converge()
-    assert install.remove(Question())
-    assert (lasting() - before, node.binds) == ({state.RECORD.path}, {})
+    assert driver_install.remove(Question())
+    assert (lasting() - before, node.binds) == ({driver_state.RECORD.path}, {})
     assert set(MODULES) < node.loaded_modules()
     node.converge()
     assert node.troubles() == {}
@@ -65,7 +65,7 @@ def test_firmware_is_flashed_under_it_and_remove_keeps_the_firmwares_lines(node)
     write(INFO, Path(INFO).read_text() + "Firmware_Install_Type=full\n")
     node.boot()
     assert node.troubles(npu_driver_firmware_version="7.7.0") == {}
-    install.remove(Question())
+    driver_install.remove(Question())
     assert [line for line in Path(INFO).read_text().split() if "_" in line] == ["Firmware_Install_Type=full"]
 
 
@@ -87,7 +87,7 @@ def test_it_fails_if_no_chip_starts(node):
     node.silent_chips = {0, 1}
     with pytest.raises(AscendError, match="0 of 2"):
         node.converge()
-    assert not state.read().complete
+    assert not driver_state.read().complete
 
 
 def test_without_a_boot_hook_verify_says_how_a_chip_gets_its_address_back(node, monkeypatch):
@@ -127,7 +127,12 @@ def test_a_missing_module_is_loaded_only_when_the_node_is_idle(node):
 
 @pytest.mark.parametrize(
     "path",
-    [f"{BUNDLE}/driver/device/image", f"{BUNDLE}/dcmi/libdcmi.so", f"{BUNDLE}/manifest.json", state.STAGE_PROGRAM],
+    [
+        f"{BUNDLE}/driver/device/image",
+        f"{BUNDLE}/dcmi/libdcmi.so",
+        f"{BUNDLE}/manifest.json",
+        driver_state.STAGE_PROGRAM,
+    ],
     ids=os.path.basename,
 )
 def test_a_damaged_file_is_seen_and_mended_under_a_job_with_no_restart(node, path):
@@ -164,17 +169,17 @@ def test_a_new_kernel_needs_its_own_bundle(node):
 
 def test_the_folder_of_a_kernel_that_is_not_installed_is_ignored(node):
     node.converge()
-    os.mkdir(state.bundle_folder(VERSION, "4.19.0-uninstalled"))
+    os.mkdir(driver_state.bundle_folder(VERSION, "4.19.0-uninstalled"))
     assert (node.troubles(), node.converge().changed) == ({}, False)
 
 
 @pytest.mark.parametrize("reboots", [False, True])
 def test_it_is_still_ours_after_its_record_is_lost(node, reboots):
     node.converge()
-    os.unlink(state.RECORD.path)
+    os.unlink(driver_state.RECORD.path)
     if reboots:
         node.boot()
-    assert (state.read().mode, node.troubles()["driver.files"]) == ("precompiled", "fail")
+    assert (driver_state.read().mode, node.troubles()["driver.files"]) == ("precompiled", "fail")
     node.converge()
     assert node.troubles() == {}
 
@@ -190,7 +195,7 @@ def test_under_selinux_modules_libraries_and_programs_get_their_labels(node, mon
 
 def test_a_severity_table_that_comes_under_a_running_driver_counts_from_the_next_boot(node):
     def rates_faults():
-        return copies.read(state.read()).rates_faults(KERNEL)
+        return copies.read(driver_state.read()).rates_faults(KERNEL)
 
     node.offer_bundle(has_table=False)
     node.converge()
@@ -206,14 +211,14 @@ def test_a_severity_table_that_comes_under_a_running_driver_counts_from_the_next
 def test_what_the_first_release_staged_is_brought_forward_under_a_job_with_no_restart(node):
     node.offer_bundle(has_table=False)
     node.converge()
-    for path in (state.STAGE_PROGRAM, f"{BUNDLE}/.npuops-seal.json", INFO, BOOT_HOOK):
+    for path in (driver_state.STAGE_PROGRAM, f"{BUNDLE}/.npuops-seal.json", INFO, BOOT_HOOK):
         os.unlink(path)
     write(older_formats.OLD_STAGE_PROGRAM, "the first release's program")
-    shutil.copyfile(MADE / "0.1.0/nodes/precompiled/driver.json", state.RECORD.path)
+    shutil.copyfile(MADE / "0.1.0/nodes/precompiled/driver.json", driver_state.RECORD.path)
     node.usage, node.commands = JOB, []
     assert node.converge().uploads == []
     assert [words for words in node.calls("systemctl") if words[0] != "show"] == node.calls("insmod") == []
-    assert os.readlink(older_formats.OLD_STAGE_PROGRAM) == os.path.basename(state.STAGE_PROGRAM)
+    assert os.readlink(older_formats.OLD_STAGE_PROGRAM) == os.path.basename(driver_state.STAGE_PROGRAM)
     assert copies.waiting_for_boot() == ["tuning"]
     assert not node.converge().changed
     node.boot()

@@ -1,7 +1,7 @@
 """Only our own record makes a driver ours."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import (
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import (
     DriverRecord,
     InstallPhase,
     Mode,

@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._engine import kubelet
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd import daemon as containerd_daemon
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import daemon as docker_daemon
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._system import procfs
 from support.fake_proc import CONTAINER
 
@@ -115,7 +115,7 @@ def test_a_stranger_cannot_say_which_runtime_a_pod_has(proc, tmp_path, stranger)
 @pytest.mark.parametrize(("uids", "counts"), [("0 0 0 0", True), (NOBODY, False)])
 def test_only_roots_kae_plugin_takes_the_qos_over(proc, uids, counts):
     proc.add(10, "kae-device-plugin", "-enable-qos", uids=uids, **STRANGERS["in a container"])
-    assert kae_node._plugin_sets_qos() is counts
+    assert kae_operations._plugin_sets_qos() is counts
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root can start another user's process.")

@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker impor
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.engine import DockerEngine
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.kubelet import Grant
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Workloads
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, holders, procfs, systemd
 
 KEY, UID = "c" * 64, "0f5ad3a1-1111-2222-3333-444455556666"
@@ -89,12 +89,12 @@ def test_a_container_that_has_ended_meanwhile_is_left_out(find):
 
 def test_a_kae_function_stays_in_use_while_the_engine_does_not_say_which_pods_run(find, monkeypatch):
     monkeypatch.setattr(
-        kae_node, "checkpoint", lambda: [Grant(UID, "kae.kunpeng.com/hisi_hpre", ["0000:3a:00.1"], None)]
+        kae_operations, "checkpoint", lambda: [Grant(UID, "kae.kunpeng.com/hisi_hpre", ["0000:3a:00.1"], None)]
     )
     find(PLAIN)
-    assert list(kae_node._grants()[1]) == ["0000:3a:00.1"]
+    assert list(kae_operations._grants()[1]) == ["0000:3a:00.1"]
     find(PLAIN, ANSWER)
-    assert kae_node._grants()[1] == {}
+    assert kae_operations._grants()[1] == {}
 
 
 def restarting(runtime="ascend", visible=None, devices=()):

@@ -104,4 +104,4 @@ def test_a_vf_on_vfio_is_set_each_time_and_never_verified(engines):
         (result,) = converge({VF: 200})
         assert (result.changed, result.readable, result.verified) == (True, False, False)
     assert engines.values(VF) == [200]
-    assert "vfio-pci" in qos.read(qos.find(VF)).trouble
+    assert "vfio-pci" in qos.read(qos.find(VF)).error

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node, setup
-from ansible_collections.npuops.ascend.plugins.module_utils._kae.record import RECORD, EngineSpec, KaeSpec
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations, setup
+from ansible_collections.npuops.ascend.plugins.module_utils._kae.kae_record import RECORD, EngineSpec, KaeSpec
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from support.simulated_engines import OTHER_PF, OTHER_VF, PF, SEC_PF, SECOND_VF, VF
 
@@ -19,7 +19,7 @@ def hpre(qos=None, for_plugin=False, **settings):
 
 
 def inspect(wanted, program=PROGRAM):
-    return node.inspect(wanted, files.digest_of(program), [])
+    return kae_operations.inspect(wanted, files.digest_of(program), [])
 
 
 def due(wanted):
@@ -29,21 +29,21 @@ def due(wanted):
 def failure(wanted):
     """Nothing of a set-up that has failed may be stored for the next boot."""
     with pytest.raises(AscendError) as caught:
-        node.apply(wanted, PROGRAM)
-    assert (RECORD.find(), Path(node.MODULE_OPTIONS).exists()) == (None, False)
+        kae_operations.apply(wanted, PROGRAM)
+    assert (RECORD.find(), Path(kae_operations.MODULE_OPTIONS).exists()) == (None, False)
     return caught.value
 
 
 def test_a_bare_node_is_set_up_and_then_has_nothing_due(engines):
     assert (due(WANTED), inspect(WANTED).problems) == ({"kae.modules", "kae.vfs", "kae.qos", "kae.boot"}, [])
     assert (engines.unloads, engines.writes) == ([], [])
-    node.apply(WANTED, PROGRAM)
+    kae_operations.apply(WANTED, PROGRAM)
     assert engines.values(PF, VF, SECOND_VF, OTHER_VF) == [900, 300, 50, 300]
     assert (due(WANTED), inspect(WANTED).is_program_outdated, engines.unloads) == (set(), False, ["hisi_hpre"])
 
 
 def test_a_boot_restores_the_set_up_with_no_reload(engines):
-    node.apply(WANTED, PROGRAM)
+    kae_operations.apply(WANTED, PROGRAM)
     engines.unloads.clear()
     engines.boot()
     assert due(WANTED) == {"kae.vfs", "kae.qos"}
@@ -52,7 +52,7 @@ def test_a_boot_restores_the_set_up_with_no_reload(engines):
 
 
 def test_at_boot_a_parameter_that_no_longer_works_costs_no_vf(engines):
-    node.apply(KaeSpec(WANTED.engines | {"hisi_sec2": EngineSpec(vfs=1)}, {}, False), PROGRAM)
+    kae_operations.apply(KaeSpec(WANTED.engines | {"hisi_sec2": EngineSpec(vfs=1)}, {}, False), PROGRAM)
     engines.fault("smmu", "off")
     engines.boot()
     assert "uacce_mode=1" in setup.restore()
@@ -64,7 +64,7 @@ def test_a_boot_without_the_record_fails(engines):
 
 
 def test_a_value_that_someone_changed_is_due(engines):
-    node.apply(WANTED, PROGRAM)
+    kae_operations.apply(WANTED, PROGRAM)
     engines.model.values["79", 1] = 7
     assert [(entry.check, entry.before, entry.after) for entry in inspect(WANTED).differences] == [
         ("kae.qos", "7", "300")
@@ -139,13 +139,13 @@ def test_an_engine_that_its_driver_did_not_take_is_due_if_listed_and_never_costs
     engines.reload("hisi_hpre", "uacce_mode=1")
     assert "kae.modules" in due(hpre())
     other = KaeSpec({"hisi_sec2": EngineSpec(vfs=1)}, {}, False)
-    node.apply(other, PROGRAM)
+    kae_operations.apply(other, PROGRAM)
     assert (due(other), setup.restore(), engines.vfs(SEC_PF), engines.unloads) == (set(), None, 1, [])
 
 
 def test_one_number_of_vfs_is_changed_to_another(engines):
     engines.reload("hisi_hpre", "vfs_num=2")
-    node.apply(hpre(vfs=3), PROGRAM)
+    kae_operations.apply(hpre(vfs=3), PROGRAM)
     assert engines.vfs(PF) == 3
 
 
@@ -165,7 +165,7 @@ def test_a_plugin_that_sets_qos_is_left_its_vfs(engines, proc, whose):
     if whose != "ours":
         proc.add(10, "kae-device-plugin", "-enable-qos=true")
     wanted = hpre(for_plugin=whose == "ours", vfs=1, vf_qos=300, pf_qos=900)
-    node.apply(wanted, PROGRAM)
+    kae_operations.apply(wanted, PROGRAM)
     assert engines.values(PF, VF) == [900, 1000]
     assert (inspect(wanted).left_to_plugin, due(wanted)) == ([VF, OTHER_VF], set())
 
@@ -173,33 +173,37 @@ def test_a_plugin_that_sets_qos_is_left_its_vfs(engines, proc, whose):
 @pytest.mark.parametrize(
     "damage",
     [
-        pytest.param(lambda root: Path(node.PROGRAM).write_bytes(bytes(len(PROGRAM))), id="the program"),
-        pytest.param(lambda root: (root / "units/multi-user.target.wants" / node.UNIT_NAME).unlink(), id="disabled"),
-        pytest.param(lambda root: (root / "units" / node.UNIT_NAME).write_text('ExecStart="/gone"'), id="its Python"),
-        pytest.param(lambda root: node.apply(hpre(vfs=0), PROGRAM), id="another set-up"),
+        pytest.param(lambda root: Path(kae_operations.PROGRAM).write_bytes(bytes(len(PROGRAM))), id="the program"),
+        pytest.param(
+            lambda root: (root / "units/multi-user.target.wants" / kae_operations.UNIT_NAME).unlink(), id="disabled"
+        ),
+        pytest.param(
+            lambda root: (root / "units" / kae_operations.UNIT_NAME).write_text('ExecStart="/gone"'), id="its Python"
+        ),
+        pytest.param(lambda root: kae_operations.apply(hpre(vfs=0), PROGRAM), id="another set-up"),
     ],
 )
 def test_what_would_not_restore_the_set_up_at_boot_is_seen_and_mended(engines, damage):
-    node.apply(hpre(), PROGRAM)
+    kae_operations.apply(hpre(), PROGRAM)
     damage(engines.root)
     assert due(hpre()) == {"kae.boot"}
-    node.apply(hpre(), PROGRAM)
+    kae_operations.apply(hpre(), PROGRAM)
     assert due(hpre()) == set()
 
 
 def test_the_boot_program_of_the_first_release_passes_and_is_replaced(engines):
-    node.apply(hpre(), PROGRAM)
-    program = Path(node.PROGRAM)
+    kae_operations.apply(hpre(), PROGRAM)
+    program = Path(kae_operations.PROGRAM)
     program.unlink()
     files.write(f"{program}/__main__.py", b"")
     found = inspect(hpre(), b"newer")
     assert (found.differences, found.is_program_outdated) == ([], True)
-    node.apply(hpre(), b"newer")
+    kae_operations.apply(hpre(), b"newer")
     assert program.read_bytes() == b"newer"
 
 
 def test_removal_takes_our_files_and_leaves_the_vfs(engines):
-    node.apply(WANTED, PROGRAM)
-    node.remove()
-    left = [path for path in (engines.root / "state", Path(node.MODULE_OPTIONS)) if path.exists()]
+    kae_operations.apply(WANTED, PROGRAM)
+    kae_operations.remove()
+    left = [path for path in (engines.root / "state", Path(kae_operations.MODULE_OPTIONS)) if path.exists()]
     assert (left, list(engines.root.glob("units/**/*.service")), engines.vfs(PF)) == ([], [], 2)

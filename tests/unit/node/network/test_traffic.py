@@ -19,7 +19,7 @@ def hccs_ping(ports):
 def test_an_hccs_ping_that_cannot_be_sent_gives_the_tools_reason(ports, hccs_ping):
     ports.fault("hccs-unsent-0")
     sent = hccs_ping()
-    assert (sent.result, sent.said) == (PingResult.NOT_SENT, "This pkt send fail!")
+    assert (sent.result, sent.error) == (PingResult.NOT_SENT, "This pkt send fail!")
 
 
 def test_a_lost_hccs_ping_is_not_answered(hccs_ping):

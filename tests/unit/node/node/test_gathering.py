@@ -93,7 +93,7 @@ def collector(tmp_path, monkeypatch):
 
 def test_the_vendors_archive_is_fetched_and_not_left_on_the_node(collector, tmp_path):
     collector('printf logs >"$2/all.tar.gz"')
-    assert evidence.vendors_logs(4) == evidence.VendorsArchive("all.tar.gz", b"logs")
+    assert evidence.vendor_logs(4) == evidence.VendorArchive("all.tar.gz", b"logs")
     assert list(tmp_path.rglob("*.tar.gz")) == []
 
 
@@ -104,4 +104,4 @@ def test_the_vendors_archive_is_fetched_and_not_left_on_the_node(collector, tmp_
 def test_an_archive_that_is_too_large_or_absent_is_an_error(collector, script, named):
     collector(script)
     with pytest.raises(AscendError, match=named):
-        evidence.vendors_logs(3)
+        evidence.vendor_logs(3)

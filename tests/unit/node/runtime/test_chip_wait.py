@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker impor
 from ansible_collections.npuops.ascend.plugins.module_utils._runtime import chip_wait, chip_wait_boot, runtime_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files, process, records, systemd
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import chip_start, driver_tree
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import Progress
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import BootProgress
 
 UNIT = systemd.CHIP_WAIT_UNIT
 LINK = f"units/multi-user.target.wants/{UNIT}"
@@ -132,5 +132,5 @@ def test_the_program_waits_only_for_a_driver_that_loads_by_itself(monkeypatch, t
     waited = []
     monkeypatch.setattr(sys, "argv", ["chip_wait", "30"])
     monkeypatch.setattr(driver_tree, "find", lambda: tree)
-    monkeypatch.setattr(chip_start, "wait", lambda seconds: waited.append(seconds) or Progress(started, 8))
+    monkeypatch.setattr(chip_start, "wait", lambda seconds: waited.append(seconds) or BootProgress(started, 8))
     assert (bool(chip_wait_boot.main()), waited) == (fails, waits)

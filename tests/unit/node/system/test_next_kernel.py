@@ -55,7 +55,7 @@ def test_the_next_kernel_is_named_or_unknown(default, environment, config, kerne
     ],
 )
 def test_the_default_is_the_generated_one_or_the_last_that_is_set(settings, config, default):
-    assert grub.default_of(settings, config) == default
+    assert grub.default_entry(settings, config) == default
 
 
 @pytest.mark.parametrize(

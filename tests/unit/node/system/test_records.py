@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import (
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import (
     RECORD,
     DriverRecord,
     InstallPhase,

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from .....module_utils._base import commands, versions
 from .....module_utils._base.errors import AscendError, Impact
-from .....module_utils._driver import checks as driver_checks
-from .....module_utils._driver.state import DriverState, Mode
+from .....module_utils._driver import driver_checks
+from .....module_utils._driver.driver_state import DriverState, Mode
 from .....module_utils._node.inspection import Inspection
 from .....module_utils._node.upgrade_record import PreviousVersions, TargetVersions
 from .....module_utils._system.kept_packages import PackageRef

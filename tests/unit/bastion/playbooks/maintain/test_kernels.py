@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import dkms, install
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import dkms, driver_install
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.drain import Blocked
@@ -48,9 +48,9 @@ def test_a_kernel_that_cannot_get_the_driver_is_named(make_host, node, fix):
 def built_by(make_host, registered):
     """`registered` has DKMS's answers, in turn."""
     answers = {
-        dkms.needs: lambda kernel: dkms.Needs(registered.pop(0), to_register=[], missing_packages=["headers"]),
-        install.prepare: None,
-        install.install: DriverResult(reboot_pending=False),
+        dkms.needs: lambda kernel: dkms.DkmsNeeds(registered.pop(0), to_register=[], missing_packages=["headers"]),
+        driver_install.prepare: None,
+        driver_install.install: DriverResult(reboot_pending=False),
         inspect: but(NODE, UPDATED),
         dkms.build: None,
     }
@@ -79,9 +79,9 @@ class Installer:
     def __init__(self, make_host, node, lacking, is_registered=False, prepare=None):
         self.lacking, self.is_registered, self.installs = lacking, is_registered, 0
         answers = {
-            dkms.needs: lambda kernel: dkms.Needs(self.is_registered, self.lacking, []),
-            install.prepare: prepare or self._prepare,
-            install.install: self._install,
+            dkms.needs: lambda kernel: dkms.DkmsNeeds(self.is_registered, self.lacking, []),
+            driver_install.prepare: prepare or self._prepare,
+            driver_install.install: self._install,
             inspect: node,
             dkms.build: None,
         }

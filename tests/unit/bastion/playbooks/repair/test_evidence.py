@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._node import evidence as node_evidence
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import device_facts
-from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import VendorsArchive
+from ansible_collections.npuops.ascend.plugins.module_utils._node.evidence import VendorArchive
 from ansible_collections.npuops.ascend.plugins.module_utils._node.gathering import Gathered
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence, target_node
@@ -23,7 +23,7 @@ HEALTH = "npu-smi/health.txt"
 ANSWERS = {
     device_facts: facts({1: f"Alarm {CODE}"}),
     node_evidence.gather: Gathered({HEALTH: CODE}),
-    node_evidence.vendors_logs: VendorsArchive("logs.tar.gz", b"logs"),
+    node_evidence.vendor_logs: VendorArchive("logs.tar.gz", b"logs"),
 }
 
 

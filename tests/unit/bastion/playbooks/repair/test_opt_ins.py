@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import ResetScope
 from support.inspections import but
 from support.kube_objects import pod
 from support.model.node import RESETTABLE
@@ -23,7 +23,7 @@ def resets_alone(node):
         del node.sick[planned.chip]
         return ResetDone(planned.chips, [])
 
-    node.plan_reset = lambda chip: ResetPlan(chip, [chip], Scope.CHIP, "it resets alone")
+    node.plan_reset = lambda chip: ResetPlan(chip, [chip], ResetScope.CHIP, "it resets alone")
     node.reset_and_record = reset
 
 

@@ -7,12 +7,12 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import 
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import device_facts
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import Scope
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import ResetScope
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import reset_module
 from support.inspections import but, chip, holder
 from support.sick_chips import facts
 
-PAIR = ResetPlan(0, [0, 1], Scope.CARD, "they share a card")
+PAIR = ResetPlan(0, [0, 1], ResetScope.CARD, "they share a card")
 POD = {"sandboxes": [Sandbox("vision", "train", "train", "ascend", "")], "pod_chips": {"train": [1]}}
 CONTAINER = {"containers": [Container("c0ffee", "serving", [1])]}
 
@@ -48,7 +48,7 @@ def refusal(host, **options):
 @pytest.mark.parametrize("device", ["0", " Ascend910-0 ", "0:0", "0000:c0:00.0"])
 def test_the_node_looks_again_at_every_chip_that_goes_down(node, device):
     host = node(facts(count=4, holders=[holder(chips=[2])]))
-    assert run(host, device) == {"chips": [0, 1], "scope": Scope.CARD}
+    assert run(host, device) == {"chips": [0, 1], "scope": ResetScope.CARD}
     assert ([question.chips for question in host.resets], host.changed) == ([[0, 1]], True)
 
 
@@ -94,7 +94,7 @@ def test_a_gpu_is_no_chip(node):
 
 def test_a_card_whose_chips_reset_apart_is_refused(node):
     card = but(facts(), usage={"chips": [chip(0), chip(1, npu_id=0, chip_id=1, bus_id="0000:C0:00.0")]})
-    refusal(node(card, ResetPlan(0, [0], Scope.CHIP, "it resets alone")), device="0000:c0:00.0")
+    refusal(node(card, ResetPlan(0, [0], ResetScope.CHIP, "it resets alone")), device="0000:c0:00.0")
     assert run(node(card), "0000:c0:00.0")["chips"] == [0, 1]
 
 

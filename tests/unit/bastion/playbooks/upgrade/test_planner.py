@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import Mode
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import Mode
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery

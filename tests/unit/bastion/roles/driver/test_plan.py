@@ -1,9 +1,9 @@
 """What site does about a driver: it installs and repairs, and never replaces."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.state import Mode
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import Mode
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
-from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import Function
+from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import PciFunction
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver.driver_plan import DriverPlanner
@@ -158,7 +158,7 @@ def test_what_is_installed_or_repaired(planned, node, packages, variables, mode,
         (NO_DRIVER, [OLD], {"npu_driver_ca_file": "root.pem"}, "carries no signature"),
         (NO_DRIVER, [OLD], {"npu_driver_user": "root"}, "npu_driver_install_for_all"),
         (NO_DRIVER, [DEB], {"npu_driver_install_for_all": True}, "Use the .run"),
-        (but(NO_DRIVER, pci=[Function("0000:01:00.0", "910b", 1, is_slice=True)]), [DEB], {}, "vNPU"),
+        (but(NO_DRIVER, pci=[PciFunction("0000:01:00.0", "910b", 1, is_slice=True)]), [DEB], {}, "vNPU"),
         (but(NO_DRIVER, driver={"loaded": True}), [OLD], {}, "nowhere that we know of"),
         (but(NO_DRIVER, driver={"loaded": True, "removed_version": "24.1.0"}), [OLD], {}, "Reboot the node first"),
         (but(NO_DRIVER, driver={"recorded_account": "npu:npu"}), [OLD], {}, "npu:npu"),

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import judge
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, boot_id, current_usage
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import install
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_install
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
@@ -34,8 +34,8 @@ def planned_host(make_host):
             standalone.host_state: lambda: standalone.HostState(claims[-1]),
             standalone.swap_claim: lambda expected, new, forgets_probe: claims.append(new) or True,
             standalone.await_boot: None,
-            install.await_chips: SETTLED,
-            install.flash: None,
+            driver_install.await_chips: SETTLED,
+            driver_install.flash: None,
         }
         host = make_host(answers, [driver("24.1.0"), firmware("7.7.0")], **options)
         plan(host, ["npu_driver"])
@@ -51,7 +51,7 @@ def asked(host, name):
 @pytest.mark.parametrize(("installer_wants_reboot", "flashes"), [(False, 1), (True, 0)])
 def test_only_a_running_driver_flashes_and_a_reboot_is_due_either_way(planned_host, installer_wants_reboot, flashes):
     host = planned_host(NO_DRIVER, npu_driver_firmware_version="7.7.0")
-    host.node[install.install] = DriverResult(installer_wants_reboot)
+    host.node[driver_install.install] = DriverResult(installer_wants_reboot)
     tasks.install_driver(host)
     tasks.flash(host)
     tasks.reboot(host)
@@ -72,14 +72,14 @@ def test_firmware_that_waited_is_flashed_after_the_reboot_and_takes_another(plan
 def test_a_privileged_container_holds_up_a_first_flash_only_if_it_works_on_a_chip(planned_host, holders, use):
     host, answers = planned_host(but(NODE, driver={"firmware_owed": "7.7.0"}), npu_driver_firmware_version="7.7.0"), []
     usage = Usage(holders=holders, containers=[Container("c", "cadvisor", [], is_privileged=True)])
-    host.node[install.flash] = lambda package, version, question: answers.append(judge(usage, question).use)
+    host.node[driver_install.flash] = lambda package, version, question: answers.append(judge(usage, question).use)
     tasks.flash(host)
     assert answers == [use]
 
 
 def test_an_install_that_needs_no_reboot_gets_none(planned_host):
     host = planned_host(NO_DRIVER, ascend_allow_reboot=True)
-    host.node[install.install] = DriverResult(reboot_pending=False)
+    host.node[driver_install.install] = DriverResult(reboot_pending=False)
     tasks.install_driver(host)
     assert tasks.reboot(host)["skipped"]
     assert host.reboots == 0

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Problem
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._kae.setup import Difference
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
@@ -35,7 +35,7 @@ def api(monkeypatch):
 @pytest.fixture
 def kae_host(make_host, api):
     def make(found=KAE, **variables):
-        answers = {kae_node.inspect: found, kae_node.apply: None, kae_node.remove: None}
+        answers = {kae_operations.inspect: found, kae_operations.apply: None, kae_operations.remove: None}
         return make_host(answers, groups=("kae_nodes",), npu_verify_plugin_wait=0, **variables)
 
     return make

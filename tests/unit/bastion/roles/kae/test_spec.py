@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._kae.record import EngineSpec, KaeSpec
+from ansible_collections.npuops.ascend.plugins.module_utils._kae.kae_record import EngineSpec, KaeSpec
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae.settings import KaeSettings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae.spec import wanted
 

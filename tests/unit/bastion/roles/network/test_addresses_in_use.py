@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.workloads import Container
-from ansible_collections.npuops.ascend.plugins.module_utils._network.change import set_ports
+from ansible_collections.npuops.ascend.plugins.module_utils._network.port_change import set_ports
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder

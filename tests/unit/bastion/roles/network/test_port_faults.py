@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import checks as chip_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
-from ansible_collections.npuops.ascend.plugins.module_utils._network import change
+from ansible_collections.npuops.ascend.plugins.module_utils._network import port_change
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import fleet_ports, rounds
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import checks, comparison, readings
@@ -77,5 +77,5 @@ def test_a_question_that_gets_no_answer_is_not_taken_for_a_missing_setting(ports
 def test_a_port_that_stops_answering_after_the_plan_is_not_recorded_as_bare(ports):
     ports.canned["-i 2 -gateway -g"] = "Get device health status failed!"
     with pytest.raises(AscendError) as refusal:
-        change.set_ports({"2": {"MTU": "4200"}}, Question())
-    assert (refusal.value.changed_nothing, ports.settings_sent, change.changed_ports()) == (True, [], [])
+        port_change.set_ports({"2": {"MTU": "4200"}}, Question())
+    assert (refusal.value.changed_nothing, ports.settings_sent, port_change.changed_ports()) == (True, [], [])

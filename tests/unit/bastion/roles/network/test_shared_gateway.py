@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
-from ansible_collections.npuops.ascend.plugins.module_utils._network import change
+from ansible_collections.npuops.ascend.plugins.module_utils._network import port_change
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import comparison, tasks
 from lab.vendor import chip_port
@@ -44,7 +44,7 @@ def test_chips_on_pcie_cards_each_get_a_gateway(ports):
 def test_a_groups_gateway_is_not_changed_while_any_of_its_chips_is_in_use(ports, monkeypatch):
     ports.module(**ADDRESSES, netdetect=ROUTED["gateway"])
     asked, host = [], ports.host()
-    monkeypatch.setattr(change, "require_idle", lambda question: asked.extend(question.chips))
+    monkeypatch.setattr(port_change, "require_idle", lambda question: asked.extend(question.chips))
     host.node[current_usage] = Usage(holders=[Holder(7, "python", [2], "", "")])
     result = tasks.as_module(host, {"state": "present"} | ROUTED)
     assert (result["deferred"], gateways(), asked) == ([0], {4: "10.0.0.1"}, [4, 5, 6, 7])

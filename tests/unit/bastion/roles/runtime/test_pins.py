@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.images import import_images, repin
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.pins import Owner, Pins
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae import tasks as kae_tasks
@@ -17,7 +17,7 @@ from support.inspections import KAE, NODE, but
 ARCHIVED, PULLED = "own.example/plugin:1", "own.example/probe:1"
 ROLES = {
     "npu_runtime": (inspect, NODE, tasks.import_images, Owner.RUNTIME),
-    "kae": (kae_node.inspect, KAE, kae_tasks.converge, Owner.KAE),
+    "kae": (kae_operations.inspect, KAE, kae_tasks.converge, Owner.KAE),
 }
 
 

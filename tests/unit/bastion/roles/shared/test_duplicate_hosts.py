@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.module_utils._kae import node as kae_node
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared import
 from support.inspections import KAE, NO_DRIVER, NODE, but, verification
 from support.package_files import driver
 
-ANSWERS = {inspect: NODE, verify: verification(), kae_node.inspect: KAE}
+ANSWERS = {inspect: NODE, verify: verification(), kae_operations.inspect: KAE}
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from .._system import files, records
 from .._vendor import driver_tree, hccn, hccn_settings, hccn_status
 from .._vendor.hccn_settings import ADDRESS, ADDRESSES, GATEWAY, TLS, ip_of
 from .._vendor.hccn_tls import Certificate
+from .port_record import RECORD, PortRecord, SettingChange
 from .ports import AT_ONCE, Port, add_gateway_groups, read_port
-from .record import RECORD, Change, PortRecord
 
 LINK_SECONDS = 30
 PARTLY = "The settings before it were made."
@@ -30,15 +30,15 @@ HINTS = {
 
 def _set(chip: int, name: str, value: str) -> None:
     """The chip's own answer decides, since older tools print nothing when they succeed."""
-    said = hccn.on_chip(chip, *hccn_settings.command(name, value), timeout=60)
+    answer = hccn.on_chip(chip, *hccn_settings.command(name, value), timeout=60)
     found = hccn_settings.live(chip, [name]).get(name, "none")
     if found != value:
-        fix = next((hint for word, hint in HINTS.items() if word in said), "Put that right, and run again.")
-        reason = hccn_status.reason(said) or f"hccn_tool reported no error, but the chip has {found}."
+        fix = next((hint for word, hint in HINTS.items() if word in answer), "Put that right, and run again.")
+        reason = hccn_status.reason(answer) or f"hccn_tool reported no error, but the chip has {found}."
         raise AscendError(f"Chip {chip} did not take the {name} {value}: {reason}", fix, PARTLY)
 
 
-def _stopgap(name: str, chip: int) -> str:
+def _temporary_address(name: str, chip: int) -> str:
     """Alone in its subnet, from the ranges that are set aside for tests and so are on no real network."""
     return f"198.18.{chip}.1/30" if name == ADDRESS else f"2001:2:0:{chip + 1:x}::1/126"
 
@@ -52,7 +52,7 @@ def address_steps(name: str, present: dict[int, str], wanted: dict[int, str]) ->
             chip for chip in due if holders.get(ip_of(due[chip]), chip) == chip or holders[ip_of(due[chip])] not in due
         ]
         chip = free[0] if free else holders[ip_of(next(iter(due.values())))]
-        steps.append((chip, due.pop(chip) if free else _stopgap(name, chip)))
+        steps.append((chip, due.pop(chip) if free else _temporary_address(name, chip)))
         holders = {address: holder for address, holder in holders.items() if holder != chip}
     return steps
 
@@ -88,7 +88,7 @@ def _read(names: list[str]) -> list[Port]:
     return ports
 
 
-def _refuse_held(chips: list[int], question: Question) -> None:
+def _require_idle_chips(chips: list[int], question: Question) -> None:
     """The bastion has looked too, but a job may have started since."""
     if chips:
         require_idle(replace(question, chips=sorted(set(chips))))
@@ -102,10 +102,10 @@ def _await_links(chips: list[int]) -> None:
             time.sleep(1)
 
 
-def _note(port: Port, wanted: dict[str, str], record: PortRecord) -> None:
+def _record_changes(port: Port, wanted: dict[str, str], record: PortRecord) -> None:
     record.switch, record.switch_port = port.switch or record.switch, port.switch_port or record.switch_port
     for name in port.differences(wanted):
-        change = record.changes.setdefault(name, Change(port.live.get(name, ""), port.saved.get(name, "")))
+        change = record.changes.setdefault(name, SettingChange(port.live.get(name, ""), port.saved.get(name, "")))
         change.ours = sorted({*change.ours, wanted[name]})
 
 
@@ -119,11 +119,13 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
         if port.problem:
             raise AscendError(f"Chip {port.physical_id} cannot be read: {port.problem}.", commands.RUN_VERIFY)
     values = {port.physical_id: _with_own_gateway(port, wanted[str(port.physical_id)]) for port in due}
-    touched = [port for port in due if port.needs_the_chip(wanted[str(port.physical_id)])]
-    _refuse_held([chip for port in due for chip in port.disturbed_by(wanted[str(port.physical_id)])], question)
+    changed_live = [port for port in due if port.needs_live_change(wanted[str(port.physical_id)])]
+    _require_idle_chips([chip for port in due for chip in port.disturbed_by(wanted[str(port.physical_id)])], question)
     with RECORD.edited() as record:
         for port in due:
-            _note(port, values[port.physical_id], record.ports.setdefault(str(port.physical_id), PortRecord()))
+            _record_changes(
+                port, values[port.physical_id], record.ports.setdefault(str(port.physical_id), PortRecord())
+            )
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")
     _set_all(ports, {chip: {name: value for name, value in own.items() if value} for chip, own in values.items()})
@@ -131,20 +133,20 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
         own, saved = port.to_save(values[port.physical_id]), hccn_settings.saved(port.physical_id)
         if any(saved.get(name, "") != value or name in port.conflicts for name, value in own.items()):
             hccn_settings.save(port.physical_id, own)
-    _await_links([port.physical_id for port in touched if port.has_link])
+    _await_links([port.physical_id for port in changed_live if port.has_link])
 
 
-def _still_ours(chip: int, record: PortRecord) -> dict[str, Change]:
+def _changes_still_ours(chip: int, record: PortRecord) -> dict[str, SettingChange]:
     """A value that someone has changed since is theirs."""
     saved = hccn_settings.saved(chip)
     return {
         name: change
         for name, change in record.changes.items()
-        if saved.get(name, "") in (*change.ours, change.was_saved, "", _stopgap(name, chip))
+        if saved.get(name, "") in (*change.ours, change.was_saved, "", _temporary_address(name, chip))
     }
 
 
-def _earlier(port: Port, undone: dict[str, Change]) -> dict[str, str]:
+def _previous_settings(port: Port, undone: dict[str, SettingChange]) -> dict[str, str]:
     """Return the settings that the chip had before ours, and can take again."""
     values = {name: change.was_live for name, change in undone.items() if change.was_live}
     if port.certificate == Certificate.MISSING:
@@ -156,11 +158,11 @@ def _earlier(port: Port, undone: dict[str, Change]) -> dict[str, str]:
 def unset_ports(question: Question) -> list[int]:
     """Return the chips that keep an address of ours until their next reset: the tool cannot take one away."""
     require_root("Setting the chips' network")
-    ours = {int(chip): _still_ours(int(chip), record) for chip, record in RECORD.load().ports.items()}
+    ours = {int(chip): _changes_still_ours(int(chip), record) for chip, record in RECORD.load().ports.items()}
     ports = [port for port in _read([]) if not port.problem]
-    earlier = {port.physical_id: _earlier(port, ours.get(port.physical_id, {})) for port in ports}
+    earlier = {port.physical_id: _previous_settings(port, ours.get(port.physical_id, {})) for port in ports}
     disturbed = [chip for port in ports for chip in port.disturbed_by(earlier[port.physical_id])]
-    _refuse_held([chip for chip, values in earlier.items() if values] + disturbed, question)
+    _require_idle_chips([chip for chip, values in earlier.items() if values] + disturbed, question)
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")
     _set_all(ports, earlier)

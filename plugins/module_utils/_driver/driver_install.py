@@ -17,11 +17,11 @@ from .._system import os_packages as system_os_packages
 from .._system.accounts import Account
 from .._system.kept_packages import PackageRef
 from .._vendor import chip_start, driver_tree, hccn, hccn_recovery, revocations
-from .._vendor.chip_start import Progress
+from .._vendor.chip_start import BootProgress
 from .._vendor.smi import NpuSmi
-from . import copies, installer, stage, state
+from . import copies, driver_state, installer, stage
+from .driver_state import STAGE_UNIT, AtStartOnly, DriverRecord, DriverState, Flash, InstallPhase, Mode
 from .request import DriverRequest, DriverResult
-from .state import STAGE_UNIT, AtStartOnly, DriverRecord, DriverState, Flash, InstallPhase, Mode
 
 
 @changes()
@@ -31,9 +31,9 @@ def keep(packages: list[PackageRef]) -> None:
 
 
 @changes()
-def mend_copies(packages: list[PackageRef]) -> None:
+def repair_copies(packages: list[PackageRef]) -> None:
     keep(packages)
-    copies.seal(state.read())
+    copies.seal(driver_state.read())
 
 
 @changes()
@@ -46,7 +46,7 @@ def prepare(os_packages: list[str], os_files: list[PackageRef], kernel: str = ""
 
 
 @reads()
-def rehearse_prepare(os_packages: list[str]) -> None:
+def dry_run_prepare(os_packages: list[str]) -> None:
     """Raise what would stop these from being installed from the node's repositories."""
     system_os_packages.install(os_packages, [], procfs.kernel(), really=False)
 
@@ -67,7 +67,7 @@ def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[
 
 @changes()
 def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRef], question: Question) -> DriverResult:
-    found, version, account = state.read(), wanted.version, wanted.account
+    found, version, account = driver_state.read(), wanted.version, wanted.account
     is_this = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
     if is_this and found.runs_now_or_after_reboot and not wanted.again:
         # Another run has installed it since this one's plan.
@@ -85,11 +85,11 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
         accounts.ensure(account)
     require_idle(question)
 
-    before, earlier_lists = state.RECORD.find(), state.RECORD.load().revocations
-    addresses = hccn.read_config() if hccn.has_settings() else state.RECORD.load().hccn or hccn.read_config()
+    before, earlier_lists = driver_state.RECORD.find(), driver_state.RECORD.load().revocations
+    addresses = hccn.read_config() if hccn.has_settings() else driver_state.RECORD.load().hccn or hccn.read_config()
     if found.mode == Mode.PRECOMPILED:
         stage.take_down()
-    with state.RECORD.edited() as record:
+    with driver_state.RECORD.edited() as record:
         record.mode, record.version, record.phase = Mode.OS_MANAGED, version, InstallPhase.INSTALLING
         record.replaces = found.version
         record.package = PackageRef(package.name, package.sha256)
@@ -103,10 +103,10 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
         reboot = _run_installer(path, flags, earlier_lists)
     except AscendError:
         # Only an installer that was interrupted can have damaged the lists.
-        with state.RECORD.edited() as record:
+        with driver_state.RECORD.edited() as record:
             record.revocations = None
         if _is_intact(found):
-            state.RECORD.save(before)
+            driver_state.RECORD.save(before)
         raise
     finally:
         hccn_recovery.restore(addresses)
@@ -118,26 +118,26 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
             Impact.UNKNOWN,
         )
     reboot = reboot or not driver_tree.is_loaded() or not _runs(version, wanted.chip_wait)
-    with state.RECORD.edited() as record:
+    with driver_state.RECORD.edited() as record:
         record.phase, record.replaces, record.hccn, record.revocations = InstallPhase.INSTALLED, "", "", None
         if reboot:
             record.reboot_after = procfs.boot_id()
     if not reboot and wanted.await_links:
         hccn.await_links()
-    return DriverResult(state.read().reboot_pending)
+    return DriverResult(driver_state.read().reboot_pending)
 
 
 def _run_installer(path: str, flags: list[str], earlier_lists: dict[str, str] | None) -> bool:
     """Return True if a reboot is needed. `earlier_lists` are the revocation lists from before an unfinished install."""
-    left = "The driver is not usable; the next run repairs what is left."
+    impact = "The driver is not usable; the next run repairs what is left."
     revocations.drop_temporary_files()
     try:
-        return installer.install(path, flags, left)
+        return installer.install(path, flags, impact)
     except installer.RevocationCheckFailed:
         if earlier_lists is None:
             raise
     revocations.put_back(earlier_lists)
-    return installer.install(path, flags, left)
+    return installer.install(path, flags, impact)
 
 
 def _is_intact(old: DriverState) -> bool:
@@ -156,7 +156,7 @@ def _runs(version: str, seconds: int) -> bool:
 
 @dataclass(frozen=True)
 class ChipWait:
-    chips: Progress
+    chips: BootProgress
     # Waiting longer is of no use: all chips are ready, or there is no driver to start them.
     is_settled: bool
 
@@ -184,20 +184,20 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
 def flash(package: PackageRef, version: str, question: Question) -> None:
     keep([package])
     require_idle(question)
-    before = state.read().firmware
+    before = driver_state.read().firmware
     if not versions.same(before, version):
-        with state.RECORD.edited() as record:
+        with driver_state.RECORD.edited() as record:
             record.flashing = Flash(procfs.boot_id(), version)
     flags = ["--upgrade" if before else "--full"]
     installer.install(kept_packages.path_of(package), flags, "The chips still run their old firmware.")
-    on_disk = state.read().firmware
+    on_disk = driver_state.read().firmware
     if not versions.same(on_disk, version):
         raise AscendError(
             f"{package.name} ended well, but the installed firmware is {on_disk or 'not known'} and not {version}.",
             f"See {installer.INSTALL_LOG}.",
             Impact.UNKNOWN,
         )
-    with state.RECORD.edited() as record:
+    with driver_state.RECORD.edited() as record:
         record.firmware_owed, record.flashing, record.reboot_after = "", None, procfs.boot_id()
 
 
@@ -205,7 +205,7 @@ def flash(package: PackageRef, version: str, question: Question) -> None:
 def remove(question: Question) -> bool:
     """Take our driver off. Return True if its modules are still loaded."""
     require_idle(question)
-    found, record = state.read(), state.RECORD.load()
+    found, record = driver_state.read(), driver_state.RECORD.load()
     has_severities = (
         os.path.isfile(driver_tree.SEVERITY_TABLE) and AtStartOnly.SEVERITIES not in copies.waiting_for_boot()
     )
@@ -216,14 +216,14 @@ def remove(question: Question) -> bool:
         files.remove(driver_tree.DKMS_STATE)
     elif found.mode == Mode.PRECOMPILED:
         stage.take_down()
-    files.remove(state.BUNDLES)
+    files.remove(driver_state.BUNDLES)
     files.remove(records.PACKAGES)
     if found.mode.is_ours and driver_tree.is_loaded():
         boot_id = procfs.boot_id()
         removed = DriverRecord(version=found.version, phase=InstallPhase.REMOVED, reboot_after=boot_id)
         removed.severities_loaded_in = boot_id if has_severities else ""
-        state.RECORD.save(removed)
+        driver_state.RECORD.save(removed)
     elif not found.removed_version:
-        state.RECORD.save(None)
+        driver_state.RECORD.save(None)
     records.remove_empty_folders()
-    return bool(state.read().removed_version)
+    return bool(driver_state.read().removed_version)

@@ -8,7 +8,7 @@ from .._system.records import Record
 
 
 @dataclass
-class Change:
+class SettingChange:
     # On the chip and in /etc/hccn.conf before our first change; empty where there was nothing.
     was_live: str
     was_saved: str
@@ -19,7 +19,7 @@ class Change:
 @dataclass
 class PortRecord:
     # By the setting's name.
-    changes: dict[str, Change] = field(default_factory=dict)
+    changes: dict[str, SettingChange] = field(default_factory=dict)
     # The switch and its port at our last change. LLDP is silent just when they are needed: while the link is down.
     switch: str = ""
     switch_port: str = ""

@@ -19,10 +19,10 @@ from .._system import files, kept_packages, older_formats, procfs, records, syst
 from .._system.identity import Identity, identity
 from . import qos
 from . import setup as kae_setup
-from .devices import KaeFunction
+from .kae_devices import KaeFunction
+from .kae_record import RECORD, KaeRecord, KaeSpec
 from .qos import QosReading
-from .record import RECORD, KaeRecord, KaeSpec
-from .setup import Difference, Setup
+from .setup import Difference, SetupPlanner
 
 UNIT_NAME = "npuops-kae.service"
 PROGRAM = f"{records.FOLDER}/restore_kae"
@@ -106,7 +106,7 @@ def _pins(names: list[str]) -> Pins:
     return Pins()
 
 
-def _boot_trouble(wanted: KaeSpec) -> str:
+def _boot_problem(wanted: KaeSpec) -> str:
     """Why the next boot would not bring this set-up back; empty if it would, whichever release wrote the program."""
     record = RECORD.find()
     command = re.search(r'(?m)^ExecStart="([^"]+)"', files.read_text(f"{systemd.UNITS}/{UNIT_NAME}"))
@@ -124,8 +124,8 @@ def _boot_trouble(wanted: KaeSpec) -> str:
 def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspection:
     require_root("Inspecting a node")
     grants, pods = _grants()
-    setup = Setup(_live(wanted), pods)
-    differences = [mend.difference for mend in (*setup.modules(), *setup.vfs())]
+    setup = SetupPlanner(_live(wanted), pods)
+    differences = [change.difference for change in (*setup.modules(), *setup.vfs())]
     setup.check_qos(for_plugin=wanted.plugin_owns_vfs)
     values = setup.own_values()
     readings = qos.read_all(
@@ -136,11 +136,11 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
         found = readings[function.address]
         if found.value != value and function.address not in unreadable:
             differences.append(
-                Difference("kae.qos", f"QoS of {function.address}", str(found.value or found.trouble), str(value))
+                Difference("kae.qos", f"QoS of {function.address}", str(found.value or found.error), str(value))
             )
-    trouble, record = _boot_trouble(wanted), RECORD.find()
-    if trouble:
-        differences.append(Difference("kae.boot", UNIT_NAME, trouble, "restores this set-up at boot"))
+    problem, record = _boot_problem(wanted), RECORD.find()
+    if problem:
+        differences.append(Difference("kae.boot", UNIT_NAME, problem, "restores this set-up at boot"))
     is_current = record and record.program == program_digest and systemd.is_installed(UNIT_NAME, UNIT)
     return KaeInspection(
         identity=identity(),
@@ -148,7 +148,7 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
         functions=setup.functions,
         problems=setup.problems,
         differences=differences,
-        is_program_outdated=not trouble and not is_current,
+        is_program_outdated=not problem and not is_current,
         values=readings,
         managed=[function.address for function in values],
         unreadable=unreadable,

@@ -9,7 +9,7 @@ from .._base.errors import short_list
 from .._vendor import driver_tree, hccn
 from .._vendor.smi_table import Chip
 from .copies import Copies
-from .state import STAGE_UNIT, AtStartOnly, DriverState, Mode
+from .driver_state import STAGE_UNIT, AtStartOnly, DriverState, Mode
 
 AT_START_ONLY = {
     AtStartOnly.SEVERITIES: "the severity table",
@@ -88,10 +88,10 @@ def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
     )
 
 
-def notices(driver: DriverState, said: list[str]) -> list[Check]:
+def notices(driver: DriverState, messages: list[str]) -> list[Check]:
     """npu-smi's own warnings, such as that the install is not complete."""
     fix = RUN_SITE if driver.mode == Mode.PRECOMPILED else "Reinstall the driver when the node is idle."
-    return [Check("driver.notices", WARN, f"npu-smi says: {notice}", fix) for notice in said]
+    return [Check("driver.notices", WARN, f"npu-smi says: {notice}", fix) for notice in messages]
 
 
 def paths(folders: list[str]) -> list[Check]:
