@@ -38,7 +38,7 @@ VOLATILE = ("managedFields", "resourceVersion", "generation", "uid", "creationTi
 
 
 class ClusterTooOld(AscendError):
-    """The cluster is."""
+    """The cluster's Kubernetes is older than we support."""
 
 
 class ApiError(AscendError):
@@ -51,7 +51,7 @@ class ApiError(AscendError):
 
     @property
     def is_by_admission(self) -> bool:
-        """A policy, a quota or a webhook has refused the object, as against RBAC the caller."""
+        """Whether a policy, a quota or a webhook refused the object. It is False if RBAC refused the caller."""
         return self.status in (400, 403, 422) and not _is_by_rbac(str(self.body.get("message", "")))
 
 
@@ -61,6 +61,8 @@ def _is_by_rbac(message: str) -> bool:
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of object, and where the API server keeps it."""
+
     api_version: str
     name: str
     plural: str
@@ -71,6 +73,7 @@ class Kind:
         return root + self.api_version + "".join(f"/{urllib.parse.quote(part, safe='')}" for part in parts)
 
     def new(self, name: str, namespace: str = "", annotations: Json | None = None, **body: Any) -> Json:
+        """Return the manifest of an object of this kind, with the label that marks it as ours."""
         extra = {"namespace": namespace, "annotations": annotations}
         metadata = {"name": name, "labels": dict(OURS), **{key: value for key, value in extra.items() if value}}
         return {"apiVersion": self.api_version, "kind": self.name, "metadata": metadata, **body}
@@ -92,7 +95,7 @@ def is_ours(found: Json) -> bool:
 
 
 def without_server_fields(found: Json | None) -> Json | None:
-    """An object without what the server changes by itself."""
+    """Return the object without its status and the metadata that the server changes by itself."""
     if found is None:
         return None
     metadata = {key: value for key, value in found["metadata"].items() if key not in VOLATILE}
@@ -100,14 +103,17 @@ def without_server_fields(found: Json | None) -> Json | None:
 
 
 def _is_transient(status: int, data: Json, method: str, body: object) -> bool:
+    """Return True if the same request may succeed when it is sent again."""
     if any(cause.get("reason") == "DisruptionBudget" for cause in dig(data, "details", "causes", default=[])):
         return False
-    # A conflict with a version that we named is an answer; any other passes.
+    # A conflict with a resourceVersion that we named is final. Any other goes away on a retry.
     is_conflict = (status, data.get("reason"), method) == (409, "Conflict", "PATCH")
     return status in (0, 429) or status >= 500 or (is_conflict and not dig(body, "metadata", "resourceVersion"))
 
 
 class Cluster:
+    """A connection to the API server."""
+
     # Whether the server has answered. Only then is its silence taken for a restart, and waited out.
     _has_answered = False
     # The file whose existence tells that to the run's other tasks.
@@ -139,6 +145,7 @@ class Cluster:
             self._pool.connection_pool_kw["ssl_context"] = context
 
     def _send(self, method: str, url: str, body: object, content_type: str) -> tuple[int, Any, float]:
+        """Send one request. Return its status (0 for no answer), its body, and the seconds that Retry-After asks for."""
         urllib3 = library("urllib3")
         headers = urllib3.HTTPHeaderDict(
             {"Accept": "application/json", "Content-Type": content_type, "User-Agent": MANAGER}
@@ -170,6 +177,7 @@ class Cluster:
     def request(
         self, method: str, path: str, body: object = None, content_type: str = "application/json", **query: str
     ) -> Json:
+        """Send a request and return its answer. Retry transient errors, and wait for a server that restarts."""
         given = urllib.parse.urlencode({key: value for key, value in query.items() if value})
         delays, deadline, is_renewed = list(RETRY_DELAYS), time.monotonic() + RESTART_SECONDS, False
         while True:
@@ -195,7 +203,7 @@ class Cluster:
 
     @functools.cached_property
     def version(self) -> tuple[int, int]:
-        """Of Kubernetes, such as (1, 34). A server that does not tell counts as a new one."""
+        """The version of Kubernetes, such as (1, 34). A server that does not tell counts as a new one."""
         found = re.match(r"v(\d+)\.(\d+)", (self._unless_missing("GET", "/version") or {}).get("gitVersion", ""))
         return (int(found[1]), int(found[2])) if found else (sys.maxsize, 0)
 
@@ -229,14 +237,13 @@ class Cluster:
                 f"The API server denies this (403): {message}.",
                 "Grant that verb on that resource; docs/cluster.md has the role.",
             )
-        fix = (
-            "It was tried several times; run again when the API server is well."
-            if status == 429 or status >= 500
-            else ""
-        )
+        fix = ""
+        if status == 429 or status >= 500:
+            fix = "It was tried several times; run again when the API server is healthy."
         return ApiError(status, data, f"The API server answered {status} to {VERBS[method]} {path}: {message}.", fix)
 
     def _unless_missing(self, method: str, path: str, body: Json | None = None) -> Json | None:
+        """Send a request, and return None for 404."""
         try:
             return self.request(method, path, body)
         except ApiError as error:
@@ -257,10 +264,10 @@ class Cluster:
         token, seen = "", set[str]()
         while True:
             query: Json = {"limit": str(PAGE), "labelSelector": labels, "fieldSelector": fields, "continue": token}
+            if may_lag and not token:
+                query["resourceVersion"] = "0"
             try:
-                page = self.request(
-                    "GET", kind.path("", namespace), **query, resourceVersion="0" * (may_lag and not token)
-                )
+                page = self.request("GET", kind.path("", namespace), **query)
             except ApiError as error:
                 # etcd has dropped the revision that the list began at.
                 if error.status != 410 or not token:
@@ -277,6 +284,7 @@ class Cluster:
                 return
 
     def serves(self, kind: Kind) -> bool:
+        """Return True if the cluster has this kind, in this API version."""
         found = self._unless_missing("GET", f"/apis/{kind.api_version}") or {}
         return any(resource["name"] == kind.plural for resource in found.get("resources", []))
 
@@ -290,6 +298,7 @@ class Cluster:
         )
 
     def apply(self, kind: Kind, body: Json, dry_run: bool = False) -> Json:
+        """Create or update the object by server-side apply."""
         path = kind.path(body["metadata"]["name"], body["metadata"].get("namespace", ""))
         return self.request(
             "PATCH",
@@ -302,6 +311,7 @@ class Cluster:
         )
 
     def merge(self, kind: Kind, name: str, patch: Json, namespace: str = "") -> Json:
+        """Change the object with a JSON merge patch."""
         return self.request(
             "PATCH", kind.path(name, namespace), patch, "application/merge-patch+json", fieldManager=MANAGER
         )

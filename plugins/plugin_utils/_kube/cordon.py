@@ -13,12 +13,14 @@ CORDON = f"{PREFIX}cordon"
 
 
 def cordon_patch(node: Json, reason: str) -> Json:
+    """Return a patch that cordons the Node and records why. It is empty if the Node is cordoned already."""
     if dig(node, "spec", "unschedulable"):
         return {"metadata": {"annotations": {}}, "spec": {}}
     return {"metadata": {"annotations": {CORDON: reason}}, "spec": {"unschedulable": True}}
 
 
 def uncordon_patch(node: Json, reason: str) -> Json:
+    """Return a patch that lifts the cordon which we set for this reason. Someone else's stays."""
     if dig(node, "metadata", "annotations", CORDON) != reason:
         return {"metadata": {"annotations": {}}, "spec": {}}
     # The annotation outlives our cordon if someone lifts that and later sets their own.
@@ -27,7 +29,7 @@ def uncordon_patch(node: Json, reason: str) -> Json:
 
 
 def hand_over_patch(node: Json, reason: str) -> Json:
-    """Leave our cordon for a person to lift."""
+    """Return a patch that drops our annotation and keeps the cordon, for a person to lift."""
     return uncordon_patch(node, reason) | {"spec": {}}
 
 

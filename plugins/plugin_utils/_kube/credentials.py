@@ -14,7 +14,7 @@ from typing import Any
 from ...module_utils._base import versions
 from ...module_utils._base.errors import AscendError, Code, Impact
 from .._core.store import RunStore, Slot
-from .._data import Json, library
+from .._data import Json, dig, library
 from . import kubeconfig as kubeconfigs
 from . import oidc
 from .kubeconfig import MergedConfig
@@ -43,6 +43,8 @@ class Source:
 
 
 def _from_variables(environment: Mapping[str, str]) -> Json:
+    """Build a kubeconfig from the K8S_AUTH_* variables."""
+
     def given(**keys: str) -> Json:
         return {
             key.replace("_", "-"): environment[f"K8S_AUTH_{name}"]
@@ -66,13 +68,16 @@ def _from_variables(environment: Mapping[str, str]) -> Json:
 
 
 def find(kubeconfig: str, context: str, environment: Mapping[str, str]) -> Source:
+    """Choose where the credentials come from: the named kubeconfig, the environment, or ~/.kube/config."""
     named = kubeconfig or environment.get("KUBECONFIG") or environment.get("K8S_AUTH_KUBECONFIG", "")
     if not named and environment.get("K8S_AUTH_HOST"):
         return Source("the variables K8S_AUTH_*", config=_from_variables(environment))
     paths = [os.path.expanduser(path) for path in (named or "~/.kube/config").split(os.pathsep) if path]
     if not any(os.path.isfile(path) for path in paths):
         fix = "Set ascend_kubeconfig (a module's kubeconfig option), KUBECONFIG, or K8S_AUTH_HOST and K8S_AUTH_API_KEY on the bastion."
-        raise (AscendError if kubeconfig else NoKubeconfig)(f"There is no kubeconfig at {named or paths[0]}.", fix, "")
+        # A kubeconfig that the user has named is never optional.
+        error = AscendError if kubeconfig else NoKubeconfig
+        raise error(f"There is no kubeconfig at {named or paths[0]}.", fix, "")
     return Source(
         f"the kubeconfig {named or paths[0]}",
         os.pathsep.join(paths),
@@ -82,7 +87,10 @@ def find(kubeconfig: str, context: str, environment: Mapping[str, str]) -> Sourc
 
 
 def kubectl_command(kubeconfig: str, context: str, environment: Mapping[str, str]) -> list[str]:
-    """The start of a kubectl command that reaches the cluster which `find` chooses. kubectl reads only KUBECONFIG itself."""
+    """Return the start of a kubectl command that reaches the cluster which `find` chooses.
+
+    Of those sources, kubectl reads only KUBECONFIG by itself.
+    """
     if not (kubeconfig or environment.get("KUBECONFIG")):
         kubeconfig = environment.get("K8S_AUTH_KUBECONFIG", "")
     context = context or environment.get("K8S_AUTH_CONTEXT", "")
@@ -96,6 +104,7 @@ def kubectl_command(kubeconfig: str, context: str, environment: Mapping[str, str
 
 
 def _client() -> Any:
+    """Import the client library, and raise if it is too old."""
     kubernetes = library("kubernetes")
     if not versions.at_least(kubernetes.__version__, OLDEST_CLIENT):
         raise AscendError(
@@ -110,7 +119,10 @@ def _client() -> Any:
 
 
 def _context(source: Source, merged: MergedConfig, scratch: str) -> str:
-    """Each task reads the kubeconfig anew, and the user may switch contexts in another terminal meanwhile."""
+    """Return the context to use, and raise if the current one has changed during the run.
+
+    Each task reads the kubeconfig anew, and the user may switch contexts in another terminal meanwhile.
+    """
     now = merged.current_context
     if source.context or not now:
         return source.context
@@ -148,7 +160,7 @@ def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
             merged = kubeconfigs.merge_files(source.paths.split(os.pathsep))
         loader = _loader(reader, merged, _context(source, merged, scratch), scratch)
         entry = merged.entries["users"].get(loader.current_context["context"].get("user"))
-        user = (entry and entry.value.get("user")) or {}
+        user = dig(entry.value, "user", default={}) if entry else {}
         if entry and entry.path and oidc.is_used_by(user):
             # The loader holds this same dictionary, and now sees a plain token.
             del user["auth-provider"]
@@ -165,14 +177,16 @@ def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
             "Try the kubeconfig with kubectl, which shows the plugin's own words.",
             Impact.UNKNOWN,
         )
-    # The client ignores these, and would act with the stronger identity.
-    headers = [
-        (header, user[key])
-        for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid"))
-        if user.get(key)
-    ]
+    return configuration, _impersonation_headers(user)
+
+
+def _impersonation_headers(user: Json) -> list[tuple[str, str]]:
+    """Return the headers for a kubeconfig's `as` settings. The client ignores them, and would act with the stronger identity."""
+    headers = []
+    for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid")):
+        if user.get(key):
+            headers.append((header, user[key]))
     headers += [("Impersonate-Group", group) for group in user.get("as-groups") or []]
-    extra = user.get("as-user-extra") or {}
-    return configuration, headers + [
-        (f"Impersonate-Extra-{key}", value) for key, values in extra.items() for value in values
-    ]
+    for key, values in (user.get("as-user-extra") or {}).items():
+        headers += [(f"Impersonate-Extra-{key}", value) for value in values]
+    return headers

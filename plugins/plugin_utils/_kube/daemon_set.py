@@ -39,6 +39,7 @@ def tolerations(settings: Settings) -> list[Json]:
 
 
 def _pod_of(found: Json) -> Json:
+    """Return a DaemonSet's template, or a Pod itself."""
     template: Json = dig(found, "spec", "template", default=found)
     return template
 
@@ -56,7 +57,7 @@ def is_named(found: Json, pattern: str) -> bool:
 
 
 def version_in_tag(image: str) -> str:
-    """The version of one of Huawei's images. Empty if its tag does not tell."""
+    """Return the version of one of Huawei's images, or the empty string if its tag does not tell."""
     tagged = re.search(r":v?(\d+\.\d+(?:\.(?:RC)?\d+)?)[^/]*$", image.partition("@")[0], re.IGNORECASE)
     return tagged[1] if tagged else ""
 
@@ -75,11 +76,12 @@ def mounts_driver(pod: Json) -> bool:
 
 
 def existing(cluster: Cluster) -> list[Json]:
+    """Return the DaemonSets of all NPU device plugins, ours too."""
     return [found for found in cluster.each(DAEMON_SET) if is_plugin(found)]
 
 
 def host_paths(paths: dict[str, str]) -> tuple[list[Json], list[Json]]:
-    """Volumes and their mounts, each at the same path as on the node. A mode is `ro`, `rw`, `create`, `file` or `socket`."""
+    """Return volumes and their mounts, each at the same path as on the node. A mode is `ro`, `rw`, `create`, `file` or `socket`."""
     names = {path: re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")[-63:] for path in paths}
     kinds = {"create": "DirectoryOrCreate", "file": "FileOrCreate", "socket": "Socket"}
     volumes = [

@@ -54,6 +54,7 @@ def is_gone(cluster: Cluster, pod: Json) -> bool:
 
 
 def _loss(pod: Json) -> str:
+    """Return what evicting this Pod would lose, or the empty string."""
     if not any(owner.get("controller") for owner in pod["metadata"].get("ownerReferences") or []):
         return "has no controller, so nothing would start it again"
     for volume in pod["spec"].get("volumes") or []:
@@ -71,12 +72,15 @@ def describe_data_loss(pods: list[Json]) -> str:
 
 
 def describe_blockers(cluster: Cluster, pods: list[Json]) -> str:
-    """What the budgets say against each Pod alone. Two that share a budget can both pass this."""
+    """Return what disruption budgets say against evicting each Pod alone. Two that share a budget can both pass this."""
     return " ".join(filter(None, (evict(cluster, pod, dry_run=True) for pod in pods)))
 
 
 def drain(cluster: Cluster, pods: list[Json], seconds: float) -> str:
-    """What kept the Pods from going; empty once they have. Like kubectl, it waits for budgets to recover."""
+    """Evict the Pods and wait until they are gone. Return what prevented that, or the empty string.
+
+    Like kubectl, it waits for disruption budgets to recover.
+    """
     blockers: list[str] = []
 
     def accepted() -> bool:

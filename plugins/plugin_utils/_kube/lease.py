@@ -1,4 +1,4 @@
-"""Take turns with other runs, on this bastion or another, and tell whether one is still alive."""
+"""Lock out other runs, on this bastion or another, with a Lease, and tell whether a holder is still alive."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ SILENT_SECONDS = 20
 
 
 def _identity(pid: int) -> list[str]:
-    """This machine and, while it runs, that process."""
+    """Return the fields that identify this machine and, while it runs, that process."""
     status = files.read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
     started = status[19] if status and status[0] != "Z" else "-"
     return [socket.gethostname(), procfs.boot_id() or "-", procfs.link("/proc/self/ns/pid") or "-", str(pid), started]
 
 
 def process_identity(pid: int) -> str:
-    """It changes when that process ends."""
+    """Return a text that identifies a process. It changes when that process ends."""
     return " ".join(_identity(pid))
 
 
 def has_ended(holder: str) -> bool:
-    """For a process of this machine. The signal is for a bastion that has no /proc."""
+    """Return True if a holder on this machine has ended. The signal is for a bastion that has no /proc."""
     pid = int(holder.split()[3])
     try:
         os.kill(pid, 0)
@@ -44,21 +44,26 @@ def own_identity() -> str:
 
 
 class HolderWatch:
-    """Clocks may disagree, so a holder elsewhere counts as dead only after we have seen it silent for a while."""
+    """Tells whether a holder is dead.
+
+    Clocks may disagree, so one on another machine counts as dead only after we have seen it silent for a while.
+    """
 
     def __init__(self) -> None:
         self._since: dict[tuple[str, object], float] = {}
 
     def is_dead(self, holder: str, heartbeat: object) -> bool:
         words, mine = holder.split(), _identity(os.getpid())
-        if words[:3] == mine[:3] and "-" not in mine and len(words) == len(mine) and words[3].isdigit():
+        is_on_this_machine = words[:3] == mine[:3] and "-" not in mine
+        if is_on_this_machine and len(words) == len(mine) and words[3].isdigit():
             return _identity(int(words[3])) != words
-        return time.monotonic() - self._since.setdefault((holder, heartbeat), time.monotonic()) > SILENT_SECONDS
+        first_seen = self._since.setdefault((holder, heartbeat), time.monotonic())
+        return time.monotonic() - first_seen > SILENT_SECONDS
 
 
 @contextlib.contextmanager
 def locked(cluster: Cluster) -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether the turn is still ours, to be asked just before acting."""
+    """Hold the Lease. Yield a function that says whether we still hold it, to be called just before acting."""
     watch, version = HolderWatch(), ""
 
     def hold(holder: str | None) -> bool:

@@ -15,6 +15,7 @@ from .objects import Objects
 
 
 def _slim(node: Json) -> Json:
+    """Drop the large fields that we do not read."""
     node["metadata"]["managedFields"] = cordon_writers(node)
     node.setdefault("status", {}).pop("images", None)
     return node
@@ -51,7 +52,10 @@ class Nodes:
                 self._by_id[dig(node, "status", "nodeInfo", key) or "none"].append(name)
 
     def find(self, machine: Machine) -> Json | None:
-        """By boot id or machine id, so that neither a name in the inventory nor a namesake in another cluster misleads."""
+        """Return the machine's Node, or None.
+
+        It goes by boot id or machine id, since a host's name may differ from its Node's, or exist in another cluster too.
+        """
         if not machine.node_name:
             return self._by_ids(machine)
         named = self.by_name.get(machine.node_name)
@@ -90,7 +94,7 @@ class Nodes:
     def label(
         self, objects: Objects, node: Json, wanted: dict[str, str | None], annotations_too: Json | None = None
     ) -> None:
-        """`annotations_too` go with a change of labels, in the same write."""
+        """Set a Node's labels; None deletes one. If any changes, `annotations_too` are set in the same write."""
         changes = {key: value for key, value in wanted.items() if labels(node).get(key) != value}
         if not changes:
             return

@@ -15,7 +15,7 @@ READY = {READY_LABEL: "ready"}
 # On Docker the runtime is the default, and a Pod that names a RuntimeClass would fail. Our class does not select this.
 BY_DEFAULT = {READY_LABEL: "default"}
 UNCLAIMED_STATES = ("done", "rolled-back")
-# Selects the Nodes that are in mid-upgrade.
+# Selects the Nodes that a run has claimed.
 CLAIMED = f"{CLAIM_LABEL},{CLAIM_LABEL} notin ({','.join(UNCLAIMED_STATES)})"
 ANNOTATION_FORMAT = 1
 PROBE_ANNOTATION = "probe"
@@ -31,14 +31,17 @@ def labels(node: Json) -> dict[str, str]:
 
 
 def is_labelled(node: Json) -> bool:
+    """Return True if the Node has our label, which says that its runtime is set up."""
     return labels(node).get(READY_LABEL) in (READY[READY_LABEL], BY_DEFAULT[READY_LABEL])
 
 
 def takes_class(node: Json) -> bool:
+    """Return True if the Node's NPU Pods need our RuntimeClass, as they do unless it runs Docker."""
     return labels(node).get(READY_LABEL) == READY[READY_LABEL]
 
 
 def mixed_engines() -> AscendError:
+    """Return the error for admission in a cluster that has nodes on Docker."""
     return AscendError(
         "Admission would give NPU Pods the RuntimeClass, which keeps them off the nodes that run Docker.",
         "Set npu_cluster_admission: none. On containerd's nodes Pods then need npu_runtime_default: true, or their own runtimeClassName.",
@@ -57,7 +60,7 @@ def is_claimed(node: Json) -> bool:
 
 
 def cordon_writers(node: Json) -> list[Json]:
-    """The entries of managedFields that say who set the Node's cordon."""
+    """Return the entries of managedFields that say who set the Node's cordon."""
     entries = dig(node, "metadata", "managedFields", default=[])
     return [entry for entry in entries if "f:unschedulable" in dig(entry, "fieldsV1", "f:spec", default={})]
 
@@ -71,21 +74,23 @@ def addresses(node: Json) -> list[str]:
 
 
 def annotation(node: Json, name: str) -> Json:
-    """One of our annotations. One that cannot be read counts as absent, unless a later release wrote it."""
+    """Return one of our annotations. One that cannot be read counts as absent, unless a later release wrote it."""
     try:
         found = json.loads(dig(node, "metadata", "annotations", PREFIX + name, default="{}"))
     except (ValueError, RecursionError):
         return {}
-    if isinstance(found, dict) and isinstance(found.get("format"), int) and found["format"] > ANNOTATION_FORMAT:
+    if not isinstance(found, dict):
+        return {}
+    if isinstance(found.get("format"), int) and found["format"] > ANNOTATION_FORMAT:
         raise AscendError(
             f"{PREFIX}{name} on {name_of(node)} has format {found['format']}; this release reads {ANNOTATION_FORMAT}.",
             "Update the collection.",
         )
-    return found if isinstance(found, dict) and found.get("format") == ANNOTATION_FORMAT else {}
+    return found if found.get("format") == ANNOTATION_FORMAT else {}
 
 
 def annotation_patch(name: str, value: Json | None) -> Json:
-    """Annotations for a merge patch that sets, or with None deletes, one of ours."""
+    """Return the annotations for a merge patch that sets one of ours or, with None, deletes it."""
     return {
         PREFIX + name: None if value is None else json.dumps({**value, "format": ANNOTATION_FORMAT}, sort_keys=True)
     }

@@ -50,6 +50,8 @@ def _title(kind: Kind, found: Json) -> str:
 
 
 class Objects:
+    """Changes objects in the cluster. It honours check mode and the run's scope, and records each diff."""
+
     def __init__(self, host: Host, cluster: Cluster, scope: Scope = Scope.ALL) -> None:
         self.host = host
         self.cluster = cluster
@@ -58,6 +60,7 @@ class Objects:
         self.held_back: list[str] = []
 
     def hold_back(self, what: str) -> None:
+        """Note and warn that a change was not made, because the scope does not allow it."""
         self.held_back.append(what)
         self.host.warn(
             f"{what} was left as it is, because that change would reach nodes outside this run or batch. "
@@ -65,6 +68,8 @@ class Objects:
         )
 
     def show(self, kind: Kind, before: Json | None, after: Json | None) -> None:
+        """Add a change to the task's diff, without a Secret's data."""
+
         def text(found: Json | None) -> str:
             if found is None:
                 return ""

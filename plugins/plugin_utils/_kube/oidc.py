@@ -80,6 +80,7 @@ def _unwritable(path: str) -> AscendError:
 
 
 def _renew(path: str, name: str, settings: Json) -> str:
+    """Get new tokens, save them in the kubeconfig, and return the ID token."""
     try:
         # A trial, since a full disk or a file that is mounted by itself shows only in a real write.
         files.write(path, files.read_bytes(path) or b"")

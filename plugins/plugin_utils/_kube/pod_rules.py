@@ -10,12 +10,13 @@ AMOUNTS = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "250m
 
 
 def pull_secrets(settings: Settings) -> Json:
-    """To be merged into a Pod's spec."""
+    """Return the imagePullSecrets, to be merged into a Pod's spec."""
     names = settings.ascend_image_pull_secrets
     return {"imagePullSecrets": [{"name": name} for name in names]} if names else {}
 
 
 def hardened(container: Json, uid: int = NOBODY, gid: int = NOBODY) -> Json:
+    """Return the container with CPU and memory amounts, and a security context that meets `restricted`."""
     given = container.get("resources", {})
     return container | {
         "resources": {part: amounts | given.get(part, {}) for part, amounts in AMOUNTS.items()},

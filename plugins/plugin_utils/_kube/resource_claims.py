@@ -15,7 +15,7 @@ ASCEND_DRIVER = r"(?i)(?<![a-z])(v?npu|ascend|huawei)"
 
 
 def _named_by(pod: Json) -> set[str]:
-    """The names of its claims. One that is made from a template or for an extended resource is only in its status."""
+    """Return the names of the Pod's claims. One made from a template or for an extended resource is only in its status."""
     entries = [
         *(pod["spec"].get("resourceClaims") or []),
         *dig(pod, "status", "resourceClaimStatuses", default=[]),
@@ -40,7 +40,10 @@ def _of_namespace(cluster: Cluster, namespace: str) -> list[Json] | None:
 
 
 def _chips_of(pod: Json, claims: list[Json]) -> list[str]:
-    """A claim that is reserved for a PodGroup does not list its Pods, so the Pod's own word counts too."""
+    """Return the chips of the claims that the Pod names, or that are reserved for it.
+
+    A claim that is reserved for a PodGroup does not list its Pods, so both must count.
+    """
     names, chips = _named_by(pod), []
     for claim in claims:
         users = [user["uid"] for user in dig(claim, "status", "reservedFor", default=[])]

@@ -28,21 +28,23 @@ def is_ascend(key: str) -> bool:
 
 
 def count(quantity: object) -> int:
-    """An extended resource is a whole number, which the server may write with a suffix."""
+    """Parse the quantity of an extended resource: a whole number, which the server may write with a suffix."""
     match = re.fullmatch(r"([0-9]+)(k|M|Ki|Mi|)", str(quantity))
     return int(match[1]) * {"": 1, "k": 10**3, "M": 10**6, "Ki": 1 << 10, "Mi": 1 << 20}[match[2]] if match else 0
 
 
 def offered(node: Json, which: str = "allocatable") -> dict[str, int]:
+    """Return the Node's Ascend resources: its allocatable ones, or its capacity."""
     return {key: count(value) for key, value in dig(node, "status", which, default={}).items() if is_ascend(key)}
 
 
 def whole_chips(amounts: dict[str, int]) -> dict[str, int]:
+    """Leave out the keys that stand for part of a chip."""
     return {key: number for key, number in amounts.items() if not re.fullmatch(PART_OF_A_CHIP, key)}
 
 
 def requested(pod: Json, prefix: str = "") -> dict[str, int]:
-    """Ascend's keys, or those with this prefix, added up as the scheduler does."""
+    """Return the Pod's requests for Ascend's keys, or for those with this prefix, added up as the scheduler does."""
 
     def of(container: Json) -> Counter[str]:
         asked = dig(container, "resources", "limits", default={}) | dig(container, "resources", "requests", default={})
@@ -70,6 +72,7 @@ def extended_requests(pod: Json) -> dict[str, int]:
 
 
 def claimed(pod: Json) -> list[str]:
+    """Return the chips of the Pod's DRA claims, once `resource_claims` has looked them up."""
     return list(pod.get(CLAIMED, []))
 
 
@@ -86,10 +89,12 @@ def is_finished(pod: Json) -> bool:
 
 
 def title(pod: Json) -> str:
+    """Return NAMESPACE/NAME."""
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
 
 
 def nearest(key: str, real: Iterable[str]) -> str:
+    """Return the real key that is most like this one, or the empty string if there is none."""
     by_lower = {candidate.lower(): candidate for candidate in sorted(real)}
     return next((by_lower[match] for match in difflib.get_close_matches(key.lower(), by_lower, 1, 0)), "")
 

@@ -23,12 +23,12 @@ def _differs(name: str, one: Any, other: Any) -> bool:
 
 
 def differing(one: Json, other: Json) -> list[str]:
-    """The variables that have different values for two hosts, however each is typed."""
+    """Return the variables that have different values for two hosts, however each is typed."""
     return [name for name in one if _differs(name, one[name], other[name])]
 
 
 def hosts_of_cluster(host: Host, group: str) -> Iterable[str]:
-    """The group's hosts in the inventory's order, without those outside the run that name another cluster."""
+    """Yield the group's hosts in the inventory's order, without those outside the run that name another cluster."""
     own, in_run = host.inventory_values(host.name, WHICH_CLUSTER), set(host.play_hosts())
     for other in host.group(group):
         if other in in_run or not differing(own, host.inventory_values(other, WHICH_CLUSTER)):
@@ -38,7 +38,7 @@ def hosts_of_cluster(host: Host, group: str) -> Iterable[str]:
 def is_partial(
     host: Host, group: str, nodes: Nodes, machines: list[Machine], is_set_up: Callable[[Json], bool]
 ) -> bool:
-    """Whether the run leaves out hosts of the group while Nodes other than these `machines` depend on our objects."""
+    """Return True if the run leaves out hosts of the group while Nodes other than these `machines` depend on our objects."""
     own = {name_of(node) for machine in machines if (node := nodes.find(machine))}
     if not any(is_set_up(node) for name, node in nodes.by_name.items() if name not in own):
         return False

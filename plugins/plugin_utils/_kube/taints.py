@@ -15,6 +15,7 @@ def _tolerates(pod: Json, taint: Json) -> bool:
 
 
 def untolerated(pod: Json, node: Json) -> list[Json]:
+    """Return the Node's taints that keep this Pod off it."""
     taints = dig(node, "spec", "taints", default=[])
     return [taint for taint in taints if taint["effect"] != "PreferNoSchedule" and not _tolerates(pod, taint)]
 

@@ -50,6 +50,7 @@ DOWNLOADED = Slot("download", str)
 
 
 def cache_key(path: str) -> str:
+    """Return a key that changes whenever the file does."""
     found = os.stat(path)
     return f"{found.st_size} {found.st_mtime_ns} {path}"
 
@@ -90,35 +91,28 @@ class Catalog:
         return [package for package in self.all(kind) if fits(package.label, version, family, arch, kernel)]
 
     def describe_unused_files(self) -> str:
-        """A sentence on the files that look meant for us and cannot be used; empty if there are none."""
+        """Return a sentence on the files that look meant for us and cannot be used, or the empty string."""
         used = {package.path for kind in NOUNS for package in self.all(kind)}
-        reasons = {os.path.relpath(path, self.folder): "" for path in self.files() if path not in used}
-        for name in reasons:
-            if name.startswith("images/"):
-                reasons[name] = "" if name.endswith(IMAGE_SUFFIXES) else "an image archive is a .tar, .tar.gz or .tgz"
-            elif name.startswith("os/"):
-                reasons[name] = "OS packages go in os/ID-VERSION_ID-ARCH/" if name.count("/") == 1 else ""
-            else:
-                reasons[name] = package_names.why_unused(os.path.basename(name))
-        listed = [f"{name} ({why})" for name, why in reasons.items() if why]
+        unused = [os.path.relpath(path, self.folder) for path in self.files() if path not in used]
+        listed = [f"{name} ({why})" for name in unused if (why := _why_unused(name))]
         return f"Passed over: {short_list(listed)}." if listed else ""
 
     def no_match_error(self, kind: str, version: str, *wanted: str, fix: str = "") -> AscendError:
-        others, passed_over = (
-            [os.path.basename(package.path) for package in self.all(kind)],
-            self.describe_unused_files(),
-        )
+        """Return the error for a package that the folder lacks. It lists what the folder has."""
+        missing = f"{NOUNS[kind]} {version}".strip()
+        present = short_list([os.path.basename(package.path) for package in self.all(kind)]) or "none"
+        detail = f"{self.folder} has no {missing} for {', '.join(wanted)}. It has: {present}."
         return AscendError(
-            f"{self.folder} has no {NOUNS[kind]} {version + ' ' if version else ''}for {', '.join(wanted)}. It has: {short_list(others) or 'none'}."
-            + (f" {passed_over}" if passed_over else ""),
+            f"{detail} {self.describe_unused_files()}".strip(),
             fix or "Copy it there under the vendor's own file name.",
         )
 
     def checked(self, package: Package) -> Package:
+        """Verify the package, once for each run. Return it with its checksum and what was read from it."""
         return CHECKED.once(self.store, cache_key(package.path), lambda: _check(package))
 
     def unzipped(self, package: Package) -> list[Package]:
-        """The .run files inside a vendor's .zip, after its signature has been checked if there is a CA file."""
+        """Return the .run files inside a vendor's .zip, after checking its signature if there is a CA file."""
         key = f"{self.ca_file} {cache_key(package.path)}"
         folder = UNZIPPED.path(self.store, key, "d")
         paths = UNZIPPED.once(self.store, key, lambda: sources.unzip(package.path, folder, self.ca_file))
@@ -138,10 +132,19 @@ class Catalog:
         return self.checked(Package(path, PackageLabel("file", "", "file")))
 
     def os_files(self, platform: str, suffix: str) -> list[str]:
+        if not self.folder:
+            return []
         folder = os.path.join(self.folder, "os", platform, "")
-        return (
-            [path for path in self.files() if path.startswith(folder) and path.endswith(suffix)] if self.folder else []
-        )
+        return [path for path in self.files() if path.startswith(folder) and path.endswith(suffix)]
+
+
+def _why_unused(name: str) -> str:
+    """Return why a file of the folder cannot be used, or the empty string if there is nothing to say of it."""
+    if name.startswith("images/"):
+        return "" if name.endswith(IMAGE_SUFFIXES) else "an image archive is a .tar, .tar.gz or .tgz"
+    if name.startswith("os/"):
+        return "OS packages go in os/ID-VERSION_ID-ARCH/" if name.count("/") == 1 else ""
+    return package_names.why_unused(os.path.basename(name))
 
 
 def _bundle_label(path: str) -> PackageLabel:
@@ -150,7 +153,10 @@ def _bundle_label(path: str) -> PackageLabel:
 
 
 def _listing(folder: str) -> list[str]:
-    """Linked folders are followed, each once. A broken link is listed, so that it gets an error of its own."""
+    """List the folder's files, and follow each linked folder once.
+
+    A broken link is listed, so that it gets an error of its own.
+    """
     paths, seen = [], set()
     for below, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(below))
@@ -160,6 +166,7 @@ def _listing(folder: str) -> list[str]:
 
 
 def fits(label: PackageLabel, version: str, family: str, arch: str, kernel: str = "") -> bool:
+    """Return True if the package suits the node. An empty version or kernel matches any."""
     right_version = not version or base_versions.same(label.version, version)
     return (
         right_version
@@ -170,7 +177,7 @@ def fits(label: PackageLabel, version: str, family: str, arch: str, kernel: str 
 
 
 def require_one_version(packages: list[Package], variable: str) -> None:
-    """Taking the newest would make a fleet's version depend on when each node was added."""
+    """Raise if there are several versions. Taking the newest would make a node's version depend on when it was added."""
     versions = sorted({package.label.version.lower() for package in packages}, key=base_versions.key)
     if len(versions) > 1:
         raise AscendError(

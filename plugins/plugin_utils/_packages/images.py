@@ -55,6 +55,7 @@ def full_names(*images: str) -> list[str]:
 
 
 def _describe(path: str) -> list[Image]:
+    """Return the images in an archive of Docker's or of the OCI's format."""
     try:
         with tarfile.open(path) as archive:
             members = {os.path.normpath(member.name): member for member in archive if member.isfile()}
@@ -93,6 +94,7 @@ def _archive(catalog: Catalog, path: str) -> ImageArchive:
 
 
 def archived(catalog: Catalog) -> list[Image]:
+    """Return the images in all archives of the packages folder."""
     folder = os.path.join(catalog.folder, "images", "")
     if not catalog.folder or not os.path.isdir(folder):
         return []
@@ -100,19 +102,30 @@ def archived(catalog: Catalog) -> list[Image]:
     return [image for path in paths for image in _archive(catalog, path).images]
 
 
+def _needs_import(image: Image, id_on_node: str) -> bool:
+    if not id_on_node:
+        return True
+    # Where either side does not tell the id, the name must do.
+    return id_on_node != PRESENT and image.id not in ("", id_on_node)
+
+
 def to_import(catalog: Catalog, on_node: dict[str, str], arch: str) -> dict[str, Package]:
-    """`on_node` has each wanted image's id there, or the empty string."""
-    usable = {image.name: image for image in archived(catalog) if image.arch in ("", arch)} if on_node else {}
-    lacking = [
-        name
-        for name, found in on_node.items()
-        if name in usable and found != PRESENT and (not found or usable[name].id not in ("", found))
-    ]
+    """Return the archive of each image that the node lacks, or has in another build.
+
+    `on_node` has each wanted image's id there, or the empty string.
+    """
+    if not on_node:
+        return {}
+    usable = {image.name: image for image in archived(catalog) if image.arch in ("", arch)}
+    lacking = [name for name, found in on_node.items() if name in usable and _needs_import(usable[name], found)]
     return {name: catalog.plain_file(usable[name].path) for name in lacking}
 
 
 def pins_due(catalog: Catalog, found: Pins, arch: str) -> Pins | None:
-    """Only an image that comes as an archive is pinned, since the kubelet can pull any other again."""
+    """Return the pins to change, or None.
+
+    Only an image that comes as an archive is pinned, since the kubelet can pull any other again.
+    """
     usable = {image.name for image in archived(catalog) if image.arch in ("", arch)} if found.unpinned else set()
     unpinned = [name for name in found.unpinned if name in usable]
     return Pins(unpinned, found.replaced) if unpinned or found.replaced else None

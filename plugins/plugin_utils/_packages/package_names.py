@@ -38,6 +38,8 @@ _FORMS = (
 
 @dataclass(frozen=True)
 class PackageLabel:
+    """What a package is, and which nodes it is for."""
+
     kind: str
     version: str
     format: str
@@ -48,12 +50,12 @@ class PackageLabel:
 
 
 def without_query(name: str) -> str:
-    """wget keeps the query of the vendor's link in the file's name."""
+    """Drop the query of the vendor's link, which wget keeps in the file's name."""
     return name.partition("?")[0]
 
 
 def why_unused(name: str) -> str:
-    """For a file that `parse` does not take. Empty for one that nobody would expect us to use."""
+    """Return why `parse` does not take this name, or the empty string if nobody would expect us to use the file."""
     if re.search(r"(?i)cann|mindie|mindx|mindcluster|mcu|\.(cms|crl|asc|pem|sha\d+\w*|md5|txt|md|pdf)$", name):
         return ""
     if re.search(r"(?i)-(driver|firmware)-soc_", name):

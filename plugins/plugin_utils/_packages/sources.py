@@ -18,7 +18,7 @@ from .revocations import UNTRUSTED, require_not_revoked
 
 
 def _extract(path: Path, folder: Path, label: str) -> list[Path]:
-    """Extract by base name only, so that no member can leave the folder."""
+    """Extract the files that we use, by base name only, so that no member can leave the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with zipfile.ZipFile(path) as archive:
@@ -36,6 +36,7 @@ def _extract(path: Path, folder: Path, label: str) -> list[Path]:
 
 
 def unzip(path: str, folder: Path, ca_file: str) -> list[str]:
+    """Unpack a vendor's .zip and its inner archives. Return the paths of the .run files."""
     label = os.path.basename(path)
     outer = _extract(Path(path), folder, label)
     inner = [entry for entry in outer if entry.suffix == ".zip"]
@@ -44,14 +45,15 @@ def unzip(path: str, folder: Path, ca_file: str) -> list[str]:
             raise AscendError(f"{label} has no signed inner archive, so it cannot be verified.", UNTRUSTED)
         for archive in inner:
             _verify(archive, [entry for entry in outer if entry.suffix == ".crl"], ca_file, label)
+    files = [entry for archive in inner for entry in _extract(archive, folder / "inner", label)]
     # With a CA file, only what the signature covers is used.
-    files = [entry for archive in inner for entry in _extract(archive, folder / "inner", label)] + (
-        [] if ca_file else outer
-    )
+    if not ca_file:
+        files += outer
     return [str(entry) for entry in dict.fromkeys(files) if entry.suffix == ".run"]
 
 
 def _verify(archive: Path, revocations: list[Path], ca_file: str, label: str) -> None:
+    """Raise unless the archive's CMS signature verifies against the CA file, and its signer is not revoked."""
     signer = archive.with_suffix(".signer")
     # Signing certificates expire long before packages stop being used, and the vendor's own check ignores time too.
     trust = ["-CAfile", os.path.abspath(ca_file), "-no-CApath", "-purpose", "any", "-no_check_time"]

@@ -31,6 +31,7 @@ from . import vendor_labels
 NAME = "npuops-ascend-device-plugin"
 # Nodes on Docker have DaemonSets of their own, with no RuntimeClass.
 ON_DOCKER = "-docker"
+# The plugin's versions from which it reads containerd's socket, has one manifest for all chips, and queries the kubelet.
 SEEKS_CONTAINERD_FROM = "26.0"
 ONE_MANIFEST_FROM = "26.1"
 ASKS_KUBELET_FROM = "7.0"
@@ -52,6 +53,7 @@ PERMISSIONS = {
 
 
 def version(settings: Settings) -> str:
+    """Return the plugin's version, from its variable or else from the image's tag."""
     image = settings.npu_cluster_device_plugin_image
     found = settings.npu_cluster_device_plugin_version or version_in_tag(image)
     if image and not found:
@@ -68,7 +70,10 @@ def _kubelet_version(node: Json) -> tuple[int, int]:
 
 
 def _permissions(settings: Settings, nodes: Nodes) -> dict[str, str]:
-    """The plugin asks its kubelet which chips Pods hold. Refused, some releases take every chip for unused."""
+    """Return the plugin's RBAC verbs, by resource.
+
+    It asks its kubelet which chips Pods hold. If that is refused, some releases take every chip for unused.
+    """
     if not versions.at_least(version(settings), ASKS_KUBELET_FROM):
         return PERMISSIONS
     if all(_kubelet_version(node) >= FINE_GRAINED_FROM for node in nodes.by_name.values() if _chip_of(node)):
@@ -78,6 +83,7 @@ def _permissions(settings: Settings, nodes: Nodes) -> dict[str, str]:
 
 
 def _paths(settings: Settings) -> dict[str, str]:
+    """Return the host paths that the plugin mounts, each with its mode for `host_paths`."""
     paths = {f"/var/lib/kubelet/{folder}": "rw" for folder in ("device-plugins", "pod-resources")}
     paths |= {"/usr/local/Ascend/driver": "ro", "/tmp": "rw", **dict.fromkeys(FOLDERS, "create")}
     if settings.npu_cluster_device_plugin_volcano:
@@ -91,22 +97,21 @@ def _paths(settings: Settings) -> dict[str, str]:
 def _manifest(name: str, selector: dict[str, str], settings: Settings, is_single_manifest: bool) -> Json:
     volumes, mounts = host_paths(_paths(settings))
     flags = [f"-logFile={LOGS}/devicePlugin.log", "-logLevel=0"]
-    flags += (
-        ["--enable-healthz=true", f"--healthz-address={HEALTH_PORT}"]
-        if is_single_manifest
-        else ["-useAscendDocker=true"]
-    )
+    if is_single_manifest:
+        flags += ["--enable-healthz=true", f"--healthz-address={HEALTH_PORT}"]
+    else:
+        flags.append("-useAscendDocker=true")
     if settings.npu_cluster_device_plugin_volcano:
         flags += ["-volcanoType=true", "-presetVirtualDevice=true"]
     fields = {"NODE_NAME": "spec.nodeName", "HOST_IP": "status.hostIP"}
-    share = {"cpu": "500m", "memory": "500Mi"}
+    amounts = {"cpu": "500m", "memory": "500Mi"}
     container: Json = {
         "name": "device-plugin",
         "image": settings.npu_cluster_device_plugin_image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["device-plugin", *flags],
         "env": [{"name": key, "valueFrom": {"fieldRef": {"fieldPath": path}}} for key, path in fields.items()],
-        "resources": {"requests": share, "limits": share},
+        "resources": {"requests": amounts, "limits": amounts},
         "securityContext": {"privileged": True, "readOnlyRootFilesystem": True},
         "volumeMounts": mounts,
     }
@@ -136,7 +141,10 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_single
 
 
 def _chip_of(node: Json) -> str:
-    return ACCELERATORS.get(kube_nodes.labels(node).get(FAMILY_LABEL, ""), "") if kube_nodes.is_labelled(node) else ""
+    """Return the vendor's name for the Node's chips, such as Ascend910. It is empty for a Node without our label."""
+    if not kube_nodes.is_labelled(node):
+        return ""
+    return ACCELERATORS.get(kube_nodes.labels(node).get(FAMILY_LABEL, ""), "")
 
 
 def _is_for_all_chips(name: str) -> bool:
@@ -144,8 +152,9 @@ def _is_for_all_chips(name: str) -> bool:
 
 
 def _daemon_set_for(node: Json, is_single_manifest: bool) -> tuple[str, dict[str, str]]:
-    """The name of the DaemonSet for this Node, and the vendor's labels by which it selects nodes."""
-    chip, engine = _chip_of(node), "" if kube_nodes.takes_class(node) else ON_DOCKER
+    """Return the name of the DaemonSet for this Node, and the vendor's labels by which it selects nodes."""
+    chip = _chip_of(node)
+    engine = "" if kube_nodes.takes_class(node) else ON_DOCKER
     if is_single_manifest:
         return NAME + engine, WORKER
     return f"{NAME}-{chip.lower().removeprefix('ascend')}{engine}", {"accelerator": f"huawei-{chip}"}
@@ -166,7 +175,7 @@ def label_node(objects: Objects, nodes: Nodes, node: Json) -> None:
 
 
 def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
-    """Deploy it. Return True if it changed, after which nodes take a while to report their chips.
+    """Deploy the plugin. Return True if it changed, after which nodes take a while to report their chips.
 
     `own` are the Nodes of the run. Without the full scope, no other Node is labelled.
     """
@@ -180,7 +189,9 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
     found = existing(objects.cluster)
     foreign = [resources.title(entry) for entry in found if not is_ours(entry)]
     has_account = objects.cluster.get(ACCOUNT, NAME, NAMESPACE) is not None
-    if foreign or (not has_account and any(any(resources.offered(node).values()) for node in nodes.by_name.values())):
+    offers_chips = any(any(resources.offered(node).values()) for node in nodes.by_name.values())
+    # Chips on offer before we have deployed anything come from a plugin that is no DaemonSet.
+    if foreign or (offers_chips and not has_account):
         objects.host.warn(
             f"A device plugin is running already ({', '.join(foreign) or 'nodes report NPUs'}), so ours is not deployed."
         )
@@ -199,7 +210,8 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
         return False
 
     selectors = {}
-    for node in nodes.by_name.values() if objects.scope is Scope.ALL else own:
+    in_scope = list(nodes.by_name.values()) if objects.scope is Scope.ALL else own
+    for node in in_scope:
         if _chip_of(node):
             name, selector = _daemon_set_for(node, is_single_manifest)
             selectors[name] = selector

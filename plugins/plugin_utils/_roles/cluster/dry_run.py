@@ -17,7 +17,7 @@ class _WouldChange(Exception):
 
 
 class _DryRunHost:
-    """A host in check mode that holds warnings back, and stops at the first change."""
+    """A host in check mode that collects warnings without printing them, and stops at the first change."""
 
     check_mode = True
 
@@ -36,25 +36,32 @@ class _DryRunHost:
 
 
 class _FullDryRunHost(_DryRunHost):
+    """The same, but it runs the whole part."""
+
     def show_change(self, what: str, before: str, after: str) -> None:
         """Go on to the end of the part."""
 
 
 def exceeds_scope(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope) -> bool:
-    """Whether the part needs a change that the scope does not allow. Its warnings are then shown."""
+    """Return True if the part needs a change that the scope does not allow, and then print its warnings."""
     dry_host = _FullDryRunHost(host)
     objects = Objects(cast("Host", dry_host), cluster, scope)
     with contextlib.suppress(AscendError):
         part(objects)
-    for message in dry_host.warnings if objects.held_back else []:
+    if not objects.held_back:
+        return False
+    for message in dry_host.warnings:
         host.warn(message)
-    return bool(objects.held_back)
+    return True
 
 
 def would_change_or_fail(
     host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope = Scope.ALL
 ) -> bool:
-    """True if the part would change something or fail; its own task then does so. Otherwise its warnings are shown."""
+    """Return True if the part would change something or fail.
+
+    Otherwise print its warnings, because the part will not run again to print them.
+    """
     dry_host = _DryRunHost(host)
     try:
         part(Objects(cast("Host", dry_host), cluster, scope))

@@ -33,6 +33,7 @@ GRANT_POLICY = (
 
 
 def foreign(cluster: Cluster) -> list[str]:
+    """Return the names of the exporter DaemonSets that are not ours."""
     found = cluster.each(DAEMON_SET)
     return [resources.title(entry) for entry in found if is_named(entry, "npu-exporter") and not is_ours(entry)]
 
@@ -58,7 +59,7 @@ class ExporterVariant:
 
 
 def variant_of(engine: str, verified: Verification | None) -> ExporterVariant | None:
-    """Return None for a node whose sockets are not known."""
+    """Return the variant that suits a node, or None if its sockets are not known."""
     usual = engines.BY_NAME[engine].usual_socket
     socket = (verified.node.socket if verified else "") or usual
     cri = (verified.node.cri_socket if verified else "") or usual
@@ -66,7 +67,10 @@ def variant_of(engine: str, verified: Verification | None) -> ExporterVariant | 
 
 
 def _mount_for(socket: str) -> dict[str, str]:
-    """Its folder, since a socket's own mount goes stale when its daemon restarts. But not all of /run."""
+    """Return the host path to mount for a socket.
+
+    It is the socket's folder, since a mounted socket goes stale when its daemon restarts. But it is never all of /run.
+    """
     folder = os.path.dirname(socket)
     return {socket: "socket"} if folder == "/run" else {folder: "ro"}
 
@@ -109,7 +113,7 @@ def _manifest(variant: ExporterVariant, settings: Settings) -> Json:
 
 
 def _deployed(cluster: Cluster) -> dict[str, Json]:
-    """Our DaemonSets, by their variants' names."""
+    """Return our DaemonSets, by their variants' names."""
     ours = {found["metadata"]["name"]: found for found in cluster.each(DAEMON_SET, NAMESPACE, labels=OURS_SELECTOR)}
     return {name.removeprefix(f"{NAME}-"): found for name, found in ours.items() if name.startswith(NAME)}
 
@@ -122,6 +126,7 @@ def _delete_unused(objects: Objects, nodes: Nodes) -> None:
 
 
 def _restrict_access(objects: Objects) -> None:
+    """Apply the NetworkPolicy that lets only the scrapers reach the exporter."""
     cluster = objects.cluster
     policy = exporter_access.policy(NAME, SELECTOR, PORT, objects.host.settings.npu_cluster_exporter_scrapers)
     try:
@@ -141,6 +146,7 @@ def _restrict_access(objects: Objects) -> None:
 
 
 def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]]) -> None:
+    """Deploy the exporter's NetworkPolicy, DaemonSets and Service, and label each Node for its DaemonSet."""
     settings, cluster = objects.host.settings, objects.cluster
     wanted = [(variant, node) for entry, node in serving if (variant := variant_of(entry.engine, entry.result))]
     if objects.scope is Scope.NONE:

@@ -29,7 +29,7 @@ def peers(scrapers: list[str]) -> list[Json]:
 
 
 def policy(name: str, selector: dict[str, str], port: int, scrapers: list[str]) -> Json:
-    """It lets only the scrapers in, and nothing out."""
+    """Return a NetworkPolicy that lets only the scrapers in, and nothing out."""
     spec: Json = {"podSelector": {"matchLabels": selector}, "policyTypes": ["Ingress", "Egress"]}
     # A rule that names no peer would let everyone in.
     if scrapers:

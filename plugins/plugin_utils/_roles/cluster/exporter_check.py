@@ -64,7 +64,7 @@ def _gate_problem(pods: dict[str, Json], may_be_open: bool) -> Check | None:
 
 
 def _listening_problem(pods: dict[str, Json], names: list[str]) -> Check | None:
-    """It only warns, since jobs run without the exporter."""
+    """Return a warning if a node has no exporter that listens. It is no failure, since jobs run without the exporter."""
     silent = [name for name in names if name not in pods or not exporter.is_listening(pods[name])]
     if not silent:
         return None
@@ -74,7 +74,7 @@ def _listening_problem(pods: dict[str, Json], names: list[str]) -> Check | None:
 
 
 def _why_it_names_no_pods(pod: Json, verified: Verification) -> tuple[str, str] | None:
-    """Return the cause and the fix. The exporter itself would run on, with empty labels."""
+    """Return the cause and the fix if the exporter cannot name Pods. It would run on, with empty labels."""
     container, variant = pod["spec"]["containers"][0], exporter.variant_of(verified.node.engine, verified)
     if variant is None:
         fix = f"See that dockerd and the kubelet run, and run {commands.SITE}."

@@ -62,7 +62,7 @@ def is_gated(pod: Json) -> bool:
 
 
 def failure_of(pod: Json) -> GateFailure | None:
-    """Return why the Pod's container ended, if that was for the gate."""
+    """Return why the gate ended the Pod's container, or None if it did not."""
     for status in dig(pod, "status", "containerStatuses", default=[]):
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
         if not status.get("ready") and ended.get("exitCode") in list(GateFailure):

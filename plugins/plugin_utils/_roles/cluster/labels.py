@@ -21,10 +21,10 @@ ServingNodes = list[tuple[Verified, Json]]
 
 
 def serving(host: Host, nodes: Nodes) -> ServingNodes:
-    """The batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
+    """Return the batch's hosts that serve the handler or, in check mode, will. Each comes with its Node."""
     verified = npu_verification.of_batch(host, ROLE.name)
-    fit = [entry for entry in verified if entry.has_engine and (entry.result is None or serves_handler(entry.result))]
-    found = [(entry, node) for entry in fit if (node := nodes.find(entry.machine))]
+    ready = [entry for entry in verified if entry.has_engine and (entry.result is None or serves_handler(entry.result))]
+    found = [(entry, node) for entry in ready if (node := nodes.find(entry.machine))]
     for entry, _node in found:
         if entry.handler != host.settings.ascend_runtime_class:
             raise AscendError(
@@ -40,6 +40,7 @@ def _wanted(engine: str, family: str) -> dict[str, str | None]:
 
 
 def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
+    """Label these Nodes, and end any cordon that we set for their reboot."""
     for entry, node in found:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
@@ -48,12 +49,12 @@ def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
 
 
 def restore(objects: Objects, nodes: Nodes, node: Json, engine: str, family: str) -> None:
-    """A Node that was deleted and has joined again has none of our labels."""
+    """Label a Node again that was deleted and has rejoined, and so has none of our labels."""
     nodes.label(objects, node, _wanted(engine, family))
     device_plugin.label_node(objects, nodes, node)
 
 
 def apply_in_memory(found: ServingNodes) -> None:
-    """In check mode the labels were not set, so a later task sets them on its own copies of the Nodes."""
+    """Set the labels on our copies of the Nodes only, so that in check mode the later parts see them."""
     for entry, node in found:
         node["metadata"].setdefault("labels", {}).update(_wanted(entry.engine, entry.family))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ....module_utils._base.errors import Impact
 from ..._core.problems import Problems
 from ..._kube.node_list import Nodes
 from ..._kube.objects import Objects, Scope
@@ -23,6 +24,8 @@ POD_VARIABLES = ("ascend_tolerations", "ascend_image_pull_secrets")
 
 @dataclass(frozen=True)
 class ClusterPart:
+    """Objects or labels that the role plans and applies together."""
+
     name: str
     # Returns one line that says what applying the part does. It labels the task's item, and goes into the plan.
     describe: Callable[[Settings], str]
@@ -39,6 +42,7 @@ class ClusterPart:
     is_prerequisite: bool = False
 
     def scope(self, coverage: RunCoverage) -> Scope:
+        """Return how much of this part the run may change."""
         if any(name.startswith(self.variables) for name in coverage.overruled):
             return self.scope_if_overruled
         return self.scope_if_partial if coverage.is_partial else Scope.ALL
@@ -71,6 +75,7 @@ def _converge_admission(objects: Objects, nodes: Nodes, _daemon_set_for: Serving
 
 
 def _converge_quotas(objects: Objects, nodes: Nodes, _daemon_set_for: ServingNodes) -> None:
+    """Apply every quota, also after one has been refused. Prune only if all were applied."""
     settings = objects.host.settings
     quotas, keys = quota.from_inventory(settings.npu_cluster_quotas), quota.real_keys(nodes)
     quota.require_namespaces(objects.cluster, quotas)
@@ -79,7 +84,7 @@ def _converge_quotas(objects: Objects, nodes: Nodes, _daemon_set_for: ServingNod
         if entry.requests:
             with problems.gathered():
                 quota.apply(objects, entry, keys, prunable=True)
-    problems.refuse_if_any("")
+    problems.refuse_if_any(Impact.UNKNOWN)
     if settings.npu_cluster_prune_quotas:
         quota.prune(objects, quotas)
 

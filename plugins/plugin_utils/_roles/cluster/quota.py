@@ -26,6 +26,7 @@ class Quota:
 
 
 def _key(given: str) -> str:
+    """Return a resource key without `requests.`. Raise if it cannot be the key of an NPU or of KAE."""
     key = given.strip().removeprefix("requests.")
     vendor, _slash, name = key.rpartition("/")
     if vendor not in VENDORS or not re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", name, re.ASCII):
@@ -38,6 +39,7 @@ def _key(given: str) -> str:
 
 
 def parse(namespace: object, requests: Json, counted: bool = True) -> Quota:
+    """Validate one namespace's quota. Unless it is `counted`, only the keys matter, as for a removal."""
     if not re.fullmatch(DNS_LABEL, str(namespace)):
         raise AscendError(f"{namespace!r} cannot be the name of a namespace.", "Correct the quota.")
     for key, number in requests.items():
@@ -67,6 +69,7 @@ def require_namespaces(cluster: Cluster, quotas: list[Quota]) -> None:
 
 
 def _our_entries(found: Json | None) -> dict[str, str]:
+    """Return the limits that our field manager owns."""
     fields = [
         entry.get("fieldsV1")
         for entry in dig(found, "metadata", "managedFields", default=[])
@@ -77,10 +80,12 @@ def _our_entries(found: Json | None) -> dict[str, str]:
 
 
 def _inventory_keys(found: Json | None) -> set[str]:
+    """Return the keys that the inventory set, which may be pruned."""
     return set(dig(found, "metadata", "annotations", FROM_INVENTORY, default="").split())
 
 
 def _write(objects: Objects, namespace: str, found: Json | None, hard: dict[str, str], listed: set[str]) -> None:
+    """Make `hard` our limits. Delete the ResourceQuota if no limit of anyone's is left in it."""
     others = set(dig(found, "spec", "hard", default={})) - set(_our_entries(found))
     if hard or (others and _our_entries(found)):
         keys = " ".join(sorted(listed & set(hard)))
@@ -90,6 +95,7 @@ def _write(objects: Objects, namespace: str, found: Json | None, hard: dict[str,
 
 
 def _warnings(quota: Quota, existing: list[Json], real_keys: set[str]) -> list[str]:
+    """Return a warning for each key that no node reports, and each lower limit of another quota."""
     warnings = []
     for key, number in quota.requests.items():
         if key not in real_keys:
@@ -121,6 +127,7 @@ def _overuse_warnings(cluster: Cluster, quota: Quota) -> list[str]:
 
 
 def real_keys(nodes: Nodes) -> set[str]:
+    """Return the NPU and KAE resource keys that Nodes report."""
     return {
         key
         for node in nodes.by_name.values()
@@ -130,6 +137,7 @@ def real_keys(nodes: Nodes) -> set[str]:
 
 
 def apply(objects: Objects, quota: Quota, keys: set[str], prunable: bool = False) -> Json:
+    """Set these limits and keep our other ones. Return the module's result."""
     existing = list(objects.cluster.each(QUOTA, quota.namespace))
     found = next((entry for entry in existing if entry["metadata"]["name"] == NAME), None)
     wanted = {f"requests.{key}": str(number) for key, number in quota.requests.items()}
@@ -138,9 +146,15 @@ def apply(objects: Objects, quota: Quota, keys: set[str], prunable: bool = False
         dig(found, "spec", "hard", key) is None or resources.count(dig(found, "spec", "hard", key)) != int(value)
         for key, value in wanted.items()
     )
-    for warning in _warnings(quota, existing, keys) + (_overuse_warnings(objects.cluster, quota) if is_new else []):
+    warnings = _warnings(quota, existing, keys)
+    if is_new:
+        warnings += _overuse_warnings(objects.cluster, quota)
+    for warning in warnings:
         objects.host.warn(warning)
-    _write(objects, quota.namespace, found, kept | wanted, _inventory_keys(found) | set(wanted if prunable else ()))
+    prunable_keys = _inventory_keys(found)
+    if prunable:
+        prunable_keys.update(wanted)
+    _write(objects, quota.namespace, found, kept | wanted, prunable_keys)
     return {
         "requests": {key.removeprefix("requests."): resources.count(value) for key, value in (kept | wanted).items()}
     }
@@ -162,15 +176,14 @@ def prune(objects: Objects, quotas: list[Quota]) -> None:
     """Remove the keys that the inventory once set, and that are not among `quotas`."""
     wanted = {(quota.namespace, key) for quota in quotas for key in quota.requests}
     for found in list(objects.cluster.each(QUOTA, labels=OURS_SELECTOR)):
-        namespace, keys = (
-            found["metadata"]["namespace"],
-            (key.removeprefix("requests.") for key in _inventory_keys(found)),
-        )
+        namespace = found["metadata"]["namespace"]
+        keys = [key.removeprefix("requests.") for key in _inventory_keys(found)]
         if stale := [key for key in keys if (namespace, key) not in wanted]:
             remove_keys(objects, Quota(namespace, dict.fromkeys(stale, 0)))
 
 
 def converge_one(objects: Objects, quota: Quota, present: bool, prunable: bool) -> Json:
+    """Do the work of the npu_quota module."""
     if not present:
         return remove_keys(objects, quota)
     if not quota.requests:

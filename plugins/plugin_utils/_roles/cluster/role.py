@@ -1,4 +1,4 @@
-"""The npu_cluster role's part on each node: it must know which nodes serve the handler."""
+"""The npu_cluster role's work on each node: check its variables, and find out whether the node serves the handler."""
 
 from __future__ import annotations
 

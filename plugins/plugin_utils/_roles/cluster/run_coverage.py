@@ -23,6 +23,7 @@ class RunCoverage:
 
 
 def of_run(host: Host, nodes: Nodes) -> RunCoverage:
+    """Return what this run covers. Raise if its RuntimeClass is not that of the inventory's first host."""
     overruled = variable_conflicts.overruled(host)
     if "ascend_runtime_class" in overruled:
         raise AscendError(

@@ -13,6 +13,7 @@ from ..._settings.variables import DNS_LABEL, DNS_LABEL_RULE
 
 
 def mismatch(found: Json, handler: str) -> AscendError | None:
+    """Return the error to report if the class has another handler."""
     if found["handler"] == handler:
         return None
     return AscendError(
@@ -23,6 +24,7 @@ def mismatch(found: Json, handler: str) -> AscendError | None:
 
 
 def converge(objects: Objects, name: str, handler: str, present: bool = True, replace: bool = False) -> Json:
+    """Create, replace or delete the class. Return the module's result, which says whether the class is ours."""
     if not re.fullmatch(DNS_LABEL, handler) or not re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*", name):
         raise AscendError(f"The name {name!r} and the handler {handler!r} must be {DNS_LABEL_RULE}.", "Correct them.")
     found = objects.cluster.get(RUNTIME_CLASS, name)

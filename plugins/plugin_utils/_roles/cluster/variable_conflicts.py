@@ -1,4 +1,4 @@
-"""The cluster has one value for each of its variables, which the inventory's first host gives. Find the hosts that want another."""
+"""Find hosts whose cluster variables differ. The cluster has one value for each, that of the inventory's first host."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ NAMES = [name for name in OPTIONS[ROLE.ansible_name] if name != "ascend_node_nam
 
 
 def overruled(host: Host) -> list[str]:
-    """The variables for which the inventory's first host has another value than this host."""
+    """Return the variables for which the inventory's first host has another value than this host."""
     first = next(iter(hosts_of_cluster(host, ROLE.group)), host.name)
     return differing(host.inventory_values(host.name, NAMES), host.inventory_values(first, NAMES))
 

@@ -11,12 +11,13 @@ ANNOTATION = "labels"
 
 
 def _recorded(node: Json) -> dict[str, Json]:
-    """By label: the value that we `set`, and the one that it had `before`."""
+    """Return, for each label that we set, the value that we `set` and the one that it had `before`."""
     found: dict[str, Json] = kube_nodes.annotation(node, ANNOTATION).get("labels", {})
     return found
 
 
 def put(objects: Objects, nodes: Nodes, node: Json, wanted: dict[str, str]) -> None:
+    """Set the labels, and record their earlier values in the same write."""
     now, recorded = kube_nodes.labels(node), _recorded(node)
     for key, value in wanted.items():
         if now.get(key) != value:

@@ -1,4 +1,4 @@
-"""What only the cluster can say about each node, and about itself."""
+"""The checks that need the API server: the RuntimeClass, and each Node's state, resources and probe Pod."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ from ..._kube.node_list import Nodes
 from ..._kube.nodes import PROBE_ANNOTATION
 from ..._settings.settings import Settings
 from ..._text.times import utc
-from ..cluster import runtime_class as cluster_runtime_class
+from ..cluster import runtime_class
 from ..shared.cluster_view import ClusterView
 from ..shared.members import Member, await_offers, serves_handler
 from . import offers
 from .probe import ProbeResult, Probes, ProbeTarget, RetryReason, probe_result, target_on
 
 
-def runtime_class(cluster: Cluster, name: str) -> Check:
+def runtime_class_check(cluster: Cluster, name: str) -> Check:
     found = cluster.get(RUNTIME_CLASS, name)
     if found is None:
         return Check("cluster.runtime_class", FAIL, f"There is no RuntimeClass {name}.", RUN_SITE)
-    if error := cluster_runtime_class.mismatch(found, name):
+    if error := runtime_class.mismatch(found, name):
         return Check("cluster.runtime_class", FAIL, error.detail, error.fix)
     whose = "schedules onto verified nodes only" if is_ours(found) else "is someone else's, and has the right handler"
     return Check("cluster.runtime_class", PASS, f"RuntimeClass {name} {whose}.")
@@ -52,18 +52,19 @@ def _readiness_check(member: Member, nodes: Nodes) -> Check:
             "node.ready",
             FAIL,
             f"The Node lacks the label {kube_nodes.READY_LABEL}=ready, so NPU Pods avoid it.",
-            f"Mend what else fails, if anything. {RUN_SITE}",
+            f"Fix any other failed check. {RUN_SITE}",
         )
     return Check("node.ready", PASS, f"Node {kube_nodes.name_of(member.node)} is Ready and labelled.")
 
 
 def claim_check(node: Json, host: str) -> Check:
+    """Return the check for a node that another run has claimed, which is not probed."""
     refusal, reason = claim_record.refusal(node, host), claim_record.reason_of(node)
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
 
 
 def _fingerprint(verified: Verification, pods: list[Json]) -> Json:
-    """A probe's pass is remembered on the Node, and holds for as long as all of this is unchanged."""
+    """Return all that a probe's pass depends on. The pass is stored on the Node, and holds while this is unchanged."""
     node, plugins = verified.node, [pod for pod in pods if activity.is_daemon(pod) and daemon_set.is_plugin(pod)]
     # A DaemonSet's revision changes with its template, and not when a Pod of it restarts.
     revisions = {
@@ -85,11 +86,8 @@ def probe_or_result(
     member: Member, node: Json, pods: list[Json], settings: Settings, has_class: bool, check_mode: bool
 ) -> ProbeTarget | ProbeResult:
     """Return the probe to run or, if none is needed or can run, its result."""
-    verified, offered, remembered = (
-        member.verified,
-        resources.offered(node),
-        kube_nodes.annotation(node, PROBE_ANNOTATION),
-    )
+    verified, offered = member.verified, resources.offered(node)
+    remembered = kube_nodes.annotation(node, PROBE_ANNOTATION)
     used = sum((Counter(resources.requested(pod)) for pod in pods), Counter[str]())
     free = [key for key, number in (resources.whole_chips(offered) or offered).items() if number > used[key]]
     if not (
@@ -133,7 +131,7 @@ class NodeChecks:
         self.host = host
         self.view = view
         self.members = members
-        # The caller is the upgrade that has claimed these nodes.
+        # The caller is the run that has claimed these nodes.
         self.is_claim_holder = is_claim_holder
         # By host.
         self.checks: dict[str, list[Check]] = defaultdict(list)
@@ -147,11 +145,13 @@ class NodeChecks:
         self.retry_reasons[member.machine.host] = result.retry_reason
 
     def _remember(self, name: str, member: Member, has_passed: bool) -> None:
+        """Store a pass in the Node's annotation, or delete the stored one after a failure."""
         passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": utc()}
         annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if has_passed else None)
         self.view.cluster.merge(NODE, name, {"metadata": {"annotations": annotations}})
 
     def run(self, has_class: bool) -> None:
+        """Check each member's Node, and run the probe Pods that are due."""
         host, cluster = self.host, self.view.cluster
         await_offers(host, self.view.nodes, self.members)
         by_node = {kube_nodes.name_of(member.node): member for member in self.members if member.node}
@@ -168,10 +168,8 @@ class NodeChecks:
             if node and self._is_claimed_by_another_run(node):
                 checks.append(claim_check(node, member.machine.host))
             elif node and not member.has_runtime:
-                is_served = bool(resources.offered(node))
-                checks += (
-                    offers.checks(len(member.verified.chips), node, True, plugin_views.of(node)) if is_served else []
-                )
+                if resources.offered(node):
+                    checks += offers.checks(len(member.verified.chips), node, True, plugin_views.of(node))
             elif node:
                 checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.of(node))
                 probe = probe_or_result(
@@ -181,16 +179,18 @@ class NodeChecks:
                     targets.append(probe)
                 else:
                     self._add_probe(member, probe)
-        # A rollout checks its node afresh instead.
+        if not targets:
+            return
+        # The holder of a claim repeats the whole check, and so needs no second try here.
         changed = {name for name, member in by_node.items() if member.just_changed and not self.is_claim_holder}
-        for name, result in probes.run_until_admitted(targets, changed).items() if targets else []:
+        for name, result in probes.run_until_admitted(targets, changed).items():
             self._add_probe(by_node[name], result)
             if result.check.status in (PASS, FAIL):
                 self._remember(name, by_node[name], result.check.status == PASS)
 
 
 def refuse_other_cluster(members: list[Member], nodes: Nodes) -> None:
-    """The default kubeconfig may be for some other cluster."""
+    """Raise if no host is a Node of this cluster, as when the default kubeconfig is another cluster's."""
     if members and not any(nodes.find(member.machine) for member in members):
         if misnamed := [member.machine for member in members if member.machine.node_name in nodes.by_name]:
             error = nodes.why_not_found(misnamed[0])

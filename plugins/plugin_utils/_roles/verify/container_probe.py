@@ -1,4 +1,4 @@
-"""The proof of a host with no cluster: two real containers each look at a chip, and run npu-smi."""
+"""The probe of a host with no cluster: two real containers each look at a chip, and run npu-smi."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _fingerprint(verified: Verification) -> Json:
 
 
 def _free_chips(host: Host, verified: Verification, wanted: list[int]) -> tuple[list[int], bool]:
-    """The chips to take, and whether they are a lone die of an A3."""
+    """Return the chips to probe, and whether they are a lone die of an A3."""
     numbers = [chip.physical_id for chip in verified.usage.chips if chip.physical_id is not None]
     in_use = users_by_chip(verified.usage, question(host), numbers)
     free = [
@@ -53,15 +53,21 @@ def _free_chips(host: Host, verified: Verification, wanted: list[int]) -> tuple[
     ]
     chosen = [chip for chip in free if chip.physical_id in wanted] if wanted else free[:1]
     if verified.node.family == "a3":
+        # Prefer a module whose dies are both free, and take each free die of the chosen modules.
         whole = [chip for chip in free if sum(other.npu_id == chip.npu_id for other in free) > 1]
-        cards = {chip.npu_id for chip in (chosen if wanted else whole[:1] or chosen)}
+        if whole and not wanted:
+            chosen = whole[:1]
+        cards = {chip.npu_id for chip in chosen}
         chosen = [chip for chip in free if chip.npu_id in cards]
     numbers = [chip.physical_id for chip in chosen if chip.physical_id is not None]
     return numbers, verified.node.family == "a3" and len(numbers) % 2 == 1
 
 
 def _options_by_method(verified: Verification, chips: list[int]) -> dict[str, list[str]]:
-    managers = ["davinci_manager", "hisi_hdc", *["devmm_svm"] * (verified.node.family != "950")]
+    """Return the options of `docker run` for each of the two ways to give a container its chips."""
+    managers = ["davinci_manager", "hisi_hdc"]
+    if verified.node.family != "950":
+        managers.append("devmm_svm")
     # With -v, Docker would make a folder in the place of a path that is missing.
     by_hand = [f"--mount=type=bind,readonly,source={path},target={path}" for path in USUAL_MOUNTS]
     by_hand += [f"--device=/dev/{name}" for name in (*(f"davinci{chip}" for chip in chips), *managers)]
@@ -71,10 +77,10 @@ def _options_by_method(verified: Verification, chips: list[int]) -> dict[str, li
 
 def _run(host: Host, run_container: RunContainer, options: list[str], is_one_die: bool) -> Check:
     image, seconds = host.settings.npu_verify_probe_image, host.settings.npu_verify_probe_timeout
+    if is_one_die:
+        options = [*options, "--env=ONE_DIE=yes"]
     try:
-        done = host.run(
-            run_container, options + ["--env=ONE_DIE=yes"] * is_one_die, image, probe_script.SCRIPT, seconds
-        )
+        done = host.run(run_container, options, image, probe_script.SCRIPT, seconds)
     except AscendError as error:
         detail = f"The container did not finish in {seconds} s." if error.code == Code.TIMED_OUT else error.detail
         return _result(FAIL, detail, SEE_LOG)
@@ -87,8 +93,12 @@ def _run(host: Host, run_container: RunContainer, options: list[str], is_one_die
 def check_host(
     host: Host, verified: Verification, passed: PassedProbe | None, on_chips: list[int] | None = None
 ) -> Check:
-    """`passed` is the host's last pass. It stands, so that a busy host need not give up a chip."""
-    settings, (chips, is_one_die) = host.settings, _free_chips(host, verified, on_chips or [])
+    """Return the check probe.container.
+
+    `passed` is the host's last pass. It stays valid while nothing changes, so that a busy host need not give up a chip.
+    """
+    settings = host.settings
+    chips, is_one_die = _free_chips(host, verified, on_chips or [])
     engine = engines.BY_NAME.get(verified.node.engine)
     run_container = engine.container_runner() if engine else None
     if run_container is None:
@@ -106,11 +116,12 @@ def check_host(
         return _result(SKIPPED, "No chip is free for the probe.", f"Run {commands.VERIFY} when one is.")
     if host.check_mode:
         return _result(SKIPPED, "No container is started in check mode.")
-    for way, options in _options_by_method(verified, chips).items():
+    for method, options in _options_by_method(verified, chips).items():
         check = _run(host, run_container, options, is_one_die)
         if check.status == FAIL:
             host.run(standalone.keep_probe, None)
+            return replace(check, detail=f"{method}: {check.detail}")
         if check.status != PASS:
-            return replace(check, detail=f"{way}: {check.detail}") if check.status == FAIL else check
+            return check
     host.run(standalone.keep_probe, PassedProbe(utc(), _fingerprint(verified)))
     return replace(check, detail=f"{check.detail} That held both through the runtime and with --device.")

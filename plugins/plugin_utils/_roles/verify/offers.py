@@ -1,4 +1,4 @@
-"""Does a Node offer all its chips, and if not, why? It makes no request itself."""
+"""Check that a Node offers all its chips, and say why if it does not. It makes no API request."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ..._kube import resources
 
 
 def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -> Check:
+    """Return the check node.resources. `chips` is how many the node has."""
     offered = resources.offered(node)
     whole = resources.whole_chips(offered)
     listing = ", ".join(f"{number} {key}" for key, number in offered.items())
@@ -25,7 +26,7 @@ def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -
         return Check(
             "node.resources",
             FAIL,
-            f"The Node offers no NPU{f' ({listing})' if listing else ''}.",
+            f"The Node offers no NPU ({listing})." if listing else "The Node offers no NPU.",
             "See the device plugin's Pod on this node, and its log.",
         )
     if not any(offered.values()) or (sum(whole.values()) < chips and len(offered) == len(whole)):
@@ -38,11 +39,15 @@ def resource_check(chips: int, node: Json, has_plugin: bool, view: PluginView) -
 
 
 def checks(chips: int, node: Json, has_plugin: bool, view: PluginView) -> list[Check]:
+    """Return node.resources and, where its count cannot show withheld chips, node.withheld."""
     offer = resource_check(chips, node, has_plugin, view)
     if view.is_forbidden:
         unknown = "Whether the device plugin isolates a chip is not known. The bastion may not read its ConfigMap."
         return [offer, Check("node.withheld", WARN, chip_faults.describe_withheld(view) or unknown, GRANT)]
-    if offer.status == PASS and not view.doubt and (said := chip_faults.describe_withheld(view)):
+    if offer.status == PASS and not view.doubt and (withheld := chip_faults.describe_withheld(view)):
         # With slices or shares on offer, the count cannot tell.
-        return [offer, Check("node.withheld", WARN, said, chip_faults.suggested_fix(view, kube_nodes.name_of(node)))]
+        return [
+            offer,
+            Check("node.withheld", WARN, withheld, chip_faults.suggested_fix(view, kube_nodes.name_of(node))),
+        ]
     return [offer]

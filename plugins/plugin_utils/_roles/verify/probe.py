@@ -1,4 +1,4 @@
-"""The proof: a real Pod asks the scheduler for a chip, looks at what it was given, and runs npu-smi."""
+"""The probe Pod: it asks the scheduler for a chip, looks at what it was given, and runs npu-smi."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class ProbeTarget:
     chips: int = 1
     # npu-smi lists an A3 module only to a Pod that has both of its dies.
     is_one_die: bool = False
-    # Not so on Docker.
+    # False on Docker, where a Pod names no RuntimeClass.
     takes_class: bool = True
     # The uid and gid that may open the chips, for a cluster that admits no Pod as root.
     owner: tuple[int, ...] = ()
@@ -67,14 +67,17 @@ def probe_result(status: Status, detail: str, fix: str = "", retry_reason: Retry
 
 
 def target_on(node: str, key: str, family: str, free: int, present: int) -> ProbeTarget:
-    """The kubelet may give an A3 Pod dies of different modules, so only asking for all makes sure of whole ones."""
+    """Decide how many chips the probe requests.
+
+    The kubelet may give an A3 Pod dies of different modules, so only asking for all makes sure of whole ones.
+    """
     if family != "a3":
         return ProbeTarget(node, key)
     return ProbeTarget(node, key, chips=free) if free == present else ProbeTarget(node, key, is_one_die=True)
 
 
 def pod_name(node: str) -> str:
-    """One name for each node, so that the next run finds what a killed one left."""
+    """Return the fixed name of a node's probe Pod, by which the next run finds what a killed one left."""
     return f"npu-probe-{hashlib.sha256(node.encode()).hexdigest()[:12]}"
 
 
@@ -161,6 +164,8 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
 
 
 class Probes:
+    """Starts probe Pods, waits for their results and deletes them."""
+
     def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self.cluster = cluster
         self.settings = settings
@@ -170,6 +175,7 @@ class Probes:
         return {pod["metadata"]["name"]: pod for pod in self.cluster.each(POD, self.namespace, labels=LABEL)}
 
     def clean_up(self, nodes: list[str]) -> None:
+        """Delete these nodes' probe Pods, and the PriorityClass once no probe uses it."""
         names = {pod_name(node) for node in nodes}
 
         def left() -> list[Json]:
@@ -187,7 +193,7 @@ class Probes:
             self.cluster.delete(PRIORITY_CLASS, priority)
 
     def _create_admitted(self, target: ProbeTarget, create: Callable[[Json], Json]) -> Json:
-        """As root and with no amounts it fits on any node. Where admission wants more, it gets that."""
+        """Create the Pod as root and with no CPU or memory request, which fits on any node. If admission refuses, harden it."""
         try:
             return create(manifest(target, self.settings))
         except ApiError as error:
@@ -196,6 +202,8 @@ class Probes:
         return create(manifest(target, self.settings, is_hardened=True))
 
     def dry_run(self, target: ProbeTarget) -> None:
+        """Raise if the API server would refuse the probe Pod."""
+
         def try_out(body: Json) -> Json:
             # The class exists only while a probe does, and a probe may be running under this name.
             del body["spec"]["priorityClassName"]
@@ -205,6 +213,8 @@ class Probes:
         self._create_admitted(target, try_out)
 
     def _create(self, body: Json) -> Json:
+        """Create the Pod, and its PriorityClass if that is missing."""
+
         def attempt() -> Json | None:
             try:
                 return self.cluster.create(POD, body)
@@ -228,7 +238,10 @@ class Probes:
         )
 
     def run_until_admitted(self, targets: list[ProbeTarget], changed: set[str]) -> dict[str, ProbeResult]:
-        """While a plugin is being replaced, its Node still offers chips and the kubelet rejects a Pod that asks for one."""
+        """Run the probes, and repeat those that the kubelet of a `changed` node rejects.
+
+        While a plugin is being replaced, its Node still offers chips and the kubelet rejects a Pod that asks for one.
+        """
         results: dict[str, ProbeResult] = {}
 
         def are_admitted() -> bool:

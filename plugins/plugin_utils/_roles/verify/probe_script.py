@@ -36,12 +36,16 @@ echo "saw $*"
 
 
 def judge(kind: Check, output: str, status: int, is_one_die: bool) -> Check:
-    """`kind` has the check's id, the fix for a failure, and as its detail the noun for what ran."""
+    """Turn the script's output and exit status into a check.
+
+    `kind` has the check's id, the fix for a failure, and as its detail the noun for what ran.
+    """
     noun, verdict = kind.detail, output.rpartition("\n")[2]
     if status or not verdict.startswith("saw "):
         return replace(kind, status=FAIL, detail=f"The {noun} failed: {' '.join(output.splitlines()[-3:])[-500:]}")
     first, *others = verdict.split()[1:]
-    saw = f"A {noun} saw {first}{f' and {len(others)} more' * bool(others)}, npu-smi and the driver's libraries"
+    devices = f"{first} and {len(others)} more" if others else first
+    saw = f"A {noun} saw {devices}, npu-smi and the driver's libraries"
     if is_one_die:
         return replace(kind, status=PASS, detail=f"{saw}. It had one die, to which npu-smi may list nothing.", fix="")
     try:

@@ -24,6 +24,7 @@ from .cluster_checks import NodeChecks
 
 
 def _standalone_checks(host: Host, verified: Verification, state: HostState) -> list[Check]:
+    """Return the further check of a host with no cluster: its claim if it has one, or else the probe container."""
     claimed = claim_store.as_node(host.name, state)
     if any(check.id == "node.upgrade" for check in verified.checks):
         return []
@@ -38,7 +39,7 @@ def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | 
 
 
 def _versions(verified: Verification) -> dict[str, str]:
-    """The firmware that runs counts, and not the package that was last installed."""
+    """Return the versions for the report. The firmware is the one that runs, and not the last one installed."""
     running = ", ".join(sorted({card.firmware for card in verified.cards if card.firmware}))
     further = {"firmware": running, "docker": verified.node.docker_version}
     versions: dict[str, str] = wire.dump(verified.versions)
@@ -53,7 +54,9 @@ class VerifyRole(Role):
 
     def check_reads(self, host: Host) -> list[Call]:
         requests = npu_verification.requests(host)
-        return requests + [call(host_state)] * bool(requests and not host.settings.ascend_kubernetes)
+        if requests and not host.settings.ascend_kubernetes:
+            return [*requests, call(host_state)]
+        return requests
 
     def check(self, host: Host, answers: Answers) -> None:
         verified = npu_verification.keep(host, answers)
@@ -67,7 +70,7 @@ class VerifyRole(Role):
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:
         found = members(host, self.name)
         cluster_checks.refuse_other_cluster(found, view.nodes)
-        of_class = cluster_checks.runtime_class(view.cluster, host.settings.ascend_runtime_class)
+        of_class = cluster_checks.runtime_class_check(view.cluster, host.settings.ascend_runtime_class)
         node_checks = NodeChecks(host, view, found)
         try:
             node_checks.run(has_class=of_class.status != FAIL)

@@ -1,6 +1,6 @@
 """Admission webhook of npuops.ascend: admission_webhook.py TLS_FOLDER PORT SETTINGS_JSON
 
-It gives Pods that request an NPU the RuntimeClass and, if asked, refuses those that help themselves to chips.
+It gives Pods that request an NPU the RuntimeClass and, if asked, refuses those that take chips without requesting them.
 The collection's CEL rules say the same for clusters with admission policies. The bastion imports this file for the
 guard's rules and messages. Standard library only.
 """
@@ -80,6 +80,8 @@ def needs_class(pod: Json) -> bool:
 
 
 def names_chips_itself(pod: Json) -> bool:
+    """Return True if a container chooses its own chips through the environment."""
+
     def names_chips(container: Json, variable: Json) -> bool:
         if variable.get("valueFrom") is None:
             return variable.get("value", "") not in ("", "void")
@@ -96,7 +98,7 @@ def names_chips_itself(pod: Json) -> bool:
 
 
 def requests_chips(pod: Json) -> bool:
-    """Admission cannot see what a claim is for, so any claim counts."""
+    """Return True if the Pod requests a chip. Admission cannot see what a DRA claim is for, so any claim counts."""
     asks = any(requests_resource(container, f"{ASCEND_KEY}|{DEVICE_CLASS_KEY}") for container in containers(pod))
     return asks or bool(pod["spec"].get("resourceClaims"))
 
@@ -123,12 +125,12 @@ def is_guarded(request: Json, exempt: list[str]) -> bool:
 
 
 def trusted_accounts(exempt: list[str]) -> list[str]:
-    """The beginnings of the user names that may correct Volcano's choice, as the device plugin does."""
+    """Return the prefixes of the user names that may correct Volcano's choice, as the device plugin does."""
     return [f"system:serviceaccount:{namespace}:" for namespace in sorted({"kube-system", *exempt})]
 
 
 def sets_volcano_annotation(request: Json, exempt: list[str]) -> bool:
-    """Whether the request sets an annotation from which a container reads its chips, in Volcano's place."""
+    """Return True if the request sets an annotation from which a container reads its chips, in Volcano's place."""
     pod, old = request["object"], request.get("oldObject") or {}
     if old:
         user = request.get("userInfo", {}).get("username", "")
@@ -196,7 +198,7 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(400, {})
 
     def log_message(self, *_arguments: Any) -> None:
-        """A line for each Pod of the cluster would drown the log."""
+        """Log nothing, since a line for each Pod of the cluster would flood the log."""
 
 
 class Server(ThreadingHTTPServer):
@@ -210,7 +212,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(address, Handler)
 
     def server_bind(self) -> None:
-        """Without the look-up of its own name, which hangs where there is no DNS."""
+        """Bind without looking up the server's own name, which hangs where there is no DNS."""
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.socket.bind(self.server_address)
 

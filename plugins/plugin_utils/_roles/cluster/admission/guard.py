@@ -23,6 +23,8 @@ NAME_AN_IMAGE = f"Set npu_cluster_webhook_image to an image with Python 3.7 or l
 
 @dataclass(frozen=True)
 class GuardBlocker:
+    """Why the guard is not on, and how to turn it on."""
+
     detail: str
     fix: str
 
@@ -32,10 +34,12 @@ BLOCKER = Slot("guard-blocker", GuardBlocker)
 
 
 def _is_supported(host: Host, cluster: Cluster) -> bool:
+    """Return True if the guard can run here: as a policy, or in the webhook."""
     return bool(host.settings.npu_cluster_webhook_image) or policy.offers_validation(cluster)
 
 
 def _find_blocker(cluster: Cluster, guard: Guard) -> GuardBlocker | None:
+    """Return a blocker if the guard would refuse a running workload, or if that cannot be known."""
     try:
         refused = workloads.refused_by(cluster, guard)
     except ApiError as error:
@@ -56,10 +60,8 @@ def decide(objects: Objects) -> Guard | None:
     """Return the guard that the cluster is to have after this run, or None for no guard."""
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
     BLOCKER.forget(host.store)
-    setting, wanted = (
-        settings.npu_cluster_guard,
-        Guard(settings.npu_cluster_guard_exempt_namespaces, settings.ascend_runtime_class),
-    )
+    setting = settings.npu_cluster_guard
+    wanted = Guard(settings.npu_cluster_guard_exempt_namespaces, settings.ascend_runtime_class)
     if setting is False:
         return None
     if not _is_supported(host, cluster):
@@ -96,10 +98,12 @@ def _why_not_on(host: Host, cluster: Cluster) -> GuardBlocker:
 
 
 def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
+    """Return the check cluster.guard, from dry runs of sample Pods."""
     by_policy = policy.guard_in_use(cluster)
     present = by_policy or webhook.guard_in_use(cluster)
     if present is None:
-        why, status = _why_not_on(host, cluster), FAIL if host.settings.npu_cluster_guard else WARN
+        why = _why_not_on(host, cluster)
+        status = FAIL if host.settings.npu_cluster_guard else WARN
         return Check("cluster.guard", status, f"{UNGUARDED} {why.detail}".strip(), why.fix)
     try:
         problem = SamplePods(host, cluster, nodes).guard_problem(present)

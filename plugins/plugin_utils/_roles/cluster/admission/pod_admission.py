@@ -22,7 +22,7 @@ NAME_AN_IMAGE = "Set npu_cluster_webhook_image to an image with Python 3.7 or la
 
 
 def _unlabelled(nodes: Nodes) -> list[str]:
-    """NPU Pods could no longer go to these once they have the class."""
+    """Return the Nodes that have NPUs and lack our label. A Pod that has the class could not go there."""
     return [
         name
         for name, node in nodes.by_name.items()
@@ -31,20 +31,35 @@ def _unlabelled(nodes: Nodes) -> list[str]:
 
 
 def _effective_mode(given: str, nodes: Nodes) -> str:
-    """The class would keep Pods off the nodes that run Docker. Where all do, auto means none."""
-    take_class = {kube_nodes.takes_class(node) for node in nodes.by_name.values() if kube_nodes.is_labelled(node)}
-    if given == "none" or False not in take_class:
+    """Return the admission mode to use, given npu_cluster_admission.
+
+    The class would keep Pods off the nodes that run Docker. Where all do, auto means none.
+    """
+    labelled = [node for node in nodes.by_name.values() if kube_nodes.is_labelled(node)]
+    if given == "none" or all(map(kube_nodes.takes_class, labelled)):
         return given
-    if given != "auto" or True in take_class:
+    if given != "auto" or any(map(kube_nodes.takes_class, labelled)):
         raise kube_nodes.mixed_engines()
     return "none"
 
 
+def _webhook_node_selector(host: Host, nodes: Nodes) -> dict[str, str]:
+    """Keep the webhook on our nodes if its image comes from an archive, since only they have been given it."""
+    name = images.full_name(host.settings.npu_cluster_webhook_image)
+    if all(entry.name != name for entry in images.archived(delivery.catalog(host))):
+        return {}
+    labelled = [node for node in nodes.by_name.values() if kube_nodes.is_labelled(node)]
+    if labelled and not any(map(kube_nodes.takes_class, labelled)):
+        return kube_nodes.BY_DEFAULT
+    return kube_nodes.READY
+
+
 class PolicyHasNoEffect(AscendError):
-    """Before the feature is stable, one flag of the API server serves it and another enforces it."""
+    """The API server accepted the policy and does not enforce it. Before the feature is stable, each has its own flag."""
 
 
 def converge(objects: Objects, nodes: Nodes) -> None:
+    """Set up the guard and the admission that sets the class, each by policy or by webhook."""
     wanted = guard.decide(objects)
     by_policy = wanted is not None and policy.offers_validation(objects.cluster)
     if wanted and by_policy:
@@ -55,9 +70,13 @@ def converge(objects: Objects, nodes: Nodes) -> None:
 
 
 def _guard_by_policy(objects: Objects, nodes: Nodes, wanted: Guard) -> None:
-    """A webhook that has been the guard so far gives that up afterwards, so only if this returns."""
+    """Apply the guard's policy, and wait until it refuses a sample Pod.
+
+    It raises otherwise, so that a webhook which has been the guard so far stays in place.
+    """
     host, cluster = objects.host, objects.cluster
-    changed, replaces = policy.apply_guard(objects, wanted), webhook.guard_in_use(cluster) is not None
+    changed = policy.apply_guard(objects, wanted)
+    replaces = webhook.guard_in_use(cluster) is not None
     if host.check_mode or not (changed or replaces):
         return
     pods = SamplePods(host, cluster, nodes, webhook.BYPASS_LABELS)
@@ -79,6 +98,7 @@ def _guard_by_policy(objects: Objects, nodes: Nodes, wanted: Guard) -> None:
 
 
 def _converge_with_fallback(objects: Objects, nodes: Nodes, webhook_guard: Guard | None) -> None:
+    """Set up the admission that sets the class. In mode auto, use the webhook if the policy has no effect."""
     settings = objects.host.settings
     may_fall_back = settings.npu_cluster_admission == "auto" and bool(settings.npu_cluster_webhook_image)
     may_use_policy = not (may_fall_back and webhook.is_fallback_for_policy(objects.cluster))
@@ -93,6 +113,10 @@ def _converge_with_fallback(objects: Objects, nodes: Nodes, webhook_guard: Guard
 
 
 def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_use_policy: bool) -> None:
+    """Apply the policy or the webhook, wait until it works, and then remove the other.
+
+    `webhook_guard` is the guard that the webhook must enforce, where no policy does.
+    """
     host, cluster, settings = objects.host, objects.cluster, objects.host.settings
     mode = _effective_mode(settings.npu_cluster_admission, nodes)
     version, image = policy.offered_version(cluster), settings.npu_cluster_webhook_image
@@ -123,13 +147,7 @@ def _converge(objects: Objects, nodes: Nodes, webhook_guard: Guard | None, may_u
     for_webhook = WebhookSettings("" if by_policy else runtime_class, webhook_guard)
     by_webhook = for_webhook.has_work
     if by_webhook:
-        from_archive = any(entry.name == images.full_name(image) for entry in images.archived(delivery.catalog(host)))
-        # Only our nodes have been given an image from an archive.
-        labelled = [node for node in nodes.by_name.values() if kube_nodes.is_labelled(node)]
-        ours = (
-            kube_nodes.BY_DEFAULT if labelled and not any(map(kube_nodes.takes_class, labelled)) else kube_nodes.READY
-        )
-        changed |= webhook.apply(objects, image, for_webhook, ours if from_archive else {})
+        changed |= webhook.apply(objects, image, for_webhook, _webhook_node_selector(host, nodes))
 
     if not host.check_mode:
         try:
@@ -162,7 +180,10 @@ def _await_new_mechanism(
     for_webhook: WebhookSettings,
     changed: bool,
 ) -> None:
-    """The old way goes only when the new one works, which only a Pod that the old way passes over can show."""
+    """Wait until the new policy or webhook works, and raise if it does not.
+
+    While the old one is still in place, only a sample Pod that bypasses it can show that.
+    """
     by_webhook = for_webhook.has_work
     replaces = _replaces_other_mechanism(cluster, version, by_webhook)
     if not (changed or (replaces and runtime_class)):
@@ -173,9 +194,10 @@ def _await_new_mechanism(
     for_neither = SamplePods(host, cluster, nodes, policy.BYPASS_LABELS | webhook.BYPASS_LABELS)
 
     def works() -> bool:
-        if by_webhook and (
-            not webhook.is_rolled_out(cluster) or (replaces and for_neither.given_class() == runtime_class)
-        ):
+        if by_webhook and not webhook.is_rolled_out(cluster):
+            return False
+        # Until the API server has taken up the bypass, the policy would make the webhook look as if it worked.
+        if by_webhook and replaces and for_neither.given_class() == runtime_class:
             return False
         if for_webhook.guard and pods.guard_problem(for_webhook.guard):
             return False
@@ -200,11 +222,12 @@ def _await_new_mechanism(
 
 
 def _sets_class_already(cluster: Cluster, version: str) -> bool:
-    """Whether admission is on. It then stays on when a node joins that is not verified yet."""
+    """Return True if admission is on. It then stays on when a node joins that is not verified yet."""
     return policy.is_on(cluster, version) or bool((in_use := webhook.settings_in_use(cluster)) and in_use.runtime_class)
 
 
 def check(host: Host, cluster: Cluster, nodes: Nodes) -> Check:
+    """Return the check cluster.admission, from dry runs of sample Pods."""
     settings = host.settings
     try:
         mode = _effective_mode(settings.npu_cluster_admission, nodes)

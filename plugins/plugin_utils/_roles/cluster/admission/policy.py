@@ -13,21 +13,24 @@ from .rules import Guard
 GROUP = "admissionregistration.k8s.io"
 CLASS_POLICY = "npuops-ascend-runtime-class"
 GUARD_POLICY = "npuops-ascend-guard"
-# The labels of a dry run's Pod that the policy leaves alone once it has stepped aside.
+# The labels of a dry run's Pod that the policy leaves alone after `allow_bypass`.
 BYPASS_LABELS = {f"{PREFIX}dry-run": "webhook"}
 
 
 def _kinds(effect: str, version: str) -> tuple[Kind, Kind]:
-    name = f"{effect}AdmissionPolicy"
-    return Kind(f"{GROUP}/{version}", name, f"{name.lower()[:-1]}ies"), Kind(
-        f"{GROUP}/{version}", f"{name}Binding", f"{name.lower()}bindings"
-    )
+    """Return the kinds of a policy and of its binding. `effect` is Mutating or Validating."""
+    api_version, name = f"{GROUP}/{version}", f"{effect}AdmissionPolicy"
+    policy = Kind(api_version, name, f"{effect.lower()}admissionpolicies")
+    binding = Kind(api_version, f"{name}Binding", f"{name.lower()}bindings")
+    return policy, binding
 
 
 def offered_version(cluster: Cluster) -> str:
-    return next(
-        (version for version in ("v1", "v1beta1", "v1alpha1") if cluster.serves(_kinds("Mutating", version)[0])), ""
-    )
+    """Return the API version in which the cluster serves mutating policies, or the empty string."""
+    for version in ("v1", "v1beta1", "v1alpha1"):
+        if cluster.serves(_kinds("Mutating", version)[0]):
+            return version
+    return ""
 
 
 def is_on(cluster: Cluster, version: str) -> bool:
@@ -35,7 +38,7 @@ def is_on(cluster: Cluster, version: str) -> bool:
 
 
 def offers_validation(cluster: Cluster) -> bool:
-    """Whether the cluster has validating policies, as it does from Kubernetes 1.30."""
+    """Return True if the cluster has validating policies, as it does from Kubernetes 1.30."""
     return cluster.serves(_kinds("Validating", "v1")[0])
 
 
@@ -47,6 +50,7 @@ def guard_in_use(cluster: Cluster) -> Guard | None:
 
 
 def apply(objects: Objects, version: str, runtime_class: str) -> bool:
+    """Apply the policy that sets the class. Return True if it changed."""
     policy, binding = _kinds("Mutating", version)
     mutation = f"[JSONPatch{{op: 'add', path: '/spec/runtimeClassName', value: {json.dumps(runtime_class)}}}]"
     spec = {
@@ -61,12 +65,13 @@ def apply(objects: Objects, version: str, runtime_class: str) -> bool:
 
 
 def allow_bypass(cluster: Cluster, version: str) -> None:
-    """Go on serving real Pods, but let a dry run show whether the webhook would."""
+    """Make the policy skip Pods that have BYPASS_LABELS, so that a dry run shows whether the webhook works."""
     selector = {"objectSelector": rules.without_labels(BYPASS_LABELS)}
     cluster.merge(_kinds("Mutating", version)[1], CLASS_POLICY, {"spec": {"matchResources": selector}})
 
 
 def apply_guard(objects: Objects, guard: Guard) -> bool:
+    """Apply the guard's policy. Return True if it changed."""
     policy, binding = _kinds("Validating", "v1")
     spec = {
         "matchConstraints": {"resourceRules": [rules.POD_CREATION, rules.POD_UPDATE]},
@@ -86,7 +91,9 @@ def apply_guard(objects: Objects, guard: Guard) -> bool:
 
 
 def remove(objects: Objects, version: str) -> None:
-    for kind in reversed(_kinds("Mutating", version) if version else ()):
+    if not version:
+        return
+    for kind in reversed(_kinds("Mutating", version)):
         objects.remove(kind, CLASS_POLICY)
 
 

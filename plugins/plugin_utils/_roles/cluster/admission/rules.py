@@ -19,6 +19,8 @@ SETTINGS = f"{PREFIX}settings"
 
 @dataclass(frozen=True)
 class Guard:
+    """The guard's settings."""
+
     exempt: list[str]
     # The class that only Pods with chips may name. With none, the guard looks at ASCEND_VISIBLE_DEVICES alone.
     runtime_class: str
@@ -33,6 +35,7 @@ class Guard:
 
 
 def without_labels(labels: dict[str, str]) -> Json:
+    """Return a selector for the objects that have none of these labels."""
     return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": [value]} for key, value in labels.items()]}
 
 
@@ -41,7 +44,7 @@ def _any_container(condition: str) -> str:
 
 
 def _requests(pattern: str, condition: str = "") -> str:
-    """Whether the container `c` requests a resource `k` that matches the pattern and meets the condition."""
+    """Return CEL that is true if the container `c` requests a resource `k` that matches the pattern and the condition."""
     further = f" && {condition}" if condition else ""
     # dyn, because a typed policy has no type for quantities.
     amounts = [f"dyn(c.resources).{part}" for part in ("limits", "requests")]
@@ -71,6 +74,7 @@ def _containers_of(pod: str) -> str:
 
 
 def _any_variable(name: str, condition: str = "true", containers: str = "variables.containers") -> str:
+    """Return CEL that is true if a container `c` has this environment variable `e`, and the condition holds."""
     return f"{containers}.exists(c, has(c.env) && c.env.exists(e, e.name == '{name}' && {condition}))"
 
 
@@ -98,6 +102,7 @@ def _has_class(name: str) -> str:
 
 
 def _sets_volcano_annotation(exempt: list[str]) -> str:
+    """Return CEL that is true if the request sets an annotation from which a container reads its chips."""
     is_trusted = f"{json.dumps(program.trusted_accounts(exempt))}.exists(p, request.userInfo.username.startsWith(p))"
     now, before = "object.metadata.annotations", "oldObject.metadata.annotations"
     is_new = f"({_IS_CREATION} || !has({before}) || !(k in {before}) || {before}[k] != {now}[k])"
@@ -109,7 +114,7 @@ def _sets_volcano_annotation(exempt: list[str]) -> str:
 
 
 def guard_violations(guard: Guard) -> dict[str, str]:
-    """By the message of its refusal, each condition under which the guard refuses a request."""
+    """Return, by its message, each condition under which the guard refuses a request."""
     of_containers = {program.SETS_CHIPS: _any_variable(program.CHIPS_VARIABLE, _NAMES_CHIPS)}
     if guard.runtime_class:
         of_containers[program.SETS_MOUNTS] = _any_variable(program.MOUNTS_VARIABLE)
@@ -119,6 +124,7 @@ def guard_violations(guard: Guard) -> dict[str, str]:
 
 
 def is_guarded(guard: Guard) -> str:
+    """Return CEL that is true unless the Pod is exempt, ours or static."""
     labels, key = "object.metadata.labels", f"'{program.MANAGED_BY}'"
     is_ours = f"request.namespace == 'kube-system' && has({labels}) && {key} in {labels} && {labels}[{key}] == '{program.MANAGER}'"
     is_static = f"{_IS_MIRROR} && has(request.userInfo.groups) && 'system:nodes' in request.userInfo.groups"
@@ -126,7 +132,7 @@ def is_guarded(guard: Guard) -> str:
 
 
 def concerns_webhook(sets_class: bool, guard: Guard | None) -> str:
-    """The requests that the webhook must see. It makes the decision itself."""
+    """Return CEL for the requests that the webhook must see. It makes the decision itself."""
     wanted = [f"({_IS_CREATION} && {NEEDS_CLASS})"] if sets_class else []
     if guard:
         containers = f"({_containers_of('object')})"

@@ -1,4 +1,4 @@
-"""What admission does to sample Pods, which the API server never stores."""
+"""Test admission with dry runs of sample Pods, which the API server never stores."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ LET_IT_PASS = "Name a namespace that admits npu_verify_probe_image in npu_verify
 
 
 class NotTestable(AscendError):
-    """It says nothing for or against our admission."""
+    """No sample Pod could reach our admission, so it is not known whether that works."""
 
 
 class SamplePods:
@@ -28,7 +28,10 @@ class SamplePods:
         self.key = next(keys, "huawei.com/Ascend910")
 
     def _admit(self, namespaces: list[str], runtime_class: str = "", **fields: object) -> Json:
-        """Other people's admission judges the sample too, so it is as harmless as can be, and each namespace is tried."""
+        """Return the sample Pod as admission leaves it.
+
+        Other people's admission may refuse it, so each namespace is tried, with a plain Pod and then a hardened one.
+        """
         container = {"name": "dry-run", "image": self.settings.npu_verify_probe_image or "dry-run", **fields}
         refusals = []
         for namespace, sample in itertools.product(dict.fromkeys(namespaces), (container, hardened(container))):
@@ -47,6 +50,7 @@ class SamplePods:
         )
 
     def given_class(self, asks_for_npu: bool = True) -> str | None:
+        """Return the RuntimeClass that admission gives a Pod."""
         limits = {self.key: "1"} if asks_for_npu else {}
         admitted = self._admit([self.settings.npu_verify_probe_namespace, "kube-system"], resources={"limits": limits})
         given: str | None = admitted["spec"].get("runtimeClassName")
@@ -62,7 +66,7 @@ class SamplePods:
         return False
 
     def guard_problem(self, guard: Guard) -> str:
-        """What is wrong with the guard; empty if nothing is."""
+        """Return what is wrong with the guard, or the empty string."""
         exempt = {*guard.exempt, *self.settings.npu_cluster_guard_exempt_namespaces}
         candidates = (self.settings.npu_verify_probe_namespace, "default", "kube-public")
         guarded = [name for name in candidates if name not in exempt]
@@ -79,10 +83,12 @@ class SamplePods:
         return ""
 
     def class_problem(self, runtime_class: str) -> str:
-        """What is wrong with the class that Pods are given; empty if nothing is."""
-        if runtime_class and (given := self.given_class()) != runtime_class:
+        """Return what is wrong with the class that Pods are given, or the empty string."""
+        if not runtime_class:
+            return ""
+        if (given := self.given_class()) != runtime_class:
             got = f"the class {given}" if given else "no RuntimeClass"
             return f"A Pod that requests {self.key} gets {got}, not {runtime_class}."
-        if runtime_class and self.given_class(asks_for_npu=False) == runtime_class:
+        if self.given_class(asks_for_npu=False) == runtime_class:
             return f"A Pod that requests no NPU gets the class {runtime_class} too."
         return ""

@@ -36,7 +36,7 @@ def _has_stray_chips(pod: Json, usage: Usage) -> bool:
 
 
 def _mounts_devices(pod: Json) -> bool:
-    """Its chips are then in its /dev through no variable, and Pod Security decides whether that is allowed."""
+    """Return True if the Pod mounts chips by hostPath. Pod Security, and not the guard, decides whether that is allowed."""
     paths = [dig(volume, "hostPath", "path", default="") for volume in pod["spec"].get("volumes") or []]
     return any(re.fullmatch(r"/dev/?|/dev/v?davinci[0-9]+", path) for path in paths)
 

@@ -43,13 +43,13 @@ class WebhookSettings:
         return bool(self.runtime_class or self.guard)
 
     def as_text(self) -> str:
-        """As the webhook's program and our annotation take them."""
+        """Return the JSON for the webhook's command line and for our annotation."""
         of_guard = self.guard.as_settings() if self.guard else {"exempt": []}
         return json.dumps({"class": self.runtime_class, "guard": bool(self.guard), **of_guard}, sort_keys=True)
 
 
 def settings_in_use(cluster: Cluster) -> WebhookSettings | None:
-    """None if the webhook is off."""
+    """Return the running webhook's settings, or None if it is off."""
     found = json.loads(dig(cluster.get(CONFIGURATION, NAME), "metadata", "annotations", SETTINGS, default="{}"))
     if not found:
         return None
@@ -79,6 +79,7 @@ def is_rolled_out(cluster: Cluster) -> bool:
 
 
 def _keys(cluster: Cluster) -> dict[str, str]:
+    """Return the data of the TLS Secret, with a new certificate if the old one is missing or due for renewal."""
     data: dict[str, str] = dig(cluster.get(SECRET, NAME, NAMESPACE), "data", default={})
     old = base64.b64decode(data.get("tls.crt", ""))
     if {"tls.key", "ca.crt"} <= set(data) and certificates.days_left(old) >= certificates.RENEW_DAYS:
@@ -160,7 +161,7 @@ def _configuration(cluster: Cluster, settings: WebhookSettings, trusted: str) ->
 
 
 def is_fallback_for_policy(cluster: Cluster) -> bool:
-    """Whether the policy has been found to have no effect on this version of Kubernetes."""
+    """Return True if the policy has been found to have no effect on this version of Kubernetes."""
     return bool(
         dig(cluster.get(CONFIGURATION, NAME), "metadata", "labels", NO_POLICY) == "{}.{}".format(*cluster.version)
     )
@@ -171,6 +172,7 @@ def mark_as_fallback(cluster: Cluster) -> None:
 
 
 def apply(objects: Objects, image: str, settings: WebhookSettings, node_selector: dict[str, str]) -> bool:
+    """Apply all of the webhook's objects. Return True if any changed."""
     program = Path(__file__).with_name("admission_webhook.py").read_text()
     keys = _keys(objects.cluster)
     revision = hashlib.sha256((program + keys["tls.crt"]).encode()).hexdigest()[:16]

@@ -33,7 +33,10 @@ def _workload_of(pod: Json) -> Workload:
 
 
 def _is_refused(pod: Json, guard: Guard) -> bool:
-    """The webhook's program judges it, so that there is no third copy of the rules."""
+    """Return True if the guard would refuse this Pod's replacement.
+
+    The webhook's program decides, so that there is no third copy of the rules.
+    """
     # A debugging session is not part of the Pod that replaces this one, and only a kubelet replaces a static Pod.
     replacement = pod | {"spec": pod["spec"] | {"ephemeralContainers": []}}
     request = {"namespace": pod["metadata"]["namespace"], "object": pod, "userInfo": {"groups": ["system:nodes"]}}
