@@ -6,3 +6,5 @@ breaking_changes:
     was ignored. If you still use that role, apply the roles in docs/cluster.md.
 minor_changes:
   - The file ``requirements.txt`` now keeps the Python library ``kubernetes`` below 38, which has not been tested.
+  - npu_verify - the role sets ``npu_verify_result`` for each host, with its status, checks, chips and versions.
+  - npu_cluster - one task applies the parts that differ, with one item for each. A run that changes nothing has six fewer tasks.

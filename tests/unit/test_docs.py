@@ -49,6 +49,7 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "ascend_repair_result",
         "ascend_upgrade_plan",
         "ascend_upgrade_result",
+        "npu_verify_result",
     }
     assert variables - set(SPEC) - others == set()
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
 from ...module_utils._base.errors import AscendError, Code, Problem
 from .._core.host import Host
+from .._core.store import Slot
 from .._data import Json
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
@@ -23,6 +25,9 @@ from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Repor
 
 NOT_REACHED = Check("node.run", UNKNOWN, "The run did not get as far as verifying this node.", "See the errors above.")
 NO_CLUSTER = Check("cluster.api", SKIPPED, "No host of this run belongs to a cluster.")
+# For npu_verify_result. A node's entry lasts until its host takes it; both last at most until the next report.
+NODE_RESULT = Slot("node-result", NodeEntry)
+CLUSTER_RESULT = Slot("cluster-result", ClusterEntry)
 
 
 def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
@@ -94,6 +99,7 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], Problem | None
 
 
 def write(host: Host, kubeconfig_optional: bool) -> Json:
+    CLUSTER_RESULT.forget(host.store)
     duplicate_hosts.fail_all(host)
     for role in every_role():
         role.compare(host)
@@ -124,5 +130,16 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
             faults = _faults(checks, excused)
         reason = outcome.failure_of_checks(faults) or unsaved
         outcome.set_verdict(host, name, reason)
+        NODE_RESULT.put(host.store, nodes[name], name)
         any_failed = any_failed or reason is not None
+    CLUSTER_RESULT.put(host.store, report.cluster)
     return {"summary": lines, "any_failed": any_failed}
+
+
+def take_result(host: Host) -> Json:
+    """Return the host's entry of the report, with the cluster's. Both are unknown if the report was not finished."""
+    node, cluster = NODE_RESULT.get(host.store, host.name), CLUSTER_RESULT.get(host.store)
+    NODE_RESULT.forget(host.store, host.name)
+    if node is None or cluster is None:
+        node, cluster = NodeEntry(UNKNOWN, [NOT_REACHED], [], {}), ClusterEntry(UNKNOWN, [])
+    return {**wire.dump(node), "cluster": wire.dump(cluster)}

@@ -11,7 +11,7 @@ from .variables import COLLECTION, SPEC
 
 MOST_EDITS = 2
 PREFIXES = ("ascend_", *(f"{role.name}_" for role in COLLECTION.glob("roles/*")))
-# What the playbooks register for the user's later plays.
+# What the playbooks and roles register for the user's later plays.
 RESULTS = (
     "ascend_evidence_result",
     "ascend_explanation",
@@ -23,6 +23,7 @@ RESULTS = (
     "ascend_repair_result",
     "ascend_upgrade_plan",
     "ascend_upgrade_result",
+    "npu_verify_result",
 )
 LETTERS = {name: frozenset(name) for name in sorted(SPEC)}
 

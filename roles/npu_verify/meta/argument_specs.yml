@@ -5,6 +5,7 @@ argument_specs:
     description:
       - Checks the chips, the driver, the runtime and the cluster's objects, and proves with a Pod or a container that a chip can be used.
       - It writes the report and the metrics, and fails each node that does not pass.
+      - It sets C(npu_verify_result) for each host, with the C(status), C(checks), C(chips) and C(versions) of the node, and C(cluster).
     options:
       npu_verify_probe_image:
         description: The probe Pod's image. It needs /bin/sh and, for the real npu-smi, glibc. Without one the probe

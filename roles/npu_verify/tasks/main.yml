@@ -10,5 +10,12 @@
     - name: Carry on to the report
       npuops.ascend._failure_record:
 
-- name: Check the cluster and report
-  ansible.builtin.import_tasks: report.yml
+- name: Report, and give each host its result even if it fails
+  block:
+    - name: Check the cluster and report
+      ansible.builtin.import_tasks: report.yml
+  always:
+    - name: Set npu_verify_result
+      npuops.ascend._verify_result:
+      register: npu_verify_result
+      tags: verify

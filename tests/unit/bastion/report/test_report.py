@@ -10,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import take_result, write
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary, outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results.outcome import verdict
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check, plan
@@ -240,3 +240,10 @@ def test_a_preview_sums_up_what_would_change_on_which_nodes(make_host):
         "  npu-1, npu-2 - driver, runtime",
         "  npu-3 - runtime",
     ]
+
+
+def test_a_result_is_given_once_so_that_a_later_run_of_the_role_cannot_pass_on_it(checked_host):
+    host = checked_host({"chips.health": FAIL})
+    write(host, True)
+    assert take_result(host)["status"] == FAIL
+    assert take_result(host)["status"] == UNKNOWN
