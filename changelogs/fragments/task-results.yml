@@ -4,3 +4,4 @@ minor_changes:
 bugfixes:
   - When hosts are stopped by different errors, the summary shows each error, and not only the last one.
   - The summaries of ``remove``, ``collect`` and ``bundle`` say why a host cannot be reached.
+  - With a stdout callback other than ``default`` or ``npuops.ascend.summary``, the collection prints nothing itself, so the output of a JSON callback can be parsed. The summary is the ``msg`` of the last task.

@@ -27,7 +27,7 @@ from .._kube import credentials
 from .._settings.invocation import Invocation
 from .._settings.settings import Settings
 from .._text.outside_text import inert
-from . import command_line
+from . import command_line, stdout
 
 REBOOT_SECONDS = 1800
 P = ParamSpec("P")
@@ -76,6 +76,8 @@ class AnsibleHost(Host):
         self.changed = False
         self.facts: Json = {}
         self.diffs: list[Json] = []
+        # Whether the stdout callback should show the task's result, as it does for `debug`.
+        self.asks_to_show_result = False
 
     def variable(self, name: str) -> Any:
         try:
@@ -151,11 +153,13 @@ class AnsibleHost(Host):
         Display().warning(printable(self.as_typed(message)))
 
     def say(self, message: str) -> None:
-        Display().display(printable(f"{self.name}: {message}"))
+        if stdout.callback() is not stdout.Callback.OTHER and not self._action._task.no_log:
+            Display().display(printable(f"{self.name}: {message}"))
 
     def show(self, lines: list[str]) -> None:
-        if not self._action._task.no_log:
+        if stdout.callback() is stdout.Callback.DEFAULT and not self._action._task.no_log:
             Display().display("\n".join(map(printable, lines)))
+        self.asks_to_show_result = stdout.callback() is stdout.Callback.OTHER
 
     def show_change(self, what: str, before: str, after: str) -> None:
         self.changed = True

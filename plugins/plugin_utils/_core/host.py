@@ -73,7 +73,7 @@ class Host(Protocol):
         """Show the progress of a task that takes long."""
 
     def show(self, lines: list[str]) -> None:
-        """Print plain text."""
+        """Show a summary that is also the task's result, in the way that the stdout callback allows."""
 
     def show_change(self, what: str, before: str, after: str) -> None:
         """Mark the task as changed, and add this to its diff."""
