@@ -45,6 +45,7 @@ unit: $(VENV)
 	$(UNIT_TESTS) --cov --cov-report= --ignore $(SCHEDULES) tests/unit
 	@$(call need_coverage,90,plugins/plugin_utils)
 	@$(call need_coverage,90,plugins/plugin_utils/_playbooks/repair)
+	@$(call need_coverage,90,plugins/callback)
 	@$(call need_coverage,75,plugins/module_utils)
 	$(UNIT_TESTS) $(SCHEDULES)
 

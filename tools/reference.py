@@ -74,5 +74,12 @@ def _modules() -> Iterator[str]:
         yield from (_table("Option", module["options"]), _table("Result", constants["RETURN"]))
 
 
+def _callbacks() -> Iterator[str]:
+    for path in sorted(ROOT.glob("plugins/callback/*.py")):
+        callback = _constants(path)["DOCUMENTATION"]
+        yield from (f"## Callback `{path.stem}`", f"{callback['short_description']}. {_prose(callback['description'])}")
+        yield _prose(callback["requirements"])
+
+
 if __name__ == "__main__":
-    print(HEAD, *_variables(), *_modules(), sep="\n\n")
+    print(HEAD, *_variables(), *_modules(), *_callbacks(), sep="\n\n")

@@ -1,5 +1,6 @@
 ---
 minor_changes:
+  - The new stdout callback ``npuops.ascend.summary`` prints one line for each step, and the summary. The example ``ansible.cfg`` uses it.
   - A failed task returns its cause in ``msg``, with ``code``, ``detail`` and ``fix``. It no longer refers to the summary.
 bugfixes:
   - When hosts are stopped by different errors, the summary shows each error, and not only the last one.

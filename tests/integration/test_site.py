@@ -1,5 +1,6 @@
 """The main job, on the demo's fleet, as a user with sudo."""
 
+import dataclasses
 import re
 
 import pytest
@@ -82,13 +83,22 @@ def test_bare_nodes_end_with_a_pod_that_saw_its_chip(lab, nodes, workloads, conv
     assert workloads.all("-l", "npuops.ascend/probe") == []
 
 
-def test_a_second_run_changes_restarts_and_sends_nothing(lab, bastion, nodes, converged):
-    before = everything(lab)
-    run = bastion.must_play("site", "-vvv", ascend_packages_dir="/nonexistent")
-    assert run.changed == dict.fromkeys(NAMES, 0)
+def test_a_second_run_changes_restarts_and_sends_nothing_and_fits_a_screen(lab, bastion, nodes, converged, tmp_path):
+    before, log = everything(lab), tmp_path / "log"
+    env = {
+        "ANSIBLE_STDOUT_CALLBACK": "npuops.ascend.summary",
+        # What -vvv would print goes to the log alone.
+        "ANSIBLE_LOG_PATH": str(log),
+        "ANSIBLE_LOG_VERBOSITY": "3",
+    }
+    run = bastion.must_play("site", env=env, ascend_packages_dir="/nonexistent")
+    assert len(run.output.splitlines()) <= 24
+    steps = [line for line in run.output.partition("Nodes - 3 pass")[0].splitlines() if "still running" not in line]
+    assert {line.rpartition(": ")[2] for line in steps} == {"3 ok", "ok"}
     assert everything(lab) == before
-    assert [run.executions(node.address) for node in nodes.values()] == [1, 1, 1]
-    assert "> PUT " not in run.output
+    logged = dataclasses.replace(run, output=re.sub(r"(?m)^.*?\| (?=<)", "", log.read_text()))
+    assert [logged.executions(node.address) for node in nodes.values()] == [1, 1, 1]
+    assert "> PUT " not in logged.output
 
 
 def test_verify_runs_one_module_on_each_node(bastion, nodes, converged):

@@ -44,6 +44,8 @@ One host with Docker and no cluster is verified. Its Ascend parts are simulated;
   tests/lab/run ansible-playbook npuops.ascend.upgrade -e npu_driver_version=25.2.0
   make lab-down
 """
+# As in the example ansible.cfg. The user's own environment wins.
+SUMMARY_CALLBACK = {"ANSIBLE_STDOUT_CALLBACK": "npuops.ascend.summary"}
 # The playbooks that a fleet's demo runs, and what it says afterwards.
 DEMOS = {
     "": (["site"], NEXT_STEPS),
@@ -68,7 +70,7 @@ def main() -> int:
             raise LabError("usage: tests/lab/run COMMAND [ARGUMENT...]")
         if not lab.is_up():
             raise LabError("The lab is not running. Start it with `make lab` or `make demo`.")
-        os.execvpe("nsenter", lab.on_bastion(*arguments.command), lab.environment())
+        os.execvpe("nsenter", lab.on_bastion(*arguments.command), SUMMARY_CALLBACK | lab.environment())
     else:
         fleet = FLEETS[arguments.fleet]
         lab.up(fleet, cluster=any(spec.kubelet for spec in fleet))
@@ -77,7 +79,7 @@ def main() -> int:
         playbooks, next_steps = DEMOS[arguments.fleet]
         for playbook in playbooks:
             command = lab.on_bastion("ansible-playbook", f"npuops.ascend.{playbook}")
-            if status := subprocess.call(command, env=lab.environment()):
+            if status := subprocess.call(command, env=SUMMARY_CALLBACK | lab.environment()):
                 return status
         print(next_steps)
     return 0

@@ -1,13 +1,13 @@
 """What we rely on of Ansible's private API, as checks that run on any ansible-core and need no lab."""
 
 import json
-import os
 import re
-import subprocess
 import sys
 
 import yaml
 from lab.host import CHECKOUT
+
+from support.local_ansible import JSON, OURS, LocalAnsible
 
 # Stands for ssh, and runs the command on this machine.
 SSH = '#!/bin/sh\nfor word; do last=$word; done\nexec sh -c "$last"\n'
@@ -20,13 +20,15 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._ansible.action impo
 LOADED_BY = os.getpid()
 
 class ActionModule(Action):
-    OPTIONS = {"reboot": {"type": "bool"}, "beat": {"type": "str"}, "quote": {"type": "bool"}}
+    OPTIONS = {"reboot": {"type": "bool"}, "beat": {"type": "str"}, "quote": {"type": "bool"}, "warn": {"type": "str"}}
 
     def perform(self, host, options):
         if options["beat"]:
             heartbeat.LAST_BEAT.put(host.store, heartbeat.Beat(heartbeat.Outcome(options["beat"]), time.time()), host.name)
         if options["quote"]:
             host.say(f"quotes <{failed_task.cause(host)}>")
+        if options["warn"]:
+            host.warn(options["warn"])
         if options["reboot"]:
             host.reboot()
         if gc.get_freeze_count() > 10000 and LOADED_BY != os.getpid():
@@ -35,67 +37,80 @@ class ActionModule(Action):
 """
 
 
-class Player:
+class Player(LocalAnsible):
     def __init__(self, programs, folder):
-        self.programs, self.folder = programs, folder
-        (folder / "collections/ansible_collections/npuops").mkdir(parents=True)
-        (folder / "collections/ansible_collections/npuops/ascend").symlink_to(CHECKOUT)
+        super().__init__(folder, SSH, programs)
         (folder / "action_plugins").mkdir()
         (folder / "action_plugins/probe.py").write_text(PROBE)
-        (folder / "ssh").write_text(SSH)
-        (folder / "ssh").chmod(0o755)
 
-    def play(self, tasks, *arguments, debug=False, **keywords):
-        (self.folder / "play.yml").write_text(
-            json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks, **keywords}])
-        )
-        environment = os.environ | {
-            "ANSIBLE_COLLECTIONS_PATH": str(self.folder / "collections"),
+    def plays(self, plays, *arguments, debug=False, **options):
+        """Run plays on the host `node`, and return the finished process."""
+        path = self.folder / "play.yml"
+        path.write_text(json.dumps([{"hosts": "all", "gather_facts": False, **play} for play in plays]))
+        environment = {
             "ANSIBLE_DEBUG": str(debug),
-            "ANSIBLE_HOME": str(self.folder / "home"),
             "ANSIBLE_LOCAL_TEMP": str(self.folder / "local"),
             "ANSIBLE_PIPELINING": "true",
             "ANSIBLE_PYTHON_INTERPRETER": sys.executable,
-            "ANSIBLE_SSH_EXECUTABLE": str(self.folder / "ssh"),
-            "LC_ALL": "C.UTF-8",
         }
-        command = [self.programs / "ansible-playbook", "-i", "node,", self.folder / "play.yml", *arguments]
-        done = subprocess.run(
-            command, env=environment, input="", capture_output=True, text=True, timeout=120, check=False
-        )
-        return " ".join((done.stdout + done.stderr).split())
+        return self.run("-i", "node,", path, *arguments, env=environment, **options)
+
+    def outputs(self, plays, *arguments, **options):
+        """Return what each play has printed, as one line. Errors and warnings are added to the last."""
+        done = self.plays(plays, *arguments, **options)
+        return [" ".join(part.split()) for part in (done.stdout + done.stderr).split("\nPLAY [")[1:]]
 
 
 def check_a_secret_operations_answer_is_not_logged(player):
     """It rests on the connection's own copy of no_log."""
-    secret = {"npuops.ascend.containerd_handler": {"config": "/absent", "containerd": "absent", "restart": False}}
-    hidden = player.play([secret], "-vvv")
+    options = {"config": "/absent", "containerd": "absent", "restart": False}
+    secret = {"tasks": [{"npuops.ascend.containerd_handler": options, "ignore_errors": True}]}
+    (hidden,) = player.outputs([secret], "-vvv")
     assert "The program absent was not found" in hidden
     assert '"replies"' not in hidden
     # The newest ansible-core prints no answer at -vvv. That the connection has heard us shows in its debug log.
-    for task, is_secret in ((secret, True), ({"npuops.ascend._node_devices": {}}, False)):
-        said = player.play([task], "-vvv", debug=True)
-        assert ("stdout and stderr censored due to no log" in said, "node_step" in said) == (is_secret, True)
+    logs = player.outputs([secret, {"tasks": [{"npuops.ascend._node_devices": {}}]}], "-vvv", debug=True)
+    assert ["stdout and stderr censored due to no log" in log for log in logs] == [True, False]
+    assert all("node_step" in log for log in logs)
 
 
-def check_workers_share_a_store_that_ends_with_the_run(player):
-    """It rests on DEFAULT_LOCAL_TMP."""
-    refused, verdict = {"npuops.ascend._node_plan": {}, "ignore_errors": True}, {"npuops.ascend._node_verdict": {}}
-    assert "node.preflight: The inventory has no host" in player.play([refused, verdict])
+def check_what_our_actions_need_of_their_workers(player):
+    """One run checks several things, since each run takes seconds."""
+    refused, verdict = {"npuops.ascend._node_plan": {}}, {"npuops.ascend._node_verdict": {}}
+    failing, quote = {"ansible.builtin.shell": "echo $((6 * 7000)) >&2; false"}, [{"probe": {"quote": True}}]
+    hidden = {"block": [failing], "no_log": True}
+    forked, stored, rebooted, quoted = player.outputs(
+        [
+            {"tasks": [{"probe": {}}]},
+            {"tasks": [refused, verdict], "ignore_errors": True},
+            {"tasks": [{"probe": {"reboot": True}}], "connection": "local", "check_mode": True, "ignore_errors": True},
+            {"tasks": [{"block": [failing], "rescue": quote}, {"block": [hidden], "rescue": quote}]},
+        ],
+        "--skip-tags",
+        "driver",
+    )
+    # Ansible loads an action before it forks, and tells it the run's tags.
+    assert "frozen before the fork" in forked
+    assert "runs kae." in forked
+    # Workers share a store in DEFAULT_LOCAL_TMP, which ends with the run.
+    assert "node.preflight: The inventory has no host" in stored
     assert list((player.folder / "local").iterdir()) == []
+    # The builtin reboot can be built by hand. It refuses a local connection, and would only pretend in check mode.
+    assert "did not come back from its reboot" in rebooted
+    assert "with local connection would reboot the control node" in rebooted
+    # ansible_failed_result has a mark for no_log.
+    assert ["42000" in text for text in re.findall(r"quotes <(.*?)>", quoted)] == [True, False]
 
 
-def check_the_builtin_reboot_can_be_built_by_hand(player):
-    """The builtin refuses a local connection, and would only pretend in check mode."""
-    said = player.play([{"probe": {"reboot": True}}], "--check", connection="local")
-    assert "did not come back from its reboot" in said
-    assert "with local connection would reboot the control node" in said
+def check_the_plan_is_for_the_roles_whose_tasks_will_run(player):
+    """It rests on the task's play, by which an `always` of the user's is told from our own."""
 
+    def roles_under(play_tags, *arguments):
+        plays = [{"tasks": [{"probe": {}, "tags": "always"}], "tags": tags} for tags in play_tags]
+        return [re.search(r"runs (\S*)\.", output)[1] for output in player.outputs(plays, *arguments)]
 
-def check_an_always_of_the_users_is_told_from_our_own(player):
-    """It rests on the task's play."""
-    assert "runs kae." in player.play([{"probe": {}, "tags": "always"}], "--tags", "kae")
-    assert "runs driver,kae." in player.play([{"probe": {}, "tags": "always"}], "--tags", "other", tags="always")
+    assert roles_under([[], ["npus"], ["always"]], "--tags", "kae,npus") == ["kae", "driver,kae", "driver,kae"]
+    assert roles_under([[], ["npus"]], "--tags", "npus", "--skip-tags", "kae") == ["", "driver"]
 
 
 def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):
@@ -103,17 +118,10 @@ def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):
     verdict = yaml.safe_load((CHECKOUT / "roles/npu_verify/tasks/report.yml").read_text())[1]["block"][0]
     refused = {"npuops.ascend._node_plan": {}, "ignore_errors": True, "when": "inventory_hostname == 'other'"}
     tasks = [refused, verdict, {"ansible.builtin.debug": {"msg": "{{ inventory_hostname }} goes on"}}]
-
-    def said(any_failed):
-        return player.play(tasks, "-i", "other,third,", vars={"__npu_verify_report": {"any_failed": any_failed}})
-
-    assert sorted(re.findall(r"(\w+) goes on", said(True))) == ["node", "third"]
-    assert said(False).partition("Fail each node")[2].count("skipping:") == 1
-
-
-def check_workers_leave_the_objects_of_the_main_process_alone(player):
-    """It rests on Ansible's loading an action before it forks."""
-    assert "frozen before the fork" in player.play([{"probe": {}}])
+    plays = [{"tasks": tasks, "vars": {"__npu_verify_report": {"any_failed": failed}}} for failed in (False, True)]
+    passed, failed = player.outputs(plays, "-i", "other,third,")
+    assert passed.partition(verdict["name"])[2].count("skipping:") == 1
+    assert sorted(re.findall(r"(\w+) goes on", failed)) == ["node", "third"]
 
 
 def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
@@ -133,7 +141,7 @@ def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
         "__ascend_turn": {"tasks": str(player.folder / "outer.yml"), "digest": "0e12"},
         "__ascend_look": {"under_way": True},
     }
-    player.play([{"probe": {"beat": "held"}}, include], vars=turn)
+    player.plays([{"tasks": [{"probe": {"beat": "held"}}, include], "vars": turn}])
     assert log.read_text().split() == ["outer=0e12", "inner=0e12"]
 
 
@@ -152,21 +160,57 @@ def check_the_users_file_is_read_and_nothing_in_it_is_worked_out(player):
         {"ansible.builtin.ping": None, "loop": f"{{{{ query('pipe', 'touch {trace}') }}}}", "tags": "always"},
     ]
 
-    def read(tasks):
-        (player.folder / "mine.yml").write_text(json.dumps(tasks))
-        plan = {"ascend_maintain_plan": {"task_files": [str(player.folder / "mine.yml")]}}
-        return player.play([_reading_task()], "--check", vars=plan)
+    def reading(name, tasks):
+        (player.folder / name).write_text(json.dumps(tasks))
+        plan = {"ascend_maintain_plan": {"task_files": [str(player.folder / name)]}}
+        return {"tasks": [_reading_task()], "vars": plan}
 
-    assert ("failed=0" in read(valid), trace.exists()) == (True, False)
-    assert "ansible.builtin.comand" in read([{"ansible.builtin.comand": "true"}])
+    plays = [reading("valid.yml", valid), reading("invalid.yml", [{"ansible.builtin.comand": "true"}])]
+    of_valid, of_invalid = player.outputs(plays, "--check")
+    assert ("fatal" in of_valid, trace.exists()) == (False, False)
+    assert "ansible.builtin.comand" in of_invalid
 
 
-def check_a_failed_task_is_quoted_unless_it_has_no_log(player):
-    """It rests on the mark of no_log in ansible_failed_result."""
-    failing = {"ansible.builtin.shell": "echo $((6 * 7000)) >&2; false"}
-    quote = [{"probe": {"quote": True}}]
-    tasks = [{"block": [failing], "rescue": quote}, {"block": [{"block": [failing], "no_log": True}], "rescue": quote}]
-    assert ["42000" in said for said in re.findall(r"quotes <(.*?)>", player.play(tasks))] == [True, False]
+def check_another_callback_has_stdout_to_itself(player):
+    """It rests on DEFAULT_STDOUT_CALLBACK."""
+    summary = {"npuops.ascend._show_summary": {"playbook": "mine", "lines": ["All is well."]}}
+    done = player.plays([{"tasks": [{"probe": {"warn": "Look out."}}, summary]}], callback=JSON)
+    assert json.loads(done.stdout)[-1]["msg"] == ["All is well."]
+
+
+def check_our_callback_hides_no_failure_and_shows_no_secret(player):
+    """It rests on the results that callbacks get, whose class changed in ansible-core 2.19."""
+    fail = {"ansible.builtin.fail": {"msg": "{{ item }}"}, "ignore_errors": True}
+    copy = {"content": "new\x1b[2J\n", "dest": str(player.folder / "file")}
+    tasks = [
+        {"name": "Wait", "probe": {"warn": "Look out."}},
+        {"name": "Skip", "ansible.builtin.fail": {}, "when": False},
+        {"name": "Tell", "ansible.builtin.debug": {"msg": "Hello\x1b[2J"}},
+        {"name": "Copy", "ansible.builtin.copy": copy, "run_once": True},
+        {"name": "Loop", **fail, "loop": ["first"]},
+        {"name": "Hide", **fail, "loop": ["hunter2"], "no_log": True},
+        {"name": "Plan", "npuops.ascend._node_plan": {}, "when": "inventory_hostname == 'other'"},
+        {"name": "Run", "ansible.builtin.raw": "echo broken >&2; false", "when": "inventory_hostname == 'third'"},
+        {"name": "Reach", "ansible.builtin.ping": {}, "vars": {"ansible_ssh_executable": str(player.folder / "dead")}},
+    ]
+    (player.folder / "dead").write_text("#!/bin/sh\necho No route >&2\nexit 255\n")
+    (player.folder / "dead").chmod(0o755)
+    done = player.plays([{"tasks": tasks}], "-i", "other,third,", "--diff", callback=OURS)
+    assert re.findall(r"(?m)^[A-Z].*", done.stdout) == [
+        "Wait: 3 ok",
+        "Tell: 3 ok",
+        "Copy: changed",
+        "Loop: 3 failed and ignored (node, other, third)",
+        "Hide: 3 failed and ignored (node, other, third)",
+        "Plan: 2 skipped, 1 failed (other)",
+        "Run: 1 skipped, 1 failed (third)",
+        "Reach: 1 unreachable (node)",
+        "FAILED Plan",
+    ], done.stdout + done.stderr
+    shown = ["node: runs", "third - Hello", "+new", "item first: first", "broken", "No route", "inventory has no host"]
+    assert [text for text in shown if text not in done.stdout] == []
+    assert [text for text in ("hunter2", "\x1b") if text in done.stdout + done.stderr] == []
+    assert [done.stderr.count(text) for text in ("Look out.", "Callback", "callback")] == [1, 0, 0], done.stderr
 
 
 CHECKS = [function for name, function in list(globals().items()) if name.startswith("check_")]

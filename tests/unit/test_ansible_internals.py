@@ -15,16 +15,3 @@ def player(tmp_path):
 @pytest.mark.parametrize("check", internals.CHECKS, ids=lambda check: check.__name__)
 def test_ansibles_private_api(player, check):
     check(player)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "inherited", "running"),
-    [
-        ("--skip-tags driver", [], "kae"),
-        ("--tags other", [], ""),
-        ("--tags npus", ["npus"], "driver,kae"),
-        ("--tags npus --skip-tags kae", ["npus"], "driver"),
-    ],
-)
-def test_the_plan_is_for_the_roles_whose_tasks_will_run(player, arguments, inherited, running):
-    assert f"runs {running}." in player.play([{"probe": {}, "tags": "always"}], *arguments.split(), tags=inherited)

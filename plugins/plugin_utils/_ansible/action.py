@@ -58,7 +58,11 @@ class Action(ActionBase):  # type: ignore[misc]
             raise (error.__cause__ or error) from None
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
-        extras: dict[str, Any] = {"ansible_facts": host.facts, "diff": host.diffs if self._task.diff else [], "_ansible_verbose_always": host.asks_to_show_result}
+        extras: dict[str, Any] = {
+            "ansible_facts": host.facts,
+            "diff": host.diffs if self._task.diff else [],
+            "_ansible_verbose_always": host.asks_to_show_result,
+        }
         return {
             "changed": host.changed,
             **{key: value for key, value in extras.items() if value},

@@ -3,9 +3,6 @@
 import os
 import shlex
 import stat
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._node import samples
@@ -13,7 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import collect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import publishing
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import progress
-from lab.host import CHECKOUT
+from support.local_ansible import LocalAnsible
 
 # It stands in for ssh, so nothing is contacted. With -v, the real one also tells of its proxy command.
 SSH = '#!/bin/sh\necho "debug1: Executing proxy command: $*" >&2\necho "No route to host" >&2\nexit 255\n'
@@ -28,33 +25,9 @@ def mode(path):
 def run(tmp_path_factory):
     """verify of a node that cannot be reached, whose summary suggests a command. Gives its output and its folder."""
     folder = tmp_path_factory.mktemp("run")
-    collection = folder / "ansible_collections/npuops/ascend"
-    collection.mkdir(parents=True)
-    for part in ("galaxy.yml", "meta", "playbooks", "plugins", "roles"):
-        (collection / part).symlink_to(CHECKOUT / part)
-    (folder / "ssh").write_text(SSH)
-    (folder / "ssh").chmod(0o755)
     (folder / "inventory").write_text("[ascend_nodes]\nnpu-1 ascend_kubernetes=false\n")
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(folder),
-        "LC_ALL": "C.UTF-8",
-        "ANSIBLE_COLLECTIONS_PATH": str(folder),
-        "ANSIBLE_SSH_EXECUTABLE": str(folder / "ssh"),
-    }
-    program = Path(sys.executable).with_name("ansible-playbook")
-    done = subprocess.run(
-        [program, "-i", "inventory", "npuops.ascend.verify", f"--ssh-common-args=-o {PROXY}"],
-        cwd=folder,
-        env=environment,
-        umask=0o077,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    return done.stdout, folder / "ascend-report"
+    arguments = ("-i", "inventory", "npuops.ascend.verify", f"--ssh-common-args=-o {PROXY}")
+    return LocalAnsible(folder, SSH).run(*arguments, umask=0o077).stdout, folder / "ascend-report"
 
 
 def test_a_password_in_sshs_arguments_reaches_no_file_and_no_summary(run):
