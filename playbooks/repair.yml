@@ -1,27 +1,8 @@
 ---
 - name: Find the node
-  hosts: "{{ 'ascend_nodes' if groups.ascend_nodes | default([]) else 'localhost' }}"
-  strategy: linear
-  gather_facts: false
-  run_once: true # noqa: run-once[play]
-  tasks:
-    - name: Say so if there is no such node
-      block:
-        - name: Ask the API server
-          npuops.ascend._node_repair:
-            playbook: repair
-            phase: locate
-          register: __ascend_located
-      always:
-        - name: Summary, if the run has stopped
-          npuops.ascend._show_summary:
-            playbook: repair
-
-    - name: Hand the node to the next play
-      ansible.builtin.set_fact:
-        __ascend_subject: "{{ __ascend_located.host }}"
-      delegate_to: localhost
-      delegate_facts: true
+  ansible.builtin.import_playbook: plays/find_node.yml
+  vars:
+    __ascend_playbook: repair
 
 - name: Repair the node
   hosts: "{{ hostvars['localhost']['__ascend_subject'] | default('!all') }}"

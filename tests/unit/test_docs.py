@@ -61,9 +61,14 @@ def test_site_applies_each_role_that_plans():
     assert applied == [(f"npuops.ascend.{role.ansible_name}", role.name) for role in planning]
 
 
-@pytest.mark.parametrize("playbook", sorted(CHECKOUT.glob("playbooks/*.yml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "playbook",
+    sorted([*CHECKOUT.glob("playbooks/*.yml"), *CHECKOUT.glob("playbooks/plays/*.yml")]),
+    ids=lambda path: path.name,
+)
 def test_no_play_takes_its_strategy_from_ansible_cfg(playbook):
-    assert {play.get("strategy") for play in yaml.safe_load(playbook.read_text())} == {"linear"}
+    plays = [play for play in yaml.safe_load(playbook.read_text()) if "ansible.builtin.import_playbook" not in play]
+    assert {play.get("strategy") for play in plays} == {"linear"}
 
 
 def test_the_entry_for_an_older_kubespray_is_valid_toml_when_written_without_quotes():
