@@ -5,12 +5,12 @@
   gather_facts: false
   become: true
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
         - name: Pack one bundle for each kind of node
           npuops.ascend._driver_bundle:
       always:
-        - name: Summary # noqa: run-once[task]
+        - name: Show the summary # noqa: run-once[task]
           npuops.ascend._show_summary:
             playbook: bundle
             title: Bundle

@@ -5,12 +5,12 @@
   gather_facts: false
   become: true
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
-        - name: Collect, with serial numbers and network addresses masked
+        - name: Collect the outputs, with serial numbers and network addresses masked
           npuops.ascend._node_collect:
       always:
-        - name: Summary # noqa: run-once[task]
+        - name: Show the summary # noqa: run-once[task]
           npuops.ascend._show_summary:
             playbook: collect
             title: Collect

@@ -10,15 +10,15 @@
   gather_facts: false
   become: true
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
-        - name: Write the archive
+        - name: Write the evidence archive
           npuops.ascend._node_repair:
             playbook: evidence
             phase: work
           register: ascend_evidence_result
       always:
-        - name: Summary
+        - name: Show the summary
           npuops.ascend._show_summary:
             playbook: evidence
             lines: "{{ ascend_evidence_result.summary | default([]) }}"

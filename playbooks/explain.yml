@@ -7,14 +7,14 @@
   become: true
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
-        - name: Ask the API server
+        - name: Look the Pod up in the cluster
           npuops.ascend._explain_pod:
             phase: locate
           register: __ascend_located
 
-        - name: Ask the node
+        - name: Read the node's devices and their users
           npuops.ascend._node_devices:
           delegate_to: "{{ item }}"
           loop: "{{ __ascend_located.hosts }}"
@@ -24,7 +24,7 @@
             phase: conclude
           register: ascend_explanation
       always:
-        - name: Answer
+        - name: Show the summary
           npuops.ascend._show_summary:
             playbook: explain
             lines: "{{ ascend_explanation.summary | default([]) }}"

@@ -8,46 +8,46 @@
   become: true
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Say so if the question cannot be asked
+    - name: Find the nodes to ask, and show the error if that fails
       block:
-        - name: Ask the API server
+        - name: Look the nodes up in the cluster
           npuops.ascend._find_pods:
             phase: locate
           register: __ascend_located
       always:
-        - name: Summary, if the run has stopped
+        - name: Show the error, if there is one
           npuops.ascend._show_summary:
             playbook: find_pods
 
-    - name: Ask the node
+    - name: Read the node's devices and their users
       npuops.ascend._node_devices:
       delegate_to: "{{ item }}"
       loop: "{{ __ascend_located.hosts }}"
 
-    - name: Hand the nodes to the next play
+    - name: Pass the nodes to the next play
       ansible.builtin.set_fact:
         __ascend_to_ask: "{{ __ascend_located.fleet }}"
       delegate_to: localhost
       delegate_facts: true
 
-- name: Ask every node, if none is named
+- name: Ask every node, if no node is named
   hosts: "{{ hostvars['localhost']['__ascend_to_ask'] | default('!all') }}"
   strategy: linear
   gather_facts: false
   become: true
   tasks:
-    - name: Ask the node
+    - name: Read the node's devices and their users
       npuops.ascend._node_devices:
 
-- name: Answer
+- name: Report the Pods
   hosts: *fleet
   strategy: linear
   gather_facts: false
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
-        - name: Weigh the sources, and evict if asked
+        - name: Match the devices to Pods, and evict them if asked
           npuops.ascend._find_pods:
             phase: conclude
           register: ascend_found_pods
@@ -55,7 +55,7 @@
         - name: Fail if the eviction was refused
           npuops.ascend._node_verdict:
       always:
-        - name: Answer
+        - name: Show the summary
           npuops.ascend._show_summary:
             playbook: find_pods
             lines: "{{ ascend_found_pods.summary | default([]) }}"

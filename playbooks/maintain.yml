@@ -6,7 +6,7 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Show the plan, or why there is none
+    - name: Make the plan, and show it or the error
       block:
         - name: Inspect the node
           npuops.ascend._fleet_maintain:
@@ -18,14 +18,14 @@
           run_once: true
           register: ascend_maintain_plan
       always:
-        - name: Plan # noqa: run-once[task]
+        - name: Show the plan # noqa: run-once[task]
           npuops.ascend._show_summary:
             playbook: maintain
             lines: "{{ ascend_maintain_plan.summary | default([]) }}"
           run_once: true
 
-    # A slip in the file then ends the run before any node is cordoned.
-    - name: Read your tasks, and run none # noqa: run-once[task]
+    # A mistake in the file then ends the run before any node is cordoned.
+    - name: Check your task file without running it # noqa: run-once[task]
       ansible.builtin.include_tasks: tasks/maintain_read.yml
       loop: "{{ ascend_maintain_plan.task_files }}"
       loop_control:
@@ -38,44 +38,44 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Put the nodes in order
+    - name: Order the nodes
       when: not ansible_check_mode
       block:
-        - name: Take off the record of a run that changed nothing
+        - name: Remove the record of an earlier run that changed nothing
           npuops.ascend._fleet_maintain:
             phase: tidy
 
-        - name: Note which nodes are due, and order them # noqa: run-once[task]
+        - name: Record the nodes to maintain, and split them into batches # noqa: run-once[task]
           npuops.ascend._fleet_maintain:
             phase: order
           run_once: true
           register: __ascend_waves
 
-        - name: Hand the order to the next play # noqa: run-once[task]
+        - name: Pass the batches to the next play # noqa: run-once[task]
           ansible.builtin.set_fact:
             __ascend_rollout: "{{ __ascend_waves }}"
           delegate_to: localhost
           delegate_facts: true
           run_once: true
 
-- name: Maintain the next nodes
+- name: Maintain the next batch of nodes
   hosts: "{{ hostvars['localhost']['__ascend_rollout']['hosts'] | default('!all') }}"
   serial: "{{ hostvars['localhost']['__ascend_rollout']['sizes'] | default(1) }}"
   strategy: linear
   gather_facts: false
   become: true
   tasks:
-    - name: Take a turn
+    - name: Maintain the node
       ansible.builtin.import_tasks: tasks/maintain_node.yml
       # An earlier playbook of this run may have left its own order.
       when: not ansible_check_mode
 
-- name: Sum up
+- name: Report the results
   hosts: *fleet
   strategy: linear
   gather_facts: false
   tasks:
-    - name: Sum up what was done
+    - name: Report what was done
       when: not ansible_check_mode
       block:
         - name: Write maintain.json # noqa: run-once[task]
@@ -84,12 +84,12 @@
           run_once: true
           register: ascend_maintain_result
 
-        - name: End with the summary, also after a failure
+        - name: Fail the nodes that are not done, and then show the summary
           block:
             - name: Fail each node that is not done
               npuops.ascend._node_verdict:
           always:
-            - name: Summary # noqa: run-once[task]
+            - name: Show the summary # noqa: run-once[task]
               npuops.ascend._show_summary:
                 playbook: maintain
                 lines: "{{ ascend_maintain_result.summary }}"

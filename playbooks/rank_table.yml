@@ -5,7 +5,7 @@
   gather_facts: false
   become: true
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
         - name: Read the ports
           npuops.ascend._fleet_rank_table:
@@ -17,7 +17,7 @@
           run_once: true
           register: ascend_rank_table_result
       always:
-        - name: Answer # noqa: run-once[task]
+        - name: Show the summary # noqa: run-once[task]
           npuops.ascend._show_summary:
             playbook: rank_table
             lines: "{{ ascend_rank_table_result.summary | default([]) }}"

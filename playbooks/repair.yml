@@ -10,18 +10,18 @@
   gather_facts: false
   become: true
   tasks:
-    - name: End with the summary, also after a failure
+    - name: Do the work, and show the summary even after a failure
       block:
-        - name: Diagnose, keep the evidence, and do what is allowed
+        - name: Diagnose, save the evidence, and repair as far as allowed
           npuops.ascend._node_repair:
             playbook: repair
             phase: work
           register: ascend_repair_result
 
-        - name: Fail unless the node is mended, or was only looked at
+        - name: Fail if the repair was deferred or did not help
           npuops.ascend._node_verdict:
       always:
-        - name: Summary
+        - name: Show the summary
           npuops.ascend._show_summary:
             playbook: repair
             lines: "{{ ascend_repair_result.summary | default([]) }}"

@@ -1,6 +1,7 @@
 ---
 - name: Converge the nodes and their cluster, then verify
-  # Ansible warns of a group that the inventory lacks, and ends a run with no hosts as a success. localhost is refused.
+  # Only groups that have hosts are named, because Ansible warns of a missing one. With neither group, the play runs on
+  # localhost and fails there, because Ansible ends a run with no hosts as a success.
   # ascend_nodes come first, since the first host's variables are those of the cluster.
   hosts: "{{ (['ascend_nodes'] if groups.ascend_nodes | default([]) else []) + (['kae_nodes'] if groups.kae_nodes | default([]) else []) or 'localhost' }}"
   strategy: linear
@@ -9,36 +10,36 @@
   # An unreachable node goes into the report as unknown, and fails the run at the end.
   ignore_unreachable: true
   vars:
-    # This is how site is asked to do the nodes' side alone.
+    # With --skip-tags cluster, site sets up only the nodes, and needs no kubeconfig.
     __ascend_kubeconfig_optional: "{{ 'cluster' in ansible_skip_tags }}"
     __ascend_playbook: site
   tasks:
     - name: Converge each node
       block:
-        - name: Inspect the node, plan its roles, and check it if nothing is to change
+        - name: Inspect the node and plan its changes
           npuops.ascend._node_plan:
           register: __ascend_plan
           tags: always
 
         # Even a skipped task costs time for each host, so a converged one gets none of these.
-        - name: Carry out the plan
+        - name: Apply the planned changes
           ansible.builtin.include_tasks: tasks/change_node.yml
           when: __ascend_plan.changes | default(false)
           tags: always
       rescue:
-        - name: Leave the node's error to the report
+        - name: Record the node's error for the report
           npuops.ascend._failure_record:
           tags: always
 
     - name: Converge the cluster
       tags: cluster
       block:
-        - name: Cluster
+        - name: Apply the cluster's objects
           ansible.builtin.import_role:
             name: npuops.ascend.npu_cluster
             tasks_from: apply
       rescue:
-        - name: Leave the cluster's error to the report # noqa: run-once[task]
+        - name: Record the cluster's error for the report # noqa: run-once[task]
           npuops.ascend._failure_record:
             cluster: true
           run_once: true
@@ -51,13 +52,13 @@
           run_once: true
           tags: always
       rescue:
-        - name: Leave their error to the report # noqa: run-once[task]
+        - name: Record their error for the report # noqa: run-once[task]
           npuops.ascend._failure_record:
             cluster: true
           run_once: true
           tags: always
 
-    - name: Report
+    - name: Write the report
       ansible.builtin.import_role:
         name: npuops.ascend.npu_verify
         tasks_from: report

@@ -5,7 +5,7 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Show the plan, or why there is none
+    - name: Make the plan, and show it or the error
       block:
         - name: Inspect the node
           npuops.ascend._fleet_upgrade:
@@ -17,7 +17,7 @@
           run_once: true
           register: ascend_upgrade_plan
       always:
-        - name: Plan # noqa: run-once[task]
+        - name: Show the plan # noqa: run-once[task]
           npuops.ascend._show_summary:
             playbook: upgrade
             lines: "{{ ascend_upgrade_plan.summary | default([]) }}"
@@ -30,20 +30,20 @@
           npuops.ascend._fleet_upgrade:
             phase: stage
 
-        - name: Order the nodes # noqa: run-once[task]
+        - name: Split the nodes into batches # noqa: run-once[task]
           npuops.ascend._fleet_upgrade:
             phase: order
           run_once: true
           register: __ascend_waves
 
-        - name: Hand the order to the next play # noqa: run-once[task]
+        - name: Pass the batches to the next play # noqa: run-once[task]
           ansible.builtin.set_fact:
             __ascend_rollout: "{{ __ascend_waves }}"
           delegate_to: localhost
           delegate_facts: true
           run_once: true
 
-- name: Upgrade the next nodes
+- name: Upgrade the next batch of nodes
   hosts: "{{ hostvars['localhost']['__ascend_rollout']['hosts'] | default('!all') }}"
   serial: "{{ hostvars['localhost']['__ascend_rollout']['sizes'] | default(1) }}"
   strategy: linear
@@ -54,12 +54,12 @@
       npuops.ascend._fleet_upgrade:
         phase: node
 
-- name: Sum up
+- name: Report the results
   hosts: ascend_nodes
   strategy: linear
   gather_facts: false
   tasks:
-    - name: Sum up what was done
+    - name: Report what was done
       when: not ansible_check_mode
       block:
         - name: Write upgrade.json # noqa: run-once[task]
@@ -68,12 +68,12 @@
           run_once: true
           register: ascend_upgrade_result
 
-        - name: End with the summary, also after a failure
+        - name: Fail the nodes that are not done, and then show the summary
           block:
-            - name: Fail each node that is not as the inventory wants
+            - name: Fail each node that does not have the inventory's versions
               npuops.ascend._node_verdict:
           always:
-            - name: Summary # noqa: run-once[task]
+            - name: Show the summary # noqa: run-once[task]
               npuops.ascend._show_summary:
                 playbook: upgrade
                 lines: "{{ ascend_upgrade_result.summary }}"

@@ -14,10 +14,10 @@
           npuops.ascend._node_check:
           ignore_unreachable: true
       rescue:
-        - name: Leave the node's error to the report
+        - name: Record the node's error for the report
           npuops.ascend._failure_record:
 
-    - name: Report
+    - name: Write the report
       ansible.builtin.import_role:
         name: npuops.ascend.npu_verify
         tasks_from: report

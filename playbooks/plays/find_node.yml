@@ -6,19 +6,19 @@
   gather_facts: false
   run_once: true # noqa: run-once[play]
   tasks:
-    - name: Say so if there is no such node
+    - name: Find the node, and show the error if that fails
       block:
-        - name: Ask the API server
+        - name: Look the node up in the cluster
           npuops.ascend._node_repair:
             playbook: "{{ __ascend_playbook }}"
             phase: locate
           register: __ascend_located
       always:
-        - name: Summary, if the run has stopped
+        - name: Show the error, if there is one
           npuops.ascend._show_summary:
             playbook: "{{ __ascend_playbook }}"
 
-    - name: Hand the node to the next play
+    - name: Pass the node to the next play
       ansible.builtin.set_fact:
         __ascend_subject: "{{ __ascend_located.host }}"
       delegate_to: localhost

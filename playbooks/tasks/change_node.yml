@@ -1,5 +1,5 @@
 ---
-- name: Driver
+- name: Set up the driver
   ansible.builtin.import_role:
     name: npuops.ascend.npu_driver
     tasks_from: apply
@@ -8,7 +8,7 @@
   when: __ascend_plan.driver is defined
   tags: driver
 
-- name: Runtime
+- name: Set up the runtime
   ansible.builtin.import_role:
     name: npuops.ascend.npu_runtime
     tasks_from: apply
@@ -17,7 +17,7 @@
   when: __ascend_plan.runtime is defined
   tags: runtime
 
-- name: Network
+- name: Set up the chips' network
   ansible.builtin.import_role:
     name: npuops.ascend.npu_network
     tasks_from: apply
@@ -26,7 +26,7 @@
   when: __ascend_plan.network is defined
   tags: network
 
-- name: KAE
+- name: Set up the KAE engines
   ansible.builtin.import_role:
     name: npuops.ascend.kae
     tasks_from: apply

@@ -6,7 +6,7 @@
         phase: receive
         pass: "{{ __ascend_pass }}"
 
-    - name: Send
+    - name: Send the test traffic
       npuops.ascend._fleet_fabric:
         phase: send
         pass: "{{ __ascend_pass }}"

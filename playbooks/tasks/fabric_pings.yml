@@ -10,6 +10,6 @@
     phase: ping
   when: __ascend_pings.any_due
 
-- name: Go on until every suspect is settled
+- name: Repeat until every suspect port is confirmed or cleared
   ansible.builtin.include_tasks: fabric_pings.yml
   when: __ascend_pings.any_due

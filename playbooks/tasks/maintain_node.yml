@@ -1,5 +1,5 @@
 ---
-- name: Cordon and empty the node
+- name: Cordon and drain the node
   npuops.ascend._fleet_maintain:
     phase: begin
   register: __ascend_turn
@@ -10,7 +10,7 @@
     - name: Gather facts for your tasks
       ansible.builtin.setup:
 
-    - name: Confirm that the node is still empty
+    - name: Confirm that the node is still drained
       npuops.ascend._fleet_maintain:
         phase: look_again
       register: __ascend_look
@@ -19,14 +19,14 @@
       ansible.builtin.include_tasks:
         file: "{{ __ascend_turn.tasks }}"
         apply:
-          # It is asked anew for each task, since another run may take the node over while this bastion sleeps.
+          # Ansible evaluates this for each task, since another run may take the node over while this bastion sleeps.
           when: lookup('npuops.ascend.claim_held', inventory_hostname)
-          # By this we find what the tasks leave running.
+          # This marks the tasks' processes, so that we find those that they leave running.
           environment:
             NPUOPS_ASCEND_TASK: "{{ __ascend_turn.digest }}"
       when: __ascend_look.under_way
 
-    # A role that your tasks include may have some. They would otherwise run when the node is in service again.
+    # A role that your tasks include may have handlers. They would otherwise run when the node is in service again.
     - name: Run the handlers
       ansible.builtin.meta: flush_handlers
       when: lookup('npuops.ascend.claim_held', inventory_hostname)
@@ -36,11 +36,11 @@
         phase: fail
         task: "{{ ansible_failed_task.name | default('') }}"
 
-- name: Reboot if asked, mend the driver, verify and uncordon
+- name: Reboot if asked, fix the driver, verify and uncordon
   npuops.ascend._fleet_maintain:
     phase: finish
   when: __ascend_turn.under_way
 
-- name: Take the turn that had to wait for another node's
+- name: Try again if the node had to wait for another node
   ansible.builtin.include_tasks: maintain_node.yml
   when: __ascend_turn.put_off

@@ -1,5 +1,5 @@
 ---
-# Ansible loads the import together with this file, and so finds a slip in it. The play ends before any of it runs.
+# Ansible loads the import together with this file, and so finds a mistake in it. The play ends before any of it runs.
 - name: Stop before your tasks
   ansible.builtin.meta: end_play
 

@@ -183,7 +183,7 @@ def test_verify_names_faulty_and_missing_chips(lab, bastion, nodes, healed, conv
     assert re.match(r"fail: .*0000:3e:00.0", run.said("npu-3", "chips.bus"))
     summary = (run.folder / "ascend-report/summary.txt").read_text()
     assert all(name in summary for name in NAMES)
-    assert run.last_words.endswith(summary)
+    assert run.before_recap.endswith(summary)
 
 
 @pytest.mark.extended

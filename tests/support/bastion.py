@@ -37,9 +37,9 @@ class Run:
         return " ".join(re.sub(r'",\n\s*"|\\n', " ", self.output).replace('\\"', '"').split())
 
     @property
-    def last_words(self):
+    def before_recap(self):
         """All before the recap, but for the summary task's own heading and status."""
-        return re.sub(r"\nTASK .*Summary\] \*+\n|ok: \[.*\]\n", "", self.output.rpartition("\nPLAY RECAP")[0])
+        return re.sub(r"\nTASK .*Show the summary\] \*+\n|ok: \[.*\]\n", "", self.output.rpartition("\nPLAY RECAP")[0])
 
     def data(self, name):
         found = json.loads((self.folder / f"ascend-report/{name}.json").read_text())

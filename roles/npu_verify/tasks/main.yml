@@ -1,5 +1,5 @@
 ---
-- name: Check the node, and leave any trouble to the report
+- name: Check the node, and leave any error to the report
   tags: verify
   block:
     - name: Check the chips, their ports, the driver, the runtime and the handler
@@ -7,7 +7,7 @@
         roles: [npu_network, npu_verify]
       ignore_unreachable: true
   rescue:
-    - name: Carry on to the report
+    - name: Record the node's error for the report
       npuops.ascend._failure_record:
 
 - name: Report, and give each host its result even if it fails

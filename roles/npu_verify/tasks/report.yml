@@ -6,7 +6,7 @@
   register: __npu_verify_report
   tags: verify
 
-- name: End with the summary, also after a failure
+- name: Fail the nodes that did not pass, and then show the summary
   block:
     # With --tags there may be no report, and an error that was left to it must still fail its host.
     - name: Fail each node that did not pass # noqa: run-once[task]
@@ -16,7 +16,7 @@
       run_once: "{{ not __npu_verify_report.any_failed | default(true) }}"
       tags: always
   always:
-    - name: Summary # noqa: run-once[task]
+    - name: Show the summary # noqa: run-once[task]
       npuops.ascend._show_summary:
         playbook: "{{ __ascend_playbook | default('npu_verify') }}"
         lines: "{{ __npu_verify_report.summary }}"
