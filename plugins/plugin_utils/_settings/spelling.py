@@ -10,6 +10,7 @@ from ...module_utils._base.errors import AscendError, Code
 from .variables import COLLECTION, SPEC
 
 MOST_EDITS = 2
+IF_OWN = "If the variable is your own, list it in ascend_own_variables."
 PREFIXES = ("ascend_", *(f"{role.name}_" for role in COLLECTION.glob("roles/*")))
 # What the playbooks and roles register for the user's later plays.
 RESULTS = (
@@ -71,16 +72,28 @@ def _question(name: str, meant: str) -> str:
     return f"{name} is not a variable of npuops.ascend; did you mean {meant}?"
 
 
-def _nearest(name: str) -> str | None:
-    """Any unknown name with one of our prefixes is doubtful. Another that starts with npu_ must be like one of ours."""
-    if not name.startswith(("npu_", *PREFIXES)):
-        return None
-    return next(iter(difflib.get_close_matches(name, SPEC, 1, 0 if name.startswith(PREFIXES) else 0.85)), None)
+def _similar(name: str, least_ratio: float) -> str | None:
+    return next(iter(difflib.get_close_matches(name.lower(), SPEC, 1, least_ratio)), None)
+
+
+def _warning(name: str) -> str | None:
+    """Return a warning if the name has one of our prefixes, or is like one of our names."""
+    has_our_prefix = name.lower().startswith(PREFIXES)
+    meant = _meant_by(name)
+    if not meant and has_our_prefix:
+        meant = _similar(name, 0.78)
+    elif not meant and name.lower().startswith("npu_"):
+        meant = _similar(name, 0.85)
+    if meant:
+        return f"{_question(name, meant)} {IF_OWN}"
+    if has_our_prefix:
+        return f"{name} is not a variable of npuops.ascend. {IF_OWN}"
+    return None
 
 
 def doubts(names: Collection[str]) -> list[str]:
     """Return a warning for each name that may be meant as one of ours."""
-    return [_question(name, meant) for name in _unknown(names) if (meant := _meant_by(name) or _nearest(name.lower()))]
+    return [warning for name in _unknown(names) if (warning := _warning(name))]
 
 
 def refuse_near_misses(names: Collection[str]) -> None:
@@ -88,6 +101,6 @@ def refuse_near_misses(names: Collection[str]) -> None:
     if misses := near_misses(names):
         raise AscendError(
             " ".join(_question(name, meant) for name, meant in misses.items()),
-            "Correct the name. If the variable is your own, list it in ascend_own_variables.",
+            f"Correct the name. {IF_OWN}",
             code=Code.MISSPELT,
         )

@@ -33,5 +33,6 @@ def test_the_warning_comes_even_if_the_run_gets_no_further(make_host, playbook):
     with contextlib.suppress(AscendError, NodeUnreachable):
         FIRST_STEPS[playbook](host)
     assert host.warnings == [
-        "npu_verify_timeout_seconds is not a variable of npuops.ascend; did you mean npu_verify_timeout?"
+        "npu_verify_timeout_seconds is not a variable of npuops.ascend; did you mean npu_verify_timeout? "
+        "If the variable is your own, list it in ascend_own_variables."
     ]

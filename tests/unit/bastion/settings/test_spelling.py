@@ -65,6 +65,11 @@ def test_a_doubtful_name_is_warned_of_with_the_nearest_of_ours(name):
     assert {name, "npu_driver_version"} <= set(re.findall(r"\w+", warning))
 
 
+def test_a_name_that_is_like_none_of_ours_gets_no_guess_but_the_way_to_keep_it():
+    (warning,) = spelling.doubts(["ascend_rack"])
+    assert re.findall(r"ascend_\w+", warning) == ["ascend_rack", "ascend_own_variables"]
+
+
 CHANGING = {
     "site": lambda host: all_roles.plan(host, []),
     "a role": lambda host: all_roles.plan(host, ["npu_driver"]),
