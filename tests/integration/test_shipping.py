@@ -40,7 +40,7 @@ def check_private_api(programs, folder):
 def check_a_refused_plan_stops_every_host(play):
     refused = play("upgrade", ascend_upgrade_abandon=True)
     assert (refused.status, refused.output.count("Stopped - ascend_upgrade_abandon is set without --limit")) == (2, 1)
-    assert "Stage the packages" not in refused.output
+    assert "Stage the new packages" not in refused.output
 
 
 def player(bastion, programs, collections):
