@@ -115,7 +115,7 @@ def test_a_neighbours_job_is_evicted_only_when_allowed_and_a_killed_repair_is_fi
 
     plan = operator.repair()
     assert state(plan) == "planned"
-    assert all(named in plan.text for named in ("0, 1, 2, 3, 4, 5, 6, 7", "Job/train"))
+    assert all(named in plan.text for named in ("chips 0-7", "Job/train"))
     kept = contents(plan.new_data("repair")["evidence"])
     assert RESETTABLE.encode() in kept["npu-smi/health.txt"]
     assert RESETTABLE.encode() in kept["cluster/plugin-view.json"]

@@ -89,7 +89,7 @@ def test_the_offline_kit_runs_the_main_job_on_the_oldest_core_and_python(bastion
     assert "/opt/python/bin/python3" in nodes["old-staged"].ssh("systemctl cat npuops-ascend-driver")
     nodes["old-python"].ssh("systemctl restart npuops-kae")
     assert "Upgrade - 1 upgraded" in play("upgrade", "--limit", "old-python", npu_driver_version="25.2.0").text
-    assert "davinci7 (NPU 7 chip 0)" in play("find_pods", ascend_node="old-python").text
+    assert "chip 7 (npu-smi's NPU 7:0)" in play("find_pods", ascend_node="old-python").text
 
 
 @pytest.mark.extended

@@ -6,6 +6,7 @@ import contextlib
 import time
 from dataclasses import dataclass, replace
 
+from .._base import chip_names
 from .._base.errors import AscendError, Code, Impact, short_list
 from .._base.operation import changes, reads, require_root
 from .._system import lock
@@ -51,7 +52,7 @@ def _plan(number: int) -> tuple[ResetPlan, Chip]:
     chips, are_ids_certain = confirmed_chips(smi.read(), smi)
     chip = next((chip for chip in chips if chip.physical_id == number), None)
     if chip is None:
-        known = short_list(_numbers(chips), 16) or "not known"
+        known = chip_names.ranges(_numbers(chips)) or "not known"
         raise AscendError(f"This node has no chip {number}: its physical ids are {known}.", "Correct it.")
     if chip.health == "Missing":
         raise AscendError(f"Chip {number} does not answer, so npu-smi cannot reset it.", "Reboot the node.")
@@ -73,8 +74,9 @@ def _await_chips(smi: NpuSmi, chips: list[Chip], seconds: int) -> None:
     deadline, silent = time.monotonic() + seconds, chips
     while silent:
         if time.monotonic() > deadline:
+            chips_do = chip_names.several(_numbers(silent), "does", "do")
             raise AscendError(
-                f"Chip {short_list(_numbers(silent), 16)} does not answer {seconds} s after its reset.",
+                f"{chip_names.capitalized(chips_do)} not answer {seconds} s after the reset.",
                 "Look at dmesg. If it is only slow, raise npu_driver_chip_wait; otherwise reboot the node.",
                 impact=Impact.UNKNOWN,
             )
@@ -167,7 +169,7 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
     left = f"The chips answer, but {short_list(network_faults)}." if network_faults else "The chips answer."
     if result.refusal:
         raise AscendError(
-            f"The reset took down chip {short_list(_numbers(result.down), 16)}, and not chip {planned.chip} ({result.refusal}).",
+            f"The reset took down {chip_names.several(_numbers(result.down))}, and not chip {planned.chip} ({result.refusal}).",
             "Look at dmesg. A reboot resets every chip.",
             left,
             Code.RESET_REFUSED,

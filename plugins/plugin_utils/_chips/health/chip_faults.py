@@ -19,8 +19,10 @@ SILENT = {"Missing": "does not answer", "UNKNOWN": "does not tell its health", "
 class ChipFault:
     """One chip's health, fault codes, and status in the device plugin."""
 
-    # The device plugin's name for it where it has given one, such as Ascend910-5. It is `device` in JSON.
+    # For messages, such as "chip 5".
     name: str
+    # For JSON and the device plugin: the plugin's name for it where it has given one, such as Ascend910-5.
+    device: str
     # The physical id. None if that is not known.
     number: int | None
     # None if the node did not tell of it.
@@ -85,7 +87,7 @@ class ChipFault:
         if self.is_isolated:
             cause = f" ({', '.join(self.isolated_for)})" if self.isolated_for else ""
             found.append(f"is isolated by the device plugin after repeated faults{cause}")
-        return f"{self.name} {' and '.join(found) or 'has no fault code'}."
+        return f"{chip_names.capitalized(self.name)} {' and '.join(found) or 'has no fault code'}."
 
     @property
     def plugin_status(self) -> str:
@@ -113,7 +115,7 @@ class ChipFault:
         """Return an entry of `bad_chips`, whose keys are public."""
         return {
             "node": node,
-            "device": self.name,
+            "device": self.device,
             "physical_id": self.number,
             "bus_id": self.bus_id,
             "serial": self.serial or None,
@@ -160,8 +162,10 @@ def of_chip(chip: Chip, facts: DeviceFacts, view: PluginView) -> ChipFault:
         # The plugin has yet to see that the fault is over.
         codes = {}
     levels = listed.levels if listed else {}
+    certain_id = chip.physical_id if facts.usage.ids_certain else None
     return ChipFault(
-        name=_device_name(chip, listed),
+        name=chip_names.best_known(certain_id, chip.npu_id, chip.chip_id),
+        device=_device_name(chip, listed),
         number=chip.physical_id,
         chip=chip,
         serial=facts.serials.get(str(chip.npu_id), ""),
@@ -176,7 +180,8 @@ def of_chip(chip: Chip, facts: DeviceFacts, view: PluginView) -> ChipFault:
 def _of_plugin_chip(listed: PluginChip, view: PluginView) -> ChipFault:
     """Return the fault state of a chip that only the device plugin tells of."""
     return ChipFault(
-        name=listed.name,
+        name=chip_names.one(listed.number),
+        device=listed.name,
         number=listed.number,
         chip=None,
         serial="",
@@ -198,7 +203,17 @@ def find(facts: DeviceFacts | None, view: PluginView) -> list[ChipFault]:
 
 def of_stuck_smi(has_plugin: bool) -> ChipFault:
     """Return the fault for an npu-smi that hangs or fails. It does not tell which chip is to blame."""
-    return ChipFault("Some chip", None, Chip(0, 0, None, None, "", "Stuck", None), "", [], None, False, has_plugin)
+    return ChipFault(
+        name="an unknown chip",
+        device="Some chip",
+        number=None,
+        chip=Chip(0, 0, None, None, "", "Stuck", None),
+        serial="",
+        ratings=[],
+        is_withheld=None,
+        is_isolated=False,
+        has_plugin=has_plugin,
+    )
 
 
 def describe_withheld(view: PluginView) -> str:
@@ -208,7 +223,7 @@ def describe_withheld(view: PluginView) -> str:
     found = [entry for entry in find(None, view) if entry.is_withheld]
     if not found:
         return ""
-    names = ", ".join(entry.name for entry in found)
+    names = chip_names.several(listed.number for listed in view.chips if listed.is_withheld)
     return f"The device plugin withholds {names}. {' '.join(entry.symptoms for entry in found[:4])}"
 
 

@@ -27,7 +27,7 @@ def lift(cluster: Cluster, node: str, chip: str) -> None:
             if error.status == 403:
                 edit = commands.kubectl("edit", "configmap", "-n", NAMESPACE, name)
                 raise AscendError(
-                    f"The bastion may not patch the ConfigMap {name}, in which {chip} is isolated.",
+                    f"The bastion may not patch the ConfigMap {name}, which lists the isolated chip as {chip}.",
                     f"Grant that, as docs/cluster.md shows. Or take it out of {ISOLATED} with {edit}, and run again.",
                 ) from error
             if error.status != 409:

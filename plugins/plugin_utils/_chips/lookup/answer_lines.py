@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from ....module_utils._base import chip_names
 from ....module_utils._base.errors import short_list
 from ..._data import Json
 from ..health.chip_faults import ChipFault
+from ..usage import device_ids
 from .device_pods import DeviceUsers, HolderPod
 
 
@@ -38,6 +40,15 @@ def _heading(found: DeviceUsers) -> str:
     return heading
 
 
+def _chip_name(chip: Json, ids_certain: bool) -> str:
+    """Name a chip, and give npu-smi's numbers too, since the user may want to ask it next."""
+    in_smi = chip_names.best_known(None, chip["npu_id"], chip["chip_id"])
+    if chip["physical_id"] is None:
+        return in_smi
+    name = chip_names.one(chip["physical_id"])
+    return f"{name} ({in_smi})" if ids_certain else f"{in_smi} (probably {name})"
+
+
 def _chip_line(found: DeviceUsers, chip: Json) -> str:
     details = [chip["bus_id"], chip["health"], *(f"{key} {chip[key]}" for key in ("error", "serial") if chip.get(key))]
     if chip["holders"]:
@@ -46,7 +57,7 @@ def _chip_line(found: DeviceUsers, chip: Json) -> str:
         use = "no holder known"
     else:
         use = "free"
-    name = f"davinci{'?' if chip['physical_id'] is None else chip['physical_id']} (NPU {chip['npu_id']} chip {chip['chip_id']})"
+    name = _chip_name(chip, found.ids_certain)
     return f"  {name} - {', '.join(filter(None, details))} - {use}"
 
 
@@ -55,10 +66,10 @@ def of_node(found: DeviceUsers) -> list[str]:
     lines = [_heading(found)]
     for pod in found.pods:
         source = pod.source if pod.sure else f"{pod.source}, NOT SURE"
-        lines.append(f"  {_title(pod)} holds {short_list(pod.devices, 16)} (from {source})")
+        lines.append(f"  {_title(pod)} holds {device_ids.describe(pod.devices)} (from {source})")
     for entry in found.containers:
         privileged = " (privileged)" if entry.privileged else ""
-        lines.append(f"  the container {entry.name} holds {short_list(entry.devices, 16)}{privileged}")
+        lines.append(f"  the container {entry.name} holds {device_ids.describe(entry.devices)}{privileged}")
     lines += [_chip_line(found, chip) for chip in found.chips]
     for fault in found.faults:
         lines += of_fault(found, fault)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from ....module_utils._base import wire
+from ....module_utils._base import chip_names, wire
 from ....module_utils._base.errors import AscendError, Code, short_list
 from ....module_utils._chips.usage import Usage
 from ....module_utils._node.device_facts import DeviceFacts
@@ -97,6 +97,8 @@ class DeviceUsers:
     # Those of the chips that were meant which are unhealthy or withheld.
     faults: list[ChipFault] = field(default_factory=list)
     containers: list[HolderContainer] = field(default_factory=list)
+    # False if the physical ids in `chips` were only inferred.
+    ids_certain: bool = False
 
     def containers_on(self, fault: ChipFault) -> list[str]:
         return [entry.name for entry in self.containers if f"davinci{fault.number}" in entry.devices]
@@ -178,7 +180,7 @@ def _doubts(entry: Holding, devices: list[Device]) -> list[str]:
     title = resources.title(entry.pod)
     if entry.disagree:
         sources = "; ".join(
-            f"{source.name} says {short_list([str(d) for d in sorted(source.devices)], 16)}" for source in entry.sources
+            f"{source.name} says {device_ids.describe(map(str, sorted(source.devices)))}" for source in entry.sources
         )
         return [f"The sources disagree about {title}: {sources}."]
     if not all(map(entry.is_sure_of, devices)):
@@ -205,7 +207,7 @@ def _misnamed(query: Query, found: list[Holding], node: Json | None, usage: Usag
             )
         elif device.kind != GPU and numbers and not {device.number, None} & numbers:
             notes.append(
-                f"This node has no chip {device.number}: its physical ids are {short_list(sorted(number or 0 for number in numbers), 16)}."
+                f"This node has no chip {device.number}: it has {chip_names.several(number for number in numbers if number is not None)}."
             )
     return notes
 
@@ -285,4 +287,6 @@ def answer(cluster_facts: ClusterFacts, reply: NodeReply, device: str) -> Device
         containers = _holder_containers(usage, query)
     if node and view.doubt and (faults or shortfall(node)):
         notes.append(chip_faults.describe_withheld(view))
-    return DeviceUsers(name, device, query, pods, chips, notes + misnamed, unidentified, faults, containers)
+    return DeviceUsers(
+        name, device, query, pods, chips, notes + misnamed, unidentified, faults, containers, usage.ids_certain
+    )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from ....module_utils._base import chip_names
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.device_facts import DeviceFacts
 from ....module_utils._system import pci
@@ -14,7 +15,7 @@ from ..usage import device_ids
 from ..usage.device_ids import Device
 
 FORMS = "Ascend910-3, npu-0, nvidia0, a physical id, /dev/davinci3, a PCI address, CARD:CHIP, or unhealthy"
-CARD = r"(?:card|npu) \d{1,6}(?:[ ,]+chip \d{1,2})?|\d{1,6}[:/]\d{1,2}"
+CARD = r"(?:card|npu) \d{1,6}(?:[ ,]+chip \d{1,2}|:\d{1,2})?|\d{1,6}[:/]\d{1,2}"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,10 @@ class Query:
 
 
 def _by_id(text: str) -> Device | None:
-    return Device(int(text)) if re.fullmatch(r"[0-9]{1,4}", text) else device_ids.parse(text.removeprefix("/dev/"))
+    """Read a physical id, alone or as "chip 5", or a name of the device plugin or of /dev."""
+    if number := re.fullmatch(r"(?i)(?:chip )?([0-9]{1,4})", text):
+        return Device(int(number[1]))
+    return device_ids.parse(text.removeprefix("/dev/"))
 
 
 def means_unhealthy(text: str) -> bool:
@@ -68,10 +72,9 @@ def resolve(text: str, facts: DeviceFacts | None, withheld: Collection[int] = ()
         doubt = "npu-smi does not tell this node's physical ids, so they were inferred from their order."
     if means_unhealthy(text):
         numbers = sorted({*numbers, *withheld})
-        if mild := [
-            str(chip.physical_id) for chip in chips if chip.health == "Warning" and chip.physical_id not in withheld
-        ]:
-            doubt = f"Chip {short_list(mild)} has only a Warning."
+        warned = [chip.physical_id for chip in chips if chip.health == "Warning"]
+        if mild := [number for number in warned if number is not None and number not in withheld]:
+            doubt = f"{chip_names.capitalized(chip_names.several(mild, 'has', 'have'))} only a Warning."
     return Query([Device(number) for number in numbers], doubt=doubt)
 
 
@@ -90,9 +93,9 @@ def _chips(text: str, address: str, facts: DeviceFacts) -> list[Chip]:
         numbers = [int(number) for number in re.findall(r"[0-9]+", text)]
         found = [chip for chip in facts.usage.chips if [chip.npu_id, chip.chip_id][: len(numbers)] == numbers]
     if not found:
-        known = [f"{chip.npu_id}:{chip.chip_id} at {chip.bus_id}" for chip in facts.usage.chips]
+        known = [f"NPU {chip.npu_id}:{chip.chip_id} at {chip.bus_id}" for chip in facts.usage.chips]
         raise AscendError(
-            f"The node has no device {text}. Its chips are: {short_list(known, 16) or 'unknown'}.{smi_error}",
+            f"The node has no device {text}. npu-smi lists {short_list(known, 16) or 'nothing'}.{smi_error}",
             "Correct the device.",
         )
     return found

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ....module_utils._base import chip_names
 from ..._data import Json
 
 GPU = "nvidia"
@@ -44,6 +46,18 @@ def _device(match: re.Match[str]) -> Device:
 def parse(text: str) -> Device | None:
     match = _ID.fullmatch(text)
     return _device(match) if match else None
+
+
+def describe(ids: Iterable[str]) -> str:
+    """Name devices for a message: NPUs as "chips 0-3", and any other device by its own id."""
+    chips, others = [], []
+    for text in ids:
+        device = parse(text)
+        if device and device.kind != GPU:
+            chips.append(device.number)
+        else:
+            others.append(text)
+    return ", ".join([chip_names.several(chips), *others] if chips else others)
 
 
 def mentioned(text: str) -> set[Device]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ....module_utils._base import commands
 from ....module_utils._base.errors import short_list
+from ..._chips.usage import device_ids
 from ..._data import Json, dig
 from ..._kube import nodes as kube_nodes
 from ..._kube import resources
@@ -78,7 +79,7 @@ def diagnose(pod: Json, gang: Gang, fleet: Fleet) -> list[Finding]:
         on_connected_chips = _room(candidate, needs, len(chips))
         room += on_connected_chips
         if on_connected_chips < on_all_chips:
-            cut_off += [f"{chip} of {kube_nodes.name_of(candidate.node)}" for chip in chips]
+            cut_off.append(f"{device_ids.describe(chips)} of {kube_nodes.name_of(candidate.node)}")
     if room >= gang.waiting:
         return []
     causes = [_ports_down(cut_off)] if cut_off else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....module_utils._base import commands
+from ....module_utils._base import chip_names, commands
 from ....module_utils._chips import repairs
 from ....module_utils._chips.in_use import Use
 from ..._chips.health.chip_faults import ChipFault
@@ -101,7 +101,7 @@ def advice(host: Host, diagnosis: Diagnosis, step: Step) -> str:
     what = "have the card replaced" if is_broken and fault.number is not None else "ask what to do"
     no_cure = "No reset cures this fault." if is_broken else "We know of no cure for this fault."
     sentences = [
-        f"{fault.name} is not mended ({fault.card_details}).",
+        f"{chip_names.capitalized(fault.name)} is not repaired ({fault.card_details}).",
         step.why or no_cure,
         _describe_protection(diagnosis, fault),
         *_describe_users(host, diagnosis, step),

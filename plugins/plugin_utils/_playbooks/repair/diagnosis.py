@@ -157,7 +157,7 @@ def _selected_by(device: str, found: list[Step], facts: DeviceFacts) -> list[Ste
     numbers = {entry.number for entry in device_query.resolve(device, facts).devices if entry.kind != GPU}
     if not numbers & {chip.physical_id for chip in facts.usage.chips}:
         raise AscendError(
-            f"This node has no chip {device}.", "Correct ascend_device, or leave it out for all bad chips."
+            f"This node has no device {device}.", "Correct ascend_device, or leave it out for all bad chips."
         )
     return [step for step in found if step.fault.number in numbers]
 

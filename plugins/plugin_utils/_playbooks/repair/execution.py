@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import replace
 
+from ....module_utils._base import chip_names
 from ....module_utils._base.check import FAIL
 from ....module_utils._base.errors import AscendError, Code, short_list
 from ....module_utils._chips import repairs
@@ -134,16 +135,14 @@ class NodeRepair(ClaimedNode):
             result = self.host.run(repairs.reset_and_record, reset, attempts, seconds, idle.question)
         except AscendError as error:
             # Only a failure that the node has recorded leads on to another step.
-            if (
-                error.code in (Code.CHIPS_BUSY, Code.CLAIM_LOST)
-                or self.diagnosis.attempts == self._diagnose_again().attempts
-            ):
+            before = self.diagnosis.attempts
+            if error.code in (Code.CHIPS_BUSY, Code.CLAIM_LOST) or self._diagnose_again().attempts == before:
                 raise
             self.done.append(f"Tried to reset {step.fault.name}. {error.detail}")
             if error.code == Code.RESET_UNCONFIRMED:
                 self._stop_if_still_bad(step)
             return
-        self.done.append(f"Reset chip {short_list(result.chips, 16)}.")
+        self.done.append(f"Reset {chip_names.several(result.chips)}.")
         if result.network_faults:
             self.done.append(f"Not every chip took its network settings back: {short_list(result.network_faults)}.")
 
@@ -183,7 +182,7 @@ class NodeRepair(ClaimedNode):
         if any(other.fault.number == step.fault.number and other.remedy in RESTARTS for other in self.diagnosis.steps):
             reboot = opt_ins.command(self.host, self.name, opt_ins.REBOOT, opt_ins.INSIST)
             raise Deferred(
-                f"{step.fault.name} is still bad, and it is not known whether it was reset. "
+                f"{chip_names.capitalized(step.fault.name)} is still bad, and it is not known whether it was reset. "
                 f"Run again to try another reset, or reboot the node with {reboot}"
             )
 
@@ -224,7 +223,7 @@ class NodeRepair(ClaimedNode):
         self.host.run(await_chips, self.settings.npu_driver_chip_wait, False)
 
     def _lift_isolation(self, cluster: Cluster, step: Step) -> None:
-        isolation.lift(cluster, self.name, step.fault.name)
+        isolation.lift(cluster, self.name, step.fault.device)
         self._touch()
         self.host.run(repairs.record_attempts, [step.as_attempt()])
         self.done.append(f"Lifted the device plugin's isolation of {step.fault.name}.")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ....module_utils._base import chip_names
 from ....module_utils._base.check import FAIL
-from ....module_utils._base.errors import AscendError, Impact, short_list
+from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._node.verification import Verification
 from ..._chips.usage import activity
 from ..._core.host import Host
@@ -28,7 +29,7 @@ def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:
 
 def _with_pod(host: Host, cluster: Cluster, name: str, repaired: list[int], owner: tuple[int, ...]) -> str:
     """Run the probe Pod, and say what it has proved. A Pod cannot choose its chip, so it asks for all that are free."""
-    unproved = f"No Pod has proved chip {short_list(repaired, 16)}"
+    unproved = f"No Pod has proved {chip_names.several(repaired)}"
     used = sum((Counter(resources.requested(pod)) for pod in activity.pods_on(cluster, name)), Counter[str]())
     node = cluster.get(NODE, name) or {}
     offered = resources.whole_chips(resources.offered(node)) if is_labelled(node) else {}
@@ -46,8 +47,8 @@ def _with_pod(host: Host, cluster: Cluster, name: str, repaired: list[int], owne
     if result.chips is None:
         return f"{unproved}: {result.check.detail}"
     if others := sorted(set(repaired) - set(result.chips)):
-        return f"No Pod has proved chip {short_list(others, 16)}: the probe was given other chips."
-    return f"A Pod ran on chip {short_list(repaired, 16)}."
+        return f"No Pod has proved {chip_names.several(others)}: the probe was given other chips."
+    return f"A Pod ran on {chip_names.several(repaired)}."
 
 
 def _with_container(host: Host, verified: Verification, repaired: list[int]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils._base import commands
+from ....module_utils._base import chip_names, commands
 from ..._chips.lookup import answer_lines, device_pods
 from ..._chips.lookup.node_query import NodeReply
 from ..._core.host import Host
@@ -39,7 +39,7 @@ def advice_lines(host: Host, diagnosis: Diagnosis) -> list[str]:
         if step.remedy in NEEDS_VENDOR:
             lines.append(dead_cards.advice(host, diagnosis, step))
         elif step.remedy not in ACTIONS:
-            lines.append(f"{step.fault.name} - {step.fault.suggested_fix(diagnosis.name)}")
+            lines.append(f"{chip_names.capitalized(step.fault.name)} - {step.fault.suggested_fix(diagnosis.name)}")
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils._base import commands
+from ....module_utils._base import chip_names, commands
 from ....module_utils._base.errors import AscendError, Code, short_list
 from ....module_utils._chips import reset
 from ....module_utils._chips.in_use import Use, judge
@@ -37,13 +37,15 @@ def run(host: Host, options: Json) -> Json:
     facts = node_query.ask_with_device_facts(host, DEFAULT_TIMEOUT).of(device_facts)
     plan = host.run(reset.plan_reset, _chip(text, facts))
     if others := {device.number for device in device_query.resolve(text, facts).devices} - set(plan.chips):
-        raise AscendError(f"{text} also means chip {short_list(sorted(others))}, which resets apart.", "Name one chip.")
+        raise AscendError(
+            f"{text} also means {chip_names.several(others)}, which this reset would not reach.", "Name one chip."
+        )
     asked = question(host, plan.chips)
     found = judge(facts.usage, asked)
     if found.use != Use.IDLE:
         evict = f" {commands.playbook('repair', ascend_node=host.target)} can evict the Pods." if found.pods else ""
         raise AscendError(
-            f"The reset would take down chip {short_list(plan.chips, 16)}, since {plan.why}. That is in use by {short_list(found.names)}.",
+            f"The reset would take down {chip_names.several(plan.chips)}, since {plan.why}. That is in use by {short_list(found.names)}.",
             found.fix + (evict if host.settings.ascend_kubernetes else ""),
             code=Code.CHIPS_BUSY,
         )
@@ -58,5 +60,5 @@ def run(host: Host, options: Json) -> Json:
                 "See /var/log/hccn_tool/hccn_config.log.",
                 "The chips are reset.",
             )
-    host.show_change(f"chip {short_list(chips, 16)}", "", "reset")
+    host.show_change(f"{chip_names.several(chips)}", "", "reset")
     return {"chips": chips, "scope": plan.scope}

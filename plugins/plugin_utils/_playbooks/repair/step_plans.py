@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils._base.errors import short_list
+from ....module_utils._base import chip_names
 from ....module_utils._chips.in_use import Use
 from ....module_utils._chips.reset import ResetPlan, plan_reset
 from ..._chips.health.fault_levels import Remedy
@@ -60,11 +60,12 @@ def for_step(host: Host, diagnosis: Diagnosis, step: Step) -> StepPlan:
     reset, name = None, step.fault.name
     if step.remedy == Remedy.RESET and step.fault.number is not None:
         reset = host.run(plan_reset, step.fault.number)
-        found, chips = diagnosis.workloads_on_chips(reset.chips), short_list(reset.chips, 16)
+        found, chips = diagnosis.workloads_on_chips(reset.chips), chip_names.several(reset.chips)
         if diagnosis.plugin_does_resets:
-            what = f"leave the reset of {name} to the device plugin, which does its own once chip {chips} is idle."
+            chips_are = chip_names.several(reset.chips, "is", "are")
+            what = f"leave the reset of {name} to the device plugin, which does its own once {chips_are} idle."
         else:
-            what = f"reset {name}. That takes down chip {chips}, since {reset.why}."
+            what = f"reset {name}. That takes down {chips}, since {reset.why}."
     elif step.remedy == Remedy.REBOOT:
         found, what = diagnosis.workloads_on_node(), f"reboot {diagnosis.name}."
     else:

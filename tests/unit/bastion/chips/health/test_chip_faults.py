@@ -78,7 +78,7 @@ def test_a_replacement_is_promised_to_stay_off_only_a_chip_that_is_withheld_by_n
 
 
 @pytest.mark.parametrize("reached", [True, False])
-def test_an_isolated_chip_that_npu_smi_calls_well_is_named_with_its_pod_and_the_way_back(reached):
+def test_an_isolated_chip_that_npu_smi_calls_well_is_named_with_its_pod_and_the_fix(reached):
     found = answer("unhealthy", {}, SHORT, plugin_data(withheld=[0], isolated=[0]), reached)
     (bad,) = found.data()["bad_chips"]
     assert (bad["device"], bad["isolated"], bad["serial"]) == ("Ascend910-0", True, "SN0" if reached else None)
@@ -90,7 +90,7 @@ def test_verify_names_the_withheld_chip_and_why():
     view = view_of(SHORT, plugin_data(withheld=[1], levels={1: {"80E18005": "RestartNPU"}}), {})
     (check,) = offers.checks(2, SHORT, True, view)
     assert check.status == "fail"
-    assert "withholds Ascend910-1. Ascend910-1 has code 80E18005" in check.detail
+    assert "withholds chip 1. Chip 1 has code 80E18005" in check.detail
     assert check.fix.startswith("It needs a reset.")
 
 

@@ -31,7 +31,7 @@ def isolating_chip_6(*still):
 def found_in(data, withheld, is_asked):
     view = view_of(node(offers={NPU: 8}, withheld=withheld), data, {})
     (chip,) = chip_faults.find(facts(count=8) if is_asked else None, view)
-    return chip.name, chip.codes, chip.is_isolated, chip.is_withheld, chip.remedy
+    return chip.device, chip.codes, chip.is_isolated, chip.is_withheld, chip.remedy
 
 
 @pytest.mark.parametrize("is_asked", [True, False])

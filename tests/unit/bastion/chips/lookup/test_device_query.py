@@ -45,6 +45,7 @@ def test_an_id_needs_no_node(text, device):
         ("1:1", [5]),
         ("NPU 1 chip 0", [4]),
         ("card 1", [4, 5]),
+        ("NPU 1:1", [5]),
         ("Unhealthy", [5]),
     ],
 )
@@ -68,7 +69,7 @@ def test_what_is_no_device(text):
 @pytest.mark.parametrize(
     ("text", "found", "sign"),
     [
-        ("7:0", DUO, "Its chips are: 1:0"),
+        ("7:0", DUO, "npu-smi lists NPU 1:0"),
         ("0:0", facts(chip(0, physical_id=None)), "does not tell the physical id"),
         ("unhealthy", facts(chip(0, "UNKNOWN"), smi_error="npu-smi hangs."), "health is not known"),
     ],
@@ -84,3 +85,7 @@ def test_nothing_is_guessed(text, found, sign):
 )
 def test_an_answer_that_may_be_wrong_says_so(text, found, sign):
     assert sign in resolve(text, found).doubt
+
+
+def test_a_chip_is_accepted_by_the_name_that_our_output_gives_it():
+    assert resolve("chip 5", None) == Query([Device(5)])

@@ -20,7 +20,7 @@ def test_a_node_that_was_drained_for_a_failed_card_is_named_with_its_chip(api, e
     api.put("pods", pending())
     found = explain("train")
     assert list(found) == ["withheld", "cordon", "no_free_chips"]
-    assert "Ascend910-5" in found["withheld"]["cause"]
+    assert "chip 5" in found["withheld"]["cause"]
     assert found["cordon"]["cause"].startswith("npu-2 ")
 
 

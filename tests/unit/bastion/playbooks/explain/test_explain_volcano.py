@@ -33,7 +33,7 @@ def test_a_chip_whose_port_is_down_keeps_a_job_of_several_pods_waiting(api, expl
     api.refusals["list", "podgroups"] = 0 if may_list_groups else 403
     found = explain("train-worker-1")
     assert list(found) == ["chip_network", "gang"]
-    assert "Ascend910-5 of npu-2" in found["chip_network"]["cause"]
+    assert "chip 5 of npu-2" in found["chip_network"]["cause"]
 
 
 @pytest.mark.parametrize(
