@@ -14,7 +14,6 @@ from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
 from .._kube.client import Cluster
 from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
-from . import events
 from .claim_record import (
     ANNOTATION,
     ClaimRecord,
@@ -22,6 +21,7 @@ from .claim_record import (
     Phase,
     Purpose,
     is_claimed_for_other_than,
+    is_held,
     owner_of,
     phase_of,
     purpose_of,
@@ -30,6 +30,7 @@ from .claim_record import (
 )
 from .claim_store import ClaimStore, HostClaimStore
 from .limit import Limit
+from .orchestrator import Kubernetes, Orchestrator
 
 MAX_REASON = 1500
 
@@ -82,14 +83,16 @@ class Claim:
     def __init__(self, store: ClaimStore, me: str = "") -> None:
         """`me` is the process that holds it, by default this one."""
         self.store = store
-        self.cluster: Cluster | None = _ClaimedCluster(store.cluster, self.confirm) if store.cluster else None
+        self.cluster: Cluster | None = None
+        self.orchestrator: Orchestrator = store.orchestrator
+        if store.cluster:
+            self.cluster = _ClaimedCluster(store.cluster, self.confirm)
+            self.orchestrator = Kubernetes(self.cluster, store.name)
         self.name = store.name
         self.phase = ""
         self.record = ClaimRecord()
         self._me = me or lease.own_identity()
         self._watch = lease.HolderWatch()
-        # The claims that anyone may take over once their run has ended.
-        self._void = [] if self.cluster else [Purpose.REBOOT]
 
     @property
     def is_taken(self) -> bool:
@@ -117,7 +120,7 @@ class Claim:
                 nodes = self.store.fleet()
                 if (node := nodes.get(self.name)) is None:
                     raise NoRoom("Its Node has left the cluster.", impact=Impact.UNKNOWN)
-                if is_claimed_for_other_than(node, fresh.purpose, *self._void):
+                if is_claimed_for_other_than(node, fresh.purpose):
                     refused = refusal(node, fresh.host)
                     raise NoRoom(refused.detail, refused.fix, "")
                 record, room = record_of(node), limit(nodes)
@@ -152,7 +155,7 @@ class Claim:
             node = self.store.read()
             if node is None:
                 raise NoRoom("Its Node has left the cluster.", "Run again.")
-            if is_claimed_for_other_than(node, *inherits, *self._void):
+            if is_claimed_for_other_than(node, *inherits):
                 refused = refusal(node, fresh.host)
                 raise NoRoom(refused.detail, refused.fix)
             record, is_finished = record_of(node), phase_of(node) in (Phase.DONE, Phase.ROLLED_BACK)
@@ -175,7 +178,7 @@ class Claim:
             time.sleep(1)
 
     def _take(self, node: Json, fresh: ClaimRecord, first_phase: Phase) -> bool:
-        is_resumed = is_claimed_for_other_than(node, *self._void)
+        is_resumed = is_held(node)
         phase = phase_of(node) if is_resumed else first_phase
         record = replace(
             (record_of(node) if is_resumed else None) or fresh,
@@ -187,8 +190,7 @@ class Claim:
         if not self._patch(node, cordon.cordon_patch(node, ANNOTATION), phase, record):
             return False
         self.phase, self.record = phase, record
-        if self.store.cluster:
-            events.taken(self.store.cluster, self.name, record)
+        self.store.orchestrator.announce_claim(record)
         return True
 
     def _patch(self, node: Json, patch: Json, phase: str | None, record: ClaimRecord | None) -> bool:
@@ -223,8 +225,8 @@ class Claim:
                 break
             tried = True
         self.phase, self.record = phase or "", record
-        if self.store.cluster and not record.active:
-            events.let_go(self.store.cluster, self.name, phase, record)
+        if not record.active:
+            self.store.orchestrator.announce_release(phase, record)
 
     def adopt(self) -> None:
         """Go on with the claim that an earlier task of this run has taken."""

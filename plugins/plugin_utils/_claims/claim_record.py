@@ -129,8 +129,20 @@ def reason_of(node: Json) -> str:
     return (record_of(node) or ClaimRecord()).reason
 
 
+def is_host(node: Json) -> bool:
+    """Return whether this is a host with no cluster, which `claim_store.as_node` has given the shape of a Node."""
+    return node.get("kind") == "Host"
+
+
 def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
-    return kube_nodes.is_claimed(node) and purpose_of(node) not in purposes
+    # A host has no cordon to lift, so a reboot that a killed `site` has left there needs no finishing.
+    ignored = [*purposes, Purpose.REBOOT] if is_host(node) else purposes
+    return kube_nodes.is_claimed(node) and purpose_of(node) not in ignored
+
+
+def is_held(node: Json) -> bool:
+    """Return whether the node has a claim, for any purpose, that must be finished or given up."""
+    return is_claimed_for_other_than(node)
 
 
 def advice(purpose: Purpose, host: str) -> str:
@@ -156,7 +168,7 @@ def recorded_host(node: Json) -> str:
 def refusal(node: Json, host: str) -> AscendError:
     """What to say of a Node that is claimed. `host` is its name in today's inventory, which the claim's may not be."""
     return AscendError(
-        f"The {'host' if node.get('kind') == 'Host' else 'Node'} is {describe_claim(node)}.",
+        f"The {'host' if is_host(node) else 'Node'} is {describe_claim(node)}.",
         advice(purpose_of(node), host),
     )
 

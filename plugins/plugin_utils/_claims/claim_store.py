@@ -17,8 +17,8 @@ from .._kube.client import NODE, PREFIX, ApiError, Cluster
 from .._kube.node_list import Nodes
 from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
 from .._kube.objects import connect
-from . import claim_record
-from .claim_record import ANNOTATION, Purpose
+from .claim_record import ANNOTATION
+from .orchestrator import Kubernetes, NoCluster, Orchestrator
 
 Turn = contextlib.AbstractContextManager[Callable[[], bool]]
 
@@ -27,6 +27,7 @@ class ClaimStore(Protocol):
     name: str
     # None for a host that belongs to none.
     cluster: Cluster | None
+    orchestrator: Orchestrator
 
     def read(self) -> Json | None:
         """The Node, or what stands for it."""
@@ -45,6 +46,7 @@ class NodeClaimStore:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.name = name
         self.cluster: Cluster | None = cluster
+        self.orchestrator: Orchestrator = Kubernetes(cluster, name)
         self._cluster = cluster
 
     def read(self) -> Json | None:
@@ -101,17 +103,13 @@ def _claim_in(node: Json) -> StoredClaim | None:
     return StoredClaim(phase, node["metadata"]["annotations"][PREFIX + ANNOTATION]) if phase else None
 
 
-def holds_host(node: Json) -> bool:
-    """Without a cordon to lift, a reboot that a killed site has left needs no finishing."""
-    return claim_record.is_claimed_for_other_than(node, Purpose.REBOOT)
-
-
 class HostClaimStore:
     """A host has no cordon, so that part of a patch is dropped."""
 
     def __init__(self, host: Host) -> None:
         self.host, self.name = host, host.name
         self.cluster: Cluster | None = None
+        self.orchestrator: Orchestrator = NoCluster()
 
     def read(self) -> Json:
         state = self.host.run(standalone.host_state)

@@ -64,10 +64,8 @@ def _waiting_for(cluster: Cluster, node: str) -> list[Json]:
     ]
 
 
-def resume(cluster: Cluster | None, node: str, seconds: float = 0, only: Held | None = None) -> None:
+def resume(cluster: Cluster, node: str, seconds: float = 0, only: Held | None = None) -> None:
     """It waits that long for the replacements to run; whether the node then works is for the checks to say."""
-    if cluster is None:
-        return
     pods = list(cluster.each(POD, fields=f"spec.nodeName={node}"))
     holding = [pod for pod in pods if is_ours(pod) and placeholder.held_by(pod) in ([only] if only else list(Held))]
     paused = list(filter(has_paused_image, pods))

@@ -10,15 +10,10 @@ from ...module_utils._chips.in_use import Question, Use
 from .._chips.usage import activity, questions
 from .._core.host import Host
 from .._core.waiting import wait_aloud
-from .._data import Json
-from .._kube import eviction, nodes
-from .._kube.client import NODE, POD, Cluster
-from .._kube.node_list import Nodes
+from .._kube import eviction
 from . import daemon_pause, occupancy
 from .claim import Claim
-from .limit import Limit
 from .occupancy import Occupancy
-from .pause_dry_run import PauseDryRun
 
 # How old the last look at a node may be when it is rebooted.
 FRESH_SECONDS = 10
@@ -61,14 +56,15 @@ class Drainer:
         """`why_stop` says why a node that is as yet untouched is no longer wanted, if that is so."""
         self.host = host
         self.claim = claim
-        self.cluster = claim.cluster
-        self.name = claim.name
+        self.orchestrator = claim.orchestrator
         self.consent = consent
         self.why_stop = why_stop
         self.has_evicted = False
+        # The Pod that pauses DaemonSets names this image, and never pulls it.
+        self._image = host.settings.npu_verify_probe_image
 
     def _look(self, question: Question, may_lag: bool = False) -> Occupancy:
-        return occupancy.look(self.host, self.cluster, self.name, question, may_lag)
+        return occupancy.look(self.host, self.orchestrator, question, may_lag)
 
     def drain(self, question: Question) -> None:
         """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
@@ -89,15 +85,13 @@ class Drainer:
         if is_untouched and (reason := self.why_stop()):
             raise Deferred(reason)
         self._refuse_to_stop(found, "It runs")
-        if self.cluster is None:
-            return
-        node = self.cluster.get(NODE, self.name) or {}
-        if question.reboot and (obstacle := self._obstacle_to_reboot(self.cluster, node)):
+        # The other nodes may have changed since this one was claimed.
+        if question.reboot and (obstacle := self.orchestrator.obstacle_to_reboot()):
             raise Deferred(obstacle)
-        if pauses and is_untouched and node:
-            self._try_pause(self.cluster, node, found)
+        if pauses and is_untouched and (obstacle := self.orchestrator.obstacle_to_pause(found.daemons, self._image)):
+            raise Blocked(obstacle)
         if found.work:
-            self._evict(self.cluster, found, pauses)
+            self._evict(found, pauses)
 
     def _refuse_to_stop(self, found: Occupancy, lead: str) -> None:
         if objection := self.consent.objection(found):
@@ -107,8 +101,8 @@ class Drainer:
         """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""
         found = look()
         self._refuse_to_stop(found, "The chips that would go down are used by")
-        if found.work and self.cluster:
-            self._evict(self.cluster, found, pauses=bool(found.daemons))
+        if found.work:
+            self._evict(found, pauses=bool(found.daemons))
         # The scheduler may have chosen this node just before the cordon.
         if (late := look()).is_busy:
             raise Deferred(f"The chips have just been given to {late.jobs}. Run again.")
@@ -135,31 +129,17 @@ class Drainer:
                 return
         raise Deferred("Its claim is confirmed too slowly to be sure that it is still empty. Run again.")
 
-    def _obstacle_to_reboot(self, cluster: Cluster, node: Json) -> str:
-        """Asked again, since much may have happened since the node was claimed."""
-        if not nodes.is_control_plane(node):
-            return ""
-        return Limit(Nodes(cluster).by_name, "1").obstacle_to_reboot(self.name)
-
-    def _try_pause(self, cluster: Cluster, node: Json, found: Occupancy) -> None:
-        trial = PauseDryRun(cluster, self.host.settings.npu_verify_probe_image)
-        if obstacle := trial.obstacle(node, activity.pods_on(self.cluster, self.name), found.daemons):
-            raise Blocked(obstacle)
-
-    def _hold_off(self, cluster: Cluster, found: Occupancy) -> None:
-        daemon_pause.hold_off(cluster, self.name, found.daemons, self.host.settings.npu_verify_probe_image)
-
-    def _evict(self, cluster: Cluster, found: Occupancy, pauses: bool) -> None:
-        if obstacle := eviction.describe_blockers(cluster, found.work):
+    def _evict(self, found: Occupancy, pauses: bool) -> None:
+        if obstacle := self.orchestrator.obstacle_to_eviction(found.work):
             raise Deferred(f"None of its Pods was evicted, because of {obstacle}")
         if pauses:
             # A DaemonSet ignores the cordon, and would replace its Pod at once.
-            self._hold_off(cluster, found)
+            self.orchestrator.hold_off_daemons(found.daemons, self._image)
         if losses := eviction.describe_data_loss(found.work):
             self.host.warn(losses)
         self.host.say(f"evicting {found.jobs}")
         self.has_evicted = True
-        if obstacle := eviction.drain(cluster, found.work, self.host.settings.ascend_eviction_timeout):
+        if obstacle := self.orchestrator.evict(found.work, self.host.settings.ascend_eviction_timeout):
             raise Deferred(f"Not all of its Pods could be evicted. {obstacle}")
 
     def pause(self, question: Question) -> None:
@@ -169,16 +149,10 @@ class Drainer:
         def holders() -> list[str]:
             nonlocal held_off
             found = self.require_drained(question)
-            held = list(map(str, found.holders))
-            if self.cluster is None:
-                return held
             if held_off is None or daemon_pause.owners(found.daemons) - held_off:
-                self._hold_off(self.cluster, found)
+                self.orchestrator.hold_off_daemons(found.daemons, self._image)
                 held_off = daemon_pause.owners(found.daemons)
-            running = [pod for pod in found.daemons if not daemon_pause.is_ending(pod)]
-            for pod in running:
-                self.cluster.delete(POD, pod)
-            return [*held, *(pod["metadata"]["name"] for pod in running)]
+            return [*map(str, found.holders), *self.orchestrator.stop_daemons(found.daemons)]
 
         if not wait_aloud(
             self.host.say, "the driver to be let go", lambda: not holders(), self.host.settings.ascend_eviction_timeout

@@ -54,13 +54,13 @@ def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool)
         cluster.create(EVENT, event)
 
 
-def taken(cluster: Cluster, node: str, record: ClaimRecord) -> None:
+def post_started(cluster: Cluster, node: str, record: ClaimRecord) -> None:
     to = f" to {record.target}" if record.target and record.purpose == Purpose.UPGRADE else ""
     said = f"has cordoned it for {DOING[record.purpose]}{to}."
     _post(cluster, node, f"Ascend{record.purpose.capitalize()}Started", said, is_warning=False)
 
 
-def let_go(cluster: Cluster, node: str, phase: str | None, record: ClaimRecord) -> None:
+def post_ended(cluster: Cluster, node: str, phase: str | None, record: ClaimRecord) -> None:
     """With no phase, the claim leaves no trace on the Node, and only trouble has a reason."""
     is_warning = phase != Phase.DONE if phase else bool(record.reason)
     outcome = phase or ("" if is_warning else Phase.DONE)

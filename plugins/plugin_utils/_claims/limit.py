@@ -9,18 +9,22 @@ from ...module_utils._base.errors import short_list
 from .._data import Json, dig
 from .._kube import nodes as kube_nodes
 from .._kube import resources
+from . import claim_record
 
 
 def _why_unavailable(node: Json) -> str:
     if kube_nodes.is_claimed(node):
         return "in mid-upgrade"
     if not kube_nodes.is_ready(node):
-        return "not reached" if node.get("kind") == "Host" else "not Ready"
+        return "not reached" if claim_record.is_host(node) else "not Ready"
     return "cordoned" if dig(node, "spec", "unschedulable") else ""
 
 
 class Limit:
-    """It counts every NPU Node of the cluster and every claimed one, whatever --limit says, and the `others`."""
+    """The limit on unavailable nodes.
+
+    It counts every NPU Node and every claimed Node, whatever --limit says, the `others`, and each host with no cluster.
+    """
 
     def __init__(self, nodes: dict[str, Json], setting: str, others: Collection[str] = ()) -> None:
         self.nodes = nodes
@@ -28,10 +32,11 @@ class Limit:
             name for name, node in nodes.items() if kube_nodes.is_labelled(node) or resources.offered(node, "capacity")
         }
         self.claimed = {name for name, node in nodes.items() if kube_nodes.is_claimed(node)}
-        counted = {*with_npus, *self.claimed, *others}
+        hosts = {name for name, node in nodes.items() if claim_record.is_host(node)}
+        counted = {*with_npus, *self.claimed, *hosts, *others}
         fleet = {name: node for name, node in nodes.items() if name in counted}
         self._kind = "NPU Nodes" if len(fleet) == len(with_npus) else "Nodes"
-        if any(node.get("kind") == "Host" for node in fleet.values()):
+        if hosts:
             self._kind = "hosts outside a cluster"
         self.size = len(fleet)
         self.most = max(1, self.size * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)

@@ -14,9 +14,10 @@ from .._chips.usage.questions import usage_of
 from .._core.host import Host
 from .._data import Json, dig
 from .._kube import daemon_set, eviction, resources
-from .._kube.client import Cluster, is_ours
+from .._kube.client import is_ours
 from .._older_formats import has_paused_image
 from . import daemon_pause
+from .orchestrator import Orchestrator
 
 
 @dataclass(frozen=True)
@@ -157,8 +158,8 @@ def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | N
     return Occupancy(work, daemons, judge(rest, question), usage.holders, question)
 
 
-def look(host: Host, cluster: Cluster | None, name: str, question: Question, may_lag: bool = False) -> Occupancy:
+def look(host: Host, orchestrator: Orchestrator, question: Question, may_lag: bool = False) -> Occupancy:
     """Ask the node and the API server now."""
-    pods = activity.pods_on(cluster, name, may_lag) if cluster else None
+    pods = orchestrator.pods(may_lag)
     # The node is asked last: it also shows a Pod that has got chips meanwhile, and the API server may have been slow.
     return of(question, usage_of(host), pods)

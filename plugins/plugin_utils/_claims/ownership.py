@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from ...module_utils._base.errors import AscendError, NodeUnusable
 from .._core.host import Host
 from .._kube import lease
-from . import daemon_pause, heartbeat
+from . import heartbeat
 from .claim import Claim
 from .claim_record import ClaimRecord, Phase, Purpose
 from .claim_store import ClaimStore
@@ -24,7 +24,7 @@ def without_limit(host: Host, purpose: Purpose, *inherits: Purpose, phase: Phase
 
 def withdraw(claim: Claim, reason: str, phase: str = Phase.FAILED) -> None:
     """End a claim whose work is not done. An untouched node goes back into service, and any other stays cordoned."""
-    daemon_pause.resume(claim.cluster, claim.name)
+    claim.orchestrator.resume_daemons()
     if claim.record.touched:
         claim.leave_cordoned(phase, reason)
     else:

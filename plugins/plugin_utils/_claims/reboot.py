@@ -5,15 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from ...module_utils._base.errors import AscendError
-from ...module_utils._node import standalone
 from .._chips.usage.questions import boot_id_of, question
 from .._core.host import Host
 from .._core.store import Lock, Slot
-from .._core.waiting import wait_aloud
-from .._data import Json, dig
+from .._data import Json
 from .._kube import eviction, nodes
-from .._kube.client import NODE, ApiError, Cluster
 from .._kube.cordon import lift_reboot_cordon
 from .._kube.node_list import Machine
 from .._kube.nodes import is_control_plane
@@ -25,32 +21,11 @@ from .claim_store import ClaimStore, HostClaimStore, NodeClaimStore
 from .drain import CannotProceed, Drainer, DrainPolicy
 from .ownership import claimed, without_limit
 
-READY_SECONDS = 900
 # One for a driver that cannot start without, one for its rebuild if another kernel came up, and one for its firmware.
 MOST_REBOOTS = 3
 # The host whose reboot has failed. Lasts until the process ends.
 FAILED_ON = Slot("reboot-failed", str)
 CONTROL_PLANE = Lock("control-plane-reboot")
-
-
-def await_return(host: Host, cluster: Cluster | None, name: str, old_boot: str) -> None:
-    if cluster is None:
-        host.run(standalone.await_boot, READY_SECONDS)
-        return
-    # A staged driver holds the kubelet back until the chips have started.
-    seconds = READY_SECONDS + host.settings.npu_driver_chip_wait
-
-    def is_back() -> bool:
-        # The API server may have been on that very node.
-        with contextlib.suppress(ApiError):
-            node = cluster.get(NODE, name) or {}
-            return nodes.is_ready(node) and dig(node, "status", "nodeInfo", "bootID") != old_boot
-        return False
-
-    if not wait_aloud(host.say, "the Node to be Ready", is_back, seconds):
-        raise AscendError(
-            f"The Node is not Ready {seconds} s after its reboot.", "See the kubelet's log.", "It stays cordoned."
-        )
 
 
 def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Callable[[], bool]) -> None:
@@ -62,7 +37,7 @@ def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Calla
         old_boot = boot_id_of(host)
         host.say("rebooting")
         drainer.reboot()
-        await_return(host, claim.cluster, claim.name, old_boot)
+        claim.orchestrator.await_return(host, old_boot)
         if not is_another_needed():
             return
 
@@ -73,7 +48,7 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
     fix = "Set ascend_allow_eviction to evict them."
     consent = DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
     boot_id = boot_id_of(host)
-    found = occupancy.look(host, store.cluster, store.name, question(host, reboot=True))
+    found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
     if found.outside.pods and not store.cluster:
         return f"it runs {found.jobs}, and without its cluster's kubeconfig it cannot be cordoned"
     if objection := consent.objection(found):

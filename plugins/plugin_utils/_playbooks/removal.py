@@ -93,10 +93,6 @@ def _take_off(host: Host, context: RemovalContext) -> None:
     kubelet.unlink(host, context.node.records)
 
 
-def _pods(store: ClaimStore) -> list[Json] | None:
-    return activity.pods_on(store.cluster, store.name) if store.cluster else None
-
-
 def _leave(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> None:
     nodes = Nodes(cluster, only=name)
     for member in nodes.by_name.values():
@@ -107,7 +103,7 @@ def _remove_claimed(host: Host, store: ClaimStore) -> None:
     with claimed(host, store, without_limit(host, *INHERITED, phase=Phase.REMOVING)) as claim:
         claim.enter(Phase.REMOVING)
         # Until the claim, a Pod could arrive and an upgrade could run.
-        context = _removal_context(host, npu_inspection.inspect(host), _pods(store), Problems())
+        context = _removal_context(host, npu_inspection.inspect(host), store.orchestrator.pods(), Problems())
         if claim.cluster:
             _leave(host, claim.cluster, claim.name, context)
         else:
@@ -150,7 +146,7 @@ def _remove(host: Host) -> None:
     if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
         problems.errors.append(claim_record.refusal(standing, host.name))
     # A node that is refused is not cordoned, even for a moment.
-    context = _removal_context(host, node, _pods(store), problems)
+    context = _removal_context(host, node, store.orchestrator.pods(), problems)
     if not host.check_mode:
         _remove_claimed(host, store)
         return

@@ -95,7 +95,7 @@ def before_change(host: Host) -> None:
     error, is_site = duplicate_hosts.error_for(host, host.name), stage == Stage.PLANNED_BY_SITE
     if not host.settings.ascend_kubernetes:
         claimed = claim_store.HostClaimStore(host).read()
-        error = error or (claim_record.refusal(claimed, host.name) if claim_store.holds_host(claimed) else None)
+        error = error or (claim_record.refusal(claimed, host.name) if claim_record.is_held(claimed) else None)
     elif not error:
         with membership.asking_cluster(host, is_site, needs_cluster=is_site and host.runs_tag("cluster")):
             error = _error_from_cluster(host, machine, is_site)

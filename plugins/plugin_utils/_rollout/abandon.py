@@ -9,7 +9,7 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
 from .._chips.health import chip_faults
 from .._chips.health.plugin_view import PluginViews
-from .._claims import daemon_pause, pending
+from .._claims import pending
 from .._claims.claim import Claim
 from .._claims.claim_record import Purpose
 from .._core.host import Host
@@ -62,7 +62,7 @@ def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
     """A host that stayed due would make every later job of the same name skip the hosts that it has done once."""
     if maintenance := claim.record.maintenance:
         try:
-            MaintainProgress(host, claim.cluster is None).give_up(maintenance.job, host.name, set(host.group("all")))
+            MaintainProgress.of(host).give_up(maintenance.job, host.name, set(host.group("all")))
         except AscendError as error:
             host.warn(f"Its rollout stays unfinished, so set ascend_maintain_afresh for the next. {describe(error)}")
 
@@ -76,11 +76,11 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
             claim.leave_cordoned(claim.phase, obstacle)
             return NodeState.FAILED, f"The claim is not given up. {obstacle} {stays}."
         _stop_waiting_for_it(host, claim)
-        daemon_pause.resume(claim.cluster, claim.name)
+        claim.orchestrator.resume_daemons()
         host.run(upgrade_record.end)
         found = _examine(host, claim)
     except NODE_ERRORS as error:
-        daemon_pause.resume(claim.cluster, claim.name)
+        claim.orchestrator.resume_daemons()
         claim.hand_over()
         return NodeState.FAILED, (
             f"The Node's claim is given up, and the node's state is not known. {describe(error)} "

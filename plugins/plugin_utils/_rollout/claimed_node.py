@@ -13,11 +13,11 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from ...module_utils._node.verification import Expected
 from .._chips.usage import activity
 from .._chips.usage.questions import boot_id_of, question
-from .._claims import daemon_pause, pending
-from .._claims import reboot as maintenance_reboot
+from .._claims import pending
 from .._claims.claim import Claim, ClaimLost
 from .._claims.claim_record import Phase, advice
 from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
+from .._claims.orchestrator import READY_SECONDS
 from .._claims.ownership import withdraw
 from .._claims.placeholder import Held
 from .._core.host import Host
@@ -40,6 +40,7 @@ class ClaimedNode:
         self.host = host
         self.claim = claim
         self.cluster = claim.cluster
+        self.orchestrator = claim.orchestrator
         self.name = claim.name
         self.settings = host.settings
         self.drainer = drainer or Drainer(host, claim, consent(host), lambda: why_stopped(host))
@@ -90,7 +91,7 @@ class ClaimedNode:
         self._await_return()
 
     def _await_return(self) -> None:
-        maintenance_reboot.await_return(self.host, self.cluster, self.name, self.claim.record.old_boot or "")
+        self.orchestrator.await_return(self.host, self.claim.record.old_boot or "")
         self.claim.set_old_boot(self.claim.phase, None)
 
     def _retry_on_ssh_loss(self, steps: Callable[[], None]) -> None:
@@ -111,7 +112,7 @@ class ClaimedNode:
                     raise Deferred(describe(error, with_impact=False)) from error
                 raise
             except NodeUnreachable:
-                seconds = maintenance_reboot.READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
+                seconds = READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
                 self.host.say("waiting for SSH")
                 if not attempts_left or not wait_aloud(self.host.say, "SSH", answers, seconds):
                     raise
@@ -119,9 +120,9 @@ class ClaimedNode:
     def _prove(self, expected: Expected) -> HealthResult:
         """Bring the device plugin back, and raise unless the NPUs pass."""
         chip_wait.await_chips(self.host)
-        daemon_pause.resume(self.cluster, self.name, self.settings.npu_verify_plugin_wait, only=Held.HELPERS)
+        self.orchestrator.resume_daemons(self.settings.npu_verify_plugin_wait, only=Held.HELPERS)
         proof = check_npus(self.host, self.cluster, self.name, expected)
-        pods = activity.pods_on(self.cluster, self.name) if proof.lacks_only_offers else None
+        pods = self.orchestrator.pods() if proof.lacks_only_offers else None
         if pods is not None and not any(map(daemon_set.is_plugin, filter(activity.is_daemon, pods))):
             raise Blocked(
                 "The driver works, but no device plugin's Pod has come to the Node. "
@@ -133,7 +134,7 @@ class ClaimedNode:
 
     def _give_back(self, phase: Phase, reason: str = "", disown: bool = False) -> None:
         pending.require_none(self.host, self.claim)
-        daemon_pause.resume(self.cluster, self.name)
+        self.orchestrator.resume_daemons()
         self.host.run(upgrade_record.end, disown)
         self.claim.release(phase, reason)
 
@@ -144,7 +145,7 @@ class ClaimedNode:
         try:
             if not self.claim.record.touched:
                 # The record goes last, since it tells the next run of paused Pods. That run also takes it off a node that is not reached now.
-                daemon_pause.resume(self.cluster, self.name)
+                self.orchestrator.resume_daemons()
                 with contextlib.suppress(*NODE_ERRORS):
                     self.host.run(upgrade_record.end_if_untouched)
                 harm = "Pods were evicted, and nothing else" if self.drainer.has_evicted else "Nothing"
@@ -160,5 +161,5 @@ class ClaimedNode:
             reason += "" if describe(further) in reason else f" {describe(further)}"
         return (
             NodeState.FAILED,
-            f"{reason} It stays {'cordoned' if self.cluster else 'claimed'}. {advice(self.claim.record.purpose, self.host.name)}",
+            f"{reason} It stays {self.orchestrator.claimed_word}. {advice(self.claim.record.purpose, self.host.name)}",
         )

@@ -97,6 +97,11 @@ class MaintainProgress:
     def __init__(self, host: Host, is_standalone: bool) -> None:
         self.store: ProgressStore = ReportFolderStore(host) if is_standalone else ConfigMapStore(connect(host))
 
+    @classmethod
+    def of(cls, host: Host) -> MaintainProgress:
+        """Return the progress that this host's own maintenance is recorded in."""
+        return cls(host, host.is_standalone(host.name))
+
     @functools.cached_property
     def _notes(self) -> dict[str, HostProgress]:
         try:

@@ -109,7 +109,7 @@ def place(
     seen: Seen,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
-    if node and entry.is_standalone and not claim_store.holds_host(node):
+    if node and entry.is_standalone and not claim_record.is_held(node):
         node = claim_store.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
     takes_over = claim_record.KNOWN_PURPOSES if entry.gives_up else [entry.purpose]
     if node and claim_record.is_claimed_for_other_than(node, *takes_over):
@@ -197,7 +197,7 @@ def _place_standalone(host: Host, found: dict[str, Entry]) -> Limit:
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
         place(entry, hosts[name], None, False, "", None, PluginView(), _seen(host, name))
-    return Limit(hosts, host.settings.ascend_upgrade_max_unavailable, hosts)
+    return Limit(hosts, host.settings.ascend_upgrade_max_unavailable)
 
 
 def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:

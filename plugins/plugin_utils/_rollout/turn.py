@@ -34,7 +34,7 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
         return
     if obstacle := pending.obstacle(host, claim):
         raise Deferred(obstacle)
-    found, allowed = occupancy.look(host, claim.cluster, entry.node, entry.question(host)), consent(host)
+    found, allowed = occupancy.look(host, claim.orchestrator, entry.question(host)), consent(host)
     if found.blocker:
         raise Blocked(found.blocker)
     if not allowed.wait_seconds and (objection := allowed.objection(found)):
@@ -65,7 +65,7 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         return
     most, others = host.settings.ascend_upgrade_max_unavailable, rollout(host).other_nodes
     claim.acquire(
-        lambda found: Limit(found, most, others if claim.cluster else found),
+        lambda found: Limit(found, most, others),
         entry.owner,
         fresh,
         lambda: not why_stopped(host),

@@ -26,9 +26,7 @@ def is_work(pod: Json) -> bool:
     return not (is_helper or is_static(pod) or is_ours(pod) or resources.is_finished(pod))
 
 
-def pods_on(cluster: Cluster | None, node: str, may_lag: bool = False) -> list[Json]:
-    if cluster is None:
-        return []
+def pods_on(cluster: Cluster, node: str, may_lag: bool = False) -> list[Json]:
     pods = cluster.each(POD, fields=f"spec.nodeName={node},{resources.UNFINISHED_SELECTOR}", may_lag=may_lag)
     return resource_claims.with_claimed_chips(cluster, list(pods))
 

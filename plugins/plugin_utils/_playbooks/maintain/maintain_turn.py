@@ -70,11 +70,7 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
 
 def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
     while True:
-        if (
-            entry.state != NodeState.RESUMED
-            and str(job)
-            and MaintainProgress(host, entry.is_standalone).done_at(job, host.name)
-        ):
+        if entry.state != NodeState.RESUMED and str(job) and MaintainProgress.of(host).done_at(job, host.name):
             raise AlreadyDone
         try:
             turn.acquire(host, entry, claim, may_wait=lambda: not _under_way(host))

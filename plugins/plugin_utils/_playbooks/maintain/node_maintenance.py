@@ -122,7 +122,7 @@ class NodeMaintenance(ClaimedNode):
         self.undone = " ".join(filter(None, undone))
         self._enter(Phase.VERIFYING)
         self._verify()
-        MaintainProgress(self.host, self.cluster is None).mark_done(self.job, self.host.name)
+        MaintainProgress.of(self.host).mark_done(self.job, self.host.name)
         self._give_back(Phase.DONE)
         self.host.changed = True
 

@@ -208,5 +208,5 @@ def diagnose(host: Host, store: ClaimStore) -> Diagnosis:
     faults = [chip_faults.of_stuck_smi(view.exists)] if facts.is_stuck else chip_faults.find(facts, view)
     all_steps = _next_steps(faults, attempts, facts, view, node, settings.ascend_repair_insist)
     steps = _selected_by(settings.ascend_device, all_steps, facts)
-    pods = activity.pods_on(cluster, name)
+    pods = store.orchestrator.pods() or []
     return Diagnosis(name, node, pods, view, facts, attempts, faults, all_steps, steps, question(host), cluster is None)

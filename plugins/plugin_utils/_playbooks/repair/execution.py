@@ -17,7 +17,7 @@ from ..._chips.health import isolation
 from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginViews, given_up
 from ..._chips.usage.questions import boot_id_of, question
-from ..._claims import daemon_pause, pending
+from ..._claims import pending
 from ..._claims.claim import Claim, ClaimLost
 from ..._claims.claim_record import Phase
 from ..._claims.drain import Blocked, CannotProceed, Deferred, Drainer, DrainPolicy
@@ -267,7 +267,7 @@ class NodeRepair(ClaimedNode):
         """Put a fit node back in service. Leave any other cordoned and claimed."""
         if is_fit and self.claim.record.touched:
             pending.require_none(self.host, self.claim)
-        daemon_pause.resume(self.cluster, self.name)
+        self.orchestrator.resume_daemons()
         self.host.changed = True
         if is_fit:
             self.claim.release(None, self.stop_reason)

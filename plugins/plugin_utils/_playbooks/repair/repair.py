@@ -24,8 +24,8 @@ from ..._chips.lookup.node_query import NodeReply
 from ..._claims import claim_record, claim_store
 from ..._claims.claim_record import Phase, Purpose
 from ..._claims.claim_store import ClaimStore
+from ..._claims.orchestrator import READY_SECONDS
 from ..._claims.ownership import claimed, without_limit
-from ..._claims.reboot import READY_SECONDS
 from ..._core.host import Host
 from ..._core.waiting import wait_aloud
 from ..._data import Json
@@ -158,9 +158,7 @@ def _first_diagnosis(host: Host, store: ClaimStore) -> Diagnosis:
     """Diagnose the node, unless another playbook has claimed it. A killed repair may have left it in its reboot."""
     try:
         node = store.read() or {}
-        if claim_record.is_claimed_for_other_than(node, Purpose.REPAIR) and (
-            store.cluster or claim_store.holds_host(node)
-        ):
+        if claim_record.is_claimed_for_other_than(node, Purpose.REPAIR):
             raise claim_record.refusal(node, host.name)
         if claim_record.phase_of(node) == Phase.REBOOTING:
             host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")

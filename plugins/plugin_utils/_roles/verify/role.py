@@ -7,7 +7,7 @@ from ....module_utils._base.check import FAIL, Check
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
 from ..._chips.usage.holdings import with_holders
-from ..._claims import claim_store
+from ..._claims import claim_record, claim_store
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._data import Json
@@ -28,7 +28,7 @@ def _standalone_checks(host: Host, verified: Verification, state: HostState) -> 
     claimed = claim_store.as_node(host.name, state)
     if any(check.id == "node.upgrade" for check in verified.checks):
         return []
-    if claim_store.holds_host(claimed):
+    if claim_record.is_held(claimed):
         return [cluster_checks.claim_check(claimed, host.name)]
     return [container_probe.check_host(host, verified, state.probe)] if verified.node.has_engine else []
 
