@@ -12,7 +12,7 @@
           npuops.ascend._fleet_maintain:
             phase: survey
 
-        - name: Ask the cluster which nodes are busy # noqa: run-once[task]
+        - name: Find out which nodes are busy # noqa: run-once[task]
           npuops.ascend._fleet_maintain:
             phase: plan
           run_once: true

@@ -11,7 +11,7 @@
           npuops.ascend._fleet_upgrade:
             phase: survey
 
-        - name: Ask the cluster which nodes are busy # noqa: run-once[task]
+        - name: Find out which nodes are busy # noqa: run-once[task]
           npuops.ascend._fleet_upgrade:
             phase: plan
           run_once: true
@@ -50,7 +50,7 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Cordon, upgrade, verify and uncordon
+    - name: Drain, upgrade, verify and return to service
       npuops.ascend._fleet_upgrade:
         phase: node
 

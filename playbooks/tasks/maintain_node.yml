@@ -31,7 +31,7 @@
       ansible.builtin.meta: flush_handlers
       when: lookup('npuops.ascend.claim_held', inventory_hostname)
   rescue:
-    - name: Leave the node cordoned, and stop the rollout
+    - name: Leave the node out of service, and stop the rollout
       npuops.ascend._fleet_maintain:
         phase: fail
         task: "{{ ansible_failed_task.name | default('') }}"

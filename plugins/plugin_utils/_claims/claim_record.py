@@ -59,14 +59,22 @@ class Purpose(StrEnum):
 
 
 KNOWN_PURPOSES = [purpose for purpose in Purpose if purpose != Purpose.UNKNOWN]
-# For each purpose, what the Node is said to be, and the playbook that finishes it.
-STANDING = {
-    Purpose.UPGRADE: ("in the upgrade's phase {phase}", "upgrade"),
-    Purpose.MAINTAIN: ("in the maintenance's phase {phase}", "maintain"),
-    Purpose.REPAIR: ("in the repair's phase {phase}", "repair"),
-    Purpose.REMOVE: ("being removed", "remove"),
-    Purpose.REBOOT: ("being rebooted by site", "site"),
-    Purpose.UNKNOWN: ("in the phase {phase} of a claim that a later release wrote, or that is damaged", ""),
+# The playbook that finishes a claim.
+PLAYBOOKS = {
+    Purpose.UPGRADE: "upgrade",
+    Purpose.MAINTAIN: "maintain",
+    Purpose.REPAIR: "repair",
+    Purpose.REMOVE: "remove",
+    Purpose.REBOOT: "site",
+}
+# Each completes the sentence "The Node is ...".
+DESCRIPTIONS = {
+    Purpose.UPGRADE: "in the upgrade's phase {phase}",
+    Purpose.MAINTAIN: "in the maintenance's phase {phase}",
+    Purpose.REPAIR: "in the repair's phase {phase}",
+    Purpose.REMOVE: "being removed",
+    Purpose.REBOOT: "being rebooted by site",
+    Purpose.UNKNOWN: "in the phase {phase} of a claim that a later release wrote, or that is damaged",
 }
 
 
@@ -154,11 +162,16 @@ def advice(purpose: Purpose, host: str) -> str:
         abandon = commands.on(host, "upgrade", ascend_upgrade_abandon=True)
         return f"Run {finish} to go on with it, which names any other opt-in that it needs, or {abandon} to give it up."
     gives_up = "maintain" if purpose == Purpose.MAINTAIN else "upgrade"
-    return commands.finish_or_give_up(STANDING[purpose][1], host, gives_up)
+    return commands.finish_or_give_up(PLAYBOOKS[purpose], host, gives_up)
+
+
+def shown_phase(phase: str, is_standalone: bool) -> str:
+    """Return a phase's name for messages. A host with no cluster stores the same phases, but has no cordon."""
+    return "claimed" if is_standalone and phase == Phase.CORDONED else phase
 
 
 def describe_claim(node: Json) -> str:
-    return STANDING[purpose_of(node)][0].format(phase=phase_of(node))
+    return DESCRIPTIONS[purpose_of(node)].format(phase=shown_phase(phase_of(node), is_host(node)))
 
 
 def recorded_host(node: Json) -> str:

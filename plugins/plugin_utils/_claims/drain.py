@@ -69,6 +69,7 @@ class Drainer:
     def drain(self, question: Question) -> None:
         """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
         found, is_untouched, pauses = self._look(question), not self.claim.record.touched, question.unloads_driver
+        lead = "It runs"
         if found.is_busy and (seconds := self.consent.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
             # The wait may last for days.
@@ -79,12 +80,12 @@ class Drainer:
                 seconds,
                 longest_pause=30,
             )
-            found = self._look(question)
+            found, lead = self._look(question), f"After a wait of {seconds} s, it still runs"
         if found.blocker:
             raise Blocked(found.blocker)
         if is_untouched and (reason := self.why_stop()):
             raise Deferred(reason)
-        self._refuse_to_stop(found, "It runs")
+        self._refuse_to_stop(found, lead)
         # The other nodes may have changed since this one was claimed.
         if question.reboot and (obstacle := self.orchestrator.obstacle_to_reboot()):
             raise Deferred(obstacle)

@@ -14,7 +14,7 @@ from . import claim_record
 
 def _why_unavailable(node: Json) -> str:
     if kube_nodes.is_claimed(node):
-        return "in mid-upgrade"
+        return f"claimed by {claim_record.PLAYBOOKS.get(claim_record.purpose_of(node), 'an unknown run')}"
     if not kube_nodes.is_ready(node):
         return "not reached" if claim_record.is_host(node) else "not Ready"
     return "cordoned" if dig(node, "spec", "unschedulable") else ""
@@ -43,8 +43,9 @@ class Limit:
         self.unavailable = {name: why for name, node in fleet.items() if (why := _why_unavailable(node))}
 
     def __str__(self) -> str:
-        now = short_list([f"{name} is {why}" for name, why in self.unavailable.items()], 5) or "none is"
-        return f"At most {self.most} of {self.size} {self._kind} may be unavailable, and {now}."
+        reasons = short_list([f"{name} is {why}" for name, why in self.unavailable.items()], 5)
+        now = f"Now {reasons}." if reasons else "All are available now."
+        return f"At most {self.most} of {self.size} {self._kind} may be unavailable at a time. {now}"
 
     def after_return_of(self, names: Collection[str]) -> Limit:
         """Return the limit as it will be when these claimed nodes are in service again."""
@@ -61,7 +62,7 @@ class Limit:
         # One that is out of service already costs nothing more.
         counted = self.claimed if name in self.unavailable else self.unavailable
         if len(counted) >= self.most:
-            return f"{self} Mend that, or raise ascend_upgrade_max_unavailable."
+            return f"{self} Bring nodes back into service, or raise ascend_upgrade_max_unavailable."
         return self.obstacle_to_reboot(name)
 
     def obstacle_to_reboot(self, name: str) -> str:

@@ -66,7 +66,7 @@ class Occupancy:
             return ""
         if self.outside.monitors:
             names = short_list([str(holder) for holder in self.outside.monitors])
-            return f"The driver is held by {names}, which is no Pod that can be paused or evicted. Stop it first."
+            return f"The driver is held by {names}, which we cannot pause or evict. Stop it first."
         if self.outside.manager_containers:
             names = short_list([entry.name for entry in self.outside.manager_containers])
             return f"The vendor's installer refuses to run while the container {names} is given /dev/davinci_manager. Stop it first."

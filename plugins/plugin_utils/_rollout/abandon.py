@@ -55,7 +55,7 @@ def _examine(host: Host, claim: Claim) -> Findings:
 def _fix(host: Host, found: Findings) -> str:
     if found.has_bad_chip:
         return f"a chip is bad, so see what {commands.on(host.name, 'repair')} finds"
-    return f"mend it with {commands.on(host.name, 'site')}, or start afresh with {commands.on(host.name, 'remove')}"
+    return f"fix it with {commands.on(host.name, 'site')}, or start afresh with {commands.on(host.name, 'remove')}"
 
 
 def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
@@ -83,7 +83,7 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
         claim.orchestrator.resume_daemons()
         claim.hand_over()
         return NodeState.FAILED, (
-            f"The Node's claim is given up, and the node's state is not known. {describe(error)} "
+            f"The claim is given up, and the node's state is not known. {describe(error)} "
             f"{stays}. The node may still have its own record: run this again when it answers."
         )
     then = f", and then run {uncordon}" if claim.cluster else "."

@@ -48,7 +48,7 @@ class HealthResult:
     @property
     def remark(self) -> str:
         unproved = (check for check in self.checks if check.id in PROBES and check.status != PASS)
-        return " ".join(f"No {PROBES[check.id]} has proved it: {check.detail}" for check in unproved)
+        return " ".join(f"No {PROBES[check.id]} has tested it: {check.detail}" for check in unproved)
 
 
 def expect_any_versions(host: Host) -> Expected:

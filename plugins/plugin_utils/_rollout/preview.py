@@ -38,7 +38,7 @@ def of(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list
         lines += map(str, limits.values())
     if any(entry.has_npus for entry in due) and not host.settings.npu_verify_probe_image:
         lines.append(
-            f"npu_verify_probe_image is not set, so no {'Pod' if has_cluster else 'container'} will prove the nodes."
+            f"npu_verify_probe_image is not set, so no {'Pod' if has_cluster else 'container'} will test the nodes."
         )
     has_no_room = NodeState.DEFERRED in states and not states & {NodeState.RESUMED, NodeState.IDLE}
     would_change = (

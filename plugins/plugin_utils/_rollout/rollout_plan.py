@@ -48,7 +48,10 @@ def _resume(entry: Entry, node: Json) -> None:
         entry.previous, entry.earlier_target = record.previous, record.target or entry.earlier_target
         entry.earlier_maintenance = record.maintenance or entry.earlier_maintenance
     entry.state, entry.phase = NodeState.RESUMED, claim_record.phase_of(node) or Phase.CORDONED
-    entry.detail = f"It is in the phase {entry.phase}{', which is to be given up' * entry.gives_up}."
+    phase = claim_record.shown_phase(entry.phase, entry.is_standalone)
+    entry.detail = (
+        f"It is in the phase {phase}, which is to be given up." if entry.gives_up else f"It is in the phase {phase}."
+    )
 
 
 def identify(host: Host, entry: Entry, node: Inspection) -> None:
@@ -144,7 +147,7 @@ def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
     takes_class = kube_nodes.takes_class(node) or not kube_nodes.is_labelled(node)
     if takes_class and cluster.get(RUNTIME_CLASS, host.settings.ascend_runtime_class) is None:
         raise AscendError(
-            f"There is no RuntimeClass {host.settings.ascend_runtime_class}, so no Pod could prove a node.", RUN_SITE
+            f"There is no RuntimeClass {host.settings.ascend_runtime_class}, so no Pod could test a node.", RUN_SITE
         )
     keys = list(resources.whole_chips(resources.offered(node)))
     if keys and host.settings.npu_verify_probe_image:

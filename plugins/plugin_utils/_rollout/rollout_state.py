@@ -15,6 +15,7 @@ from .._core.store import Slot
 from .._kube.node_list import Machine
 
 BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
+BUSY_FIX_WITH_WAIT = "Run again when it has ended, raise ascend_upgrade_wait, or set ascend_upgrade_evict."
 
 
 class NodeState(StrEnum):
@@ -136,8 +137,9 @@ def takes_busy_nodes(host: Host) -> bool:
 
 def consent(host: Host) -> DrainPolicy:
     settings = host.settings
+    fix = BUSY_FIX_WITH_WAIT if settings.ascend_upgrade_wait else BUSY_FIX
     return DrainPolicy(
-        settings.ascend_upgrade_evict, settings.ascend_upgrade_wait, BUSY_FIX, settings.ascend_allow_data_loss
+        settings.ascend_upgrade_evict, settings.ascend_upgrade_wait, fix, settings.ascend_allow_data_loss
     )
 
 

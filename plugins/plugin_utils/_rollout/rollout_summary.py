@@ -12,6 +12,8 @@ from .rollout_state import Entry, NodeState, entries
 
 # For each state. Every busy node may run a job of its own.
 WORDINGS_SHOWN = 4
+RUN_AGAIN = "Next - do what is said above, and run the same command again. It skips the nodes that are done."
+AFTER_ROLLBACK = "Next - fix the cause of the rollback, or choose other versions in the inventory. Only then run again."
 
 
 def _message(entry: Entry) -> Message:
@@ -73,6 +75,9 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
         ),
         f"See {playbook}.json.",
     )
-    if any(entry.state not in accepted for entry in found.values()):
-        lines.append("Next - do what is said above, and run the same command again. It skips the nodes that are done.")
+    states = {entry.state for entry in found.values()}
+    if NodeState.ROLLED_BACK in states:
+        lines.append(AFTER_ROLLBACK)
+    elif not states.issubset(accepted):
+        lines.append(RUN_AGAIN)
     return publishing.published(host, playbook, data, lines)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from ...module_utils._base.commands import RUN_SITE
 from .._claims import occupancy, pending
 from .._claims.claim import Claim, NoRoom, Overtaken
-from .._claims.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of
+from .._claims.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of, shown_phase
 from .._claims.drain import Blocked, CannotProceed, Deferred
 from .._claims.limit import Limit
 from .._core.host import Host
@@ -71,7 +71,9 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         lambda: not why_stopped(host),
         may_wait,
     )
-    host.say(claim.phase if claim.phase == Phase.CORDONED else f"going on from {claim.phase}")
+    phase = shown_phase(claim.phase, entry.is_standalone)
+    is_new = claim.phase == Phase.CORDONED and entry.state != NodeState.RESUMED
+    host.say(phase if is_new else f"resuming from {phase}")
 
 
 def conclude(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeState, str]]) -> None:

@@ -52,5 +52,5 @@ def warn_of_unset_variables(host: Host, job: Job) -> None:
         if not is_provided_for and not OF_THE_RUN.fullmatch(name):
             host.warn(
                 f"{os.path.basename(job.tasks)} uses the variable {name}, which is not set. "
-                f"Unless your tasks set it, add -e {name}=VALUE, or the first node fails and stays cordoned."
+                f"Unless your tasks set it, add -e {name}=VALUE, or the first node fails and stays out of service."
             )

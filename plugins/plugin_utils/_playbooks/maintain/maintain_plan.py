@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 
 from ....module_utils._base import commands
 from ....module_utils._base.check import Check
@@ -97,8 +98,10 @@ def change_of_resumed(entry: Entry) -> str:
     now, earlier = entry.maintenance, entry.earlier_maintenance
     if not now or not earlier or now.job.digest == earlier.job.digest:
         return str(now.job) if now else ""
-    other = "an earlier version, or with other variables" if str(earlier.job) == str(now.job) else earlier.job
-    return f"{now.job}, from the start. The interrupted run was doing {other}"
+    if now.job.tasks and str(earlier.job) == str(now.job):
+        name = os.path.basename(now.job.tasks)
+        return f"{now.job}. {name} or its variables have changed, so its tasks run again"
+    return f"{now.job}, in place of the interrupted job ({str(earlier.job) or 'the deferred changes'})"
 
 
 def jobs_of(found: dict[str, Entry]) -> dict[str, Job]:

@@ -10,7 +10,7 @@ from ....module_utils._base.errors import AscendError
 from ....module_utils._node.upgrade_record import Job
 from ..._claims import claim_store, heartbeat
 from ..._claims.claim import Claim, ClaimLost, NoRoom, Overtaken
-from ..._claims.claim_record import Owner, Phase
+from ..._claims.claim_record import Owner, Phase, shown_phase
 from ..._claims.ownership import claimed
 from ..._core.host import Host
 from ..._core.store import Slot
@@ -63,7 +63,9 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
     for name, entry in entries(host).items():
         if entry.state == NodeState.UNDER_WAY and name not in still_here:
             entry.state = NodeState.FAILED
-            entry.detail = f"Ansible lost it or ended it during your tasks. It stays cordoned. {commands.finish_or_give_up('maintain', name)}"
+            stays = shown_phase(Phase.CORDONED, entry.is_standalone)
+            advice = commands.finish_or_give_up("maintain", name)
+            entry.detail = f"Ansible lost it or ended it during your tasks. It stays {stays}. {advice}"
             keep(host, name, entry)
             stop_rollout(host, at=name)
 

@@ -85,6 +85,6 @@ def refuse_dead_ends(found: TaskFile) -> None:
             )
         if task.get("meta") in ENDINGS:
             raise AscendError(
-                f"ascend_maintain_tasks has meta: {task['meta']}, which would leave the node cordoned and not verified.",
+                f"ascend_maintain_tasks has meta: {task['meta']}, which would leave the node out of service and not verified.",
                 "To skip tasks, put them in a block with a condition. To stop the rollout, use ansible.builtin.fail.",
             )

@@ -1,0 +1,85 @@
+"""A rollout's advice and progress fit what has happened, and the kind of host."""
+
+import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Job, Maintenance
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain.maintain_plan import change_of_resumed
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import rollout_summary
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
+    Entry,
+    NodeState,
+    begin_rollout,
+    keep,
+)
+from support.kube_objects import VERIFIED, node
+from support.model.bastion import ModelHost
+from support.model.operator import Operator
+from support.model.play import inventory_in, on_model
+
+
+def test_a_wait_that_ran_out_is_named_and_not_advised(tell):
+    def story(fleet, operator):
+        fleet.start_job("a")
+        return operator.run("upgrade", ascend_upgrade_wait=5).said["a"]
+
+    detail = tell(story)
+    assert detail.startswith("After a wait of 5 s, it still runs ")
+    assert "raise ascend_upgrade_wait" in detail
+    assert "set ascend_upgrade_wait" not in detail
+
+
+@pytest.mark.parametrize(("state", "repeats"), [(NodeState.DEFERRED, True), (NodeState.ROLLED_BACK, False)])
+def test_the_same_command_is_not_advised_after_a_rollback(make_host, state, repeats):
+    host = make_host()
+    begin_rollout(host, 1, [])
+    keep(host, host.name, Entry(state, "The build failed."))
+    (advice,) = [line for line in rollout_summary.summary(host)["summary"] if line.startswith("Next - ")]
+    assert ("same command" in advice) is repeats
+
+
+@pytest.mark.parametrize(
+    ("earlier", "change"),
+    [
+        (Job("/old/kernel.yml", True, "1"), "the tasks of kernel.yml and a reboot"),
+        (
+            Job("/old/kernel.yml", True, "0"),
+            "the tasks of kernel.yml and a reboot. kernel.yml or its variables have changed, so its tasks run again",
+        ),
+        (
+            Job("bios.yml", False, "0"),
+            "the tasks of kernel.yml and a reboot, in place of the interrupted job (the tasks of bios.yml)",
+        ),
+    ],
+)
+def test_a_resumed_maintenance_says_why_its_tasks_run_again(earlier, change):
+    entry = Entry(maintenance=Maintenance(Job("kernel.yml", True, "1")), earlier_maintenance=Maintenance(earlier))
+    assert change_of_resumed(entry) == change
+
+
+@pytest.mark.parametrize(
+    ("labels", "now"),
+    [({}, "All are available now."), ({"npuops.ascend/upgrade": "removing"}, "Now a is claimed by remove.")],
+)
+def test_the_limit_says_what_is_unavailable_and_why(labels, now):
+    limit = Limit({"a": node("a", labels=VERIFIED | labels), "b": node("b")}, "1")
+    assert str(limit) == f"At most 1 of 2 NPU Nodes may be unavailable at a time. {now}"
+
+
+@pytest.mark.parametrize("playbook", ["upgrade", "maintain"])
+@pytest.mark.parametrize(("is_standalone", "word"), [(True, "claimed"), (False, "cordoned")])
+def test_only_a_node_of_a_cluster_is_called_cordoned(monkeypatch, tmp_path, playbook, is_standalone, word):
+    progress = []
+    monkeypatch.setattr(ModelHost, "say", lambda _host, message: progress.append(message))
+
+    def story(fleet):
+        operator = Operator(fleet, inventory_in(tmp_path))
+        operator.kill_in("cordoned", operator.start(playbook))
+        refused = operator.run("remove", "a").said["a"]
+        operator.run(playbook)
+        operator.run("maintain")
+        return refused
+
+    refused = on_model(("a",), monkeypatch, story, is_standalone)
+    assert {word, f"resuming from {word}"} <= set(progress)
+    assert word in refused
+    assert ("cordon" in " ".join([*progress, refused])) is not is_standalone
