@@ -103,10 +103,9 @@ class NodeRepair(ClaimedNode):
     def _run_step(self, planned: StepPlan) -> None:
         """Run one step, or raise Deferred if it lacks an opt-in."""
         if planned.missing_opt_ins:
+            stopped = step_plans.describe_stopped(planned.in_the_way)
             allow = opt_ins.command(self.host, self.name, *planned.missing_opt_ins)
-            raise Deferred(
-                f"The next step is to {planned.what} It stops {planned.in_the_way.jobs or 'no work'}. {allow} allows it."
-            )
+            raise Deferred(f"The next step is to {planned.what} It stops {stopped}. {allow} allows it.")
         if planned.reset:
             self._reset(planned.step, planned.reset)
         elif planned.step.remedy == Remedy.REBOOT:
@@ -233,7 +232,7 @@ class NodeRepair(ClaimedNode):
         found = dead_cards.workloads_to_evict(self.diagnosis)
         if dead_cards.can_evict(self.host, found):
             self.drainer.drain_chips(lambda: dead_cards.workloads_to_evict(self._diagnose_again()))
-            self.done.append(f"Evicted {found.jobs} from a card that must be replaced.")
+            self.done.append(f"Evicted {step_plans.describe_stopped(found)} from a card that must be replaced.")
 
     @property
     def _is_unchanged(self) -> bool:

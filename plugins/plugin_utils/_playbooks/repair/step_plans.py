@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 from ....module_utils._base import chip_names
+from ....module_utils._base.errors import short_list
 from ....module_utils._chips.in_use import Use
 from ....module_utils._chips.reset import ResetPlan, plan_reset
 from ..._chips.health.fault_levels import Remedy
+from ..._chips.usage import holdings
 from ..._claims.occupancy import Occupancy
 from ..._core.host import Host
-from ..._kube import eviction
+from ..._kube import eviction, resources
 from . import decision, opt_ins
 from .decision import Step
 from .diagnosis import Diagnosis
+
+
+def describe_stopped(found: Occupancy) -> str:
+    """Name what a step stops. Pods are counted by owner, since the owner's other Pods keep running."""
+    names, by_owner = [], Counter[str]()
+    for pod in found.work:
+        if owner := holdings.owner(pod):
+            by_owner[f"{owner} in {pod['metadata']['namespace']}"] += 1
+        else:
+            names.append(resources.title(pod))
+    names += [f"{count} {'Pod' if count == 1 else 'Pods'} of {owner}" for owner, count in sorted(by_owner.items())]
+    return short_list([*names, *found.outside.names], 4) or "no workload"
 
 
 @dataclass(frozen=True)
@@ -41,7 +56,7 @@ class StepPlan:
         if self.is_blocked:
             lines.append(f"  In the way - {found.jobs}. {found.outside.fix}")
         else:
-            lines.append(f"  It stops - {found.jobs or 'no work'}")
+            lines.append(f"  It stops - {describe_stopped(found)}")
         if losses := eviction.describe_data_loss(found.work):
             lines.append(f"  Lost for good - {losses}")
         return lines

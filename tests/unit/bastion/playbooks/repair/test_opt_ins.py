@@ -124,3 +124,13 @@ def test_a_code_that_asks_only_for_another_run_of_the_job_gets_no_step(play, run
         assert [entry["remedy"] for entry in done.result["bad_chips"]] == ["rerun"]
 
     play(story)
+
+
+def test_the_plan_counts_the_pods_that_it_evicts_and_names_the_data_that_they_lose(play, run):
+    def story(fleet):
+        fleet.start_job_with_data("a")
+        fleet.chip_fails("a")
+        return run(fleet, "repair").result["summary"]
+
+    stops, loses = [line for line in play(story) if line.startswith(("  It stops", "  Lost for good"))]
+    assert (stops, "checkpoints" in loses) == ("  It stops - 1 Pod of Job/job-a in vision", True)
