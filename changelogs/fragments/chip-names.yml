@@ -8,3 +8,4 @@ minor_changes:
     The alerts ``AscendChipUnhealthy`` and ``AscendChipWarning`` name the chip by its physical id, with its card's serial number.
     Copy ``examples/prometheus-rules.yml`` again to get this.
   - The plan of ``repair`` says how many Pods of each owner it evicts.
+  - After a card is swapped, ``repair`` gives the new and the old serial number, also as ``new_cards`` in ``repair.json``.

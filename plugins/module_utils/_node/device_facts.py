@@ -38,6 +38,8 @@ class DeviceFacts:
     is_stuck: bool = False
     # No chip can be judged yet, and `smi_error` says so.
     is_booting: bool = False
+    # By the card's number, what site or repair has last recorded.
+    recorded_serials: dict[str, str] = field(default_factory=dict)
 
 
 def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
@@ -85,4 +87,5 @@ def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DE
         new_cards,
         is_stuck,
         is_booting,
+        recorded_serials=recorded,
     )

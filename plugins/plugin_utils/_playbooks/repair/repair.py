@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils._base import commands
+from ....module_utils._base import commands, wire
 from ....module_utils._base.errors import AscendError, Code, NodeUnreachable
 from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.driver_install import await_chips
@@ -31,7 +31,7 @@ from ..._core.waiting import wait_aloud
 from ..._data import Json
 from ..._results import outcome, publishing
 from ..._roles.shared import npu_inspection
-from . import dead_cards, decision, evidence, opt_ins, repair_summary, step_plans
+from . import dead_cards, decision, evidence, new_cards, opt_ins, repair_summary, step_plans
 from .diagnosis import Diagnosis, diagnose, does_plugin_reset
 from .execution import NodeRepair
 from .step_plans import StepPlan
@@ -73,6 +73,7 @@ def run(host: Host) -> Json:
         "state": state.value,
         "found": [fault.data(name) for fault in diagnosis.faults],
         "bad_chips": [fault.data(name) for fault in result.diagnosis.faults],
+        "new_cards": wire.dump(new_cards.find(diagnosis.facts)),
         "evidence": archive["path"] if archive else None,
         "detail": " ".join(result.lines),
         "is_failure": state in (RepairState.DEFERRED, RepairState.NOT_MENDED),
@@ -80,7 +81,10 @@ def run(host: Host) -> Json:
     code = Code.DEFERRED if state == RepairState.DEFERRED else Code.NOT_DONE
     reason = outcome.failure(code, f"{name} - {state}. {data['detail']}".strip())
     outcome.set_verdict(host, host.name, reason if data["is_failure"] else None)
-    return publishing.published(host, "repair", data, [*lines, *result.lines, f"{name} - {state}"])
+    lines += result.lines
+    if state == RepairState.MENDED:
+        lines.append(f"Next - {commands.on(host.name, 'verify')} updates the report, chips.csv and the alerts.")
+    return publishing.published(host, "repair", data, [*lines, f"{name} - {state}"])
 
 
 def _repair_or_plan(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive: Json | None) -> RepairResult:

@@ -7,7 +7,7 @@ from ..._chips.lookup import answer_lines, device_pods
 from ..._chips.lookup.node_query import NodeReply
 from ..._core.host import Host
 from ..._data import dig
-from . import dead_cards, opt_ins
+from . import dead_cards, new_cards, opt_ins
 from .decision import ACTIONS, NEEDS_VENDOR
 from .diagnosis import Diagnosis
 from .execution import NodeRepair
@@ -15,7 +15,7 @@ from .step_plans import StepPlan
 
 
 def diagnosis_lines(host: Host, diagnosis: Diagnosis) -> list[str]:
-    """Describe each bad chip, with its card and its Pods."""
+    """Describe each bad chip, with its card and its Pods, and each new card."""
     users = device_pods.answer(diagnosis.cluster_facts, NodeReply(diagnosis.facts), "")
     lines = []
     for step in diagnosis.steps:
@@ -29,7 +29,7 @@ def diagnosis_lines(host: Host, diagnosis: Diagnosis) -> list[str]:
     if not lines:
         subject = "that chip is not" if host.settings.ascend_device else "no chip is"
         lines.append(f"{diagnosis.name} - {subject} unhealthy or withheld.")
-    return lines
+    return lines + [f"{diagnosis.name} - {card}" for card in new_cards.find(diagnosis.facts)]
 
 
 def advice_lines(host: Host, diagnosis: Diagnosis) -> list[str]:

@@ -104,7 +104,8 @@ def test_a_broken_card_that_nothing_withholds_keeps_the_node_cordoned_until_it_i
         node.sick = {}
         assert run(fleet, "repair", **RESET, ascend_device="0").states == {"a": "not mended"}
         assert fleet.standing("a") == HELD
-        node.device_facts = lambda **asked: but(facts(**asked), serials={"0": "SN0", "1": "new"}, new_cards=[1])
+        swap = {"serials": {"0": "SN0", "1": "new"}, "new_cards": [1], "recorded_serials": {"1": "SN1"}}
+        node.device_facts = lambda **asked: but(facts(**asked), **swap)
         assert (run(fleet, "repair", **RESET).states, fleet.standing("a")) == ({"a": "mended"}, IN_SERVICE)
 
     play(story)
@@ -159,3 +160,20 @@ def test_a_killed_repair_is_finished_with_one_reset_and_one_reboot(play, run, tm
         assert (node.resets, node.boots, fleet.standing("a")) == (1, 2, IN_SERVICE)
 
     play(story)
+
+
+def test_a_new_card_is_named_with_both_serial_numbers(play, run):
+    def story(fleet):
+        node, facts = fleet.nodes["a"], fleet.nodes["a"].device_facts
+        swap = {"serials": {"0": "SN0", "1": "NEW"}, "new_cards": [1], "recorded_serials": {"0": "SN0", "1": "OLD"}}
+        node.device_facts = lambda **asked: but(facts(**asked), **swap)
+        return run(fleet, "repair", **RESET).result
+
+    result = play(story)
+    card = {"physical_ids": [1], "npu_id": 1, "bus_id": "0000:C1:00.0", "serial": "NEW", "old_serial": "OLD"}
+    assert (result["state"], result["new_cards"]) == ("mended", [card])
+    assert (
+        "a - The card of chip 1 is new (serial number NEW, PCI address 0000:C1:00.0). It replaces OLD."
+        in result["summary"]
+    )
+    assert any("npuops.ascend.verify --limit a" in line for line in result["summary"])
