@@ -9,3 +9,4 @@ minor_changes:
     Copy ``examples/prometheus-rules.yml`` again to get this.
   - The plan of ``repair`` says how many Pods of each owner it evicts.
   - After a card is swapped, ``repair`` gives the new and the old serial number, also as ``new_cards`` in ``repair.json``.
+  - For a bad chip, the checks ``chips.health`` and ``node.resources`` both suggest ``repair``.

@@ -89,7 +89,7 @@ def health(chips: list[Chip], codes: dict[Chip, str], serials: dict[int, str], a
     status = WARN if all(chip.health == "Warning" for chip in unhealthy) else FAIL
     if status == WARN and not are_levels_true:
         status, detail = UNKNOWN, f"{detail}. This driver runs without its severity table, so the fault may be worse"
-    return Check("chips.health", status, f"{detail}.", f"{commands.FIND_UNHEALTHY} names its Pods and the cure.")
+    return Check("chips.health", status, f"{detail}.", f"{commands.FIND_UNHEALTHY} names its workloads and the cure.")
 
 
 def device_nodes(family: str, chips: list[Chip]) -> Check:

@@ -99,7 +99,7 @@ class ChipFault:
         return "The device plugin withholds it." if self.is_withheld else "The device plugin still offers it to Pods."
 
     def suggested_fix(self, node: str) -> str:
-        repair, evidence = (commands.playbook(name, ascend_node=node) for name in ("repair", "evidence"))
+        repair = commands.playbook("repair", ascend_node=node)
         insist = commands.playbook("repair", ascend_node=node, ascend_repair_insist=True)
         return {
             Remedy.NOTHING: "It needs no repair.",
@@ -107,8 +107,8 @@ class ChipFault:
             Remedy.FREE: f"Isolation outlasts a reset and a reboot. {repair} says how to lift it.",
             Remedy.RESET: f"It needs a reset. {repair} says whose work that would stop.",
             Remedy.REBOOT: f"It needs a reboot. {repair} says whose work that would stop.",
-            Remedy.ASK: f"We know of no cure. {evidence} gathers what the vendor's support asks for.",
-            Remedy.REPLACE: f"No reset cures it: the card must be replaced. {evidence} gathers what the vendor's support asks for.",
+            Remedy.ASK: f"We know of no cure. {repair} names the card, and gathers the evidence for the vendor's support.",
+            Remedy.REPLACE: f"No reset cures it: the card must be replaced. {repair} names the card, and gathers the evidence for the vendor's support.",
         }[self.remedy]
 
     def data(self, node: str) -> Json:

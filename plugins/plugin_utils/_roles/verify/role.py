@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from ....module_utils._base import wire
-from ....module_utils._base.check import FAIL, Check
+from dataclasses import replace
+
+from ....module_utils._base import commands, wire
+from ....module_utils._base.check import FAIL, PASS, Check
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
 from ..._chips.usage.holdings import with_holders
@@ -31,6 +33,14 @@ def _standalone_checks(host: Host, verified: Verification, state: HostState) -> 
     if claim_record.is_held(claimed):
         return [cluster_checks.claim_check(claimed, host.name)]
     return [container_probe.check_host(host, verified, state.probe)] if verified.node.has_engine else []
+
+
+def _with_repair_fix(host: Host, check: Check) -> Check:
+    """Send the user from a bad chip to repair. A node's own reply may not suggest that command: see outside_text.py."""
+    if check.id != "chips.health" or check.status == PASS:
+        return check
+    repair = commands.playbook("repair", ascend_node=host.name)
+    return replace(check, fix=f"{repair} says what cures it, and which workloads that would stop.")
 
 
 def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | None = None) -> list[Json]:
@@ -62,7 +72,11 @@ class VerifyRole(Role):
         verified = npu_verification.keep(host, answers)
         part = Part(is_planned=True)
         if result := verified.result:
-            part = Part(result.checks, chips=_chips(result), versions=_versions(result))
+            part = Part(
+                [_with_repair_fix(host, check) for check in result.checks],
+                chips=_chips(result),
+                versions=_versions(result),
+            )
             if not host.settings.ascend_kubernetes:
                 part.checks += _standalone_checks(host, result, answers.of(host_state))
         outcome.record(host, self.name, verified.machine, part)
