@@ -105,8 +105,8 @@ class ChipFault:
             Remedy.NOTHING: "It needs no repair.",
             Remedy.RERUN: f"Run its job again. If the code stays, {insist} plans a reset.",
             Remedy.FREE: f"Isolation outlasts a reset and a reboot. {repair} says how to lift it.",
-            Remedy.RESET: f"It needs a reset. {repair} says whose work that would stop.",
-            Remedy.REBOOT: f"It needs a reboot. {repair} says whose work that would stop.",
+            Remedy.RESET: f"It needs a reset. {repair} says which workloads that would stop.",
+            Remedy.REBOOT: f"It needs a reboot. {repair} says which workloads that would stop.",
             Remedy.ASK: f"We know of no cure. {repair} names the card, and gathers the evidence for the vendor's support.",
             Remedy.REPLACE: f"No reset cures it: the card must be replaced. {repair} names the card, and gathers the evidence for the vendor's support.",
         }[self.remedy]

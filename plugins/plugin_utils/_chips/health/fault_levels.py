@@ -46,6 +46,14 @@ OUR_TABLE = {
 }
 CLUSTER, PLUGIN, OURS, SEVERITY = "the cluster's table", "the device plugin", "our table", "npu-smi's severity"
 NO_TABLE = "default, since no table has it"
+# The sources above stand in JSON. Messages use these words.
+SOURCE_PHRASES = {
+    CLUSTER: "from the cluster's fault table",
+    PLUGIN: "from the device plugin",
+    OURS: "from this collection's list of common codes",
+    SEVERITY: "assumed from npu-smi's severity",
+    NO_TABLE: "assumed, since no table has this code",
+}
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,8 @@ class Rating:
         return REMEDIES[self.level]
 
     def __str__(self) -> str:
-        return f"code {self.code} ({'; '.join(filter(None, (self.meaning, f'{self.level} by {self.source}')))})"
+        level = f"level {self.level}, {SOURCE_PHRASES[self.source]}"
+        return f"code {self.code} ({self.meaning}; {level})" if self.meaning else f"code {self.code} ({level})"
 
 
 def normalize(code: str) -> str:

@@ -93,7 +93,7 @@ def earlier_replacement(fault: ChipFault, attempts: list[Attempt]) -> Step | Non
     """
     for attempt in attempts:
         if attempt.step == Remedy.REPLACE and not attempt.has_cured and attempt.serial and _is_about(attempt, fault):
-            return Step(fault, Remedy.REPLACE, f"This very card was found on {_date(attempt)} to need replacing.")
+            return Step(fault, Remedy.REPLACE, f"This card was already found on {_date(attempt)} to need replacing.")
     return None
 
 
@@ -132,9 +132,11 @@ def _describe_relapse(fault: ChipFault, cures: list[Attempt]) -> str:
         if fault.is_isolated or set(cure.codes) & set(fault.codes) or not (cure.codes or fault.codes)
     ]
     if alike:
-        return f"The fault is back after a {alike[-1].step.replace('free', 'freeing')} on {_date(alike[-1])}."
+        last = alike[-1]
+        cure = "its isolation was lifted" if last.step == Remedy.FREE else f"a {last.step}"
+        return f"The fault is back after {cure} on {_date(last)}."
     count = sum(cure.step != Remedy.FREE for cure in cures)
-    return f"It has been reset or rebooted {count} times of late." if count >= MOST_CURES else ""
+    return f"It has been reset or rebooted {count} times recently." if count >= MOST_CURES else ""
 
 
 def _date(attempt: Attempt) -> str:

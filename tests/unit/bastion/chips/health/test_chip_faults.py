@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import chip_faults
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.fault_levels import SOURCE_PHRASES
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginViews, view_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import answer_lines, device_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
@@ -37,7 +38,8 @@ def fault(sick, table=None, **plugin):
 def test_a_codes_level_comes_from_the_best_source_which_is_named(sick, table, by_plugin, source, remedy):
     found = fault(sick, table, levels={0: {sick.split()[1]: by_plugin}})
     assert found.remedy == remedy
-    assert f"by {source})" in found.symptoms
+    assert found.data("npu-1")["faults"][0]["source"] == source
+    assert f"{SOURCE_PHRASES[source]})" in found.symptoms
 
 
 @pytest.mark.parametrize(
