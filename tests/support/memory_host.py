@@ -87,7 +87,7 @@ class MemoryHost(Host):
     def environment(self):
         return {"KUBECONFIG": ""}
 
-    def as_typed(self, value):
+    def add_cli_options(self, value):
         return value
 
     def warn(self, message):

@@ -66,7 +66,7 @@ class Action(ActionBase):  # type: ignore[misc]
         return {
             "changed": host.changed,
             **{key: value for key, value in extras.items() if value},
-            **host.as_typed(result),
+            **host.add_cli_options(result),
         }
 
 

@@ -11,7 +11,7 @@ from ansible.module_utils.common.yaml import yaml_dump, yaml_load
 from ansible.parsing.splitter import parse_kv
 
 from .._data import plain
-from .._settings.invocation import Withheld, carried, may_hold_secret
+from .._settings.invocation import SecretOption, may_hold_secret, repeatable
 from . import ssh_arguments
 
 # By Ansible's name for each: its flag, and the setting that is its default.
@@ -45,21 +45,21 @@ def _variables(given: str) -> Iterator[str]:
         variables = plain(yaml_load(given) if given.startswith("{") else parse_kv(given))
     except Exception:  # A value with one of Ansible's own tags, such as !vault.
         return
-    for name, value in carried(variables).items():
+    for name, value in repeatable(variables).items():
         if isinstance(value, (str, int)) and re.fullmatch(r"[\w./:@+,%~-]*", str(value)):
             yield f"{name}={value}"
         else:
             yield yaml_dump({name: value}, default_flow_style=True, width=1 << 20).strip()
 
 
-def _option(name: str, flag: str, value: str) -> list[str | Withheld]:
+def _option(name: str, flag: str, value: str) -> list[str | SecretOption]:
     if may_hold_secret(value) or (name.startswith("ssh_") and not ssh_arguments.are_harmless(value)):
-        return [Withheld(LONG_FLAGS.get(flag, flag), name.upper())]
+        return [SecretOption(LONG_FLAGS.get(flag, flag), name.upper())]
     return [f"{flag}={value}"] if value.startswith("-") else [flag, value]
 
 
-def options(given: Mapping[str, Any]) -> list[str | Withheld]:
-    words: list[str | Withheld] = []
+def options(given: Mapping[str, Any]) -> list[str | SecretOption]:
+    words: list[str | SecretOption] = []
     for name, (flag, setting) in WITH_VALUES.items():
         values = _listed(given.get(name))
         for value in values if values != _listed(getattr(constants, setting, None)) else []:

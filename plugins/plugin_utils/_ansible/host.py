@@ -26,7 +26,7 @@ from .._data import Json, plain, printable
 from .._kube import credentials
 from .._settings.invocation import Invocation
 from .._settings.settings import Settings
-from .._text.outside_text import inert
+from .._text.outside_text import without_backticks
 from . import command_line, stdout
 
 REBOOT_SECONDS = 1800
@@ -37,9 +37,9 @@ P = ParamSpec("P")
 UPLOAD_FOLDER = Slot("upload-folder", str)
 
 
-def _said_by(error: AnsibleError) -> str:
+def _message_of(error: AnsibleError) -> str:
     """Without the lines that ssh adds when it is verbose. They repeat its proxy command, which may have a password."""
-    return inert(re.sub(r"debug\d: .*\n?", "", str(error)).strip())
+    return without_backticks(re.sub(r"debug\d: .*\n?", "", str(error)).strip())
 
 
 def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable[Concatenate[AnsibleHost, P], T]:
@@ -50,10 +50,10 @@ def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable
         except AnsibleConnectionFailure as error:
             # Without its address, the nodes of a dead rack have one cause, and so one line in a summary.
             address = re.escape(str(host.variable("ansible_host") or host.name))
-            said = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", _said_by(error))
+            said = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", _message_of(error))
             raise NodeUnreachable(said[:300]) from error
         except AnsibleError as error:
-            raise NodeUnusable(_said_by(error)[:300]) from error
+            raise NodeUnusable(_message_of(error)[:300]) from error
 
     return translated
 
@@ -145,12 +145,12 @@ class AnsibleHost(Host):
             kubectl = credentials.kubectl_command(kubeconfig, self.settings.ascend_context, os.environ | of_task)
         return Invocation(command_line.options(context.CLIARGS), context.CLIARGS.get("subset") or "", kubectl)
 
-    def as_typed(self, value: T) -> T:
+    def add_cli_options(self, value: T) -> T:
         completed: T = self._invocation.complete(value) if "`" in str(value) else value
         return completed
 
     def warn(self, message: str) -> None:
-        Display().warning(printable(self.as_typed(message)))
+        Display().warning(printable(self.add_cli_options(message)))
 
     def say(self, message: str) -> None:
         if stdout.callback() is not stdout.Callback.OTHER and not self._action._task.no_log:
@@ -164,7 +164,12 @@ class AnsibleHost(Host):
     def show_change(self, what: str, before: str, after: str) -> None:
         self.changed = True
         self.diffs.append(
-            {"before_header": what, "after_header": what, "before": _ended(before), "after": _ended(after)}
+            {
+                "before_header": what,
+                "after_header": what,
+                "before": _with_newline(before),
+                "after": _with_newline(after),
+            }
         )
 
     @_as_our_errors
@@ -193,7 +198,7 @@ class AnsibleHost(Host):
         said = self._action._low_level_execute_command(f"{shlex.quote(str(interpreter))} -V", sudoable=False)
         version = re.search(r"Python (\d+)\.(\d+)", said["stdout"] + said["stderr"])
         lines = f"{result.get('module_stdout', '')}\n{result.get('module_stderr', '')}".strip().splitlines()
-        words = inert(f"{plain(result.get('msg', ''))} {lines[-1][:300] if lines else ''}")
+        words = without_backticks(f"{plain(result.get('msg', ''))} {lines[-1][:300] if lines else ''}")
         detail = f"Ansible could not run its module on the node: {words}"
         if version and (int(version[1]), int(version[2])) < (3, 9):
             fix = "Nodes need Python 3.7 or later. ansible-core 2.16 and 2.17 run on 3.7, 2.18 and 2.19 on 3.8; newer ones need 3.9."
@@ -211,7 +216,7 @@ class AnsibleHost(Host):
             )
             if done["rc"]:
                 raise AscendError(
-                    f"Cannot make {setting} on the node: {inert(done['stderr'].strip())}",
+                    f"Cannot make {setting} on the node: {without_backticks(done['stderr'].strip())}",
                     "Free some space, or set remote_tmp.",
                 )
             folder = plain(done["stdout"]).strip().splitlines()[-1]
@@ -254,7 +259,7 @@ class AnsibleHost(Host):
         result = reboot.run(task_vars=self._variables)
         if result.get("failed"):
             raise AscendError(
-                f"The node did not come back from its reboot: {inert(str(result.get('msg')))}",
+                f"The node did not come back from its reboot: {without_backticks(str(result.get('msg')))}",
                 "Look at its console.",
                 impact=Impact.UNKNOWN,
             )
@@ -275,5 +280,5 @@ class AnsibleHost(Host):
             os._exit(0)
 
 
-def _ended(text: str) -> str:
+def _with_newline(text: str) -> str:
     return text if not text or text.endswith("\n") else text + "\n"

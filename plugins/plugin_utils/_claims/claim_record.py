@@ -121,7 +121,7 @@ def record_of(node: Json) -> ClaimRecord | None:
         if found := kube_nodes.annotation(node, ANNOTATION):
             # A host's own claim reaches the bastion verbatim.
             return wire.load(
-                ClaimRecord, json.loads(outside_text.inert_json(json.dumps(with_rollback_reason(found)).encode()))
+                ClaimRecord, json.loads(outside_text.clean_json(json.dumps(with_rollback_reason(found)).encode()))
             )
     return ClaimRecord(purpose=Purpose.UNKNOWN)
 

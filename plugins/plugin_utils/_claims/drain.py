@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ...module_utils._chips.in_use import Question, Use
 from .._chips.usage import activity, questions
 from .._core.host import Host
-from .._core.waiting import wait_aloud
+from .._core.waiting import wait_with_progress
 from .._kube import eviction
 from . import daemon_pause, occupancy
 from .claim import Claim
@@ -73,7 +73,7 @@ class Drainer:
         if found.is_busy and (seconds := self.consent.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
             # The wait may last for days.
-            wait_aloud(
+            wait_with_progress(
                 self.host.say,
                 found.jobs,
                 lambda: self.why_stop() or not self._look(question, may_lag=True).is_busy,
@@ -155,7 +155,7 @@ class Drainer:
                 held_off = daemon_pause.owners(found.daemons)
             return [*map(str, found.holders), *self.orchestrator.stop_daemons(found.daemons)]
 
-        if not wait_aloud(
+        if not wait_with_progress(
             self.host.say, "the driver to be let go", lambda: not holders(), self.host.settings.ascend_eviction_timeout
         ):
             raise Blocked(f"The driver is still held by {', '.join(holders())}.")

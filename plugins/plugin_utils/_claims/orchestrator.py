@@ -12,7 +12,7 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._node import standalone
 from .._chips.usage import activity
 from .._core.host import Host
-from .._core.waiting import wait_aloud
+from .._core.waiting import wait_with_progress
 from .._data import Json, dig
 from .._kube import eviction, nodes
 from .._kube.client import NODE, POD, ApiError, Cluster
@@ -112,7 +112,7 @@ class Kubernetes:
                 return nodes.is_ready(node) and dig(node, "status", "nodeInfo", "bootID") != old_boot
             return False
 
-        if not wait_aloud(host.say, "the Node to be Ready", is_back, seconds):
+        if not wait_with_progress(host.say, "the Node to be Ready", is_back, seconds):
             raise AscendError(
                 f"The Node is not Ready {seconds} s after its reboot.", "See the kubelet's log.", "It stays cordoned."
             )

@@ -6,7 +6,7 @@ from ...module_utils._base.errors import short_list
 from ...module_utils._node.pending_work import coming_shutdown, running_tasks
 from .._core.calls import call
 from .._core.host import Host
-from .._core.waiting import wait_aloud
+from .._core.waiting import wait_with_progress
 from .claim import Claim
 from .drain import Deferred
 
@@ -37,5 +37,5 @@ def require_none(host: Host, claim: Claim, seconds: float = 0) -> None:
         found = obstacle(host, claim)
         return not found
 
-    if not wait_aloud(host.say, "a task or a reboot that is still pending", is_clear, seconds):
+    if not wait_with_progress(host.say, "a task or a reboot that is still pending", is_clear, seconds):
         raise Deferred(found)

@@ -13,7 +13,7 @@ from .._settings.variables import checked
 from .._text import outside_text
 from .calls import Answers, Call, P, R, call
 from .store import RunStore
-from .waiting import wait_aloud
+from .waiting import wait_with_progress
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Host(Protocol):
     def environment(self) -> dict[str, str]:
         """The task's `environment` keyword."""
 
-    def as_typed(self, value: T) -> T:
+    def add_cli_options(self, value: T) -> T:
         """Give the commands that a text or JSON suggests the user's own options, such as the inventory."""
 
     def warn(self, message: str) -> None: ...
@@ -101,7 +101,7 @@ class Host(Protocol):
 
     def warn_of_misspellings(self) -> None:
         """For a playbook that only reads."""
-        for message in spelling.doubts(self._names_to_check()):
+        for message in spelling.warnings(self._names_to_check()):
             self.warn(message)
 
     def refuse_misspellings(self) -> None:
@@ -133,7 +133,7 @@ class Host(Protocol):
         """Wait until no chip is still booting, for at most npu_driver_chip_wait."""
         seconds = self.settings.npu_driver_chip_wait
         self.say(f"waiting up to {seconds} s for the chips, which are still booting")
-        wait_aloud(self.say, "the chips", lambda: not self.run(is_booting, seconds), seconds)
+        wait_with_progress(self.say, "the chips", lambda: not self.run(is_booting, seconds), seconds)
 
     def ask(self, calls: list[Call]) -> Answers:
         """Run several reading operations in one round trip. A call that several roles make runs once."""
@@ -146,7 +146,7 @@ class Host(Protocol):
             replies = self._exchange_with_chips_up(list(distinct.values()))
         else:
             replies = self.exchange(list(distinct.values())) if distinct else []
-        return Answers(dict(zip(distinct, map(outside_text.inert_reply, replies), strict=True)))
+        return Answers(dict(zip(distinct, map(outside_text.clean_reply, replies), strict=True)))
 
     def run(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run one operation on the node."""

@@ -30,7 +30,7 @@ class Problems:
             self.errors.append(AscendError(detail, fix))
 
     @contextlib.contextmanager
-    def gathered(self) -> Iterator[None]:
+    def collecting(self) -> Iterator[None]:
         try:
             yield
         except (AscendError, OSError) as caught:

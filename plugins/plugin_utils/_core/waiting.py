@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
-FIRST_WORD_SECONDS = 10.0
+FIRST_PROGRESS_SECONDS = 10.0
 LONGEST_SILENCE_SECONDS = 600
 
 
@@ -20,13 +20,13 @@ def wait_until(attempt: Callable[[], T], seconds: float, longest_pause: float = 
     return result
 
 
-def wait_aloud(
+def wait_with_progress(
     say: Callable[[str], None], what: str, attempt: Callable[[], T], seconds: float, longest_pause: float = 3
 ) -> T:
     """Like wait_until. A wait that lasts says what it is for and how long is left, less often as time passes."""
-    started, due = time.monotonic(), FIRST_WORD_SECONDS
+    started, due = time.monotonic(), FIRST_PROGRESS_SECONDS
 
-    def attempt_aloud() -> T:
+    def attempt_and_report() -> T:
         nonlocal due
         result, waited = attempt(), time.monotonic() - started
         if not result and due <= waited < seconds:
@@ -34,4 +34,4 @@ def wait_aloud(
             due = waited + min(2 * waited, LONGEST_SILENCE_SECONDS)
         return result
 
-    return wait_until(attempt_aloud, seconds, longest_pause)
+    return wait_until(attempt_and_report, seconds, longest_pause)

@@ -18,7 +18,7 @@ from typing import Any
 from ...module_utils._base.errors import AscendError, Code, Impact
 from ...module_utils._system import files
 from .._data import Json, dig, library
-from .._text.outside_text import inert, inert_json
+from .._text.outside_text import clean_json, without_backticks
 from . import credentials
 from .credentials import Source
 
@@ -165,8 +165,8 @@ class Cluster:
                 raise ApiError(
                     0, {}, f"The certificate of the API server at {self.server} is not trusted: {error}.", fix
                 ) from None
-            return 0, {"message": inert(str(error.__cause__ or error))}, 0
-        content = inert_json(answer.data)
+            return 0, {"message": without_backticks(str(error.__cause__ or error))}, 0
+        content = clean_json(answer.data)
         try:
             data = json.loads(content)
         except ValueError:

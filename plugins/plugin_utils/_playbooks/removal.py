@@ -74,7 +74,7 @@ def _removal_context(host: Host, node: Inspection, pods: list[Json] | None, prob
     leaving = [pod for pod in pods or [] if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
     context = RemovalContext(node, pods, leaving if host.is_in("ascend_nodes") else [])
     for role in every_role():
-        with problems.gathered():
+        with problems.collecting():
             role.check_removal(host, context, problems)
     problems.refuse_if_any()
     return context

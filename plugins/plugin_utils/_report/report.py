@@ -59,8 +59,11 @@ def _mark_unasked(host: Host) -> None:
                     ]
 
 
-def _as_typed(host: Host, checks: list[Check]) -> list[Check]:
-    return [replace(check, detail=host.as_typed(check.detail), fix=host.as_typed(check.fix)) for check in checks]
+def _with_cli_options(host: Host, checks: list[Check]) -> list[Check]:
+    return [
+        replace(check, detail=host.add_cli_options(check.detail), fix=host.add_cli_options(check.fix))
+        for check in checks
+    ]
 
 
 def _node_entry(host: Host, found: Outcome) -> NodeEntry:
@@ -72,7 +75,7 @@ def _node_entry(host: Host, found: Outcome) -> NodeEntry:
     ]
     if any(part.is_planned for part in parts):
         checks.append(replace(NODE_PLANNED, detail=", ".join(found.to_change) or "as the tasks above say"))
-    checks = _as_typed(host, checks or [NOT_REACHED])
+    checks = _with_cli_options(host, checks or [NOT_REACHED])
     versions = {name: version for part in parts for name, version in part.versions.items()}
     return NodeEntry(overall(checks), checks, [chip for part in parts for chip in part.chips], versions)
 
@@ -116,7 +119,7 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
     report = Report(
         **stamp(),
         nodes=nodes,
-        cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _as_typed(host, checks)),
+        cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _with_cli_options(host, checks)),
     )
     report, where, unsaved = (report, [], None) if host.check_mode else _save(host, report)
     is_planned = setup.is_planned or any(map(summary.is_planned, nodes.values()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...module_utils._base.errors import AscendError, Code
 from .._core.host import Host
 from .._data import Json
-from .._text.outside_text import inert
+from .._text.outside_text import without_backticks
 
 LONGEST = 300
 
@@ -20,7 +20,7 @@ def _failed_results(host: Host) -> list[Json]:
 
 
 def _one_line(text: object) -> str:
-    return " ".join(inert(str(text or "")).split())
+    return " ".join(without_backticks(str(text or "")).split())
 
 
 def cause(host: Host) -> str:

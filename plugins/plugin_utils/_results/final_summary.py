@@ -74,7 +74,7 @@ def _save(host: Host, playbook: str, lines: list[str]) -> None:
 def show(host: Host, playbook: str, lines: list[str], title: str = "") -> Json:
     """Print and save the summary, and return it as the task's result. With a `title`, list each host's state too."""
     outcomes = {name: outcome.of(host, name) for name in host.play_hosts()}
-    lines = lines + host.as_typed(_state_lines(title, outcomes) if title else _stop_lines(outcomes))
+    lines = lines + host.add_cli_options(_state_lines(title, outcomes) if title else _stop_lines(outcomes))
     _forget_shown(host, outcomes)
     if lines:
         host.show(lines)

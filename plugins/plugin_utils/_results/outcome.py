@@ -239,7 +239,7 @@ def record_rescued(host: Host, is_of_cluster: bool) -> None:
         return
     with edited(host, CLUSTER) as found:
         for problem in problems:
-            stored = [host.as_typed(printable(check.detail)) for check in found.errors]
+            stored = [host.add_cli_options(printable(check.detail)) for check in found.errors]
             is_list_of_stored = problem.code is Code.SEVERAL and stored
             if problem.detail not in stored and not is_list_of_stored:
                 found.errors += as_checks(CLUSTER_FAILED, problem)

@@ -51,11 +51,11 @@ def with_summary(answer: Json, lines: list[str]) -> Json:
     return answer | {"summary": [printable(line).replace("\n", " ") for line in lines]}
 
 
-def published(host: Host, name: str, answer: Json, lines: list[str], folder: ReportFolder | None = None) -> Json:
+def publish(host: Host, name: str, answer: Json, lines: list[str], folder: ReportFolder | None = None) -> Json:
     """Give a playbook's answer as a task's result and as a file. The summary also tells the earlier errors of `folder`."""
     if host.check_mode:
         return with_summary(answer, lines)
     folder = folder or ReportFolder.of(host)
-    save(host, folder, name, stamp() | host.as_typed(answer))
+    save(host, folder, name, stamp() | host.add_cli_options(answer))
     where = not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]
     return with_summary(answer, lines + not_read(folder) + where)

@@ -29,7 +29,7 @@ def check_variables(host: Host, roles: list[Role]) -> None:
     problems = Problems()
     problems.errors += host.settings.problems(role.ansible_name for role in roles)
     for role in roles:
-        with problems.gathered():
+        with problems.collecting():
             role.check_variables(host, problems)
     problems.refuse_if_any()
 
@@ -72,7 +72,7 @@ def plan(host: Host, role_names: list[str]) -> Json:
         reads = [read for role in converged for read in role.plan_reads(host)]
         planning = Planning(host.ask(reads + _check_reads(host, checked)), Problems())
         for role in converged:
-            with planning.problems.gathered():
+            with planning.problems.collecting():
                 if todo := role.plan(host, planning):
                     planning.todo[role.name] = todo
         if planning.todo and not role_names and host.is_in("ascend_nodes") and inspect not in planning.answers.replies:

@@ -21,7 +21,7 @@ from .._claims.orchestrator import READY_SECONDS
 from .._claims.ownership import withdraw
 from .._claims.placeholder import Held
 from .._core.host import Host
-from .._core.waiting import wait_aloud
+from .._core.waiting import wait_with_progress
 from .._kube import daemon_set
 from .._kube.client import ApiError
 from .._roles.driver import chip_wait
@@ -114,7 +114,7 @@ class ClaimedNode:
             except NodeUnreachable:
                 seconds = READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
                 self.host.say("waiting for SSH")
-                if not attempts_left or not wait_aloud(self.host.say, "SSH", answers, seconds):
+                if not attempts_left or not wait_with_progress(self.host.say, "SSH", answers, seconds):
                     raise
 
     def _prove(self, expected: Expected) -> HealthResult:

@@ -80,4 +80,4 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
         lines.append(AFTER_ROLLBACK)
     elif not states.issubset(accepted):
         lines.append(RUN_AGAIN)
-    return publishing.published(host, playbook, data, lines)
+    return publishing.publish(host, playbook, data, lines)

@@ -15,7 +15,7 @@ COMMAND = re.compile(rf"`(?:{re.escape(PLAYBOOK)}(?P<name>\w+)|{KUBECTL}(?!--))(
 # These work on all hosts unless they are told otherwise, so they keep the user's --limit.
 FOR_THE_SAME_HOSTS = ("site", "verify", "upgrade", "maintain")
 # A consent or a subject is for one run, and a URL may hold a password.
-NOT_CARRIED = (
+NOT_REPEATED = (
     r"ascend_(allow_.*|evict|assume_idle|forget_nodes|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
     r"|.*_(force|replace|prune)_.*|.*_(url|again)"
 )
@@ -29,30 +29,30 @@ def may_hold_secret(value: Any) -> bool:
     return bool(re.search(SECRET, str(value)))
 
 
-def carried(variables: Mapping[str, Any]) -> dict[str, Any]:
+def repeatable(variables: Mapping[str, Any]) -> dict[str, Any]:
     """Of the variables on a command line, those of ours that describe the fleet."""
     return {
         name: value
         for name, value in variables.items()
-        if name in SPEC and not re.fullmatch(NOT_CARRIED, name) and not may_hold_secret(value)
+        if name in SPEC and not re.fullmatch(NOT_REPEATED, name) and not may_hold_secret(value)
     }
 
 
 @dataclass(frozen=True)
-class Withheld:
+class SecretOption:
     """An option whose value may be secret. The command takes it from a shell variable, and does not run without."""
 
     flag: str
     variable: str
 
 
-def _for_shell(word: str | Withheld) -> str:
-    return f'{word.flag}="${{{word.variable}:?}}"' if isinstance(word, Withheld) else shlex.quote(word)
+def _for_shell(word: str | SecretOption) -> str:
+    return f'{word.flag}="${{{word.variable}:?}}"' if isinstance(word, SecretOption) else shlex.quote(word)
 
 
 @dataclass(frozen=True)
 class Invocation:
-    ansible: list[str | Withheld] = field(default_factory=list)
+    ansible: list[str | SecretOption] = field(default_factory=list)
     limit: str = ""
     # The program and its options.
     kubectl: list[str] = field(default_factory=lambda: ["kubectl"])

@@ -108,6 +108,6 @@ class Settings(Variables):
     def engine_preference(self) -> EnginePreference:
         return EnginePreference(self.npu_runtime_engine, self.ascend_kubernetes)
 
-    def but(self, **overrides: str) -> Settings:
+    def with_overrides(self, **overrides: str) -> Settings:
         """Return a copy in which these variables have other values."""
         return Settings(lambda name: overrides[name] if name in overrides else self._lookup(name))

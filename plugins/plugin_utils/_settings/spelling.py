@@ -91,7 +91,7 @@ def _warning(name: str) -> str | None:
     return None
 
 
-def doubts(names: Collection[str]) -> list[str]:
+def warnings(names: Collection[str]) -> list[str]:
     """Return a warning for each name that may be meant as one of ours."""
     return [warning for name in _unknown(names) if (warning := _warning(name))]
 

@@ -14,7 +14,7 @@ from ...module_utils._base.commands import PLAYBOOK
 from ...module_utils._base.operation import Reply
 
 # All that the code on nodes suggests in a `fix`. A test fails if it suggests another command.
-NODES_COMMAND = re.compile(
+NODE_COMMAND = re.compile(
     rf"(`{re.escape(PLAYBOOK)}(?:site|verify|upgrade|maintain|bundle|find_pods)"
     r"(?: --limit (?:\w[\w.:-]*|'\w[\w.:-]*'|'~(?:[\w-]|\\[xU])+\$'))?"
     r"(?: -e (?:ascend_allow_reboot=true|ascend_upgrade_abandon=true|ascend_device=unhealthy|npu_driver_mode=os_managed))?`"
@@ -25,34 +25,38 @@ NODES_COMMAND = re.compile(
 VERBATIM = ("record", "edit", "runtimes", "texts")
 
 
-def inert(text: str) -> str:
+def without_backticks(text: str) -> str:
     return text.replace("`", "'")
 
 
-def inert_json(content: bytes) -> bytes:
+def clean_json(content: bytes) -> bytes:
     """Also replace a backtick's escape, which JSON inside an annotation or a ConfigMap could hide it behind."""
     return content.replace(b"`", b"'").replace(rb"\u0060", rb"\u0027")
 
 
 def _fix_of_node(fix: str) -> str:
-    return "".join(part if NODES_COMMAND.fullmatch(part) else inert(part) for part in NODES_COMMAND.split(fix))
+    return "".join(
+        part if NODE_COMMAND.fullmatch(part) else without_backticks(part) for part in NODE_COMMAND.split(fix)
+    )
 
 
 def _value_of_node(value: Any, field: str = "") -> Any:
     if field in VERBATIM:
         return value
     if isinstance(value, dict):
-        return {inert(key): _value_of_node(item, key) for key, item in value.items()}
+        return {without_backticks(key): _value_of_node(item, key) for key, item in value.items()}
     if isinstance(value, list):
         return [_value_of_node(item) for item in value]
     if isinstance(value, str):
-        return _fix_of_node(value) if field == "fix" else inert(value)
+        return _fix_of_node(value) if field == "fix" else without_backticks(value)
     return value
 
 
-def inert_reply(reply: Reply) -> Reply:
+def clean_reply(reply: Reply) -> Reply:
     problem = reply.problem
     if problem:
-        impact = inert(problem.impact_message)
-        problem = replace(problem, detail=inert(problem.detail), fix=_fix_of_node(problem.fix), impact_message=impact)
+        impact = without_backticks(problem.impact_message)
+        problem = replace(
+            problem, detail=without_backticks(problem.detail), fix=_fix_of_node(problem.fix), impact_message=impact
+        )
     return Reply(_value_of_node(reply.value), problem)

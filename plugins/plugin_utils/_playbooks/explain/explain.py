@@ -89,6 +89,6 @@ def conclude(host: Host) -> Json:
             lines.append(f"  Fix - {finding.fix}")
     examined = f"{namespace}/{name}" if name else f"the {len(pods)} Pods of {namespace} that request devices"
     findings = [{**wire.dump(finding), "subjects": subjects} for finding, subjects in grouped.items()]
-    return publishing.published(
+    return publishing.publish(
         host, "explain", {"findings": findings}, lines or [f"Nothing that we know of is wrong with {examined}."]
     )

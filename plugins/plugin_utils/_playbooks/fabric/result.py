@@ -14,7 +14,7 @@ from ..._report.fabric_verdict import FabricRun, KnownSuspect
 from ..._report.report_files import record_fabric
 from ..._report_folder.folder import ReportFolder
 from ..._results import outcome
-from ..._results.publishing import published
+from ..._results.publishing import publish
 from ..._roles.network.comparison import Finding, FindingKind
 from ..._text.grouping import group_hosts
 from ..._text.ranges import as_ranges
@@ -124,7 +124,7 @@ def conclude(host: Host) -> Json:
         lines += _section("STILL SUSPECTED from earlier runs", list(map(_still_suspected, kept)), "fleet.json")
     reason = outcome.failure(Code.CHECKS_FAILED, " ".join(line.strip() for line in lines))
     outcome.set_verdict(host, host.name, None if status == PASS else reason)
-    task_result = published(host, "fabric", answer, lines, folder)
+    task_result = publish(host, "fabric", answer, lines, folder)
     # Ansible would print each entry of `warnings` as a warning of the task.
     task_result["port_warnings"] = task_result.pop("warnings")
     return task_result

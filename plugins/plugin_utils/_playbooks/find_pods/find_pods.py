@@ -129,7 +129,7 @@ def conclude(host: Host) -> Json:
             outcome.set_verdict(host, host.name, error.as_problem())
             refusal = printable(str(error))
             lines += wrapped(f"Not evicted - {refusal}", "", 20)
-    return publishing.published(host, "find_pods", found.data() | {"refusal": refusal}, lines)
+    return publishing.publish(host, "find_pods", found.data() | {"refusal": refusal}, lines)
 
 
 def for_module(host: Host, options: Json) -> Json:

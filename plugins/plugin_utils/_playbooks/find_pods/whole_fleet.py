@@ -123,4 +123,4 @@ def answer(host: Host) -> Json:
         "not_known": silent,
         "refusal": "",
     }
-    return publishing.published(host, "find_pods", merged, [*lines, *(f"Note - {note}" for note in notes)])
+    return publishing.publish(host, "find_pods", merged, [*lines, *(f"Note - {note}" for note in notes)])

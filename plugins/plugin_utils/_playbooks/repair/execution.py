@@ -22,7 +22,7 @@ from ..._claims.claim import Claim, ClaimLost
 from ..._claims.claim_record import Phase
 from ..._claims.drain import Blocked, CannotProceed, Deferred, Drainer, DrainPolicy
 from ..._core.host import Host
-from ..._core.waiting import wait_aloud
+from ..._core.waiting import wait_with_progress
 from ..._kube.client import Cluster
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
@@ -162,7 +162,7 @@ class NodeRepair(ClaimedNode):
 
         seconds = self.settings.npu_driver_chip_wait
         self.host.say(f"waiting up to {seconds} s for the device plugin's own reset")
-        wait_aloud(self.host.say, "the device plugin's own reset", is_over, seconds)
+        wait_with_progress(self.host.say, "the device plugin's own reset", is_over, seconds)
         self.done.append(f"Left the reset of {step.fault.name} to the device plugin.")
         # It is recorded in any case, or each run would evict again for a reset that never comes.
         address = (step.fault.bus_id or "").lower()
@@ -194,7 +194,9 @@ class NodeRepair(ClaimedNode):
         if not self._diagnose_again().has_plugin_caught_up:
             seconds = PLUGIN_WAITS * self.settings.npu_verify_plugin_wait
             self.host.say(f"waiting up to {seconds} s for the device plugin")
-            wait_aloud(self.host.say, "the device plugin", lambda: self._diagnose_again().has_plugin_caught_up, seconds)
+            wait_with_progress(
+                self.host.say, "the device plugin", lambda: self._diagnose_again().has_plugin_caught_up, seconds
+            )
 
     def _touch(self) -> None:
         self.claim.touch()

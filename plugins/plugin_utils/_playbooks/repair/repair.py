@@ -27,7 +27,7 @@ from ..._claims.claim_store import ClaimStore
 from ..._claims.orchestrator import READY_SECONDS
 from ..._claims.ownership import claimed, without_limit
 from ..._core.host import Host
-from ..._core.waiting import wait_aloud
+from ..._core.waiting import wait_with_progress
 from ..._data import Json
 from ..._results import outcome, publishing
 from ..._roles.shared import npu_inspection
@@ -84,7 +84,7 @@ def run(host: Host) -> Json:
     lines += result.lines
     if state == RepairState.MENDED:
         lines.append(f"Next - {commands.on(host.name, 'verify')} updates the report, chips.csv and the alerts.")
-    return publishing.published(host, "repair", data, [*lines, f"{name} - {state}"])
+    return publishing.publish(host, "repair", data, [*lines, f"{name} - {state}"])
 
 
 def _repair_or_plan(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive: Json | None) -> RepairResult:
@@ -166,7 +166,7 @@ def _first_diagnosis(host: Host, store: ClaimStore) -> Diagnosis:
             raise claim_record.refusal(node, host.name)
         if claim_record.phase_of(node) == Phase.REBOOTING:
             host.say(f"waiting up to {READY_SECONDS} s for the node to come back from its reboot")
-            wait_aloud(host.say, "the node", lambda: node_query.ask(host).facts, READY_SECONDS)
+            wait_with_progress(host.say, "the node", lambda: node_query.ask(host).facts, READY_SECONDS)
             host.run(await_chips, host.settings.npu_driver_chip_wait, False)
         return diagnose(host, store)
     except NodeUnreachable as error:

@@ -105,7 +105,7 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.previous, rollback_packages = planner.prepare_rollback(changes, problems)
     entry.change, entry.reboot = changes.description, changes.reboot
     for component, change in changes.steps:
-        with problems.gathered():
+        with problems.collecting():
             component.dry_run(host, node, change.details)
     if changes or not problems.errors:
         verified = host.run(verify, npu_verification.expected(host))

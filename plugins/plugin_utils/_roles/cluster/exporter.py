@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ....module_utils._base.errors import AscendError
 from ....module_utils._node.verification import Verification
 from ....module_utils._runtime.plugin_folders import EXPORTER_LOGS
-from ..._core.waiting import wait_aloud
+from ..._core.waiting import wait_with_progress
 from ..._data import Json, dig
 from ..._engine import engines
 from ..._kube import nodes as kube_nodes
@@ -198,4 +198,4 @@ def await_pods(objects: Objects, nodes: list[Json]) -> None:
         pods = pods_by_node(objects.cluster)
         return all(has_settled(pods.get(kube_nodes.name_of(node))) for node in nodes)
 
-    wait_aloud(objects.host.say, "npu-exporter", have_settled, settings.npu_verify_plugin_wait)
+    wait_with_progress(objects.host.say, "npu-exporter", have_settled, settings.npu_verify_plugin_wait)

@@ -82,7 +82,7 @@ def _converge_quotas(objects: Objects, nodes: Nodes, _daemon_set_for: ServingNod
     problems = Problems()
     for entry in quotas:
         if entry.requests:
-            with problems.gathered():
+            with problems.collecting():
                 quota.apply(objects, entry, keys, prunable=True)
     problems.refuse_if_any(Impact.UNKNOWN)
     if settings.npu_cluster_prune_quotas:

@@ -16,9 +16,9 @@ class ClusterRole(Role):
     order = 30
 
     def check_variables(self, host: Host, problems: Problems) -> None:
-        with problems.gathered():
+        with problems.collecting():
             quota.from_inventory(host.settings.npu_cluster_quotas)
-        with problems.gathered():
+        with problems.collecting():
             exporter_access.peers(host.settings.npu_cluster_exporter_scrapers)
         device_plugin.version(host.settings)
 

@@ -11,7 +11,7 @@ from ....module_utils._kae.kae_devices import ENGINES
 from ....module_utils._kae.kae_operations import KaeInspection
 from ....module_utils._kae.qos import QosReading
 from ..._core.host import Host
-from ..._core.waiting import wait_aloud, wait_until
+from ..._core.waiting import wait_until, wait_with_progress
 from ..._data import Json, dig
 from ..._kube import daemon_set, resources, scope
 from ..._kube import nodes as kube_nodes
@@ -134,7 +134,9 @@ def converge(objects: Objects, wanting_plugin: list[KaeHost]) -> None:
         )
 
     if not host.check_mode and (changed or any(entry.is_changed for entry, _node in matched)):
-        wait_aloud(host.say, "KAE's device plugin to offer the VFs", all_offered, host.settings.npu_verify_plugin_wait)
+        wait_with_progress(
+            host.say, "KAE's device plugin to offer the VFs", all_offered, host.settings.npu_verify_plugin_wait
+        )
 
 
 def await_plugin(objects: Objects, entry: KaeHost, name: str) -> Json | None:

@@ -48,7 +48,7 @@ def _needs_handler(host: Host, engine: EngineManager, node: Inspection, problems
             f"The runtime's path, {node.runtime.binary!r}, has a character that it refuses.", "Set npu_runtime_dir."
         )
     else:
-        with problems.gathered():
+        with problems.collecting():
             engine.plan(host, node)
     return True
 

@@ -114,7 +114,7 @@ def check_fit(node: Inspection, wanted: RuntimePlan, problems: Problems) -> None
 def plan(node: Inspection, settings: Settings, catalog: Catalog, problems: Problems) -> RuntimePlan:
     found = node.runtime
     package = None
-    with problems.gathered():
+    with problems.collecting():
         package = _package(node, settings, catalog)
     version = package.label.version if package else settings.npu_runtime_version or found.version
     package_mounts = package.mounts if package else found.package_mounts or list(STANDARD_MOUNTS)

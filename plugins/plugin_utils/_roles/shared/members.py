@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....module_utils._base.check import PASS
 from ....module_utils._node.verification import Verification
 from ..._core.host import Host
-from ..._core.waiting import wait_aloud
+from ..._core.waiting import wait_with_progress
 from ..._data import Json, dig
 from ..._engine import engines
 from ..._kube import daemon_set, resources
@@ -74,7 +74,7 @@ def await_offers(host: Host, nodes: Nodes, found: list[Member]) -> None:
     if not are_all_offered():
         # With no DaemonSet in sight a plugin may still run in some other way, but is not waited for as long.
         seconds = host.settings.npu_verify_plugin_wait
-        wait_aloud(
+        wait_with_progress(
             host.say,
             "the device plugin to offer the chips",
             have_caught_up,

@@ -10,5 +10,5 @@ def test_a_wait_that_lasts_says_what_for_and_how_long_is_left(monkeypatch, ends_
     clock, said = [0], []
     monkeypatch.setattr(waiting.time, "monotonic", lambda: len(clock) - 1)
     monkeypatch.setattr(waiting.time, "sleep", clock.append)
-    assert waiting.wait_aloud(said.append, "SSH", lambda: len(clock) > ends_at, 3600) == (ends_at < 3600)
+    assert waiting.wait_with_progress(said.append, "SSH", lambda: len(clock) > ends_at, 3600) == (ends_at < 3600)
     assert said == [f"waiting for SSH; at most {seconds} s more" for seconds in left]

@@ -57,11 +57,11 @@ def umask():
 def test_a_teams_umask_is_honoured_and_a_mode_that_the_user_chose_stays(make_host, tmp_path, umask):
     umask(0o007)
     host, folder = make_host(), tmp_path / "report"
-    publishing.published(host, "explain", {}, [])
+    publishing.publish(host, "explain", {}, [])
     progress.ReportFolderStore(host).merge({"key": "note"})
     assert [mode(folder / name) for name in (".", "explain.json", "maintain-progress.json")] == [0o770, 0o660, 0o660]
     (folder / "explain.json").chmod(0o640)
-    publishing.published(host, "explain", {}, [])
+    publishing.publish(host, "explain", {}, [])
     assert mode(folder / "explain.json") == 0o640
 
 

@@ -54,7 +54,7 @@ def use_every_file(scratch, folder, number):
     collect.collect(host)
     address_book.update(host, [NodePorts(name, "910b", [port(0, f"10.0.0.{number}/24")])])
     progress.ReportFolderStore(host).merge({name: "done"})
-    final_summary.show(host, "explain", publishing.published(host, "explain", {}, ["An answer."])["summary"])
+    final_summary.show(host, "explain", publishing.publish(host, "explain", {}, ["An answer."])["summary"])
     return host.warnings + (["the audit failed"] if audit(scratch, folder, name)["any_failed"] else [])
 
 
@@ -144,7 +144,7 @@ def test_the_summary_is_given_and_the_error_names_the_folder(scratch, folder, re
 
 
 def test_an_answer_is_given_with_the_reason_why_it_is_not_saved(scratch, folder, refused):
-    lines = refused(lambda: publishing.published(new_run(scratch, folder), "explain", {}, ["An answer."]))["summary"]
+    lines = refused(lambda: publishing.publish(new_run(scratch, folder), "explain", {}, ["An answer."]))["summary"]
     assert lines[0] == "An answer."
     assert str(folder) in " ".join(lines[1:])
 

@@ -11,7 +11,7 @@ ERROR = AscendError("containerd did not come up.", "See its log.", "It is STILL 
 
 def gathered(error):
     problems = Problems()
-    with problems.gathered():
+    with problems.collecting():
         raise error
     with pytest.raises(AscendError) as refusal:
         problems.refuse_if_any()

@@ -53,7 +53,7 @@ def test_nothing_that_our_playbooks_and_roles_set_is_taken_for_a_misspelling():
     texts = [path.read_text() for folder in ("playbooks", "roles") for path in CHECKOUT.glob(f"{folder}/**/*.yml")]
     names = {name for text in texts for name in re.findall(r"(?:register|loop_var): (\w+)", text)}
     assert "ascend_upgrade_plan" in names
-    assert (spelling.near_misses(names), spelling.doubts(names)) == ({}, [])
+    assert (spelling.near_misses(names), spelling.warnings(names)) == ({}, [])
 
 
 @pytest.mark.parametrize(
@@ -61,12 +61,12 @@ def test_nothing_that_our_playbooks_and_roles_set_is_taken_for_a_misspelling():
     ["npu_driver_verison", "NPU_DRIVER_VERSION", "ascend_driver_version", "npu_drivr_version", "nup_driver_version"],
 )
 def test_a_doubtful_name_is_warned_of_with_the_nearest_of_ours(name):
-    (warning,) = spelling.doubts([name, "npu_rack"])
+    (warning,) = spelling.warnings([name, "npu_rack"])
     assert {name, "npu_driver_version"} <= set(re.findall(r"\w+", warning))
 
 
 def test_a_name_that_is_like_none_of_ours_gets_no_guess_but_the_way_to_keep_it():
-    (warning,) = spelling.doubts(["ascend_rack"])
+    (warning,) = spelling.warnings(["ascend_rack"])
     assert re.findall(r"ascend_\w+", warning) == ["ascend_rack", "ascend_own_variables"]
 
 

@@ -114,7 +114,7 @@ def test_a_failed_tasks_message_suggests_nothing(make_host):
 def test_a_line_break_in_outside_text_starts_no_line_of_an_answer(make_host):
     host = make_host()
     host.check_mode = True
-    (line,) = publishing.published(host, "explain", {}, ["train - It said: bye\n  Fix - reboot"])["summary"]
+    (line,) = publishing.publish(host, "explain", {}, ["train - It said: bye\n  Fix - reboot"])["summary"]
     assert "\n" not in line
 
 

@@ -106,7 +106,7 @@ class Driver(Component[DriverPlan]):
     def plan(self, inputs: PlanInputs, earlier: Changes, problems: Problems) -> ComponentChange[DriverPlan] | None:
         if inputs.node.copies.is_record_lost:
             problems.add("Our record of the driver is gone.", commands.RUN_SITE)
-        with problems.gathered():
+        with problems.collecting():
             if driver := _wanted_driver(inputs, problems):
                 return _change_to(driver, inputs)
         return None
@@ -121,7 +121,7 @@ class Driver(Component[DriverPlan]):
                     f"The node has no bundle of {found.version} for the kernel that it boots next, {kernel}.", ""
                 )
         elif not _kept_installer(node):
-            with missing.gathered():
+            with missing.collecting():
                 return [driver_planner(inputs, Problems()).installer(found.version)]
         return []
 

@@ -58,7 +58,7 @@ class Firmware(Component[Package]):
         found, new_driver = inputs.node.driver, planned_driver(earlier)
         if not (new_driver or found.mode.is_ours):
             return None
-        with problems.gathered():
+        with problems.collecting():
             if package := driver_planner(inputs, problems).firmware((new_driver or found).version):
                 return _change_to(package, inputs.node)
         return None

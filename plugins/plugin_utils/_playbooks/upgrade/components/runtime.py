@@ -47,7 +47,7 @@ class Runtime(Component[RuntimePlan]):
 
     def rollback_packages(self, inputs: PlanInputs, missing: Problems) -> list[Package]:
         node = inputs.node
-        with missing.gathered():
+        with missing.collecting():
             if not versions.is_version(node.runtime.version):
                 raise AscendError("The version of the node's runtime is not known.")
             return [runtime_plan.package_of(node.runtime.version, node, inputs.settings, inputs.catalog)]
@@ -56,7 +56,7 @@ class Runtime(Component[RuntimePlan]):
     def plan_rollback(self, inputs: PlanInputs, previous: PreviousVersions) -> ComponentChange[RuntimePlan] | None:
         if versions.same(inputs.node.runtime.version, previous.runtime):
             return None
-        settings = inputs.settings.but(npu_runtime_version=previous.runtime)
+        settings = inputs.settings.with_overrides(npu_runtime_version=previous.runtime)
         runtime = runtime_plan.plan(inputs.node, settings, inputs.catalog, Problems())
         if runtime.package is None:
             raise AscendError(f"There is no package of runtime {previous.runtime}.", impact=Impact.UNKNOWN)

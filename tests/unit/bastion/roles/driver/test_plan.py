@@ -28,7 +28,7 @@ def bare(**readiness):
 def planned(make_host):
     def plan(node, packages, variables):
         host, problems, found = make_host(packages=packages, **variables), Problems(), None
-        with problems.gathered():
+        with problems.collecting():
             found = DriverPlanner(node, host.settings, delivery.catalog(host), problems).for_site()
         return found, [str(error) for error in problems.errors]
 
