@@ -12,7 +12,7 @@ PHASES = {
     "survey": maintain_plan.survey,
     "plan": maintain_plan.plan,
     "tidy": maintain_plan.tidy,
-    "order": maintain_plan.note_the_due,
+    "order": maintain_plan.record_and_order,
     "begin": maintain_turn.begin,
     "look_again": maintain_turn.look_again,
     "finish": maintain_turn.finish,

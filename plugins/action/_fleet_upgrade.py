@@ -13,7 +13,7 @@ PHASES = {
     "survey": upgrade_plan.survey,
     "plan": upgrade_plan.plan,
     "stage": upgrade_plan.stage,
-    "order": order.waves,
+    "order": order.playbook_batches,
     "node": node_upgrade.upgrade,
     "summary": rollout_summary.summary,
 }

@@ -93,7 +93,7 @@ def _lease(path, _scratch):
 
 
 def _pause_pod(path, _scratch):
-    assert placeholder.held_by(load(path)) in list(placeholder.Held)
+    assert placeholder.group_of(load(path)) in list(placeholder.PauseGroup)
     assert len(placeholder.stopped_by(load(path))) == 1
 
 

@@ -116,7 +116,7 @@ class Claim:
         """Cordon the Node, or take over from a run that died. It waits only while a live run may yet make room."""
         pause = 0.3
         while True:
-            with self.store.turn() as is_still_ours:
+            with self.store.locked() as is_still_ours:
                 nodes = self.store.fleet()
                 if (node := nodes.get(self.name)) is None:
                     raise NoRoom("Its Node has left the cluster.", impact=Impact.UNKNOWN)
@@ -200,7 +200,7 @@ class Claim:
         patch["metadata"]["labels"] = {CLAIM_LABEL: phase}
         return self.store.write(node, patch)
 
-    def _standing(self, node: Json | None) -> tuple[str, ClaimRecord]:
+    def _require_own_claim(self, node: Json | None) -> tuple[str, ClaimRecord]:
         """The Node's phase and record. Raise ClaimLost unless it is still ours."""
         record = record_of(node) if node else None
         if not (node and record and (record.run, record.active) == (self._me, True)):
@@ -220,7 +220,7 @@ class Claim:
                 # Our last write arrived, and only its answer was lost.
                 break
             # A count that another run has seen before would make this one look dead.
-            record = replace(record, heartbeat=self._standing(node)[1].heartbeat + 1)
+            record = replace(record, heartbeat=self._require_own_claim(node)[1].heartbeat + 1)
             if self._patch(node, also(node), phase, record if phase else None):
                 break
             tried = True
@@ -230,7 +230,7 @@ class Claim:
 
     def adopt(self) -> None:
         """Go on with the claim that an earlier task of this run has taken."""
-        self.phase, self.record = self._standing(self.store.read())
+        self.phase, self.record = self._require_own_claim(self.store.read())
 
     def beat(self) -> None:
         """Show that the run is alive, so that no other takes over for lease.SILENT_SECONDS. Raise ClaimLost if one has."""
@@ -240,7 +240,7 @@ class Claim:
             return
         while True:
             node = self.store.read()
-            phase, record = self._standing(node)
+            phase, record = self._require_own_claim(node)
             if self._patch(node or {}, {}, phase, replace(record, heartbeat=record.heartbeat + 1)):
                 return
 
@@ -262,7 +262,7 @@ class Claim:
     def set_old_boot(self, phase: str, boot_id: str | None) -> None:
         self._write(phase, lambda record: replace(record, old_boot=boot_id))
 
-    def touch(self) -> None:
+    def mark_touched(self) -> None:
         """From here on the node may differ from what it was, so its remembered probe no longer counts."""
         self._write(
             self.phase,

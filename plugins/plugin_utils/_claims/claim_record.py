@@ -161,8 +161,8 @@ def advice(purpose: Purpose, host: str) -> str:
         finish = commands.on(host, "repair", ascend_allow_reset=True)
         abandon = commands.on(host, "upgrade", ascend_upgrade_abandon=True)
         return f"Run {finish} to go on with it, which names any other opt-in that it needs, or {abandon} to give it up."
-    gives_up = "maintain" if purpose == Purpose.MAINTAIN else "upgrade"
-    return commands.finish_or_give_up(PLAYBOOKS[purpose], host, gives_up)
+    abandoned_by = "maintain" if purpose == Purpose.MAINTAIN else "upgrade"
+    return commands.finish_or_give_up(PLAYBOOKS[purpose], host, abandoned_by)
 
 
 def shown_phase(phase: str, is_standalone: bool) -> str:

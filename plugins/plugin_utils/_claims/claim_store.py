@@ -20,7 +20,7 @@ from .._kube.objects import connect
 from .claim_record import ANNOTATION
 from .orchestrator import Kubernetes, NoCluster, Orchestrator
 
-Turn = contextlib.AbstractContextManager[Callable[[], bool]]
+ClaimLock = contextlib.AbstractContextManager[Callable[[], bool]]
 
 
 class ClaimStore(Protocol):
@@ -38,7 +38,7 @@ class ClaimStore(Protocol):
     def fleet(self) -> dict[str, Json]:
         """All that count against the limit, this one among them."""
 
-    def turn(self) -> Turn:
+    def locked(self) -> ClaimLock:
         """Keeps others from claiming between our count and our write."""
 
 
@@ -65,22 +65,22 @@ class NodeClaimStore:
     def fleet(self) -> dict[str, Json]:
         return Nodes(self._cluster).by_name
 
-    def turn(self) -> Turn:
+    def locked(self) -> ClaimLock:
         return lease.locked(self._cluster)
 
 
 # By host: its state as this run last saw it. Lasts until it is read or written again.
 SEEN = Slot("host-claim", HostState)
-TURN = Lock("host-claim-turn")
+HOSTS_LOCK = Lock("host-claim-turn")
 
 
 @dataclass(frozen=True)
-class Names:
+class HostNames:
     hosts: list[str]
 
 
 # Lasts until the next rollout's plan.
-STANDALONE = Slot("standalone-hosts", Names)
+STANDALONE = Slot("standalone-hosts", HostNames)
 
 
 def as_node(name: str, state: HostState | None) -> Json:
@@ -133,18 +133,18 @@ class HostClaimStore:
         return self.host.touch(standalone.CLAIM.path, if_it_has=run.partition(" ")[2])
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[Callable[[], bool]]:
-        with TURN.held(self.host.store):
+    def locked(self) -> Iterator[Callable[[], bool]]:
+        with HOSTS_LOCK.held(self.host.store):
             yield lambda: True
 
 
 def begin_rollout(host: Host, hosts: list[str]) -> None:
-    STANDALONE.put(host.store, Names(hosts))
+    STANDALONE.put(host.store, HostNames(hosts))
 
 
 def seen_hosts(host: Host) -> dict[str, Json]:
     """The hosts of the rollout that belong to no cluster."""
-    names = STANDALONE.get(host.store) or Names([host.name])
+    names = STANDALONE.get(host.store) or HostNames([host.name])
     return {name: as_node(name, SEEN.get(host.store, name)) for name in names.hosts}
 
 

@@ -11,7 +11,7 @@ from .._kube import daemon_set, resources
 from .._kube.client import DAEMON_SET, POD, ApiError, Cluster, is_ours
 from .._older_formats import has_paused_image
 from . import placeholder
-from .placeholder import Held
+from .placeholder import PauseGroup
 
 
 def needs_driver(pod: Json) -> bool:
@@ -32,7 +32,7 @@ def placeholders(daemon_sets: list[Json], node: str, daemons: list[Json], image:
     for found in daemon_sets:
         pod = {"metadata": found["metadata"], "spec": found["spec"]["template"]["spec"]}
         if found["metadata"]["uid"] in stopped or needs_driver(pod):
-            groups[Held.WORK if resources.wants_chips(pod) else Held.HELPERS].append(found)
+            groups[PauseGroup.WORK if resources.wants_chips(pod) else PauseGroup.HELPERS].append(found)
     return [placeholder.manifest(node, held, members, stopped, image) for held, members in groups.items()]
 
 
@@ -64,10 +64,12 @@ def _waiting_for(cluster: Cluster, node: str) -> list[Json]:
     ]
 
 
-def resume(cluster: Cluster, node: str, seconds: float = 0, only: Held | None = None) -> None:
+def resume(cluster: Cluster, node: str, seconds: float = 0, only: PauseGroup | None = None) -> None:
     """It waits that long for the replacements to run; whether the node then works is for the checks to say."""
     pods = list(cluster.each(POD, fields=f"spec.nodeName={node}"))
-    holding = [pod for pod in pods if is_ours(pod) and placeholder.held_by(pod) in ([only] if only else list(Held))]
+    holding = [
+        pod for pod in pods if is_ours(pod) and placeholder.group_of(pod) in ([only] if only else list(PauseGroup))
+    ]
     paused = list(filter(has_paused_image, pods))
     for pod in (*holding, *paused):
         cluster.delete(POD, pod, gracePeriodSeconds=1 if pod in paused else 0)

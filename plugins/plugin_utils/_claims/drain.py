@@ -40,7 +40,7 @@ class DrainPolicy:
     fix: str
     allows_data_loss: bool = False
 
-    def objection(self, found: Occupancy) -> str:
+    def obstacle(self, found: Occupancy) -> str:
         """Return what the user must do before that work can go, or the empty string."""
         if found.outside.use != Use.IDLE:
             return found.outside.fix
@@ -52,13 +52,13 @@ class DrainPolicy:
 
 
 class Drainer:
-    def __init__(self, host: Host, claim: Claim, consent: DrainPolicy, why_stop: Callable[[], str] = str) -> None:
-        """`why_stop` says why a node that is as yet untouched is no longer wanted, if that is so."""
+    def __init__(self, host: Host, claim: Claim, policy: DrainPolicy, stop_reason: Callable[[], str] = str) -> None:
+        """`stop_reason` says why a node that is as yet untouched is no longer wanted, if that is so."""
         self.host = host
         self.claim = claim
         self.orchestrator = claim.orchestrator
-        self.consent = consent
-        self.why_stop = why_stop
+        self.policy = policy
+        self.stop_reason = stop_reason
         self.has_evicted = False
         # The Pod that pauses DaemonSets names this image, and never pulls it.
         self._image = host.settings.npu_verify_probe_image
@@ -70,22 +70,22 @@ class Drainer:
         """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
         found, is_untouched, pauses = self._look(question), not self.claim.record.touched, question.unloads_driver
         lead = "It runs"
-        if found.is_busy and (seconds := self.consent.wait_seconds):
+        if found.is_busy and (seconds := self.policy.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
             # The wait may last for days.
             wait_with_progress(
                 self.host.say,
                 found.jobs,
-                lambda: self.why_stop() or not self._look(question, may_lag=True).is_busy,
+                lambda: self.stop_reason() or not self._look(question, may_lag=True).is_busy,
                 seconds,
                 longest_pause=30,
             )
             found, lead = self._look(question), f"After a wait of {seconds} s, it still runs"
         if found.blocker:
             raise Blocked(found.blocker)
-        if is_untouched and (reason := self.why_stop()):
+        if is_untouched and (reason := self.stop_reason()):
             raise Deferred(reason)
-        self._refuse_to_stop(found, lead)
+        self._require_allowed_to_stop(found, lead)
         # The other nodes may have changed since this one was claimed.
         if question.reboot and (obstacle := self.orchestrator.obstacle_to_reboot()):
             raise Deferred(obstacle)
@@ -94,14 +94,14 @@ class Drainer:
         if found.work:
             self._evict(found, pauses)
 
-    def _refuse_to_stop(self, found: Occupancy, lead: str) -> None:
-        if objection := self.consent.objection(found):
-            raise Deferred(f"{lead} {found.jobs}. {objection}" if found.is_busy else objection)
+    def _require_allowed_to_stop(self, found: Occupancy, lead: str) -> None:
+        if obstacle := self.policy.obstacle(found):
+            raise Deferred(f"{lead} {found.jobs}. {obstacle}" if found.is_busy else obstacle)
 
     def drain_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
         """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""
         found = look()
-        self._refuse_to_stop(found, "The chips that would go down are used by")
+        self._require_allowed_to_stop(found, "The chips that would go down are used by")
         if found.work:
             self._evict(found, pauses=bool(found.daemons))
         # The scheduler may have chosen this node just before the cordon.
@@ -112,7 +112,7 @@ class Drainer:
     def require_drained(self, question: Question) -> Occupancy:
         """Ask again, since a job may have come after `drain`: no cordon stops a process, or a Pod that names its node."""
         found = self._look(question)
-        self._refuse_to_stop(found, "It has just been given")
+        self._require_allowed_to_stop(found, "It has just been given")
         # A DaemonSet replaces the Pod that we were allowed to evict.
         if not all(map(activity.is_daemon, found.work)):
             raise Deferred(f"It has just been given {found.jobs}. Run again.")

@@ -33,7 +33,7 @@ def _user() -> str:
         return str(os.getuid())
 
 
-def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool) -> None:
+def _post(cluster: Cluster, node: str, reason: str, message: str, is_warning: bool) -> None:
     now = utc()
     who = f"{_user()}@{socket.gethostname()}"
     event = EVENT.new(
@@ -43,7 +43,7 @@ def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool)
         involvedObject={"kind": "Node", "name": node, "uid": node},
         type="Warning" if is_warning else "Normal",
         reason=reason,
-        message=f"{who} {said}".strip()[:MAX_MESSAGE],
+        message=f"{who} {message}".strip()[:MAX_MESSAGE],
         source={"component": "npuops.ascend"},
         firstTimestamp=now,
         lastTimestamp=now,
@@ -56,13 +56,13 @@ def _post(cluster: Cluster, node: str, reason: str, said: str, is_warning: bool)
 
 def post_started(cluster: Cluster, node: str, record: ClaimRecord) -> None:
     to = f" to {record.target}" if record.target and record.purpose == Purpose.UPGRADE else ""
-    said = f"has cordoned it for {DOING[record.purpose]}{to}."
-    _post(cluster, node, f"Ascend{record.purpose.capitalize()}Started", said, is_warning=False)
+    message = f"has cordoned it for {DOING[record.purpose]}{to}."
+    _post(cluster, node, f"Ascend{record.purpose.capitalize()}Started", message, is_warning=False)
 
 
 def post_ended(cluster: Cluster, node: str, phase: str | None, record: ClaimRecord) -> None:
     """With no phase, the claim leaves no trace on the Node, and only trouble has a reason."""
     is_warning = phase != Phase.DONE if phase else bool(record.reason)
     outcome = phase or ("" if is_warning else Phase.DONE)
-    said = f"has ended {DOING[record.purpose]}{f': {outcome}' if outcome else ''}. {record.reason}"
-    _post(cluster, node, f"Ascend{record.purpose.capitalize()}Ended", said, is_warning)
+    message = f"has ended {DOING[record.purpose]}{f': {outcome}' if outcome else ''}. {record.reason}"
+    _post(cluster, node, f"Ascend{record.purpose.capitalize()}Ended", message, is_warning)

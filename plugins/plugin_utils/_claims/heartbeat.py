@@ -23,7 +23,7 @@ SAFE_SECONDS = lease.SILENT_SECONDS - SECONDS
 PATIENCE_SECONDS = 900
 
 
-class Outcome(StrEnum):
+class BeatOutcome(StrEnum):
     HELD = "held"
     LOST = "lost"
     # A host with no cluster keeps its claim itself, so no other run can take it while it is down either.
@@ -33,7 +33,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Beat:
-    outcome: Outcome
+    outcome: BeatOutcome
     # When it was begun, by the wall clock, which unlike the monotonic one goes on while the bastion sleeps.
     time: float
 
@@ -48,12 +48,12 @@ def _beat(claim: Claim) -> Beat:
     try:
         claim.beat()
     except ClaimLost:
-        return Beat(Outcome.LOST, begun)
+        return Beat(BeatOutcome.LOST, begun)
     except NodeUnreachable:
-        return Beat(Outcome.HOST_DOWN, begun)
+        return Beat(BeatOutcome.HOST_DOWN, begun)
     except (AscendError, NodeUnusable):
-        return Beat(Outcome.NO_ANSWER, begun)
-    return Beat(Outcome.HELD, begun)
+        return Beat(BeatOutcome.NO_ANSWER, begun)
+    return Beat(BeatOutcome.HELD, begun)
 
 
 def start_in_background(
@@ -66,7 +66,7 @@ def start_in_background(
         while not lease.has_ended(holder) and is_wanted():
             beat = _beat(claim)
             LAST_BEAT.put(host.store, beat, host.name)
-            if beat.outcome == Outcome.LOST:
+            if beat.outcome == BeatOutcome.LOST:
                 return
             time.sleep(SECONDS)
 
@@ -96,18 +96,18 @@ def is_claim_held(store: RunStore, name: str) -> bool:
     """Say from the background heartbeat whether this run may go on with the host. After one no, it is always no."""
     asked = time.time()
 
-    def telling_beat() -> Beat | None:
+    def conclusive_beat() -> Beat | None:
         beat = LAST_BEAT.get(store, name)
-        if beat is None or beat.outcome == Outcome.NO_ANSWER:
+        if beat is None or beat.outcome == BeatOutcome.NO_ANSWER:
             return None
-        if beat.outcome == Outcome.HOST_DOWN and beat.time < asked:
+        if beat.outcome == BeatOutcome.HOST_DOWN and beat.time < asked:
             return None
-        return beat if beat.outcome != Outcome.HELD or 0 <= time.time() - beat.time < SAFE_SECONDS else None
+        return beat if beat.outcome != BeatOutcome.HELD or 0 <= time.time() - beat.time < SAFE_SECONDS else None
 
     if UNCONFIRMED.get(store, name):
         return False
-    found = wait_until(telling_beat, PATIENCE_SECONDS, longest_pause=1)
-    if found is None or found.outcome == Outcome.LOST:
+    found = wait_until(conclusive_beat, PATIENCE_SECONDS, longest_pause=1)
+    if found is None or found.outcome == BeatOutcome.LOST:
         UNCONFIRMED.put(store, True, name)
         return False
     return True

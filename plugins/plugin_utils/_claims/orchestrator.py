@@ -21,7 +21,7 @@ from . import daemon_pause, events
 from .claim_record import ClaimRecord
 from .limit import Limit
 from .pause_dry_run import PauseDryRun
-from .placeholder import Held
+from .placeholder import PauseGroup
 
 READY_SECONDS = 900
 
@@ -51,7 +51,7 @@ class Orchestrator(Protocol):
     def stop_daemons(self, daemons: list[Json]) -> list[str]:
         """Delete those of these DaemonSet Pods that are not yet ending, and return their names."""
 
-    def resume_daemons(self, seconds: float = 0, only: Held | None = None) -> None:
+    def resume_daemons(self, seconds: float = 0, only: PauseGroup | None = None) -> None:
         """Let the paused DaemonSets' Pods come back, and wait that long for them."""
 
     def await_return(self, host: Host, old_boot: str) -> None:
@@ -98,7 +98,7 @@ class Kubernetes:
             self.cluster.delete(POD, pod)
         return [pod["metadata"]["name"] for pod in running]
 
-    def resume_daemons(self, seconds: float = 0, only: Held | None = None) -> None:
+    def resume_daemons(self, seconds: float = 0, only: PauseGroup | None = None) -> None:
         daemon_pause.resume(self.cluster, self.name, seconds, only)
 
     def await_return(self, host: Host, old_boot: str) -> None:
@@ -150,7 +150,7 @@ class NoCluster:
     def stop_daemons(self, daemons: list[Json]) -> list[str]:
         return []
 
-    def resume_daemons(self, seconds: float = 0, only: Held | None = None) -> None:
+    def resume_daemons(self, seconds: float = 0, only: PauseGroup | None = None) -> None:
         pass
 
     def await_return(self, host: Host, old_boot: str) -> None:

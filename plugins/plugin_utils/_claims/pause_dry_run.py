@@ -11,10 +11,10 @@ from .._kube import nodes as kube_nodes
 from .._kube import resources, taints
 from .._kube.client import DAEMON_SET, POD, ApiError, Cluster, is_ours
 from . import daemon_pause, placeholder
-from .placeholder import Held
+from .placeholder import PauseGroup
 
 
-def against_taints(pods: list[Json], node: Json) -> str:
+def taint_obstacle(pods: list[Json], node: Json) -> str:
     """What would keep these Pods off the node once they have been stopped, or the empty string."""
     for pod in pods:
         # Kubernetes' own taints follow the Node's state, such as our cordon or a reboot, and pass with it.
@@ -33,10 +33,10 @@ def against_taints(pods: list[Json], node: Json) -> str:
     return ""
 
 
-def against_room(pods: list[Json], node: Json) -> str:
+def pod_limit_obstacle(pods: list[Json], node: Json) -> str:
     most = resources.count(dig(node, "status", "allocatable", "pods"))
-    if most and sum(not placeholder.held_by(pod) for pod in pods) + len(Held) > most:
-        return f"It has nearly all of the {most} Pods that it may, and pausing takes {len(Held)} more. Move some away."
+    if most and sum(not placeholder.group_of(pod) for pod in pods) + len(PauseGroup) > most:
+        return f"It has nearly all of the {most} Pods that it may, and pausing takes {len(PauseGroup)} more. Move some away."
     return ""
 
 
@@ -79,7 +79,7 @@ class PauseDryRun:
             return lambda: self.cluster.create(POD, pod, dry_run=True)
 
         for pod in daemon_pause.placeholders(list(self.daemon_sets.values()), node, daemons, self.image):
-            yield self._refusal(f"The Pod that pauses the DaemonSets ({placeholder.held_by(pod)})", create(pod))
+            yield self._refusal(f"The Pod that pauses the DaemonSets ({placeholder.group_of(pod)})", create(pod))
         for pod in daemons:
             for found in filter(None, map(self.daemon_sets.get, daemon_pause.owners([pod]))):
                 title, delete = resources.title(found), functools.partial(self.cluster.delete, POD, pod, dryRun=["All"])
@@ -89,7 +89,7 @@ class PauseDryRun:
     def obstacle(self, node: Json, pods: list[Json], daemons: list[Json]) -> str:
         """Return why these `daemons`, among the node's `pods`, must not be stopped, or the empty string."""
         return (
-            against_taints(daemons, node)
-            or against_room(pods, node)
+            taint_obstacle(daemons, node)
+            or pod_limit_obstacle(pods, node)
             or next(filter(None, self._refusals_for(kube_nodes.name_of(node), daemons)), "")
         )

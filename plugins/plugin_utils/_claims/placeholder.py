@@ -19,14 +19,14 @@ LABEL = f"{PREFIX}pause"
 STOPPED = f"{PREFIX}stopped"
 
 
-class Held(StrEnum):
+class PauseGroup(StrEnum):
     # They come back before the node is verified, since the device plugin is one of them.
     HELPERS = "helpers"
     # They request chips, so they come back only with the node.
     WORK = "work"
 
 
-def held_by(pod: Json) -> str:
+def group_of(pod: Json) -> str:
     return str(dig(pod, "metadata", "labels", LABEL, default=""))
 
 
@@ -34,7 +34,7 @@ def stopped_by(pod: Json) -> set[str]:
     return set(dig(pod, "metadata", "annotations", STOPPED, default="").split())
 
 
-def manifest(node: str, held: Held, daemon_sets: list[Json], stopped: set[str], image: str) -> Json:
+def manifest(node: str, held: PauseGroup, daemon_sets: list[Json], stopped: set[str], image: str) -> Json:
     """`image` is never pulled, so any that admission accepts will do. With none, it is a DaemonSet's."""
     terms = [
         {

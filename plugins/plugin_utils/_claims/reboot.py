@@ -33,7 +33,7 @@ def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Calla
     for _attempt in range(MOST_REBOOTS):
         drainer.drain(question(host, reboot=True))
         claim.enter(Phase.REBOOTING)
-        claim.touch()
+        claim.mark_touched()
         old_boot = boot_id_of(host)
         host.say("rebooting")
         drainer.reboot()
@@ -46,13 +46,13 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
     """Claim, empty and reboot the node. Return why that is deferred, or the empty string."""
     settings = host.settings
     fix = "Set ascend_allow_eviction to evict them."
-    consent = DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
+    policy = DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
     boot_id = boot_id_of(host)
     found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
     if found.outside.pods and not store.cluster:
         return f"it runs {found.jobs}, and without its cluster's kubeconfig it cannot be cordoned"
-    if objection := consent.objection(found):
-        return f"it runs {found.jobs}. {objection}"
+    if obstacle := policy.obstacle(found):
+        return f"it runs {found.jobs}. {obstacle}"
     if host.check_mode:
         if losses := eviction.describe_data_loss(found.work):
             host.warn(losses)
@@ -62,17 +62,17 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
             try:
                 # The run that we waited for may have rebooted it.
                 if boot_id_of(host) == boot_id or is_another_needed():
-                    _reboot_until_settled(host, Drainer(host, claim, consent), is_another_needed)
-            except CannotProceed as halt:
-                claim.release(None, f"It is deferred: {halt}")
-                return str(halt)
+                    _reboot_until_settled(host, Drainer(host, claim, policy), is_another_needed)
+            except CannotProceed as stop:
+                claim.release(None, f"It is deferred: {stop}")
+                return str(stop)
             claim.release(None)
     except NoRoom as error:
         return f"{error.detail} {error.fix}"
     return ""
 
 
-def give_back(objects: Objects, node: Json) -> None:
+def release_orphaned_claim(objects: Objects, node: Json) -> None:
     """End the reboot of a node that serves again, if the run that began it could not."""
     host, name = objects.host, nodes.name_of(node)
     is_due = nodes.is_claimed(node) and purpose_of(node) == Purpose.REBOOT

@@ -80,7 +80,7 @@ def _removal_context(host: Host, node: Inspection, pods: list[Json] | None, prob
     return context
 
 
-def _take_off(host: Host, context: RemovalContext) -> None:
+def _remove_roles(host: Host, context: RemovalContext) -> None:
     try:
         for role in reversed(every_role()):
             role.remove(host, context)
@@ -108,13 +108,13 @@ def _remove_claimed(host: Host, store: ClaimStore) -> None:
             _leave(host, claim.cluster, claim.name, context)
         else:
             host.run(standalone.keep_probe, None)
-        _take_off(host, context)
+        _remove_roles(host, context)
         claim.release(None)
     if store.cluster:
         cordon.lift_reboot_cordon(Objects(host, store.cluster), store.read() or {})
 
 
-def _ledger(host: Host, node: Inspection) -> ClaimStore:
+def _claim_store(host: Host, node: Inspection) -> ClaimStore:
     """A host that has no Node keeps its claim itself."""
     if not host.settings.ascend_kubernetes:
         return HostClaimStore(host)
@@ -141,10 +141,10 @@ def _remove(host: Host) -> None:
     if not host.variable("ansible_limit"):
         raise AscendError("remove was run without --limit, and so against every node.", "Name the nodes with --limit.")
     node, problems = npu_inspection.inspect(host), Problems()
-    store = _ledger(host, node)
-    standing = store.read() or {}
-    if claim_record.is_claimed_for_other_than(standing, *INHERITED) and not node.upgrade:
-        problems.errors.append(claim_record.refusal(standing, host.name))
+    store = _claim_store(host, node)
+    member = store.read() or {}
+    if claim_record.is_claimed_for_other_than(member, *INHERITED) and not node.upgrade:
+        problems.errors.append(claim_record.refusal(member, host.name))
     # A node that is refused is not cordoned, even for a moment.
     context = _removal_context(host, node, store.orchestrator.pods(), problems)
     if not host.check_mode:
@@ -152,4 +152,4 @@ def _remove(host: Host) -> None:
         return
     if store.cluster:
         _leave(host, store.cluster, store.name, context)
-    _take_off(host, context)
+    _remove_roles(host, context)

@@ -29,9 +29,9 @@ class Findings:
     has_bad_chip: bool = False
 
 
-def _has_bad_chip(claim: Claim, proof: HealthResult) -> bool:
-    failed = {check.id for check in proof.checks if check.is_bad}
-    if failed & {"chips.health", "chips.bus"} or ("chips.visible" in failed and proof.verified.chips):
+def _has_bad_chip(claim: Claim, health: HealthResult) -> bool:
+    failed = {check.id for check in health.checks if check.is_bad}
+    if failed & {"chips.health", "chips.bus"} or ("chips.visible" in failed and health.verified.chips):
         return True
     if "node.resources" in failed and claim.cluster:
         return bool(chip_faults.find(None, PluginViews(claim.cluster).of(claim.store.read() or {})))
@@ -41,15 +41,15 @@ def _has_bad_chip(claim: Claim, proof: HealthResult) -> bool:
 def _examine(host: Host, claim: Claim) -> Findings:
     if not host.is_in("ascend_nodes"):
         return Findings("", failures_of_other_roles(host, claim.cluster, claim.name))
-    proof = check_npus(host, claim.cluster, claim.name, expect_any_versions(host))
-    has = proof.verified.versions
+    health = check_npus(host, claim.cluster, claim.name, expect_any_versions(host))
+    has = health.verified.versions
     versions = (
         f"It has {has.driver_mode} driver {has.driver} and runtime {has.runtime or 'none'}."
         if has.driver
         else "It has no driver."
     )
-    failures = proof.failures or failures_of_other_roles(host, claim.cluster, claim.name)
-    return Findings(versions, failures, proof.remark, _has_bad_chip(claim, proof))
+    failures = health.failures or failures_of_other_roles(host, claim.cluster, claim.name)
+    return Findings(versions, failures, health.remark, _has_bad_chip(claim, health))
 
 
 def _fix(host: Host, found: Findings) -> str:
@@ -97,8 +97,8 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
         )
     if found.failures:
         claim.hand_over()
-        said = f"{found.versions} {found.failures}".strip()
-        return NodeState.FAILED, f"The claim is given up. {said} {stays}: {_fix(host, found)}{then}"
+        message = f"{found.versions} {found.failures}".strip()
+        return NodeState.FAILED, f"The claim is given up. {message} {stays}: {_fix(host, found)}{then}"
     claim.release(None, "It was given up.")
     is_cordoned = dig(claim.store.read(), "spec", "unschedulable")
     service = f"Its cordon is yours to lift: {uncordon}" if is_cordoned else "It is in service."

@@ -19,7 +19,7 @@ from .._claims.claim_record import Phase, advice
 from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
 from .._claims.orchestrator import READY_SECONDS
 from .._claims.ownership import withdraw
-from .._claims.placeholder import Held
+from .._claims.placeholder import PauseGroup
 from .._core.host import Host
 from .._core.waiting import wait_with_progress
 from .._kube import daemon_set
@@ -29,7 +29,7 @@ from .._roles.shared import npu_inspection
 from .._roles.verify.probe import Probes
 from .health_check import HealthResult, check_npus
 from .node_errors import NODE_ERRORS, describe
-from .rollout_state import NodeState, consent, state_after, why_stopped
+from .rollout_state import NodeState, drain_policy, state_after, stop_reason
 
 RECONNECT_SECONDS = 120
 
@@ -43,7 +43,7 @@ class ClaimedNode:
         self.orchestrator = claim.orchestrator
         self.name = claim.name
         self.settings = host.settings
-        self.drainer = drainer or Drainer(host, claim, consent(host), lambda: why_stopped(host))
+        self.drainer = drainer or Drainer(host, claim, drain_policy(host), lambda: stop_reason(host))
 
     def _announce(self, phase: Phase) -> Phase:
         """Return the phase for the Node's label."""
@@ -72,7 +72,7 @@ class ClaimedNode:
             self.drainer.pause(asked)
         else:
             self.drainer.require_drained(asked)
-        self.claim.touch()
+        self.claim.mark_touched()
         self._record_on_node()
         self.host.changed = True
 
@@ -117,28 +117,28 @@ class ClaimedNode:
                 if not attempts_left or not wait_with_progress(self.host.say, "SSH", answers, seconds):
                     raise
 
-    def _prove(self, expected: Expected) -> HealthResult:
+    def _require_healthy_npus(self, expected: Expected) -> HealthResult:
         """Bring the device plugin back, and raise unless the NPUs pass."""
         chip_wait.await_chips(self.host)
-        self.orchestrator.resume_daemons(self.settings.npu_verify_plugin_wait, only=Held.HELPERS)
-        proof = check_npus(self.host, self.cluster, self.name, expected)
-        pods = self.orchestrator.pods() if proof.lacks_only_offers else None
+        self.orchestrator.resume_daemons(self.settings.npu_verify_plugin_wait, only=PauseGroup.HELPERS)
+        health = check_npus(self.host, self.cluster, self.name, expected)
+        pods = self.orchestrator.pods() if health.only_resources_fail else None
         if pods is not None and not any(map(daemon_set.is_plugin, filter(activity.is_daemon, pods))):
             raise Blocked(
                 "The driver works, but no device plugin's Pod has come to the Node. "
                 "Compare the Node's labels and taints with the plugin's DaemonSet."
             )
-        if proof.failures:
-            raise AscendError(proof.failures, impact=Impact.UNKNOWN)
-        return proof
+        if health.failures:
+            raise AscendError(health.failures, impact=Impact.UNKNOWN)
+        return health
 
-    def _give_back(self, phase: Phase, reason: str = "", disown: bool = False) -> None:
+    def _return_to_service(self, phase: Phase, reason: str = "", disown: bool = False) -> None:
         pending.require_none(self.host, self.claim)
         self.orchestrator.resume_daemons()
         self.host.run(upgrade_record.end, disown)
         self.claim.release(phase, reason)
 
-    def _give_up(self, error: Exception, reason: str) -> tuple[NodeState, str]:
+    def _end_after_error(self, error: Exception, reason: str) -> tuple[NodeState, str]:
         """A node that is untouched goes back into service. Any other stays cordoned."""
         if isinstance(error, ClaimLost):
             return NodeState.FAILED, describe(error)

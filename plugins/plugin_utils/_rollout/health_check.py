@@ -42,13 +42,13 @@ class HealthResult:
         return _failures(self.checks)
 
     @property
-    def lacks_only_offers(self) -> bool:
+    def only_resources_fail(self) -> bool:
         return [check.id for check in self.checks if check.is_bad] == ["node.resources"]
 
     @property
     def remark(self) -> str:
-        unproved = (check for check in self.checks if check.id in PROBES and check.status != PASS)
-        return " ".join(f"No {PROBES[check.id]} has tested it: {check.detail}" for check in unproved)
+        not_passed = (check for check in self.checks if check.id in PROBES and check.status != PASS)
+        return " ".join(f"No {PROBES[check.id]} has tested it: {check.detail}" for check in not_passed)
 
 
 def expect_any_versions(host: Host) -> Expected:
@@ -90,10 +90,10 @@ def check_npus(
     # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
     for attempt in range(PROBE_ATTEMPTS):
         time.sleep(3 * attempt)
-        proof = _attempt(host, cluster, name, expected, excused)
-        if proof.retry_reason is None:
+        health = _attempt(host, cluster, name, expected, excused)
+        if health.retry_reason is None:
             break
-    return proof
+    return health
 
 
 def failures_of_other_roles(host: Host, cluster: Cluster | None, name: str) -> str:

@@ -28,7 +28,7 @@ def batches(found: dict[str, Entry], size: int, with_busy: bool) -> list[list[st
     return result
 
 
-def waves(host: Host) -> Json:
+def playbook_batches(host: Host) -> Json:
     found = batches(entries(host), rollout(host).batch_size, takes_busy_nodes(host))
     patterns = [host_patterns.only(name) for batch in found for name in batch]
     return {"hosts": patterns or ["!all"], "sizes": list(map(len, found)) or [1]}

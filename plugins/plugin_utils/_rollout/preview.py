@@ -15,7 +15,7 @@ ORDER = (NodeState.RESUMED, NodeState.BLOCKED, NodeState.DEFERRED, NodeState.IDL
 NO_ROOM = "Next - nothing can start until more nodes are in service, or ascend_upgrade_max_unavailable is raised."
 
 
-def _as_foreseen(found: dict[str, Entry], limits: dict[bool, Limit]) -> dict[str, Entry]:
+def _with_limit_applied(found: dict[str, Entry], limits: dict[bool, Limit]) -> dict[str, Entry]:
     """Show a node that the limit would hold back as deferred. The run still tries it, since room may come meanwhile."""
     resumed = [entry.node for entry in found.values() if entry.state == NodeState.RESUMED]
     later = {kind: limit.after_return_of(resumed) for kind, limit in limits.items()}
@@ -26,9 +26,9 @@ def _as_foreseen(found: dict[str, Entry], limits: dict[bool, Limit]) -> dict[str
     return shown
 
 
-def of(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list[Entry]) -> Json:
+def plan_result(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list[Entry]) -> Json:
     """`limits` are by whether their hosts are outside a cluster. `due` are the hosts that have something to change."""
-    shown, has_cluster = _as_foreseen(found, limits), False in limits
+    shown, has_cluster = _with_limit_applied(found, limits), False in limits
     data, lines = overview("Plan", shown, ORDER, "With --limit, the plan says more of each.")
     states = {entry.state for entry in shown.values()}
     if NodeState.BUSY in states and not takes_busy_nodes(host):

@@ -156,6 +156,6 @@ class MaintainProgress:
             self._write({key: None})
 
 
-def memories(host: Host, entries: Iterable[Entry]) -> dict[bool, MaintainProgress]:
+def progress_by_location(host: Host, entries: Iterable[Entry]) -> dict[bool, MaintainProgress]:
     """One for the hosts in the cluster and one for those outside, by whether they are, as far as the run has any."""
     return {kind: MaintainProgress(host, kind) for kind in {entry.is_standalone for entry in entries}}

@@ -36,7 +36,7 @@ from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
 from . import preview
 from .node_errors import NODE_ERRORS, describe
-from .rollout_state import BUSY_FIX, Entry, NodeState, begin_rollout, consent, entry_of, keep
+from .rollout_state import BUSY_FIX, Entry, NodeState, begin_rollout, drain_policy, entry_of, save_entry
 
 # All of site would refuse a node whose driver is not the inventory's, and advise an upgrade.
 RESTORE_LABELS = f"Run {commands.playbook('site', '--tags', 'cluster')}, which gives it our labels."
@@ -50,7 +50,7 @@ def _resume(entry: Entry, node: Json) -> None:
     entry.state, entry.phase = NodeState.RESUMED, claim_record.phase_of(node) or Phase.CORDONED
     phase = claim_record.shown_phase(entry.phase, entry.is_standalone)
     entry.detail = (
-        f"It is in the phase {phase}, which is to be given up." if entry.gives_up else f"It is in the phase {phase}."
+        f"It is in the phase {phase}, which is to be given up." if entry.abandons else f"It is in the phase {phase}."
     )
 
 
@@ -59,62 +59,65 @@ def identify(host: Host, entry: Entry, node: Inspection) -> None:
 
 
 @dataclass(frozen=True)
-class Seen:
+class NodeUsage:
     """What a node has said of its use, and what its host's variables make of that."""
 
     usage: Usage = field(default_factory=Usage)
     question: Question = field(default_factory=Question)
-    consent: DrainPolicy = field(default_factory=lambda: DrainPolicy(evict=False, wait_seconds=0, fix=BUSY_FIX))
+    policy: DrainPolicy = field(default_factory=lambda: DrainPolicy(evict=False, wait_seconds=0, fix=BUSY_FIX))
 
 
 # By host. Lasts until the next rollout's plan.
-SEEN = Slot("rollout-usage", Seen)
+SEEN = Slot("rollout-usage", NodeUsage)
 
 
-def note_usage(host: Host, entry: Entry, usage: Usage | None = None) -> None:
+def save_usage(host: Host, entry: Entry, usage: Usage | None = None) -> None:
     """Keep the node's usage for the plan. A verification's will do, unless it may have caught a monitor's query."""
     if usage is None or not all(holder.pod_uid for holder in usage.holders):
         usage = usage_of(host)
-    SEEN.put(host.store, Seen(usage, entry.question(host), consent(host)), host.name)
+    SEEN.put(host.store, NodeUsage(usage, entry.question(host), drain_policy(host)), host.name)
 
 
-def _seen(host: Host, name: str) -> Seen:
+def _seen(host: Host, name: str) -> NodeUsage:
     """A node that the survey has settled otherwise, such as one that is current, was not asked."""
-    return SEEN.get(host.store, name) or Seen()
+    return SEEN.get(host.store, name) or NodeUsage()
 
 
-def _place_by_use(entry: Entry, node: Json, pods: list[Json] | None, trial: PauseDryRun | None, seen: Seen) -> None:
+def _place_by_use(
+    entry: Entry, node: Json, pods: list[Json] | None, dry_run: PauseDryRun | None, seen: NodeUsage
+) -> None:
     found = occupancy.of(seen.question, seen.usage, pods)
-    if found.blocker:
-        entry.state, entry.detail = NodeState.BLOCKED, found.blocker
-    elif trial and entry.pauses_daemons and (obstacle := trial.obstacle(node, pods or [], found.daemons)):
+    obstacle = found.blocker
+    if not obstacle and dry_run and entry.pauses_daemons:
+        obstacle = dry_run.obstacle(node, pods or [], found.daemons)
+    if not obstacle and not found.is_busy:
+        obstacle = seen.policy.obstacle(found)
+    if obstacle:
         entry.state, entry.detail = NodeState.BLOCKED, obstacle
-    elif not found.is_busy and (objection := seen.consent.objection(found)):
-        entry.state, entry.detail = NodeState.BLOCKED, objection
     elif not found.is_busy:
         entry.detail = f"{entry.detail} {found.losses}".strip()
-    elif found.losses and seen.consent.evict:
-        then = "" if seen.consent.allows_data_loss else eviction.ALLOW_DATA_LOSS
+    elif found.losses and seen.policy.evict:
+        then = "" if seen.policy.allows_data_loss else eviction.ALLOW_DATA_LOSS
         entry.state, entry.detail = NodeState.BUSY, f"It runs {found.jobs}. {found.losses} {then}".strip()
     else:
         entry.state, entry.detail = NodeState.BUSY, f"It runs {found.jobs}."
-        entry.busy_fix = seen.consent.objection(found)
+        entry.busy_fix = seen.policy.obstacle(found)
 
 
-def place(
+def refine_state(
     entry: Entry,
     node: Json | None,
     pods: list[Json] | None,
     has_plugin: bool,
     why_no_node: str,
-    trial: PauseDryRun | None,
+    dry_run: PauseDryRun | None,
     view: PluginView,
-    seen: Seen,
+    seen: NodeUsage,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
     if node and entry.is_standalone and not claim_record.is_held(node):
         node = claim_store.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
-    takes_over = claim_record.KNOWN_PURPOSES if entry.gives_up else [entry.purpose]
+    takes_over = claim_record.KNOWN_PURPOSES if entry.abandons else [entry.purpose]
     if node and claim_record.is_claimed_for_other_than(node, *takes_over):
         refusal = claim_record.refusal(node, entry.machine.host if entry.machine else claim_record.recorded_host(node))
         entry.state, entry.detail = NodeState.BLOCKED, describe(refusal, with_impact=False)
@@ -124,7 +127,7 @@ def place(
         return
     elif node is None:
         entry.state = NodeState.BLOCKED
-        entry.detail = f"Only the node's own record is given up. {why_no_node}" if entry.gives_up else why_no_node
+        entry.detail = f"Only the node's own record is given up. {why_no_node}" if entry.abandons else why_no_node
     elif not kube_nodes.is_ready(node):
         entry.state, entry.detail = NodeState.BLOCKED, "Its Node is not Ready. See the kubelet's log."
     elif entry.needs_label and not kube_nodes.is_labelled(node):
@@ -139,10 +142,10 @@ def place(
     ):
         entry.state, entry.detail = NodeState.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
     else:
-        _place_by_use(entry, node, pods, trial, seen)
+        _place_by_use(entry, node, pods, dry_run, seen)
 
 
-def _check_provable(host: Host, cluster: Cluster, node: Json) -> None:
+def _check_probe_can_run(host: Host, cluster: Cluster, node: Json) -> None:
     """A probe that cannot be created would fail the new driver, and then the old one too."""
     takes_class = kube_nodes.takes_class(node) or not kube_nodes.is_labelled(node)
     if takes_class and cluster.get(RUNTIME_CLASS, host.settings.ascend_runtime_class) is None:
@@ -175,14 +178,14 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
     }
     due = {kube_nodes.name_of(node) for name, node in matched.items() if node and found[name].state == NodeState.IDLE}
     others = [kube_nodes.name_of(node) for name, node in matched.items() if node and not found[name].needs_label]
-    if provable := due - set(others):
-        _check_provable(host, cluster, nodes.by_name[min(provable)])
+    if to_probe := due - set(others):
+        _check_probe_can_run(host, cluster, nodes.by_name[min(to_probe)])
     pods = activity.pods_by_node(cluster, due, keep=lambda _pod: True)
-    trial, views = (
+    dry_run, views = (
         PauseDryRun(cluster, host.settings.npu_verify_probe_image),
         PluginViews(cluster, is_for_fleet=len(found) > 1),
     )
-    has_plugin = bool(due) and any(map(daemon_set.is_plugin, trial.daemon_sets.values()))
+    has_plugin = bool(due) and any(map(daemon_set.is_plugin, dry_run.daemon_sets.values()))
     for name, entry in found.items():
         if node := matched[name]:
             entry.node, entry.owner = kube_nodes.name_of(node), claim_record.owner_of(node)
@@ -190,7 +193,7 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
             describe(nodes.why_not_found(entry.machine), with_impact=False) if entry.machine and not node else ""
         )
         view = views.of(node) if node and entry.node in due else PluginView()
-        place(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, trial, view, _seen(host, name))
+        refine_state(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, dry_run, view, _seen(host, name))
     return Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others), others
 
 
@@ -199,7 +202,7 @@ def _place_standalone(host: Host, found: dict[str, Entry]) -> Limit:
     hosts = claim_store.seen_hosts(host)
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
-        place(entry, hosts[name], None, False, "", None, PluginView(), _seen(host, name))
+        refine_state(entry, hosts[name], None, False, "", None, PluginView(), _seen(host, name))
     return Limit(hosts, host.settings.ascend_upgrade_max_unavailable)
 
 
@@ -221,11 +224,11 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
     for name, entry in found.items():
         if twin := duplicate_hosts.error_for(host, name):
             entry.state, entry.detail = NodeState.BLOCKED, describe(twin)
-        if entry.state == NodeState.RESUMED and not entry.gives_up:
+        if entry.state == NodeState.RESUMED and not entry.abandons:
             entry.change = change_of_resumed(entry)
-        keep(host, name, entry)
+        save_entry(host, name, entry)
     begin_rollout(host, min(limit.most for limit in limits.values()), others)
-    return preview.of(host, found, limits, due)
+    return preview.plan_result(host, found, limits, due)
 
 
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:
@@ -237,15 +240,15 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
         examine(host, entry)
     except NODE_ERRORS as error:
         entry.state, entry.detail = NodeState.BLOCKED, describe(error)
-    keep(host, host.name, entry)
+    save_entry(host, host.name, entry)
     return {}
 
 
 def is_settled_by_record(host: Host, entry: Entry, record: UpgradeRecord | None) -> bool:
     """Take in the node's own record of an unfinished run. Return True if there is no more to examine."""
     entry.has_stale_record = record is not None and not record.touched
-    if entry.gives_up:
-        entry.has_record_to_give_up = record is not None
+    if entry.abandons:
+        entry.has_record_to_abandon = record is not None
         entry.state, entry.detail = (
             (NodeState.RESUMED, "") if record else (NodeState.CURRENT, "It has nothing to give up.")
         )
@@ -258,7 +261,7 @@ def is_settled_by_record(host: Host, entry: Entry, record: UpgradeRecord | None)
 
 
 def drop_needless_record(host: Host, entry: Entry) -> None:
-    if entry.has_record_to_give_up and not entry.node:
+    if entry.has_record_to_abandon and not entry.node:
         host.run(upgrade_record.end)
     elif entry.has_stale_record and entry.state != NodeState.RESUMED:
         # Its Node may have been deleted, and the claim with it, just before that run paused the DaemonSets.

@@ -53,10 +53,10 @@ class Entry:
     runs_installer: bool = False
     has_npus: bool = True
     chips: int = 0
-    gives_up: bool = False
+    abandons: bool = False
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
-    has_record_to_give_up: bool = False
+    has_record_to_abandon: bool = False
     previous: PreviousVersions = field(default_factory=PreviousVersions)
     # What this run wants, and what an interrupted one wanted.
     target: TargetVersions = field(default_factory=TargetVersions)
@@ -92,7 +92,7 @@ class Rollout:
     # The host whose failure has stopped it.
     stopped_at: str = ""
     # The kinds of which one node has been done.
-    proved: list[str] = field(default_factory=list)
+    passed_kinds: list[str] = field(default_factory=list)
 
 
 # Both last until the next rollout's plan. The first is by host.
@@ -104,7 +104,7 @@ def entry_of(host: Host, name: str) -> Entry:
     return ENTRY.require(host.store, name)
 
 
-def keep(host: Host, name: str, entry: Entry) -> None:
+def save_entry(host: Host, name: str, entry: Entry) -> None:
     ENTRY.put(host.store, entry, name)
 
 
@@ -125,17 +125,17 @@ def stop_rollout(host: Host, at: str = "") -> None:
         ROLLOUT.put(host.store, replace(rollout(host), stopped_at=at or host.name))
 
 
-def mark_proved(host: Host, kind: str) -> None:
+def mark_canary_passed(host: Host, kind: str) -> None:
     with ROLLOUT.held(host.store):
         now = rollout(host)
-        ROLLOUT.put(host.store, replace(now, proved=sorted({*now.proved, kind})))
+        ROLLOUT.put(host.store, replace(now, passed_kinds=sorted({*now.passed_kinds, kind})))
 
 
 def takes_busy_nodes(host: Host) -> bool:
     return bool(host.settings.ascend_upgrade_wait or host.settings.ascend_upgrade_evict)
 
 
-def consent(host: Host) -> DrainPolicy:
+def drain_policy(host: Host) -> DrainPolicy:
     settings = host.settings
     fix = BUSY_FIX_WITH_WAIT if settings.ascend_upgrade_wait else BUSY_FIX
     return DrainPolicy(
@@ -143,10 +143,10 @@ def consent(host: Host) -> DrainPolicy:
     )
 
 
-def why_stopped(host: Host) -> str:
+def stop_reason(host: Host) -> str:
     stopped = rollout(host).stopped_at
     return stopped and f"The rollout stopped at {stopped}."
 
 
-def state_after(halt: Exception) -> NodeState:
-    return NodeState.DEFERRED if isinstance(halt, Deferred) else NodeState.BLOCKED
+def state_after(stop: Exception) -> NodeState:
+    return NodeState.DEFERRED if isinstance(stop, Deferred) else NodeState.BLOCKED

@@ -15,13 +15,23 @@ from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
 from .node_errors import NODE_ERRORS, describe
-from .rollout_state import Entry, NodeState, consent, keep, mark_proved, rollout, state_after, stop_rollout, why_stopped
+from .rollout_state import (
+    Entry,
+    NodeState,
+    drain_policy,
+    mark_canary_passed,
+    rollout,
+    save_entry,
+    state_after,
+    stop_reason,
+    stop_rollout,
+)
 
 # By kind of node.
 CANARY = Lock("rollout-canary")
 
 
-class NothingToGiveUp(Exception):
+class NothingToAbandon(Exception):
     """Another run has finished the node since the plan was made. Claiming it now would pass the limit."""
 
 
@@ -34,17 +44,17 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
         return
     if obstacle := pending.obstacle(host, claim):
         raise Deferred(obstacle)
-    found, allowed = occupancy.look(host, claim.orchestrator, entry.question(host)), consent(host)
+    found, allowed = occupancy.look(host, claim.orchestrator, entry.question(host)), drain_policy(host)
     if found.blocker:
         raise Blocked(found.blocker)
-    if not allowed.wait_seconds and (objection := allowed.objection(found)):
-        raise Deferred(f"It runs {found.jobs}. {objection}")
+    if not allowed.wait_seconds and (obstacle := allowed.obstacle(found)):
+        raise Deferred(f"It runs {found.jobs}. {obstacle}")
 
 
 def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool] = lambda: True) -> None:
     """Raise CannotProceed, NoRoom or Overtaken if the node cannot go now."""
     if entry.state != NodeState.RESUMED:
-        if reason := why_stopped(host):
+        if reason := stop_reason(host):
             raise Deferred(reason)
         _refuse_late_obstacle(host, claim, entry)
     # A record on the node alone means that someone has edited its Node, so nothing is known to be as it was.
@@ -57,18 +67,18 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         purpose=entry.purpose,
         maintenance=entry.earlier_maintenance or entry.maintenance,
     )
-    if entry.gives_up:
+    if entry.abandons:
         try:
             claim.acquire_without_limit(fresh, Phase.CORDONED, *KNOWN_PURPOSES, planned_owner=entry.owner)
         except Overtaken as overtaken:
-            raise NothingToGiveUp from overtaken
+            raise NothingToAbandon from overtaken
         return
     most, others = host.settings.ascend_upgrade_max_unavailable, rollout(host).other_nodes
     claim.acquire(
         lambda found: Limit(found, most, others),
         entry.owner,
         fresh,
-        lambda: not why_stopped(host),
+        lambda: not stop_reason(host),
         may_wait,
     )
     phase = shown_phase(claim.phase, entry.is_standalone)
@@ -76,14 +86,14 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
     host.say(phase if is_new else f"resuming from {phase}")
 
 
-def conclude(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeState, str]]) -> None:
+def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeState, str]]) -> None:
     """It never fails its host, since Ansible would then end the run without the summary."""
     try:
         entry.state, entry.detail = attempt()
-    except NothingToGiveUp:
+    except NothingToAbandon:
         entry.state, entry.detail = NodeState.CURRENT, "It has nothing to give up: another run has finished it."
-    except CannotProceed as halt:
-        entry.state, entry.detail = state_after(halt), str(halt)
+    except CannotProceed as stop:
+        entry.state, entry.detail = state_after(stop), str(stop)
     except NODE_ERRORS as error:
         entry.state, entry.detail = (
             NodeState.DEFERRED if isinstance(error, NoRoom) else NodeState.BLOCKED,
@@ -92,17 +102,17 @@ def conclude(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeState, st
     if entry.state in (NodeState.FAILED, NodeState.ROLLED_BACK):
         stop_rollout(host)
     if entry.state in (NodeState.UPGRADED, NodeState.MAINTAINED):
-        mark_proved(host, entry.kind)
-    keep(host, host.name, entry)
+        mark_canary_passed(host, entry.kind)
+    save_entry(host, host.name, entry)
     if entry.state != NodeState.UNDER_WAY:
         host.say(entry.state)
 
 
 @contextlib.contextmanager
-def alone_unless_proved(host: Host, entry: Entry) -> Iterator[bool]:
+def alone_if_canary(host: Host, entry: Entry) -> Iterator[bool]:
     """Where the planned canary was deferred, the next of its kind goes alone. It gives True if this one is that."""
     with CANARY.held(host.store, entry.kind):
-        if entry.kind not in rollout(host).proved:
+        if entry.kind not in rollout(host).passed_kinds:
             yield True
             return
     yield False

@@ -169,7 +169,7 @@ class Run:
         def take_turn(batch):
             self._task(batch, node_upgrade.upgrade)
 
-        self._roll(upgrade_plan, upgrade_plan.stage, order.waves, take_turn, rollout_summary.summary)
+        self._roll(upgrade_plan, upgrade_plan.stage, order.playbook_batches, take_turn, rollout_summary.summary)
 
     def _users_first_task(self, host):
         """It goes on when the bastion is killed. With `task_leaves`, it takes long, or schedules a reboot."""
@@ -212,7 +212,7 @@ class Run:
             if again := [name for name, turn in turns.items() if turn["put_off"]]:
                 take_turn(again)
 
-        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.note_the_due, take_turn, maintain_turn.summary)
+        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.record_and_order, take_turn, maintain_turn.summary)
 
     def remove(self):
         self._task(self.hosts, removal.remove)

@@ -15,7 +15,7 @@ from ..._data import Json
 from . import task_file
 
 # Ansible's own, whose values differ from run to run.
-OF_THE_RUN = re.compile(
+ANSIBLE_VARIABLES = re.compile(
     r"ansible_.*|inventory_(dir|file|hostname|hostname_short)|playbook_dir"
     r"|groups|hostvars|omit|play_hosts|role_names|vars|environment"
 )
@@ -28,15 +28,15 @@ def _values_named_in(host: Host, text: bytes) -> Json:
     for name in words.intersection(host.variable_names()):
         # A value may be made from what only the tasks themselves will find out.
         with contextlib.suppress(AscendError):
-            values[name] = None if OF_THE_RUN.fullmatch(name) else host.variable(name)
+            values[name] = None if ANSIBLE_VARIABLES.fullmatch(name) else host.variable(name)
     return {name: value for name, value in values.items() if value is not None}
 
 
-def of(host: Host) -> Job:
+def read_job(host: Host) -> Job:
     named, reboot = host.settings.ascend_maintain_tasks, host.settings.ascend_maintain_reboot
     path = named and os.path.abspath(named)
     found = task_file.read(path) if path else task_file.TaskFile()
-    task_file.refuse_dead_ends(found)
+    task_file.refuse_unsupported_tasks(found)
     text = found.text
     values = json.dumps([reboot, _values_named_in(host, text)], sort_keys=True, default=str)
     # The digest is kept in the cluster, and a value may be a password. A slow hash makes that hard to guess from it.
@@ -49,7 +49,7 @@ def warn_of_unset_variables(host: Host, job: Job) -> None:
     text = re.sub(r"(?m)^\s*#.*", "", task_file.read(job.tasks).text.decode(errors="replace")) if job.tasks else ""
     for name in sorted(set(re.findall(r"{{\s*([A-Za-z_]\w*)\s*}}", text)) - {"item", *host.variable_names()}):
         is_provided_for = re.search(rf"\b{name}['\"]?[:=]|(register|_var)[:=]\s*['\"]?{name}\b|\b{name} is ", text)
-        if not is_provided_for and not OF_THE_RUN.fullmatch(name):
+        if not is_provided_for and not ANSIBLE_VARIABLES.fullmatch(name):
             host.warn(
                 f"{os.path.basename(job.tasks)} uses the variable {name}, which is not set. "
                 f"Unless your tasks set it, add -e {name}=VALUE, or the first node fails and stays out of service."

@@ -23,7 +23,7 @@ T = TypeVar("T")
 WITHOUT_DKMS = "Reboot the node yourself, and the next run builds the driver there."
 
 
-def _coming_without_driver(node: Inspection) -> list[str]:
+def _next_kernels_without_driver(node: Inspection) -> list[str]:
     """Where GRUB's files do not tell which comes next, any installed kernel may."""
     if node.driver.owned_by_operator:
         return []
@@ -32,9 +32,9 @@ def _coming_without_driver(node: Inspection) -> list[str]:
 
 
 def _refuse(node: Inspection, kernels: list[str], fix: str) -> Blocked:
-    sound = [kernel for kernel in node.installed_kernels if kernel not in kernels]
-    trouble = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, sound)
-    return Blocked(f"{trouble} {fix} Or make {node.kernel} the default kernel again.")
+    with_driver = [kernel for kernel in node.installed_kernels if kernel not in kernels]
+    problem = boot.next_kernel_problem(node.next_kernel, node.installed_kernels, with_driver)
+    return Blocked(f"{problem} {fix} Or make {node.kernel} the default kernel again.")
 
 
 def planned(host: Host, node: Inspection, make: Callable[[DriverPlanner], T]) -> T:
@@ -45,9 +45,9 @@ def planned(host: Host, node: Inspection, make: Callable[[DriverPlanner], T]) ->
     return made
 
 
-def foresee(host: Host, node: Inspection) -> str:
-    """Say what `provide` would do, or raise Blocked if it could not."""
-    kernels = _coming_without_driver(node)
+def plan_modules(host: Host, node: Inspection) -> str:
+    """Say what `provide_modules` would do, or raise Blocked if it could not."""
+    kernels = _next_kernels_without_driver(node)
     if not kernels:
         return ""
     if node.driver.mode == Mode.OS_MANAGED:
@@ -68,7 +68,7 @@ def _install_tools(host: Host, node: Inspection, kernel: str, packages: list[str
         host.run(driver_install.prepare, packages, [delivery.send(host, file, []) for file in files], kernel)
 
 
-def _why_unregistrable(host: Host, node: Inspection, lacking: list[str]) -> str:
+def _install_dkms_requirements(host: Host, node: Inspection, lacking: list[str]) -> str:
     """Install what the vendor's installer needs before it will use DKMS. Return why that failed, or nothing."""
     if not lacking:
         return ""
@@ -93,7 +93,7 @@ def _same_driver(host: Host, node: Inspection) -> DriverPlan:
 
 def _register_with_dkms(host: Host, node: Inspection, kernels: list[str], lacking: list[str]) -> None:
     driver = _same_driver(host, node)
-    if obstacle := _why_unregistrable(host, node, lacking):
+    if obstacle := _install_dkms_requirements(host, node, lacking):
         raise _refuse(node, kernels, f"{obstacle} {WITHOUT_DKMS}")
     _install_again(host, node, driver)
     if not host.run(dkms.needs, node.kernel).is_registered:
@@ -114,7 +114,7 @@ def register_early(host: Host, node: Inspection, before_changing: Callable[[], N
         return
     try:
         driver = _same_driver(host, node)
-        obstacle = _why_unregistrable(host, node, needs.to_register)
+        obstacle = _install_dkms_requirements(host, node, needs.to_register)
     except AscendError as error:
         obstacle = error.detail
     if obstacle:
@@ -124,20 +124,20 @@ def register_early(host: Host, node: Inspection, before_changing: Callable[[], N
     _install_again(host, node, driver)
 
 
-def provide(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
-    if not foresee(host, node):
+def provide_modules(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
+    if not plan_modules(host, node):
         return
     before_changing()
     if node.driver.mode == Mode.PRECOMPILED:
         driver_apply.install_driver(host, node, planned(host, node, DriverPlanner.repair))
         return
-    kernels = _coming_without_driver(node)
+    kernels = _next_kernels_without_driver(node)
     # Missing headers are found out while the running driver is still whole.
     for kernel in kernels:
         needs = host.run(dkms.needs, kernel)
         _install_tools(host, node, kernel, needs.missing_packages)
     if not needs.is_registered:
         _register_with_dkms(host, node, kernels, needs.to_register)
-    for kernel in _coming_without_driver(npu_inspection.inspect(host)):
+    for kernel in _next_kernels_without_driver(npu_inspection.inspect(host)):
         host.say(f"building the driver for kernel {kernel}")
         host.run(dkms.build, kernel)

@@ -21,10 +21,10 @@ from ..._roles.shared.registry import every_role
 from ..._rollout import order, rollout_plan
 from ..._rollout.health_check import NOT_JUDGED, expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from ..._rollout.progress import memories
-from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, keep
-from . import job as maintain_job
+from ..._rollout.progress import progress_by_location
+from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, save_entry
 from . import kernels
+from .job import read_job, warn_of_unset_variables
 
 NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
 
@@ -36,15 +36,15 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
         verified = host.run(verify, expect_any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
         entry.chips = len(verified.chips)
-        rollout_plan.note_usage(host, entry, verified.usage)
+        rollout_plan.save_usage(host, entry, verified.usage)
     else:
-        rollout_plan.note_usage(host, entry)
+        rollout_plan.save_usage(host, entry)
     return [check for check in checks if check.is_bad]
 
 
-def _foresee_kernel(host: Host, node: Inspection, job: Job, entry: Entry) -> None:
+def _plan_for_next_kernel(host: Host, node: Inspection, job: Job, entry: Entry) -> None:
     try:
-        if work := kernels.foresee(host, node):
+        if work := kernels.plan_modules(host, node):
             entry.change += f", before which {work}"
         elif job.tasks and kernels.may_register_early(node):
             entry.detail = "If DKMS does not know the driver yet, the driver is first installed again."
@@ -55,9 +55,9 @@ def _foresee_kernel(host: Host, node: Inspection, job: Job, entry: Entry) -> Non
 
 
 def _examine(host: Host, entry: Entry) -> None:
-    entry.has_npus, entry.gives_up = host.is_in("ascend_nodes"), host.settings.ascend_upgrade_abandon
-    job = Job() if entry.gives_up else maintain_job.of(host)
-    maintain_job.warn_of_unset_variables(host, job)
+    entry.has_npus, entry.abandons = host.is_in("ascend_nodes"), host.settings.ascend_upgrade_abandon
+    job = Job() if entry.abandons else read_job(host)
+    warn_of_unset_variables(host, job)
     entry.maintenance, entry.change = Maintenance(job), str(job)
     roles = registry.roles_of_host(host)
     check_variables(host, roles)
@@ -76,8 +76,8 @@ def _examine(host: Host, entry: Entry) -> None:
     subjects = [f"a change to {change.subject}" for change in changes if change.subject]
     entry.change = " and ".join(filter(None, [entry.change, *subjects]))
     obstacles = " ".join(change.obstacle for change in changes if change.obstacle)
-    mended = {check_id for change in changes for check_id in change.fixes_checks}
-    failing = [check for check in failing if check.id not in mended]
+    fixed = {check_id for change in changes for check_id in change.fixes_checks}
+    failing = [check for check in failing if check.id not in fixed]
     if not entry.change and obstacles:
         entry.state, entry.detail = NodeState.BLOCKED, obstacles
     elif not entry.change:
@@ -86,7 +86,7 @@ def _examine(host: Host, entry: Entry) -> None:
         entry.state = NodeState.BLOCKED
         entry.detail = " ".join(f"{check.id} fails already: {check.detail} {check.fix}".strip() for check in failing)
     elif entry.has_npus and job.reboot:
-        _foresee_kernel(host, node, job, entry)
+        _plan_for_next_kernel(host, node, job, entry)
 
 
 def survey(host: Host) -> Json:
@@ -105,11 +105,11 @@ def change_of_resumed(entry: Entry) -> str:
 
 
 def jobs_of(found: dict[str, Entry]) -> dict[str, Job]:
-    return {name: entry.maintenance.job for name, entry in found.items() if entry.maintenance and not entry.gives_up}
+    return {name: entry.maintenance.job for name, entry in found.items() if entry.maintenance and not entry.abandons}
 
 
-def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
-    kept = memories(host, found.values())
+def _skip_finished_hosts(host: Host, found: dict[str, Entry]) -> None:
+    kept = progress_by_location(host, found.values())
     done = {
         name: time
         for name, job in jobs_of(found).items()
@@ -120,7 +120,7 @@ def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
     for name in done:
         found[name].state, found[name].change = NodeState.CURRENT, ""
         found[name].detail = "This rollout has done it already."
-        keep(host, name, found[name])
+        save_entry(host, name, found[name])
     if done:
         host.warn(
             f"This goes on with an unfinished rollout, which has done {short_list(list(done))} since {min(done.values())}. "
@@ -128,7 +128,7 @@ def _leave_out_the_done(host: Host, found: dict[str, Entry]) -> None:
         )
 
 
-def _ways_on(unfinished: dict[str, Job]) -> str:
+def _resume_advice(unfinished: dict[str, Job]) -> str:
     first = next(iter(unfinished.values()))
     hosts = [name for name, job in unfinished.items() if job == first]
     options = {"ascend_maintain_tasks": first.tasks, "ascend_maintain_reboot": first.reboot}
@@ -137,12 +137,12 @@ def _ways_on(unfinished: dict[str, Job]) -> str:
     return f"Run {finish}, with any variables that the tasks need, to finish it, or {abandon} to give it up."
 
 
-def _refuse_a_forgotten_job(host: Host) -> None:
+def _refuse_missing_job(host: Host) -> None:
     """With no tasks and no reboot there are only the deferred changes, which must not pass for an unfinished job."""
     bare = {
         name: entry
         for name, entry in entries(host).items()
-        if entry.maintenance and not entry.gives_up and not _is_named(entry.maintenance)
+        if entry.maintenance and not entry.abandons and not _is_named(entry.maintenance)
     }
     if unfinished := {
         name: earlier.job
@@ -151,7 +151,7 @@ def _refuse_a_forgotten_job(host: Host) -> None:
     }:
         raise AscendError(
             f"The maintenance of {short_list(list(unfinished))} is unfinished, and this run names no job.",
-            _ways_on(unfinished),
+            _resume_advice(unfinished),
         )
     is_all_current = len(bare) == len(host.play_hosts()) and all(
         entry.state == NodeState.CURRENT for entry in bare.values()
@@ -170,26 +170,26 @@ def plan(host: Host) -> Json:
     found = {name: entry_of(host, name) for name in host.play_hosts()}
     if not any(entry.maintenance for entry in found.values()):
         # It says why no host has a job.
-        maintain_job.of(host)
+        read_job(host)
     for role in every_role():
         role.check_before_change(host)
     jobs = jobs_of(found)
     if not host.settings.ascend_maintain_afresh:
-        _leave_out_the_done(host, found)
+        _skip_finished_hosts(host, found)
     result = rollout_plan.plan(host, change_of_resumed)
-    _refuse_a_forgotten_job(host)
+    _refuse_missing_job(host)
     return result | {"task_files": sorted({job.tasks for job in jobs.values() if job.tasks})}
 
 
-def note_the_due(host: Host) -> Json:
+def record_and_order(host: Host) -> Json:
     """Also put the nodes in order."""
     found = entries(host)
     due = {name: job for name, job in jobs_of(found).items() if found[name].state != NodeState.CURRENT}
     afresh = host.settings.ascend_maintain_afresh
-    for is_standalone, memory in memories(host, found.values()).items():
+    for is_standalone, progress in progress_by_location(host, found.values()).items():
         own = {name: job for name, job in due.items() if found[name].is_standalone == is_standalone}
-        memory.mark_due({name: job for name, job in own.items() if afresh or not memory.done_at(job, name)})
-    return order.waves(host)
+        progress.mark_due({name: job for name, job in own.items() if afresh or not progress.done_at(job, name)})
+    return order.playbook_batches(host)
 
 
 def tidy(host: Host) -> Json:

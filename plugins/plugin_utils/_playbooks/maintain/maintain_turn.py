@@ -20,8 +20,8 @@ from ..._results import failed_task
 from ..._rollout import rollout_summary, turn
 from ..._rollout.abandon import abandon
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from ..._rollout.progress import MaintainProgress, memories
-from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, keep, stop_rollout
+from ..._rollout.progress import MaintainProgress, progress_by_location
+from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, save_entry, stop_rollout
 from .maintain_plan import jobs_of
 from .node_maintenance import NodeMaintenance
 
@@ -35,7 +35,7 @@ class AlreadyDone(Exception):
     """Another run has done the same job on the node meanwhile."""
 
 
-class PutOff(Exception):
+class Postponed(Exception):
     """The node must wait for another of its batch, which cannot go on until this task has ended for both."""
 
 
@@ -58,7 +58,7 @@ def _under_way(host: Host) -> list[Entry]:
     return [entry for name in host.batch() if (entry := entry_of(host, name)).state == NodeState.UNDER_WAY]
 
 
-def _fail_the_lost(host: Host, still_here: list[str]) -> None:
+def _fail_dropped_hosts(host: Host, still_here: list[str]) -> None:
     """Ansible drops a host that it cannot reach in the user's tasks, and runs none of ours for it."""
     for name, entry in entries(host).items():
         if entry.state == NodeState.UNDER_WAY and name not in still_here:
@@ -66,7 +66,7 @@ def _fail_the_lost(host: Host, still_here: list[str]) -> None:
             stays = shown_phase(Phase.CORDONED, entry.is_standalone)
             advice = commands.finish_or_give_up("maintain", name)
             entry.detail = f"Ansible lost it or ended it during your tasks. It stays {stays}. {advice}"
-            keep(host, name, entry)
+            save_entry(host, name, entry)
             stop_rollout(host, at=name)
 
 
@@ -81,7 +81,7 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
             if rounds >= MOST_ROUNDS or not _under_way(host):
                 raise
             ROUNDS.put(host.store, rounds + 1, host.name)
-            raise PutOff from no_room
+            raise Postponed from no_room
         except Overtaken as overtaken:
             theirs = overtaken.record.maintenance
             if overtaken.phase not in (Phase.DONE, Phase.ROLLED_BACK):
@@ -96,13 +96,13 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
 
 def begin(host: Host) -> Json:
     """Claim and empty the node. The result tells the playbook what is next."""
-    _fail_the_lost(host, host.batch())
+    _fail_dropped_hosts(host, host.batch())
     entry, result = entry_of(host, host.name), {"tasks": "", "put_off": False}
     if entry.state not in (NodeState.RESUMED, NodeState.IDLE, NodeState.BUSY):
         return result | {"under_way": False}
 
     def start(claim: Claim) -> tuple[NodeState, str]:
-        keep(host, host.name, replace(entry, state=NodeState.UNDER_WAY))
+        save_entry(host, host.name, replace(entry, state=NodeState.UNDER_WAY))
         _keep_alive(host, entry)
         maintenance = NodeMaintenance(host, claim, _job(entry))
         outcome = maintenance.begin()
@@ -112,11 +112,11 @@ def begin(host: Host) -> Json:
 
     def attempt(is_canary: bool) -> tuple[NodeState, str]:
         where = claim_store.for_host(host, entry.node)
-        if entry.gives_up:
+        if entry.abandons:
             with claimed(host, where, lambda claim: turn.acquire(host, entry, claim)) as claim:
                 return abandon(host, claim)
         if is_canary and any(other.kind == entry.kind for other in _under_way(host)):
-            raise PutOff
+            raise Postponed
         try:
             with claimed(
                 host, where, lambda claim: _acquire(host, entry, claim, _job(entry)), across_tasks=True
@@ -128,14 +128,14 @@ def begin(host: Host) -> Json:
             return NodeState.FAILED, describe(overtaken)
 
     try:
-        with turn.alone_unless_proved(host, entry) as is_canary:
-            turn.conclude(host, entry, lambda: attempt(is_canary))
-    except PutOff:
+        with turn.alone_if_canary(host, entry) as is_canary:
+            turn.run_and_record(host, entry, lambda: attempt(is_canary))
+    except Postponed:
         result["put_off"] = True
     return result | {"under_way": entry_of(host, host.name).state == NodeState.UNDER_WAY}
 
 
-def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[NodeState, str]]) -> Json:
+def _continue_turn(host: Host, step: Callable[[NodeMaintenance], tuple[NodeState, str]]) -> Json:
     entry = entry_of(host, host.name)
 
     def attempt() -> tuple[NodeState, str]:
@@ -148,41 +148,41 @@ def _go_on(host: Host, step: Callable[[NodeMaintenance], tuple[NodeState, str]])
             return NodeState.FAILED, f"{describe(error)} {commands.finish_or_give_up('maintain', host.name)}"
 
     if entry.state == NodeState.UNDER_WAY:
-        turn.conclude(host, entry, attempt)
+        turn.run_and_record(host, entry, attempt)
     return {"under_way": entry.state == NodeState.UNDER_WAY}
 
 
 def look_again(host: Host) -> Json:
-    return _go_on(host, NodeMaintenance.look_again)
+    return _continue_turn(host, NodeMaintenance.look_again)
 
 
 def fail(host: Host, task: str) -> Json:
-    return _go_on(host, lambda maintenance: maintenance.fail(task, failed_task.cause(host)))
+    return _continue_turn(host, lambda maintenance: maintenance.fail(task, failed_task.cause(host)))
 
 
 def finish(host: Host) -> Json:
     has_skipped_tasks = heartbeat.UNCONFIRMED.get(host.store, host.name)
-    return _go_on(host, NodeMaintenance.interrupt if has_skipped_tasks else NodeMaintenance.finish)
+    return _continue_turn(host, NodeMaintenance.interrupt if has_skipped_tasks else NodeMaintenance.finish)
 
 
 def summary(host: Host) -> Json:
-    _fail_the_lost(host, [])
+    _fail_dropped_hosts(host, [])
     found = entries(host)
     for name, entry in found.items():
         if entry.state in (NodeState.RESUMED, NodeState.IDLE):
-            keep(
+            save_entry(
                 host,
                 name,
                 replace(entry, state=NodeState.DEFERRED, detail="Your tasks ended the play before its turn."),
             )
     try:
         kept, jobs, inventory = (
-            memories(host, found.values()).values(),
+            progress_by_location(host, found.values()).values(),
             list(jobs_of(found).values()),
             set(host.group("all")),
         )
-        for memory in kept if all(memory.is_finished(jobs, inventory) for memory in kept) else []:
-            memory.forget(jobs, inventory)
+        for progress in kept if all(progress.is_finished(jobs, inventory) for progress in kept) else []:
+            progress.forget(jobs, inventory)
     except AscendError as error:
         host.warn(f"The rollout is not forgotten until the next run. {describe(error)}")
     return rollout_summary.summary(host, "maintain")

@@ -49,7 +49,7 @@ class NodeMaintenance(ClaimedNode):
         try:
             self._retry_on_ssh_loss(steps)
         except (CannotProceed, *NODE_ERRORS) as error:
-            return self._give_up(error, describe(error))
+            return self._end_after_error(error, describe(error))
         return outcome, self.remark
 
     def begin(self) -> tuple[NodeState, str]:
@@ -67,13 +67,13 @@ class NodeMaintenance(ClaimedNode):
     def fail(self, task: str, cause: str) -> tuple[NodeState, str]:
         """Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node."""
         reason = f"Your task {task!r} failed." if task else "One of your tasks failed."
-        state, detail = self._give_up(AscendError(reason), reason)
+        state, detail = self._end_after_error(AscendError(reason), reason)
         quote = f'It said: "{cause}".' if cause else ""
         return state, " ".join(filter(None, [reason, quote, detail.removeprefix(reason).strip()]))
 
     def interrupt(self) -> tuple[NodeState, str]:
         reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."
-        return self._give_up(Deferred(reason), reason)
+        return self._end_after_error(Deferred(reason), reason)
 
     def finish(self) -> tuple[NodeState, str]:
         """All that comes after them."""
@@ -117,13 +117,13 @@ class NodeMaintenance(ClaimedNode):
         if self.job.reboot and node.identity.boot_id == self._tasks_done_in:
             self._reboot_with_driver(node)
         if self.has_npus:
-            self._mend_driver()
+            self._fix_driver()
         undone = [role.make_deferred_change(self.host) for role in registry.roles_of_host(self.host)]
         self.undone = " ".join(filter(None, undone))
         self._enter(Phase.VERIFYING)
         self._verify()
         MaintainProgress.of(self.host).mark_done(self.job, self.host.name)
-        self._give_back(Phase.DONE)
+        self._return_to_service(Phase.DONE)
         self.host.changed = True
 
     def _prepare_for_driver(self, node: Inspection) -> None:
@@ -132,10 +132,10 @@ class NodeMaintenance(ClaimedNode):
 
     def _reboot_with_driver(self, node: Inspection) -> None:
         if self.has_npus:
-            kernels.provide(self.host, node, lambda: self._prepare_for_driver(node))
+            kernels.provide_modules(self.host, node, lambda: self._prepare_for_driver(node))
         self._reboot()
 
-    def _mend_driver(self) -> None:
+    def _fix_driver(self) -> None:
         """Another kernel may have come up than the one that was foreseen."""
         chip_wait.await_chips(self.host)
         node = npu_inspection.inspect(self.host)
@@ -152,6 +152,6 @@ class NodeMaintenance(ClaimedNode):
 
     def _verify(self) -> None:
         if self.has_npus:
-            self.remark = self._prove(expect_any_versions(self.host)).remark
+            self.remark = self._require_healthy_npus(expect_any_versions(self.host)).remark
         if failures := failures_of_other_roles(self.host, self.cluster, self.name):
             raise AscendError(failures, impact=Impact.UNKNOWN)

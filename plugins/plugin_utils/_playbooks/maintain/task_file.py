@@ -75,7 +75,7 @@ def read(path: str) -> TaskFile:
     return found
 
 
-def refuse_dead_ends(found: TaskFile) -> None:
+def refuse_unsupported_tasks(found: TaskFile) -> None:
     """Refuse what Ansible accepts at first, and what then ends the run on a cordoned node."""
     for task in found.tasks:
         if task.get("notify") and not found.may_have_handlers:

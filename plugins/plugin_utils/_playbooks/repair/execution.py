@@ -199,7 +199,7 @@ class NodeRepair(ClaimedNode):
             )
 
     def _touch(self) -> None:
-        self.claim.touch()
+        self.claim.mark_touched()
         self.host.changed = True
 
     def _refuse_boot_without_driver(self) -> None:

@@ -39,8 +39,8 @@ from .planner import COMPONENTS, NodeChanges, UpgradePlanner, is_reboot_pending
 def upgrade(host: Host) -> Json:
     """Take this host's turn, and store how it ended for the summary."""
     entry = entry_of(host, host.name)
-    with turn.alone_unless_proved(host, entry):
-        turn.conclude(host, entry, lambda: _claim_and_upgrade(host, entry))
+    with turn.alone_if_canary(host, entry):
+        turn.run_and_record(host, entry, lambda: _claim_and_upgrade(host, entry))
     return {}
 
 
@@ -48,7 +48,7 @@ def _claim_and_upgrade(host: Host, entry: Entry) -> tuple[NodeState, str]:
     store = claim_store.for_host(host, entry.node)
     try:
         with claimed(host, store, lambda claim: turn.acquire(host, entry, claim)) as claim:
-            return abandon(host, claim) if entry.gives_up else NodeUpgrade(host, claim).run()
+            return abandon(host, claim) if entry.abandons else NodeUpgrade(host, claim).run()
     except Overtaken as overtaken:
         return _state_after_another_run(host, overtaken)
 
@@ -84,7 +84,7 @@ class NodeUpgrade(ClaimedNode):
             if self.is_rolling_back:
                 # This wording is stored in the claim, where _older_formats.py and earlier releases look for it.
                 reason = f"{self.claim.record.rollback_reason} Going back failed too: {reason}"
-            return self._give_up(error, reason)
+            return self._end_after_error(error, reason)
 
     def _upgrade(self) -> tuple[NodeState, str]:
         try:
@@ -159,16 +159,16 @@ class NodeUpgrade(ClaimedNode):
 
     def _verify(self) -> None:
         if not self.is_rolling_back:
-            self.remark = self._prove(npu_verification.expected(self.host)).remark
+            self.remark = self._require_healthy_npus(npu_verification.expected(self.host)).remark
             return
-        health = self._prove(
+        health = self._require_healthy_npus(
             replace(expect_any_versions(self.host), driver_version=self.previous.driver, compatible_firmware=True)
         )
         remarks = [component.rollback_remark(self.previous, health.verified) for component in COMPONENTS]
         self.remark = " ".join(filter(None, [*remarks, health.remark]))
 
     def _finish(self, phase: Phase, reason: str) -> None:
-        self._give_back(phase, reason, disown=self.is_rolling_back and self.previous.mode == Mode.PREINSTALLED)
+        self._return_to_service(phase, reason, disown=self.is_rolling_back and self.previous.mode == Mode.PREINSTALLED)
         # The rollback packages go last, when no later run can need them. Failing here costs only some disk space.
         with contextlib.suppress(*NODE_ERRORS):
             self.host.run(upgrade_record.tidy)

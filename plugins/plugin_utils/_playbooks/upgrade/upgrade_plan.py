@@ -23,7 +23,7 @@ from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
 from ..._rollout import rollout_plan
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from ..._rollout.rollout_state import Entry, NodeState, entry_of, keep, takes_busy_nodes
+from ..._rollout.rollout_state import Entry, NodeState, entry_of, save_entry, takes_busy_nodes
 from .components.driver import Driver
 from .planner import COMPONENTS, NodeChanges, UpgradePlanner, target_of
 
@@ -89,11 +89,11 @@ def _staging(host: Host, node: Inspection, changes: NodeChanges, rollback_packag
 def _examine(host: Host, entry: Entry) -> None:
     """Inspect the node, and fill its entry with what it needs and what prevents that."""
     check_variables(host, registry.by_names(["npu_driver", "npu_runtime", "npu_verify"]))
-    entry.target, entry.gives_up = target_of(host.settings), host.settings.ascend_upgrade_abandon
+    entry.target, entry.abandons = target_of(host.settings), host.settings.ascend_upgrade_abandon
     node, problems, catalog = npu_inspection.inspect(host), Problems(), delivery.catalog(host)
     rollout_plan.identify(host, entry, node)
     duplicate_hosts.register(host, node.identity, ["ascend_nodes"])
-    if entry.gives_up:
+    if entry.abandons:
         rollout_plan.is_settled_by_record(host, entry, node.upgrade)
         return
     planner = UpgradePlanner(node, host.settings, catalog)
@@ -117,7 +117,7 @@ def _examine(host: Host, entry: Entry) -> None:
     else:
         entry.chips = len(verified.chips)
         entry.pauses_daemons, entry.runs_installer = changes.disturbs_chips, changes.runs_installer
-        rollout_plan.note_usage(host, entry, verified.usage)
+        rollout_plan.save_usage(host, entry, verified.usage)
         STAGING.put(host.store, _staging(host, node, changes, rollback_packages), host.name)
 
 
@@ -161,5 +161,5 @@ def stage(host: Host) -> Json:
             _send(host, STAGING.require(host.store, host.name))
     except NODE_ERRORS as error:
         entry.state, entry.detail = NodeState.BLOCKED, f"Staging failed: {describe(error)}"
-        keep(host, host.name, entry)
+        save_entry(host, host.name, entry)
     return {}

@@ -45,7 +45,7 @@ def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
         nodes.label(objects, node, _wanted(entry.engine, entry.family))
-        reboot.give_back(objects, node)
+        reboot.release_orphaned_claim(objects, node)
 
 
 def restore(objects: Objects, nodes: Nodes, node: Json, engine: str, family: str) -> None:

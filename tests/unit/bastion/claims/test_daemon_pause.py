@@ -12,7 +12,7 @@ def daemon_set_of(template):
 
 def held(placeholders):
     return {
-        placeholder.held_by(found): [
+        placeholder.group_of(found): [
             term["labelSelector"]["matchLabels"]["app"]
             for term in found["spec"]["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
         ]
@@ -37,4 +37,4 @@ def test_all_that_could_need_the_driver_are_held_off_also_with_no_pod_on_the_nod
 @pytest.mark.parametrize(("pods", "has_room"), [(8, True), (9, False)])
 def test_a_full_node_is_not_paused_since_its_kubelet_would_end_a_pod_to_make_room(pods, has_room):
     found = node(offers={"pods": 10})
-    assert (pause_dry_run.against_room([pod()] * pods, found) == "") is has_room
+    assert (pause_dry_run.pod_limit_obstacle([pod()] * pods, found) == "") is has_room

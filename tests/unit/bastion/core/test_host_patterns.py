@@ -9,7 +9,11 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base import command
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import end
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import Entry, begin_rollout, keep
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
+    Entry,
+    begin_rollout,
+    save_entry,
+)
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.invocation import Invocation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._text.screen import wrapped
 
@@ -60,6 +64,6 @@ def test_a_rollout_gives_each_host_its_turn_in_order(make_host, inventory):
     host = make_host()
     host.hosts = ODD[::-1]
     for name in ODD:
-        keep(host, name, Entry())
+        save_entry(host, name, Entry())
     begin_rollout(host, 1, [])
-    assert [found.name for found in inventory.get_hosts(order.waves(host)["hosts"])] == host.hosts
+    assert [found.name for found in inventory.get_hosts(order.playbook_batches(host)["hosts"])] == host.hosts

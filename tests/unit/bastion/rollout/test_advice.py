@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_sta
     Entry,
     NodeState,
     begin_rollout,
-    keep,
+    save_entry,
 )
 from support.kube_objects import VERIFIED, node
 from support.model.bastion import ModelHost
@@ -32,7 +32,7 @@ def test_a_wait_that_ran_out_is_named_and_not_advised(tell):
 def test_the_same_command_is_not_advised_after_a_rollback(make_host, state, repeats):
     host = make_host()
     begin_rollout(host, 1, [])
-    keep(host, host.name, Entry(state, "The build failed."))
+    save_entry(host, host.name, Entry(state, "The build failed."))
     (advice,) = [line for line in rollout_summary.summary(host)["summary"] if line.startswith("Next - ")]
     assert ("same command" in advice) is repeats
 

@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_sta
     Entry,
     NodeState,
     begin_rollout,
-    keep,
+    save_entry,
 )
 from ansible_collections.npuops.ascend.plugins.plugin_utils._text.screen import WIDTH
 from support.model.bastion import ModelHost, Run
@@ -48,7 +48,9 @@ def test_a_summary_names_every_change_and_keeps_each_nodes_reason_as_data(make_h
     host.hosts = NAMES
     begin_rollout(host, 1, [])
     for name in NAMES:
-        keep(host, name, Entry(NodeState.BUSY, f"It runs llm/{name}.", "firmware" if name == "npu-200" else "driver"))
+        save_entry(
+            host, name, Entry(NodeState.BUSY, f"It runs llm/{name}.", "firmware" if name == "npu-200" else "driver")
+        )
     result = rollout_summary.summary(host)
     assert len(result["summary"]) <= 24
     assert result["summary"][-4:-1] == [

@@ -11,7 +11,7 @@ INSTALL = "- ansible.builtin.apt: {name: 'linux-image-{{ kernel }}'}\n"
 def warnings(tmp_path, text, **variables):
     (tmp_path / "kernel.yml").write_text(text)
     host = MemoryHost(tmp_path, ascend_maintain_tasks=str(tmp_path / "kernel.yml"), **variables)
-    job.warn_of_unset_variables(host, job.of(host))
+    job.warn_of_unset_variables(host, job.read_job(host))
     return host.warnings
 
 
@@ -46,7 +46,7 @@ def test_nor_is_one_that_the_tasks_set_or_do_without(tmp_path, text):
 
 def job_of(tmp_path, text, **variables):
     (tmp_path / "kernel.yml").write_text(text)
-    return job.of(MemoryHost(tmp_path, ascend_maintain_tasks=str(tmp_path / "kernel.yml"), **variables))
+    return job.read_job(MemoryHost(tmp_path, ascend_maintain_tasks=str(tmp_path / "kernel.yml"), **variables))
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ NEW_BUNDLE = bundle("24.1.0", NEW_KERNEL)
     ],
 )
 def test_what_the_next_kernel_needs(make_host, node, packages, said):
-    assert kernels.foresee(make_host(packages=packages), node) == said
+    assert kernels.plan_modules(make_host(packages=packages), node) == said
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_what_the_next_kernel_needs(make_host, node, packages, said):
 )
 def test_a_kernel_that_cannot_get_the_driver_is_named(make_host, node, fix):
     with pytest.raises(Blocked, match=f"{NEW_KERNEL}.*{fix}"):
-        kernels.foresee(make_host(packages=[bundle("25.2.0", NEW_KERNEL)]), node)
+        kernels.plan_modules(make_host(packages=[bundle("25.2.0", NEW_KERNEL)]), node)
 
 
 def built_by(make_host, registered):
@@ -55,7 +55,7 @@ def built_by(make_host, registered):
         dkms.build: None,
     }
     host = make_host(answers, [driver("24.1.0")])
-    kernels.provide(host, but(NODE, UPDATED), lambda: host.trips.append(["vacate"]))
+    kernels.provide_modules(host, but(NODE, UPDATED), lambda: host.trips.append(["vacate"]))
     return [name for (name,) in host.trips if name not in ("needs", "inspect")]
 
 
@@ -97,7 +97,7 @@ class Installer:
 
 def test_the_headers_that_registration_needs_are_installed_first(make_host):
     node = Installer(make_host, but(ON_RPM, UPDATED), ["dkms", HEADERS])
-    kernels.provide(node.host, but(ON_RPM, UPDATED), lambda: None)
+    kernels.provide_modules(node.host, but(ON_RPM, UPDATED), lambda: None)
     assert (node.is_registered, node.host.trips[-1]) == (True, ["build"])
 
 
@@ -105,7 +105,7 @@ def test_the_headers_that_registration_needs_are_installed_first(make_host):
 def test_without_them_the_driver_is_not_touched_and_they_are_named(make_host, prepare):
     node = Installer(make_host, but(ON_RPM, UPDATED), [HEADERS], prepare=prepare)
     with pytest.raises(Blocked, match=f"{HEADERS}.*Reboot the node yourself"):
-        kernels.provide(node.host, but(ON_RPM, UPDATED), lambda: None)
+        kernels.provide_modules(node.host, but(ON_RPM, UPDATED), lambda: None)
     assert node.installs == 0
 
 

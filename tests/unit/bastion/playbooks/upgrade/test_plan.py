@@ -22,12 +22,12 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import pause_dry_run
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_plan import Seen, place
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_plan import NodeUsage, refine_state
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
     Entry,
     NodeState,
     entry_of,
-    keep,
+    save_entry,
 )
 from support.inspections import NEW_KERNEL, NODE, STAGED, but, holder, verification
 from support.kube_objects import NPU, VERIFIED, node, pod
@@ -40,7 +40,7 @@ OURS = {"app.kubernetes.io/managed-by": "npuops-ascend"}
 
 
 # The API server's part of the trial is tested in the lab.
-TRIAL = SimpleNamespace(obstacle=lambda found, _pods, daemons: pause_dry_run.against_taints(daemons, found))
+DRY_RUN = SimpleNamespace(obstacle=lambda found, _pods, daemons: pause_dry_run.taint_obstacle(daemons, found))
 
 
 def plugin(**fields):
@@ -130,8 +130,10 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
 def test_what_the_cluster_adds(fields, found, pods, state, sign):
     entry = Entry(chips=2, **{name: value for name, value in fields.items() if name != "holders"})
     asked = Question(reboot=entry.reboot, unloads_driver=entry.pauses_daemons)
-    seen = Seen(Usage(holders=fields.get("holders", [])), asked)
-    place(entry, found, pods, has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView(), seen=seen)
+    seen = NodeUsage(Usage(holders=fields.get("holders", [])), asked)
+    refine_state(
+        entry, found, pods, has_plugin=True, why_no_node="No Node", dry_run=DRY_RUN, view=PluginView(), seen=seen
+    )
     assert entry.state == state
     assert sign in entry.detail
 
@@ -168,7 +170,9 @@ def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, rema
     host = make_host({inspect: inspected}, npu_driver_version="24.1.0")
     upgrade_plan.survey(host)
     entry = entry_of(host, host.name)
-    place(entry, found, [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView(), seen=Seen())
+    refine_state(
+        entry, found, [], has_plugin=True, why_no_node="", dry_run=DRY_RUN, view=PluginView(), seen=NodeUsage()
+    )
     assert (entry.state, upgrade_plan.change_of_resumed(entry)) == (
         "resumed",
         f"os_managed driver 23.0.0 to driver 24.1.0{remark}",
@@ -176,39 +180,50 @@ def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, rema
 
 
 @pytest.mark.parametrize(
-    ("touched", "gives_up", "is_kept"), [(True, False, True), (False, False, False), (True, True, False)]
+    ("touched", "abandons", "is_kept"), [(True, False, True), (False, False, False), (True, True, False)]
 )
-def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(make_host, touched, gives_up, is_kept):
+def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(make_host, touched, abandons, is_kept):
     found = but(NODE, upgrade=UpgradeRecord(PreviousVersions(), touched))
     answers = {inspect: found, verify: verification(), upgrade_record.end: None, upgrade_record.end_if_untouched: None}
-    host = make_host(answers, [driver("25.2.0")], npu_driver_version="25.2.0", ascend_upgrade_abandon=gives_up)
+    host = make_host(answers, [driver("25.2.0")], npu_driver_version="25.2.0", ascend_upgrade_abandon=abandons)
     upgrade_plan.survey(host)
     entry = entry_of(host, host.name)
-    place(entry, None, [], has_plugin=True, why_no_node="No Node", trial=TRIAL, view=PluginView(), seen=Seen())
-    keep(host, host.name, entry)
+    refine_state(
+        entry, None, [], has_plugin=True, why_no_node="No Node", dry_run=DRY_RUN, view=PluginView(), seen=NodeUsage()
+    )
+    save_entry(host, host.name, entry)
     upgrade_plan.stage(host)
     assert (entry.state, not host.trips[-1][0].startswith("end")) == ("blocked", is_kept)
 
 
 def test_a_resumed_rollback_says_that_it_goes_back():
     entry = Entry(previous=PreviousVersions("os_managed", "23.0.0"), target=TargetVersions(driver="25.2.0"))
-    place(
+    refine_state(
         entry,
         in_phase("rolling-back"),
         [],
         has_plugin=True,
         why_no_node="",
-        trial=TRIAL,
+        dry_run=DRY_RUN,
         view=PluginView(),
-        seen=Seen(),
+        seen=NodeUsage(),
     )
     assert upgrade_plan.change_of_resumed(entry) == "back to os_managed driver 23.0.0"
 
 
 @pytest.mark.parametrize("phase", ["failed", "removing"])
 def test_any_claim_can_be_given_up(phase):
-    entry = Entry(NodeState.CURRENT, gives_up=True)
-    place(entry, in_phase(phase), [], has_plugin=True, why_no_node="", trial=TRIAL, view=PluginView(), seen=Seen())
+    entry = Entry(NodeState.CURRENT, abandons=True)
+    refine_state(
+        entry,
+        in_phase(phase),
+        [],
+        has_plugin=True,
+        why_no_node="",
+        dry_run=DRY_RUN,
+        view=PluginView(),
+        seen=NodeUsage(),
+    )
     assert (entry.state, entry.change, entry.detail) == (
         "resumed",
         "",
