@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _failure_record
-short_description: Internal; leave a rescued failure to the report
+short_description: Internal; record a rescued failure for the report
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.
@@ -20,7 +20,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Leave a rescued failure to the report
+- name: Record a rescued failure for the report
   npuops.ascend._failure_record:
 """
 

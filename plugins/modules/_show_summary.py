@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _show_summary
-short_description: Internal; print a summary as plain text
+short_description: Internal; show and save a playbook's summary
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.

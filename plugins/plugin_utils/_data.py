@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 
 def plain(value: Any) -> Any:
-    """Without Ansible's subclasses of str, list and dict, which differ between its releases."""
+    """Return a value without Ansible's subclasses of str, list and dict, which differ between its releases."""
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -23,10 +23,12 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, (int, float)):
         return int(value) if isinstance(value, int) else float(value)
+    # str() alone may return the subclass again.
     return "".join([str(value), ""])
 
 
 def dig(data: Any, *path: str, default: Any = None) -> Any:
+    """Return the value at a path of keys in nested dicts, or `default` if it is missing or None."""
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     return default if data is None else data
@@ -45,5 +47,5 @@ def library(name: str) -> Any:
 
 
 def printable(text: str) -> str:
-    """Text from nodes and Pods must not drive the user's terminal."""
+    """Replace control characters other than line breaks, so that text from nodes and Pods cannot drive a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)

@@ -22,21 +22,23 @@ from .host import AnsibleHost
 
 
 def documented_options(module: str) -> Json:
-    """A module that runs on the bastion has its options in one place: its documentation."""
+    """Return the argument spec of a module that runs on the bastion. Its documentation is the only source."""
     documentation = yaml_load(importlib.import_module(f"...modules.{module}", __package__).DOCUMENTATION)
-    shared = "npuops.ascend.cluster" in documentation.get("extends_documentation_fragment", [])
-    return validator_spec(
-        documentation["options"] | (yaml_load(cluster.ModuleDocFragment.DOCUMENTATION)["options"] if shared else {})
-    )
+    options = documentation["options"]
+    if "npuops.ascend.cluster" in documentation.get("extends_documentation_fragment", []):
+        options |= yaml_load(cluster.ModuleDocFragment.DOCUMENTATION)["options"]
+    return validator_spec(options)
 
 
 def preload_kubernetes() -> None:
-    """Ansible loads an action's file once, before it forks. A client imported then is not imported anew by each task."""
+    """Import the Kubernetes client while Ansible loads an action, before it forks, so that no task imports it again."""
     with contextlib.suppress(AscendError):
         library("kubernetes")
 
 
 class Action(ActionBase):  # type: ignore[misc]
+    """A task that runs `perform` on the bastion. `_results/outcome.py` says how its errors reach the summary."""
+
     OPTIONS: Json = {}  # noqa: RUF012
 
     def perform(self, host: Host, options: Json) -> Json | None:

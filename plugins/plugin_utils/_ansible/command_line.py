@@ -33,11 +33,12 @@ PROMPTS = {"ask_pass": "-k", "become_ask_pass": "-K", "ask_vault_pass": "--ask-v
 
 
 def _listed(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, (list, tuple)) else [value]) if item]
+    items = value if isinstance(value, (list, tuple)) else [value]
+    return [str(item) for item in items if item]
 
 
 def _variables(given: str) -> Iterator[str]:
-    """A file is named again. Of inline variables only ours are repeated, since any other may be a password."""
+    """Yield what to repeat of one -e option: a file's name, or our own variables. Any other may be a password."""
     if given.startswith("@"):
         yield given
         return
@@ -59,12 +60,15 @@ def _option(name: str, flag: str, value: str) -> list[str | SecretOption]:
 
 
 def options(given: Mapping[str, Any]) -> list[str | SecretOption]:
+    """Return the words of the options that a suggested command must repeat."""
     words: list[str | SecretOption] = []
     for name, (flag, setting) in WITH_VALUES.items():
         values = _listed(given.get(name))
-        for value in values if values != _listed(getattr(constants, setting, None)) else []:
-            words += _option(name, flag, value)
+        if values != _listed(getattr(constants, setting, None)):
+            for value in values:
+                words += _option(name, flag, value)
     words += [flag for name, flag in PROMPTS.items() if given.get(name)]
-    for value in (value for entry in _listed(given.get("extra_vars")) for value in _variables(entry)):
-        words += ["-e", value]
+    for entry in _listed(given.get("extra_vars")):
+        for value in _variables(entry):
+            words += ["-e", value]
     return words

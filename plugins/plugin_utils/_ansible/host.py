@@ -38,11 +38,13 @@ UPLOAD_FOLDER = Slot("upload-folder", str)
 
 
 def _message_of(error: AnsibleError) -> str:
-    """Without the lines that ssh adds when it is verbose. They repeat its proxy command, which may have a password."""
+    """Return the error's message without ssh's debug lines. They repeat its proxy command, which may have a password."""
     return without_backticks(re.sub(r"debug\d: .*\n?", "", str(error)).strip())
 
 
 def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable[Concatenate[AnsibleHost, P], T]:
+    """Make a method raise NodeUnreachable or NodeUnusable in place of Ansible's errors."""
+
     @functools.wraps(method)
     def translated(host: AnsibleHost, /, *arguments: P.args, **named: P.kwargs) -> T:
         try:
@@ -50,8 +52,8 @@ def _as_our_errors(method: Callable[Concatenate[AnsibleHost, P], T]) -> Callable
         except AnsibleConnectionFailure as error:
             # Without its address, the nodes of a dead rack have one cause, and so one line in a summary.
             address = re.escape(str(host.variable("ansible_host") or host.name))
-            said = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", _message_of(error))
-            raise NodeUnreachable(said[:300]) from error
+            message = re.sub(rf"(?<![\w.-]){address}(?![\w-]|\.\w)", "[its address]", _message_of(error))
+            raise NodeUnreachable(message[:300]) from error
         except AnsibleError as error:
             raise NodeUnusable(_message_of(error)[:300]) from error
 
@@ -112,8 +114,11 @@ class AnsibleHost(Host):
         # Tags that a user puts on an imported playbook go to its plays. The task's own `always` does not count.
         tags = {tag, *self._action._task.get_play().tags}
         chosen, skipped = (set(self._variables[name]) for name in ("ansible_run_tags", "ansible_skip_tags"))
-        is_chosen = "always" in tags or chosen & tags or (chosen & {"all", "tagged"} and "never" not in tags)
-        return bool(is_chosen and not skipped & (tags | {"tagged"}))
+        if skipped & (tags | {"tagged"}):
+            return False
+        if "always" in tags or chosen & tags:
+            return True
+        return bool(chosen & {"all", "tagged"}) and "never" not in tags
 
     def play_hosts(self) -> list[str]:
         hosts: list[str] = plain(self._variables["ansible_play_hosts_all"])
@@ -190,13 +195,14 @@ class AnsibleHost(Host):
         return [wire.load(Reply, reply) for reply in json.loads(result["replies"])]
 
     def _broken_module(self, result: Json) -> AscendError:
+        """Return the error for a module that crashed or could not start. Name the node's Python if it may be too old."""
         interpreter = (
             self._variables.get("ansible_python_interpreter")
             or self.facts.get("discovered_interpreter_python")
             or "python3"
         )
-        said = self._action._low_level_execute_command(f"{shlex.quote(str(interpreter))} -V", sudoable=False)
-        version = re.search(r"Python (\d+)\.(\d+)", said["stdout"] + said["stderr"])
+        printed = self._action._low_level_execute_command(f"{shlex.quote(str(interpreter))} -V", sudoable=False)
+        version = re.search(r"Python (\d+)\.(\d+)", printed["stdout"] + printed["stderr"])
         lines = f"{result.get('module_stdout', '')}\n{result.get('module_stderr', '')}".strip().splitlines()
         words = without_backticks(f"{plain(result.get('msg', ''))} {lines[-1][:300] if lines else ''}")
         detail = f"Ansible could not run its module on the node: {words}"

@@ -26,7 +26,7 @@ def _is_harmless_setting(setting: str) -> bool:
 
 
 def are_harmless(arguments: str, hosts: int = 0) -> bool:
-    """Only what is known to be harmless counts as such. `hosts` is how many words may stand beside the options."""
+    """Return whether all the arguments are known to be harmless. `hosts` is how many words may stand beside the options."""
     try:
         options, others = getopt.gnu_getopt(shlex.split(arguments), FLAGS)
     except (getopt.GetoptError, ValueError):

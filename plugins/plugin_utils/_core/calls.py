@@ -16,6 +16,8 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Call:
+    """An operation with its arguments, ready to be sent to a node."""
+
     function: Callable[..., Any]
     arguments: dict[str, Any]
 
@@ -34,6 +36,8 @@ def call(function: Callable[P, Any], /, *args: P.args, **kwargs: P.kwargs) -> Ca
 
 @dataclass(frozen=True)
 class Answers:
+    """The replies of one round trip, by operation."""
+
     replies: dict[Callable[..., Any], Reply]
 
     def of(self, function: Callable[..., R]) -> R:

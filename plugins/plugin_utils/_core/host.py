@@ -37,10 +37,10 @@ class Host(Protocol):
     def variable_names(self) -> list[str]: ...
 
     def inventory_values(self, host: str, names: list[str]) -> dict[str, Any]:
-        """What the inventory and the command line give any host, also one outside the run. None where they give nothing."""
+        """Return these variables of any host, also one outside the run, from the inventory and the command line, or None."""
 
     def aliases_of(self, host: str) -> list[str]:
-        """The names that the inventory gives a host besides its own."""
+        """Return the names that the inventory gives a host besides its own."""
 
     def group(self, name: str) -> list[str]: ...
 
@@ -49,10 +49,10 @@ class Host(Protocol):
     def play_hosts(self) -> list[str]: ...
 
     def batch(self) -> list[str]:
-        """The hosts that the play is working on now. With `serial` those are only some of its hosts."""
+        """Return the hosts that the play is working on now. With `serial` those are only some of its hosts."""
 
     def reached_hosts(self) -> list[str]:
-        """All of the play's hosts but those that wait for a later batch."""
+        """Return the play's hosts, except those that wait for a later batch."""
 
     def runs_tag(self, tag: str) -> bool:
         """Whether --tags and --skip-tags let this play's tasks with that tag run."""
@@ -62,10 +62,10 @@ class Host(Protocol):
         return tag in (self.variable("ansible_skip_tags") or [])
 
     def environment(self) -> dict[str, str]:
-        """The task's `environment` keyword."""
+        """Return the task's `environment` keyword."""
 
     def add_cli_options(self, value: T) -> T:
-        """Give the commands that a text or JSON suggests the user's own options, such as the inventory."""
+        """Add the user's options, such as the inventory, to each command that a text or JSON suggests."""
 
     def warn(self, message: str) -> None: ...
 
@@ -100,26 +100,26 @@ class Host(Protocol):
         return set(self.variable_names()) - set(self.settings.ascend_own_variables)
 
     def warn_of_misspellings(self) -> None:
-        """For a playbook that only reads."""
+        """Warn of variables that may be misspellings of ours. That is enough for a playbook that only reads."""
         for message in spelling.warnings(self._names_to_check()):
             self.warn(message)
 
     def refuse_misspellings(self) -> None:
-        """For a playbook that changes things. A name that is further from ours still gets only a warning."""
+        """Refuse variables that are very like ours, and warn of others. A playbook that changes things calls this."""
         spelling.refuse_near_misses(self._names_to_check())
         self.warn_of_misspellings()
 
     def is_standalone(self, name: str) -> bool:
-        """Whether any host of the inventory belongs to no cluster."""
+        """Return whether the host with that name, which may be outside the run, belongs to no cluster."""
         if name == self.name:
             return not self.settings.ascend_kubernetes
         theirs, own = (
             self.inventory_values(host, ["ascend_kubernetes"])["ascend_kubernetes"] for host in (name, self.name)
         )
-        # A value that this host does not have from the inventory is the play's, and so the other's too.
-        return not (
-            self.settings.ascend_kubernetes if theirs is None and own is None else checked("ascend_kubernetes", theirs)
-        )
+        if theirs is None and own is None:
+            # This host's value is then the play's or the default, and so the other host has it too.
+            return not self.settings.ascend_kubernetes
+        return not checked("ascend_kubernetes", theirs)
 
     def _exchange_with_chips_up(self, calls: list[Call]) -> list[Reply]:
         """Ask in the same round trip whether chips are still booting. If they are, wait for them and ask again."""

@@ -9,15 +9,17 @@ from ...module_utils._base.errors import AscendError, Code, Impact, as_ascend_er
 
 
 class Refused(AscendError):
+    """One error that lists several."""
+
     code = Code.SEVERAL
 
     def __init__(self, errors: list[AscendError], impact: Impact | str = Impact.NONE) -> None:
         lines = [f"{error.detail} {error.fix}".strip() for error in errors]
-        super().__init__(
-            lines[0] if len(lines) == 1 else f"{len(lines)} problems:\n" + "".join(f"- {line}\n" for line in lines),
-            "",
-            impact,
-        )
+        if len(lines) == 1:
+            detail = lines[0]
+        else:
+            detail = f"{len(lines)} problems:\n" + "".join(f"- {line}\n" for line in lines)
+        super().__init__(detail, "", impact)
         self.errors = errors
 
 
@@ -31,6 +33,7 @@ class Problems:
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
+        """Add an error of the block to the list, and go on."""
         try:
             yield
         except (AscendError, OSError) as caught:

@@ -1,6 +1,6 @@
-"""What the tasks of one run tell each other.
+"""Share values between the tasks of one run.
 
-It is kept in Ansible's private folder for the run and not in variables: text from nodes never meets the templating
+They are kept in Ansible's private folder for the run and not in variables: text from nodes never meets the templating
 engine, a fact cache cannot bring back a stale inspection, and the bastion's memory does not grow with the fleet.
 """
 
@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 
 class RunStore:
+    """The folder that holds one run's slots and locks."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -34,7 +36,7 @@ class RunStore:
 
 @contextlib.contextmanager
 def locked_folder(folder: str | Path) -> Iterator[None]:
-    """Let one process in at a time, also of other runs. It guards files that are replaced, and so cannot be locked."""
+    """Lock a folder against other processes, also those of other runs. It guards files that are replaced, and so cannot be locked."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -44,7 +46,7 @@ def locked_folder(folder: str | Path) -> Iterator[None]:
 
 
 class Lock:
-    """Lets one of Ansible's workers in at a time, for each key."""
+    """A lock for each key, shared by Ansible's workers."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -75,6 +77,7 @@ class Slot(Lock, Generic[T]):
             return None
 
     def require(self, store: RunStore, key: str = "") -> T:
+        """Return the value, or raise if no earlier task has stored it."""
         found = self.get(store, key)
         if found is None:
             raise AscendError(

@@ -23,7 +23,7 @@ def wait_until(attempt: Callable[[], T], seconds: float, longest_pause: float = 
 def wait_with_progress(
     say: Callable[[str], None], what: str, attempt: Callable[[], T], seconds: float, longest_pause: float = 3
 ) -> T:
-    """Like wait_until. A wait that lasts says what it is for and how long is left, less often as time passes."""
+    """Wait like `wait_until`. During a long wait, say what it is for and how long is left, less often as time passes."""
     started, due = time.monotonic(), FIRST_PROGRESS_SECONDS
 
     def attempt_and_report() -> T:

@@ -1,4 +1,4 @@
-"""Give a playbook's answer as a task's result, and as a JSON file with a format."""
+"""Return a playbook's answer as a task's result, and save it as a JSON file."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ WITHOUT_CHECK = "Next - to carry this out, run the same command without --check.
 
 
 def stamp() -> Json:
+    """Return the fields that every saved answer starts with."""
     return {"format": FORMAT, "time": utc()}
 
 
@@ -52,7 +53,7 @@ def with_summary(answer: Json, lines: list[str]) -> Json:
 
 
 def publish(host: Host, name: str, answer: Json, lines: list[str], folder: ReportFolder | None = None) -> Json:
-    """Give a playbook's answer as a task's result and as a file. The summary also tells the earlier errors of `folder`."""
+    """Save a playbook's answer, and return it with its summary. The summary also lists the earlier errors of `folder`."""
     if host.check_mode:
         return with_summary(answer, lines)
     folder = folder or ReportFolder.of(host)

@@ -14,7 +14,7 @@ from .variables import SPEC
 COMMAND = re.compile(rf"`(?:{re.escape(PLAYBOOK)}(?P<name>\w+)|{KUBECTL}(?!--))(?P<rest>[^`]*)`")
 # These work on all hosts unless they are told otherwise, so they keep the user's --limit.
 FOR_THE_SAME_HOSTS = ("site", "verify", "upgrade", "maintain")
-# A consent or a subject is for one run, and a URL may hold a password.
+# An opt-in, or the node or Pod to work on, is for one run only, and a URL may hold a password.
 NOT_REPEATED = (
     r"ascend_(allow_.*|evict|assume_idle|forget_nodes|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
     r"|.*_(force|replace|prune)_.*|.*_(url|again)"
@@ -30,7 +30,7 @@ def may_hold_secret(value: Any) -> bool:
 
 
 def repeatable(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Of the variables on a command line, those of ours that describe the fleet."""
+    """Return the variables of a command line that the next command needs too: those of ours that describe the fleet."""
     return {
         name: value
         for name, value in variables.items()
@@ -52,6 +52,8 @@ def _for_shell(word: str | SecretOption) -> str:
 
 @dataclass(frozen=True)
 class Invocation:
+    """The options with which the user ran Ansible, and those that kubectl needs for the same cluster."""
+
     ansible: list[str | SecretOption] = field(default_factory=list)
     limit: str = ""
     # The program and its options.

@@ -30,7 +30,7 @@ LETTERS = {name: frozenset(name) for name in sorted(SPEC)}
 
 
 def _is_within(first: str, second: str, edits: int) -> bool:
-    """An edit adds, drops or replaces one character, or swaps two neighbours."""
+    """Return whether so many edits turn one text into the other. An edit adds, drops or replaces a character, or swaps two."""
     if first == second:
         return True
     if not edits or abs(len(first) - len(second)) > edits:
@@ -45,6 +45,7 @@ def _is_within(first: str, second: str, edits: int) -> bool:
 
 @functools.cache
 def _meant_by(name: str) -> str | None:
+    """Return our variable that differs from the name only in case or by a few edits."""
     if name.lower() in SPEC:
         return name.lower()
     # A host may have thousands of variables, and this rules out nearly all of them cheaply.
@@ -59,7 +60,7 @@ def _meant_by(name: str) -> str | None:
 
 
 def _unknown(names: Collection[str]) -> list[str]:
-    """Two underscores start the internal names of a playbook or a role."""
+    """Return the names that are not ours. Two underscores start the internal names of a playbook or a role."""
     return sorted(name for name in names if name not in SPEC and name not in RESULTS and not name.startswith("__"))
 
 
@@ -97,7 +98,7 @@ def warnings(names: Collection[str]) -> list[str]:
 
 
 def refuse_near_misses(names: Collection[str]) -> None:
-    """Without the variable that was meant, a run could do more than was asked, such as reset every bad chip."""
+    """Raise if a name is very like one of ours. The run could do more than was asked, such as reset every bad chip."""
     if misses := near_misses(names):
         raise AscendError(
             " ".join(_question(name, meant) for name, meant in misses.items()),

@@ -34,16 +34,18 @@ MAY_BE_ZERO = r".*_(uid|gid|wait|index|history_runs)"
 
 
 def validator_spec(options: Json) -> Json:
-    """An argument spec from documented options."""
+    """Turn documented options into an argument spec."""
     kept = ("type", "elements", "choices", "default", "required")
-    return {
-        name: {key: option[key] for key in kept if key in option}
-        | ({"options": validator_spec(nested)} if (nested := option.get("options") or option.get("suboptions")) else {})
-        for name, option in options.items()
-    }
+    spec = {}
+    for name, option in options.items():
+        spec[name] = {key: option[key] for key in kept if key in option}
+        if nested := option.get("options") or option.get("suboptions"):
+            spec[name]["options"] = validator_spec(nested)
+    return spec
 
 
 def _documented() -> dict[str, Json]:
+    """Return the documented variables of each role and playbook."""
     specs = {
         path.parts[-3]: yaml_load(path.read_text())["argument_specs"]["main"]
         for path in COLLECTION.glob("roles/*/meta/argument_specs.yml")
@@ -87,18 +89,18 @@ def _validated(name: str, given: Any) -> Any:
     if any(isinstance(entry, dict) and isinstance(entry.get("value"), bool) for entry in entries):
         raise refuse("where YAML has read a value as true or false", "Put the value in quotes.")
     if spec["type"] in ("str", "path", "int") and isinstance(given, (bool, list, dict)):
-        raise refuse(
-            f"where {'one of ' + ', '.join(spec['choices']) if 'choices' in spec else 'a single value'} is needed"
-        )
+        needed = f"one of {', '.join(spec['choices'])}" if "choices" in spec else "a single value"
+        raise refuse(f"where {needed} is needed")
     result = ArgumentSpecValidator({name: spec}).validate({} if given in (None, "") else {name: given})
     if result.error_messages:
         raise refuse(f"which is not valid: {result.error_messages[0]}")
     value = _trimmed(result.validated_parameters[name])
-    if spec["type"] == "int" and value is not None and value < (0 if re.fullmatch(MAY_BE_ZERO, name) else 1):
+    minimum = 0 if re.fullmatch(MAY_BE_ZERO, name) else 1
+    if spec["type"] == "int" and value is not None and value < minimum:
         raise refuse("which is too small")
+    items = value if isinstance(value, list) else [value]
     for names, (form, rule) in FORMS.items():
-        items = value if isinstance(value, list) else [value] if value else []
-        if re.fullmatch(names, name) and not all(re.fullmatch(form, item, re.ASCII) for item in items):
+        if value and re.fullmatch(names, name) and not all(re.fullmatch(form, item, re.ASCII) for item in items):
             raise refuse(f"but must be {rule}")
     return "" if value is None and spec["type"] in ("str", "path") else value
 
@@ -108,13 +110,14 @@ DEFAULTS = {name: _validated(name, None) for name in SPEC}
 
 
 def checked(name: str, given: Any) -> Any:
+    """Return a variable's value in its documented type, or its default if it is not set. Raise if it is not valid."""
     return copy.deepcopy(DEFAULTS[name]) if given is None else _validated(name, given)
 
 
 class Variables:
     """A subclass lists variables with their types, and gets each as an attribute.
 
-    One is checked when it is first read, so that a slip in it does not stop a job that has no use for it.
+    One is checked when it is first read, so that a mistake in it does not stop a job that has no use for it.
     """
 
     def __init__(self, lookup: Callable[[str], Any]) -> None:
@@ -130,7 +133,7 @@ class Variables:
             return getattr(self, name)
 
     def problems(self, roles: Iterable[str]) -> list[AscendError]:
-        """What is wrong with the variables of these roles or playbooks."""
+        """Return what is wrong with the variables of these roles or playbooks."""
         found = []
         for name in dict.fromkeys(name for role in roles for name in OPTIONS[role]):
             try:

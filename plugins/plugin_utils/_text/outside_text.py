@@ -30,11 +30,12 @@ def without_backticks(text: str) -> str:
 
 
 def clean_json(content: bytes) -> bytes:
-    """Also replace a backtick's escape, which JSON inside an annotation or a ConfigMap could hide it behind."""
+    """Replace the backticks in JSON, also the escaped ones that JSON inside an annotation or a ConfigMap may have."""
     return content.replace(b"`", b"'").replace(rb"\u0060", rb"\u0027")
 
 
 def _fix_of_node(fix: str) -> str:
+    """Replace the backticks in a fix, except those of the commands that nodes may suggest."""
     return "".join(
         part if NODE_COMMAND.fullmatch(part) else without_backticks(part) for part in NODE_COMMAND.split(fix)
     )
@@ -53,6 +54,7 @@ def _value_of_node(value: Any, field: str = "") -> Any:
 
 
 def clean_reply(reply: Reply) -> Reply:
+    """Replace the backticks in a node's reply."""
     problem = reply.problem
     if problem:
         impact = without_backticks(problem.impact_message)

@@ -11,7 +11,7 @@ WIDTH = 110
 
 
 def wrapped(text: str, indent: str, most: int = 6) -> list[str]:
-    """A command stays on one line, so that it can be copied."""
+    """Wrap a text into about `most` lines. A command stays on one line, so that it can be copied."""
     unbreakable = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), printable(text))
     lines = textwrap.wrap(
         unbreakable,
