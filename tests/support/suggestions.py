@@ -17,7 +17,10 @@ def for_host(host, folder="plugins"):
     texts += [commands.finish_or_give_up(name, host) for name in ("upgrade", "maintain")]
     texts += [commands.finish_or_give_up(name, host, "upgrade") for name in ("site", "remove", "repair")]
     for path in (CHECKOUT / folder).rglob("*.py"):
-        for call in ast.walk(ast.parse(path.read_text())):
+        source = path.read_text()
+        if "commands." not in source:
+            continue
+        for call in ast.walk(ast.parse(source)):
             name = isinstance(call, ast.Call) and ast.unparse(call.func)
             if name in ("commands.playbook", "commands.on", "commands.kubectl"):
                 words = [_value(argument, host) for argument in call.args]

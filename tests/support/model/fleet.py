@@ -1,6 +1,7 @@
 """The machines with their cluster, its controllers, and the rules that no run may break."""
 
 import contextlib
+import functools
 import json
 
 from support import kube_objects
@@ -16,10 +17,16 @@ PLUGIN_LABELS = {"name": "ascend-device-plugin"}
 PLUGIN_SPEC = {"containers": [{"name": "plugin", "image": "ascend-device-plugin:7"}]}
 
 
-def _record_of(found):
+@functools.lru_cache
+def _parsed(record):
+    """The rules read each record many times, and never change it."""
     with contextlib.suppress(ValueError):
-        return json.loads(found["metadata"]["annotations"].get(PHASE, "{}"))
+        return json.loads(record)
     return {}
+
+
+def _record_of(found):
+    return _parsed(found["metadata"]["annotations"].get(PHASE, "{}"))
 
 
 def _claim_of(found):

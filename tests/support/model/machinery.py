@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import os
 import pickle
 import time
@@ -22,6 +23,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._settings import var
 from . import evidence
 
 _slow_hash = functools.cache(hashlib.pbkdf2_hmac)
+_signature = functools.cache(inspect.signature)
 _check, _check_once = variables.checked, functools.cache(variables.checked)
 
 
@@ -65,6 +67,7 @@ def install(monkeypatch, clock):
         (time, "sleep"): clock.sleep,
         (time, "monotonic"): lambda: clock.now,
         (hashlib, "pbkdf2_hmac"): _slow_hash,
+        (inspect, "signature"): _signature,
         (variables, "checked"): _checked,
         (files, "write"): lambda *_report: None,
         (file_access, "write"): lambda *_report: None,
