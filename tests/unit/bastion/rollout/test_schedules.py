@@ -25,34 +25,44 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("owner", "method", "broken", "complaint"),
+    ("owner", "method", "broken", "complaint", "likely_seed"),
     [
-        (Limit, "obstacle", lambda *_: "", "the limit was passed"),
-        (Settings, "ascend_upgrade_evict", True, "a job was stopped unasked"),
-        (cordon, "uncordon_patch", lambda *_: copy.deepcopy(LIFT_ANY_CORDON), "a person's cordon was lifted"),
-        (rollout_plan, "RESTORE_LABELS", "Run `ansible-playbook npuops.ascend.site`.", "goes round"),
+        (Limit, "obstacle", lambda *_: "", "the limit was passed", 32),
+        (Settings, "ascend_upgrade_evict", True, "a job was stopped unasked", 40),
+        (cordon, "uncordon_patch", lambda *_: copy.deepcopy(LIFT_ANY_CORDON), "a person's cordon was lifted", 36),
+        (rollout_plan, "RESTORE_LABELS", "Run `ansible-playbook npuops.ascend.site`.", "goes round", 50),
         pytest.param(
             usage,
             "_with_listed",
             lambda holders, *_: holders,
             "a (reset|reboot) on ., under a job",
+            64,
             id="npu-smi's table",
         ),
-        pytest.param(usage, "_unlisted_chips", lambda *_: [], "a reboot on ., under a job", id="a hung npu-smi"),
-        pytest.param(in_use, "require_idle", lambda _: None, "under a job", id="the node's last look"),
+        pytest.param(usage, "_unlisted_chips", lambda *_: [], "a reboot on ., under a job", 74, id="a hung npu-smi"),
+        pytest.param(in_use, "require_idle", lambda _: None, "under a job", 200, id="the node's last look"),
         pytest.param(
-            heartbeat, "is_claim_held", lambda *_: True, "task.* by a run that has lost its claim", id="a lost claim"
+            heartbeat,
+            "is_claim_held",
+            lambda *_: True,
+            "task.* by a run that has lost its claim",
+            104,
+            id="a lost claim",
         ),
-        pytest.param(pending, "obstacle", lambda *_: "", "was given back while", id="a pending reboot"),
-        pytest.param(eviction, "describe_data_loss", lambda _: "", "data was lost unasked", id="data loss"),
+        pytest.param(pending, "obstacle", lambda *_: "", "was given back while", 48, id="a pending reboot"),
+        pytest.param(eviction, "describe_data_loss", lambda _: "", "data was lost unasked", 87, id="data loss"),
     ],
 )
-def test_the_schedules_notice_a_safeguard_that_is_taken_out(tmp_path, monkeypatch, owner, method, broken, complaint):
+def test_the_schedules_notice_a_safeguard_that_is_taken_out(
+    tmp_path, monkeypatch, owner, method, broken, complaint, likely_seed
+):
+    """The likely seed only saves time. If a change makes it miss, the search goes on, and `-s` prints the next one."""
     monkeypatch.setattr(owner, method, broken, raising=False)
     inventory = inventory_in(tmp_path)
 
     def play_until_noticed():
-        for seed in range(30, 1000):
+        for seed in (likely_seed, *range(30, 1000)):
+            print(seed)
             play(schedules.crowded(seed), inventory)
 
     with pytest.raises(AssertionError, match=complaint):
