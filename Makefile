@@ -2,10 +2,8 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 VENV := .venv/installed$(ANSIBLE_CORE)
 AS_ROOT := tests/lab/as-root
-LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/integration
-UNIT_TESTS := pytest --numprocesses 2 --dist worksteal
-# They run apart and without coverage, which is several times faster.
-SCHEDULES := tests/unit/bastion/rollout/test_schedules.py
+LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --dist loadfile --no-loadscope-reorder tests/integration
+SCENARIOS := molecule-precompiled molecule-os_managed molecule-preinstalled
 need_coverage = printf 'Line coverage of $(2), at least $(1): ' && coverage report --format=total --include='$(2)/*' --fail-under=$(1)
 export PATH := $(BIN):$(PATH)
 
@@ -20,9 +18,9 @@ lab: $(VENV)
 lab-down: $(VENV)
 	@$(AS_ROOT) python -m lab down
 
-test: $(VENV)
-	$(MAKE) --jobs=2 --output-sync unit sanity lint
-	$(MAKE) integration molecule
+# The lab's tests often wait, so sanity and then each scenario run beside them.
+test: test-fast
+	$(MAKE) --jobs=2 integration sanity $(SCENARIOS)
 
 test-all: test
 	$(MAKE) extended test-compat test-vm
@@ -42,30 +40,29 @@ lint: $(VENV)
 	tests/with-collection antsibull-docs lint-collection-docs --plugin-docs .
 
 unit: $(VENV)
-	$(UNIT_TESTS) --cov --cov-report= --ignore $(SCHEDULES) tests/unit
+	pytest --numprocesses 2 --dist worksteal --cov --cov-report= tests/unit
 	@$(call need_coverage,90,plugins/plugin_utils)
 	@$(call need_coverage,90,plugins/plugin_utils/_playbooks/repair)
 	@$(call need_coverage,90,plugins/callback)
 	@$(call need_coverage,75,plugins/module_utils)
-	$(UNIT_TESTS) $(SCHEDULES)
 
 sanity: $(VENV)
 	tests/run-sanity
 
 integration: $(VENV)
-	$(LAB_TESTS) -m 'not extended and not compat and not vm'
+	$(LAB_TESTS) --numprocesses 2 -m 'not extended and not compat and not vm'
 
 extended: $(VENV)
-	$(LAB_TESTS) -m extended
+	$(LAB_TESTS) --numprocesses 3 -m extended
 
 test-compat: $(VENV)
-	$(LAB_TESTS) -m compat
+	$(LAB_TESTS) --numprocesses 2 -m compat
 
 test-vm: $(VENV)
 	$(AS_ROOT) pytest -p no:cacheprovider tests/integration -m vm
 
 molecule: $(VENV)
-	$(MAKE) --jobs=3 --output-sync molecule-precompiled molecule-os_managed molecule-preinstalled
+	$(MAKE) --jobs=3 --output-sync $(SCENARIOS)
 
 molecule-%: $(VENV)
 	$(AS_ROOT) molecule test --scenario-name $*

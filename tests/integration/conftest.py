@@ -18,17 +18,28 @@ from support.driver import VERSION
 from support.workloads import Workloads
 
 SLOWEST_FILES = (
-    "site",
+    "runbooks",
     "maintain",
     "upgrade",
-    "shipping",
-    "last_release_forward",
+    "site",
     "docker",
-    "containerd_live",
-    "find_and_explain",
+    "shipping",
     "repair",
     "network",
+    "faults",
+    "release_forward",
+    "find_and_explain",
+    "containerd_live",
+    "build_tools",
+    "roles",
+    "first_run",
+    "exporter",
+    "cluster_policy",
+    "cluster_webhook",
+    "first_node",
     "driver",
+    "driver_variants",
+    "last_release_forward",
 )
 
 

@@ -12,6 +12,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings i
 from support import schedules
 from support.model.play import inventory_in, play
 
+# They run several times faster without coverage.
+pytestmark = pytest.mark.no_cover
 LIFT_ANY_CORDON = {"metadata": {"annotations": {cordon.CORDON: None}}, "spec": {"unschedulable": None}}
 
 
