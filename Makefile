@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# A distribution's Python is an optimised build. It runs the tests about a quarter faster than one from pyenv.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, tomllib; print("/usr/bin/python3")' 2>/dev/null || echo python3)
 BIN := $(CURDIR)/.venv/bin
 VENV := .venv/installed$(ANSIBLE_CORE)
 AS_ROOT := tests/lab/as-root

@@ -40,7 +40,7 @@ jobs:
           cache: pip
           cache-dependency-path: tests/requirements.txt
 
-      - run: make "$TARGET"
+      - run: make "$TARGET" PYTHON=python3
         env:
           TARGET: ${{ matrix.target }}
           ANSIBLE_CORE: ${{ matrix.ansible.core }}
