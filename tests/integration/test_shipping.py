@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 from lab import cache
-from lab.host import CHECKOUT, run
+from lab.host import CHECKOUT, SOURCES, run
 from lab.spec import NodeSpec
 from support import internals
 
@@ -46,7 +46,9 @@ def check_a_refused_plan_stops_every_host(play):
 def player(bastion, programs, collections):
     def play(playbook, *arguments, **variables):
         command = (programs / "ansible-playbook", f"npuops.ascend.{playbook}", *arguments, "-e", json.dumps(variables))
-        found = bastion.command(*command, env={"ANSIBLE_COLLECTIONS_PATH": str(collections), "PYTHONPATH": ""})
+        # Of the checkout, Python sees only the program that keeps compiled code between runs.
+        env = {"ANSIBLE_COLLECTIONS_PATH": str(collections), "PYTHONPATH": str(SOURCES / "files/python")}
+        found = bastion.command(*command, env=env)
         assert "DEPRECATION" not in found.output
         return found
 

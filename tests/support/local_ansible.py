@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab.host import CHECKOUT
+from lab.host import CHECKOUT, SOURCES
 
 DEAD_SSH = """#!/bin/sh
 for word; do case $word in npu-*) echo "ssh: connect to host $word port 22: No route to host" >&2;; esac; done
@@ -41,6 +41,9 @@ class LocalAnsible:
         collection.mkdir(parents=True)
         for part in ("galaxy.yml", "meta", "playbooks", "plugins", "roles"):
             (collection / part).symlink_to(CHECKOUT / part)
+        # Shared with the other tests, since Ansible would compile the collection anew in each run.
+        self.bytecode = folder.parent / "bytecode"
+        self.bytecode.mkdir(exist_ok=True)
         (folder / "callbacks").mkdir()
         (folder / "callbacks/as_json.py").write_text(JSON_CALLBACK)
         (folder / "ssh").write_text(ssh)
@@ -51,6 +54,8 @@ class LocalAnsible:
             "PATH": os.environ["PATH"],
             "HOME": str(self.folder),
             "LC_ALL": "C.UTF-8",
+            "LAB_BYTECODE": str(self.bytecode),
+            "PYTHONPATH": str(SOURCES / "files/python"),
             "ANSIBLE_CALLBACK_PLUGINS": str(self.folder / "callbacks"),
             "ANSIBLE_COLLECTIONS_PATH": str(self.folder),
             "ANSIBLE_SSH_EXECUTABLE": str(self.folder / "ssh"),
