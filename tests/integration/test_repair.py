@@ -17,10 +17,7 @@ from support.interruptions import kill_in
 from support.workloads import KEY_310P, KEY_910, controller, pod
 
 NETWORK = {"npu_network_subnet": fabric.SUBNET, "npu_network_node_index": 1}
-FLEET = (
-    NodeSpec("npu", preinstalled="25.2.0", switches=("leaf-a",), variables=NETWORK),
-    NodeSpec("duo", "310p", preinstalled="25.2.0"),
-)
+FLEET = (NodeSpec("npu", preinstalled="25.2.0", switches=("leaf-a",), variables=NETWORK),)
 RESETTABLE, IGNORED = "8C084E00", "80E21007"
 RESET, EVICT, REBOOT = ({f"ascend_allow_{what}": True} for what in ("reset", "eviction", "reboot"))
 RECORD = "/var/lib/npuops/ascend/repairs.json"
@@ -51,6 +48,13 @@ def operator(lab, bastion, workloads, nodes):
     # The driver's own hook would hide it if we forgot the chips' network.
     nodes["npu"].ssh("rm /usr/bin/device_boot_init.sh")
     return Operator(lab, bastion, least_kubeconfig(lab, workloads))
+
+
+@pytest.fixture(scope="module")
+def duo(lab, bastion, nodes, operator):
+    """Add a second node, which has Duo cards."""
+    (nodes["duo"],) = lab.add(NodeSpec("duo", "310p", preinstalled="25.2.0"))
+    bastion.must_play("site")
 
 
 def offered(lab, name="npu"):
@@ -137,6 +141,7 @@ def test_a_neighbours_job_is_evicted_only_when_allowed_and_a_killed_repair_is_fi
 
 
 @pytest.mark.extended
+@pytest.mark.usefixtures("duo")
 def test_a_duos_reset_leaves_the_other_cards_pods_running(lab, nodes, operator, fail, work):
     work.run(*(pod(f"serve-{number}", {KEY_310P: 1}, node="duo") for number in range(4)))
     on = {chip_of(work, f"serve-{number}"): f"serve-{number}" for number in range(4)}
@@ -216,6 +221,7 @@ def test_evidence_has_the_vendors_logs_on_request_and_the_clusters_part_without_
 
 
 @pytest.mark.extended
+@pytest.mark.usefixtures("duo")
 def test_a_duo_that_has_left_the_bus_comes_back_with_a_reboot_which_needs_its_own_opt_in(lab, nodes, operator, fail):
     boot = nodes["duo"].boot_id()
     fail(4, "", "off-bus 4 until-reboot", name="duo")
