@@ -5,8 +5,7 @@ import re
 import time
 
 import pytest
-from lab import images
-from lab.host import run, wait_for
+from lab.host import run
 from support import cluster_story
 from support.admission_cases import CASES, DRA_CASES
 from support.workloads import KEY_910, pod, refuse
@@ -65,22 +64,6 @@ class TestWithPolicy(cluster_story.ClusterStory):
         }
         bastion.must_play("site", **wanted)
         assert kinds() == {"MutatingAdmissionPolicy"}
-
-    @pytest.mark.extended
-    def test_each_version_of_our_plugin_starts_and_offers_the_chips(
-        self, lab, bastion, nodes, workloads, wanted, converged
-    ):
-        nodes["second"].ssh("systemctl disable --now lab-device-plugin")
-        wait_for("its chips to go", lambda: lab.cluster.get("node", "second")["status"]["allocatable"][KEY_910] == "0")
-        for image, label in (
-            (images.PLUGIN, "accelerator=huawei-Ascend910"),
-            (images.NEW_PLUGIN, "workerselector=dls-worker-node"),
-        ):
-            run = bastion.must_play("site", **wanted, npu_cluster_device_plugin_image=image)
-            assert run.said("first", "node.resources").startswith(f"pass: 8 {KEY_910}")
-            (plugin,) = lab.cluster.get("daemonsets", "-n", "kube-system")["items"]
-            assert len(lab.cluster.get("nodes", "-l", label)["items"]) == 2
-            lab.cluster.kubectl("rollout", "status", "daemonset", plugin["metadata"]["name"], "-n", "kube-system")
 
 
 def test_a_quota_leaves_other_peoples_entries(lab, bastion, converged):

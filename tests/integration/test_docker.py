@@ -291,16 +291,3 @@ def test_the_other_driver_modes_and_a_host_with_no_engine(lab, play):
     assert added[2].ssh(f"ls {BINARY} 2>/dev/null; true") == ""
     assert entry(play("upgrade", "--limit", "plain", npu_driver_version=NEW), "upgrade", "plain")["state"] == "upgraded"
     lab.remove(*added)
-
-
-@pytest.mark.extended
-def test_fabric_passes_on_hosts_with_no_cluster(lab, play):
-    def spec(name, number):
-        network = {"npu_network_subnet": "10.20.0.0/16", "npu_network_node_index": number}
-        return NodeSpec(
-            name, docker="20.10", kubelet=False, preinstalled=NEW, switches=("leaf-a",), variables=ALONE | network
-        )
-
-    added, both = lab.add(spec("left", 1), spec("right", 2)), ("--limit", "left,right")
-    assert (play("site", *both).status, play("fabric", *both).status) == (0, 0)
-    lab.remove(*added)

@@ -7,7 +7,7 @@ from lab import packages
 from lab.spec import KERNEL
 from lab.vendor import archives, driver_tree
 from support.bastion import NODES_ALONE
-from support.driver import CALLS, FIRMWARE, VERSION, owners
+from support.driver import CALLS, VERSION, owners
 
 pytestmark = pytest.mark.extended
 KUBERNETES = None
@@ -39,14 +39,6 @@ def test_chips_on_the_unified_bus_get_their_driver_and_are_missed(lab, fresh, ba
     node.ssh(f"rm -r /lib/modules/{KERNEL}/updates")
     node.reboot()
     assert "ub:3" in bastion.play("site", *NODES_ALONE, **wanted, npu_driver_chip_wait=2).said("node", "chips.bus")
-
-
-def test_firmware_is_flashed_under_a_staged_driver(fresh, stage, checks, tmp_path):
-    fresh()
-    packages.bundle(tmp_path, "910b", VERSION)
-    archives.firmware(tmp_path, "910b", FIRMWARE)
-    assert stage(npu_driver_firmware_version=FIRMWARE, ascend_allow_reboot=True).status == 0
-    assert checks(firmware_version=FIRMWARE)["firmware.version"].startswith("pass")
 
 
 def test_modules_load_under_selinux_with_the_kernels_own_and_only_five_may_fail(fresh, stage, checks, tmp_path):

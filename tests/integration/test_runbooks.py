@@ -61,10 +61,10 @@ def test_a_kernel_update(follow, desk, nodes, racked):
     assert {node.read("/proc/sys/kernel/osrelease").strip() for node in nodes.values()} == {NEXT}
 
 
-@pytest.mark.parametrize(
-    ("image", "cured", "broken"), [(images.PLUGIN, 2, 5), (images.NEW_PLUGIN, 3, 4)], ids=["7.3.0", "26.1.0"]
-)
-def test_a_failed_card(lab, bastion, follow, nodes, racked, image, cured, broken):
+def test_a_failed_card(lab, bastion, follow, nodes, racked):
+    """It runs on the newer device plugin, since test_repair.py has the older one."""
+    cured, broken = 3, 4
+
     def await_offer(count):
         wait_for("the plugin", lambda: lab.cluster.get("node", "npu-1")["status"]["allocatable"][KEY_910] == str(count))
 
@@ -72,9 +72,8 @@ def test_a_failed_card(lab, bastion, follow, nodes, racked, image, cured, broken
         nodes["npu-1"].ssh(f"lab-hardware fault health {fault}")
         await_offer(7)
 
-    if image not in lab.inventory.read_text():
-        lab.inventory.write_text(lab.inventory.read_text().replace(images.PLUGIN, image))
-        bastion.must_play("site")
+    lab.inventory.write_text(lab.inventory.read_text().replace(images.PLUGIN, images.NEW_PLUGIN))
+    bastion.must_play("site")
     fail(f"{cured} Alarm 40F84E00")
     assert "npu-1 - planned" in follow("A failed card")
     assert "npu-1 - mended" in follow("A failed card", 1)
