@@ -42,16 +42,15 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base.module import exit_with_result
-from ..module_utils._kae import kae_devices
-from ..module_utils._kae import qos as kae_qos
+from ..module_utils._kae import kae_devices, qos
 
 
 def _listing(read_qos: bool) -> dict[str, Any]:
     functions = kae_devices.scan()
-    readings = kae_qos.read_all(functions if read_qos else [])
+    readings = qos.read_all(functions if read_qos else [])
 
     def entry(function: kae_devices.KaeFunction) -> dict[str, Any]:
-        reading = readings.get(function.address, kae_qos.QosReading(None, "not read"))
+        reading = readings.get(function.address, qos.QosReading(None, "not read"))
         facts = {key: getattr(function, key) for key in ("address", "engine", "driver", "uacce")}
         return {**facts, "revision": hex(function.revision), "qos": reading.value, "qos_trouble": reading.error}
 

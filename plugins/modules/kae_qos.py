@@ -72,7 +72,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._base.module import exit_with_result
-from ..module_utils._kae import qos as kae_qos
+from ..module_utils._kae import qos
 
 
 def main() -> None:
@@ -94,7 +94,7 @@ def main() -> None:
     def converge() -> dict[str, Any]:
         listed = [options] if options["devices"] is None else options["devices"]
         entries = [(given["device"], options["qos"] if given["qos"] is None else given["qos"]) for given in listed]
-        results = kae_qos.converge(kae_qos.resolve(entries), module.check_mode, options["timeout"])
+        results = qos.converge(qos.resolve(entries), module.check_mode, options["timeout"])
         for result in results:
             if not result.readable:
                 module.warn(

@@ -62,7 +62,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Insist on a sound node
+- name: Insist on a healthy node
   npuops.ascend.npu_verify:
     driver_version: 25.2.0
     chips: 8

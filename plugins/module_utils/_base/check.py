@@ -35,4 +35,8 @@ class Check:
 def overall(checks: Iterable[Check]) -> Status:
     """Unknown is not healthy, and neither is having checked nothing."""
     statuses = {check.status for check in checks}
-    return FAIL if FAIL in statuses else UNKNOWN if UNKNOWN in statuses or PASS not in statuses else PASS
+    if FAIL in statuses:
+        return FAIL
+    if UNKNOWN in statuses or PASS not in statuses:
+        return UNKNOWN
+    return PASS

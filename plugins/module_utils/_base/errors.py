@@ -116,7 +116,7 @@ def as_ascend_error(error: AscendError | OSError) -> AscendError:
     if isinstance(error, AscendError):
         return error
     where = f"{error.filename}: " if error.filename else ""
-    fix = "Run this with become: true." if isinstance(error, PermissionError) else "Put that right and run again."
+    fix = "Run this with become: true." if isinstance(error, PermissionError) else "Fix that and run again."
     return AscendError(f"{where}{error.strerror or error}.", fix, impact=Impact.UNKNOWN)
 
 

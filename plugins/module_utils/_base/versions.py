@@ -17,9 +17,9 @@ def key(version: str) -> tuple[tuple[int, int], ...]:
     fields = []
     for separator, word, number in re.findall(r"(^v?|[.-])([a-z]*)([0-9]{0,9})", version.lower()):
         before_release = word == "beta" or (separator == "-" and word == "rc")
-        fields.append(
-            (-10 + _PRERELEASES[word] if before_release else _PRERELEASES.get(word, len(word)), int(number or 0))
-        )
+        rank = -10 + _PRERELEASES[word] if before_release else _PRERELEASES.get(word, len(word))
+        fields.append((rank, int(number or 0)))
+    # The end of a version ranks above a pre-release's field, and below any other further field.
     return (*fields, (-5, 0))
 
 

@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 
 from .._base import commands, versions, wire
 from .._base.errors import AscendError, short_list
-from .._system import archive as system_archive
-from .._system import files
+from .._system import archive, files
 from .._vendor import driver_tree
 
 FORMAT = 1
@@ -74,27 +73,27 @@ def parse_manifest(content: bytes, label: str) -> Manifest:
 
 def read_manifest(path: str) -> Manifest:
     label = os.path.basename(path)
-    with open(path, "rb") as stream, system_archive.opened(stream, label) as archive:
-        first = archive.next()
-        is_manifest = first and os.path.normpath(first.name) == MANIFEST
-        return parse_manifest(
-            system_archive.content(archive, first, MAX_MANIFEST) if first and is_manifest else b"", label
-        )
+    with open(path, "rb") as stream, archive.opened(stream, label) as tar:
+        first = tar.next()
+        content = b""
+        if first and os.path.normpath(first.name) == MANIFEST:
+            content = archive.content(tar, first, MAX_MANIFEST)
+        return parse_manifest(content, label)
 
 
 def verify(path: str) -> Manifest:
     label, manifest = os.path.basename(path), read_manifest(path)
     found: dict[str, str] = {}
-    with open(path, "rb") as stream, system_archive.opened(stream, label) as archive:
-        for name, member in system_archive.members(archive, label):
+    with open(path, "rb") as stream, archive.opened(stream, label) as tar:
+        for name, member in archive.members(tar, label):
             if member.islnk():
                 found[name] = found.get(os.path.normpath(member.linkname), "")
             elif member.isfile() and name != MANIFEST:
-                found[name] = hashlib.sha256(system_archive.content(archive, member, member.size)).hexdigest()
+                found[name] = hashlib.sha256(archive.content(tar, member, member.size)).hexdigest()
     wrong = sorted(name for name in {*found, *manifest.checksums} if found.get(name) != manifest.checksums.get(name))
     if wrong:
         raise AscendError(
-            f"{label} is corrupt: {short_list(wrong, 3)} does not match its manifest.", system_archive.COPY_AGAIN
+            f"{label} is corrupt: {short_list(wrong, 3)} does not match its manifest.", archive.COPY_AGAIN
         )
     _check_contents(list(found), label)
     return manifest
@@ -146,15 +145,15 @@ def pack(sources: dict[str, str], described: Manifest, folder: str) -> str:
     output = os.path.join(folder, parse_manifest(text, "The driver").file_name)
     scratch = files.scratch_name(output)
     try:
-        with tarfile.open(scratch, "w:gz", compresslevel=6) as archive:
+        with tarfile.open(scratch, "w:gz", compresslevel=6) as tar:
             entry = tarfile.TarInfo(MANIFEST)
             entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text))
+            tar.addfile(entry, io.BytesIO(text))
             for name, path in sources.items():
                 entry = tarfile.TarInfo(name)
                 entry.size, entry.mode = os.path.getsize(path), 0o755 if os.stat(path).st_mode & 0o100 else 0o644
                 with open(path, "rb") as source:
-                    archive.addfile(entry, source)
+                    tar.addfile(entry, source)
         os.replace(scratch, output)
     finally:
         files.remove(scratch)
@@ -163,5 +162,6 @@ def pack(sources: dict[str, str], described: Manifest, folder: str) -> str:
 
 def elf_architecture(image: bytes) -> str:
     """Return the CPU that a program or module is for, or the empty string if it is no ELF file."""
-    is_elf = image.startswith(b"\x7fELF") and image[4:5] in (b"\1", b"\2")
-    return {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}.get(image[18:20], "another CPU") if is_elf else ""
+    if not image.startswith(b"\x7fELF") or image[4:5] not in (b"\1", b"\2"):
+        return ""
+    return {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}.get(image[18:20], "another CPU")

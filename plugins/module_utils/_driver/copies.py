@@ -44,8 +44,8 @@ class Copies:
 
 
 def waiting_for_boot() -> list[AtStartOnly]:
-    owed = RECORD.load().waits_for_boot
-    return owed.what if owed and owed.boot_id == procfs.boot_id() else []
+    waiting = RECORD.load().waits_for_boot
+    return waiting.what if waiting and waiting.boot_id == procfs.boot_id() else []
 
 
 def read(driver: DriverState) -> Copies:
@@ -55,14 +55,14 @@ def read(driver: DriverState) -> Copies:
     record = RECORD.load()
     bootable = {procfs.kernel(), *boot.installed_kernels()}
     folders = {kernel: bundle_folder(driver.version, kernel) for kernel in driver.kernels if kernel in bootable}
-    conditions = {kernel: staged_bundles.integrity(folder) for kernel, folder in folders.items()}
+    integrities = {kernel: staged_bundles.integrity(folder) for kernel, folder in folders.items()}
     running = folders.get(procfs.kernel(), "") if driver.loaded and not driver.reboot_pending else ""
     missing = stage_modules.missing(f"{running}/driver") if running else []
     gaps = {kernel: staged_bundles.gaps(folder) for kernel, folder in folders.items()}
     return Copies(
         is_record_lost=record.phase is None,
-        needs_sealing=any(found.is_stale for found in conditions.values()),
-        damaged_bundles={kernel: found.damaged for kernel, found in conditions.items() if found.damaged},
+        needs_sealing=any(found.is_stale for found in integrities.values()),
+        damaged_bundles={kernel: found.damaged for kernel, found in integrities.items() if found.damaged},
         bundle_gaps={kernel: names for kernel, names in gaps.items() if names},
         program_checksum=record.program,
         missing_modules=missing,
@@ -77,9 +77,10 @@ def read(driver: DriverState) -> Copies:
 def seal(driver: DriverState) -> None:
     """Record checksums and stamps of the copies that are sound."""
     if driver.installer and kept_packages.integrity(driver.installer.sha256).is_stale:
-        kept_packages.seal(driver.installer.sha256)
-    for folder in (
-        bundle_folder(driver.version, kernel) for kernel in driver.kernels if driver.mode == Mode.PRECOMPILED
-    ):
+        kept_packages.reseal(driver.installer.sha256)
+    if driver.mode != Mode.PRECOMPILED:
+        return
+    for kernel in driver.kernels:
+        folder = bundle_folder(driver.version, kernel)
         if staged_bundles.integrity(folder).is_stale:
-            staged_bundles.seal(folder)
+            staged_bundles.reseal(folder)

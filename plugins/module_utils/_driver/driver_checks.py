@@ -53,11 +53,9 @@ def version_check(driver: DriverState, running: str | None, mode: str, version: 
         fix = "Reboot. If that does not help, old modules are in the initramfs: rebuild it (dracut --force, update-initramfs -u)."
         return Check("driver.version", FAIL, f"Driver {driver.version} is on disk, but {running} is running.", fix)
     difference = drift(driver, mode, version, minimum)
-    return (
-        Check("driver.version", FAIL, difference, RUN_UPGRADE)
-        if difference
-        else Check("driver.version", PASS, driver.version)
-    )
+    if difference:
+        return Check("driver.version", FAIL, difference, RUN_UPGRADE)
+    return Check("driver.version", PASS, driver.version)
 
 
 def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
@@ -110,10 +108,10 @@ def paths(folders: list[str]) -> list[Check]:
 
 def modules(copies: Copies) -> Check:
     if copies.modules_must_wait:
-        detail = f"While work runs, these modules wait for the next boot: {short_list(copies.missing_modules)}."
+        detail = f"While a workload runs, these modules wait for the next boot: {short_list(copies.missing_modules)}."
         return Check("driver.modules", WARN, detail, f"Reboot or run {commands.SITE} when the node is idle.")
     if copies.missing_modules:
-        detail = f"The chips may run no work, since these modules are not loaded: {short_list(copies.missing_modules)}."
+        detail = f"Workloads may fail, because these modules are not loaded: {short_list(copies.missing_modules)}."
         return Check("driver.modules", FAIL, detail, RUN_SITE)
     return Check("driver.modules", PASS, "Every module that the staged driver needs is loaded.")
 
@@ -157,12 +155,14 @@ def files(driver: DriverState, copies: Copies) -> list[Check]:
                 "Reboot when the node is idle.",
             )
         )
-    return [Check("driver.files", *entry) for entry in found or [(PASS, "Our copies match their checksums.", "")]]
+    if not found:
+        return [Check("driver.files", PASS, "Our copies match their checksums.")]
+    return [Check("driver.files", *entry) for entry in found]
 
 
 def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
     if is_virtual:
-        return Check("firmware.version", SKIPPED, "A virtual machine's firmware is its host's business.")
+        return Check("firmware.version", SKIPPED, "A virtual machine's firmware is managed by its host.")
     if not all(version and version != "NA" for version in running.values()):
         return Check(
             "firmware.version",

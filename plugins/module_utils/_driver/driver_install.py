@@ -12,8 +12,7 @@ from .._base import versions
 from .._base.errors import AscendError, Impact
 from .._base.operation import changes, reads
 from .._chips.in_use import Question, require_idle
-from .._system import accounts, boot, files, kept_packages, procfs, records, systemd
-from .._system import os_packages as system_os_packages
+from .._system import accounts, boot, files, kept_packages, os_packages, procfs, records, systemd
 from .._system.accounts import Account
 from .._system.kept_packages import PackageRef
 from .._vendor import chip_start, driver_tree, hccn, hccn_recovery, revocations
@@ -37,18 +36,18 @@ def repair_copies(packages: list[PackageRef]) -> None:
 
 
 @changes()
-def prepare(os_packages: list[str], os_files: list[PackageRef], kernel: str = "") -> None:
+def prepare(names: list[str], os_files: list[PackageRef], kernel: str = "") -> None:
     """Install what a build needs, by default for the running kernel."""
     paths = [kept_packages.keep(package) for package in os_files]
-    system_os_packages.install(os_packages, paths, kernel or procfs.kernel())
+    os_packages.install(names, paths, kernel or procfs.kernel())
     for package in os_files:
         kept_packages.drop(package.sha256)
 
 
 @reads()
-def dry_run_prepare(os_packages: list[str]) -> None:
+def dry_run_prepare(names: list[str]) -> None:
     """Raise what would stop these from being installed from the node's repositories."""
-    system_os_packages.install(os_packages, [], procfs.kernel(), really=False)
+    os_packages.install(names, [], procfs.kernel(), dry_run=True)
 
 
 def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[str]:
@@ -62,31 +61,34 @@ def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[
         "--vnpu_guest": wanted.guest,
         "--force": found.mode == Mode.PRECOMPILED and found.loaded,
     }
-    return flags + [flag for flag, is_due in optional.items() if is_due]
+    return flags + [flag for flag, is_wanted in optional.items() if is_wanted]
 
 
 @changes()
 def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRef], question: Question) -> DriverResult:
     found, version, account = driver_state.read(), wanted.version, wanted.account
-    is_this = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
-    if is_this and found.runs_now_or_after_reboot and not wanted.again:
+    is_same_driver = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
+    if is_same_driver and found.runs_now_or_after_reboot and not wanted.again:
         # Another run has installed it since this one's plan.
         for unneeded in (package, *os_files):
             kept_packages.delete_uploads(unneeded)
         return DriverResult(found.reboot_pending)
     is_failed_install = found.mode == Mode.OS_MANAGED and not found.complete and not found.loaded
-    if not wanted.replace and not is_this and not is_failed_install and found.mode != Mode.NONE:
+    if not wanted.replace and not is_same_driver and not is_failed_install and found.mode != Mode.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
     keep([package])
     path = kept_packages.path_of(package)
-    prepare(sorted({*system_os_packages.missing(procfs.kernel()), *wanted.extra_packages}), os_files)
+    prepare(sorted({*os_packages.missing(procfs.kernel()), *wanted.extra_packages}), os_files)
     flags = _flags(found, account, wanted)
     if "--upgrade" not in flags:
         accounts.ensure(account)
     require_idle(question)
 
     before, earlier_lists = driver_state.RECORD.find(), driver_state.RECORD.load().revocations
-    addresses = hccn.read_config() if hccn.has_settings() else driver_state.RECORD.load().hccn or hccn.read_config()
+    addresses = hccn.read_config()
+    if not hccn.has_settings():
+        # An interrupted installer may have emptied the file, whose content the record then has.
+        addresses = driver_state.RECORD.load().hccn or addresses
     if found.mode == Mode.PRECOMPILED:
         stage.take_down()
     with driver_state.RECORD.edited() as record:
@@ -113,11 +115,11 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
     on_disk = driver_tree.version_in(driver_tree.find())
     if not versions.same(on_disk, version):
         raise AscendError(
-            f"{package.name} ended well but left {on_disk or 'no driver'} on the node.",
+            f"{package.name} reported success but left {on_disk or 'no driver'} on the node.",
             "Check the package.",
             Impact.UNKNOWN,
         )
-    reboot = reboot or not driver_tree.is_loaded() or not _runs(version, wanted.chip_wait)
+    reboot = reboot or not driver_tree.is_loaded() or not _is_running(version, wanted.chip_wait)
     with driver_state.RECORD.edited() as record:
         record.phase, record.replaces, record.hccn, record.revocations = InstallPhase.INSTALLED, "", "", None
         if reboot:
@@ -147,7 +149,7 @@ def _is_intact(old: DriverState) -> bool:
     return old.complete and old.mode != Mode.PRECOMPILED and is_complete and is_there
 
 
-def _runs(version: str, seconds: int) -> bool:
+def _is_running(version: str, seconds: int) -> bool:
     chip_start.wait(seconds)
     with contextlib.suppress(AscendError):
         return versions.same(NpuSmi().info().driver_version or version, version)
@@ -193,7 +195,7 @@ def flash(package: PackageRef, version: str, question: Question) -> None:
     on_disk = driver_state.read().firmware
     if not versions.same(on_disk, version):
         raise AscendError(
-            f"{package.name} ended well, but the installed firmware is {on_disk or 'not known'} and not {version}.",
+            f"{package.name} reported success, but the installed firmware is {on_disk or 'not known'} and not {version}.",
             f"See {installer.INSTALL_LOG}.",
             Impact.UNKNOWN,
         )

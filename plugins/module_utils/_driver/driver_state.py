@@ -150,12 +150,20 @@ def _record_from_bundles(on_disk: str) -> DriverRecord:
     return DriverRecord()
 
 
+def _is_operators(root: str) -> bool:
+    """Return True if the NPU Operator manages the driver: the tree is its own, or it has yet to stage one."""
+    if root:
+        return root in driver_tree.OPERATOR_TREES
+    return bool(files.list_folder(OPERATOR_STATE))
+
+
 def read() -> DriverState:
     root = driver_tree.find()
     info = driver_tree.install_info()
     on_disk = driver_tree.version_in(root) if root else ""
     record = RECORD.find() or _record_from_bundles(on_disk)
-    mode = mode_of(record, on_disk or ("unknown" if root else ""), info.get("Driver_Install_Status") == "complete")
+    found_version = "unknown" if root and not on_disk else on_disk
+    mode = mode_of(record, found_version, info.get("Driver_Install_Status") == "complete")
     is_ours = mode.is_ours
     version = record.version if is_ours else on_disk
     if mode == Mode.PRECOMPILED:
@@ -179,8 +187,7 @@ def read() -> DriverState:
         has_chips=bool(driver_tree.chip_nodes()),
         kernels=kernels,
         reboot_pending=is_ours and (this_boot or is_flashed),
-        owned_by_operator=not is_ours
-        and (root in driver_tree.OPERATOR_TREES or (not root and bool(files.list_folder(OPERATOR_STATE)))),
+        owned_by_operator=not is_ours and _is_operators(root),
         recorded_account=f"{info['UserName']}:{info.get('UserGroup', '')}" if "UserName" in info else "",
         firmware=firmware,
         firmware_owed=record.firmware_owed if is_ours else "",

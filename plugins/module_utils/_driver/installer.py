@@ -7,8 +7,7 @@ import re
 import time
 
 from .._base.errors import AscendError, Code, Impact, short_list
-from .._system import files, kept_packages, process, records
-from .._system import holders as device_holders
+from .._system import files, holders, kept_packages, process, records
 from .._vendor import driver_tree, revocations
 from . import build_log
 from .driver_state import DriverRecord
@@ -61,7 +60,7 @@ def _failure(what: str, done: process.CommandResult, impact: str, since: float) 
     detail = f"{what} exited with {done.status}: {message}"
     fix = f"See {INSTALL_LOG}."
     if BUSY in message:
-        detail += f" (held by {short_list([str(holder) for holder in device_holders.find()]) or 'an unknown process'})"
+        detail += f" (held by {short_list([str(holder) for holder in holders.find()]) or 'an unknown process'})"
     elif re.search(r"(?i)dkms|ko_install", message):
         # A file's time is kept more coarsely than the clock's.
         written = (path for path in BUILD_LOGS if os.path.exists(path) and os.path.getmtime(path) > since - 1)
@@ -110,7 +109,8 @@ def install(path: str, flags: list[str], impact: str) -> bool:
     # rpm exits with 0 even when the package's own script has failed.
     info = driver_tree.install_info()
     is_half_done = bool(argv) and "Driver_Install_Type" in info and info.get("Driver_Install_Status") != "complete"
-    if done.status not in ((0,) if argv else (0, REBOOT_NEEDED)) or is_half_done:
+    good_statuses = (0,) if argv else (0, REBOOT_NEEDED)
+    if done.status not in good_statuses or is_half_done:
         raise _failure(os.path.basename(path), done, impact, started)
     return done.status == REBOOT_NEEDED or "Reboot needed" in done.output
 
@@ -136,5 +136,7 @@ def uninstall(record: DriverRecord, keep_loaded: bool) -> None:
     version = driver_tree.version_in(tree) if tree else ""
     if version:
         raise AscendError(
-            f"The uninstaller ended well but left driver {version} in {tree}.", f"See {INSTALL_LOG}.", Impact.UNKNOWN
+            f"The uninstaller reported success but left driver {version} in {tree}.",
+            f"See {INSTALL_LOG}.",
+            Impact.UNKNOWN,
         )

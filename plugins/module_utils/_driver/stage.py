@@ -96,8 +96,8 @@ def _needs_start(found: driver_state.DriverState, question: Question) -> bool:
 def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, question: Question) -> DriverResult:
     """Unpack the bundles and start the driver. One that replaces another starts at the next boot."""
     found, version, account = driver_state.read(), wanted.version, wanted.account
-    is_this = found.mode == Mode.PRECOMPILED and versions.same(found.version, version)
-    if not wanted.replace and not is_this and found.mode != Mode.NONE:
+    is_same_driver = found.mode == Mode.PRECOMPILED and versions.same(found.version, version)
+    if not wanted.replace and not is_same_driver and found.mode != Mode.NONE:
         raise AscendError(f"Driver {found.version} appeared on the node during this run.", "Run again.")
     for package in bundles:
         staged_bundles.unpack(kept_packages.keep(package))
@@ -109,35 +109,36 @@ def stage(wanted: DriverRequest, bundles: list[PackageRef], program: bytes, ques
         addresses = hccn.read_config()
         installer.uninstall(driver_state.RECORD.load(), keep_loaded=True)
         hccn_recovery.restore(addresses)
-    other_is_loaded = found.loaded and not is_this and not versions.same(found.removed_version, version)
+    other_is_loaded = found.loaded and not is_same_driver and not versions.same(found.removed_version, version)
     # Even a driver that failed to start may have left some of its modules loaded.
-    waits = other_is_loaded or (found.reboot_pending if is_this else found.mode != Mode.NONE)
-    is_installed = is_this and found.complete
+    has_pending_change = found.reboot_pending if is_same_driver else found.mode != Mode.NONE
+    needs_reboot = other_is_loaded or has_pending_change
+    is_installed = is_same_driver and found.complete
     with driver_state.RECORD.edited() as record:
         record.mode, record.version = Mode.PRECOMPILED, version
         record.phase = InstallPhase.INSTALLED if is_installed else InstallPhase.INSTALLING
         record.user, record.group = account.user, account.group
         record.for_all, record.guest = wanted.for_all, wanted.guest
         record.firmware_owed = found.firmware_owed if is_installed else wanted.firmware
-        record.reboot_after = procfs.boot_id() if waits else ""
+        record.reboot_after = procfs.boot_id() if needs_reboot else ""
         record.uninstall = []
-    starts = not waits and _needs_start(found, question)
-    if found.loaded and not waits:
-        _record_what_waits_for_boot(record, is_tuned_now=starts)
+    starts_now = not needs_reboot and _needs_start(found, question)
+    if found.loaded and not needs_reboot:
+        _record_what_waits_for_boot(record, is_tuned_now=starts_now)
     _install_program(program, wanted.chip_wait)
     copies.seal(driver_state.read())
     progress = None
-    if starts:
+    if starts_now:
         _start(version, wanted.chip_wait)
         progress = chip_start.progress()
         if progress.is_complete and wanted.await_links:
             hccn.await_links()
-    elif not waits:
+    elif not needs_reboot:
         stage_boot.put_in_place(record)
         stage_system.set_up_late_chips(record)
     with driver_state.RECORD.edited() as record:
         record.phase = InstallPhase.INSTALLED
-    return DriverResult(waits, progress)
+    return DriverResult(needs_reboot, progress)
 
 
 def take_down() -> None:

@@ -6,8 +6,7 @@ import os
 import re
 
 from .._base.errors import short_list
-from .._system import files as system_files
-from .._system import process
+from .._system import files, process
 from .._vendor import driver_tree
 
 # The vendor's installer lets only the first five fail. It skips the last where the kernel has those functions itself.
@@ -20,18 +19,22 @@ def _is_loaded(name: str) -> bool:
     return os.path.isdir(f"/sys/module/{name}")
 
 
-def _waiting(tree: str) -> dict[str, str]:
+def _unloaded_modules(tree: str) -> dict[str, str]:
     """The file of each module that is not loaded yet."""
-    files = {driver_tree.module_name(name): name for name in system_files.list_folder(f"{tree}/host") if ".ko" in name}
-    skipped = GUEST_ONLY if "ts_agent" in files else ()
-    return {name: f"{tree}/host/{file}" for name, file in files.items() if name not in skipped and not _is_loaded(name)}
+    paths = {
+        driver_tree.module_name(name): f"{tree}/host/{name}"
+        for name in files.list_folder(f"{tree}/host")
+        if ".ko" in name
+    }
+    skipped = GUEST_ONLY if "ts_agent" in paths else ()
+    return {name: path for name, path in paths.items() if name not in skipped and not _is_loaded(name)}
 
 
 def missing(tree: str) -> list[str]:
-    return [name for name in _waiting(tree) if name not in OPTIONAL]
+    return [name for name in _unloaded_modules(tree) if name not in OPTIONAL]
 
 
-def _needs(paths: list[str]) -> dict[str, list[str]]:
+def _dependencies(paths: list[str]) -> dict[str, list[str]]:
     """What each module wants loaded before it. insmod ignores a soft dependency, though the driver relies on it."""
     needs: dict[str, list[str]] = {}
     for block in re.split(r"(?m)^filename:\s*", process.run(["modinfo", *paths]).stdout)[1:]:
@@ -43,12 +46,12 @@ def _needs(paths: list[str]) -> dict[str, list[str]]:
 
 def load(tree: str, seconds_each: int) -> str:
     """Return why modules that are needed did not load, or nothing."""
-    waiting = _waiting(tree)
-    needs = _needs(list(waiting.values())) if waiting else {}
-    # Such as vfio and mdev. InfiniBand's are left to whoever uses them. A failure shows in the module that needs it.
-    for name in sorted(
-        {name for user, names in needs.items() if user != "npu_peermem" for name in names} - set(waiting)
-    ):
+    waiting = _unloaded_modules(tree)
+    needs = _dependencies(list(waiting.values())) if waiting else {}
+    # First load the kernel's own modules that the driver needs, such as vfio and mdev, but not InfiniBand's for npu_peermem.
+    # If one fails, the error shows in the module that needs it.
+    dependencies = {name for user, names in needs.items() if user != "npu_peermem" for name in names}
+    for name in sorted(dependencies - set(waiting)):
         if not _is_loaded(name):
             process.run(["modprobe", name], 120)
     errors: dict[str, str] = {}
@@ -65,7 +68,7 @@ def load(tree: str, seconds_each: int) -> str:
         errors.clear()
         for name in waiting:
             insert(name)
-        before, waiting = waiting, _waiting(tree)
+        before, waiting = waiting, _unloaded_modules(tree)
         if not waiting or waiting == before:
             break
     failed = {name: errors[name].rpartition(": ")[2] for name in missing(tree)}

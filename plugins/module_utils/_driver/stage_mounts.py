@@ -56,7 +56,7 @@ def _bind(source: Path, target: Path) -> None:
     _run("mount", "-o", "remount,bind,ro,exec", target)
 
 
-def _open_usr_local(binds: dict[Path, Path]) -> None:
+def _overlay_usr_local(binds: dict[Path, Path]) -> None:
     """Where /usr/local is read-only, lay the missing mount points over it."""
     local = Path("/usr/local")
     if all(target.exists() for target in binds) or not files.is_read_only(str(local)):
@@ -85,7 +85,7 @@ def _point_kernel_at_boot_images() -> None:
 def mount(bundle: str) -> None:
     _bind(Path(bundle, "driver"), STAGED)
     binds = {USUAL: STAGED, DCMI: Path(bundle, "dcmi"), NPU_SMI: STAGED / "tools/npu-smi"}
-    _open_usr_local(binds)
+    _overlay_usr_local(binds)
     for target, source in binds.items():
         _bind(source, target)
     files.write_if_different(str(LOADER_CONFIG), "".join(f"{USUAL}/{name}\n" for name in driver_tree.LIBRARY_FOLDERS))

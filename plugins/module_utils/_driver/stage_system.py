@@ -7,8 +7,7 @@ import os
 import re
 import shutil
 
-from .._system import files as system_files
-from .._system import process
+from .._system import files, process
 from .._vendor import driver_tree, hccn_recovery
 from .._vendor.driver_tree import INSTALL_INFO, SEVERITY_TABLE
 from .driver_state import DriverRecord
@@ -40,12 +39,12 @@ def _wanted(bundle: str, record: DriverRecord) -> dict[str, bytes]:
         "Driver_Install_Status": "complete",
     }
     hook = f"{bundle}/driver/tools/{os.path.basename(BOOT_HOOK)}"
-    files = {
+    contents = {
         INSTALL_INFO: _lines(info),
-        SEVERITY_TABLE: system_files.read_bytes(f"{bundle}{SEVERITY_TABLE}"),
-        BOOT_HOOK: None if system_files.is_read_only(BOOT_HOOK) else system_files.read_bytes(hook),
+        SEVERITY_TABLE: files.read_bytes(f"{bundle}{SEVERITY_TABLE}"),
+        BOOT_HOOK: None if files.is_read_only(BOOT_HOOK) else files.read_bytes(hook),
     }
-    return {path: content for path, content in files.items() if content is not None}
+    return {path: content for path, content in contents.items() if content is not None}
 
 
 def outdated(bundle: str, record: DriverRecord) -> dict[str, bytes]:
@@ -53,32 +52,36 @@ def outdated(bundle: str, record: DriverRecord) -> dict[str, bytes]:
     return {
         path: content
         for path, content in _wanted(bundle, record).items()
-        if not os.path.isfile(path) or system_files.read_bytes(path) != content
+        if not os.path.isfile(path) or files.read_bytes(path) != content
     }
 
 
 def put_files(bundle: str, record: DriverRecord) -> None:
     for path, content in outdated(bundle, record).items():
         # A container's mount of a missing file makes it a folder.
-        system_files.remove_if_empty(path)
-        system_files.write(path, content, 0o550 if path == BOOT_HOOK else 0o644)
+        files.remove_if_empty(path)
+        files.write(path, content, 0o550 if path == BOOT_HOOK else 0o644)
     if not os.path.exists(VNPU_CONFIG):
-        system_files.write(VNPU_CONFIG, NO_VNPUS.encode(), 0o600)
+        files.write(VNPU_CONFIG, NO_VNPUS.encode(), 0o600)
 
 
 def remove_files() -> None:
     info = {key: value for key, value in driver_tree.install_info().items() if not key.startswith("Driver_")}
     keeps_firmware = any(key.startswith("Firmware_") for key in info)
+    unwanted = [SEVERITY_TABLE, BOOT_HOOK]
     if keeps_firmware:
-        system_files.write(INSTALL_INFO, _lines(info))
-    unwanted = [SEVERITY_TABLE, BOOT_HOOK, *([] if keeps_firmware else [INSTALL_INFO])]
-    for path in unwanted + ([VNPU_CONFIG] if system_files.read_text(VNPU_CONFIG) in ("", NO_VNPUS) else []):
+        files.write(INSTALL_INFO, _lines(info))
+    else:
+        unwanted.append(INSTALL_INFO)
+    if files.read_text(VNPU_CONFIG) in ("", NO_VNPUS):
+        unwanted.append(VNPU_CONFIG)
+    for path in unwanted:
         with contextlib.suppress(OSError):
             os.unlink(path)
 
 
 def device_nodes() -> list[str]:
-    return [f"/dev/{name}" for name in system_files.list_folder("/dev") if re.fullmatch(DEVICE_NODE, name)]
+    return [f"/dev/{name}" for name in files.list_folder("/dev") if re.fullmatch(DEVICE_NODE, name)]
 
 
 def late_device_nodes() -> list[str]:
@@ -110,10 +113,10 @@ def _set(path: str, value: object) -> None:
 def tune() -> None:
     """Larger socket buffers, and huge pages for programs that ask. Higher values that someone has set stay."""
     for path, floor in SYSCTL_FLOORS.items():
-        if int(system_files.read_text(path) or floor) < floor:
+        if int(files.read_text(path) or floor) < floor:
             _set(path, floor)
-    if "[never]" in system_files.read_text(f"{HUGE_PAGES}/enabled"):
+    if "[never]" in files.read_text(f"{HUGE_PAGES}/enabled"):
         _set(f"{HUGE_PAGES}/enabled", "madvise")
-    if "[never]" in system_files.read_text(f"{HUGE_PAGES}/shmem_enabled"):
+    if "[never]" in files.read_text(f"{HUGE_PAGES}/shmem_enabled"):
         _set(f"{HUGE_PAGES}/shmem_enabled", "advise")
         process.run(["mount", "-o", "remount,huge=advise", "/dev/shm"])

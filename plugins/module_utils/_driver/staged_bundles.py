@@ -7,8 +7,7 @@ import shutil
 
 from .._base import commands
 from .._base.errors import AscendError, Impact
-from .._system import archive, files, older_formats, process
-from .._system import seal as system_seal
+from .._system import archive, files, older_formats, process, seal
 from .._vendor.driver_tree import SEVERITY_TABLE, module_name
 from . import bundle
 from .driver_state import bundle_folder
@@ -34,23 +33,21 @@ def _checksums(manifest: bundle.Manifest) -> dict[str, str]:
     return {**manifest.checksums, **{copy: manifest.checksums[name] for copy, name in _dcmi_sources(manifest).items()}}
 
 
-def integrity(folder: str, hash_all: bool = False) -> system_seal.Integrity:
-    sealed = system_seal.load(folder)
+def integrity(folder: str, hash_all: bool = False) -> seal.Integrity:
+    sealed = seal.load(folder)
     if not sealed:
         manifest = _manifest(folder)
         if manifest is None:
-            return system_seal.Integrity([bundle.MANIFEST], False)
+            return seal.Integrity([bundle.MANIFEST], False)
         sealed = {name: [checksum] for name, checksum in manifest.checksums.items()}
-    return system_seal.verify_checksums(folder, sealed, hash_all)
+    return seal.verify_checksums(folder, sealed, hash_all)
 
 
 def verify_all_files(folder: str) -> None:
     """Read every file. What is found damaged loses its stamp, so that later runs see it without reading all."""
     damaged = integrity(folder, hash_all=True).damaged
     if damaged:
-        system_seal.save(
-            folder, {name: entry[:1] if name in damaged else entry for name, entry in system_seal.load(folder).items()}
-        )
+        seal.save(folder, {name: entry[:1] if name in damaged else entry for name, entry in seal.load(folder).items()})
         raise AscendError(
             f"{folder} is damaged: {damaged[0]} does not match its checksum.", commands.RUN_SITE, Impact.UNKNOWN
         )
@@ -88,20 +85,20 @@ def _complete(folder: str, manifest: bundle.Manifest) -> None:
     label(folder)
 
 
-def seal(folder: str) -> None:
+def reseal(folder: str) -> None:
     """Complete a folder whose files are known to be sound, and record their checksums."""
     manifest = _manifest(folder)
     if manifest:
         _complete(folder, manifest)
-        system_seal.save(folder, system_seal.make(folder, [bundle.MANIFEST, *_checksums(manifest)]))
+        seal.save(folder, seal.make(folder, [bundle.MANIFEST, *_checksums(manifest)]))
 
 
 def _merge(new: str, folder: str, manifest: bundle.Manifest) -> None:
     """File by file, since the folder may be mounted under running Pods. The manifest that vouches for them goes first."""
     earlier = _manifest(folder)
-    files.remove(f"{folder}/{system_seal.FILE}")
+    files.remove(f"{folder}/{seal.FILE}")
     files.write(f"{folder}/{bundle.MANIFEST}", files.read_bytes(f"{new}/{bundle.MANIFEST}") or b"")
-    for name in system_seal.verify_checksums(
+    for name in seal.verify_checksums(
         folder, {name: [checksum] for name, checksum in manifest.checksums.items()}
     ).damaged:
         files.make_folder(os.path.dirname(f"{folder}/{name}"))
@@ -121,9 +118,9 @@ def unpack(path: str) -> None:
             archive.unpack(stream, os.path.basename(path), scratch)
         if os.path.isdir(folder):
             _merge(scratch, folder, manifest)
-            seal(folder)
+            reseal(folder)
         else:
-            seal(scratch)
+            reseal(scratch)
             os.rename(scratch, folder)
             files.sync(os.path.dirname(folder))
     finally:

@@ -54,7 +54,7 @@ def describe(address: str) -> KaeFunction | None:
         pf,
         int(pci.attribute(pf, "revision") or "0", 16),
         _linked(address, "driver"),
-        "".join(uacce[:1]),
+        uacce[0] if uacce else "",
     )
 
 
@@ -83,7 +83,9 @@ def users(functions: list[KaeFunction]) -> dict[str, str]:
         function.address: function.driver for function in functions if function.driver not in ("", function.engine)
     }
     by_node = {f"/dev/{function.uacce}": function.address for function in functions if function.uacce}
-    for pid in procfs.pids() if by_node else []:
+    if not by_node:
+        return found
+    for pid in procfs.pids():
         targets = procfs.open_files(pid).values()
         found.update({by_node[target]: f"{procfs.name(pid)} (pid {pid})" for target in targets if target in by_node})
     return found

@@ -17,8 +17,7 @@ from .._engine.kubelet import Grant, checkpoint
 from .._engine.pins import Owner, Pins
 from .._system import files, kept_packages, older_formats, procfs, records, systemd
 from .._system.identity import Identity, identity
-from . import qos
-from . import setup as kae_setup
+from . import qos, setup
 from .kae_devices import KaeFunction
 from .kae_record import RECORD, KaeRecord, KaeSpec
 from .qos import QosReading
@@ -90,7 +89,7 @@ def _grants() -> tuple[list[Grant], dict[str, str]]:
     return grants, {address: titles[grant.uid] for grant in grants for address in grant.ids}
 
 
-def _live(wanted: KaeSpec) -> KaeSpec:
+def _with_running_plugin(wanted: KaeSpec) -> KaeSpec:
     return replace(wanted, plugin_owns_vfs=wanted.plugin_owns_vfs or _plugin_sets_qos())
 
 
@@ -124,12 +123,12 @@ def _boot_problem(wanted: KaeSpec) -> str:
 def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspection:
     require_root("Inspecting a node")
     grants, pods = _grants()
-    setup = SetupPlanner(_live(wanted), pods)
-    differences = [change.difference for change in (*setup.modules(), *setup.vfs())]
-    setup.check_qos(for_plugin=wanted.plugin_owns_vfs)
-    values = setup.own_values()
+    planner = SetupPlanner(_with_running_plugin(wanted), pods)
+    differences = [change.difference for change in (*planner.modules(), *planner.vfs())]
+    planner.check_qos(for_plugin=wanted.plugin_owns_vfs)
+    values = planner.own_values()
     readings = qos.read_all(
-        [function for function in setup.functions if function in values or function.address in pods]
+        [function for function in planner.functions if function in values or function.address in pods]
     )
     unreadable = [function.address for function in values if not qos.is_readable(function)]
     for function, value in values.items():
@@ -145,15 +144,15 @@ def inspect(wanted: KaeSpec, program_digest: str, images: list[str]) -> KaeInspe
     return KaeInspection(
         identity=identity(),
         arch=os.uname().machine,
-        functions=setup.functions,
-        problems=setup.problems,
+        functions=planner.functions,
+        problems=planner.problems,
         differences=differences,
         is_program_outdated=not problem and not is_current,
         values=readings,
         managed=[function.address for function in values],
         unreadable=unreadable,
-        left_to_plugin=[function.address for function in setup.values() if function not in values],
-        plugin_sets_qos=setup.wanted.plugin_owns_vfs,
+        left_to_plugin=[function.address for function in planner.values() if function not in values],
+        plugin_sets_qos=planner.wanted.plugin_owns_vfs,
         unlinked_pod_resources=pod_resources.folder_to_link() if wanted.plugin_owns_vfs else "",
         grants=grants,
         images=_images(images),
@@ -173,7 +172,7 @@ def _put_program(content: bytes) -> None:
 def apply(wanted: KaeSpec, program: bytes) -> None:
     """The set-up is stored for the next boot only once it has worked."""
     _granted, pods = _grants()
-    kae_setup.apply(_live(wanted), pods)
+    setup.apply(_with_running_plugin(wanted), pods)
     _put_program(program)
     options = [
         f"options {engine} {name}={value}\n"

@@ -85,13 +85,9 @@ def check_support(function: KaeFunction, needs_driver: bool = True) -> None:
         # Lockdown refuses this even for reading.
         os.close(os.open(path, os.O_RDONLY))
     except PermissionError as error:
-        raise AscendError(
-            *(
-                LOCKDOWN
-                if error.errno == errno.EPERM
-                else (f"Only root can open {path}.", "Run this with become: true.")
-            )
-        ) from error
+        if error.errno == errno.EPERM:
+            raise AscendError(*LOCKDOWN) from error
+        raise AscendError(f"Only root can open {path}.", "Run this with become: true.") from error
     except FileNotFoundError as error:
         if not os.path.ismount(DEBUGFS) and not files.list_folder(DEBUGFS):
             raise AscendError(f"debugfs is not mounted on {DEBUGFS}.", f"mount -t debugfs none {DEBUGFS}") from error
@@ -134,10 +130,9 @@ def is_readable(function: KaeFunction) -> bool:
 
 def read(function: KaeFunction, timeout: float = DEFAULT_TIMEOUT) -> QosReading:
     if not is_readable(function):
-        bound = f"it is bound to {function.driver or 'no driver'}"
-        return QosReading(
-            None, f"not readable: {'it has no alg_qos file' if function.driver == function.engine else bound}"
-        )
+        if function.driver == function.engine:
+            return QosReading(None, "not readable: it has no alg_qos file")
+        return QosReading(None, f"not readable: it is bound to {function.driver or 'no driver'}")
     # A read does not wake a suspended function, so trying again is of no use.
     asleep = pci.attribute(function.address, "power/runtime_status") == "suspended"
     try:
@@ -217,14 +212,14 @@ def converge(
     wanted: dict[KaeFunction, int], check_mode: bool = False, timeout: float = DEFAULT_TIMEOUT
 ) -> list[QosResult]:
     before = read_all(list(wanted), timeout)
-    due = [function for function, value in wanted.items() if before[function.address].value != value]
+    to_write = [function for function, value in wanted.items() if before[function.address].value != value]
     after = dict(before)
     if not check_mode:
-        for number, function in enumerate(due):
-            _write(function, wanted[function], timeout, [done.address for done in due[:number]])
-        after.update(read_all(due, timeout))
+        for number, function in enumerate(to_write):
+            _write(function, wanted[function], timeout, [done.address for done in to_write[:number]])
+        after.update(read_all(to_write, timeout))
         wrong = []
-        for function in filter(is_readable, due):
+        for function in filter(is_readable, to_write):
             found = after[function.address]
             if found.value != wanted[function]:
                 reading = f"failed: {found.error}" if found.error else f"gives {found.value}"
@@ -242,7 +237,7 @@ def converge(
             pf=function.pf,
             qos=value,
             before=before[function.address].value,
-            changed=function in due,
+            changed=function in to_write,
             readable=is_readable(function),
             verified=after[function.address].value == value,
         )

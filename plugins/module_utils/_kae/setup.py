@@ -56,11 +56,15 @@ def _load(engine: str, parameters: dict[str, str]) -> str:
     if kae_devices.parameters(engine) is not None:
         process.must_run(["modprobe", "-r", engine])
     done = process.run(["modprobe", engine, *_words(parameters)], 120)
-    return process.tail(done.output, 1) or "modprobe failed" if done.status else ""
+    if not done.status:
+        return ""
+    return process.tail(done.output, 1) or "modprobe failed"
 
 
 def _reload(engine: str, wanted: dict[str, str], before: dict[str, str] | None, must_bind: bool) -> None:
-    problem = _load(engine, wanted) or (_binding_problem(engine, wanted) if must_bind else "")
+    problem = _load(engine, wanted)
+    if not problem and must_bind:
+        problem = _binding_problem(engine, wanted)
     if problem:
         # The driver's defaults stand in for a module that was not loaded.
         earlier = {name: value for name, value in (before or {}).items() if name in wanted}
@@ -124,11 +128,10 @@ class SetupPlanner:
         pfs = [pf.address for pf in self.pfs if pf.engine == engine]
         if wanted.get("uacce_mode") == "1" and not all(os.path.exists(f"{pci.DEVICES}/{pf}/iommu_group") for pf in pfs):
             self._refuse(f"The SMMU is off for {engine}.", NO_SMMU)
-        was = (
-            "not loaded"
-            if loaded is None
-            else binding_problem or " ".join(f"{name}={loaded.get(name)}" for name in wanted)
-        )
+        if loaded is None:
+            was = "not loaded"
+        else:
+            was = binding_problem or " ".join(f"{name}={loaded.get(name)}" for name in wanted)
         after = " ".join(_words(wanted)) or "loaded"
         return PlannedChange(
             Difference("kae.modules", f"module {engine}", was, after),
@@ -139,11 +142,9 @@ class SetupPlanner:
         return list(filter(None, map(self._vfs_of, self.pfs)))
 
     def _vfs_of(self, pf: KaeFunction) -> PlannedChange | None:
-        wanted, now, most = (
-            self.wanted.of(pf.engine).vfs,
-            kae_devices.count(pf, "sriov_numvfs"),
-            kae_devices.count(pf, "sriov_totalvfs"),
-        )
+        wanted = self.wanted.of(pf.engine).vfs
+        now = kae_devices.count(pf, "sriov_numvfs")
+        most = kae_devices.count(pf, "sriov_totalvfs")
         if wanted is None or wanted == now:
             return None
         if wanted > most:
@@ -162,11 +163,11 @@ class SetupPlanner:
             except OSError as error:
                 with contextlib.suppress(OSError):
                     _set_vfs(pf, now)
-                left = f"It has {kae_devices.count(pf, 'sriov_numvfs')}."
+                impact = f"It has {kae_devices.count(pf, 'sriov_numvfs')}."
                 raise AscendError(
                     f"{pf.address} refuses {wanted} VFs: {error.strerror}.",
                     "A VF may be in use, or pf_q_num may leave too few queues; see dmesg.",
-                    left,
+                    impact,
                 ) from error
 
         return PlannedChange(Difference("kae.vfs", f"VFs of {pf.engine} {pf.address}", str(now), str(wanted)), create)
@@ -202,14 +203,12 @@ class SetupPlanner:
     def check_qos(self, for_plugin: bool) -> None:
         named = {address: self._future_pf(address) for address in self.wanted.qos}
         for address in (address for address, pf in named.items() if pf is None):
-            self._refuse(f"{address} is no KAE function, and will be none with the wanted VFs.", "Correct kae_qos.")
+            self._refuse(
+                f"{address} is not a KAE function, and will not be one with the wanted VFs.", "Correct kae_qos."
+            )
         for pf in self.pfs:
-            if (
-                for_plugin
-                or pf in named.values()
-                or self.wanted.of(pf.engine).vf_qos
-                or self.wanted.of(pf.engine).pf_qos
-            ):
+            engine = self.wanted.of(pf.engine)
+            if for_plugin or pf in named.values() or engine.vf_qos or engine.pf_qos:
                 try:
                     qos.check_support(pf, needs_driver=False)
                 except AscendError as error:
@@ -236,9 +235,9 @@ def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
             change.apply()
         remaining = stage(SetupPlanner(wanted, pods)) if changes else []
         if remaining:
-            left = remaining[0].difference
+            difference = remaining[0].difference
             raise AscendError(
-                f"The change ended well, but did not take: {left.what} has {left.before}, not {left.after}.",
+                f"The change reported no error, but had no effect: {difference.what} has {difference.before}, not {difference.after}.",
                 "See dmesg.",
                 Impact.UNKNOWN,
             )
@@ -251,7 +250,9 @@ def restore() -> str | None:
     record, errors = RECORD.find(), []
     if record is None:
         return f"{RECORD.path} is gone."
-    for engines in [{name: spec} for name, spec in record.wanted.engines.items()] or [{}]:
+    # Each engine is restored by itself. With none listed, one pass still loads the modules and sets the QoS.
+    passes = [{name: spec} for name, spec in record.wanted.engines.items()] or [{}]
+    for engines in passes:
         with_defaults = {name: replace(spec, parameters={}) for name, spec in engines.items()}
         for attempt in (engines, with_defaults):
             try:

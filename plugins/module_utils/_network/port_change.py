@@ -20,7 +20,7 @@ from .ports import AT_ONCE, Port, add_gateway_groups, read_port
 
 LINK_SECONDS = 30
 PARTLY = "The settings before it were made."
-# What the tool's refusals leave unsaid, by a word of theirs.
+# Advice for the tool's errors, by a phrase in the error.
 HINTS = {
     "conflicted": "Choose another address: a chip of this node has it, or the driver keeps it for the chips' own links.",
     "mtu you input": "A RoH port takes an MTU of at most 4192.",
@@ -33,7 +33,7 @@ def _set(chip: int, name: str, value: str) -> None:
     answer = hccn.on_chip(chip, *hccn_settings.command(name, value), timeout=60)
     found = hccn_settings.live(chip, [name]).get(name, "none")
     if found != value:
-        fix = next((hint for word, hint in HINTS.items() if word in answer), "Put that right, and run again.")
+        fix = next((hint for word, hint in HINTS.items() if word in answer), "Fix that, and run again.")
         reason = hccn_status.reason(answer) or f"hccn_tool reported no error, but the chip has {found}."
         raise AscendError(f"Chip {chip} did not take the {name} {value}: {reason}", fix, PARTLY)
 
@@ -46,13 +46,21 @@ def _temporary_address(name: str, chip: int) -> str:
 def address_steps(name: str, present: dict[int, str], wanted: dict[int, str]) -> list[tuple[int, str]]:
     """The tool refuses an address that another chip has, so that one goes first, and a ring is broken by a stopgap."""
     holders = {ip_of(address): chip for chip, address in present.items()}
-    due, steps = {chip: address for chip, address in wanted.items() if present.get(chip) != address}, []
-    while due:
-        free = [
-            chip for chip in due if holders.get(ip_of(due[chip]), chip) == chip or holders[ip_of(due[chip])] not in due
-        ]
-        chip = free[0] if free else holders[ip_of(next(iter(due.values())))]
-        steps.append((chip, due.pop(chip) if free else _temporary_address(name, chip)))
+    pending = {chip: address for chip, address in wanted.items() if present.get(chip) != address}
+    steps = []
+
+    def is_blocked(chip: int) -> bool:
+        holder = holders.get(ip_of(pending[chip]), chip)
+        return holder != chip and holder in pending
+
+    while pending:
+        free = [chip for chip in pending if not is_blocked(chip)]
+        if free:
+            chip = free[0]
+            steps.append((chip, pending.pop(chip)))
+        else:
+            chip = holders[ip_of(next(iter(pending.values())))]
+            steps.append((chip, _temporary_address(name, chip)))
         holders = {address: holder for address, holder in holders.items() if holder != chip}
     return steps
 
@@ -114,22 +122,24 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
     """`wanted` has the settings for each physical id."""
     require_root("Setting the chips' network")
     ports = _read(sorted({name for values in wanted.values() for name in values}))
-    due = [port for port in ports if str(port.physical_id) in wanted]
-    for port in due:
+    targets = [port for port in ports if str(port.physical_id) in wanted]
+    for port in targets:
         if port.problem:
             raise AscendError(f"Chip {port.physical_id} cannot be read: {port.problem}.", commands.RUN_VERIFY)
-    values = {port.physical_id: _with_own_gateway(port, wanted[str(port.physical_id)]) for port in due}
-    changed_live = [port for port in due if port.needs_live_change(wanted[str(port.physical_id)])]
-    _require_idle_chips([chip for port in due for chip in port.disturbed_by(wanted[str(port.physical_id)])], question)
+    values = {port.physical_id: _with_own_gateway(port, wanted[str(port.physical_id)]) for port in targets}
+    changed_live = [port for port in targets if port.needs_live_change(wanted[str(port.physical_id)])]
+    _require_idle_chips(
+        [chip for port in targets for chip in port.disturbed_by(wanted[str(port.physical_id)])], question
+    )
     with RECORD.edited() as record:
-        for port in due:
+        for port in targets:
             _record_changes(
                 port, values[port.physical_id], record.ports.setdefault(str(port.physical_id), PortRecord())
             )
     if not os.path.exists(hccn.CONFIG):
         files.write(hccn.CONFIG, b"")
     _set_all(ports, {chip: {name: value for name, value in own.items() if value} for chip, own in values.items()})
-    for port in due:
+    for port in targets:
         own, saved = port.to_save(values[port.physical_id]), hccn_settings.saved(port.physical_id)
         if any(saved.get(name, "") != value or name in port.conflicts for name, value in own.items()):
             hccn_settings.save(port.physical_id, own)

@@ -39,7 +39,7 @@ class Ping:
     over_hccs: bool = False
     result: PingResult = PingResult.NOT_SENT
     commands: int = 0
-    # The tool's words, if it was not sent.
+    # The tool's message, if the ping was not sent.
     error: str = ""
     # Some packet came back, so the target exists.
     is_answered: bool = False
@@ -66,8 +66,13 @@ def _send(ping: Ping) -> Ping:
         return replace(
             ping, result=PingResult.LOST if lost else PingResult.ARRIVED, commands=1, is_answered=is_answered
         )
-    is_size = hccn_status.packets_lost(_ping_once(ping, SMALL_PACKET)) == 0
-    return replace(ping, result=PingResult.TOO_BIG if is_size else PingResult.LOST, commands=2, is_answered=is_size)
+    small_packet_arrives = hccn_status.packets_lost(_ping_once(ping, SMALL_PACKET)) == 0
+    return replace(
+        ping,
+        result=PingResult.TOO_BIG if small_packet_arrives else PingResult.LOST,
+        commands=2,
+        is_answered=small_packet_arrives,
+    )
 
 
 @reads()

@@ -11,9 +11,7 @@ from .._driver.driver_state import STAGE_UNIT
 from .._driver.installer import BUILD_LOGS, INSTALL_LOG
 from .._kae import kae_devices
 from .._runtime import log as runtime_log
-from .._system import files as system_files
-from .._system import holders as device_holders
-from .._system import pci, process, procfs, records, systemd
+from .._system import files, holders, pci, process, procfs, records, systemd
 from .._vendor import buses, chip_start, driver_tree, reset_trace
 
 
@@ -32,14 +30,14 @@ def _tree(root: str) -> str:
 
 
 def _modules(root: str) -> str:
-    files = [*driver_tree.installed_modules(procfs.kernel()), *glob.glob(f"{root}/host/*.ko*")]
-    states = {
-        name: f"used {system_files.read_text(f'/sys/module/{name}/refcnt').strip() or '?'}"
-        if os.path.isdir(f"/sys/module/{name}")
-        else "not loaded"
-        for name in sorted(map(driver_tree.module_name, files))
-    }
-    return "\n".join(f"{name} {state}" for name, state in states.items())
+    paths = [*driver_tree.installed_modules(procfs.kernel()), *glob.glob(f"{root}/host/*.ko*")]
+    lines = []
+    for name in sorted(set(map(driver_tree.module_name, paths))):
+        if os.path.isdir(f"/sys/module/{name}"):
+            lines.append(f"{name} used {files.read_text(f'/sys/module/{name}/refcnt').strip() or '?'}")
+        else:
+            lines.append(f"{name} not loaded")
+    return "\n".join(lines)
 
 
 def _package_headers() -> str:
@@ -71,14 +69,14 @@ def evidence() -> dict[str, str]:
         "boot status": chip_start.boot_report(),
         "driver tree": _tree(root),
         "modules": _modules(root),
-        "holders": "\n".join(f"{holder} chips {holder.chips}" for holder in device_holders.find()),
+        "holders": "\n".join(f"{holder} chips {holder.chips}" for holder in holders.find()),
         "staging log": "\n".join(systemd.journal(STAGE_UNIT, 0)[-40:]),
         "SELinux": f"{_output('getenforce')}\n{_output('ls', '-Zd', *(f'{root}/{name}' for name in ('host', 'lib64', 'tools')))}",
-        "install log": process.tail(system_files.read_text(INSTALL_LOG), 60),
-        "build log": "\n".join(process.tail(system_files.read_text(path), 60) for path in BUILD_LOGS),
-        "reset log": process.tail(system_files.read_text(reset_trace.OPERATION_LOG), 40),
+        "install log": process.tail(files.read_text(INSTALL_LOG), 60),
+        "build log": "\n".join(process.tail(files.read_text(path), 60) for path in BUILD_LOGS),
+        "reset log": process.tail(files.read_text(reset_trace.OPERATION_LOG), 40),
         "package header": _package_headers(),
-        "UnifiedBus": " ".join(system_files.list_folder(f"{buses.UNIFIED_BUS}/devices")),
+        "UnifiedBus": " ".join(files.list_folder(f"{buses.UNIFIED_BUS}/devices")),
         "runtime log": runtime_refusals(),
         "KAE": _kae(),
     }

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from .._base import wire
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
-from .._driver import readiness as driver_readiness
+from .._driver import readiness
 from .._driver.copies import Copies
 from .._driver.driver_state import DriverState
 from .._driver.readiness import Readiness
@@ -62,7 +62,9 @@ class Inspection:
 
     @property
     def family(self) -> str:
-        return self.pci[0].family if self.pci else buses.UNIFIED_FAMILY if self.on_unified_bus else ""
+        if self.pci:
+            return self.pci[0].family
+        return buses.UNIFIED_FAMILY if self.on_unified_bus else ""
 
 
 def with_running_firmware(driver: DriverState) -> DriverState:
@@ -95,7 +97,8 @@ def inspect(
 ) -> Inspection:
     require_root("Inspecting a node")
     engine = observed.engine(handler, preference)
-    (driver, copies), known = observed.driver(), KNOWN_CHIPS.load()
+    driver, copies = observed.driver()
+    known = KNOWN_CHIPS.load()
     return Inspection(
         identity=identity(),
         arch=os.uname().machine,
@@ -109,7 +112,7 @@ def inspect(
         knows_chip_ids=known.chips is not None,
         driver=with_running_firmware(driver) if with_firmware else driver,
         copies=copies,
-        readiness=driver_readiness.read(account),
+        readiness=readiness.read(account),
         runtime=observed.runtime(handler, preference, runtime_folder, tuple(extra_mounts)),
         engine=_engine_state(engine),
         images={} if engine.problem else engine_images.ids(engine.choice.engine, images),

@@ -9,8 +9,7 @@ import functools
 from dataclasses import dataclass
 
 from .._base.errors import AscendError, Problem
-from .._driver import copies as driver_copies
-from .._driver import driver_state
+from .._driver import copies, driver_state
 from .._driver.copies import Copies
 from .._driver.driver_state import DriverState
 from .._engine.choice import EngineChoice, EnginePreference, choose
@@ -23,7 +22,7 @@ from .._system import boot
 @functools.lru_cache(maxsize=None)
 def driver() -> tuple[DriverState, Copies]:
     found = driver_state.read()
-    return found, driver_copies.read(found)
+    return found, copies.read(found)
 
 
 @functools.lru_cache(maxsize=None)

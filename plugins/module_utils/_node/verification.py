@@ -21,8 +21,8 @@ from .._engine.interface import NO_ENGINE
 from .._runtime import runtime_checks, runtime_state
 from .._runtime.runtime_state import RuntimeState
 from .._system import boot, files, lock, process, procfs
-from .._system import pci as system_pci
 from .._system.identity import Identity, identity
+from .._system.pci import PciFunction
 from .._vendor import buses, chip_start, driver_tree
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
@@ -120,8 +120,8 @@ def _cards(boards: dict[int, dict[str, str]]) -> list[Card]:
     ]
 
 
-def _chips(
-    pci: list[system_pci.PciFunction], expected: Expected, copies: Copies
+def _check_chips(
+    pci: list[PciFunction], expected: Expected, copies: Copies
 ) -> tuple[SmiReading | None, list[Card], list[Check]]:
     try:
         smi = NpuSmi(timeout=expected.timeout)
@@ -150,7 +150,7 @@ def _chips(
     return reading, cards, checks
 
 
-def _driver(driver: DriverState, running: str | None, expected: Expected) -> list[Check]:
+def _check_driver(driver: DriverState, running: str | None, expected: Expected) -> list[Check]:
     kernel = observed.next_kernel()
     rebuilds = (
         bool(process.which("dkms"))
@@ -164,7 +164,7 @@ def _driver(driver: DriverState, running: str | None, expected: Expected) -> lis
     ]
 
 
-def _runtime(engine: ObservedEngine, runtime: RuntimeState, expected: Expected, family: str) -> list[Check]:
+def _check_runtime(engine: ObservedEngine, runtime: RuntimeState, expected: Expected, family: str) -> list[Check]:
     if engine.choice.engine is None:
         return [runtime_checks.no_engine(engine.choice.why, expected.has_cluster)]
     checks = [runtime_checks.files(runtime, expected.runtime_version or "", family)]
@@ -192,7 +192,8 @@ def _digest(text: str) -> str:
 @lock.querying()
 def verify(expected: Expected) -> Verification:
     require_root("Verifying a node")
-    pci, (driver, copies) = buses.scan(), observed.driver()
+    pci = buses.scan()
+    driver, copies = observed.driver()
     family = pci[0].family if pci else ""
     checks = [
         chip_checks.on_bus(pci, KNOWN_CHIPS.load(), expected.chips),
@@ -203,10 +204,10 @@ def verify(expected: Expected) -> Verification:
     reading = None
     cards: list[Card] = []
     if pci and driver.loaded and driver.root:
-        reading, cards, of_chips = _chips(pci, expected, copies)
-        if of_chips[0].status == FAIL and chip_start.is_booting(chip_start.DEFAULT_SECONDS):
-            of_chips[0] = replace(of_chips[0], fix=f"{chip_start.STILL_BOOTING} Run again.")
-        checks += of_chips
+        reading, cards, chip_results = _check_chips(pci, expected, copies)
+        if chip_results[0].status == FAIL and chip_start.is_booting(chip_start.DEFAULT_SECONDS):
+            chip_results[0] = replace(chip_results[0], fix=f"{chip_start.STILL_BOOTING} Run again.")
+        checks += chip_results
         # npu-smi calls a whole install incomplete if it cannot read that file.
         if reading and driver_tree.INSTALL_INFO not in folders:
             checks += driver_checks.notices(driver, reading.notices)
@@ -215,14 +216,12 @@ def verify(expected: Expected) -> Verification:
     if driver.mode == Mode.PRECOMPILED and driver.loaded and not driver.reboot_pending:
         checks.append(driver_checks.modules(copies))
     if driver.mode != Mode.NONE:
-        checks += _driver(driver, reading.driver_version if reading else None, expected)
+        checks += _check_driver(driver, reading.driver_version if reading else None, expected)
 
     preference = EnginePreference(expected.engine, expected.has_cluster)
-    engine, runtime = (
-        observed.engine(expected.handler, preference),
-        observed.runtime(expected.handler, preference, "", ()),
-    )
-    checks += _runtime(engine, runtime, expected, family)
+    engine = observed.engine(expected.handler, preference)
+    runtime = observed.runtime(expected.handler, preference, "", ())
+    checks += _check_runtime(engine, runtime, expected, family)
     if runtime.chip_wait:
         chosen = engine.choice.engine
         is_needed = bool(chosen and chosen.boot_units()) and driver.mode != Mode.PRECOMPILED

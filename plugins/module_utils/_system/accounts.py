@@ -18,41 +18,47 @@ class Account:
     gid: int | None = None
 
 
-def _lookups(kind: str, name: str, number: int | None) -> tuple[int | None, str | None]:
-    """Return the uid or gid that `name` has, and the name that `number` has."""
-    by_name, by_number = (pwd.getpwnam, pwd.getpwuid) if kind == "uid" else (grp.getgrnam, grp.getgrgid)
+def _id_of(kind: str, name: str) -> int | None:
+    """Return the uid or gid of this user or group, or None if it does not exist."""
     try:
-        has = by_name(name)[2]
+        return pwd.getpwnam(name)[2] if kind == "uid" else grp.getgrnam(name)[2]
     except KeyError:
-        has = None
+        return None
+
+
+def _name_of(kind: str, number: int) -> str | None:
+    """Return the user or group that has this uid or gid, or None."""
     try:
-        holder = None if number is None else by_number(number)[0]
+        return pwd.getpwuid(number)[0] if kind == "uid" else grp.getgrgid(number)[0]
     except KeyError:
-        holder = None
-    return has, holder
+        return None
 
 
 def conflicts(account: Account) -> list[str]:
+    """Return each reason why the account cannot have its wanted uid and gid."""
     found = []
-    for kind, name, number in (("uid", account.user, account.uid), ("gid", account.group, account.gid)):
-        has, holder = _lookups(kind, name, number)
-        if number is not None and has not in (None, number):
-            found.append(f"{name} exists with {kind} {has}, not {number}")
-        elif has is None and holder:
-            found.append(f"{kind} {number} belongs to {holder}")
+    for kind, name, wanted in (("uid", account.user, account.uid), ("gid", account.group, account.gid)):
+        if wanted is None:
+            continue
+        current, owner = _id_of(kind, name), _name_of(kind, wanted)
+        if current not in (None, wanted):
+            found.append(f"{name} exists with {kind} {current}, not {wanted}")
+        elif current is None and owner:
+            found.append(f"{kind} {wanted} belongs to {owner}")
     return found
 
 
 def ensure(account: Account) -> None:
-    if _lookups("gid", account.group, None)[0] is None:
+    """Create the group and the user if they are missing."""
+    if _id_of("gid", account.group) is None:
         number = [] if account.gid is None else ["--gid", str(account.gid)]
         process.must_run(["groupadd", *number, "--", account.group])
-    if _lookups("uid", account.user, None)[0] is None:
+    if _id_of("uid", account.user) is None:
         number = [] if account.uid is None else ["--uid", str(account.uid)]
         process.must_run(
             ["useradd", "--create-home", "--shell", "/bin/bash", "--gid", account.group, *number, "--", account.user]
         )
-    if None in (_lookups("gid", account.group, None)[0], _lookups("uid", account.user, None)[0]):
+    if _id_of("gid", account.group) is None or _id_of("uid", account.user) is None:
         raise AscendError(
             f"The account {account.user}:{account.group} was added, but cannot be looked up.",
             "See that /etc/nsswitch.conf has files for passwd and group.",

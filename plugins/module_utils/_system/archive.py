@@ -51,7 +51,7 @@ def members(archive: tarfile.TarFile, label: str, confined: bool = True) -> Iter
             yield name, member
 
 
-def _leaves(path: str) -> bool:
+def _points_outside(path: str) -> bool:
     return path.startswith("/") or path.split("/")[0] == ".."
 
 
@@ -72,11 +72,11 @@ def _is_safe(name: str, member: tarfile.TarInfo, links: dict[str, str]) -> bool:
     text = member.linkname if member.issym() else None
     if member.islnk():
         source = _real_name(posixpath.normpath(member.linkname), links)
-        if _leaves(source):
+        if _points_outside(source):
             return False
         # A hard link to a symlink is that symlink again, in another folder.
         text = links.get(source)
-    if _leaves(name) or member.isdev():
+    if _points_outside(name) or member.isdev():
         return False
     links.pop(name, None)
     if text is None:
@@ -84,7 +84,11 @@ def _is_safe(name: str, member: tarfile.TarInfo, links: dict[str, str]) -> bool:
     links[name] = text
     # `..` may only lead, where it climbs real folders: after a link's name it could climb anywhere.
     is_plain = ".." not in itertools.dropwhile(lambda part: part in ("", ".", ".."), text.split("/"))
-    return is_plain and name != "." and not _leaves(posixpath.normpath(posixpath.join(posixpath.dirname(name), text)))
+    return (
+        is_plain
+        and name != "."
+        and not _points_outside(posixpath.normpath(posixpath.join(posixpath.dirname(name), text)))
+    )
 
 
 def content(archive: tarfile.TarFile, member: tarfile.TarInfo, most: int) -> bytes:

@@ -54,10 +54,11 @@ def next_kernel() -> str:
     return grub.choose_kernel(installed_kernels(), setting, environment, config)
 
 
-def next_kernel_problem(following: str, installed: list[str], with_driver: list[str]) -> str:
-    """Why a reboot could leave the node without its driver; empty if it could not."""
-    bare = [kernel for kernel in ([following] if following else installed) if kernel not in with_driver]
-    if not bare:
+def next_kernel_problem(upcoming: str, installed: list[str], with_driver: list[str]) -> str:
+    """Return why a reboot could leave the node without its driver, or "". If `upcoming` is empty, any kernel may boot."""
+    candidates = [upcoming] if upcoming else installed
+    without_driver = [kernel for kernel in candidates if kernel not in with_driver]
+    if not without_driver:
         return ""
-    start = "would start" if following else "may start, for all that GRUB's files tell,"
-    return f"A reboot {start} kernel {short_list(bare)}, with no driver."
+    start = "would start" if upcoming else "may start, as far as GRUB's files show,"
+    return f"A reboot {start} kernel {short_list(without_driver)}, with no driver."

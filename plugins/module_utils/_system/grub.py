@@ -60,13 +60,19 @@ def _in_menu(menu: list[MenuEntry], choice: str) -> str:
 def choose_kernel(kernels: list[str], default: str, environment: str, config: str = "") -> str:
     """Return the one of `kernels` (oldest first) that GRUB boots, or the empty string if that is not known."""
     saved = files.key_values(environment)
-    choice = saved.get("next_entry") or (saved.get("saved_entry") if default == "saved" else default) or "0"
+    usual = saved.get("saved_entry") if default == "saved" else default
+    choice = saved.get("next_entry") or usual or "0"
     # Entries that GRUB makes at boot, from /boot/loader, are not in its config.
     menu = [] if re.search(r"(?m)^\s*blscfg", config) else parse_menu(config)
     named = [kernel for kernel in kernels if kernel in choice]
-    if _in_menu(menu, choice) or named:
-        return _in_menu(menu, choice) or max(named, key=len)
+    chosen = _in_menu(menu, choice)
+    if chosen:
+        return chosen
+    if named:
+        return max(named, key=len)
+    # A position other than the first cannot be resolved without the menu.
     if re.search(r"(^|>)0*[1-9][0-9]*(>|$)", choice):
         return ""
     # GRUB falls back on its first entry, which is the newest kernel.
-    return _in_menu(menu, "0") or "".join(kernels[-1:])
+    newest = kernels[-1] if kernels else ""
+    return _in_menu(menu, "0") or newest

@@ -67,8 +67,14 @@ def _numbers(nodes: dict[str, str]) -> list[int]:
 
     A container can have a chip under another chip's name, so the kernel's device number decides where it can.
     """
-    named = {path: int(found.group(1)) for path, found in zip(nodes, map(CHIP.match, nodes.values())) if found}
-    on_host = {number: _device_number(path) for number, path in _host_nodes().items()} if named else {}
+    named = {}
+    for path, name in nodes.items():
+        match = CHIP.match(name)
+        if match:
+            named[path] = int(match.group(1))
+    if not named:
+        return []
+    on_host = {number: _device_number(path) for number, path in _host_nodes().items()}
     numbers = []
     for path, number in named.items():
         its_device = _device_number(path)
@@ -97,7 +103,7 @@ def chips_given(pid: int) -> list[int]:
     return chips_of(_numbers_given(pid))
 
 
-def _ours(used: dict[str, str]) -> dict[str, str]:
+def _driver_nodes(used: dict[str, str]) -> dict[str, str]:
     return {path: name for path, name in used.items() if NODE.match(name)}
 
 
@@ -113,7 +119,7 @@ def find() -> list[Holder]:
     found = []
     for pid in procfs.pids():
         # Reading the maps of a job that is stuck in the driver could hang, and such a job has the manager open.
-        nodes = _ours(procfs.open_files(pid)) or _ours(procfs.mapped_devices(pid))
+        nodes = _driver_nodes(procfs.open_files(pid)) or _driver_nodes(procfs.mapped_devices(pid))
         if nodes:
             found.append(holder(pid, _chips_held(pid, nodes)))
     return found

@@ -8,8 +8,7 @@ import shutil
 from dataclasses import dataclass, replace
 
 from .._base.errors import AscendError, Impact
-from . import files
-from . import seal as system_seal
+from . import files, seal
 from .records import PACKAGES
 
 
@@ -19,7 +18,7 @@ class PackageRef:
 
     name: str = ""
     sha256: str = ""
-    # Where the bastion has put it, unless the node had a sound copy.
+    # Where the bastion has put it, unless the node had an intact copy.
     upload: str = ""
 
     def __bool__(self) -> bool:
@@ -35,9 +34,9 @@ def _name(sha256: str) -> str:
     return next((name for name in files.list_folder(f"{PACKAGES}/{sha256}") if not name.startswith(".")), "nothing")
 
 
-def integrity(sha256: str) -> system_seal.Integrity:
+def integrity(sha256: str) -> seal.Integrity:
     folder = f"{PACKAGES}/{sha256}"
-    return system_seal.verify_checksums(folder, system_seal.load(folder) or {_name(sha256): [sha256]})
+    return seal.verify_checksums(folder, seal.load(folder) or {_name(sha256): [sha256]})
 
 
 def intact_checksums() -> list[str]:
@@ -45,9 +44,9 @@ def intact_checksums() -> list[str]:
     return [sha256 for sha256 in checksums() if not integrity(sha256).damaged]
 
 
-def seal(sha256: str) -> None:
+def reseal(sha256: str) -> None:
     folder = f"{PACKAGES}/{sha256}"
-    system_seal.save(folder, system_seal.make(folder, [_name(sha256)]))
+    seal.save(folder, seal.make(folder, [_name(sha256)]))
 
 
 def path_of(package: PackageRef) -> str:
@@ -55,14 +54,14 @@ def path_of(package: PackageRef) -> str:
 
 
 def keep(package: PackageRef) -> str:
-    """Move an uploaded package among the kept ones, unless a sound copy is there already, and give its path."""
+    """Move an uploaded package among the kept ones, unless an intact copy is there already, and give its path."""
     try:
         if integrity(package.sha256).damaged:
             _take_upload(package)
         elif not os.path.exists(path_of(package)):
             # The same bytes, under another name.
             os.rename(path_of(replace(package, name=_name(package.sha256))), path_of(package))
-            seal(package.sha256)
+            reseal(package.sha256)
     finally:
         delete_uploads(package)
     return path_of(package)
@@ -71,24 +70,24 @@ def keep(package: PackageRef) -> str:
 def _take_upload(package: PackageRef) -> None:
     name, folder, scratch = package.name, os.path.dirname(path_of(package)), f"{PACKAGES}/.incoming"
     if not package.upload:
-        raise AscendError(f"The node's copy of {name} is gone or damaged.", "Run again, which sends it anew.")
+        raise AscendError(f"The node's copy of {name} is gone or damaged.", "Run again, which uploads it again.")
     files.remove(scratch)
     files.make_folder(scratch, 0o700)
     try:
         shutil.copyfile(package.upload, f"{scratch}/{name}")
-        sealed = system_seal.make(scratch, [name])
+        sealed = seal.make(scratch, [name])
         if sealed[name][0] != package.sha256:
             raise AscendError(f"{name} was damaged on its way to the node.", "Run again.")
-        system_seal.save(scratch, sealed)
+        seal.save(scratch, sealed)
         files.remove(folder)
         os.rename(scratch, folder)
         files.sync(PACKAGES)
     except FileNotFoundError as error:
-        raise AscendError(f"Another run took the upload of {name} away.", "Run again.") from error
+        raise AscendError(f"Another run deleted the upload of {name}.", "Run again.") from error
     except OSError as error:
         # The error itself names the file that was being read.
         raise AscendError(
-            f"Cannot keep {name} in {PACKAGES}: {error.strerror}.", "Put that right and run again.", Impact.UNKNOWN
+            f"Cannot keep {name} in {PACKAGES}: {error.strerror}.", "Fix that and run again.", Impact.UNKNOWN
         ) from error
     finally:
         files.remove(scratch)

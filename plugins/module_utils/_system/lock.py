@@ -63,7 +63,7 @@ def run_detached(change: Callable[[], Any]) -> Any:
                 os.close(reader)
                 _detach()
                 with os.fdopen(writer, "w") as pipe:
-                    json.dump(wire.dump(_outcome(change)), pipe)
+                    json.dump(wire.dump(_reply_of(change)), pipe)
             finally:
                 os._exit(0)
         os.close(writer)
@@ -78,7 +78,7 @@ def run_detached(change: Callable[[], Any]) -> Any:
     return reply.value
 
 
-def _outcome(change: Callable[[], Any]) -> Reply:
+def _reply_of(change: Callable[[], Any]) -> Reply:
     try:
         return Reply(change())
     except (AscendError, OSError) as error:

@@ -32,7 +32,7 @@ def parse_header(start: bytes, label: str) -> Header:
     size = find(rb'^filesizes="([0-9]{1,15})"')
     pieces = start.split(b"\n", int(lines or 0))
     if not start.startswith(b"#!") or not lines or not size or len(pieces) <= int(lines):
-        raise AscendError(f"{label} is corrupt or is no makeself archive: its header cannot be read.", COPY_AGAIN)
+        raise AscendError(f"{label} is corrupt or is not a makeself archive: its header cannot be read.", COPY_AGAIN)
     digest = find(rb'^SHA="([0-9a-fA-F]{64})"').decode().lower()
     if not digest.strip("0"):
         raise AscendError(f"{label} has no embedded SHA-256, so it cannot be checked.", "Use the vendor's own package.")

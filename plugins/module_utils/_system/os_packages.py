@@ -9,8 +9,7 @@ import tempfile
 from typing import Iterator
 
 from .._base.errors import AscendError, short_list
-from . import files as system_files
-from . import process, rpm_repository
+from . import files, process, rpm_repository
 
 TOOLS = {
     "gcc": "gcc",
@@ -50,9 +49,7 @@ def missing(kernel: str) -> list[str]:
     """What it would take to build modules for that kernel."""
     tool = manager()
     packages = [package for program, package in TOOLS.items() if not process.which(program)]
-    config = system_files.read_text(f"/boot/config-{kernel}") or system_files.read_text(
-        f"/lib/modules/{kernel}/build/.config"
-    )
+    config = files.read_text(f"/boot/config-{kernel}") or files.read_text(f"/lib/modules/{kernel}/build/.config")
     compiler = compiler_of(config)
     if tool == "apt" and compiler and not process.which(compiler):
         packages.append(compiler)
@@ -68,9 +65,9 @@ def missing(kernel: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def _apt(files: list[str], fresh_lists: bool) -> Iterator[list[str]]:
+def _apt(package_files: list[str], fresh_lists: bool) -> Iterator[list[str]]:
     """apt-get with lists of its own, from these files or from the node's repositories."""
-    if not files and not fresh_lists:
+    if not package_files and not fresh_lists:
         yield APT
         return
     with tempfile.TemporaryDirectory(prefix="npuops-") as folder:
@@ -81,25 +78,27 @@ def _apt(files: list[str], fresh_lists: bool) -> Iterator[list[str]]:
             "Dir::Cache::srcpkgcache=",
             "APT::Sandbox::User=root",
         ]
-        if files:
+        if package_files:
             entries = []
-            for number, path in enumerate(files):
+            for number, path in enumerate(package_files):
                 os.symlink(path, f"{folder}/{number}.deb")
                 control = process.must_run(["dpkg-deb", "--field", path]).rstrip()
                 entries.append(
-                    f"{control}\nFilename: ./{number}.deb\nSize: {os.path.getsize(path)}\nSHA256: {system_files.sha256(path)}\n"
+                    f"{control}\nFilename: ./{number}.deb\nSize: {os.path.getsize(path)}\nSHA256: {files.sha256(path)}\n"
                 )
-            system_files.write(f"{folder}/Packages", "\n".join(entries).encode())
-            system_files.write(f"{folder}/sources.list", f"deb [trusted=yes] file:{folder} ./\n".encode())
+            files.write(f"{folder}/Packages", "\n".join(entries).encode())
+            files.write(f"{folder}/sources.list", f"deb [trusted=yes] file:{folder} ./\n".encode())
             options += [f"Dir::Etc::SourceList={folder}/sources.list", f"Dir::Etc::SourceParts={folder}/none"]
         command = [*APT, *(f"--option={option}" for option in options)]
         process.run([*command, "update"], 300)
         yield command
 
 
-def _with_apt(packages: list[str], files: list[str], really: bool) -> process.CommandResult:
-    for fresh_lists in (True,) if files else (False, True):
-        with _apt(files, fresh_lists) as apt:
+def _with_apt(packages: list[str], package_files: list[str], dry_run: bool) -> process.CommandResult:
+    # The node's own lists may be out of date, so a failure is tried again with fresh ones.
+    attempts = [True] if package_files else [False, True]
+    for fresh_lists in attempts:
+        with _apt(package_files, fresh_lists) as apt:
             command = [*apt, "install", "--no-install-recommends", "--no-remove", "--", *packages]
             done = process.run([apt[0], "--simulate", *command[1:]], 300)
             kernels = re.findall(r"^Inst (linux-image\S*)", done.stdout, re.MULTILINE)
@@ -108,7 +107,7 @@ def _with_apt(packages: list[str], files: list[str], really: bool) -> process.Co
                     f"Installing {short_list(packages)} would also install {short_list(kernels)}.",
                     "Install them yourself.",
                 )
-            if done.status == 0 and really:
+            if done.status == 0 and not dry_run:
                 done = process.run(command, TIMEOUT, QUIET)
         if done.status == 0:
             break
@@ -116,16 +115,14 @@ def _with_apt(packages: list[str], files: list[str], really: bool) -> process.Co
 
 
 @contextlib.contextmanager
-def _rpm_sources(files: list[str]) -> Iterator[list[str]]:
+def _rpm_sources(package_files: list[str]) -> Iterator[list[str]]:
     """The options that make dnf use these files alone, as a repository; none for the node's own repositories."""
-    if not files:
+    if not package_files:
         yield []
         return
     with tempfile.TemporaryDirectory(prefix="npuops-") as folder:
-        rpm_repository.write(folder, files)
-        system_files.write(
-            f"{folder}/npuops.repo", f"[npuops]\nname=npuops\nbaseurl=file://{folder}\ngpgcheck=0\n".encode()
-        )
+        rpm_repository.write(folder, package_files)
+        files.write(f"{folder}/npuops.repo", f"[npuops]\nname=npuops\nbaseurl=file://{folder}\ngpgcheck=0\n".encode())
         yield [
             "--disablerepo=*",
             "--enablerepo=npuops",
@@ -140,16 +137,19 @@ def downgraded(transaction: str) -> list[str]:
     return re.findall(r"(?m)^ (\S+)", section.group(1)) if section else []
 
 
-def _with_rpm(tool: str, packages: list[str], files: list[str], kernel: str, really: bool) -> process.CommandResult:
+def _with_rpm(
+    tool: str, packages: list[str], package_files: list[str], kernel: str, dry_run: bool
+) -> process.CommandResult:
     # Flavours such as kernel-lt and 64k name their headers otherwise, and say what they are for.
     by_provision = [
         f"kernel-devel-uname-r = {kernel}" if name == headers_package(tool, kernel) else name for name in packages
     ]
     strict = "--setopt=strict=True" if tool == "dnf" else "--setopt=skip_missing_names_on_install=False"
     options = [f"--exclude={RPM_KERNELS}", "--setopt=install_weak_deps=False", strict]
+    attempts = [packages] if by_provision == packages else [packages, by_provision]
     failures = []
-    with _rpm_sources(files) as sources:
-        for wanted in [packages] if by_provision == packages else [packages, by_provision]:
+    with _rpm_sources(package_files) as sources:
+        for wanted in attempts:
             command = [tool, "install", *sources, *options, *wanted]
             plan = process.run([*command, "--assumeno"], TIMEOUT)
             # Declining a transaction that could be resolved also exits with 1.
@@ -161,13 +161,13 @@ def _with_rpm(tool: str, packages: list[str], files: list[str], kernel: str, rea
                     f"Installing {short_list(packages)} would downgrade {short_list(downgraded(plan.stdout))}.",
                     "Use the packages of this node's own service pack.",
                 )
-            return (
-                process.run([*command, "--assumeyes"], TIMEOUT) if really else process.CommandResult(0, plan.stdout, "")
-            )
+            if dry_run:
+                return process.CommandResult(0, plan.stdout, "")
+            return process.run([*command, "--assumeyes"], TIMEOUT)
     return failures[0]
 
 
-def install(packages: list[str], files: list[str], kernel: str, really: bool = True) -> None:
+def install(packages: list[str], package_files: list[str], kernel: str, dry_run: bool = False) -> None:
     """From `files` if there are any, else from the node's repositories. Unless `really`, only see that it would work."""
     if not packages:
         return
@@ -176,11 +176,15 @@ def install(packages: list[str], files: list[str], kernel: str, really: bool = T
         raise AscendError(
             f"The node lacks {short_list(packages)} and has neither apt nor dnf.", "Use npu_driver_mode: precompiled."
         )
-    done = _with_apt(packages, files, really) if tool == "apt" else _with_rpm(tool, packages, files, kernel, really)
-    lacking = missing(kernel) if really and not done.status else []
+    if tool == "apt":
+        done = _with_apt(packages, package_files, dry_run)
+    else:
+        done = _with_rpm(tool, packages, package_files, kernel, dry_run)
+    lacking = [] if dry_run or done.status else missing(kernel)
     if done.status or lacking:
+        source = "the packages folder" if package_files else "its repositories"
         raise AscendError(
-            f"{tool} cannot install {short_list(lacking or packages)} from {'the packages folder' if files else 'its repositories'}: "
+            f"{tool} cannot install {short_list(lacking or packages)} from {source}: "
             + process.tail(done.stderr or done.stdout, 4),
             f"Put them and what they depend on in os/{platform()}/ in the packages folder, or use a precompiled bundle. "
             "The kernel is never changed to fit other headers.",
@@ -189,7 +193,7 @@ def install(packages: list[str], files: list[str], kernel: str, really: bool = T
 
 
 def platform() -> str:
-    release = system_files.key_values(system_files.read_text("/etc/os-release"))
+    release = files.key_values(files.read_text("/etc/os-release"))
     return re.sub(
         r"[^a-z0-9._-]",
         "_",

@@ -46,7 +46,10 @@ class PciFunction:
 def full_address(text: str) -> str:
     """Spell a PCI address as sysfs does. Return the empty string if the text is none."""
     found = re.fullmatch(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([01]?[0-9a-f])\.([0-7])", text.strip().lower())
-    return "{:04x}:{:02x}:{:02x}.{}".format(*(int(part or "0", 16) for part in found.groups())) if found else ""
+    if not found:
+        return ""
+    domain, bus, device, function = (int(part or "0", 16) for part in found.groups())
+    return f"{domain:04x}:{bus:02x}:{device:02x}.{function}"
 
 
 def attribute(address: str, name: str, devices: str = DEVICES) -> str:

@@ -89,7 +89,9 @@ def _collect(child: subprocess.Popen[bytes], program: str, timeout: float) -> tu
                 selector.register(stack.enter_context(pipe), selectors.EVENT_READ, output)
         while True:
             ended = child.poll() is not None
-            ready = selector.select(0 if ended else 0.05 if selector.get_map() else 0.002)
+            # With its pipes closed, the program is about to end, so it is polled more often.
+            poll_seconds = 0.05 if selector.get_map() else 0.002
+            ready = selector.select(0 if ended else poll_seconds)
             # A daemon that the program started may keep the pipes open, so their end is not waited for.
             if ended and not ready:
                 return outputs

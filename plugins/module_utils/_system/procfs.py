@@ -133,12 +133,16 @@ def container_of(cgroups: str) -> tuple[str, str]:
     """The Pod's UID and the container's id in /proc/PID/cgroup, under either cgroup driver."""
     pod = re.search(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})", cgroups)
     container = re.search(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])", cgroups)
-    return pod.group(1).replace("_", "-") if pod else "", container.group() if container else ""
+    pod_uid = pod.group(1).replace("_", "-") if pod else ""
+    container_id = container.group() if container else ""
+    return pod_uid, container_id
 
 
 def containers() -> dict[str, int]:
     """The first process of each container, of whatever engine, by the container's id."""
-    own, own_mounts, found = container_of(files.read_text(f"{PROC}/self/cgroup"))[1], link(f"{PROC}/self/ns/mnt"), {}
+    own = container_of(files.read_text(f"{PROC}/self/cgroup"))[1]
+    own_mounts = link(f"{PROC}/self/ns/mnt")
+    found = {}
     for pid in reversed(pids()):
         container = container_of(files.read_text(f"{PROC}/{pid}/cgroup"))[1]
         # An engine's own helper may sit in a cgroup that is named after the container.

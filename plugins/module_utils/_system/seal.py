@@ -21,7 +21,7 @@ Seal = Dict[str, List[Any]]
 @dataclass(frozen=True)
 class Integrity:
     damaged: list[str]
-    # Sound files had to be hashed, which sealing them again would spare later runs.
+    # The files are intact, but had to be hashed. A new seal would save later runs that work.
     is_stale: bool
 
 
@@ -45,7 +45,8 @@ def verify_checksums(folder: str, seal: Seal, hash_all: bool = False) -> Integri
         try:
             if hash_all or stamp_of(path) != stamp:
                 is_stale = True
-                damaged += [] if files.sha256(path) == checksum else [name]
+                if files.sha256(path) != checksum:
+                    damaged.append(name)
         except OSError:
             damaged.append(name)
     return Integrity(damaged, is_stale and not damaged)

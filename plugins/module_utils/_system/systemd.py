@@ -55,7 +55,9 @@ def _link(unit: str) -> str:
 
 def is_installed(unit: str, text: str | None = None) -> bool:
     """Whether the unit is enabled and, if `text` is given, reads so."""
-    return os.path.exists(_link(unit)) and text in (None, files.read_text(f"{UNITS}/{unit}"))
+    if not os.path.exists(_link(unit)):
+        return False
+    return text is None or text == files.read_text(f"{UNITS}/{unit}")
 
 
 def install(unit: str, text: str) -> None:
@@ -74,7 +76,7 @@ def install(unit: str, text: str) -> None:
         process.must_run(["systemctl", "enable", "--no-reload", unit])
         if not is_installed(unit):
             raise AscendError(
-                f"systemctl ended well, but {unit} is not enabled.",
+                f"systemctl reported success, but {unit} is not enabled.",
                 f"See what systemctl cat {unit} shows.",
                 Impact.UNKNOWN,
             )

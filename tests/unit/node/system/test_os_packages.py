@@ -96,7 +96,7 @@ def test_apt_takes_the_bastions_files_as_its_only_source(node):
 @pytest.mark.parametrize("tool", ["apt", "dnf"])
 def test_a_rehearsal_installs_nothing(node, tool):
     (with_apt if tool == "apt" else with_dnf)(node, lambda *_words: PLAN.format(""))
-    os_packages.install(["gcc"], [], KERNEL, really=False)
+    os_packages.install(["gcc"], [], KERNEL, dry_run=True)
     assert (len(node.commands), real_installs(node)) == (1, [])
 
 

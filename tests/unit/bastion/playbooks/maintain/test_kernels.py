@@ -87,8 +87,8 @@ class Installer:
         }
         self.host = make_host(answers, [driver("24.1.0")])
 
-    def _prepare(self, os_packages, **_others):
-        self.lacking = [name for name in self.lacking if name not in os_packages]
+    def _prepare(self, names, **_others):
+        self.lacking = [name for name in self.lacking if name not in names]
 
     def _install(self, **_arguments):
         self.is_registered, self.installs = not self.lacking, self.installs + 1
