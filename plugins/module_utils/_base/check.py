@@ -1,4 +1,4 @@
-"""One line of a report."""
+"""The result of one check, which is one line of a report."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ class Check:
 
     @property
     def is_bad(self) -> bool:
-        """A warning or a skipped check fails nothing."""
+        """Return True if the check fails the node. A warning or a skipped check does not."""
         return self.status in (FAIL, UNKNOWN)
 
 
 def overall(checks: Iterable[Check]) -> Status:
-    """Unknown is not healthy, and neither is having checked nothing."""
+    """Combine checks into one status. The result is unknown if any check is, or if none has passed."""
     statuses = {check.status for check in checks}
     if FAIL in statuses:
         return FAIL

@@ -13,12 +13,18 @@ KUBECTL = "kubectl "
 
 
 def _quoted(word: str) -> str:
-    """A backtick in a word would end the command, and let the rest of the word start another."""
+    """Quote a word for the shell.
+
+    A backtick in it would end the command, and let the rest of the word start another.
+    """
     return shlex.quote(word.replace("`", "'"))
 
 
 def _assignment(name: str, value: object) -> str:
-    """The argument of -e. A value may come from a Node's annotation, so it must stay one value, and be no template."""
+    """Return the argument of -e for one variable.
+
+    The value may come from a Node's annotation, so it must stay one value and must not be read as a template.
+    """
     text = "true" if value is True else str(value)
     if re.fullmatch(r"[\w./:@+,%~-]*", text, re.ASCII):
         return f"{name}={text}"
@@ -28,6 +34,7 @@ def _assignment(name: str, value: object) -> str:
 
 
 def playbook(name: str, *options: str, **variables: object) -> str:
+    """Return the command that runs one of our playbooks, in backticks."""
     words = list(options)
     for key, value in variables.items():
         words += ["-e", _assignment(key, value)]
@@ -35,7 +42,7 @@ def playbook(name: str, *options: str, **variables: object) -> str:
 
 
 def on(hosts: str | list[str], name: str, *options: str, **variables: object) -> str:
-    """A playbook for these hosts alone."""
+    """Return the command that runs a playbook on these hosts only."""
     names = [hosts] if isinstance(hosts, str) else hosts
     return playbook(name, "--limit", ",".join(map(host_patterns.only, names)), *options, **variables)
 
@@ -45,7 +52,10 @@ def kubectl(*words: str) -> str:
 
 
 def finish_or_give_up(name: str, host: str, gives_up: str = "") -> str:
-    """For a node that this playbook has left half done. `gives_up` is the one that can abandon it, if it is another."""
+    """Return the advice for a node that this playbook has left half done.
+
+    `gives_up` names the playbook that can abandon the work, if that is another one.
+    """
     # The variables that the user's tasks need may be secret, so they are not recorded.
     options = " with the job's own -e options" if name == "maintain" else ""
     if not host:
@@ -62,6 +72,7 @@ RUN_UPGRADE = f"Run {UPGRADE}, or correct the inventory."
 
 
 def make_bundle(host: str = "") -> str:
+    """Return the advice on how to get a driver bundle for a kernel."""
     advice = f"{BUNDLE} makes one from an os_managed node that runs this kernel."
     if not host:
         return f"{advice} If there is none, docs/maintenance.md says how a precompiled node becomes one."

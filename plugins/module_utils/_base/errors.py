@@ -1,4 +1,4 @@
-"""The one error that users see. Like all that starts with an underscore, this file is private to the collection."""
+"""The one error class that users see."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ NOTHING_CHANGED = "Nothing was changed."
 
 
 class Code(StrEnum):
-    """The kinds of error that code tells apart. It never looks at a message, so any message may be reworded."""
+    """The kinds of error that code tells apart. Code never looks at a message, so any message may be reworded."""
 
     OTHER = "other"
     TIMED_OUT = "timed_out"
@@ -105,7 +105,10 @@ class AscendError(Exception):
 
 
 class NodeUnusable(Exception):
-    """Ansible cannot work on the node, as when sudo refuses. It is no AscendError, since it says nothing of a change."""
+    """Ansible cannot work on the node, as when sudo refuses.
+
+    It is not an AscendError, because it says nothing about what was changed.
+    """
 
 
 class NodeUnreachable(NodeUnusable):
@@ -113,6 +116,7 @@ class NodeUnreachable(NodeUnusable):
 
 
 def as_ascend_error(error: AscendError | OSError) -> AscendError:
+    """Turn an error of the operating system into an AscendError. Return an AscendError as it is."""
     if isinstance(error, AscendError):
         return error
     where = f"{error.filename}: " if error.filename else ""
@@ -121,6 +125,6 @@ def as_ascend_error(error: AscendError | OSError) -> AscendError:
 
 
 def short_list(names: list[str] | list[int], most: int = 8) -> str:
-    """A list for a message, cut short when it is long."""
+    """Join names for a message, and end a long list with "and N more"."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(str(name) for name in names[:most]) + rest

@@ -11,6 +11,7 @@ from .errors import AscendError, as_ascend_error
 
 
 def exit_with_result(module: AnsibleModule, work: Callable[[], object]) -> None:
+    """Call `work`, and end the module with its result or its error."""
     try:
         result = work()
     except (AscendError, OSError) as error:

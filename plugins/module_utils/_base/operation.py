@@ -17,11 +17,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Traits:
+    """How an operation must be run."""
+
     changes_node: bool
     # Its arguments or its result may hold a password, so Ansible must not log them, even at -vvv.
     is_secret: bool
     waits_for_changes: bool = True
-    # It would take a chip that is still booting for a failed one, so the bastion waits for such chips.
+    # The bastion first waits for chips that are still booting, which the operation would report as failed.
     waits_for_chips: bool = False
 
 
@@ -50,23 +52,27 @@ def _marking(traits: Traits) -> Callable[[F], F]:
 
 
 def reads(secret: bool = False, urgent: bool = False, waits_for_chips: bool = False) -> Callable[[F], F]:
-    """It changes nothing. Unless it is `urgent`, it waits for a change that is under way to end."""
+    """Mark an operation that changes nothing. Unless it is `urgent`, it first waits for a running change to end."""
     return _marking(
         Traits(changes_node=False, is_secret=secret, waits_for_changes=not urgent, waits_for_chips=waits_for_chips)
     )
 
 
 def changes(secret: bool = False) -> Callable[[F], F]:
-    """It runs alone on the node, in a process that outlives the SSH link, and never in check mode."""
+    """Mark an operation that changes the node.
+
+    It runs under the node's lock, in a process that outlives the SSH link, and never in check mode.
+    """
     return _marking(Traits(changes_node=True, is_secret=secret))
 
 
 def name_of(function: Callable[..., Any]) -> str:
+    """Return the name by which a request finds this operation on the node."""
     return f"{function.__module__.rpartition('module_utils.')[2]}:{function.__name__}"
 
 
 def invoke(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    """Call it with arguments that came as JSON, and return its result as JSON."""
+    """Call the function with arguments that came as JSON, and return its result as JSON."""
     annotations = function.__annotations__
     return wire.dump(
         function(**{name: wire.load_as(annotations[name], function, value) for name, value in arguments.items()})

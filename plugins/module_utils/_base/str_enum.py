@@ -6,7 +6,7 @@ from enum import Enum
 
 
 class StrEnum(str, Enum):
-    """A member is its own text in JSON and in messages, as with StrEnum, which Python 3.7 lacks."""
+    """An enum whose members are their own text in JSON and in messages. Python 3.7 lacks enum.StrEnum."""
 
     def __str__(self) -> str:
         return str(self.value)

@@ -13,7 +13,10 @@ def is_version(text: str) -> bool:
 
 
 def key(version: str) -> tuple[tuple[int, int], ...]:
-    """A further field is a later patch, except after a dash or `beta`: 6.0.0-RC3 comes before 6.0.0."""
+    """Return a sort key for a version.
+
+    A further field means a later patch, except after a dash or `beta`: 6.0.0-RC3 comes before 6.0.0.
+    """
     fields = []
     for separator, word, number in re.findall(r"(^v?|[.-])([a-z]*)([0-9]{0,9})", version.lower()):
         before_release = word == "beta" or (separator == "-" and word == "rc")
@@ -28,5 +31,5 @@ def same(one: str, other: str) -> bool:
 
 
 def at_least(version: str, floor: str) -> bool:
-    """A floor of 23.0 admits 23.0.rc1."""
+    """Return True if the version is `floor` or later. A floor of 23.0 admits 23.0.rc1."""
     return key(version) >= key(floor)

@@ -1,8 +1,8 @@
-"""Turn our dataclasses into JSON values and back, for the way between bastion and node and for what we store.
+"""Convert our dataclasses to JSON values and back, to send them between bastion and node and to store them.
 
 Python 3.7 cannot evaluate an annotation such as `list[Chip] | None`, so annotations are read as text. They may use
-dataclasses, named tuples, enums, bytes, `list[X]`, `dict[str, X]` and `X | None`.
-Values of any other type pass unchanged.
+dataclasses, named tuples, enums, bytes, `list[X]`, `dict[str, X]` and `X | None`. Values of any other type pass
+unchanged.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ def _omitted_if_empty(kind: type) -> list[str]:
 
 
 def dump(value: Any) -> Any:
+    """Convert a value to plain JSON data."""
     # Most values are of these kinds. The type must be the very one, since an enum may be a str too.
     if value is None or type(value) in (str, int, bool):
         return value
@@ -50,7 +51,10 @@ def dump(value: Any) -> Any:
 
 
 def load(kind: type[T], value: Any) -> T:
-    """A key that the dataclass does not have is ignored, since a later release may have stored it."""
+    """Build an instance of `kind` from JSON data.
+
+    A key that the dataclass does not have is ignored, since a later release may have stored it.
+    """
     loaded = value
     if dataclasses.is_dataclass(kind):
         fields = _annotations(kind).items()
@@ -64,7 +68,10 @@ def load(kind: type[T], value: Any) -> T:
 
 
 def load_as(annotation: str, owner: Any, value: Any) -> Any:
-    """`owner` is the class or function that has the annotation, in whose module its names are looked up."""
+    """Build a value from JSON data, by the text of its annotation.
+
+    `owner` is the class or function that has the annotation. Type names are looked up in its module.
+    """
     if value is None or annotation in ("str", "int", "bool"):
         return value
     if annotation.endswith(" | None"):

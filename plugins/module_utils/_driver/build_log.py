@@ -34,7 +34,10 @@ ERROR = r"(?i)\berror\b|not found|no such|no space"
 
 
 def _of_this_run(log: str, since: float) -> list[str]:
-    """The installer's own log also has earlier runs, each line with its local time."""
+    """Return the log's distinct lines since that time.
+
+    The installer's log also has earlier runs, each line with its local time.
+    """
     lines = process.ESCAPE_CODES.sub("", log).splitlines()
     start = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(since - 1))
     first = 0
@@ -46,7 +49,7 @@ def _of_this_run(log: str, since: float) -> list[str]:
 
 
 def relevant_lines(log: str, since: float) -> str:
-    """Return the lines that tell the cause: one that we know, the first errors, or else the last that are not make's own."""
+    """Return the lines that show the cause: one that we know, the first errors, or else the last lines that are not make's own."""
     lines = _of_this_run(log, since)
     informative = [line for line in lines if not re.match(f"{PROGRESS}|{CONSEQUENCE}", line)]
     known = [line for sign in ADVICE for line in informative if re.search(sign, line)]

@@ -82,6 +82,7 @@ def read_manifest(path: str) -> Manifest:
 
 
 def verify(path: str) -> Manifest:
+    """Check every file of a bundle against its manifest, and that it has a whole driver. Return the manifest."""
     label, manifest = os.path.basename(path), read_manifest(path)
     found: dict[str, str] = {}
     with open(path, "rb") as stream, archive.opened(stream, label) as tar:
@@ -122,7 +123,7 @@ def _check_contents(names: list[str], label: str) -> None:
 
 
 def contents_of(tree: str, modules: list[str], npu_smi: str = "", severity_table: str = "") -> dict[str, str]:
-    """Each name in the bundle, with the file that it comes from."""
+    """Return each name that a bundle of this driver has, with the file that it comes from."""
     sources = {}
     for folder, folders, names in os.walk(tree):
         if folder == tree:
@@ -138,7 +139,7 @@ def contents_of(tree: str, modules: list[str], npu_smi: str = "", severity_table
 
 
 def pack(sources: dict[str, str], described: Manifest, folder: str) -> str:
-    """`described` says all but the checksums."""
+    """Write a bundle to `folder`, and return its path. `described` is its manifest without the checksums."""
     _check_contents(list(sources), "The driver")
     manifest = replace(described, checksums={name: files.sha256(path) for name, path in sources.items()})
     text = json.dumps({"format": FORMAT, **wire.dump(manifest)}, indent=1).encode()

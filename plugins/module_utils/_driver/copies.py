@@ -1,4 +1,4 @@
-"""Are the files that we put on the node for its driver whole, and is all of a staged driver in place?"""
+"""Check the files that we copied to the node for its driver, and whether a staged driver is completely in place."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from .driver_state import RECORD, AtStartOnly, DriverState, Mode, bundle_folder
 
 @dataclass(frozen=True)
 class Copies:
+    """The state of our copies of the driver's package and bundles, and of what staging puts in place."""
+
     is_installer_damaged: bool = False
     needs_sealing: bool = False
     is_record_lost: bool = False
@@ -26,7 +28,7 @@ class Copies:
     # Empty for the program of release 0.1.0, which recorded none.
     program_checksum: str = ""
     missing_modules: list[str] = field(default_factory=list)
-    # No module is loaded under running work.
+    # True if the node is busy. Modules are loaded only on an idle node.
     modules_must_wait: bool = False
     # The files in /dev that appeared after staging had set their owners.
     late_nodes: list[str] = field(default_factory=list)
@@ -36,7 +38,10 @@ class Copies:
     waits_for_boot: list[AtStartOnly] = field(default_factory=list)
 
     def rates_faults(self, kernel: str) -> bool:
-        """Whether the running driver has read its severity table. Without that it calls every fault a Warning."""
+        """Return True if the running driver has read its severity table.
+
+        Without it, every fault is rated as a Warning.
+        """
         return (
             os.path.basename(SEVERITY_TABLE) not in self.bundle_gaps.get(kernel, [])
             and AtStartOnly.SEVERITIES not in self.waits_for_boot
@@ -44,6 +49,7 @@ class Copies:
 
 
 def waiting_for_boot() -> list[AtStartOnly]:
+    """Return the settings that the running driver gets only at the next boot."""
     waiting = RECORD.load().waits_for_boot
     return waiting.what if waiting and waiting.boot_id == procfs.boot_id() else []
 
@@ -75,7 +81,7 @@ def read(driver: DriverState) -> Copies:
 
 
 def seal(driver: DriverState) -> None:
-    """Record checksums and stamps of the copies that are sound."""
+    """Renew the seals of the intact copies whose stamps have changed, so that later runs need not hash them."""
     if driver.installer and kept_packages.integrity(driver.installer.sha256).is_stale:
         kept_packages.reseal(driver.installer.sha256)
     if driver.mode != Mode.PRECOMPILED:

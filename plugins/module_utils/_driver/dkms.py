@@ -26,12 +26,16 @@ class DkmsNeeds:
 
 
 def _has_rpm_headers(kernel: str) -> bool:
-    """The installer's own test, which only the running kernel's kernel-headers passes. Builds need only kernel-devel."""
+    """Return True if the running kernel's kernel-headers package is installed.
+
+    The installer tests for it before it registers with DKMS, though a build needs only kernel-devel.
+    """
     return bool(re.search(f"kernel-.*headers-{re.escape(kernel)}", process.run(["rpm", "-qa"], 300).stdout))
 
 
 @reads()
 def needs(kernel: str) -> DkmsNeeds:
+    """Return what is missing before DKMS can build the driver for this kernel."""
     has_dkms, running = bool(process.which("dkms")), procfs.kernel()
     to_register = [] if has_dkms else ["dkms"]
     if os_packages.manager() in ("dnf", "yum") and not _has_rpm_headers(running):

@@ -1,4 +1,4 @@
-"""Is the right driver running, and will it be after a reboot?"""
+"""The checks of the driver and the firmware: the right ones run now, and will run after a reboot."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def loaded(driver: DriverState, kernel: str) -> Check:
 
 
 def drift(driver: DriverState, mode: str, version: str, minimum: str) -> str:
-    """How the node's driver differs from the wanted one; empty if it does not."""
+    """Describe how the node's driver differs from the wanted one. Return "" if it does not."""
     if mode not in ("auto", driver.mode):
         return f"The driver is {driver.mode} {driver.version}, and the inventory wants {mode}."
     if version and not versions.same(driver.version, version):
@@ -59,6 +59,7 @@ def version_check(driver: DriverState, running: str | None, mode: str, version: 
 
 
 def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
+    """Check that the kernel that boots next has the driver. `rebuilds` is True if DKMS will build it."""
     if driver.owned_by_operator:
         return Check("driver.next_boot", SKIPPED, "An operator loads this driver at each boot.")
     if driver.mode == Mode.PRECOMPILED and not driver.stage_program:
@@ -87,7 +88,7 @@ def next_boot(driver: DriverState, kernel: str, rebuilds: bool) -> Check:
 
 
 def notices(driver: DriverState, messages: list[str]) -> list[Check]:
-    """npu-smi's own warnings, such as that the install is not complete."""
+    """Turn npu-smi's own warnings, such as that the install is not complete, into checks."""
     fix = RUN_SITE if driver.mode == Mode.PRECOMPILED else "Reinstall the driver when the node is idle."
     return [Check("driver.notices", WARN, f"npu-smi says: {notice}", fix) for notice in messages]
 
@@ -117,6 +118,7 @@ def modules(copies: Copies) -> Check:
 
 
 def files(driver: DriverState, copies: Copies) -> list[Check]:
+    """Check our copies of the driver's files."""
     from_folder = f"{RUN_SITE} The packages folder must have it."
     found: list[tuple[Status, str, str]] = [
         (FAIL, f"The bundle for kernel {kernel} is damaged: {short_list(names, 3)}.", from_folder)
@@ -182,7 +184,10 @@ def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
 
 
 def firmware_compatibility(verdicts: dict[int, str], chips: list[Chip]) -> Check:
-    """`verdicts` has npu-smi's word for each card: OK, NOK, UNKNOWN, NOT SUPPORT, or nothing."""
+    """Check that firmware and driver are compatible.
+
+    `verdicts` has npu-smi's word for each card: OK, NOK, UNKNOWN, NOT SUPPORT, or nothing.
+    """
     unsuited = [
         chip_names.on_card([chip.physical_id for chip in chips if chip.npu_id == card], card)
         for card, verdict in verdicts.items()

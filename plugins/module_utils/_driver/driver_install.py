@@ -25,19 +25,21 @@ from .request import DriverRequest, DriverResult
 
 @changes()
 def keep(packages: list[PackageRef]) -> None:
+    """Store uploaded packages on the node, and check that they are intact."""
     for package in packages:
         installer.check_intact(kept_packages.keep(package))
 
 
 @changes()
 def repair_copies(packages: list[PackageRef]) -> None:
+    """Replace the node's damaged packages with these uploads, and renew the seals."""
     keep(packages)
     copies.seal(driver_state.read())
 
 
 @changes()
 def prepare(names: list[str], os_files: list[PackageRef], kernel: str = "") -> None:
-    """Install what a build needs, by default for the running kernel."""
+    """Install the OS packages that a build needs, by default for the running kernel."""
     paths = [kept_packages.keep(package) for package in os_files]
     os_packages.install(names, paths, kernel or procfs.kernel())
     for package in os_files:
@@ -46,11 +48,12 @@ def prepare(names: list[str], os_files: list[PackageRef], kernel: str = "") -> N
 
 @reads()
 def dry_run_prepare(names: list[str]) -> None:
-    """Raise what would stop these from being installed from the node's repositories."""
+    """Raise the error that installing these OS packages from the node's repositories would meet."""
     os_packages.install(names, [], procfs.kernel(), dry_run=True)
 
 
 def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[str]:
+    """Return the options for the vendor's installer."""
     if found.mode != Mode.PRECOMPILED and driver_tree.version_in(found.root):
         # With --upgrade the installer keeps the account and the permissions, and refuses options for them.
         return ["--upgrade"]
@@ -66,6 +69,7 @@ def _flags(found: DriverState, account: Account, wanted: DriverRequest) -> list[
 
 @changes()
 def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRef], question: Question) -> DriverResult:
+    """Install, repair or replace the driver with the vendor's package."""
     found, version, account = driver_state.read(), wanted.version, wanted.account
     is_same_driver = found.mode == Mode.OS_MANAGED and versions.same(found.version, version)
     if is_same_driver and found.runs_now_or_after_reboot and not wanted.again:
@@ -130,7 +134,11 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
 
 
 def _run_installer(path: str, flags: list[str], earlier_lists: dict[str, str] | None) -> bool:
-    """Return True if a reboot is needed. `earlier_lists` are the revocation lists from before an unfinished install."""
+    """Run the installer, and return True if a reboot is needed.
+
+    `earlier_lists` are the revocation lists from before an interrupted install. If that has damaged the lists, they are
+    restored and the installer runs again.
+    """
     impact = "The driver is not usable; the next run repairs what is left."
     revocations.drop_temporary_files()
     try:
@@ -143,13 +151,14 @@ def _run_installer(path: str, flags: list[str], earlier_lists: dict[str, str] | 
 
 
 def _is_intact(old: DriverState) -> bool:
-    """An installer that refuses to start leaves the old driver as it was."""
+    """Return True if the old driver is still complete and loaded, as it is after an installer that refused to start."""
     is_complete = driver_tree.install_info().get("Driver_Install_Status") == "complete"
     is_there = driver_tree.version_in(old.root) == old.version and driver_tree.is_loaded()
     return old.complete and old.mode != Mode.PRECOMPILED and is_complete and is_there
 
 
 def _is_running(version: str, seconds: int) -> bool:
+    """Wait for the chips, and return True unless npu-smi fails or shows another version."""
     chip_start.wait(seconds)
     with contextlib.suppress(AscendError):
         return versions.same(NpuSmi().info().driver_version or version, version)
@@ -165,6 +174,7 @@ class ChipWait:
 
 @reads()
 def await_chips(seconds: int, await_links: bool) -> ChipWait:
+    """Wait for the driver to load and the chips to start, for at most `seconds`."""
     deadline = time.monotonic() + seconds
 
     def wait_while(condition: Callable[[], bool]) -> bool:
@@ -184,6 +194,7 @@ def await_chips(seconds: int, await_links: bool) -> ChipWait:
 
 @changes()
 def flash(package: PackageRef, version: str, question: Question) -> None:
+    """Flash the firmware package. The new firmware runs after the next reboot."""
     keep([package])
     require_idle(question)
     before = driver_state.read().firmware

@@ -39,7 +39,7 @@ class InstallPhase(StrEnum):
 
 
 class AtStartOnly(StrEnum):
-    """What a driver takes only when it starts."""
+    """Settings that a driver reads only when it starts."""
 
     SEVERITIES = "severities"
     TUNING = "tuning"
@@ -68,7 +68,7 @@ class DriverRecord:
     phase: InstallPhase | None = None
     # The version that an unfinished install was replacing.
     replaces: str = ""
-    # The firmware that this install has yet to flash.
+    # The firmware version that this install has yet to flash.
     firmware_owed: str = ""
     flashing: Flash | None = None
     # The id of the boot in which a reboot became necessary.
@@ -130,7 +130,11 @@ def bundle_folder(version: str, kernel: str) -> str:
 
 
 def mode_of(record: DriverRecord, on_disk: str, is_finished: bool) -> Mode:
-    """Whose the driver is. `on_disk` is its version there, and `is_finished` the vendor's own word on its install."""
+    """Return how the driver got onto the node, and so whether it is ours.
+
+    `on_disk` is its version on disk. `is_finished` is True if the vendor's install info says that the install is
+    complete.
+    """
     if record.phase in (None, InstallPhase.REMOVED):
         return Mode.PREINSTALLED if on_disk else Mode.NONE
     if record.mode == Mode.PRECOMPILED:
@@ -143,7 +147,10 @@ def mode_of(record: DriverRecord, on_disk: str, is_finished: bool) -> Mode:
 
 
 def _record_from_bundles(on_disk: str) -> DriverRecord:
-    """For a node that has lost its record. Only we install that unit, so a driver that it stages is ours."""
+    """Rebuild the record of a node that has lost it.
+
+    Only we install the staging unit, so a driver that it stages is ours.
+    """
     kept = [name for name in files.list_folder(BUNDLES) if not on_disk or versions.same(name, on_disk)]
     if len(kept) == 1 and systemd.is_installed(STAGE_UNIT):
         return DriverRecord(Mode.PRECOMPILED, on_disk or kept[0], InstallPhase.INSTALLED)

@@ -55,6 +55,7 @@ class RevocationCheckFailed(AscendError):
 
 
 def _failure(what: str, done: process.CommandResult, impact: str, since: float) -> AscendError:
+    """Build the error for a failed installer, with the cause from its output or its build log."""
     errors = re.findall(r"\[ERROR\](.*)", done.output)
     message = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
     detail = f"{what} exited with {done.status}: {message}"
@@ -73,7 +74,7 @@ def _failure(what: str, done: process.CommandResult, impact: str, since: float) 
 
 
 def check_intact(path: str) -> None:
-    """The bastion has checked a .run file; these two formats need the node's own tools."""
+    """Check a .deb or .rpm file with the node's own tools. The bastion has already checked a .run file."""
     tools = {".deb": ["dpkg-deb", "--contents"], ".rpm": ["rpm", "--checksig", "--nosignature"]}
     command = tools.get(os.path.splitext(path)[1])
     done = process.run([*command, path], 600) if command else None
@@ -85,7 +86,7 @@ def check_intact(path: str) -> None:
 
 
 def uninstall_command(path: str) -> list[str]:
-    """The command that takes a .deb or .rpm off again; empty for a .run file."""
+    """Return the command that uninstalls a .deb or .rpm package. For a .run file, return an empty list."""
     if path.endswith(".deb"):
         return ["dpkg", "--purge", process.must_run(["dpkg-deb", "--field", path, "Package"]).strip()]
     if path.endswith(".rpm"):
@@ -98,7 +99,10 @@ def uninstall_command(path: str) -> list[str]:
 
 
 def install(path: str, flags: list[str], impact: str) -> bool:
-    """Install it, and return True if it asks for a reboot. Without --quiet its questions would repeat for ever."""
+    """Install a package, and return True if it asks for a reboot.
+
+    Without --quiet, a .run file repeats its prompts for ever.
+    """
     commands = {
         ".deb": ["dpkg", "--install", path],
         ".rpm": ["rpm", "--upgrade", "--oldpackage", "--replacepkgs", path],
@@ -116,6 +120,7 @@ def install(path: str, flags: list[str], impact: str) -> bool:
 
 
 def uninstall(record: DriverRecord, keep_loaded: bool) -> None:
+    """Uninstall the driver with the package manager, the driver's own script, or the kept .run file."""
     tree = driver_tree.find()
     script = f"{tree}/script/uninstall.sh"
     # --quiet is an error here.

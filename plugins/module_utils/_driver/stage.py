@@ -86,7 +86,7 @@ def _start(version: str, chip_wait: int) -> None:
 
 
 def _needs_start(found: driver_state.DriverState, question: Question) -> bool:
-    """Whether the driver must be loaded now. Modules are never loaded under running work."""
+    """Return True if the driver must be loaded now. Missing modules are loaded only on an idle node."""
     if not (found.complete and found.loaded and found.root):
         return True
     return bool(stage_modules.missing(found.root)) and is_idle(question)

@@ -14,6 +14,7 @@ from .driver_state import RECORD, DriverRecord, Mode, bundle_folder
 
 
 def running_bundle(record: DriverRecord) -> str:
+    """Return the folder of the bundle for the running kernel."""
     return bundle_folder(record.version, procfs.kernel())
 
 
@@ -49,7 +50,7 @@ def _start(record: DriverRecord) -> None:
     put_in_place(record)
     # The main module may not return before its chips have been given their images.
     unloaded = stage_modules.load(STAGED, max(_seconds(record), 120))
-    # Neither a module that failed nor a dead card may cost the chips that do start.
+    # The chips that do start are set up, even if a module has failed or a card is dead.
     can_start = not unloaded or os.path.exists("/dev/davinci_manager")
     _log(f"Waiting up to {_seconds(record)} s for the chips to start.")
     progress = chip_start.wait(_seconds(record) if can_start else 0)

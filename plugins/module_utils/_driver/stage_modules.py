@@ -20,7 +20,7 @@ def _is_loaded(name: str) -> bool:
 
 
 def _unloaded_modules(tree: str) -> dict[str, str]:
-    """The file of each module that is not loaded yet."""
+    """Return the file of each module that is not loaded yet, by the module's name."""
     paths = {
         driver_tree.module_name(name): f"{tree}/host/{name}"
         for name in files.list_folder(f"{tree}/host")
@@ -31,11 +31,12 @@ def _unloaded_modules(tree: str) -> dict[str, str]:
 
 
 def missing(tree: str) -> list[str]:
+    """Return the required modules that are not loaded."""
     return [name for name in _unloaded_modules(tree) if name not in OPTIONAL]
 
 
 def _dependencies(paths: list[str]) -> dict[str, list[str]]:
-    """What each module wants loaded before it. insmod ignores a soft dependency, though the driver relies on it."""
+    """Return the modules that each one needs first. Soft dependencies count, since the driver relies on them."""
     needs: dict[str, list[str]] = {}
     for block in re.split(r"(?m)^filename:\s*", process.run(["modinfo", *paths]).stdout)[1:]:
         lists = re.findall(r"(?m)^(?:depends:|softdep:[ \t]*pre:)[ \t]*(.*?)(?:post:.*)?$", block)
@@ -45,7 +46,7 @@ def _dependencies(paths: list[str]) -> dict[str, list[str]]:
 
 
 def load(tree: str, seconds_each: int) -> str:
-    """Return why modules that are needed did not load, or nothing."""
+    """Load the tree's modules in the order of their dependencies. Return why required ones did not load, or ""."""
     waiting = _unloaded_modules(tree)
     needs = _dependencies(list(waiting.values())) if waiting else {}
     # First load the kernel's own modules that the driver needs, such as vfio and mdev, but not InfiniBand's for npu_peermem.

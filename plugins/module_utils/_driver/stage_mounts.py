@@ -27,7 +27,7 @@ def _run(*argv: object) -> None:
 
 
 def _mounts() -> list[tuple[Path, str]]:
-    """Each mount point with its source."""
+    """Return each mount point with its source."""
     rows = [line.split() for line in files.read_text("/proc/self/mountinfo").splitlines()]
     return [(Path(row[4]), row[row.index("-") + 2]) for row in rows]
 
@@ -46,7 +46,10 @@ def _make_mount_point(path: Path, like: Path) -> None:
 
 
 def _bind(source: Path, target: Path) -> None:
-    """The runtime refuses a symlink. A bind inherits noexec, which would keep libdcmi.so from loading."""
+    """Bind-mount `source` at `target`, read-only and with exec.
+
+    The runtime refuses a symlink. A bind mount inherits noexec, which would keep libdcmi.so from loading.
+    """
     # A bind keeps showing a file that has since been replaced.
     if _is_mounted(target) and not target.samefile(source):
         _run("umount", "--lazy", target)
@@ -57,7 +60,7 @@ def _bind(source: Path, target: Path) -> None:
 
 
 def _overlay_usr_local(binds: dict[Path, Path]) -> None:
-    """Where /usr/local is read-only, lay the missing mount points over it."""
+    """If /usr/local is read-only, add the missing mount points to it with an overlay."""
     local = Path("/usr/local")
     if all(target.exists() for target in binds) or not files.is_read_only(str(local)):
         return
@@ -75,7 +78,10 @@ def _overlay_usr_local(binds: dict[Path, Path]) -> None:
 
 
 def _point_kernel_at_boot_images() -> None:
-    """The module reads the chips' boot images from the tree that /lib/davinci.conf names, or else from /home/bios."""
+    """Tell the kernel module where the chips' boot images are.
+
+    It reads them from the tree that /lib/davinci.conf names, or else from /home/bios.
+    """
     try:
         files.write_if_different(str(HOME_SETTING), f"DAVINCI_HOME_PATH={STAGED.parent}\n")
     except OSError:

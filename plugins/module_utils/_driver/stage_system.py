@@ -27,7 +27,10 @@ def _lines(values: dict[str, str]) -> bytes:
 
 
 def _wanted(bundle: str, record: DriverRecord) -> dict[str, bytes]:
-    """Each file's content. npu-smi and the firmware's installer read the install info, whose firmware lines stay."""
+    """Return the content that each file outside the tree should have.
+
+    npu-smi and the firmware's installer read the install info, so its firmware lines are kept.
+    """
     info = {
         **driver_tree.install_info(),
         "UserName": record.user,
@@ -48,7 +51,7 @@ def _wanted(bundle: str, record: DriverRecord) -> dict[str, bytes]:
 
 
 def outdated(bundle: str, record: DriverRecord) -> dict[str, bytes]:
-    """The files that are missing or differ, with what they should hold."""
+    """Return the files that are missing or differ, with the content that they should have."""
     return {
         path: content
         for path, content in _wanted(bundle, record).items()
@@ -85,7 +88,7 @@ def device_nodes() -> list[str]:
 
 
 def late_device_nodes() -> list[str]:
-    """Those that are still as the kernel made them, since their chips started after the wait had ended."""
+    """Return the device nodes that still have the kernel's default mode, because their chips started after the wait had ended."""
     return [path for path in device_nodes() if os.stat(path).st_mode & 0o777 == 0o600]
 
 
@@ -100,6 +103,7 @@ def set_device_permissions(record: DriverRecord, paths: list[str]) -> None:
 
 
 def set_up_late_chips(record: DriverRecord) -> None:
+    """Give the chips that started late their device permissions and their network settings."""
     late = late_device_nodes()
     set_device_permissions(record, late)
     hccn_recovery.recover([int(chip) for chip in re.findall(CHIP_NODE, " ".join(late))])
@@ -111,7 +115,10 @@ def _set(path: str, value: object) -> None:
 
 
 def tune() -> None:
-    """Larger socket buffers, and huge pages for programs that ask. Higher values that someone has set stay."""
+    """Enlarge the socket buffers, and allow huge pages for programs that ask.
+
+    Higher values that someone has set stay.
+    """
     for path, floor in SYSCTL_FLOORS.items():
         if int(files.read_text(path) or floor) < floor:
             _set(path, floor)

@@ -34,6 +34,7 @@ def _checksums(manifest: bundle.Manifest) -> dict[str, str]:
 
 
 def integrity(folder: str, hash_all: bool = False) -> seal.Integrity:
+    """Compare a bundle's folder with its seal or, if it has none, with its manifest."""
     sealed = seal.load(folder)
     if not sealed:
         manifest = _manifest(folder)
@@ -44,7 +45,10 @@ def integrity(folder: str, hash_all: bool = False) -> seal.Integrity:
 
 
 def verify_all_files(folder: str) -> None:
-    """Read every file. What is found damaged loses its stamp, so that later runs see it without reading all."""
+    """Hash every file, and raise an error if one is damaged.
+
+    A damaged file loses its stamp, so that later runs find the damage without hashing all files.
+    """
     damaged = integrity(folder, hash_all=True).damaged
     if damaged:
         seal.save(folder, {name: entry[:1] if name in damaged else entry for name, entry in seal.load(folder).items()})
@@ -54,7 +58,7 @@ def verify_all_files(folder: str) -> None:
 
 
 def gaps(folder: str) -> list[str]:
-    """The files that a bundle of release 0.1.0 lacks, and that cannot be derived. Such a bundle has no severity table."""
+    """Return the files that a bundle of release 0.1.0 lacks. Such a bundle is known by its missing severity table."""
     manifest = _manifest(folder)
     if manifest is None or not manifest.lacks_severity_table:
         return []
@@ -65,6 +69,7 @@ def gaps(folder: str) -> list[str]:
 
 
 def label(folder: str) -> None:
+    """Set the files' SELinux labels, if SELinux is enabled."""
     if not process.which("getenforce") or process.run(["getenforce"]).stdout.strip() == "Disabled":
         return
     for part, kind in SELINUX_TYPES.items():
@@ -77,6 +82,7 @@ def label(folder: str) -> None:
 
 
 def _complete(folder: str, manifest: bundle.Manifest) -> None:
+    """Add the dcmi folder and the SELinux labels, which the archive does not have."""
     files.make_folder(f"{folder}/dcmi")
     for copy, name in _dcmi_sources(manifest).items():
         if files.read_bytes(f"{folder}/{copy}") != files.read_bytes(f"{folder}/{name}"):
@@ -86,7 +92,7 @@ def _complete(folder: str, manifest: bundle.Manifest) -> None:
 
 
 def reseal(folder: str) -> None:
-    """Complete a folder whose files are known to be sound, and record their checksums."""
+    """Complete a folder whose files are known to be intact, and record their checksums."""
     manifest = _manifest(folder)
     if manifest:
         _complete(folder, manifest)
@@ -94,7 +100,10 @@ def reseal(folder: str) -> None:
 
 
 def _merge(new: str, folder: str, manifest: bundle.Manifest) -> None:
-    """File by file, since the folder may be mounted under running Pods. The manifest that vouches for them goes first."""
+    """Update the folder from `new` file by file, since it may be mounted in running Pods.
+
+    The manifest is written first, so that an interrupted update shows as damage.
+    """
     earlier = _manifest(folder)
     files.remove(f"{folder}/{seal.FILE}")
     files.write(f"{folder}/{bundle.MANIFEST}", files.read_bytes(f"{new}/{bundle.MANIFEST}") or b"")

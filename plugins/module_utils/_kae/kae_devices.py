@@ -30,7 +30,7 @@ class KaeFunction:
 
     @property
     def is_host_vf(self) -> bool:
-        """A VF that its engine's driver has, and so no virtual machine."""
+        """Return True for a VF that is bound to its engine's driver, and so is not given to a virtual machine."""
         return self.is_vf and self.driver == self.engine
 
 
@@ -63,6 +63,7 @@ def scan() -> list[KaeFunction]:
 
 
 def count(pf: KaeFunction, name: str) -> int:
+    """Return a numeric sysfs attribute of the PF, such as sriov_numvfs."""
     return int(pci.attribute(pf.address, name) or 0)
 
 
@@ -78,7 +79,7 @@ def parameters(engine: str) -> dict[str, str] | None:
 
 
 def users(functions: list[KaeFunction]) -> dict[str, str]:
-    """What uses each function that a process has open or a virtual machine may have."""
+    """Return the process that has each function open, or the other driver that it is bound to, by PCI address."""
     found = {
         function.address: function.driver for function in functions if function.driver not in ("", function.engine)
     }

@@ -1,4 +1,4 @@
-"""The node's half of the kae role: one inspection for both plan and report, and the unit that restores all at boot."""
+"""The kae role's operations on the node: one inspection for the plan and the report, and the unit that restores the set-up at boot."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class KaeInspection:
 
 
 def _plugin_sets_qos() -> bool:
-    """Whether a device plugin runs with -enable-qos, whoever deployed it."""
+    """Return True if a device plugin runs with -enable-qos, whoever deployed it."""
     commands = (procfs.arguments(pid) for pid in procfs.pids() if procfs.is_started_by_root(pid))
     return any(
         any("kae-device-plugin" in word for word in argv)
@@ -90,6 +90,7 @@ def _grants() -> tuple[list[Grant], dict[str, str]]:
 
 
 def _with_running_plugin(wanted: KaeSpec) -> KaeSpec:
+    """Leave the VFs' QoS to the device plugin also if someone else's plugin sets it."""
     return replace(wanted, plugin_owns_vfs=wanted.plugin_owns_vfs or _plugin_sets_qos())
 
 
@@ -106,7 +107,10 @@ def _pins(names: list[str]) -> Pins:
 
 
 def _boot_problem(wanted: KaeSpec) -> str:
-    """Why the next boot would not bring this set-up back; empty if it would, whichever release wrote the program."""
+    """Return why the next boot would not restore this set-up, or "".
+
+    A program from an earlier release is good enough.
+    """
     record = RECORD.find()
     command = re.search(r'(?m)^ExecStart="([^"]+)"', files.read_text(f"{systemd.UNITS}/{UNIT_NAME}"))
     if not (record and command and systemd.is_installed(UNIT_NAME)):
@@ -170,7 +174,7 @@ def _put_program(content: bytes) -> None:
 
 @changes()
 def apply(wanted: KaeSpec, program: bytes) -> None:
-    """The set-up is stored for the next boot only once it has worked."""
+    """Apply the set-up and, only once that has worked, store it for the next boot."""
     _granted, pods = _grants()
     setup.apply(_with_running_plugin(wanted), pods)
     _put_program(program)
@@ -186,7 +190,7 @@ def apply(wanted: KaeSpec, program: bytes) -> None:
 
 @changes()
 def remove() -> None:
-    """VFs and values stay until the next boot, since someone may be using them."""
+    """Remove the boot unit and our files. VFs and QoS values stay until the next boot, since they may be in use."""
     systemd.uninstall(UNIT_NAME)
     files.remove(PROGRAM)
     files.remove(f"{PROGRAM}.new")

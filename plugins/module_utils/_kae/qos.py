@@ -1,4 +1,7 @@
-"""A function's share of its engine. It is written to the PF's alg_qos, and read from the function's own."""
+"""Read and set a function's QoS, its share of the engine.
+
+It is written to the PF's alg_qos, and read from the function's own.
+"""
 
 from __future__ import annotations
 
@@ -74,7 +77,7 @@ def _file(engine: str, address: str) -> str:
 
 
 def check_support(function: KaeFunction, needs_driver: bool = True) -> None:
-    """Raise why no value can be set for this function."""
+    """Raise an error that says why, if this function's QoS cannot be set."""
     if 0 < function.revision < FIRST_REVISION:
         raise AscendError(
             f"{function.pf} has revision {function.revision:#x}, and this hardware has no QoS.",
@@ -105,7 +108,10 @@ def check_support(function: KaeFunction, needs_driver: bool = True) -> None:
 
 
 def _retry_while_busy(path: str, flags: int, act: Callable[[int], T], timeout: float) -> T:
-    """One call for each open: every read repeats the whole exchange, and a second write would be ignored."""
+    """Open the file and call `act` once with it. While the engine is busy, try again until the timeout.
+
+    Each try opens the file again: every read repeats the whole exchange, and a second write would be ignored.
+    """
     deadline = time.monotonic() + timeout
     while True:
         try:
@@ -150,7 +156,11 @@ def read(function: KaeFunction, timeout: float = DEFAULT_TIMEOUT) -> QosReading:
 
 
 def read_all(functions: list[KaeFunction], timeout: float = DEFAULT_TIMEOUT) -> dict[str, QosReading]:
-    """A VF's read can take 2 s. Cards are read side by side, and each one's functions in turn, as they share a mailbox."""
+    """Read the QoS of these functions, by PCI address.
+
+    A VF's read can take 2 s, so cards are read in parallel. The functions of one card share a mailbox, and are read in
+    turn.
+    """
 
     def of_card(pf: str) -> dict[str, QosReading]:
         return {function.address: read(function, timeout) for function in functions if function.pf == pf}
@@ -211,6 +221,7 @@ class QosResult:
 def converge(
     wanted: dict[KaeFunction, int], check_mode: bool = False, timeout: float = DEFAULT_TIMEOUT
 ) -> list[QosResult]:
+    """Write the values that differ, and read them back."""
     before = read_all(list(wanted), timeout)
     to_write = [function for function, value in wanted.items() if before[function.address].value != value]
     after = dict(before)

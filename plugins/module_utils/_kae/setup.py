@@ -42,7 +42,10 @@ def _words(parameters: dict[str, str]) -> list[str]:
 
 
 def _binding_problem(engine: str, wanted: dict[str, str]) -> str:
-    """modprobe succeeds even when the driver takes no device, or cannot give it the uacce device that was asked for."""
+    """Return why a loaded module does not serve its engines, or "".
+
+    modprobe succeeds even if the driver binds no device, or cannot create the uacce device that was asked for.
+    """
     pfs = [function for function in kae_devices.scan() if function.engine == engine and not function.is_vf]
     unbound = [pf.address for pf in pfs if not pf.driver]
     bare = [pf.address for pf in pfs if pf.driver == engine and not pf.uacce and wanted.get("uacce_mode", "0") != "0"]
@@ -52,7 +55,7 @@ def _binding_problem(engine: str, wanted: dict[str, str]) -> str:
 
 
 def _load(engine: str, parameters: dict[str, str]) -> str:
-    """Load the module anew. Return modprobe's complaint, or nothing."""
+    """Unload the module if it is loaded, and load it with these parameters. Return modprobe's error, or ""."""
     if kae_devices.parameters(engine) is not None:
         process.must_run(["modprobe", "-r", engine])
     done = process.run(["modprobe", engine, *_words(parameters)], 120)
@@ -62,6 +65,7 @@ def _load(engine: str, parameters: dict[str, str]) -> str:
 
 
 def _reload(engine: str, wanted: dict[str, str], before: dict[str, str] | None, must_bind: bool) -> None:
+    """Load the module with the wanted parameters. If that fails, load it as before and raise an error."""
     problem = _load(engine, wanted)
     if not problem and must_bind:
         problem = _binding_problem(engine, wanted)
@@ -77,7 +81,7 @@ def _reload(engine: str, wanted: dict[str, str], before: dict[str, str] | None, 
 
 
 class SetupPlanner:
-    """Compares the engines with what is wanted. `pods` has the Pod that holds each VF."""
+    """Compare the engines with what is wanted, and plan the changes. `pods` has the Pod that holds each VF."""
 
     def __init__(self, wanted: KaeSpec, pods: dict[str, str]) -> None:
         self.wanted = wanted
@@ -173,11 +177,14 @@ class SetupPlanner:
         return PlannedChange(Difference("kae.vfs", f"VFs of {pf.engine} {pf.address}", str(now), str(wanted)), create)
 
     def is_left_to_plugin(self, function: KaeFunction) -> bool:
-        """With -enable-qos the device plugin overwrites the value of each VF that it hands out."""
+        """Return True if the device plugin owns this function's QoS.
+
+        With -enable-qos it overwrites that of each VF that it hands out.
+        """
         return self.wanted.plugin_owns_vfs and function.is_host_vf
 
     def values(self) -> dict[KaeFunction, int]:
-        """The wanted QoS of each function that has one, even if that is left to the plugin."""
+        """Return the wanted QoS of each function that has one, even if it is left to the plugin."""
         found = {}
         for function in self.functions:
             engine = self.wanted.of(function.engine)
@@ -187,10 +194,11 @@ class SetupPlanner:
         return found
 
     def own_values(self) -> dict[KaeFunction, int]:
+        """Return the wanted QoS of the functions that are not left to the plugin."""
         return {function: value for function, value in self.values().items() if not self.is_left_to_plugin(function)}
 
     def _future_pf(self, address: str) -> KaeFunction | None:
-        """The PF that has this function, or will once its VFs exist. They follow it on its bus."""
+        """Return the PF that has this function, or will have it once its VFs exist. VFs follow their PF on its bus."""
         index = int(address[-4:-2], 16) * 8 + int(address[-1])
         for pf in self.pfs:
             vfs = self.wanted.of(pf.engine).vfs
@@ -201,6 +209,7 @@ class SetupPlanner:
         return None
 
     def check_qos(self, for_plugin: bool) -> None:
+        """Add to `problems` each reason why the wanted QoS cannot be set."""
         named = {address: self._future_pf(address) for address in self.wanted.qos}
         for address in (address for address, pf in named.items() if pf is None):
             self._refuse(
@@ -225,7 +234,10 @@ def _set_vfs(pf: KaeFunction, number: int) -> None:
 
 
 def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
-    """Each stage looks afresh, since the one before it makes and unmakes functions."""
+    """Set the modules, then the VFs, then the QoS.
+
+    Each step is planned anew, since the one before creates and destroys functions.
+    """
     for stage in (SetupPlanner.modules, SetupPlanner.vfs):
         setup = SetupPlanner(wanted, pods)
         changes = stage(setup)
@@ -246,7 +258,10 @@ def apply(wanted: KaeSpec, pods: dict[str, str]) -> None:
 
 
 def restore() -> str | None:
-    """Run at boot. Return the errors, or None. Trouble with one engine or its parameters does not cost the rest."""
+    """Restore the recorded set-up at boot.
+
+    Return the errors, or None. An error in one engine does not stop the others.
+    """
     record, errors = RECORD.find(), []
     if record is None:
         return f"{RECORD.path} is gone."

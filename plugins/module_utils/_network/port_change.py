@@ -19,7 +19,7 @@ from .port_record import RECORD, PortRecord, SettingChange
 from .ports import AT_ONCE, Port, add_gateway_groups, read_port
 
 LINK_SECONDS = 30
-PARTLY = "The settings before it were made."
+PARTLY_APPLIED = "The settings before it were made."
 # Advice for the tool's errors, by a phrase in the error.
 HINTS = {
     "conflicted": "Choose another address: a chip of this node has it, or the driver keeps it for the chips' own links.",
@@ -29,22 +29,28 @@ HINTS = {
 
 
 def _set(chip: int, name: str, value: str) -> None:
-    """The chip's own answer decides, since older tools print nothing when they succeed."""
+    """Set one setting, and read it back, since older tools print nothing when they succeed."""
     answer = hccn.on_chip(chip, *hccn_settings.command(name, value), timeout=60)
     found = hccn_settings.live(chip, [name]).get(name, "none")
     if found != value:
         fix = next((hint for word, hint in HINTS.items() if word in answer), "Fix that, and run again.")
         reason = hccn_status.reason(answer) or f"hccn_tool reported no error, but the chip has {found}."
-        raise AscendError(f"Chip {chip} did not take the {name} {value}: {reason}", fix, PARTLY)
+        raise AscendError(f"Chip {chip} did not take the {name} {value}: {reason}", fix, PARTLY_APPLIED)
 
 
 def _temporary_address(name: str, chip: int) -> str:
-    """Alone in its subnet, from the ranges that are set aside for tests and so are on no real network."""
+    """Return an address in a subnet of its own.
+
+    It is from the ranges reserved for benchmarks, so no real network has it.
+    """
     return f"198.18.{chip}.1/30" if name == ADDRESS else f"2001:2:0:{chip + 1:x}::1/126"
 
 
 def address_steps(name: str, present: dict[int, str], wanted: dict[int, str]) -> list[tuple[int, str]]:
-    """The tool refuses an address that another chip has, so that one goes first, and a ring is broken by a stopgap."""
+    """Order the address changes so that no chip is given an address that another still has.
+
+    The tool would refuse that. If chips exchange addresses in a cycle, one of them first gets a temporary address.
+    """
     holders = {ip_of(address): chip for chip, address in present.items()}
     pending = {chip: address for chip, address in wanted.items() if present.get(chip) != address}
     steps = []
@@ -80,7 +86,10 @@ def _set_all(ports: list[Port], wanted: dict[int, dict[str, str]]) -> None:
 
 
 def _with_own_gateway(port: Port, wanted: dict[str, str]) -> dict[str, str]:
-    """A gateway that someone else has set stays, if the port stays in its subnet. A stopgap would lose it."""
+    """Add the port's present gateway to the wanted settings, if the port stays in its subnet.
+
+    Otherwise a temporary address would delete a gateway that someone else has set.
+    """
     kept = dict(wanted)
     for name in set(ADDRESSES) & set(wanted):
         gateway = name.replace(ADDRESS, GATEWAY)
@@ -97,13 +106,16 @@ def _read(names: list[str]) -> list[Port]:
 
 
 def _require_idle_chips(chips: list[int], question: Question) -> None:
-    """The bastion has looked too, but a job may have started since."""
+    """Raise an error if one of these chips is in use. The bastion has checked too, but a job may have started since."""
     if chips:
         require_idle(replace(question, chips=sorted(set(chips))))
 
 
 def _await_links(chips: list[int]) -> None:
-    """A new setting may take the link down for a moment. The checks judge the outcome."""
+    """Wait for the links, which a new setting may take down for a moment.
+
+    It raises no error: the checks report the result.
+    """
     deadline = time.monotonic() + LINK_SECONDS
     for chip in chips:
         while not hccn_status.has_link(hccn.on_chip(chip, "-link", "-g")) and time.monotonic() < deadline:
@@ -111,6 +123,7 @@ def _await_links(chips: list[int]) -> None:
 
 
 def _record_changes(port: Port, wanted: dict[str, str], record: PortRecord) -> None:
+    """Record each setting's previous value and our new one, before the change is made."""
     record.switch, record.switch_port = port.switch or record.switch, port.switch_port or record.switch_port
     for name in port.differences(wanted):
         change = record.changes.setdefault(name, SettingChange(port.live.get(name, ""), port.saved.get(name, "")))
@@ -119,7 +132,7 @@ def _record_changes(port: Port, wanted: dict[str, str], record: PortRecord) -> N
 
 @changes()
 def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
-    """`wanted` has the settings for each physical id."""
+    """Apply settings to the chips and to /etc/hccn.conf. `wanted` has them by physical id."""
     require_root("Setting the chips' network")
     ports = _read(sorted({name for values in wanted.values() for name in values}))
     targets = [port for port in ports if str(port.physical_id) in wanted]
@@ -147,7 +160,7 @@ def set_ports(wanted: dict[str, dict[str, str]], question: Question) -> None:
 
 
 def _changes_still_ours(chip: int, record: PortRecord) -> dict[str, SettingChange]:
-    """A value that someone has changed since is theirs."""
+    """Return our recorded changes, without the settings that someone else has changed since."""
     saved = hccn_settings.saved(chip)
     return {
         name: change
@@ -166,7 +179,10 @@ def _previous_settings(port: Port, undone: dict[str, SettingChange]) -> dict[str
 
 @changes()
 def unset_ports(question: Question) -> list[int]:
-    """Return the chips that keep an address of ours until their next reset: the tool cannot take one away."""
+    """Restore the settings from before our changes.
+
+    Return the chips that keep an address of ours until their next reset, since the tool cannot delete one.
+    """
     require_root("Setting the chips' network")
     ours = {int(chip): _changes_still_ours(int(chip), record) for chip, record in RECORD.load().ports.items()}
     ports = [port for port in _read([]) if not port.problem]

@@ -56,7 +56,7 @@ class Port:
         return wanted
 
     def differences(self, wanted: dict[str, str]) -> list[str]:
-        """The names of the settings that the chip lacks now, or would lack after a reset."""
+        """Return the names of the settings that the chip lacks now, or would lack after a reset."""
         to_save = self.to_save(wanted)
         names = [
             name
@@ -68,7 +68,7 @@ class Port:
         return hccn_settings.in_order(names)
 
     def needs_live_change(self, wanted: dict[str, str]) -> bool:
-        """Otherwise at most the file differs, which can be mended under a running job."""
+        """Return True if the chip itself must change. If only the file differs, it can be fixed under a running job."""
         return any(self.live.get(name) != value for name, value in wanted.items())
 
     def disturbed_by(self, wanted: dict[str, str]) -> list[int]:
@@ -89,7 +89,10 @@ class Network:
 
 
 def _physical_ids(on_bus: int) -> list[int]:
-    """Also of the chips that do not show just now, so that the others keep their places in a list."""
+    """Return the chips' physical ids.
+
+    Chips that are missing now are included, so that the others keep their places in a list.
+    """
     known = [chip.physical_id for chip in KNOWN_CHIPS.load().chips or [] if chip.physical_id is not None]
     seen = {*known, *driver_tree.chip_nodes()}
     return sorted(seen if len(seen) >= on_bus else seen | set(range(on_bus)))
@@ -144,7 +147,10 @@ def read_port(chip: int, further_names: list[str], record: PortRecord) -> Port:
 
 
 def _without_foreign_gateway(live: dict[str, str]) -> dict[str, str]:
-    """A 910 answers with its group's gateway, which may be that of another chip's subnet."""
+    """Drop a gateway that is outside the port's subnet.
+
+    A 910 answers with its group's gateway, which may be another chip's.
+    """
     own = dict(live)
     for side in ("", IPV6):
         gateway, address = live.get(side + GATEWAY), live.get(side + ADDRESS)
@@ -175,7 +181,10 @@ def _add_super_pod(ports: list[Port]) -> None:
 
 @reads(waits_for_chips=True)
 def read_network(further_names: list[str], only_if_configured: bool) -> Network:
-    """`further_names` are the settings to read besides the addresses, the gateways, the MTU and TLS."""
+    """Read every port.
+
+    `further_names` are the settings to read besides the addresses, the gateways, the MTU and TLS.
+    """
     functions = pci.scan()
     family = functions[0].family if functions else ""
     if not any(map(pci.has_port, functions)) or (only_if_configured and not hccn.configured()):

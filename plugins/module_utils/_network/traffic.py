@@ -57,6 +57,7 @@ def _ping_once(ping: Ping, size: int) -> str:
 
 
 def _send(ping: Ping) -> Ping:
+    """Send a ping. If nothing comes back, try a small packet, to tell an MTU problem from a broken path."""
     answer = _ping_once(ping, ping.size)
     lost = hccn_status.packets_lost(answer)
     if lost is None:
@@ -77,7 +78,7 @@ def _send(ping: Ping) -> Ping:
 
 @reads()
 def send_pings(pings: list[Ping]) -> list[Ping]:
-    """A chip takes eight pings at once, and over HCCS only one goes at a time."""
+    """Send the pings, and return them with their results. Eight run at once over RoCE, and one at a time over HCCS."""
     require_root("Pinging from a chip")
     with ThreadPoolExecutor(8) as roce, ThreadPoolExecutor(1) as hccs:
         futures = [(hccs if ping.over_hccs else roce).submit(_send, ping) for ping in pings]
@@ -87,15 +88,15 @@ def send_pings(pings: list[Ping]) -> list[Ping]:
 @dataclass(frozen=True)
 class Transfer:
     chip: int
-    # The receiver's.
+    # The receiver's address.
     address: str
-    # Of the process that keeps a receiver.
+    # The process that runs the receiver.
     pid: int = 0
     megabytes_per_second: float | None = None
 
 
 def _idle(transfers: list[Transfer], question: Question) -> list[Transfer]:
-    """The plan has left out the chips that were in use then, but a job may have started since."""
+    """Return the transfers whose chips are still idle. The plan has checked too, but a job may have started since."""
     busy = users_by_chip(current_usage(question.timeout), question, [transfer.chip for transfer in transfers])
     return [transfer for transfer in transfers if transfer.chip not in busy]
 
@@ -106,6 +107,7 @@ def _reset(chip: int) -> None:
 
 @changes()
 def start_receivers(transfers: list[Transfer], question: Question) -> list[Transfer]:
+    """Start the receiving side of each bandwidth test. Return those that were started, with their pids."""
     require_root("The bandwidth test")
     (program, environment), started = hccn.program(), []
     for transfer in _idle(transfers, question):
@@ -132,14 +134,17 @@ def _measure(transfer: Transfer) -> Transfer:
 
 @changes()
 def run_senders(transfers: list[Transfer], question: Question) -> list[Transfer]:
-    """One at a time, so that they do not share a switch's uplink."""
+    """Run the sending side of each bandwidth test, one at a time, so that they do not share a switch's uplink."""
     require_root("The bandwidth test")
     return [_measure(transfer) for transfer in _idle(transfers, question)]
 
 
 @changes()
 def stop_receivers(started: list[Transfer]) -> None:
-    """Their keepers are waited for, whose own reset would otherwise end the next test."""
+    """Stop the receivers, and wait for their processes.
+
+    Each ends with a reset, which would otherwise stop the next test.
+    """
     for transfer in started:
         _reset(transfer.chip)
     deadline = time.monotonic() + 30

@@ -1,4 +1,7 @@
-"""What would settle each thing that we assume about Huawei's parts. The manual lists them by these titles."""
+"""Gather the texts that would confirm or refute each of our assumptions about Huawei's parts.
+
+The manual lists them by these titles.
+"""
 
 from __future__ import annotations
 
@@ -59,7 +62,10 @@ def _kae() -> str:
 
 
 def runtime_refusals() -> str:
-    """The runtime's last errors. Its log may quote a Pod's variables, so each is cut at its first assignment."""
+    """Return the runtime's last errors.
+
+    Its log may quote a Pod's variables, so each line is cut at its first assignment.
+    """
     return "\n".join(re.sub(r"=.*", "= [masked]", refusal.text) for refusal in runtime_log.recent_refusals()[-30:])
 
 

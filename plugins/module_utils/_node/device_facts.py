@@ -57,7 +57,10 @@ def _ascend_handlers() -> list[str]:
 @reads(urgent=True)
 @lock.querying()
 def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DEFAULT_SECONDS) -> DeviceFacts:
-    """A chip that does not answer counts as still booting for `boot_seconds`."""
+    """Return who uses the chips and what is wrong with them.
+
+    For `boot_seconds` after the last sign of progress, a chip that does not answer counts as still booting.
+    """
     require_root("Reading who holds a device")
     smi_error, is_stuck = "", False
     # Asked first, or the chips could finish between npu-smi's answer and this one.

@@ -132,6 +132,7 @@ class VendorArchive:
 @reads(secret=True, urgent=True)
 @lock.querying()
 def vendor_logs(most_bytes: int) -> VendorArchive:
+    """Run the vendor's log collector, and return its archive. Nothing in it is masked."""
     tree = driver_tree.find() or driver_tree.USUAL
     with tempfile.TemporaryDirectory(prefix="npuops-", dir="/var/tmp") as folder:
         collector = ["bash", f"{tree}/tools/npu_log_collect.sh", "-p", folder]

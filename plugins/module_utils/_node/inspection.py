@@ -68,7 +68,7 @@ class Inspection:
 
 
 def with_running_firmware(driver: DriverState) -> DriverState:
-    """The factory's firmware leaves no file, so the cards are asked."""
+    """Fill in the firmware version from npu-smi if no file has it, as with the factory's firmware."""
     if driver.has_chips and not driver.firmware:
         with contextlib.suppress(AscendError):
             smi = NpuSmi()

@@ -58,7 +58,7 @@ def _perform(request: Request, check_mode: bool) -> Any:
 
 
 def perform(requests: list[Request], check_mode: bool) -> list[Reply]:
-    """A request that fails does not stop the others."""
+    """Run the requests in order, and return a reply for each. One that fails does not stop the others."""
     replies = []
     for request in requests:
         try:

@@ -26,6 +26,7 @@ COPY_AGAIN = "Copy the file to the packages folder again."
 
 @contextlib.contextmanager
 def opened(stream: IO[bytes], label: str) -> Iterator[tarfile.TarFile]:
+    """Open a tar stream, and turn its errors into an AscendError that names `label`."""
     try:
         with tarfile.open(fileobj=stream, mode="r|*") as archive:
             yield archive
@@ -34,7 +35,10 @@ def opened(stream: IO[bytes], label: str) -> Iterator[tarfile.TarFile]:
 
 
 def members(archive: tarfile.TarFile, label: str, confined: bool = True) -> Iterator[tuple[str, tarfile.TarInfo]]:
-    """Each member with its clean name. If `confined`, none can reach outside the folder that it is unpacked in."""
+    """Yield each member with its normalized name.
+
+    If `confined`, refuse one that could reach outside the target folder.
+    """
     size = 0
     links: dict[str, str] = {}
     for count, member in enumerate(archive):
@@ -56,7 +60,7 @@ def _points_outside(path: str) -> bool:
 
 
 def _real_name(name: str, links: dict[str, str]) -> str:
-    """Where a member lands, once the symlinks among its folders are followed."""
+    """Return where a member lands, once the symlinks among its folders are followed."""
     for _hop in range(MAX_LINK_HOPS):
         parts = name.split("/")
         end = next((end for end in range(1, len(parts)) if "/".join(parts[:end]) in links), 0)
@@ -67,7 +71,10 @@ def _real_name(name: str, links: dict[str, str]) -> str:
 
 
 def _is_safe(name: str, member: tarfile.TarInfo, links: dict[str, str]) -> bool:
-    """`links` has the text of each symlink so far, and is brought up to date. None of them leads outside."""
+    """Return True if the member stays inside the target folder.
+
+    `links` has the target of each symlink so far, none of which leads outside. This function updates it.
+    """
     name = _real_name(name, links)
     text = member.linkname if member.issym() else None
     if member.islnk():
@@ -92,12 +99,13 @@ def _is_safe(name: str, member: tarfile.TarInfo, links: dict[str, str]) -> bool:
 
 
 def content(archive: tarfile.TarFile, member: tarfile.TarInfo, most: int) -> bytes:
+    """Return at most `most` bytes of a member, or none if it is not a regular file."""
     source = archive.extractfile(member) if member.isfile() else None
     return source.read(most) if source else b""
 
 
 def _clear(path: str) -> None:
-    """A later member replaces an earlier one of the same name, unless that is a folder with files in it."""
+    """Make room for a member that has the name of an earlier one. A folder that has files in it raises an error."""
     if os.path.isdir(path) and not os.path.islink(path):
         os.rmdir(path)
     elif os.path.lexists(path):

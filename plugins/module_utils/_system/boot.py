@@ -30,7 +30,7 @@ def is_virtual_machine() -> bool:
 
 
 def installed_kernels() -> list[str]:
-    """Oldest first."""
+    """Return the versions of the kernels in /boot, oldest first."""
     names = [name[len("vmlinuz-") :] for name in files.list_folder("/boot") if re.match(r"vmlinuz-\d", name)]
     kernels = [name for name in names if "rescue" not in name]
     return sorted(kernels, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])

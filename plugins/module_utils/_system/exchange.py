@@ -9,7 +9,7 @@ AT_WORKING_DIRECTORY, RENAME_EXCHANGE = -100, 2
 
 
 def exchange(one: str, other: str) -> bool:
-    """Return False if this system cannot."""
+    """Swap the two paths atomically. Return False if this system cannot."""
     call = getattr(ctypes.CDLL(None), "renameat2", None)
     here = AT_WORKING_DIRECTORY
     return call is not None and not call(here, os.fsencode(one), here, os.fsencode(other), RENAME_EXCHANGE)

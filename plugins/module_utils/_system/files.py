@@ -20,6 +20,7 @@ def read_text(path: str) -> str:
 
 
 def read_bytes(path: str) -> bytes | None:
+    """Return the file's content, or None if it does not exist."""
     try:
         with open(path, "rb") as source:
             return source.read()
@@ -28,6 +29,7 @@ def read_bytes(path: str) -> bytes | None:
 
 
 def list_folder(path: str) -> list[str]:
+    """Return the sorted names in a folder, or none if it cannot be read."""
     try:
         return sorted(os.listdir(path))
     except OSError:
@@ -35,6 +37,7 @@ def list_folder(path: str) -> list[str]:
 
 
 def key_values(text: str) -> dict[str, str]:
+    """Parse `key=value` lines. Comments and the quotes around a value are dropped."""
     pairs = (line.split("=", 1) for line in text.splitlines() if "=" in line and not line.lstrip().startswith("#"))
     return {key.strip(): value.strip().strip('"') for key, value in pairs}
 
@@ -52,7 +55,10 @@ def digest_of(content: bytes | None) -> str:
 
 
 def make_folder(path: str, mode: int = 0o755) -> None:
-    """Whatever the umask: the runtime refuses a folder that others can write to."""
+    """Create a folder and its parents.
+
+    The mode does not depend on the umask, because the runtime refuses a folder that others can write to.
+    """
     if not os.path.isdir(path):
         make_folder(os.path.dirname(path))
         with contextlib.suppress(FileExistsError):
@@ -61,7 +67,10 @@ def make_folder(path: str, mode: int = 0o755) -> None:
 
 
 def scratch_name(path: str) -> str:
-    """Always the same, so that the next run reuses what a killed one left."""
+    """Return the temporary name beside a file.
+
+    It is always the same, so the next run replaces what a killed one left.
+    """
     return os.path.join(os.path.dirname(path), f".{os.path.basename(path)}.npuops-new")
 
 
@@ -99,7 +108,7 @@ def replacing(path: str, content: bytes, mode: int) -> Iterator[int]:
 
 
 def write(path: str, content: bytes, mode: int = 0o644) -> None:
-    """`mode` is for a new file. A symlink stays one."""
+    """Replace a file atomically. `mode` applies only to a new file, and a symlink is written through."""
     path = os.path.realpath(path)
     make_folder(os.path.dirname(path))
     with replacing(path, content, 0o600) as new:
@@ -120,6 +129,7 @@ def copy_extended_attributes(source: str, target: int) -> None:
 
 
 def write_if_different(path: str, text: str, mode: int = 0o644) -> bool:
+    """Write the file unless it has this text already. Return True if it was written."""
     if read_bytes(path) == text.encode():
         return False
     write(path, text.encode(), mode)
@@ -127,6 +137,7 @@ def write_if_different(path: str, text: str, mode: int = 0o644) -> bool:
 
 
 def remove(path: str) -> None:
+    """Delete a file, a symlink or a whole folder, if it exists."""
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     elif os.path.lexists(path):

@@ -42,7 +42,10 @@ def parse_menu(config: str) -> list[MenuEntry]:
 
 
 def default_entry(settings: str, config: str) -> str:
-    """The generated config is what GRUB reads. Without one the settings say, where the last assignment wins."""
+    """Return GRUB's default entry, or "saved".
+
+    GRUB reads the generated config. Without one, the last assignment in the settings counts.
+    """
     generated = [word for word in re.findall(rf"(?m)^\s*set default={WORD}", config) if "next_entry" not in word]
     assigned = re.findall(rf"(?m)^\s*(?:export\s+)?GRUB_DEFAULT={WORD}", settings)
     default = _unquoted((generated or assigned or ["0"])[-1])
@@ -50,6 +53,7 @@ def default_entry(settings: str, config: str) -> str:
 
 
 def _in_menu(menu: list[MenuEntry], choice: str) -> str:
+    """Return the kernel of the entry that a choice such as "1>2" names, or ""."""
     step, _arrow, rest = choice.partition(">")
     found = [entry for place, entry in enumerate(menu) if step in (str(place), *entry.names)]
     if not found:

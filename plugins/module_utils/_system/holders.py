@@ -41,10 +41,12 @@ class Holder:
 
 
 def holder(pid: int, chips: list[int]) -> Holder:
+    """Describe the process with this pid as a holder of these chips."""
     return Holder(pid, procfs.name(pid), chips, *procfs.container_of(files.read_text(f"/proc/{pid}/cgroup")))
 
 
 def is_our_query(found: Holder) -> bool:
+    """Return True if the holder is a vendor tool that we started."""
     # Reading the environment of a job that is stuck in the driver could hang, so the name is looked at first.
     return found.name in VENDOR_TOOLS and not found.container_id and QUERY_VARIABLE in procfs.environment(found.pid)
 
@@ -57,7 +59,7 @@ def _device_number(path: str) -> int | None:
 
 
 def _host_nodes() -> dict[int, str]:
-    """The path of each chip's and each vNPU's device node, by its number."""
+    """Return the path of each chip's and each vNPU's device node, by its number."""
     matches = {name: CHIP.match(f"/dev/{name}") for name in files.list_folder(DEVICES)}
     return {int(found.group(1)): f"{DEVICES}/{name}" for name, found in matches.items() if found}
 
@@ -99,7 +101,7 @@ def _numbers_given(pid: int) -> list[int]:
 
 
 def chips_given(pid: int) -> list[int]:
-    """The chips that a container's process has in its /dev, whole or as vNPUs, however they came there."""
+    """Return the chips that a container's process has in its /dev, whole or as vNPUs."""
     return chips_of(_numbers_given(pid))
 
 
@@ -108,14 +110,20 @@ def _driver_nodes(used: dict[str, str]) -> dict[str, str]:
 
 
 def _chips_held(pid: int, nodes: dict[str, str]) -> list[int]:
-    """npu-smi does not list a vNPU's processes, so a holder that can reach only vNPUs counts as using them."""
+    """Return the chips that a process is known to use.
+
+    npu-smi does not list a vNPU's processes, so a holder that can reach only vNPUs counts as using them.
+    """
     given = _numbers_given(pid)
     has_only_vnpus = all(number >= FIRST_VNPU for number in given)
     return chips_of(_numbers(nodes) + (given if has_only_vnpus else []))
 
 
 def find() -> list[Holder]:
-    """A job keeps only the manager device open, so most holders have no chips here. `_chips/usage.py` adds those."""
+    """Return every process that has one of the driver's device nodes open or mapped.
+
+    A job keeps only the manager device open, so most holders have no chips here. `_chips/usage.py` adds those.
+    """
     found = []
     for pid in procfs.pids():
         # Reading the maps of a job that is stuck in the driver could hang, and such a job has the manager open.

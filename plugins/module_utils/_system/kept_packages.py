@@ -14,7 +14,7 @@ from .records import PACKAGES
 
 @dataclass(frozen=True)
 class PackageRef:
-    """A package as a node knows it. One with no checksum stands for no package."""
+    """The name and checksum of a package. An instance with no checksum is false, and means no package."""
 
     name: str = ""
     sha256: str = ""
@@ -35,16 +35,18 @@ def _name(sha256: str) -> str:
 
 
 def integrity(sha256: str) -> seal.Integrity:
+    """Compare a kept package with its checksum."""
     folder = f"{PACKAGES}/{sha256}"
     return seal.verify_checksums(folder, seal.load(folder) or {_name(sha256): [sha256]})
 
 
 def intact_checksums() -> list[str]:
-    """The checksums of the packages that need not be sent again."""
+    """Return the checksums of the intact packages, which need not be uploaded again."""
     return [sha256 for sha256 in checksums() if not integrity(sha256).damaged]
 
 
 def reseal(sha256: str) -> None:
+    """Record the package's current size and times, so that later runs need not hash it."""
     folder = f"{PACKAGES}/{sha256}"
     seal.save(folder, seal.make(folder, [_name(sha256)]))
 
@@ -68,6 +70,7 @@ def keep(package: PackageRef) -> str:
 
 
 def _take_upload(package: PackageRef) -> None:
+    """Copy an upload into the kept packages, check its checksum, and move it into place in one step."""
     name, folder, scratch = package.name, os.path.dirname(path_of(package)), f"{PACKAGES}/.incoming"
     if not package.upload:
         raise AscendError(f"The node's copy of {name} is gone or damaged.", "Run again, which uploads it again.")

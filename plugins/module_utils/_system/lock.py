@@ -36,12 +36,12 @@ def _held(path: str, shared: bool) -> Iterator[None]:
 
 
 def locked(shared: bool = False) -> ContextManager[None]:
-    """Take the node's lock. A reader takes it shared, and so joins a change that an earlier run left going."""
+    """Take the node's lock. A reader takes it shared, and so waits for a change that an earlier run left running."""
     return _held(LOCK, shared)
 
 
 def resetting() -> ContextManager[None]:
-    """Keep our own queries away from the driver, which refuses a reset while it answers one."""
+    """Hold off our own queries during a reset, since the driver refuses a reset while it answers one."""
     return _held(RESET_LOCK, shared=False)
 
 
@@ -94,6 +94,7 @@ def _reply_of(change: Callable[[], Any]) -> Reply:
 
 
 def _detach() -> None:
+    """Separate this process from the SSH session, so that the session's end does not kill it."""
     os.setsid()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     os.chdir("/")

@@ -61,6 +61,7 @@ def verify(path: str) -> str:
 
 @contextlib.contextmanager
 def payload(path: str) -> Iterator[IO[bytes]]:
+    """Open the file at the start of its embedded tar archive."""
     with open(path, "rb") as source:
         source.seek(parse_header(source.read(MAX_HEADER), os.path.basename(path)).offset)
         yield source

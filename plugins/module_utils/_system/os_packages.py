@@ -29,7 +29,10 @@ TIMEOUT = 1800
 
 
 def manager() -> str:
-    """Probed, because distributions' names mislead. Where both are installed, the one with a filled database counts."""
+    """Return "apt", "dnf", "yum" or "".
+
+    The programs are looked for, because distributions' names mislead. apt counts only if dpkg's database is not empty.
+    """
     rpm_tool = next((name for name in ("dnf", "yum") if process.which(name)), "")
     has_debs = os.path.isfile("/var/lib/dpkg/status") and os.path.getsize("/var/lib/dpkg/status") > 0
     return "apt" if has_debs and process.which("apt-get") else rpm_tool
@@ -40,13 +43,13 @@ def headers_package(tool: str, kernel: str) -> str:
 
 
 def compiler_of(kernel_config: str) -> str:
-    """The versioned compiler that a kernel's Makefile calls, such as gcc-12; empty if it calls plain gcc."""
+    """Return the versioned compiler that built a kernel, such as gcc-12, or "" if it was plain gcc."""
     named = re.search(r'(?m)^CONFIG_CC_VERSION_TEXT="(?:\S+-)?(gcc-\d+) ', kernel_config)
     return named.group(1) if named else ""
 
 
 def missing(kernel: str) -> list[str]:
-    """What it would take to build modules for that kernel."""
+    """Return the OS packages that must be installed to build modules for this kernel."""
     tool = manager()
     packages = [package for program, package in TOOLS.items() if not process.which(program)]
     config = files.read_text(f"/boot/config-{kernel}") or files.read_text(f"/lib/modules/{kernel}/build/.config")
@@ -66,7 +69,10 @@ def missing(kernel: str) -> list[str]:
 
 @contextlib.contextmanager
 def _apt(package_files: list[str], fresh_lists: bool) -> Iterator[list[str]]:
-    """apt-get with lists of its own, from these files or from the node's repositories."""
+    """Yield an apt-get command.
+
+    With `package_files` or `fresh_lists` it uses temporary package lists, and leaves the node's alone.
+    """
     if not package_files and not fresh_lists:
         yield APT
         return
@@ -116,7 +122,7 @@ def _with_apt(packages: list[str], package_files: list[str], dry_run: bool) -> p
 
 @contextlib.contextmanager
 def _rpm_sources(package_files: list[str]) -> Iterator[list[str]]:
-    """The options that make dnf use these files alone, as a repository; none for the node's own repositories."""
+    """Yield the options that make dnf use only these files, as a repository. With no files, yield none."""
     if not package_files:
         yield []
         return
@@ -132,7 +138,7 @@ def _rpm_sources(package_files: list[str]) -> Iterator[list[str]]:
 
 
 def downgraded(transaction: str) -> list[str]:
-    """The packages under that heading of dnf's plan. A long name has a line of its own."""
+    """Return the packages that dnf's plan would downgrade. In that plan, a long name has a line of its own."""
     section = re.search(r"(?m)^Downgrading:\n((?: .*\n)+)", transaction)
     return re.findall(r"(?m)^ (\S+)", section.group(1)) if section else []
 
@@ -168,7 +174,10 @@ def _with_rpm(
 
 
 def install(packages: list[str], package_files: list[str], kernel: str, dry_run: bool = False) -> None:
-    """From `files` if there are any, else from the node's repositories. Unless `really`, only see that it would work."""
+    """Install OS packages from `package_files` or, if there are none, from the node's repositories.
+
+    With `dry_run`, only raise the error that the install would meet.
+    """
     if not packages:
         return
     tool = manager()
@@ -193,6 +202,7 @@ def install(packages: list[str], package_files: list[str], kernel: str, dry_run:
 
 
 def platform() -> str:
+    """Return a name such as ubuntu-22.04-aarch64, under which the packages folder has this node's OS packages."""
     release = files.key_values(files.read_text("/etc/os-release"))
     return re.sub(
         r"[^a-z0-9._-]",

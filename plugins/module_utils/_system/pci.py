@@ -53,17 +53,19 @@ def full_address(text: str) -> str:
 
 
 def attribute(address: str, name: str, devices: str = DEVICES) -> str:
+    """Return a PCI function's sysfs attribute, in lower case and without its 0x."""
     return files.read_text(f"{devices}/{address}/{name}").strip().lower().replace("0x", "", 1)
 
 
 def has_port(function: PciFunction) -> bool:
-    """Whether the chip has a RoCE port that we can manage."""
+    """Return True if the chip has a RoCE port that we can manage."""
     if function.family == "910b" and attribute(function.address, "subsystem_device") == CARD_WITHOUT_PORT:
         return False
     return function.family in FAMILIES_WITH_NETWORK
 
 
 def scan(devices: str = DEVICES) -> list[PciFunction]:
+    """Return the Ascend chips' PCI functions. A host's virtual functions are left out."""
     found = []
     for address in files.list_folder(devices):
         vendor = attribute(address, "vendor", devices)

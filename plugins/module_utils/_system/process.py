@@ -36,6 +36,7 @@ class CommandResult:
 
 
 def tail(text: str, lines: int = 8) -> str:
+    """Return the last lines of a text, each cut to a length that fits a message."""
     return "\n".join(line[:300] for line in text.strip().splitlines()[-lines:])
 
 
@@ -50,7 +51,10 @@ def which(program: str) -> str | None:
 def run(
     argv: list[str], timeout: float = 60, env: dict[str, str] | None = None, cwd: str = "/", answers: str = ""
 ) -> CommandResult:
-    """`answers` is all that it can read from its standard input, and must be short."""
+    """Run a program and return its result, whatever its exit status.
+
+    `answers` is its whole standard input, and must be short.
+    """
     environment = {**os.environ, "PATH": search_path(), "LC_ALL": "C", **(env or {})}
     try:
         # run_command has no timeout, and waits for ever on a program that is stuck in the kernel.
@@ -80,6 +84,7 @@ def run(
 
 
 def _collect(child: subprocess.Popen[bytes], program: str, timeout: float) -> tuple[bytearray, bytearray]:
+    """Read the child's stdout and stderr until it ends. Raise an error if it exceeds the time or the output limit."""
     deadline = time.monotonic() + timeout
     outputs = (bytearray(), bytearray())
     with contextlib.ExitStack() as stack:
@@ -109,6 +114,7 @@ def _collect(child: subprocess.Popen[bytes], program: str, timeout: float) -> tu
 
 
 def must_run(argv: list[str], timeout: float = 60, env: dict[str, str] | None = None) -> str:
+    """Run a program and return its stdout. Raise an error if its exit status is not 0."""
     done = run(argv, timeout, env)
     if done.status:
         raise AscendError(f"`{' '.join(argv)}` exited with {done.status}: {tail(done.output)}", impact=Impact.UNKNOWN)

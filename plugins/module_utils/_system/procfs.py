@@ -27,6 +27,7 @@ def pids() -> list[int]:
 
 
 def link(path: str) -> str:
+    """Return a symlink's target, or "" if it cannot be read."""
     try:
         return os.readlink(path)
     except OSError:
@@ -47,7 +48,7 @@ def environment(pid: int) -> dict[str, str]:
 
 
 def option(argv: list[str], *flags: str) -> str:
-    """The last value of a flag, written as `--flag value` or `--flag=value`."""
+    """Return the last value of a flag that is written as `--flag value` or `--flag=value`."""
     found = ""
     for word, following in zip(argv, [*argv[1:], ""]):
         flag, equals, value = word.partition("=")
@@ -73,7 +74,10 @@ def is_started_by_root(pid: int) -> bool:
 
 
 def _is_in_container(pid: int) -> bool:
-    """A container may share the node's pids. A service may have mounts of its own, but it sees the node's files."""
+    """Return True if the process runs in a container, or if that cannot be ruled out.
+
+    No single test is enough: a container may share the node's pids, and a service may have mounts of its own.
+    """
     if not _shares(pid, "pid"):
         return True
     own, container = (container_of(files.read_text(f"{PROC}/{entry}/cgroup"))[1] for entry in ("self", pid))
@@ -107,7 +111,10 @@ def host_process(*names: str) -> int | None:
 
 
 def serves(pid: int, socket: str) -> bool:
-    """Return True if the process has this Unix socket open. Its peer would be systemd, where that made the socket."""
+    """Return True if the process has this Unix socket open.
+
+    Asking for the socket's peer would name systemd, where systemd created the socket.
+    """
     rows = (line.split(None, 7) for line in files.read_text(f"{PROC}/net/unix").splitlines())
     inodes = {row[6]: row[7] for row in rows if len(row) == 8}
     held = re.findall(r"socket:\[(\d+)\]", " ".join(open_files(pid).values()))
@@ -123,6 +130,7 @@ def started_at(pid: int) -> float:
 
 
 def service_of(pid: int) -> str:
+    """Return the systemd service that the process belongs to, or ""."""
     units = re.findall(
         r"^\d+:(?:name=systemd)?:.*/([^/\n]+\.service)(?:/.*)?$", files.read_text(f"{PROC}/{pid}/cgroup"), re.M
     )
@@ -130,7 +138,7 @@ def service_of(pid: int) -> str:
 
 
 def container_of(cgroups: str) -> tuple[str, str]:
-    """The Pod's UID and the container's id in /proc/PID/cgroup, under either cgroup driver."""
+    """Return the Pod's UID and the container's id from /proc/PID/cgroup, under either cgroup driver."""
     pod = re.search(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})", cgroups)
     container = re.search(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])", cgroups)
     pod_uid = pod.group(1).replace("_", "-") if pod else ""
@@ -139,7 +147,7 @@ def container_of(cgroups: str) -> tuple[str, str]:
 
 
 def containers() -> dict[str, int]:
-    """The first process of each container, of whatever engine, by the container's id."""
+    """Return the first process of each container, of any engine, by the container's id."""
     own = container_of(files.read_text(f"{PROC}/self/cgroup"))[1]
     own_mounts = link(f"{PROC}/self/ns/mnt")
     found = {}
@@ -152,25 +160,34 @@ def containers() -> dict[str, int]:
 
 
 def shim_runtimes() -> dict[str, str]:
-    """The OCI runtime of each sandbox, by its id. A shim works in its sandbox's bundle, where a file names the runtime."""
+    """Return the OCI runtime of each sandbox, by its id.
+
+    A shim works in its sandbox's bundle, where a file names the runtime.
+    """
     shims = [pid for pid in pids() if name(pid).startswith("containerd-shim") and is_host_process(pid)]
     return {os.path.basename(link(f"{PROC}/{pid}/cwd")): files.read_text(f"{PROC}/{pid}/cwd/runtime") for pid in shims}
 
 
 def folder_of(pid: int) -> str:
-    """A process whose first thread has ended shows its files only under the others."""
+    """Return the folder in /proc that shows the process's files.
+
+    If its first thread has ended, that is another thread's.
+    """
     threads = [] if link(f"{PROC}/{pid}/exe") else files.list_folder(f"{PROC}/{pid}/task")
     return next((f"{PROC}/{pid}/task/{thread}" for thread in threads if thread != str(pid)), f"{PROC}/{pid}")
 
 
 def open_files(pid: int) -> dict[str, str]:
-    """The name of each file, by the link in /proc that leads to it."""
+    """Return the name of each open file, by the link in /proc that leads to it."""
     folder = f"{folder_of(pid)}/fd"
     return {f"{folder}/{number}": link(f"{folder}/{number}") for number in files.list_folder(folder)}
 
 
 def mapped_devices(pid: int) -> dict[str, str]:
-    """Like open_files, for device nodes that are mapped into memory. They stay in use after they have been closed."""
+    """Return the device nodes that are mapped into memory, as open_files does.
+
+    They stay in use after they are closed.
+    """
     maps = files.read_text(f"{folder_of(pid)}/maps")
     found = re.findall(r"(?m)^0*(\w+)-0*(\w+) .* (/dev/\S+)$", maps) if " /dev/" in maps else []
     return {f"{PROC}/{pid}/map_files/{start}-{end}": path for start, end, path in found}

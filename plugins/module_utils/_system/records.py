@@ -32,6 +32,7 @@ class Record(Generic[T]):
         return f"{FOLDER}/{self.name}.json"
 
     def find(self) -> T | None:
+        """Return the stored record, or None if there is no file."""
         content = files.read_bytes(self.path)
         if content is None:
             return None
@@ -49,7 +50,7 @@ class Record(Generic[T]):
             ) from error
 
     def load(self) -> T:
-        """Without a file, every field has its default."""
+        """Return the stored record. Without a file, every field has its default."""
         return self.find() or self.kind()
 
     def save(self, record: T | None) -> None:
@@ -62,6 +63,7 @@ class Record(Generic[T]):
 
     @contextlib.contextmanager
     def edited(self) -> Iterator[T]:
+        """Yield the record, and save it when the block ends without an error."""
         record = self.load()
         yield record
         self.save(record)

@@ -53,6 +53,7 @@ def _package(path: str, link: str) -> Element:
 
 
 def write(folder: str, paths: list[str]) -> None:
+    """Make `folder` a dnf repository of these .rpm files."""
     primary = Element("metadata", NAMESPACES, packages=str(len(paths)))
     for number, path in enumerate(paths):
         os.symlink(path, f"{folder}/{number}.rpm")

@@ -1,6 +1,7 @@
-"""Checksums of the files that we copy to a node, taken once they are safely on disk.
+"""A seal is the checksums of the files that we copy to a node, taken once they are safely on disk.
 
-Each is kept with its file's size and times. A file is hashed again only if those differ, so a quiet run reads none.
+Each is kept with a stamp: its file's size and times. A file is hashed again only if its stamp differs, so a run that
+changes nothing reads none.
 """
 
 from __future__ import annotations
@@ -26,12 +27,13 @@ class Integrity:
 
 
 def stamp_of(path: str) -> list[int]:
-    """No program can set the time of the last change, so it shows any write."""
+    """Return the file's size, mtime and ctime. No program can set the ctime, so it shows any write."""
     found = os.stat(path)
     return [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
 def make(folder: str, names: Iterable[str]) -> Seal:
+    """Sync the folder to disk, and return a seal of these files."""
     paths = {name: os.path.join(folder, name) for name in names}
     for path in (*paths.values(), *(below for below, _folders, _names in os.walk(folder))):
         files.sync(path)
@@ -39,6 +41,7 @@ def make(folder: str, names: Iterable[str]) -> Seal:
 
 
 def verify_checksums(folder: str, seal: Seal, hash_all: bool = False) -> Integrity:
+    """Compare the files with the seal. Unless `hash_all` is set, a file whose stamp is unchanged is not read."""
     damaged, is_stale = [], False
     for name, (checksum, *stamp) in seal.items():
         path = os.path.join(folder, name)
@@ -57,7 +60,7 @@ def save(folder: str, seal: Seal) -> None:
 
 
 def load(folder: str) -> Seal:
-    """Empty if there is none that this release can read. It is only a short cut, which can be made again."""
+    """Return the folder's seal, or an empty one if it cannot be read. A seal can always be made again."""
     try:
         saved = json.loads(files.read_text(f"{folder}/{FILE}"))
         return dict(saved["files"]) if saved["format"] == FORMAT else {}

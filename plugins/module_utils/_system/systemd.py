@@ -54,16 +54,17 @@ def _link(unit: str) -> str:
 
 
 def is_installed(unit: str, text: str | None = None) -> bool:
-    """Whether the unit is enabled and, if `text` is given, reads so."""
+    """Return True if the unit is enabled and, if `text` is given, has that text."""
     if not os.path.exists(_link(unit)):
         return False
     return text is None or text == files.read_text(f"{UNITS}/{unit}")
 
 
 def install(unit: str, text: str) -> None:
-    """systemd is never reloaded, which can cost running containers their devices.
+    """Write a unit and enable it, without reloading systemd.
 
-    It reads a new unit when that is first used, and a changed one at the next boot.
+    A reload can take devices from running containers. systemd reads a new unit when it is first used, and a changed one
+    at the next boot.
     """
     if os.path.realpath(f"{UNITS}/{unit}") == os.devnull:
         raise AscendError(
@@ -84,6 +85,7 @@ def install(unit: str, text: str) -> None:
 
 
 def uninstall(unit: str) -> None:
+    """Stop the unit, and delete its file and its link."""
     if os.path.exists(f"{UNITS}/{unit}"):
         process.run(["systemctl", "stop", unit])
         if show(unit, "ActiveState")["ActiveState"] not in ("inactive", "failed"):
@@ -98,7 +100,10 @@ def uninstall(unit: str) -> None:
 
 
 def journal(unit: str, since: float) -> list[str]:
-    """Empty if it cannot be read in time: it only explains a failure, and must not hold up the rollback."""
+    """Return the unit's log lines since that time, or none if they cannot be read quickly.
+
+    The log only explains a failure, and must not hold up the rollback.
+    """
     argv = ["journalctl", "--quiet", "--output=cat", "--lines=400", f"--since=@{since:.6f}", f"--unit={unit}"]
     with contextlib.suppress(AscendError):
         process.run(["journalctl", "--sync"], 10)
