@@ -41,7 +41,7 @@ def test_checking_a_node_loads_no_code_that_installs():
     assert "verification" in loaded
     assert not loaded & {"install", "runtime_install", "installer", "os_packages", "rpm_repository", "makeself"}
     # An engine's config is read only on a node that has chosen it.
-    assert not loaded & {"reading", "toml_reader", "pending"}
+    assert not loaded & {"reading", "config", "toml_reader", "pending"}
 
 
 def outside_the_engines_folders(pattern):

@@ -16,8 +16,9 @@ from ..._system import files, process, procfs, systemd
 from ..wanted import WantedHandler
 from . import config, containers, pending, state
 from . import daemon as docker_daemon
-from .config import DEFAULT, RUNTIMES, DockerEditRecord, Settings
+from .config import DockerEditRecord
 from .daemon import Dockerd
+from .flags import DEFAULT, RUNTIMES, Settings
 
 RELOAD_SECONDS = 20
 REFUSAL = r"Error (reloading configuration|reconfiguring the daemon)|unable to configure the Docker daemon"

@@ -7,13 +7,12 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Dict
+from typing import Any
 
 from ..._base.errors import AscendError
 from ..wanted import WantedHandler
+from .flags import DEFAULT, RUNTIMES, Settings
 
-Settings = Dict[str, Any]
-RUNTIMES, DEFAULT = "runtimes", "default-runtime"
 MAX_BYTES = 1 << 20
 
 
@@ -148,13 +147,3 @@ def for_reload(settings: Settings, by_flags: Settings) -> Settings:
     """A reload changes a setting only if the file names it, so leaving a key out would undo nothing."""
     named = {RUNTIMES: settings.get(RUNTIMES) or {}, DEFAULT: settings.get(DEFAULT) or "runc"}
     return {**settings, **{key: value for key, value in named.items() if key not in by_flags}}
-
-
-def from_flags(text: str) -> Settings:
-    """What a command line sets of our two keys. Docker refuses a file that has the same key."""
-    found: Settings = {}
-    for name, path in re.findall(r"--add-runtime[= ]+[\"']?([^=\s]+)=([^\s\"']+)", text):
-        found.setdefault(RUNTIMES, {})[name] = {"path": path}
-    for name in re.findall(r"--default-runtime[= ]+[\"']?([^\s\"']+)", text):
-        found[DEFAULT] = name
-    return found

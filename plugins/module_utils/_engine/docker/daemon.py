@@ -12,7 +12,7 @@ from typing import Any
 
 from ..._base.errors import AscendError, Impact, short_list
 from ..._system import process, procfs, systemd
-from .config import Settings, from_flags
+from .flags import Settings, from_flags
 
 DEFAULT_CONFIG = "/etc/docker/daemon.json"
 DEFAULT_SOCKET = "/var/run/docker.sock"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipaddress
 from typing import Any
 
-from .config import DEFAULT, RUNTIMES, Settings
+from .flags import DEFAULT, RUNTIMES, Settings
 
 # A reload applies these as well, and docker info does not show them.
 NOT_IN_INFO = (

@@ -12,8 +12,9 @@ from ..._base.errors import AscendError, Problem
 from ..._system import files, process, procfs
 from ..._system.records import Record
 from . import config, pending
-from .config import DEFAULT, RUNTIMES, DockerEditRecord, Settings
+from .config import DockerEditRecord
 from .daemon import Dockerd
+from .flags import DEFAULT, RUNTIMES, Settings, from_flags
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def _unit_text(unit: str) -> str:
 
 def flags(daemon: Dockerd) -> Settings:
     """Those of the running daemon, and those that its next start would have."""
-    return config.from_flags(f"{' '.join(daemon.argv)}\n{_unit_text(daemon.unit)}")
+    return from_flags(f"{' '.join(daemon.argv)}\n{_unit_text(daemon.unit)}")
 
 
 def _has_lost_access_control(daemon: Dockerd, name: str) -> bool:

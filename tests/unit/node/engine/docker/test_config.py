@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import config, pending
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.config import DockerEditRecord
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker.flags import from_flags
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from hypothesis import given
 from hypothesis import strategies as st
@@ -90,7 +91,7 @@ def test_our_runtime_stays_while_someone_elses_default_needs_it():
 
 
 def test_a_runtime_that_a_flag_gives_needs_no_edit():
-    flags = config.from_flags("dockerd --add-runtime=ascend=/opt/runtime --default-runtime 'ascend'")
+    flags = from_flags("dockerd --add-runtime=ascend=/opt/runtime --default-runtime 'ascend'")
     assert config.with_ours({}, WantedHandler("ascend", OURS["path"], True), DockerEditRecord("", None), flags) == (
         {},
         {},
