@@ -1,4 +1,4 @@
-"""Ask the running containerd what it serves. systemd calls a daemon active even when its CRI plugin has failed."""
+"""Ask a running engine through its CRI socket. systemd calls containerd active even when its CRI plugin has failed."""
 
 from __future__ import annotations
 
@@ -37,15 +37,18 @@ VERBOSE = b"\x08\x01"
 
 @dataclass(frozen=True)
 class Sandbox:
+    """A running Pod, as its engine sees it."""
+
     namespace: str
     name: str
     uid: str
     handler: str
-    # What it really runs under, which for the default handler depends on when it started.
+    # The runtime's program. For the default handler it depends on when the Pod started.
     binary: str
 
 
 def _ask(socket: str, method: str, message: bytes = b"", service: str = "RuntimeService") -> Message:
+    """Call a method of CRI v1, or of v1alpha2 on an older daemon."""
     try:
         return Message(grpc.call(socket, f"/runtime.v1.{service}/{method}", message))
     except NoAnswer:
@@ -53,7 +56,7 @@ def _ask(socket: str, method: str, message: bytes = b"", service: str = "Runtime
 
 
 def live_config(socket: str) -> dict[str, Any]:
-    """The CRI settings that the daemon runs with. Raises NoAnswer unless it is ready to run Pods."""
+    """Return the CRI settings that the daemon runs with. Raise NoAnswer unless it is ready to run Pods."""
     answer = _ask(socket, "Status", VERBOSE)
     conditions = answer.one(STATUS_RESPONSE_STATUS).each(RUNTIME_STATUS_CONDITIONS)
     if not any(entry.text(CONDITION_TYPE) == "RuntimeReady" and entry.number(CONDITION_STATUS) for entry in conditions):
@@ -63,22 +66,23 @@ def live_config(socket: str) -> dict[str, Any]:
 
 
 def version(socket: str) -> str:
-    """As the daemon words it, such as v1.7.27 or 1.6.20~ds1. Empty if it does not say."""
+    """Return the daemon's version, such as v1.7.27 or 1.6.20~ds1, or the empty string."""
     with contextlib.suppress(NoAnswer):
         return _ask(socket, "Version").text(VERSION_RESPONSE_RUNTIME_VERSION)
     return ""
 
 
 def cgroup_driver(socket: str) -> str:
-    """What containerd 2 tells a kubelet to use. Empty if it does not say."""
+    """Return the cgroup driver that containerd 2 tells a kubelet to use, or the empty string."""
     with contextlib.suppress(NoAnswer):
         linux = _ask(socket, "RuntimeConfig").each(RUNTIME_CONFIG_LINUX)
-        return ("cgroupfs" if linux[0].number(LINUX_CGROUP_DRIVER) == CGROUPFS else "systemd") if linux else ""
+        if linux:
+            return "cgroupfs" if linux[0].number(LINUX_CGROUP_DRIVER) == CGROUPFS else "systemd"
     return ""
 
 
 def plugin_failure(socket: str) -> str:
-    """Why the CRI plugin did not load; empty if it did, or if the daemon does not say."""
+    """Return why the CRI plugin did not load, or the empty string if it did or the daemon does not say."""
     with contextlib.suppress(NoAnswer):
         answer = Message(grpc.call(socket, "/containerd.services.introspection.v1.Introspection/Plugins"))
         plugins = [
@@ -102,7 +106,7 @@ def image_id(socket: str, name: str) -> str:
 
 
 def _sandboxes(socket: str) -> dict[str, Sandbox]:
-    """The running Pods' sandboxes, by id."""
+    """Return the running Pods' sandboxes, by id."""
     binaries, found = procfs.shim_runtimes(), {}
     for item in _ask(socket, "ListPodSandbox").each(LIST_ITEMS):
         if item.number(SANDBOX_STATE) == SANDBOX_READY:
@@ -122,7 +126,7 @@ def sandboxes(socket: str) -> list[Sandbox]:
 
 
 def pods_of_containers(socket: str) -> dict[str, str]:
-    """The Pod's UID for the id of each container and each sandbox."""
+    """Map the id of each container and each sandbox to its Pod's UID."""
     boxes = _sandboxes(socket)
     of_containers = {
         item.text(CONTAINER_ID): boxes[item.text(CONTAINER_SANDBOX_ID)].uid

@@ -48,7 +48,7 @@ def _request(method: str, message: bytes, namespace: str) -> bytes:
     )
 
 
-def _exactly(stream: IO[bytes], size: int) -> bytes:
+def _read_exactly(stream: IO[bytes], size: int) -> bytes:
     data = stream.read(size)
     if len(data) != size:
         raise NoAnswer("it closed the connection")
@@ -56,7 +56,7 @@ def _exactly(stream: IO[bytes], size: int) -> bytes:
 
 
 def call(path: str, method: str, message: bytes = b"", timeout: float = 10, namespace: str = "") -> bytes:
-    """containerd's own services need a `namespace`, and the CRI does not."""
+    """Send one request to the socket, and return the answer. Only containerd's own services need a `namespace`."""
     body = b""
     try:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -65,9 +65,9 @@ def call(path: str, method: str, message: bytes = b"", timeout: float = 10, name
             connection.sendall(_request(method, message, namespace))
             with connection.makefile("rb") as stream:
                 while True:
-                    length = int.from_bytes(_exactly(stream, 3), "big")
-                    kind, flags, _stream = struct.unpack(">BBI", _exactly(stream, 6))
-                    payload = _exactly(stream, length)
+                    length = int.from_bytes(_read_exactly(stream, 3), "big")
+                    kind, flags, _stream = struct.unpack(">BBI", _read_exactly(stream, 6))
+                    payload = _read_exactly(stream, length)
                     if kind == DATA:
                         body += payload
                     elif kind == SETTINGS and not flags & ACKNOWLEDGED:
@@ -83,7 +83,7 @@ def call(path: str, method: str, message: bytes = b"", timeout: float = 10, name
 
 
 def field(number: int, value: bytes) -> bytes:
-    """A length-delimited protobuf field, of less than 16 KiB."""
+    """Encode a length-delimited protobuf field of less than 16 KiB."""
     length = [len(value)] if len(value) < 128 else [len(value) & 127 | 128, len(value) >> 7]
     return bytes([number << 3 | LENGTH_DELIMITED, *length]) + value
 
@@ -123,6 +123,7 @@ class Message:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """Return the number at this offset, and the offset after it."""
     value = 0
     for offset, byte in enumerate(data[at : at + 10]):
         value |= (byte & 127) << 7 * offset

@@ -40,7 +40,7 @@ def _require_present(engine: Engine, names: list[str]) -> None:
             return
         time.sleep(0.3)
     raise AscendError(
-        f"The import ended well, but {engine.name} does not have {short_list(lacking)}.",
+        f"The import succeeded, but {engine.name} does not have {short_list(lacking)}.",
         "See the engine's log, and whether the archive is for this node's architecture.",
         Impact.UNKNOWN,
     )

@@ -1,4 +1,4 @@
-"""Device plugins look for the kubelet's pod-resources socket in its usual place, though it follows --root-dir."""
+"""Link the kubelet's pod-resources folder to its usual path. It follows --root-dir, and device plugins do not."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ LINK = Record("pod-resources", Link)
 
 
 def folder_to_link() -> str:
-    """The kubelet's own folder, if the usual place does not lead to it."""
+    """Return the kubelet's own folder if the usual path does not lead to it, or else the empty string."""
     pid = kubelet.find_pid()
     root = procfs.option(procfs.arguments(pid), "--root-dir") if pid else ""
     folder = os.path.join(procfs.link(f"{procfs.PROC}/{pid}/cwd"), root, "pod-resources")
@@ -34,13 +34,13 @@ def folder_to_link() -> str:
 
 @changes()
 def link() -> None:
-    """One link serves every plugin, ours or not, however the nodes' roots differ."""
+    """Link the usual path to the kubelet's folder. One link serves every plugin, however the nodes' roots differ."""
     target = folder_to_link()
     if not target:
         return
     # Before its root was moved, the kubelet had its socket here.
-    left = [] if os.path.islink(USUAL) else files.list_folder(USUAL)
-    if set(left) - {"kubelet.sock"}:
+    leftovers = [] if os.path.islink(USUAL) else files.list_folder(USUAL)
+    if set(leftovers) - {"kubelet.sock"}:
         raise AscendError(f"{USUAL} holds other files, and the kubelet has its own in {target}.", "Move them away.")
     LINK.save(Link(target))
     files.remove(USUAL)

@@ -36,7 +36,7 @@ def _with_unnamed(sandboxes: list[cri.Sandbox], pods: dict[str, str]) -> list[cr
 
 
 def _is_privileged(pid: int) -> bool:
-    """A privileged container has /sys writable and all of the host's devices. One that mounts the host's /dev has those too."""
+    """Return True if the container has /sys writable, as a privileged one does, or mounts the host's /dev."""
     mounts = files.read_text(f"{procfs.folder_of(pid)}/mountinfo")
     return bool(re.search(r"(?m)^(?:\S+ ){4}(?:/sys rw|/dev .* - devtmpfs )", mounts))
 

@@ -9,7 +9,7 @@ VENDOR_BINARY = "ascend-docker-runtime"
 
 @dataclass(frozen=True)
 class WantedHandler:
-    """Docker calls it a runtime."""
+    """A named OCI runtime in an engine's config. containerd calls it a handler, and Docker a runtime."""
 
     name: str
     binary: str

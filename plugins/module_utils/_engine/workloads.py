@@ -12,7 +12,7 @@ class Container:
     """A container that belongs to no Pod."""
 
     id: str
-    # Its short id, where its engine does not tell.
+    # Its short id, if no engine tells its name.
     name: str
     # The chips that it was given, whether or not it has them open.
     chips: list[int]
@@ -20,7 +20,7 @@ class Container:
     runtime: str = ""
     # Its engine is silent, so it may be a Pod's after all, or one that the user has said to ignore.
     is_unidentified: bool = False
-    # Where its engine tells no name, that of its first process. Unlike its id, that outlasts the container.
+    # The name of its first process, if no engine tells its own. Unlike the id, it is the same after a restart.
     program: str = ""
 
 

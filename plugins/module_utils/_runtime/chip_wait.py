@@ -77,7 +77,7 @@ def _read_unit(engine_units: list[str]) -> ChipWaitState:
 
 
 def read() -> ChipWaitState | None:
-    """Return None on a host that has no Docker."""
+    """Read the unit's state. Return None on a host that has no Docker."""
     engine_units = _engine_units()
     return _read_unit(engine_units) if engine_units else None
 

@@ -43,15 +43,16 @@ def renew() -> None:
 
 
 def install(tree: str) -> None:
+    """Write the mount unit for the next boot, and bind the driver now."""
     systemd.install(UNIT_NAME, UNIT.format(tree=tree.replace("%", "%%")))
-    # A mount that works may be under running Pods. Another is made here, since systemd may know an older unit.
+    # A mount that works stays, since Pods may use it. Otherwise we mount it ourselves: systemd may know an older unit.
     if not os.path.isdir(f"{driver_tree.USUAL}/lib64"):
         process.run(["umount", driver_tree.USUAL])
         files.make_folder(driver_tree.USUAL)
         process.must_run(["mount", "-o", "bind,ro", tree, driver_tree.USUAL])
         if not os.path.isdir(f"{driver_tree.USUAL}/lib64"):
             raise AscendError(
-                f"mount ended well, but {driver_tree.USUAL} has no lib64.",
+                f"mount succeeded, but {driver_tree.USUAL} has no lib64.",
                 f"See that {tree} has the driver.",
                 Impact.UNKNOWN,
             )

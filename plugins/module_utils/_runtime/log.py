@@ -19,7 +19,7 @@ class Refusal:
 
 
 def parse_refusals(log: str) -> list[Refusal]:
-    """The runtime's reasons, with their times. Its last line is usually cut before the cause, so all of them count."""
+    """Return each error in the log, with its time. A refusal's last line is usually cut before the cause, so all count."""
     found = []
     for stamp, text in re.findall(
         r"(?m)^\[ERROR\]\s+(\d{4}/\d\d/\d\d \d\d:\d\d:\d\d)\S*\s+(?:.*?\.go:\d+\s+)?(.*)", log

@@ -28,7 +28,7 @@ LOAD_DCMI = (
 class Violation:
     detail: str
     fix: str
-    # The first runtime version that does not mind.
+    # The first runtime version that accepts it.
     passes_from: str = ""
     path: str = ""
 
@@ -37,6 +37,7 @@ class Violation:
 
 
 def _with_parents(path: str) -> list[str]:
+    """List the parts of the path that exist, from / down."""
     parents = [] if path == "/" else _with_parents(os.path.dirname(path))
     return parents + ([path] if os.path.lexists(path) else [])
 
@@ -55,7 +56,7 @@ def _refused(path: str, fault: str, why: str, fix: str) -> Violation:
 
 
 def of_trusted(path: str, what: str) -> list[Violation]:
-    """The rules for a file that the runtime runs or reads, and for each folder above it."""
+    """Check a file that the runtime runs or reads, and each folder above it."""
     found = []
     why = f"on the way to {what}"
     for part in _with_parents(path):
@@ -69,7 +70,7 @@ def of_trusted(path: str, what: str) -> list[Violation]:
 
 
 def of_mounted(path: str) -> list[Violation]:
-    """For an entry of the mount list. One that does not exist is skipped by the runtime."""
+    """Check an entry of the mount list, and all that is in it. The runtime skips one that does not exist."""
     found = [violation for part in _with_parents(path) for violation in _link_or_writable(part, "for what it mounts")]
     for folder, folders, files in os.walk(path):
         for inside in (os.path.join(folder, name) for name in folders + files):
@@ -105,6 +106,7 @@ def of_mounted(path: str) -> list[Violation]:
 
 
 def of_runc(search_path: str) -> list[Violation]:
+    """Check the runc that the runtime finds on this PATH."""
     runc = shutil.which("docker-runc", path=search_path) or shutil.which("runc", path=search_path)
     if not runc:
         return [
@@ -117,7 +119,7 @@ def of_runc(search_path: str) -> list[Violation]:
 
 
 def of_libdcmi(library_path: str) -> list[Violation]:
-    """Loaded as the runtime loads it: by its bare name, in containerd's environment."""
+    """Check that libdcmi.so loads as the runtime loads it: by its bare name, in containerd's environment."""
     done = process.run([sys.executable, "-I", "-S", "-c", LOAD_DCMI], 30, {"LD_LIBRARY_PATH": library_path})
     if done.status:
         return [

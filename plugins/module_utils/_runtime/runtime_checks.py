@@ -17,7 +17,7 @@ NEWER_RUNTIME = f"Put a newer one in the packages folder, set npu_runtime_versio
 
 
 def why_too_old(version: str, family: str) -> str:
-    """Why this runtime cannot serve these chips; empty if it can."""
+    """Return why this runtime cannot serve these chips, or the empty string."""
     floor = OLDEST_FOR_FAMILY.get(family)
     if floor and versions.is_version(version) and not versions.at_least(version, floor):
         return f"A {family} needs runtime {floor} or later, and {version} starts no Pod with a chip."
@@ -25,6 +25,7 @@ def why_too_old(version: str, family: str) -> str:
 
 
 def files(runtime: RuntimeState, wanted: str, family: str) -> Check:
+    """Check that the runtime is installed, whole, and of the wanted version."""
     if not runtime.version:
         return Check("runtime.files", FAIL, "ascend-docker-runtime is not installed.", RUN_SITE)
     if not runtime.intact:
@@ -39,6 +40,7 @@ def files(runtime: RuntimeState, wanted: str, family: str) -> Check:
 
 
 def paths(runtime: RuntimeState) -> Check:
+    """Check the rules by which the runtime refuses paths."""
     found = [violation for violation in runtime.violations if violation.applies_to(runtime.version)][:5]
     if found:
         return Check(
@@ -47,15 +49,17 @@ def paths(runtime: RuntimeState) -> Check:
     return Check("runtime.paths", PASS, "The runtime's path rules hold.")
 
 
+def _has_content(path: str) -> bool:
+    if "npu-smi" in path:
+        return os.path.isfile(path)
+    return os.path.isdir(path) and bool(os.listdir(path))
+
+
 def mounts(runtime: RuntimeState) -> Check:
-    """A Pod starts even when nothing on the list exists, and then has devices but no driver."""
+    """Check that Pods get the driver. They start even when nothing on the mount list exists."""
     lines = (runtime.mount_list or "").splitlines()
     unlisted = [path for path in NEEDED_MOUNTS if path not in lines]
-    absent = [
-        path
-        for path in NEEDED_MOUNTS
-        if not (os.path.isfile(path) if "npu-smi" in path else os.path.isdir(path) and os.listdir(path))
-    ]
+    absent = [path for path in NEEDED_MOUNTS if not _has_content(path)]
     if unlisted:
         return Check("runtime.mounts", FAIL, f"{MOUNT_LIST} lacks {short_list(unlisted)}.", RUN_SITE)
     if "" in lines:
@@ -73,7 +77,7 @@ def mounts(runtime: RuntimeState) -> Check:
 
 
 def docker_boot(wait: ChipWaitState, is_needed: bool) -> Check:
-    """Only warn unless it `is_needed`: Docker is the host's engine, and no unit that stages the driver holds it back."""
+    """Check that Docker waits for the chips at boot. It only warns unless the wait `is_needed`."""
     if not wait.problem:
         return Check("runtime.boot", PASS, f"At boot, Docker waits up to {wait.seconds} s for the chips.")
     detail = f"{CHIP_WAIT_UNIT} {wait.problem}. If Docker starts before the chips at boot, containers that need them stay down."
@@ -81,8 +85,8 @@ def docker_boot(wait: ChipWaitState, is_needed: bool) -> Check:
 
 
 def no_engine(why: str, has_cluster: bool) -> Check:
-    """For a node on which we configure no engine."""
+    """Warn that we configure no engine on this node, and say what is left for the user to do."""
     by_hand = "Give containers the chips with --device and the driver's mounts, as docs/docker.md shows."
     in_cluster = "For Pods, install ascend-docker-runtime, register it with the engine and deploy a device plugin yourself: see docs/docker.md."
-    detail = f"No runtime is set up and no container has proved the node, since {why}."
+    detail = f"No runtime is set up and no container has tested the node, since {why}."
     return Check("runtime.engine", WARN, detail, in_cluster if has_cluster else by_hand)

@@ -38,11 +38,11 @@ def _lay_out(folder: str, payload: str, final: str, version: str) -> None:
 
 
 def _swap(new: str, folder: str) -> None:
-    """A container that starts meanwhile finds a whole set of programs, old or new."""
+    """Put the new folder in place, so that a container which starts meanwhile finds a whole set of programs."""
     if not os.path.exists(folder):
         os.rename(new, folder)
     elif not exchange(new, folder):
-        # Without that call each file is still replaced in one step, and the version is written last.
+        # Without an atomic exchange each file is still replaced in one step, and the version is written last.
         for name in sorted(os.listdir(new), key=lambda name: name == INFO_FILE):
             if os.path.isfile(f"{new}/{name}"):
                 os.replace(f"{new}/{name}", f"{folder}/{name}")
@@ -55,6 +55,7 @@ def _programs_in(folder: str) -> list[str]:
 
 
 def _deploy(package: PackageRef, folder: str, version: str) -> None:
+    """Unpack the package beside the folder, record its checksums, and swap it in."""
     path = kept_packages.keep(package)
     scratch = files.scratch_name(folder)
     files.remove(scratch)
@@ -88,6 +89,7 @@ class MountList:
 
 @changes()
 def install(folder: str, version: str, package: PackageRef | None, mounts: MountList, driver_tree: str) -> None:
+    """Write the mount list. Deploy the `package` and bind the `driver_tree`, where one is given."""
     current = files.read_text(MOUNT_LIST) if os.path.isfile(MOUNT_LIST) else None
     if current not in (mounts.before, mounts.text):
         raise AscendError(f"{MOUNT_LIST} changed on the node during this run.", "Run again.")
@@ -111,6 +113,7 @@ def install(folder: str, version: str, package: PackageRef | None, mounts: Mount
 
 @changes()
 def remove(handler: str, had_our_plugin: bool, chosen_engine: str) -> None:
+    """Remove what we added. Programs and mount lines that were there before us stay."""
     record = RECORD.load()
     if record.folder and not record.was_there:
         for engine in ENGINES:
@@ -118,7 +121,9 @@ def remove(handler: str, had_our_plugin: bool, chosen_engine: str) -> None:
         files.remove(record.folder)
         files.remove_if_empty(os.path.dirname(record.folder))
     if RECORD.find():
-        our_lines = record.extra_mounts + ([] if record.list_was_there else record.package_mounts)
+        our_lines = list(record.extra_mounts)
+        if not record.list_was_there:
+            our_lines += record.package_mounts
         others = [line for line in files.read_text(MOUNT_LIST).splitlines() if line not in our_lines]
         if others:
             files.write_if_different(MOUNT_LIST, "\n".join(others))

@@ -72,15 +72,19 @@ class RuntimeState:
 
 
 def _find_folder(caller: RuntimeCaller | None) -> str:
+    """Return the folder that has the runtime or, if none has, the one where it should go."""
+    recorded = RECORD.load().folder
     in_use = [os.path.dirname(binary) for binary in caller.binaries] if caller else []
-    known = [RECORD.load().folder, *in_use, USUAL_FOLDER, FOLDER_WHEN_READ_ONLY]
-    existing = (folder for folder in known if folder and os.path.isfile(f"{folder}/{VENDOR_BINARY}"))
-    return str(
-        next(existing, known[0] or (FOLDER_WHEN_READ_ONLY if files.is_read_only("/usr/local") else USUAL_FOLDER))
-    )
+    for folder in (recorded, *in_use, USUAL_FOLDER, FOLDER_WHEN_READ_ONLY):
+        if folder and os.path.isfile(f"{folder}/{VENDOR_BINARY}"):
+            return folder
+    if recorded:
+        return recorded
+    return FOLDER_WHEN_READ_ONLY if files.is_read_only("/usr/local") else USUAL_FOLDER
 
 
 def violations(folder: str, mounts: list[str], caller: RuntimeCaller | None) -> list[Violation]:
+    """List what would make the runtime refuse to start a container."""
     environment = procfs.environment(caller.pid) if caller and caller.pid else {}
     found = rules.of_runc(environment.get("PATH", process.SYSTEM_PATH))
     for program in PROGRAMS:
@@ -115,6 +119,7 @@ def integrity(folder: str) -> seal.Integrity:
 
 
 def program_stamps(folder: str) -> list[list[int]]:
+    """Return the size and times of each program, which change with any write."""
     paths = (f"{folder}/{name}" for name in PROGRAMS)
     return [seal.stamp_of(path) for path in paths if os.path.exists(path)]
 
@@ -125,12 +130,15 @@ def read(caller: RuntimeCaller | None, wanted_folder: str = "", extra_mounts: tu
     info = files.key_values(files.read_text(f"{folder}/{INFO_FILE}"))
     present = [name for name in PROGRAMS if os.access(f"{folder}/{name}", os.X_OK)]
     found = integrity(folder)
-    recorded = record.version if record.folder == folder and present else ""
+    version = info.get("version", "").lstrip("v")
+    if present and not version:
+        recorded = record.version if record.folder == folder else ""
+        version = recorded or "unknown"
     listed = files.read_text(MOUNT_LIST) if os.path.isfile(MOUNT_LIST) else None
     entries = [line for line in (*STANDARD_MOUNTS, *(listed or "").splitlines(), *extra_mounts) if line.startswith("/")]
     return RuntimeState(
         folder=folder,
-        version=info.get("version", "").lstrip("v") or recorded or ("unknown" if present else ""),
+        version=version,
         intact=len(present) == len(PROGRAMS) and not found.damaged,
         needs_sealing=found.is_stale,
         has_checksums=record.seal is not None,

@@ -7,6 +7,7 @@ from .._core.host import Host
 
 
 def link(host: Host, unlinked: str) -> None:
+    """Link the usual pod-resources path to the kubelet's own folder, if the inspection found one that is `unlinked`."""
     if unlinked:
         if not host.check_mode:
             host.run(pod_resources.link)

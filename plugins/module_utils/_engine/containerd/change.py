@@ -27,6 +27,8 @@ TEMPLATES = ("config-v3.toml.tmpl", "config.toml.tmpl")
 
 @dataclass(frozen=True)
 class HandlerTarget:
+    """Which handler of which containerd is meant."""
+
     name: str
     # By default, those of the containerd that the kubelet uses.
     config: str | None
@@ -48,6 +50,8 @@ class ConfigFiles:
 
 @dataclass(frozen=True)
 class Trial:
+    """What containerd makes of edited copies of its files."""
+
     handlers: Handlers
     # The names of the other settings that the edit would change.
     side_effects: list[str]
@@ -79,7 +83,7 @@ def read(target: HandlerTarget, binary: str) -> ConfigFiles | None:
         return None
     containerd = _open(target)
     config = containerd.config
-    contents = config.files()
+    contents = config.loaded_files()
     templates = (os.path.join(os.path.dirname(config.path), name) for name in TEMPLATES)
     return ConfigFiles(
         state=containerd.state(),
@@ -94,6 +98,7 @@ def read(target: HandlerTarget, binary: str) -> ConfigFiles | None:
 
 @reads(secret=True)
 def trial(target: HandlerTarget, edits: dict[str, bytes | None]) -> Trial:
+    """Load edited copies of the files, and report what would change. The real files are not touched."""
     containerd = _open(target)
     after = containerd.config.dump_after(edits)
     side_effects = containerd.dump.differences(after, containerd.name)
@@ -102,7 +107,7 @@ def trial(target: HandlerTarget, edits: dict[str, bytes | None]) -> Trial:
 
 
 def _config_hazards(containerd: Containerd, daemon: Daemon) -> list[str]:
-    """If we saw what this very daemon loaded, compare with that. Otherwise ask the daemon."""
+    """List how the config differs from what the daemon loaded: by our record of this very daemon, or else by asking it."""
     known = containerd.record.load().baseline
     if known and known.daemon == daemon.identity():
         is_same = known.digest == containerd.dump.digest(containerd.name)
@@ -111,6 +116,7 @@ def _config_hazards(containerd: Containerd, daemon: Daemon) -> list[str]:
 
 
 def _hazards(containerd: Containerd) -> list[str]:
+    """List what a restart would do besides loading the handler."""
     daemon = containerd.daemon
     if daemon is None or not daemon.unit:
         raise AscendError("containerd is not run by a systemd service.", "Use restart: false and restart it yourself.")
@@ -133,10 +139,11 @@ def unsafe_restart(hazards: list[str]) -> AscendError:
 
 @changes(secret=True)
 def commit(target: HandlerTarget, change: FileChange, force: bool) -> None:
+    """Check again that the change is safe, then write the file and restart containerd if it must."""
     containerd = _open(target)
     name, daemon, config = containerd.name, containerd.daemon, containerd.config
     changed = [path for path, digest in change.based_on.items() if files.digest_of(read_file(path)) != digest]
-    changed += [path for path in config.files() if path not in change.based_on]
+    changed += [path for path in config.loaded_files() if path not in change.based_on]
     if changed:
         raise AscendError(f"{short_list(changed)} changed on the node while the edit was being prepared.", "Run again.")
     restart = target.restart and served_handlers(containerd.live).outline(name) != change.outline
@@ -166,7 +173,7 @@ def commit(target: HandlerTarget, change: FileChange, force: bool) -> None:
 
 
 def _would_stop_workloads(daemon: Daemon) -> bool:
-    """Work may have started since the run that was killed. A containerd that is down needs its restart in any case."""
+    """Return True if a restart would stop workloads. A containerd that is down needs its restart in any case."""
     if _health_problem(daemon, wait=False):
         return False
     running = containerd_daemon.find()
@@ -175,10 +182,12 @@ def _would_stop_workloads(daemon: Daemon) -> bool:
 
 @changes(secret=True)
 def finish_pending() -> None:
+    """Finish the change that a killed run left in the journal, or roll it back."""
     journal = JOURNAL.find()
     if journal is None or journal.daemon is None:
         return
     if read_file(journal.path) == journal.content and _loads_as_planned(journal):
+        # Workloads may have started since the run was killed.
         if _would_stop_workloads(journal.daemon):
             # The change then starts anew, with the usual refusal and its override.
             _roll_back(journal, restart=False)
@@ -199,6 +208,7 @@ def _write_or_remove(path: str, content: bytes | None) -> None:
 
 
 def _loads_as_planned(journal: Journal) -> bool:
+    """Return True if the files on disk give the planned handler, and all other settings as they were."""
     try:
         dump = Config(*journal.config).dump()
     except AscendError:
@@ -209,6 +219,7 @@ def _loads_as_planned(journal: Journal) -> bool:
 
 
 def _apply(journal: Journal) -> None:
+    """Write the file and restart the daemon, as the journal says. Roll back if either fails."""
     stored, record = Record(journal.record_name, HandlerRecord), replace(journal.record, edit=journal.edit)
     try:
         if journal.edit:
@@ -243,16 +254,18 @@ def _restart_or_roll_back(journal: Journal, daemon: Daemon) -> None:
     if problem:
         log = error_in_log(systemd.journal(daemon.unit, since))
         remaining = _roll_back(journal, restart=True)
-        left = f"but containerd is STILL NOT HEALTHY ({remaining})" if remaining else "and containerd is healthy again"
+        health = (
+            f"but containerd is STILL NOT HEALTHY ({remaining})" if remaining else "and containerd is healthy again"
+        )
         raise AscendError(
             f"containerd did not come up with the change: {problem}." + (f" Its log says: {log}" if log else ""),
             f"See journalctl -u {daemon.unit}.",
-            f"{journal.path} was restored, {left}.",
+            f"{journal.path} was restored, {health}.",
         )
 
 
 def _roll_back(journal: Journal, restart: bool) -> str:
-    """Put the file and our record back. Return what is remaining wrong after the restart, or the empty string."""
+    """Put the file and our record back. Return what is still wrong after the restart, or the empty string."""
     _write_or_remove(journal.path, journal.before)
     problem = _restart(journal.daemon) if restart and journal.daemon else ""
     Record(journal.record_name, HandlerRecord).save(None if journal.record == HandlerRecord() else journal.record)
@@ -281,6 +294,7 @@ def _restart(daemon: Daemon) -> str:
 
 
 def _health_problem(daemon: Daemon, wait: bool) -> str:
+    """Return why the daemon's CRI service is not ready, or the empty string."""
     deadline = time.monotonic() + (START_SECONDS if wait else 0)
     while True:
         try:

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..._base.errors import AscendError, Code
-from ..._system import files as system_files
-from ..._system import process
+from ..._system import files, process
 from . import toml_reader
 from .toml_reader import flatten, lookup
 
@@ -27,6 +26,7 @@ RUNC_V2 = "io.containerd.runc.v2"
 
 
 def redacted(text: str) -> str:
+    """Hide the passwords and tokens in a message of containerd."""
     return _SECRET.sub(lambda match: f"{match.group(1) or ''}***", text)
 
 
@@ -62,6 +62,8 @@ class Handlers:
 
 @dataclass(frozen=True)
 class ConfigDump:
+    """The effective settings, as `containerd config dump` prints them."""
+
     settings: dict[str, Any]
 
     @property
@@ -82,7 +84,7 @@ class ConfigDump:
         return Handlers(table.get("default_runtime_name", ""), table.get("runtimes", {}))
 
     def without_handler(self, name: str) -> dict[tuple[str, ...], Any]:
-        """Every setting but the imports, this handler's own, and the choice of the default handler."""
+        """Return every setting but the imports, this handler's own, and the choice of the default handler."""
         table = (*self.cri_path, "containerd")
         excluded = (("imports",), (*table, "runtimes", name), (*table, "default_runtime_name"))
         return {
@@ -92,15 +94,16 @@ class ConfigDump:
         }
 
     def digest(self, name: str) -> str:
-        return system_files.digest_of(json.dumps(sorted(self.without_handler(name).items())).encode())
+        return files.digest_of(json.dumps(sorted(self.without_handler(name).items())).encode())
 
     def differences(self, other: ConfigDump, name: str) -> list[str]:
-        """The names of the settings that differ. Their values stay out, since one may be a password."""
+        """List the names of the settings that differ. Their values stay out, since one may be a password."""
         before, after = self.without_handler(name), other.without_handler(name)
         return [toml_reader.dotted(path) for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
 
 
 def served_handlers(live: dict[str, Any]) -> Handlers:
+    """Read the handlers from the settings that a running daemon reports."""
     table = live.get("containerd") or {}
     runtimes = {
         name: {"runtime_type": entry.get("runtimeType"), "options": entry.get("options") or {}}
@@ -112,10 +115,12 @@ def served_handlers(live: dict[str, Any]) -> Handlers:
 def read_file(path: str) -> bytes | None:
     if os.path.isfile(path) and os.path.getsize(path) > MAX_FILE:
         raise AscendError(f"{path} is larger than {MAX_FILE >> 20} MiB.", "Check that this is containerd's config.")
-    return system_files.read_bytes(path)
+    return files.read_bytes(path)
 
 
 class Config:
+    """A config file, as one containerd binary loads it from one working folder."""
+
     def __init__(self, binary: str, path: str, folder: str = "/") -> None:
         self.binary = binary
         self.path = path
@@ -156,7 +161,7 @@ class Config:
             ) from error
 
     def import_patterns(self, path: str, content: bytes | None) -> list[str]:
-        """A file's imports, made absolute as this containerd does it."""
+        """Return a file's imports, made absolute as this containerd does it."""
         try:
             written = toml_reader.find_imports((content or b"").decode(errors="replace"))[0]
         except ValueError as error:
@@ -172,8 +177,8 @@ class Config:
 
         return [os.path.normpath(os.path.join(base(pattern), pattern)) for pattern in written]
 
-    def files(self, edits: dict[str, bytes | None] | None = None) -> dict[str, bytes | None]:
-        """Every file that is loaded, in the order of loading, as it would be after `edits`."""
+    def loaded_files(self, edits: dict[str, bytes | None] | None = None) -> dict[str, bytes | None]:
+        """Return every file that is loaded, in the order of loading, as it would be after `edits`."""
         edits = edits or {}
         loaded: dict[str, bytes | None] = {}
         waiting = [self.path]
@@ -191,7 +196,7 @@ class Config:
 
     def dump_after(self, edits: dict[str, bytes | None]) -> ConfigDump:
         """Load edited copies from a private folder, so that trying an edit changes nothing."""
-        loaded = self.files(edits)
+        loaded = self.loaded_files(edits)
         with tempfile.TemporaryDirectory(prefix="npuops-") as folder:
             copies = {path: f"{folder}/{number}.toml" for number, path in enumerate(loaded)}
             for path, content in loaded.items():
@@ -206,11 +211,14 @@ class Config:
 
 
 def _matches(pattern: str, edits: dict[str, bytes | None] | None = None) -> list[str]:
+    """List the files that an import's pattern matches, as they would be after `edits`."""
     if "*" not in pattern:
         return [pattern]
     # Unlike Python's, Go's glob also matches hidden files.
-    hidden = os.path.join(os.path.dirname(pattern), "." + os.path.basename(pattern))
-    found = {*glob.glob(pattern), *(glob.glob(hidden) if os.path.basename(pattern).startswith("*") else [])}
+    folder, name = os.path.split(pattern)
+    found = set(glob.glob(pattern))
+    if name.startswith("*"):
+        found.update(glob.glob(os.path.join(folder, f".{name}")))
     expression = re.escape(pattern).replace(r"\*", "[^/]*")
     for path, content in (edits or {}).items():
         if re.fullmatch(expression, path):

@@ -20,6 +20,8 @@ RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
 
 @dataclass(frozen=True)
 class Daemon:
+    """A running containerd."""
+
     pid: int
     socket: str
     binary: str
@@ -29,6 +31,7 @@ class Daemon:
     kubelet_cgroup_driver: str
 
     def identity(self) -> str:
+        """Return a text that changes whenever the daemon restarts."""
         return f"{procfs.boot_id()} {self.pid} {procfs.start_ticks(self.pid)}"
 
     def started_at(self) -> float:
@@ -72,10 +75,10 @@ def _describe(pid: int, path: str, kubelet_cgroup_driver: str) -> Daemon:
     binary = re.sub(r" \(deleted\)$", "", procfs.link(f"{procfs.PROC}/{pid}/exe"))
     folder = procfs.link(f"{procfs.PROC}/{pid}/cwd") or "/"
     config = procfs.option(procfs.arguments(pid), "--config", "-config", "-c")
-    # --data-dir may give the folder any name.
-    rancher = re.match(r"(.*/(?:k3s|rke2))/data/", binary) or (
-        path == RANCHER_SOCKET and re.match(r"(.*)/data/[^/]+/bin/", binary)
-    )
+    rancher = re.match(r"(.*/(?:k3s|rke2))/data/", binary)
+    if not rancher and path == RANCHER_SOCKET:
+        # --data-dir may give the folder any name.
+        rancher = re.match(r"(.*)/data/[^/]+/bin/", binary)
     if rancher:
         # k3s is one program under many names, and hides its containerd's arguments.
         binary = os.path.join(os.path.dirname(binary), "containerd")

@@ -1,4 +1,4 @@
-"""Would restarting containerd do more than load our handler?"""
+"""Find what a restart of containerd would do besides loading our handler. Each `of_` function lists such hazards."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ import re
 from typing import Any
 
 from ..._base.errors import short_list
-from ..._system import files as system_files
-from ..._system import procfs, systemd
+from ..._system import files, procfs, systemd
 from .. import cri, kubelet
 from .config import Config, ConfigDump
 from .daemon import RANCHER_SOCKET, Daemon
@@ -23,7 +22,7 @@ RANCHER_CONFIG = "/etc/rancher"
 
 
 def _dependent_units(daemon: Daemon) -> list[str]:
-    """A target runs nothing, and the kubelet has a rule of its own."""
+    """List the units that restart with containerd, but for targets, which run nothing, and the kubelet: see `of_kubelet`."""
     pid = kubelet.find_pid()
     kubelets_unit = procfs.service_of(pid) if pid else ""
     dependents = systemd.restarted_with(daemon.unit)
@@ -31,6 +30,7 @@ def _dependent_units(daemon: Daemon) -> list[str]:
 
 
 def of_unit(daemon: Daemon) -> list[str]:
+    """Check that systemd would restart the same command, and stop nothing else."""
     unit = systemd.show(daemon.unit, "KillMode", "MainPID", "ExecStart")
     found = []
     if unit["KillMode"] not in ("process", "none"):
@@ -49,7 +49,7 @@ def of_unit(daemon: Daemon) -> list[str]:
 
 
 def _restarted_kubelet(daemon: Daemon) -> int | None:
-    """k3s and RKE2 run containerd and the kubelet in one unit, and many other kubelets' units require containerd's."""
+    """Return the kubelet's pid if it restarts with containerd, as under k3s and RKE2 or with Requires=."""
     pid = kubelet.find_pid()
     if not (pid and daemon.unit):
         return None
@@ -58,7 +58,7 @@ def _restarted_kubelet(daemon: Daemon) -> int | None:
 
 
 def restarts_control_plane(daemon: Daemon) -> bool:
-    """Whether the restart is also one of a control plane."""
+    """Return True if containerd's unit also runs a k3s or RKE2 server."""
     pid = _restarted_kubelet(daemon)
     if pid is None:
         return False
@@ -66,7 +66,7 @@ def restarts_control_plane(daemon: Daemon) -> bool:
 
 
 def of_kubelet(daemon: Daemon) -> list[str]:
-    """Several releases of the kubelet end a Pod that has a device when they restart."""
+    """Check for Pods with a device, which several releases of the kubelet end when they restart."""
     if not _restarted_kubelet(daemon):
         return []
     granted = {grant.uid for grant in kubelet.checkpoint()}
@@ -81,14 +81,14 @@ def of_kubelet(daemon: Daemon) -> list[str]:
 def of_binary(daemon: Daemon) -> list[str]:
     running = f"{procfs.PROC}/{daemon.pid}/exe"
     if os.path.exists(daemon.binary) and (
-        os.path.samefile(running, daemon.binary) or system_files.sha256(running) == system_files.sha256(daemon.binary)
+        os.path.samefile(running, daemon.binary) or files.sha256(running) == files.sha256(daemon.binary)
     ):
         return []
     return [f"{daemon.binary} on disk is not the binary that is running"]
 
 
 def of_rancher_config(daemon: Daemon) -> list[str]:
-    """k3s and RKE2 load their own config when they restart, and do not tell what they run with."""
+    """Check that the config of k3s or RKE2 is older than the daemon. They do not tell what they run with."""
     if daemon.socket != RANCHER_SOCKET:
         return []
     names = ("config.yaml", "config.yaml.d/*.y*ml", "registries.yaml")
@@ -107,14 +107,15 @@ def moved_folders(settings: dict[str, Any], live: dict[str, Any]) -> list[tuple[
 
 
 def of_config(daemon: Daemon, config: Config, dump: ConfigDump, live: dict[str, Any], name: str) -> list[str]:
-    files = config.files()
+    """Check that the files hold no change that the daemon has not loaded, apart from our handler."""
+    loaded = config.loaded_files()
     # A folder changes when an imported file is deleted.
     folders = [
-        os.path.dirname(pattern) for path, content in files.items() for pattern in config.import_patterns(path, content)
+        os.path.dirname(pattern)
+        for path, content in loaded.items()
+        for pattern in config.import_patterns(path, content)
     ]
-    paths = [
-        system_files.nearest_existing(path) for path in (*files, *folders) if path in files or os.path.exists(path)
-    ]
+    paths = [files.nearest_existing(path) for path in (*loaded, *folders) if path in loaded or os.path.exists(path)]
     started = daemon.started_at() + CLOCK_SLACK
     newer = [path for path in paths if max(os.stat(path).st_ctime, os.lstat(path).st_ctime) > started]
     if not newer:
@@ -149,7 +150,7 @@ def _normalized(key: str) -> str:
 def compare(
     on_disk: dict[str, Any], live: dict[str, Any], prefix: tuple[str, ...]
 ) -> tuple[list[tuple[str, ...]], set[tuple[str, ...]]]:
-    """The settings that differ, and those that agree. The daemon spells in camelCase what the file has in snake_case."""
+    """Return the settings that differ, and those that agree. The daemon has camelCase where the file has snake_case."""
     reported = {_normalized(key): value for key, value in live.items()}
     differing, confirmed = [], set()
     if prefix[-1] in NAMED_TABLES:
@@ -162,9 +163,9 @@ def compare(
             continue
         running = reported[_normalized(key)]
         if isinstance(value, dict) and (running or prefix[-1] not in NAMED_TABLES):
-            below = compare(value, running or {}, (*prefix, key))
-            differing += below[0]
-            confirmed |= below[1]
+            differing_below, confirmed_below = compare(value, running or {}, (*prefix, key))
+            differing += differing_below
+            confirmed |= confirmed_below
         elif (value or None) == (running or None) or (not value and running == "podsandbox"):
             confirmed.add((*prefix, key))
         else:

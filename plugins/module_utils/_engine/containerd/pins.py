@@ -18,7 +18,7 @@ IMAGE_LABELS = 2
 
 
 def _labels(daemon: Daemon, name: str) -> dict[str, str] | None:
-    """Return None if containerd has no image of that name."""
+    """Return the image's labels, or None if containerd has no image of that name."""
     request = grpc.field(GET_REQUEST_NAME, name.encode())
     try:
         answer = grpc.call(daemon.socket, "/containerd.services.images.v1.Images/Get", request, namespace=NAMESPACE)
@@ -32,6 +32,7 @@ def _repository(name: str) -> str:
 
 
 def read(daemon: Daemon, owner: Owner, names: list[str]) -> Pins:
+    """Find the wanted images that have no pin, and our pins on tags that another has replaced."""
     found = {name: _labels(daemon, name) for name in names}
     present = {name: labels for name, labels in found.items() if labels is not None}
     repositories = {_repository(name) for name in present}
@@ -43,11 +44,11 @@ def read(daemon: Daemon, owner: Owner, names: list[str]) -> Pins:
 
 
 def _set_label(daemon: Daemon, name: str, value: str) -> None:
-    """An empty value takes the label off."""
+    """Set the image's pin label, and read it back. An empty value takes the label off."""
     process.must_run([*daemon.ctr, "images", "label", name, f"{LABEL}={value}"])
     if (_labels(daemon, name) or {}).get(LABEL, "") != value:
         raise AscendError(
-            f"ctr ended well, but the pin of {name} has not changed.", "See containerd's log.", Impact.UNKNOWN
+            f"ctr succeeded, but the pin of {name} has not changed.", "See containerd's log.", Impact.UNKNOWN
         )
 
 

@@ -40,6 +40,8 @@ class ContainerdState:
 
 @dataclass(frozen=True)
 class Containerd:
+    """A config, what it adds up to, and the daemon that has loaded it, if one was asked."""
+
     # The handler that is asked about.
     name: str
     config: Config
@@ -54,15 +56,17 @@ class Containerd:
         return Record(f"handler-{self.name}-{of_file}", HandlerRecord)
 
     def _kubelet_cgroup_driver(self) -> str:
+        """Return the cgroup driver that the kubelet really uses, or the empty string."""
         if self.daemon is None:
             return ""
         stated, answered = self.daemon.kubelet_cgroup_driver, cri.cgroup_driver(self.daemon.socket)
-        # Asking the kubelet for its version takes a moment, so that is done only where it matters.
-        is_overruled = answered not in ("", stated or "cgroupfs") and kubelet.asks_for_cgroup_driver()
-        return answered if is_overruled else stated
+        # Asking the kubelet for its version takes a moment, so that is done only where the two differ.
+        if answered and answered != (stated or "cgroupfs") and kubelet.asks_for_cgroup_driver():
+            return answered
+        return stated
 
     def _version(self) -> str:
-        """That of the program's file. A daemon that still runs this very file answers sooner than the file starts."""
+        """Return the binary's version. If the daemon runs this very file, asking it is faster than starting the file."""
         found = None
         if self.daemon and procfs.link(f"{procfs.PROC}/{self.daemon.pid}/exe") == self.config.binary:
             found = re.match(VERSION, cri.version(self.daemon.socket))
@@ -72,11 +76,12 @@ class Containerd:
         handlers = self.dump.handlers
         shim_runtime = lookup(self.dump.settings, ("plugins", "io.containerd.runtime.v1.linux", "runtime")) or ""
 
-        def runs(name: str) -> str:
+        def binary_of(name: str) -> str:
             uses_old_shim = handlers.runtimes[name].get("runtime_type") == "io.containerd.runtime.v1.linux"
             return shim_runtime if uses_old_shim else handlers.binary(name)
 
         edit = self.record.load().edit
+        socket = self.daemon.socket if self.daemon else ""
         return ContainerdState(
             version=self._version(),
             config=self.config.path,
@@ -84,12 +89,10 @@ class Containerd:
             served=served_handlers(self.live) if self.daemon else None,
             kubelet_cgroup_driver=self._kubelet_cgroup_driver(),
             legacy_systemd_cgroup=bool(self.dump.cri.get("systemd_cgroup")),
-            taken_over=[name for name in handlers.runtimes if name == "runc" and VENDOR_BINARY in runs(name)],
+            taken_over=[name for name in handlers.runtimes if name == "runc" and VENDOR_BINARY in binary_of(name)],
             made_default=bool(edit and any(change.path[-1] == "default_runtime_name" for change in edit.changes)),
-            kubernetes_version=kubelet.version()
-            if self.daemon and self.daemon.socket == containerd_daemon.RANCHER_SOCKET
-            else "",
-            socket=self.daemon.socket if self.daemon else "",
+            kubernetes_version=kubelet.version() if socket == containerd_daemon.RANCHER_SOCKET else "",
+            socket=socket,
         )
 
 
@@ -115,7 +118,7 @@ def _daemon_reads(daemon: Daemon, path: str) -> bool:
 
 
 def running_containerd(name: str, path: str | None = None, program: str | None = None) -> Containerd:
-    """The containerd that the kubelet uses, which must be healthy."""
+    """Read the containerd that the kubelet uses. Raise unless it is healthy."""
     daemon = containerd_daemon.find()
     if path and not _daemon_reads(daemon, path):
         raise AscendError(
@@ -129,12 +132,12 @@ def running_containerd(name: str, path: str | None = None, program: str | None =
         why = redacted(cri.plugin_failure(daemon.socket)) or str(error)
         raise AscendError(
             f"containerd runs, but its CRI service on {daemon.socket} is not healthy: {why}.",
-            f"Repair that first: see journalctl -u {daemon.unit or 'containerd'}.",
+            f"Fix that first: see journalctl -u {daemon.unit or 'containerd'}.",
         ) from error
 
 
 def containerd_of_file(name: str, path: str | None, program: str | None) -> Containerd:
-    """A config file that needs no daemon, as in an image. A healthy daemon that does read the file is asked too."""
+    """Read a config file that needs no daemon, as in an image. A healthy daemon that does read it is asked too."""
     daemon = None
     if not (path and program) or kubelet.find_pid():
         with contextlib.suppress(AscendError):

@@ -29,6 +29,7 @@ def _text_of(string: re.Match[str]) -> str:
 
 
 def _descend(table: dict[str, Any], path: list[str]) -> dict[str, Any]:
+    """Return the table at this path, and create it if need be."""
     for name in path:
         below = table.setdefault(name, {})
         table = below[-1] if isinstance(below, list) and below else below
@@ -51,12 +52,14 @@ class _Reader:
 
     def skip(self) -> None:
         gap = _GAP.match(self.text, self.at)
-        self.at = gap.end() if gap else self.at
+        if gap:
+            self.at = gap.end()
 
     def take(self, symbol: str) -> bool:
         self.skip()
         present = self.text.startswith(symbol, self.at)
-        self.at += len(symbol) if present else 0
+        if present:
+            self.at += len(symbol)
         return present
 
     def problem(self) -> ValueError:
@@ -104,7 +107,9 @@ class _Reader:
         word = found.group()
         if _INTEGER.fullmatch(word):
             return int(word, 0 if word[1:2].isalpha() else 10)
-        return float(word) if _FLOAT.fullmatch(word) else {"true": True, "false": False}.get(word, word)
+        if _FLOAT.fullmatch(word):
+            return float(word)
+        return {"true": True, "false": False}.get(word, word)
 
     def assignment(self, table: dict[str, Any]) -> None:
         path = self.key()
@@ -135,7 +140,7 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def find_imports(text: str) -> tuple[list[str], int, int]:
-    """The top-level `imports`, and where its value starts and ends in the text."""
+    """Return the top-level `imports`, and where its value starts and ends in the text."""
     reader = _Reader(text)
     while not reader.is_done() and not reader.take("["):
         path = reader.key()
@@ -148,7 +153,7 @@ def find_imports(text: str) -> tuple[list[str], int, int]:
 
 
 def statement_end(text: str, start: int) -> int:
-    """Where the line ends that completes the header or assignment at `start`. Raises ValueError if it is neither."""
+    """Return the end of the last line of the header or assignment at `start`. Raise ValueError if it is neither."""
     reader = _Reader(text)
     reader.at = start
     if reader.take("[[") or reader.take("["):
@@ -159,13 +164,14 @@ def statement_end(text: str, start: int) -> int:
 
 
 def lookup(table: Any, path: tuple[str, ...]) -> Any:
-    """The value at a path of keys, or None."""
+    """Return the value at a path of keys, or None."""
     for name in path:
         table = table.get(name) if isinstance(table, dict) else None
     return table
 
 
 def flatten(table: dict[str, Any], prefix: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+    """Map the path of each key in these nested tables to its value."""
     leaves = {}
     for name, value in table.items():
         leaves.update(flatten(value, (*prefix, name)) if isinstance(value, dict) else {(*prefix, name): value})

@@ -26,14 +26,14 @@ REFUSAL = r"Error (reloading configuration|reconfiguring the daemon)|unable to c
 
 @dataclass(frozen=True)
 class ChangeSummary:
-    """Only our keys are in it, since the rest of the file may hold a password."""
+    """What changes in daemon.json. It has only our keys, since the rest of the file may hold a password."""
 
     path: str
     before: str
     after: str
     changed: bool
     reloaded: bool
-    # A runtime of that name that someone else added, and that stays.
+    # Someone else added a runtime of that name, so it stays.
     is_foreign: bool = False
 
 
@@ -45,28 +45,29 @@ class _Edit:
     settings: Settings
     content: bytes | None
     record: DockerEditRecord | None
-    outcome: ChangeSummary
-
-
-def _path_and_default(settings: Settings, name: str) -> tuple[str, bool]:
-    """The runtime's path, and whether it is the default."""
-    return config.path_of(settings, name), settings.get(DEFAULT) == name
+    summary: ChangeSummary
 
 
 def _is_served(daemon: Dockerd, settings: Settings, name: str) -> bool:
+    """Return True if the daemon agrees with these settings on the runtime's path, and on whether it is the default."""
     info = daemon.info()
-    return (pending.served_runtimes(info).get(name, ""), info.get("DefaultRuntime") == name) == _path_and_default(
-        settings, name
-    )
+    has_same_path = pending.served_runtimes(info).get(name, "") == config.path_of(settings, name)
+    is_default, should_be_default = info.get("DefaultRuntime") == name, settings.get(DEFAULT) == name
+    return has_same_path and is_default == should_be_default
 
 
 def _our_keys_as_text(settings: Settings, name: str) -> str:
+    lines = []
     path = config.path_of(settings, name)
-    lines = [f'"{RUNTIMES}": {json.dumps({name: {"path": path}})}'] * bool(path)
-    return "\n".join(lines + [f'"{DEFAULT}": {json.dumps(settings.get(DEFAULT))}'] * (DEFAULT in settings))
+    if path:
+        lines.append(f'"{RUNTIMES}": {json.dumps({name: {"path": path}})}')
+    if DEFAULT in settings:
+        lines.append(f'"{DEFAULT}": {json.dumps(settings[DEFAULT])}')
+    return "\n".join(lines)
 
 
 def _is_newer_than_daemon(daemon: Dockerd, record: DockerEditRecord | None, content: bytes | None) -> bool:
+    """Return True if someone else has written the file since the daemon last loaded it."""
     if content is None or (record and record.written == files.digest_of(content)):
         return False
     written = os.path.getmtime(daemon.config)
@@ -94,7 +95,7 @@ def _refuse_losing_access_control(daemon: Dockerd) -> None:
 
 
 def _validate(daemon: Dockerd, content: bytes) -> None:
-    """Docker can judge a file without loading it from version 23. An older one is harmless when it refuses a reload."""
+    """Let dockerd check the content, which it can from version 23. An older one refuses the reload, which is harmless."""
     program = f"{procfs.PROC}/{daemon.pid}/exe"
     if "--validate" not in process.run([program, "--help"]).output:
         return
@@ -112,30 +113,45 @@ def _refuse_while_in_use(daemon: Dockerd, name: str) -> None:
     if users:
         raise AscendError(
             f"The container {short_list(users)} runs under the {name} runtime, and could not be started again without it.",
-            "Let that end, and run again.",
+            "Wait until it has ended, and run again.",
         )
 
 
+def _edited(
+    daemon: Dockerd, wanted: WantedHandler, before: bytes | None, stored: DockerEditRecord | None
+) -> tuple[Settings, bytes | None, DockerEditRecord | None]:
+    """Return the settings, the file's content and our record, as they should be afterwards."""
+    old = config.parse(daemon.config, before)
+    is_as_we_left_it = not stored or files.digest_of(before) in (stored.written, files.digest_of(stored.original))
+
+    def content_of(new: Settings) -> bytes | None:
+        return before if new == old else config.render(new, before)
+
+    if wanted.present:
+        known = stored or DockerEditRecord(daemon.config, before)
+        new, record_changes = config.with_ours(old, wanted, known, daemon.flags)
+        content = content_of(new)
+        if not stored and not record_changes:
+            return new, content, None
+        written = files.digest_of(content) if is_as_we_left_it else ""
+        return new, content, replace(known, written=written, **record_changes)
+    if not stored:
+        return old, before, None
+    if is_as_we_left_it and stored.written:
+        return config.parse(daemon.config, stored.original), stored.original, None
+    new = config.without_ours(old, wanted.name, stored)
+    return new, content_of(new), None
+
+
 def _prepare_edit(wanted: WantedHandler, force: bool) -> _Edit:
+    """Work out the edit, and raise if it or the reload would not be safe. Nothing is changed."""
     require_root("Configuring Docker")
     daemon, name = docker_daemon.find(), wanted.name
     if wanted.present:
         daemon.refuse_snap()
     before, stored, by_flags = files.read_bytes(daemon.config), state.record_of(name).find(), state.flags(daemon)
     old = config.parse(daemon.config, before)
-    known = stored or DockerEditRecord(daemon.config, before)
-    is_as_we_left_it = not stored or files.digest_of(before) in (stored.written, files.digest_of(stored.original))
-    record = None
-    if wanted.present:
-        new, record_changes = config.with_ours(old, wanted, known, daemon.flags)
-        content = before if new == old else config.render(new, before)
-        if stored or record_changes:
-            record = replace(known, written=files.digest_of(content) if is_as_we_left_it else "", **record_changes)
-    elif stored and is_as_we_left_it and stored.written:
-        new, content = config.parse(daemon.config, stored.original), stored.original
-    else:
-        new = config.without_ours(old, name, stored) if stored else old
-        content = before if new == old else config.render(new, before)
+    new, content, record = _edited(daemon, wanted, before, stored)
     running = {**new, **daemon.flags}
     reloads = bool(wanted.present or stored) and not _is_served(daemon, running, name)
     if content != before or reloads:
@@ -152,10 +168,10 @@ def _prepare_edit(wanted: WantedHandler, force: bool) -> _Edit:
         if others and not force:
             raise AscendError(
                 f"Reloading Docker would also load someone else's pending change of {daemon.config}: {short_list(others)}.",
-                "Settle that and run systemctl reload docker, or accept it with force_reload (npu_runtime_force_restart).",
+                "Review that change and run systemctl reload docker, or accept it with force_reload (npu_runtime_force_restart).",
             )
     is_foreign = not wanted.present and bool(config.path_of(new, name))
-    outcome = ChangeSummary(
+    summary = ChangeSummary(
         daemon.config,
         _our_keys_as_text(old, name),
         _our_keys_as_text(new, name),
@@ -163,12 +179,12 @@ def _prepare_edit(wanted: WantedHandler, force: bool) -> _Edit:
         reloads,
         is_foreign,
     )
-    return _Edit(daemon, by_flags, before, new, content, record, outcome)
+    return _Edit(daemon, by_flags, before, new, content, record, summary)
 
 
 @reads()
 def dry_run(wanted: WantedHandler, force: bool) -> ChangeSummary:
-    return _prepare_edit(wanted, force).outcome
+    return _prepare_edit(wanted, force).summary
 
 
 def _write_or_remove(path: str, content: bytes | None) -> None:
@@ -179,7 +195,7 @@ def _write_or_remove(path: str, content: bytes | None) -> None:
 
 
 def _reload(edit: _Edit, settings: Settings, name: str) -> str:
-    """Load these settings. The command succeeds even if they are refused, so return what the daemon makes of them."""
+    """Load these settings. Return why the daemon refused them, or the empty string. The command succeeds either way."""
     daemon, since = edit.daemon, time.time()
     _write_or_remove(daemon.config, config.render(config.for_reload(settings, edit.by_flags), edit.before))
     if daemon.unit and systemd.show(daemon.unit, "CanReload")["CanReload"] == "yes":
@@ -188,11 +204,12 @@ def _reload(edit: _Edit, settings: Settings, name: str) -> str:
         os.kill(daemon.pid, signal.SIGHUP)
     running = {**settings, **daemon.flags}
     while not _is_served(daemon, running, name):
-        refusals = [
-            line for line in (systemd.journal(daemon.unit, since) if daemon.unit else []) if re.search(REFUSAL, line)
-        ]
+        log = systemd.journal(daemon.unit, since) if daemon.unit else []
+        refusals = [line for line in log if re.search(REFUSAL, line)]
         if refusals:
-            return re.sub(r"://[^/\s]*@", "://", refusals[0].partition("msg=")[2].strip('"') or refusals[0])[:400]
+            message = refusals[0].partition("msg=")[2].strip('"') or refusals[0]
+            # A URL in it may have a password.
+            return re.sub(r"://[^/\s]*@", "://", message)[:400]
         if time.time() > since + RELOAD_SECONDS:
             return f"after {RELOAD_SECONDS} s docker info does not show it"
         time.sleep(0.2)
@@ -203,14 +220,14 @@ def _reload(edit: _Edit, settings: Settings, name: str) -> str:
 def converge(wanted: WantedHandler, force: bool) -> ChangeSummary:
     edit, stored = _prepare_edit(wanted, force), state.record_of(wanted.name)
     path, earlier = edit.daemon.config, stored.find()
-    if wanted.present and edit.outcome.changed and not os.access(wanted.binary, os.X_OK):
+    if wanted.present and edit.summary.changed and not os.access(wanted.binary, os.X_OK):
         raise AscendError(
             f"{wanted.binary} is not an executable file on the node.", "Install the runtime first, or correct binary."
         )
     try:
         if edit.record:
             stored.save(edit.record)
-        refusal = _reload(edit, edit.settings, wanted.name) if edit.outcome.reloaded else ""
+        refusal = _reload(edit, edit.settings, wanted.name) if edit.summary.reloaded else ""
         if refusal:
             raise AscendError(
                 f"Docker did not take the change: {refusal.rstrip('.')}.",
@@ -223,4 +240,4 @@ def converge(wanted: WantedHandler, force: bool) -> ChangeSummary:
         stored.save(earlier)
         raise
     stored.save(edit.record)
-    return edit.outcome
+    return edit.summary

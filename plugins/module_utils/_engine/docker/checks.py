@@ -27,11 +27,10 @@ def runtime(docker: DockerState, name: str, binary: str, has_cluster: bool) -> l
         served = Check("docker.runtime", FAIL, NEEDS_DEFAULT.format(name=name), f"{OPT_IN} Then run {commands.SITE}.")
     else:
         served = Check("docker.runtime", PASS, f"Docker {docker.version} serves {name}.")
+    would_lose_default = has_cluster and docker.served_default == name and docker.default_on_disk != name
     if docker.problem:
         stored = Check("docker.config", FAIL, docker.problem.detail, docker.problem.fix)
-    elif docker.on_disk.get(name) != binary or (
-        docker.served_default == name and docker.default_on_disk != name and has_cluster
-    ):
+    elif docker.on_disk.get(name) != binary or would_lose_default:
         stored = Check(
             "docker.config",
             FAIL,

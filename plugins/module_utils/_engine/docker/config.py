@@ -32,7 +32,7 @@ class DockerEditRecord:
 
 
 def _merge_repeated_keys(pairs: list[tuple[str, Any]]) -> Settings:
-    """Of a repeated key Docker takes the last value, but it merges two objects."""
+    """Build an object as Docker does: of a repeated key it takes the last value, but it merges two objects."""
     found: Settings = {}
     for key, value in pairs:
         are_objects = isinstance(found.get(key), dict) and isinstance(value, dict)
@@ -41,7 +41,7 @@ def _merge_repeated_keys(pairs: list[tuple[str, Any]]) -> Settings:
 
 
 def _finite_number(text: str) -> float:
-    """Python reads numbers that Docker refuses."""
+    """Read a number, and refuse those that Python reads and Docker does not."""
     if not math.isfinite(float(text)):
         raise ValueError("a number is too large, or is NaN")
     return float(text)
@@ -67,7 +67,7 @@ def _text(content: bytes | None) -> str:
 
 
 def parse(path: str, content: bytes | None) -> Settings:
-    """An error never quotes the file, which may hold a proxy's password."""
+    """Read the file's content. An error never quotes it, since it may hold a proxy's password."""
     if content and len(content) > MAX_BYTES:
         raise AscendError(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is Docker's config.")
     try:
@@ -92,24 +92,26 @@ def parse(path: str, content: bytes | None) -> Settings:
 
 
 def render(settings: Settings, like: bytes | None) -> bytes:
-    """It keeps the file's order, indent and line ends."""
+    """Write the settings as JSON, with the indent and the line ends of `like`."""
     indent = re.search(rb'\n([ \t]+)"', like or b"")
     text = json.dumps(settings, indent=indent.group(1).decode() if indent else 2, ensure_ascii=False) + "\n"
     return (text.replace("\n", "\r\n") if b"\r\n" in (like or b"") else text).encode()
 
 
 def path_of(settings: Settings, name: str) -> str:
+    """Return the path of this runtime's program, or the empty string."""
     return str((settings.get(RUNTIMES) or {}).get(name, {}).get("path", ""))
 
 
 def _with_key(settings: Settings, key: str, value: Any) -> Settings:
-    """None takes the key out."""
-    return (
-        {**settings, key: value} if value is not None else {name: old for name, old in settings.items() if name != key}
-    )
+    """Return a copy in which the key has this value or, for None, is absent."""
+    if value is None:
+        return {name: old for name, old in settings.items() if name != key}
+    return {**settings, key: value}
 
 
 def without_ours(settings: Settings, name: str, record: DockerEditRecord) -> Settings:
+    """Return the settings with our edit undone."""
     if record.made_default and settings.get(DEFAULT) == name:
         settings = _with_key(settings, DEFAULT, record.old_default)
     if record.has_runtime and name in (settings.get(RUNTIMES) or {}):
@@ -137,13 +139,12 @@ def with_ours(
         settings = _with_key(settings, DEFAULT, wanted.name)
     elif not wanted.default and record.made_default:
         record_changes.update(made_default=False, old_default=None)
-        settings = (
-            _with_key(settings, DEFAULT, record.old_default) if settings.get(DEFAULT) == wanted.name else settings
-        )
+        if settings.get(DEFAULT) == wanted.name:
+            settings = _with_key(settings, DEFAULT, record.old_default)
     return settings, record_changes
 
 
 def for_reload(settings: Settings, by_flags: Settings) -> Settings:
-    """A reload changes a setting only if the file names it, so leaving a key out would undo nothing."""
+    """Return the settings with both of our keys written out. A reload changes only the settings that the file names."""
     named = {RUNTIMES: settings.get(RUNTIMES) or {}, DEFAULT: settings.get(DEFAULT) or "runc"}
     return {**settings, **{key: value for key, value in named.items() if key not in by_flags}}

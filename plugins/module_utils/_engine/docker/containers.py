@@ -19,7 +19,7 @@ MANAGER = "/dev/davinci_manager"
 
 @dataclass(frozen=True)
 class DockerContainer:
-    """It has no more than we need, since a container's variables may hold secrets."""
+    """What we need of `docker inspect`, and no more: a container's variables may hold secrets."""
 
     id: str
     name: str
@@ -76,7 +76,7 @@ def parse(line: str) -> DockerContainer:
 
 
 def list_running(daemon: Dockerd) -> list[DockerContainer]:
-    """Those that run, and those that wait to be restarted."""
+    """List the containers that run, and those that wait to be restarted."""
     ids = daemon.must_run("ps", "--quiet", "--no-trunc").split()
     # It fails for one that has just gone, and prints the others.
     lines = daemon.run("inspect", "--format", "{{json .}}", *ids).stdout.split("\n") if ids else []

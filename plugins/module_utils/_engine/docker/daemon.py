@@ -39,6 +39,7 @@ class Dockerd:
     socket: str
 
     def run(self, *arguments: str, timeout: float = SECONDS) -> process.CommandResult:
+        """Run Docker's client against this daemon."""
         # Root's own DOCKER_HOST or context may lead to another machine.
         return process.run(
             ["docker", "--host", f"unix://{self.socket}", *arguments],
@@ -73,7 +74,7 @@ class Dockerd:
 
     @property
     def has_authorization_flag(self) -> bool:
-        """A reload takes the authorization plugins from the file alone, so it drops those that flags gave."""
+        """True if flags give it authorization plugins. A reload drops those, since it takes only the file's."""
         return bool(procfs.option(self.argv, "--authorization-plugin"))
 
     @property
@@ -81,7 +82,7 @@ class Dockerd:
         return procfs.service_of(self.pid)
 
     def refuse_snap(self) -> None:
-        """A snap's dockerd accepts any runtime's path, and fails only when a container starts."""
+        """Raise if it is a snap, which accepts any runtime's path and fails only when a container starts."""
         if procfs.is_snap(self.pid):
             raise AscendError(
                 f"Docker is a snap ({self.unit}). It cannot see the runtime's files, so no container would start under the runtime.",
@@ -91,13 +92,14 @@ class Dockerd:
 
 @functools.lru_cache(maxsize=None)
 def _await_start() -> None:
-    """At boot Docker starts after the chips, so a run that has waited for them comes a moment early. It waits once."""
+    """Wait, once in a process, while Docker starts. At boot it starts just after the chips, for which a run has waited."""
     deadline = time.monotonic() + START_SECONDS
     while systemd.is_starting(DEFAULT_UNIT) and time.monotonic() < deadline:
         time.sleep(0.3)
 
 
-def _process() -> int:
+def _find_pid() -> int:
+    """Return the pid of root's dockerd. Of several, take the one on the usual socket."""
     found = procfs.host_processes("dockerd")
     if not found and is_installed():
         _await_start()
@@ -124,7 +126,7 @@ def _process() -> int:
 
 
 def find() -> Dockerd:
-    pid = _process()
+    pid = _find_pid()
     argv = procfs.arguments(pid)
     config = os.path.join(
         procfs.link(f"{procfs.PROC}/{pid}/cwd") or "/", procfs.option(argv, "--config-file") or DEFAULT_CONFIG

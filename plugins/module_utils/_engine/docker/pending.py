@@ -23,7 +23,7 @@ LOOPBACK = {"127.0.0.0/8", "::1/128"}
 
 
 def served_runtimes(info: dict[str, Any]) -> dict[str, str]:
-    """The path of each runtime that is not built in."""
+    """Return the path of each runtime in `docker info` that is not built in."""
     runtimes = info.get("Runtimes") or {}
     return {
         name: entry.get("path", "")
@@ -33,6 +33,7 @@ def served_runtimes(info: dict[str, Any]) -> dict[str, str]:
 
 
 def _as_docker_spells(entry: str) -> str:
+    """Write a registry or a network as `docker info` does."""
     name = entry.rpartition("://")[2].rstrip("/")
     if "/" not in name:
         return "docker.io" if name == "index.docker.io" else name
@@ -65,12 +66,11 @@ def _differs(key: str, value: Any, info: dict[str, Any]) -> bool:
 def unloaded_keys(
     settings: Settings, by_flags: Settings, info: dict[str, Any], ours: str, is_newer_than_daemon: bool
 ) -> list[str]:
-    """The keys that differ from what the daemon runs with, or may."""
+    """List the keys of the file that differ, or may differ, from what the daemon runs with."""
     # A reload leaves most settings alone when the file lacks them, but it empties this list.
     found = [key for key, value in {AUTHORIZATION: [], **settings}.items() if _differs(key, value, info)]
-    listed = {
-        name: entry.get("path", "") for name, entry in (by_flags.get(RUNTIMES) or settings.get(RUNTIMES) or {}).items()
-    }
+    runtimes = by_flags.get(RUNTIMES) or settings.get(RUNTIMES) or {}
+    listed = {name: entry.get("path", "") for name, entry in runtimes.items()}
     served = served_runtimes(info)
     found += [
         f"{RUNTIMES}.{name}"
@@ -80,4 +80,6 @@ def unloaded_keys(
     defaults = {by_flags.get(DEFAULT) or settings.get(DEFAULT) or "runc", info.get("DefaultRuntime")}
     if len(defaults) > 1 and ours not in defaults:
         found.append(DEFAULT)
-    return found + [f"perhaps {key}" for key in NOT_IN_INFO if key in settings and is_newer_than_daemon]
+    if is_newer_than_daemon:
+        found += [f"perhaps {key}" for key in NOT_IN_INFO if key in settings]
+    return found

@@ -13,14 +13,14 @@ def run_container(options: list[str], image: str, script: str, seconds: int) -> 
     daemon = docker_daemon.find()
 
     def clean_up() -> None:
-        left = daemon.must_run("ps", "--all", "--quiet", "--filter", f"label={PROBE_LABEL}").split()
-        if left:
-            daemon.run("rm", "--force", *left)
+        leftovers = daemon.must_run("ps", "--all", "--quiet", "--filter", f"label={PROBE_LABEL}").split()
+        if leftovers:
+            daemon.run("rm", "--force", *leftovers)
 
     # The device nodes belong to the driver's account.
-    own = ["--label", PROBE_LABEL, "--network", "none", "--user", "0", "--entrypoint", "/bin/sh"]
+    our_options = ["--label", PROBE_LABEL, "--network", "none", "--user", "0", "--entrypoint", "/bin/sh"]
     clean_up()
     try:
-        return daemon.run("run", *own, *options, image, "-c", script, timeout=seconds)
+        return daemon.run("run", *our_options, *options, image, "-c", script, timeout=seconds)
     finally:
         clean_up()

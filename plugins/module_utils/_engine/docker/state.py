@@ -38,7 +38,7 @@ def record_of(name: str) -> Record[DockerEditRecord]:
 
 
 def _unit_text(unit: str) -> str:
-    """The unit with its drop-ins and its files of variables, which is how the next start will go."""
+    """Return the unit with its drop-ins and its files of variables, which decide how the next start goes."""
     text = ""
     with contextlib.suppress(AscendError):
         text = process.run(["systemctl", "cat", "--", unit]).stdout if unit else ""
@@ -50,12 +50,12 @@ def _unit_text(unit: str) -> str:
 
 
 def flags(daemon: Dockerd) -> Settings:
-    """Those of the running daemon, and those that its next start would have."""
+    """Return what the flags of the running daemon, and those of its next start, set of our two keys."""
     return from_flags(f"{' '.join(daemon.argv)}\n{_unit_text(daemon.unit)}")
 
 
 def _has_lost_access_control(daemon: Dockerd, name: str) -> bool:
-    """docker info still lists the plugins after a reload, so only the time of our edit tells."""
+    """Return True if our reload dropped its authorization plugins. docker info still lists them, so only times tell."""
     record = record_of(name).path
     if not (daemon.has_authorization_flag and os.path.exists(record)):
         return False

@@ -32,6 +32,8 @@ BASE_TEMPLATE_FROM = {24: 17, 25: 13, 26: 8, 27: 5}
 
 @dataclass(frozen=True)
 class FoundConfig:
+    """containerd's files and state, as they were read from a node."""
+
     state: ContainerdState
     # In the order in which containerd loads them.
     files: dict[str, bytes | None]
@@ -60,35 +62,39 @@ class Edit:
 
 
 def _is_set(value: Any) -> bool:
+    """Return False for an empty value, and for the default sandbox mode, which a dump spells out."""
     return bool(value) and value != "podsandbox"
 
 
 def _base_handler(state: ContainerdState) -> str:
-    """The handler whose settings ours takes: the default, unless that is a sandbox such as Kata."""
+    """Return the handler whose settings ours takes: the default, unless that is a sandbox such as Kata."""
     runtimes = state.on_disk.runtimes
-    names = (state.on_disk.default, "runc", *runtimes)
-    return next(
-        (name for name in names if re.search(r"runc|v1\.linux", runtimes.get(name, {}).get("runtime_type", ""))), ""
-    )
+    for name in (state.on_disk.default, "runc", *runtimes):
+        if re.search(r"runc|v1\.linux", runtimes.get(name, {}).get("runtime_type", "")):
+            return name
+    return ""
 
 
 def _systemd_cgroup(state: ContainerdState, stated: bool) -> bool:
-    """Where no file says, the kubelet's cgroup driver does."""
+    """Return our handler's SystemdCgroup: that of the base handler or, unless a file has `stated` it, the kubelet's."""
     inherited = state.on_disk.option(_base_handler(state), "SystemdCgroup") or state.legacy_systemd_cgroup
     return bool(inherited or (not stated and state.kubelet_cgroup_driver == "systemd"))
 
 
 def is_written(state: ContainerdState, wanted: WantedHandler) -> bool:
-    kind, binary, systemd, is_default = state.on_disk.outline(wanted.name)
-    right_default = is_default if wanted.default else not (is_default and state.made_default)
-    return (
-        (kind, binary) == (RUNC_V2, wanted.binary)
-        and right_default
-        and systemd in {_systemd_cgroup(state, s) for s in (True, False)}
-    )
+    """Return True if the files have the handler as it is wanted."""
+    outline = state.on_disk.outline(wanted.name)
+    if wanted.default:
+        has_right_default = outline.is_default
+    else:
+        has_right_default = not (outline.is_default and state.made_default)
+    # The state does not tell whether a file states the cgroup driver, so both answers pass.
+    cgroup_settings = (_systemd_cgroup(state, stated=True), _systemd_cgroup(state, stated=False))
+    return outline.runs(wanted.binary) and has_right_default and outline.systemd_cgroup in cgroup_settings
 
 
 def is_served(state: ContainerdState, name: str) -> bool:
+    """Return True if the daemon serves the handler as the files have it."""
     return state.served is not None and state.served.outline(name) == state.on_disk.outline(name)
 
 
@@ -97,19 +103,22 @@ def _table(version: int) -> KeyPath:
 
 
 def _handler_table(found: FoundConfig, wanted: WantedHandler) -> Json:
+    """Build our handler's table from that of the base handler."""
     name = _base_handler(found.state)
-    model = found.state.on_disk.runtimes.get(name, {})
+    base = found.state.on_disk.runtimes.get(name, {})
     documents = [found.document(path) for path in found.files]
     stated = any(
-        d.get((*_table(version), "runtimes", name, *SYSTEMD)) is not None for d in documents for version in (1, 2, 3)
+        document.get((*_table(version), "runtimes", name, *SYSTEMD)) is not None
+        for document in documents
+        for version in (1, 2, 3)
     )
-    same_shim = model.get("runtime_type") == RUNC_V2
+    same_shim = base.get("runtime_type") == RUNC_V2
     inherited = {
         key: value
-        for key, value in model.items()
+        for key, value in base.items()
         if _is_set(value) and key not in NOT_INHERITED and (same_shim or key != "runtime_path")
     }
-    options = {key: value for key, value in model.get("options", {}).items() if value and same_shim}
+    options = {key: value for key, value in base.get("options", {}).items() if value and same_shim}
     options |= {"BinaryName": wanted.binary, "SystemdCgroup": _systemd_cgroup(found.state, stated)}
     return inherited | {"runtime_type": RUNC_V2, "options": options}
 
@@ -153,13 +162,14 @@ def _add(draft: _Draft, found: FoundConfig, wanted: WantedHandler, table: KeyPat
 
 
 def _record_after(found: FoundConfig, path: str, content: bytes, changes: list[KeyChange], is_new: bool) -> EditRecord:
-    """Our record after this edit. The first old value of each key is the one to go back to."""
+    """Return our record after this edit. The first old value of each key is the one to roll back to."""
     before = found.content(path)
     earlier = found.record if found.record and found.record.path == path and not is_new else None
-    merged = {tuple(change.path): change for change in (earlier.changes if earlier else [])}
+    merged = {tuple(change.path): change for change in earlier.changes} if earlier else {}
     for change in changes:
         key = tuple(change.path)
-        if not any(key[: len(table)] == table != key for table in merged):
+        is_in_recorded_table = any(len(table) < len(key) and key[: len(table)] == table for table in merged)
+        if not is_in_recorded_table:
             merged[key] = replace(change, old=merged.get(key, change).old)
     is_only_ours = not earlier or earlier.written == digest_of(before)
     return EditRecord(
@@ -213,11 +223,14 @@ def _config_writer(found: FoundConfig) -> ConfigWriter:
 
 
 def additions(found: FoundConfig, wanted: WantedHandler) -> Iterator[Edit]:
-    """Edits that may give the handler, the likeliest first. The node's own containerd decides which does."""
+    """Yield the edits that may add the handler, the likeliest first. The node's own containerd decides which does."""
     main, is_1x = found.state.config, found.state.version.startswith("1.")
     documents = {path: found.document(path) for path in found.files}
     declared = {path: document.get(("version",)) for path, document in documents.items()}
-    version = declared[main] or next((number for number in declared.values() if number and is_1x), 1)
+    version = declared[main] or 1
+    if is_1x and not declared[main]:
+        # On 1.x an imported file may give the version.
+        version = next(filter(None, declared.values()), 1)
     _refuse_unsupported(found, wanted, version)
     writer = _config_writer(found)
     if writer in (ConfigWriter.K0S, ConfigWriter.MICROK8S):
@@ -230,11 +243,9 @@ def additions(found: FoundConfig, wanted: WantedHandler) -> Iterator[Edit]:
         return
 
     def files_with(*below: str) -> list[str]:
-        return [
-            p
-            for p in reversed(documents)
-            if any(documents[p].get(("plugins", name, *below)) is not None for name in CRI_TABLES.values())
-        ]
+        """List the files that have this key below a CRI table, the last loaded first."""
+        keys = [("plugins", table, *below) for table in CRI_TABLES.values()]
+        return [path for path in reversed(documents) if any(documents[path].get(key) is not None for key in keys)]
 
     # On 1.x the last file with a CRI table replaces those before it; on 2.x the last value of each key wins.
     targets = files_with() if is_1x else files_with("containerd", "runtimes", wanted.name)
@@ -242,7 +253,7 @@ def additions(found: FoundConfig, wanted: WantedHandler) -> Iterator[Edit]:
         targets += files_with("containerd", DEFAULT_KEY)
     has_no_settings = not any(document.get(("plugins",)) for document in documents.values())
     for path in dict.fromkeys([*targets, main, *files_with()]):
-        versions = [version if is_1x else declared[path] or version]
+        versions = [declared[path] if declared[path] and not is_1x else version]
         if not any(declared.values()) and has_no_settings:
             versions.insert(0, 2 if is_1x else 3)
         for number in versions:
@@ -279,7 +290,7 @@ def _lacks_base_template(kubernetes: str) -> bool:
 
 
 def _for_rancher(found: FoundConfig, wanted: WantedHandler, version: int, is_1x: bool) -> Edit:
-    """k3s and RKE2 write the config anew at each start, so extend what they write it from."""
+    """Edit the template or the imported folder of k3s or RKE2, which write the config anew at each start."""
     main = found.state.config
     generated = found.files[main] or b""
     folders = [os.path.dirname(pattern) for pattern in found.import_patterns if pattern.endswith("/*.toml")]
@@ -299,11 +310,8 @@ def _for_rancher(found: FoundConfig, wanted: WantedHandler, version: int, is_1x:
         )
 
     existing = [path for path, content in found.templates.items() if content is not None]
-    path = (
-        existing[0]
-        if existing
-        else os.path.join(os.path.dirname(main), "config-v3.toml.tmpl" if version > 2 else "config.toml.tmpl")
-    )
+    template_name = "config-v3.toml.tmpl" if version > 2 else "config.toml.tmpl"
+    path = existing[0] if existing else os.path.join(os.path.dirname(main), template_name)
     if not existing and _lacks_base_template(found.state.kubernetes_version):
         raise AscendError(
             f"k3s or RKE2 {found.state.kubernetes_version} has no base template to extend.",
@@ -341,14 +349,14 @@ def removal(found: FoundConfig, name: str) -> Edit | None:
     main, record = found.state.config, found.record
     for path, content in found.templates.items():
         if _template_block(name).search(content or b""):
-            rest = (
-                record.original
-                if record and record.written == digest_of(content)
-                else _template_block(name).sub(b"", content or b"")
-            )
-            changes = [KeyChange(change.path, change.new, None) for change in (record.changes if record else [])]
+            if record and record.written == digest_of(content):
+                rest = record.original
+            else:
+                rest = _template_block(name).sub(b"", content or b"")
+            changes = [KeyChange(change.path, change.new, None) for change in record.changes] if record else []
             return Edit(path, rest, changes, None, _template_block(name).sub(b"", found.files[main] or b""))
-    record = record if record and record.path in found.files else _record_from_comment(found, name)
+    if record is None or record.path not in found.files:
+        record = _record_from_comment(found, name)
     if record is None:
         return None
     path = record.path
@@ -361,6 +369,7 @@ def removal(found: FoundConfig, name: str) -> Edit | None:
 
 
 def _undo(draft: _Draft, path: KeyPath, change: KeyChange, name: str) -> None:
+    """Undo one change of ours, unless someone has edited that key since."""
     now = draft.document.get(path)
     if path[-2:] == ("runtimes", name):
         binary = Handlers("", {name: now or {}}).binary(name)
@@ -379,7 +388,7 @@ def _undo(draft: _Draft, path: KeyPath, change: KeyChange, name: str) -> None:
 
 
 def _record_from_comment(found: FoundConfig, name: str) -> EditRecord | None:
-    """An image baked elsewhere has our handler, known by its comment, without our record."""
+    """Build a record from our comment in a file. An image that was baked elsewhere has our handler and no record."""
     for path in found.files:
         document = found.document(path)
         for version in (1, 2, 3):

@@ -23,7 +23,7 @@ from . import edit as containerd_edit
 from .edit import Edit, FoundConfig
 from .toml_edit import render, render_key
 
-# By host, target, edit and files. It spares the change the trial that its plan has made.
+# By host, target, edit and files, so that the change need not repeat the trial that its plan has made.
 TRIAL = Slot("containerd-trial", Trial)
 # Both last until the process ends: a restart has worked, and the host on which one has failed.
 RESTART_WORKED = Slot("restart-worked", bool)
@@ -33,6 +33,8 @@ SERVER = Lock("server-restart")
 
 @dataclass(frozen=True)
 class ApplyOptions:
+    """The options of containerd_handler that say where and how the handler is applied."""
+
     config: str | None = None
     containerd: str | None = None
     restart: bool = True
@@ -58,7 +60,7 @@ def _found(read: ConfigFiles) -> FoundConfig:
 
 
 def _why_unsafe(found: FoundConfig, wanted: WantedHandler, after: Handlers, side_effects: list[str]) -> str:
-    """How a tried edit breaks the promise; empty if it keeps it."""
+    """Return why a tried edit does not change our handler and nothing else, or the empty string if it does."""
     before = found.state.on_disk
     if side_effects:
         return f"the edit would also change {short_list(side_effects, 4)}"
@@ -70,7 +72,9 @@ def _why_unsafe(found: FoundConfig, wanted: WantedHandler, after: Handlers, side
         return ""
     if not after.outline(wanted.name).runs(wanted.binary):
         return f"containerd {found.state.version} ignores the handler there"
-    if wanted.default != (after.default == wanted.name) and (wanted.default or found.state.made_default):
+    is_default = after.default == wanted.name
+    default_is_ours_to_set = wanted.default or found.state.made_default
+    if default_is_ours_to_set and is_default != wanted.default:
         return "another file decides the default handler"
     return ""
 
@@ -88,6 +92,7 @@ def _try_edit(host: Host, found: FoundConfig, target: HandlerTarget, edit: Edit)
 def _first_safe_edit(
     host: Host, found: FoundConfig, wanted: WantedHandler, options: ApplyOptions, edits: Iterable[Edit]
 ) -> Decision:
+    """Try each edit on the node, and take the first that changes only our handler."""
     reasons = []
     for edit in edits:
         try:
@@ -114,20 +119,21 @@ def _first_safe_edit(
 
 
 def decide(host: Host, found: FoundConfig, wanted: WantedHandler, options: ApplyOptions) -> Decision | None:
-    """None if there is nothing to do. It changes nothing, and raises what would stop the change."""
+    """Choose the edit, or return None if there is nothing to do. Change nothing, and raise what would stop the change."""
     state = found.state
     edits: Iterable[Edit]
     if wanted.present:
         edits = [] if containerd_edit.is_written(state, wanted) else containerd_edit.additions(found, wanted)
     else:
-        edits = list(filter(None, [containerd_edit.removal(found, wanted.name)]))
+        removal = containerd_edit.removal(found, wanted.name)
+        edits = [removal] if removal else []
     if not edits:
         if not options.restart or containerd_edit.is_served(state, wanted.name):
             return None
         edits = [Edit(state.config, found.files[state.config], [], found.record)]
     decision = _first_safe_edit(host, found, wanted, options, edits)
-    is_idle = decision.edit.content == found.content(decision.edit.path) and not decision.restart
-    return None if is_idle else decision
+    changes_nothing = decision.edit.content == found.content(decision.edit.path) and not decision.restart
+    return None if changes_nothing else decision
 
 
 def dry_run(host: Host, wanted: WantedHandler, options: ApplyOptions) -> None:
@@ -137,6 +143,7 @@ def dry_run(host: Host, wanted: WantedHandler, options: ApplyOptions) -> None:
 
 
 def converge(host: Host, wanted: WantedHandler, options: ApplyOptions) -> Json:
+    """Add or remove the handler, and return the result of containerd_handler."""
     if not re.fullmatch(DNS_LABEL, wanted.name):
         raise AscendError(
             f"The handler's name, {wanted.name!r}, must be {DNS_LABEL_RULE}, or no RuntimeClass can name it.",
@@ -192,7 +199,7 @@ def _as_toml(path: list[str], value: object) -> str:
 
 
 def _show(host: Host, decision: Decision) -> None:
-    """Only the keys that change are shown: the lines around them may hold a registry's password."""
+    """Show only the keys that change: the lines around them may hold a registry's password."""
     before = "".join(_as_toml(change.path, change.old) for change in decision.edit.changes)
     after = "".join(_as_toml(change.path, change.new) for change in decision.edit.changes)
     if decision.restart:
@@ -215,14 +222,17 @@ def _commit(host: Host, decision: Decision, wanted: WantedHandler, options: Appl
 
 
 def _restart_in_turn(host: Host, work: Callable[[], None], is_server: bool) -> None:
-    """One node restarts alone first, and none after one has failed to. Servers go singly, so that etcd keeps its quorum."""
+    """Run `work`, which restarts containerd, when it is this node's turn.
+
+    One node restarts alone first, and none after a restart has failed. Servers go singly, so that etcd keeps its quorum.
+    """
     store = host.store
 
     def restart() -> None:
         if failed := RESTART_FAILED_ON.get(store):
             raise AscendError(
                 f"containerd was not restarted here, because its restart failed on {failed}.",
-                f"Mend {failed}, or leave it out with --limit.",
+                f"Fix {failed}, or leave it out with --limit.",
             )
         try:
             work()

@@ -22,6 +22,8 @@ _BLANK_LINE = re.compile(r"[ \t\r]*(#[^\n]*)?(\n|\Z)")
 
 @dataclass
 class Statement:
+    """One header, assignment, comment or blank line, with its exact text."""
+
     text: str
     # The table that it is in or, for a header, opens.
     table: KeyPath
@@ -40,12 +42,13 @@ def _parse(text: str) -> Any:
 
 
 def _only_path(text: str) -> KeyPath:
+    """Return the key path of a text that has one header or one assignment."""
     path: KeyPath = ()
     node = _parse(text).unwrap()
     while isinstance(node, dict) and node:
         name, node = next(iter(node.items()))
         path += (name,)
-    return path + ((_ARRAY_OF_TABLES,) if isinstance(node, list) else ())
+    return (*path, _ARRAY_OF_TABLES) if isinstance(node, list) else path
 
 
 def _within(path: KeyPath, prefix: KeyPath) -> bool:
@@ -58,11 +61,8 @@ def render_key(path: KeyPath) -> str:
 
 def render(value: Any) -> str:
     if isinstance(value, dict):
-        return (
-            "{ " + ", ".join(f"{render_key((key,))} = {render(item)}" for key, item in value.items()) + " }"
-            if value
-            else "{}"
-        )
+        pairs = ", ".join(f"{render_key((key,))} = {render(item)}" for key, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
         return "[" + ", ".join(map(render, value)) + "]"
     return str(library("tomlkit").item(value).as_string())
@@ -111,13 +111,15 @@ def _split(text: str) -> list[Statement]:
 class Document:
     def __init__(self, content: bytes | None) -> None:
         text = (content or b"").decode(errors="surrogateescape")
-        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
+        self._byte_order_mark = "\ufeff" if text.startswith("\ufeff") else ""
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._statements = _split(text.removeprefix(self._mark))
+        self._statements = _split(text.removeprefix(self._byte_order_mark))
 
     @property
     def content(self) -> bytes:
-        return (self._mark + "".join(statement.text for statement in self._statements)).encode(errors="surrogateescape")
+        return (self._byte_order_mark + "".join(statement.text for statement in self._statements)).encode(
+            errors="surrogateescape"
+        )
 
     def get(self, path: KeyPath) -> Any:
         data: Json = {}
@@ -136,7 +138,7 @@ class Document:
         )
 
     def set(self, path: KeyPath, value: Any, comment: str = "") -> None:
-        """A table is set only where there is none yet."""
+        """Set a key. A table may be set only where there is none yet, and its header gets the `comment`."""
         remark = f"  # {comment}" if comment else ""
         if owner := self._owner(path):
             self._rewrite(owner, path, value)
@@ -159,7 +161,7 @@ class Document:
         self._statements = kept
 
     def _owner(self, path: KeyPath) -> Statement | None:
-        """The assignment of this key, or of an inline table that it would be in."""
+        """Return the assignment of this key, or of an inline table that it would be in."""
         return next(
             (statement for statement in self._statements if statement.key and _within(path, statement.path)), None
         )

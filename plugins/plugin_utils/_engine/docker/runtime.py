@@ -21,7 +21,8 @@ def converge(host: Host, wanted: WantedHandler, force: bool) -> Json:
         raise AscendError(f"binary must be an absolute path, not {wanted.binary!r}.", "Correct it.")
     done = host.run(change.dry_run, wanted, force) if host.check_mode else host.run(change.converge, wanted, force)
     if done.changed:
-        host.show_change(done.path, done.before, done.after + "\n# and Docker is reloaded" * done.reloaded)
+        after = f"{done.after}\n# and Docker is reloaded" if done.reloaded else done.after
+        host.show_change(done.path, done.before, after)
     if done.is_foreign:
         host.warn(f"{host.name}: Docker's {wanted.name} runtime was not added by this collection, so it stays.")
     return {"path": done.path, "reloaded": done.reloaded}

@@ -13,6 +13,7 @@ PROGRAM = boot_programs.build("_runtime.chip_wait_boot", "main")
 
 
 def is_due(node: Inspection, seconds: int) -> bool:
+    """Return True if the host has Docker, and its unit is missing, damaged or outdated."""
     found = node.runtime.chip_wait
     return found is not None and (found.program, found.seconds) != (PROGRAM.digest, seconds)
 

@@ -21,15 +21,15 @@ from ..shared.interface import RemovalContext
 
 
 def users(context: RemovalContext, usage: Usage, asked: Question, handler_name: str) -> tuple[list[str], str]:
-    """Name what uses the chips or the handler, and would not end with the node's label. Also return the way on."""
-    node, excused = context.node, {pod["metadata"]["uid"] for pod in context.leaving}
+    """Name what uses the chips or the handler, and would not end with the node's label. Also return the fix."""
+    node, leaving = context.node, {pod["metadata"]["uid"] for pod in context.leaving}
     staying = replace(
         usage,
-        holders=[holder for holder in usage.holders if holder.pod_uid not in excused],
-        sandboxes=[box for box in usage.sandboxes if box.uid not in excused],
-        manager_containers=[entry for entry in usage.manager_containers if entry.pod_uid not in excused],
+        holders=[holder for holder in usage.holders if holder.pod_uid not in leaving],
+        sandboxes=[box for box in usage.sandboxes if box.uid not in leaving],
+        manager_containers=[entry for entry in usage.manager_containers if entry.pod_uid not in leaving],
     )
-    pods = context.pods and [pod for pod in context.pods if pod["metadata"]["uid"] not in excused]
+    pods = None if context.pods is None else [pod for pod in context.pods if pod["metadata"]["uid"] not in leaving]
     found = occupancy.of(asked, staying, pods)
     names = [*map(resources.title, found.work), *found.outside.names, *map(str, found.outside.monitors)]
     names += [f"the container {entry.name}" for entry in found.outside.manager_containers]
@@ -37,7 +37,7 @@ def users(context: RemovalContext, usage: Usage, asked: Question, handler_name: 
         # Nothing pauses the DaemonSets that stay.
         holding = {holder.pod_uid for holder in staying.holders}
         names += [resources.title(pod) for pod in found.daemons if pod["metadata"]["uid"] in holding]
-    # While the handler is the default, Pods with no class run under the runtime too. One that took runc over stays.
+    # While the handler is the default, Pods with no class run under the runtime too. If runc was taken over, all Pods do, and that stays.
     engine = engines.of_node(node)
     binary = None if engine and engine.has_taken_over_runc(node) else node.runtime.binary
     names += [
@@ -46,12 +46,12 @@ def users(context: RemovalContext, usage: Usage, asked: Question, handler_name: 
         if box.handler == handler_name or box.binary == binary
     ]
     names += [f"the container {entry.name}" for entry in usage.containers if entry.runtime == handler_name]
-    fix = found.outside.fix if found.use == Use.UNKNOWN else "Let that end."
+    fix = found.outside.fix if found.use == Use.UNKNOWN else "Wait until that has ended."
     return list(dict.fromkeys(names)), fix
 
 
 def _users_now(host: Host, context: RemovalContext) -> tuple[list[str], str]:
-    # The vendor's uninstaller also minds a process that holds only the manager's device.
+    # The vendor's uninstaller also refuses to run beside a process that holds only the manager's device.
     uninstalls = context.node.driver.mode == Mode.OS_MANAGED
     asked = question(host, unloads_driver=uninstalls, runs_installer=uninstalls)
     return users(context, usage_of(host), asked, host.settings.ascend_runtime_class)
@@ -68,9 +68,10 @@ def check(host: Host, context: RemovalContext, problems: Problems) -> None:
 def remove(host: Host, context: RemovalContext) -> None:
     node = context.node
     # Minutes may have passed since `check`, while the DaemonSets' Pods ended.
-    found, fix = ([], "") if host.check_mode else _users_now(host, context)
-    if found:
-        raise AscendError(f"The chips have just been given to {short_list(found)}.", fix, code=Code.CHIPS_BUSY)
+    if not host.check_mode:
+        found, fix = _users_now(host, context)
+        if found:
+            raise AscendError(f"The chips have just been given to {short_list(found)}.", fix, code=Code.CHIPS_BUSY)
     if engine := engines.of_node(node):
         engine.remove(host, node)
     if runtime_state.RECORD.name in node.records:

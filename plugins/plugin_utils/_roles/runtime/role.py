@@ -32,6 +32,7 @@ class RuntimeTodo:
 
 
 def sees_new_chips(node: Inspection, gets_driver: bool) -> bool:
+    """Return True if the node has, or will have, chips or chip ids that we have not recorded."""
     present, known = len(node.pci), len(node.known_addresses)
     can_tell_ids = node.driver.loaded and not node.driver.reboot_pending and present == known
     # Chips on UnifiedBus show only once the driver has started them.

@@ -11,7 +11,7 @@ from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._runtime import runtime_checks
 from ....module_utils._runtime.runtime_state import MOUNT_LIST, STANDARD_MOUNTS, RuntimeState
-from ....module_utils._vendor import driver_tree as vendor_driver_tree
+from ....module_utils._vendor import driver_tree
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package, require_one_version
 from ..._settings.settings import Settings
@@ -64,6 +64,7 @@ def mount_lines(found: RuntimeState, package_mounts: list[str], extra_mounts: li
 
 
 def refused_mounts(lines: list[str], version: str) -> list[str]:
+    """List the lines of a mount list that this version of the runtime refuses."""
     if versions.is_version(version) and versions.at_least(version, ANY_PATH_FROM):
         return []
     allowed = {
@@ -76,16 +77,18 @@ def refused_mounts(lines: list[str], version: str) -> list[str]:
 
 
 def _package_to_copy_again(node: Inspection, catalog: Catalog) -> Package | None:
-    """Programs with no recorded checksum may be damaged already, so they are copied anew if their package is at hand."""
+    """Find the installed version's package, if it is at hand. Programs with no recorded checksum may be damaged."""
     same = catalog.matching("runtime", node.runtime.version, "", node.arch) if os.path.isdir(catalog.folder) else []
     return catalog.checked(same[0]) if same else None
 
 
 def _package(node: Inspection, settings: Settings, catalog: Catalog) -> Package | None:
+    """Return the package to deploy, or None if the installed programs stay."""
     found, wanted = node.runtime, settings.npu_runtime_version
     if found.intact and (not wanted or versions.same(found.version, wanted)):
         return _package_to_copy_again(node, catalog) if found.needs_sealing and not found.has_checksums else None
-    return package_of(wanted or (found.version if found.version != "unknown" else ""), node, settings, catalog)
+    installed = "" if found.version == "unknown" else found.version
+    return package_of(wanted or installed, node, settings, catalog)
 
 
 def package_of(version: str, node: Inspection, settings: Settings, catalog: Catalog) -> Package:
@@ -95,9 +98,8 @@ def package_of(version: str, node: Inspection, settings: Settings, catalog: Cata
         raise catalog.no_match_error("runtime", version, node.arch)
     require_one_version(candidates, "npu_runtime_version")
     package = catalog.checked(candidates[0])
-    if (
-        package.has_licence or versions.at_least(package.label.version, LICENCE_FROM)
-    ) and not settings.npu_runtime_accept_eula:
+    has_licence = package.has_licence or versions.at_least(package.label.version, LICENCE_FROM)
+    if has_licence and not settings.npu_runtime_accept_eula:
         raise AscendError(
             f"{package.name} comes under a licence agreement (EULA) that its installer would ask you to accept.",
             "Read agreement.txt in the package (docs/containerd.md says how); if you accept it, set npu_runtime_accept_eula: true.",
@@ -106,7 +108,7 @@ def package_of(version: str, node: Inspection, settings: Settings, catalog: Cata
 
 
 def check_fit(node: Inspection, wanted: RuntimePlan, problems: Problems) -> None:
-    """Refuse a runtime that is too old for the chips. `plan` does not, since an upgrade may always go back to what the node had."""
+    """Refuse a runtime that is too old for the chips. `plan` does not, since an upgrade may always roll back."""
     if why := runtime_checks.why_too_old(wanted.version, node.family):
         problems.add(why, runtime_checks.NEWER_RUNTIME)
 
@@ -116,8 +118,11 @@ def plan(node: Inspection, settings: Settings, catalog: Catalog, problems: Probl
     package = None
     with problems.collecting():
         package = _package(node, settings, catalog)
-    version = package.label.version if package else settings.npu_runtime_version or found.version
-    package_mounts = package.mounts if package else found.package_mounts or list(STANDARD_MOUNTS)
+    if package:
+        version, package_mounts = package.label.version, package.mounts
+    else:
+        version = settings.npu_runtime_version or found.version
+        package_mounts = found.package_mounts or list(STANDARD_MOUNTS)
     extra_mounts = [os.path.normpath(path) for path in settings.npu_runtime_extra_mounts]
     lines = mount_lines(found, package_mounts, extra_mounts)
 
@@ -141,7 +146,7 @@ def plan(node: Inspection, settings: Settings, catalog: Catalog, problems: Probl
 
     is_elsewhere = (
         node.driver.mode == Mode.PREINSTALLED
-        and node.driver.root != vendor_driver_tree.USUAL
+        and node.driver.root != driver_tree.USUAL
         and not found.has_driver_at_usual_path
     )
     is_listed = found.mount_list is not None and found.mount_list.removesuffix("\n").split("\n") == lines

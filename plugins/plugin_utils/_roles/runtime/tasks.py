@@ -27,6 +27,7 @@ def keep_plan(host: Host, plan: RuntimePlan) -> None:
 
 
 def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
+    """Deploy the runtime's files and its mount list, as the plan says."""
     if not host.check_mode:
         package = send(host, plan.package, node.kept_packages) if plan.package else None
         mounts = MountList(node.runtime.mount_list, plan.mount_list, plan.package_mounts, plan.extra_mounts)
