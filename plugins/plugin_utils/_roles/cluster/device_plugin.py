@@ -29,8 +29,8 @@ from ..._settings.settings import Settings
 from . import vendor_labels
 
 NAME = "npuops-ascend-device-plugin"
-# Nodes on Docker have DaemonSets of their own, with no RuntimeClass.
-ON_DOCKER = "-docker"
+# Nodes that take no RuntimeClass, as on Docker, have DaemonSets of their own.
+NO_CLASS_SUFFIX = "-docker"
 # The plugin's versions from which it reads containerd's socket, has one manifest for all chips, and queries the kubelet.
 SEEKS_CONTAINERD_FROM = "26.0"
 ONE_MANIFEST_FROM = "26.1"
@@ -125,8 +125,8 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_single
         }
     pod = {
         # Only under the Ascend runtime does the plugin hand chips out in the way that mounts the driver.
-        **({} if name.endswith(ON_DOCKER) else {"runtimeClassName": settings.ascend_runtime_class}),
-        "nodeSelector": (BY_DEFAULT if name.endswith(ON_DOCKER) else READY) | selector,
+        **({} if name.endswith(NO_CLASS_SUFFIX) else {"runtimeClassName": settings.ascend_runtime_class}),
+        "nodeSelector": (BY_DEFAULT if name.endswith(NO_CLASS_SUFFIX) else READY) | selector,
         "serviceAccountName": NAME,
         **pull_secrets(settings),
         "priorityClassName": "system-node-critical",
@@ -148,16 +148,16 @@ def _chip_of(node: Json) -> str:
 
 
 def _is_for_all_chips(name: str) -> bool:
-    return name.removesuffix(ON_DOCKER) == NAME
+    return name.removesuffix(NO_CLASS_SUFFIX) == NAME
 
 
 def _daemon_set_for(node: Json, is_single_manifest: bool) -> tuple[str, dict[str, str]]:
     """Return the name of the DaemonSet for this Node, and the vendor's labels by which it selects nodes."""
     chip = _chip_of(node)
-    engine = "" if kube_nodes.takes_class(node) else ON_DOCKER
+    suffix = "" if kube_nodes.takes_class(node) else NO_CLASS_SUFFIX
     if is_single_manifest:
-        return NAME + engine, WORKER
-    return f"{NAME}-{chip.lower().removeprefix('ascend')}{engine}", {"accelerator": f"huawei-{chip}"}
+        return NAME + suffix, WORKER
+    return f"{NAME}-{chip.lower().removeprefix('ascend')}{suffix}", {"accelerator": f"huawei-{chip}"}
 
 
 def _label_for_deployed(objects: Objects, nodes: Nodes, own: list[Json]) -> None:
