@@ -62,7 +62,7 @@ repair:
       description: The node's name or address. By default, the one host that --limit names.
       type: str
     ascend_device:
-      description: Repair only this chip. By default, all that are unwell or withheld.
+      description: Repair only this chip. By default, all that are unhealthy or withheld.
       type: str
     ascend_allow_reset:
       description: Reset a chip with those that go down with it, and lift the device plugin's isolation of one that is well.

@@ -57,7 +57,7 @@ containers:
   version_added: 0.2.0
 bad_chips:
   description:
-    - Those of them that npu-smi finds unwell or the device plugin withholds.
+    - Those of them that npu-smi finds unhealthy or the device plugin withholds.
     - Each has C(device), C(serial), C(bus_id), C(faults), C(withheld), C(isolated), C(remedy), C(fix) and its C(pods).
   type: list
   elements: dict

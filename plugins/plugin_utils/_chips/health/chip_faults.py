@@ -146,6 +146,7 @@ def _smi_codes(chip: Chip, facts: DeviceFacts) -> dict[str, str]:
 
 
 def _device_name(chip: Chip, listed: PluginChip | None) -> str:
+    """Return the value of `device` in JSON. It is not for messages."""
     if listed:
         return listed.name
     if chip.physical_id is None:

@@ -132,6 +132,14 @@ def conclude(host: Host) -> Json:
     return publishing.publish(host, "find_pods", found.data() | {"refusal": refusal}, lines)
 
 
+def _is_tasks_host(host: Host, node_names: list[str]) -> bool:
+    """Tell whether the task runs on the node that has these names."""
+    if host.target not in host.group("all"):
+        return False
+    host_names = {name.lower() for name in (host.target, *host.aliases_of(host.target))}
+    return any(name.lower() in host_names for name in node_names)
+
+
 def for_module(host: Host, options: Json) -> Json:
     """Answer for the module device_pods_info, in one task."""
     name, device = options["node"].strip(), (options["device"] or "").strip()
@@ -143,11 +151,9 @@ def for_module(host: Host, options: Json) -> Json:
     cluster_facts = (
         ClusterFacts.of_standalone(name) if is_standalone else device_pods.gather(lambda: connect(host, options), name)
     )
-    names = {
-        entry.lower() for entry in (name, *(node_query.names_of(cluster_facts.node) if cluster_facts.node else []))
-    }
-    is_here = host.target in host.group("all") and names & {
-        entry.lower() for entry in (host.target, *host.aliases_of(host.target))
-    }
+    node_names = [name]
+    if cluster_facts.node:
+        node_names += node_query.names_of(cluster_facts.node)
+    is_here = _is_tasks_host(host, node_names)
     reply = node_query.ask(host) if is_here else NodeReply(error="the task's host is not that node")
     return device_pods.answer(cluster_facts, reply, device).data()
