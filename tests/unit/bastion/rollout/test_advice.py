@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Job, Maintenance
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain.maintain_plan import change_of_resumed
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import rollout_summary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
     Entry,
@@ -35,6 +36,18 @@ def test_the_same_command_is_not_advised_after_a_rollback(make_host, state, repe
     save_entry(host, host.name, Entry(state, "The build failed."))
     (advice,) = [line for line in rollout_summary.summary(host)["summary"] if line.startswith("Next - ")]
     assert ("same command" in advice) is repeats
+
+
+@pytest.mark.parametrize(
+    ("state", "code"), [(NodeState.DEFERRED, "deferred"), (NodeState.FAILED, "not_done"), (NodeState.CURRENT, None)]
+)
+def test_a_node_that_is_not_done_fails_with_its_cause_and_a_code(make_host, state, code):
+    host = make_host()
+    begin_rollout(host, 1, [])
+    save_entry(host, host.name, Entry(state, detail="It runs a job."))
+    rollout_summary.summary(host)
+    verdict = outcome.verdict(host) or {}
+    assert (verdict.get("code"), "It runs a job." in verdict.get("msg", "")) == (code, bool(code))
 
 
 @pytest.mark.parametrize(

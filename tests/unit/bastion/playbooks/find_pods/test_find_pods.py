@@ -7,6 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import S
 from ansible_collections.npuops.ascend.plugins.module_utils._node.device_facts import DeviceFacts, device_facts
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import node_query
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.find_pods import find_pods
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from support.inspections import IDENTITY, but, chip, holder
 from support.kube_objects import pod
 
@@ -102,6 +103,15 @@ def test_an_unknown_node_is_refused(find):
 def test_only_the_pod_on_the_chip_is_evicted(api, find, check_mode, left):
     assert find("unhealthy", check_mode=check_mode, ascend_evict=True)["refusal"] == ""
     assert list(api.all("pods")) == left
+
+
+@pytest.mark.parametrize("is_protected", [False, True])
+def test_a_refused_eviction_fails_the_run_with_its_cause(api, find, make_host, is_protected):
+    if is_protected:
+        api.protected.add("train")
+    answer = find("1", ascend_evict=True)
+    verdict = outcome.verdict(make_host()) or {"msg": ""}
+    assert (verdict["msg"], bool(answer["refusal"])) == (answer["refusal"], is_protected)
 
 
 def test_nothing_is_evicted_unasked(api, find):

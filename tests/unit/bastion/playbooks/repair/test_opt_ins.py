@@ -5,8 +5,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import Code
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_command import ResetScope
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from support.inspections import but
 from support.kube_objects import pod
+from support.model.bastion import ModelHost
 from support.model.node import RESETTABLE
 from support.model.plugin import VERSIONS, Plugin
 from support.schedules import RESET
@@ -48,6 +50,8 @@ def test_a_reset_under_a_neighbours_job_needs_both_opt_ins(play, run, allowed, s
         fleet.chip_fails("a")
         done = run(fleet, "repair", **allowed)
         assert (done.states, done.result["is_failure"]) == ({"a": state}, state == "deferred")
+        verdict = outcome.verdict(ModelHost(done, "a")) or {}
+        assert verdict.get("code") == ("deferred" if state == "deferred" else None)
         assert (fleet.nodes["a"].resets, len(fleet.jobs_on("a")), fleet.standing("a")) == (
             resets,
             jobs_left,
