@@ -37,7 +37,14 @@ from ..plugin_utils._text.steps import Status, Step
 COLLECTION = "npuops.ascend."
 SUMMARY_ACTION = f"{COLLECTION}_show_summary"
 # These only steer the run, so they get no line of their own.
-SILENT_ACTIONS = ("include_tasks", "include_role", "._failure_record", "._node_verdict", SUMMARY_ACTION)
+SILENT_ACTIONS = (
+    "include_tasks",
+    "include_role",
+    "._failure_record",
+    "._cluster_verdict",
+    "._node_verdict",
+    SUMMARY_ACTION,
+)
 # A step that takes longer says that it is still running.
 SLOW_STEP_SECONDS = 15
 LONGEST_OUTPUT = 1500
@@ -124,9 +131,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             self._print(step.cause_lines(), constants.COLOR_ERROR)
 
     def _print_unexplained(self, explained_hosts: list[str]) -> None:
+        """Print the causes of our failed steps, except for the hosts that a summary explains."""
+        printed_hosts: list[str] = []
         for step in self._awaiting_summary:
-            if lines := step.cause_lines(except_for=explained_hosts):
+            # A verdict only repeats the error of a host's earlier step.
+            left_out = explained_hosts + printed_hosts if step.is_silent else explained_hosts
+            if lines := step.cause_lines(except_for=left_out):
                 self._print([f"FAILED {printable(step.name)}", *lines], constants.COLOR_ERROR)
+            printed_hosts += step.causes
         self._awaiting_summary = []
 
     def _print_all(self) -> None:

@@ -71,6 +71,12 @@ def test_a_verdict_with_no_summary_after_it_is_shown_before_the_next_play(run):
     assert run.lines == ["FAILED Verdict", "  a - No driver."]
 
 
+def test_a_verdict_does_not_repeat_an_error(run):
+    run.step("Plan", "failed", "a", "npuops.ascend._node_plan", msg="No driver.")
+    run.step("Verdict", "failed", "ab", "npuops.ascend._node_verdict", msg="Not set up.")
+    assert run.end()[1:] == ["FAILED Plan", "  a - No driver.", "FAILED Verdict", "  b - Not set up."]
+
+
 @pytest.mark.parametrize(
     ("action", "event", "values", "cause"),
     [
