@@ -34,7 +34,9 @@ def cause(host: Host) -> str:
 def _as_error(failed: Json) -> AscendError:
     if "detail" in failed:
         return AscendError(failed["detail"], failed["fix"], code=Code(failed["code"]))
-    return AscendError(f"A task failed: {_one_line(failed.get('msg'))[: 2 * LONGEST]}", "See the errors above.")
+    # From ansible-core 2.19, the message starts like this.
+    message = _one_line(failed.get("msg")).removeprefix("Task failed: ")
+    return AscendError(f"A task failed: {message[: 2 * LONGEST]}", "Run with -v to see the task's whole result.")
 
 
 def problems(host: Host) -> list[AscendError]:

@@ -161,8 +161,16 @@ REFUSED = {"failed": True, "msg": "No quota. Nothing was changed.", "detail": "N
 @pytest.mark.parametrize(
     ("result", "is_of_cluster", "complaint"),
     [
-        (TIMED_OUT, False, "node.run: A task failed: The action timed out. See the errors above."),
-        (TIMED_OUT, True, "cluster.setup: A task failed: The action timed out. See the errors above."),
+        (
+            TIMED_OUT,
+            False,
+            "node.run: A task failed: The action timed out. Run with -v to see the task's whole result.",
+        ),
+        (
+            TIMED_OUT,
+            True,
+            "cluster.setup: A task failed: The action timed out. Run with -v to see the task's whole result.",
+        ),
         ({"failed": True, "results": [{"failed": False}, REFUSED]}, True, "cluster.setup: No quota."),
         (
             {"results": [REFUSED, REFUSED | {"detail": "No room."}]},
