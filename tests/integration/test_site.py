@@ -39,7 +39,21 @@ def test_check_mode_shows_the_plan_for_bare_nodes_and_changes_nothing(lab, basti
     # In one task, so that nodes with a bundle do not wait for the others' builds.
     assert any("+os_managed" in task and "+precompiled" in task for task in run.output.split("TASK ["))
     assert all(run.changed[name] for name in NAMES)
-    assert "npu-1, npu-2 - driver, runtime npu-3 - runtime" in run.text
+    plan = run.text[run.text.index("CHANGES ON NODES") :]
+    for line in (
+        "npu-1 - Install the driver (os_managed): none -> 24.1.0",
+        "npu-2 - Install the driver (precompiled): none -> 24.1.0",
+        "npu-[1:3] - Install ascend-docker-runtime: none -> 7.3.0",
+        "Node npu-[1:3] - Add the label npuops.ascend/runtime=ready",
+        "Create RuntimeClass ascend",
+        "npu-[1:3] - containerd restarts.",
+        "Docker does not restart.",
+        "The device plugin does not restart.",
+        "No node reboots.",
+        "npu-1 - Whether the driver needs a reboot is not known until the driver is installed.",
+        "run the same command without --check",
+    ):
+        assert plan.count(line) == 1, line
     assert everything(lab) == before
     assert not (run.folder / "ascend-report").exists()
 

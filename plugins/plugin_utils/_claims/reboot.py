@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable
 
 from .._chips.usage.questions import boot_id_of, question
+from .._core import change_plan
 from .._core.host import Host
 from .._core.store import Lock, Slot
 from .._data import Json
@@ -56,6 +57,9 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
     if host.check_mode:
         if losses := eviction.describe_data_loss(found.work):
             host.warn(losses)
+            change_plan.reboot(host, losses)
+        if found.work:
+            change_plan.reboot(host, f"Is drained before its reboot, which evicts {found.jobs}.")
         return ""
     try:
         with claimed(host, store, without_limit(host, Purpose.REBOOT)) as claim:
@@ -84,6 +88,7 @@ def release_orphaned_claim(objects: Objects, node: Json) -> None:
                 claim.release(None)
     if is_due:
         host.show_change(f"Node {name}", "claimed for a reboot", "given back")
+        change_plan.change_in_cluster(host, "Release the claim of a finished reboot, and uncordon", name)
     lift_reboot_cordon(objects, node)
 
 
@@ -93,9 +98,11 @@ def is_allowed(host: Host) -> bool:
         host.warn(
             f"{host.name} needs a reboot, and does not pass until it has had one. ascend_allow_reboot lets site do it."
         )
+        change_plan.defer(host, "The reboot that it needs, since ascend_allow_reboot is not set.")
         return False
     if failed := FAILED_ON.get(host.store):
         host.warn(f"{host.name} is not rebooted, because the reboot of {failed} failed.")
+        change_plan.defer(host, f"The reboot, since that of {failed} failed.")
         return False
     return True
 
@@ -112,6 +119,8 @@ def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) 
         raise
     if obstacle:
         host.warn(f"The reboot of {host.name} is deferred: {obstacle.rstrip('.')}.")
+        change_plan.defer(host, f"The reboot, since {obstacle.rstrip('.')}.")
     else:
         host.show_change("boot", "waiting for a reboot", "rebooted")
+        change_plan.reboot(host, "Reboots.")
     return not obstacle

@@ -24,6 +24,8 @@ class Host(Protocol):
     target: str
     play_name: str
     check_mode: bool
+    # True while a run tries a step in check mode only to find out whether it is needed.
+    is_dry_run: bool = False
     changed: bool
     store: RunStore
     settings: Settings

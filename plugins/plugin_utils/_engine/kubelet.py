@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._engine import pod_resources
+from .._core import change_plan
 from .._core.host import Host
 
 
@@ -12,6 +13,7 @@ def link(host: Host, unlinked: str) -> None:
         if not host.check_mode:
             host.run(pod_resources.link)
         host.show_change(pod_resources.USUAL, "", f"a link to {unlinked}")
+        change_plan.change(host, f"Link {pod_resources.USUAL} to {unlinked}")
 
 
 def unlink(host: Host, records: list[str]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...module_utils._engine import images
 from ...module_utils._engine.pins import Owner, Pins, record_of
 from ...module_utils._node.inspection import Inspection
+from .._core import change_plan
 from .._core.host import Host
 from .._packages.delivery import engine_preference
 
@@ -16,6 +17,7 @@ def converge(host: Host, owner: Owner, due: Pins | None) -> None:
         if not host.check_mode:
             host.run(images.repin, engine_preference(host, owner), owner, due)
         host.show_change(DIFF_TITLE, "\n".join(due.replaced), "\n".join(due.unpinned))
+        change_plan.change(host, "Update which imported images are pinned, so that the kubelet keeps those in use")
 
 
 def remove(host: Host, owner: Owner, node: Inspection) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._core import change_plan
 from .._data import Json, dig
 from .._older_formats import REBOOT_CORDON
 from . import nodes
@@ -41,3 +42,4 @@ def lift_reboot_cordon(objects: Objects, node: Json) -> None:
             objects.cluster.merge(NODE, nodes.name_of(node), patch)
         after = "schedulable" if patch["spec"] else "cordoned by someone else"
         objects.host.show_change(f"Node {nodes.name_of(node)}", "cordoned for a reboot", after)
+        change_plan.change_in_cluster(objects.host, "Lift our cordon of a finished reboot", nodes.name_of(node))

@@ -9,6 +9,7 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._system.identity import Identity
 from .._core.host import Host
 from .._data import Json, dig
+from . import object_plan
 from .client import NODE, Cluster
 from .nodes import cordon_writers, labels, name_of
 from .objects import Objects
@@ -107,6 +108,7 @@ class Nodes:
                 NODE, name_of(node), {"metadata": {"labels": changes, "annotations": annotations_too or {}}}
             )
         objects.host.show_change(f"labels of Node {name_of(node)}", text(labels(node)), text(changes))
+        object_plan.add_labels(objects.host, name_of(node), labels(node), changes)
         node["metadata"]["labels"] = {
             key: value for key, value in (labels(node) | changes).items() if value is not None
         }

@@ -10,7 +10,7 @@ from ansible.module_utils.common.yaml import yaml_dump
 from ...module_utils._base import commands
 from .._core.host import Host
 from .._data import Json
-from . import credentials
+from . import credentials, object_plan
 from .client import Cluster, Kind, is_ours, without_server_fields
 
 # A suggested command keeps the user's --limit unless it has its own.
@@ -62,6 +62,7 @@ class Objects:
     def hold_back(self, what: str) -> None:
         """Note and warn that a change was not made, because the scope does not allow it."""
         self.held_back.append(what)
+        object_plan.add_held_back(self.host, what)
         self.host.warn(
             f"{what} was left as it is, because that change would reach nodes outside this run or batch. "
             f"Run {SITE_ON_ALL} to apply the inventory to the cluster."
@@ -76,7 +77,9 @@ class Objects:
             hidden = {"data": "(not shown)"} if kind.name == "Secret" else {}
             return str(yaml_dump({**(without_server_fields(found) or {}), **hidden}, default_flow_style=False))
 
-        self.host.show_change(_title(kind, after or before or {}), text(before), text(after))
+        title = _title(kind, after or before or {})
+        self.host.show_change(title, text(before), text(after))
+        object_plan.add_object(self.host, title, before, after)
 
     def ensure(self, kind: Kind, body: Json) -> bool:
         """Make the object as `body` has it. Return True if it changed."""

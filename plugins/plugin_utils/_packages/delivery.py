@@ -6,6 +6,7 @@ from ...module_utils._engine.choice import EnginePreference
 from ...module_utils._engine.images import import_images
 from ...module_utils._engine.pins import Owner
 from ...module_utils._system.kept_packages import PackageRef
+from .._core import change_plan
 from .._core.host import Host
 from .catalog import Catalog, Package
 
@@ -37,3 +38,5 @@ def send_images(host: Host, archives: dict[str, Package], kept: list[str], owner
         host.run(import_images, references, engine_preference(host, owner), owner, list(archives))
     if archives:
         host.show_change("the engine's images", "", "\n".join(archives))
+        for image in archives:
+            change_plan.change(host, f"Import the image {image}")

@@ -10,7 +10,7 @@ from .._data import Json
 
 # In check mode, these stand for the checks that must wait until the planned changes are made.
 NODE_PLANNED = Check("node.run", SKIPPED, "")
-CLUSTER_PLANNED = Check("cluster.api", SKIPPED, "labels or objects")
+CLUSTER_PLANNED = Check("cluster.api", SKIPPED, "")
 
 
 @dataclass(frozen=True)

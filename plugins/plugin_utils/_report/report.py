@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
 from ...module_utils._base.errors import AscendError, Code, Problem
+from .._core import change_plan
 from .._core.host import Host
 from .._core.store import Slot
 from .._data import Json
@@ -22,6 +23,7 @@ from .._roles.shared.cluster_view import ClusterView
 from .._roles.shared.registry import every_role
 from . import report_files, summary
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
+from .plan_summary import PlanSummary
 
 NOT_REACHED = Check("node.run", UNKNOWN, "The run did not get as far as verifying this node.", "See the errors above.")
 NO_CLUSTER = Check("cluster.api", SKIPPED, "No host of this run belongs to a cluster.")
@@ -31,6 +33,7 @@ CLUSTER_RESULT = Slot("cluster-result", ClusterEntry)
 
 
 def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
+    """Return the cluster's checks, and add to each node those that need the API server."""
     found = [entry for entry in outcome.batch(host).values() if not entry.is_standalone]
     if not found:
         return [NO_CLUSTER]
@@ -47,7 +50,8 @@ def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
     return checks
 
 
-def _mark_unasked(host: Host) -> None:
+def _mark_cluster_checks_unknown(host: Host) -> None:
+    """Add as unknown each node check that needed the API server, which could not be asked."""
     for name in outcome.batch(host):
         with outcome.edited(host, name) as found:
             for role in every_role():
@@ -66,21 +70,22 @@ def _with_cli_options(host: Host, checks: list[Check]) -> list[Check]:
     ]
 
 
-def _node_entry(host: Host, found: Outcome) -> NodeEntry:
+def _node_entry(host: Host, found: Outcome, has_planned_changes: bool) -> NodeEntry:
     parts = [found.parts[role.name] for role in every_role() if role.name in found.parts]
     checks = [
         *found.errors,
         *(check for part in parts for check in part.checks),
         *(check for part in parts for check in part.cluster_checks),
     ]
-    if any(part.is_planned for part in parts):
-        checks.append(replace(NODE_PLANNED, detail=", ".join(found.to_change) or "as the tasks above say"))
+    if has_planned_changes or any(part.is_planned for part in parts):
+        checks.append(NODE_PLANNED)
     checks = _with_cli_options(host, checks or [NOT_REACHED])
     versions = {name: version for part in parts for name, version in part.versions.items()}
     return NodeEntry(overall(checks), checks, [chip for part in parts for chip in part.chips], versions)
 
 
 def _faults(checks: list[Check], excused: Sequence[str] = ()) -> list[Check]:
+    """Return the checks that fail the run. An excused check may be unknown, but not fail."""
     return [check for check in checks if check.status == FAIL or (check.is_bad and check.id not in excused)]
 
 
@@ -102,6 +107,7 @@ def _save(host: Host, report: Report) -> tuple[Report, list[str], Problem | None
 
 
 def write(host: Host, kubeconfig_optional: bool) -> Json:
+    """Make the report, save it unless in check mode, and give each host of the batch its verdict."""
     CLUSTER_RESULT.forget(host.store)
     duplicate_hosts.fail_all(host)
     for role in every_role():
@@ -111,20 +117,25 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
         checks = setup.errors + _ask_cluster(host, setup.is_planned and host.check_mode)
     except AscendError as error:
         checks = [*setup.errors, Check("cluster.api", UNKNOWN, error.detail, error.fix)]
-        _mark_unasked(host)
+        _mark_cluster_checks_unknown(host)
         # site may be asked to do the nodes' side alone. verify passes nothing that it has not seen.
         if kubeconfig_optional and error.code is Code.NO_KUBECONFIG:
             excused = ["cluster.api", *(check_id for role in every_role() for check_id in role.cluster_check_ids)]
-    nodes = {name: _node_entry(host, outcome.of(host, name)) for name in host.reached_hosts()}
+    outcomes = {name: outcome.of(host, name) for name in host.reached_hosts()}
+    plan_entries = change_plan.entries(host)
+    plan = None if plan_entries is None else PlanSummary(plan_entries, outcomes, setup.errors)
+    to_change = plan.changed_nodes if plan else set()
+    nodes = {name: _node_entry(host, found, name in to_change) for name, found in outcomes.items()}
     report = Report(
         **stamp(),
         nodes=nodes,
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _with_cli_options(host, checks)),
     )
     report, where, unsaved = (report, [], None) if host.check_mode else _save(host, report)
-    is_planned = setup.is_planned or any(map(summary.is_planned, nodes.values()))
-    next_step = summary.next_step(report) or [WITHOUT_CHECK] * is_planned
-    lines = summary.lines(report) + where + next_step
+    next_step = summary.next_step(report)
+    if not next_step and plan and plan.has_changes:
+        next_step = [WITHOUT_CHECK]
+    lines = summary.lines(report) + (plan.lines() if plan else []) + where + next_step
     any_failed = False
     for name, found in outcome.batch(host).items():
         faults = _faults(nodes[name].checks, excused)

@@ -99,14 +99,10 @@ def lines(report: Report) -> list[str]:
         result += wrapped(
             f"{part.capitalize()} - " + "; ".join([f"{len(versions[0][1])} on {versions[0][0]}", *outliers]), ""
         )
-    plans: dict[str, list[str]] = {}
     for status, check, variants in causes(report):
-        if status == SKIPPED and check in PLANS:
-            plans[check] = host_lines({Message(message.text): names for message, names in variants.items()})
-        else:
+        # The plan, which follows these lines, tells what is to change.
+        if not (status == SKIPPED and check in PLANS):
             result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
-    if plans:
-        result += ["TO CHANGE, and so not verified yet", *(line for check in PLANS for line in plans.get(check, []))]
     return result + _new_lines(report)
 
 

@@ -6,6 +6,7 @@ import contextlib
 import os
 
 from ...module_utils._node.inspection import inspect
+from .._core import change_plan
 from .._core.calls import Call
 from .._core.host import Host
 from .._core.problems import Problems
@@ -62,6 +63,7 @@ def plan(host: Host, role_names: list[str]) -> Json:
 
     If nothing is to change, also check the node, from the same round trip.
     """
+    change_plan.begin(host)
     with outcome.recording(host, PLAN_REFUSED):
         converged, checked = _chosen(host, role_names)
         # What other roles have found out about the same hardware may not hold after this one.

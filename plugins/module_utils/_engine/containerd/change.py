@@ -58,6 +58,7 @@ class Trial:
     hazards: list[str]
     # The restart is also one of a k3s or RKE2 server.
     restarts_server: bool = False
+    restarts_kubelet: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,10 @@ def trial(target: HandlerTarget, edits: dict[str, bytes | None]) -> Trial:
     containerd = _open(target)
     after = containerd.config.dump_after(edits)
     side_effects = containerd.dump.differences(after, containerd.name)
-    is_server = containerd.daemon is not None and containerd_hazards.restarts_control_plane(containerd.daemon)
-    return Trial(after.handlers, side_effects, _hazards(containerd) if target.restart else [], is_server)
+    daemon = containerd.daemon
+    with_kubelet = daemon is not None and containerd_hazards.restarts_kubelet(daemon)
+    is_server = daemon is not None and with_kubelet and containerd_hazards.restarts_control_plane(daemon)
+    return Trial(after.handlers, side_effects, _hazards(containerd) if target.restart else [], is_server, with_kubelet)
 
 
 def _config_hazards(containerd: Containerd, daemon: Daemon) -> list[str]:

@@ -57,6 +57,10 @@ def _restarted_kubelet(daemon: Daemon) -> int | None:
     return pid if unit == daemon.unit or unit in systemd.restarted_with(daemon.unit) else None
 
 
+def restarts_kubelet(daemon: Daemon) -> bool:
+    return _restarted_kubelet(daemon) is not None
+
+
 def restarts_control_plane(daemon: Daemon) -> bool:
     """Return True if containerd's unit also runs a k3s or RKE2 server."""
     pid = _restarted_kubelet(daemon)

@@ -15,6 +15,8 @@ from ....module_utils._engine.containerd.config import Handlers, Outline
 from ....module_utils._engine.containerd.toml_reader import flatten
 from ....module_utils._engine.wanted import WantedHandler
 from ....module_utils._system.files import digest_of
+from ..._core import change_plan
+from ..._core.change_plan import Service
 from ..._core.host import Host
 from ..._core.store import Lock, Slot
 from ..._data import Json
@@ -47,7 +49,7 @@ class Decision:
     edit: Edit
     outline: Outline
     restart: bool
-    restarts_server: bool
+    trial: Trial
 
 
 def _target(wanted: WantedHandler, options: ApplyOptions) -> HandlerTarget:
@@ -111,7 +113,7 @@ def _first_safe_edit(
         restart = options.restart and (served is None or served.outline(wanted.name) != after.outline(wanted.name))
         if restart and trial.hazards and not options.force_restart:
             raise unsafe_restart(trial.hazards)
-        return Decision(found, edit, after.outline(wanted.name), restart, trial.restarts_server)
+        return Decision(found, edit, after.outline(wanted.name), restart, trial)
     raise AscendError(
         f"The {wanted.name} handler cannot be {'added' if wanted.present else 'removed'} safely. {reasons[0]}.",
         "Bring the file to this containerd's own version (containerd config migrate), or edit it by hand.",
@@ -156,6 +158,9 @@ def converge(host: Host, wanted: WantedHandler, options: ApplyOptions) -> Json:
     while read is None:
         host.show_change("containerd", "an earlier run stopped between writing and restarting", "finished")
         if host.check_mode:
+            change_plan.change(host, "Finish the change to containerd that an earlier run left unfinished")
+            change_plan.restart(host, Service.CONTAINERD, "containerd restarts.")
+            change_plan.not_known(host, "Further changes to containerd are not known until that change is finished.")
             return {"restarted": True}
         # With containerd perhaps down, nothing tells whether this is a server.
         _restart_in_turn(host, lambda: host.run(containerd_change.finish_pending), is_server=True)
@@ -172,6 +177,7 @@ def converge(host: Host, wanted: WantedHandler, options: ApplyOptions) -> Json:
         if not host.check_mode:
             _commit(host, decision, wanted, options)
         _show(host, decision)
+        _add_to_plan(host, wanted, decision)
     return {
         "path": decision.edit.path if decision else found.state.config,
         "restarted": restarted or bool(decision and decision.restart),
@@ -207,6 +213,29 @@ def _show(host: Host, decision: Decision) -> None:
     host.show_change(decision.edit.path, before, after)
 
 
+def _add_to_plan(host: Host, wanted: WantedHandler, decision: Decision) -> None:
+    if decision.edit.changes:
+        as_default = " as the default" if wanted.default else ""
+        change_plan.change(host, f"Configure containerd's handler {wanted.name}{as_default} in {decision.edit.path}")
+    else:
+        change_plan.change(host, f"Make containerd load its handler {wanted.name}")
+    if not decision.restart:
+        return
+    trial = decision.trial
+    if trial.restarts_server:
+        text = "containerd restarts, and with it the kubelet and the control plane."
+    elif trial.restarts_kubelet:
+        text = "containerd restarts, and with it the kubelet."
+    else:
+        text = "containerd restarts."
+    change_plan.restart(host, Service.CONTAINERD, text)
+    if trial.hazards:
+        forced = f"The restart is forced, although {'; '.join(trial.hazards)}."
+        change_plan.restart(
+            host, Service.DEVICE_PLUGIN, f"{forced} The device plugin and other containers may restart."
+        )
+
+
 def _commit(host: Host, decision: Decision, wanted: WantedHandler, options: ApplyOptions) -> None:
     found, edit = decision.found, decision.edit
     based_on = {path: digest_of(found.content(path)) for path in (*found.files, edit.path)}
@@ -216,7 +245,7 @@ def _commit(host: Host, decision: Decision, wanted: WantedHandler, options: Appl
         host.run(containerd_change.commit, _target(wanted, options), change, options.force_restart)
 
     if decision.restart:
-        _restart_in_turn(host, commit, decision.restarts_server)
+        _restart_in_turn(host, commit, decision.trial.restarts_server)
     else:
         commit()
 

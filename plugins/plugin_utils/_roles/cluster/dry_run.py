@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from ....module_utils._base.errors import AscendError
 from ..._core.host import Host
+from ..._kube import object_plan
 from ..._kube.client import Cluster
 from ..._kube.objects import Objects, Scope
 
@@ -20,6 +21,7 @@ class _DryRunHost:
     """A host in check mode that collects warnings without printing them, and stops at the first change."""
 
     check_mode = True
+    is_dry_run = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -42,6 +44,14 @@ class _FullDryRunHost(_DryRunHost):
         """Go on to the end of the part."""
 
 
+def _report_unchanged(host: Host, dry_host: _DryRunHost, objects: Objects) -> None:
+    """Pass on the warnings and deferrals of a part whose own task will not run."""
+    for message in dry_host.warnings:
+        host.warn(message)
+    for what in objects.held_back:
+        object_plan.add_held_back(host, what)
+
+
 def exceeds_scope(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope) -> bool:
     """Return True if the part needs a change that the scope does not allow, and then print its warnings."""
     dry_host = _FullDryRunHost(host)
@@ -50,8 +60,7 @@ def exceeds_scope(host: Host, cluster: Cluster, part: Callable[[Objects], object
         part(objects)
     if not objects.held_back:
         return False
-    for message in dry_host.warnings:
-        host.warn(message)
+    _report_unchanged(host, dry_host, objects)
     return True
 
 
@@ -63,10 +72,10 @@ def would_change_or_fail(
     Otherwise print its warnings, because the part will not run again to print them.
     """
     dry_host = _DryRunHost(host)
+    objects = Objects(cast("Host", dry_host), cluster, scope)
     try:
-        part(Objects(cast("Host", dry_host), cluster, scope))
+        part(objects)
     except (_WouldChange, AscendError):
         return True
-    for message in dry_host.warnings:
-        host.warn(message)
+    _report_unchanged(host, dry_host, objects)
     return False

@@ -27,7 +27,7 @@ class ClusterPart:
     """Objects or labels that the role plans and applies together."""
 
     name: str
-    # Returns one line that says what applying the part does. It labels the task's item, and goes into the plan.
+    # Returns one line that says what applying the part does. It labels the task's item.
     describe: Callable[[Settings], str]
     # Must change nothing in check mode, since the plan runs it so to find out whether the part differs.
     converge: Callable[[Objects, Nodes, ServingNodes], None]

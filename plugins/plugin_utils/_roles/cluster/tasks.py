@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
+from ..._core import change_plan
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
@@ -18,8 +19,6 @@ from .dry_run import exceeds_scope, would_change_or_fail
 from .parts import ClusterPart
 from .role import ROLE
 
-# One line for each part that differs, as in "Deploy the device plugin IMAGE". Lasts until the next plan.
-PLANNED_CHANGES: Slot[list[str]] = Slot("cluster-changes", list)
 # The name of a prerequisite part that has begun and not succeeded. Lasts until it does, or until the next plan.
 UNFINISHED_PREREQUISITE = Slot("cluster-prerequisite", str)
 
@@ -56,7 +55,7 @@ def _parts_that_differ(host: Host, cluster: Cluster) -> list[ClusterPart]:
 
 def plan(host: Host, kubeconfig_optional: bool) -> Json:
     """Run each part in check mode, and return the name and the description of those that would change or fail."""
-    PLANNED_CHANGES.forget(host.store)
+    change_plan.begin(host)
     UNFINISHED_PREREQUISITE.forget(host.store)
     outcome.forget_cluster(host)
     duplicate_hosts.fail_all(host)
@@ -71,9 +70,7 @@ def plan(host: Host, kubeconfig_optional: bool) -> Json:
         differing = _parts_that_differ(host, cluster) if cluster else []
     if host.check_mode and differing:
         outcome.mark_cluster_planned(host)
-    descriptions = {part.name: part.describe(host.settings) for part in differing}
-    PLANNED_CHANGES.put(host.store, list(descriptions.values()))
-    return {"parts": [{"name": name, "description": text} for name, text in descriptions.items()]}
+    return {"parts": [{"name": part.name, "description": part.describe(host.settings)} for part in differing]}
 
 
 def _apply(host: Host, part: ClusterPart) -> None:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ....module_utils._base import versions
 from ....module_utils._base.errors import AscendError
 from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ..._claims import reboot as node_reboot
+from ..._core import change_plan
+from ..._core.change_plan import from_to
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
 from ..._kube.node_list import Machine
+from ..._packages.catalog import Package
 from ..shared import npu_inspection
 from ..shared.npu_inspection import planned_from
 from ..shared.npu_verification import mark_changed
@@ -23,6 +27,8 @@ from .driver_plan import DriverPlan, next_kernel_problem
 class DriverWork:
     plan: DriverPlan
     needs_reboot: bool
+    # The firmware can be flashed only after the reboot.
+    is_flash_waiting: bool = False
 
 
 # By host. Lasts until the next plan. Each task updates whether a reboot is needed.
@@ -37,10 +43,50 @@ def _planned(host: Host) -> tuple[Inspection, DriverWork]:
     return planned_from(host), WORK.require(host.store, host.name)
 
 
+def _is_reboot_certain(node: Inspection, plan: DriverPlan) -> bool:
+    """Whether the node will need a reboot after this install, whatever the vendor's installer says."""
+    driver = node.driver
+    has_other_modules = (
+        driver.mode == Mode.NONE and driver.loaded and not versions.same(driver.removed_version, plan.version)
+    )
+    return driver.reboot_pending or has_other_modules
+
+
+def _add_install_to_plan(host: Host, node: Inspection, plan: DriverPlan) -> None:
+    packages = sorted({*node.readiness.missing_packages, *host.settings.npu_driver_extra_packages})
+    if plan.installer and packages:
+        change_plan.change(host, f"Install OS packages for the driver: {', '.join(packages)}")
+    if node.driver.mode != Mode.NONE and versions.same(node.driver.version, plan.version):
+        change_plan.change(host, f"Repair the driver ({plan.mode}), which stays at {plan.version}")
+    else:
+        change_plan.change(host, f"Install the driver ({plan.mode}): {from_to(node.driver.version, plan.version)}")
+    if not plan.installer or _is_reboot_certain(node, plan):
+        return
+    if host.settings.ascend_allow_reboot:
+        change_plan.reboot(host, "May reboot for the driver. That is not known until the driver is installed.")
+    else:
+        change_plan.not_known(
+            host,
+            "Whether the driver needs a reboot is not known until the driver is installed. "
+            "Such a reboot is deferred, since ascend_allow_reboot is not set.",
+        )
+
+
+def _describe_flash(node: Inspection, firmware: Package) -> str:
+    before = node.driver.firmware
+    if not before:
+        before = "not known" if node.driver.loaded else "not known until the driver is installed"
+    return f"Flash the firmware: {from_to(before, firmware.label.version)}"
+
+
 def install_driver(host: Host) -> None:
     node, work = _planned(host)
     plan = work.plan
-    needs_reboot = False if host.check_mode else apply.install_driver(host, node, plan)
+    if host.check_mode:
+        needs_reboot = _is_reboot_certain(node, plan)
+        _add_install_to_plan(host, node, plan)
+    else:
+        needs_reboot = apply.install_driver(host, node, plan)
     keep_plan(host, plan, needs_reboot)
     after = [
         f"{plan.mode} {plan.version}",
@@ -60,17 +106,20 @@ def repair_copies(host: Host) -> None:
         apply.repair_copies(host, node, work.plan)
     resent = f"{work.plan.spare.name} sent again\n" if work.plan.spare else ""
     host.show_change("the node's copy of the driver's package", "", f"{resent}checksums recorded")
+    change_plan.change(host, "Renew the node's copy of the driver's package, or its checksums")
 
 
 def flash(host: Host) -> Json | None:
     node, work = _planned(host)
     firmware = work.plan.firmware
     if work.needs_reboot or not firmware:
+        WORK.put(host.store, replace(work, is_flash_waiting=True), host.name)
         return {"skipped": True, "msg": "Only a running driver can flash firmware, so that waits for the reboot."}
     if not host.check_mode:
         apply.flash(host, node, firmware)
     keep_plan(host, work.plan, needs_reboot=True)
     host.show_change("NPU firmware", node.driver.firmware, f"{firmware.label.version}\nfrom {firmware.name}")
+    change_plan.change(host, _describe_flash(node, firmware))
     return None
 
 
@@ -85,18 +134,32 @@ def _must_reboot_again(host: Host) -> bool:
     return True
 
 
+def _reboot_if_possible(host: Host, planned: Inspection, plan: DriverPlan) -> bool:
+    """Reboot the node if that is allowed, harms no work, and brings up a kernel with a driver. Return False if deferred."""
+    if not node_reboot.is_allowed(host):
+        return False
+    # In check mode the driver is not there yet, so its kernels are those of the plan.
+    node = planned if host.check_mode else npu_inspection.inspect(host)
+    kernels = [node.kernel, *node.driver.kernels, *(bundle.label.kernel for bundle in plan.bundles)]
+    if problem := next_kernel_problem(node, kernels):
+        host.warn(f"The reboot of {host.name} is deferred. {problem}")
+        change_plan.defer(host, f"The reboot. {problem}")
+        return False
+    return node_reboot.reboot(host, Machine.of(host, node.identity), lambda: _must_reboot_again(host))
+
+
 def reboot(host: Host) -> Json | None:
-    """Reboot the node if that is needed, allowed, and would bring up a kernel with a driver."""
     planned, work = _planned(host)
     if not work.needs_reboot:
         return {"skipped": True, "msg": "No reboot is needed."}
-    if not node_reboot.is_allowed(host):
-        return None
-    # In check mode the driver is not there yet, so its kernels are those of the plan.
-    node = planned if host.check_mode else npu_inspection.inspect(host)
-    kernels = [node.kernel, *node.driver.kernels, *(bundle.label.kernel for bundle in work.plan.bundles)]
-    if problem := next_kernel_problem(node, kernels):
-        host.warn(f"The reboot of {host.name} is deferred. {problem}")
-    elif node_reboot.reboot(host, Machine.of(host, node.identity), lambda: _must_reboot_again(host)):
+    is_rebooted = _reboot_if_possible(host, planned, work.plan)
+    if is_rebooted:
         mark_changed(host, host.name)
+    if work.is_flash_waiting and work.plan.firmware:
+        flash_text = _describe_flash(planned, work.plan.firmware)
+        if is_rebooted:
+            change_plan.change(host, flash_text)
+            change_plan.reboot(host, "Reboots a second time, for the firmware.")
+        else:
+            change_plan.defer(host, f"{flash_text}. It waits for the reboot.")
     return None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ....module_utils._engine.pins import Owner
 from ....module_utils._kae import kae_operations
 from ....module_utils._kae.kae_operations import KaeInspection
+from ..._core import change_plan
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._core.store import Slot
@@ -74,8 +75,14 @@ def converge(host: Host) -> None:
     kubelet.link(host, found.unlinked_pod_resources)
     for difference in found.differences:
         host.show_change(difference.what, difference.before, difference.after)
+        change_plan.change(
+            host, f"Set KAE's {difference.what}: {change_plan.from_to(difference.before, difference.after)}"
+        )
     if found.is_program_outdated:
         host.show_change("the program that restores KAE at boot", "of another release", "of this release")
+        change_plan.change(host, "Update the program that restores KAE at boot")
+    if found.unreadable:
+        change_plan.change(host, "Write again KAE's QoS values that cannot be read back")
     if needs_set_up(found) and not host.check_mode:
         host.run(kae_operations.apply, spec.wanted(KaeSettings(host.variable)), RESTORE.content)
     KAE_HOST.put(host.store, replace(entry, is_changed=host.changed), host.name)

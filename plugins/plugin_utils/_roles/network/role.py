@@ -10,6 +10,7 @@ from ....module_utils._base.check import Check
 from ....module_utils._base.errors import AscendError, as_ascend_error
 from ....module_utils._network.port_record import RECORD
 from ....module_utils._network.ports import read_network
+from ..._core import change_plan
 from ..._core.calls import Answers, Call
 from ..._core.host import Host
 from ..._core.problems import Problems
@@ -56,6 +57,7 @@ class NetworkRole(Role):
         if "driver" not in planning.todo and (unread := [port for port in node.ports if port.problem]):
             chips = chip_names.several(port.physical_id for port in unread)
             host.warn(f"{host.name}: the network of {chips} is not set, since {unread[0].problem}.")
+            change_plan.defer(host, f"The network of {chips}, since {unread[0].problem}.")
         # A new driver starts with the chips as the file has them.
         if not (node.wanted and (node.differing or "driver" in planning.todo)):
             return None

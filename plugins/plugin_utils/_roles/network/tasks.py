@@ -7,11 +7,13 @@ from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._chips.in_use import InUse, Use
 from ....module_utils._network.port_change import changed_ports, set_ports, unset_ports
 from ....module_utils._network.ports import Port, read_network
+from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, NETDETECT
 from ..._chips.usage.questions import question
+from ..._core import change_plan
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
-from ..shared.npu_verification import has_changed
+from ..._results import outcome
 from . import fleet_plan, limits, readings, taken_addresses
 from .node_ports import NodePorts
 from .port_config import PortConfig
@@ -102,6 +104,33 @@ def _show(host: Host, port: Port, wanted: dict[str, str]) -> None:
     host.show_change(f"chip {port.physical_id}", "\n".join(before), "\n".join(after))
 
 
+def _describe_setting(node: NodePorts, name: str, ports: list[Port]) -> str:
+    """Describe the change of one setting. Addresses are left out, so that all nodes of a group get the same text."""
+    if name.endswith((ADDRESS, GATEWAY, NETDETECT)):
+        return name
+    after = node.wanted[ports[0].physical_id][name]
+    before = sorted({port.live.get(name, "none") for port in ports} - {after})
+    if not before or any(port.problem for port in ports):
+        return f"{name} {after}"
+    return f"{name} {change_plan.from_to(' or '.join(before), after)}"
+
+
+def _add_to_plan(host: Host, node: NodePorts, due: list[Port], deferred: dict[int, str]) -> None:
+    ports_of: dict[str, list[Port]] = {}
+    for port in due:
+        for name in port.differences(node.wanted[port.physical_id]):
+            ports_of.setdefault(name, []).append(port)
+    if due:
+        settings = "; ".join(_describe_setting(node, name, ports) for name, ports in ports_of.items())
+        change_plan.change(
+            host, f"Set the network of {chip_names.several(port.physical_id for port in due)}: {settings}"
+        )
+    if any(port.problem for port in due):
+        change_plan.not_known(host, "The ports' present settings are not known until the driver is installed.")
+    if deferred:
+        change_plan.defer(host, f"The network's change, since {describe_deferrals(deferred)}.")
+
+
 def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[int, str]:
     """Set the ports that differ and are not deferred. Return the deferrals."""
     limits.refuse_if_exceeded(node)
@@ -112,7 +141,9 @@ def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[
     ]
     for port in due:
         _show(host, port, node.wanted[port.physical_id])
-    if due and not host.check_mode:
+    if host.check_mode:
+        _add_to_plan(host, node, due, deferred)
+    elif due:
         host.run(set_ports, {str(port.physical_id): node.wanted[port.physical_id] for port in due}, question(host))
         taken_addresses.record_released(host, node, due)
     if deferred:
@@ -122,7 +153,8 @@ def _converge(host: Host, node: NodePorts, awaits_driver: bool = False) -> dict[
 
 def converge(host: Host) -> dict[int, str]:
     """Read the ports again, since the driver may have come only after the plan, and set them. Return the deferrals."""
-    deferred = _converge(host, readings.read(host), awaits_driver=host.check_mode and has_changed(host, host.name))
+    awaits_driver = host.check_mode and "driver" in outcome.of(host, host.name).to_change
+    deferred = _converge(host, readings.read(host), awaits_driver)
     if host.check_mode and host.changed:
         PLANNED.put(host.store, True, host.name)
     return deferred

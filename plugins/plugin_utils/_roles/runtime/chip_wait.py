@@ -5,6 +5,7 @@ from __future__ import annotations
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._runtime import chip_wait
 from ....module_utils._system.systemd import CHIP_WAIT_UNIT
+from ..._core import change_plan
 from ..._core.host import Host
 from ..shared import boot_programs
 from ..shared.npu_inspection import planned_from
@@ -26,6 +27,7 @@ def install(host: Host) -> None:
     if found and found.seconds is not None:
         before = _diff_text(found.seconds, found.program)
     host.show_change(CHIP_WAIT_UNIT, before, _diff_text(seconds, PROGRAM.digest))
+    change_plan.change(host, f"Install {CHIP_WAIT_UNIT}, so that at boot Docker waits up to {seconds} s for the chips")
 
 
 def _diff_text(seconds: int, program: str) -> str:

@@ -8,6 +8,8 @@ from ....module_utils._node.inspection import Inspection
 from ....module_utils._runtime import runtime_install
 from ....module_utils._runtime.runtime_install import MountList
 from ....module_utils._runtime.runtime_state import MOUNT_LIST
+from ..._core import change_plan
+from ..._core.change_plan import from_to
 from ..._core.host import Host
 from ..._core.store import Slot
 from ..._engine import engines, kubelet, pins
@@ -34,14 +36,19 @@ def put_runtime(host: Host, node: Inspection, plan: RuntimePlan) -> None:
         host.run(runtime_install.install, plan.folder, plan.version, package, mounts, plan.driver_tree)
     if plan.package:
         host.show_change(plan.folder, node.runtime.version, f"{plan.version} from {plan.package.name}")
+        change_plan.change(host, f"Install ascend-docker-runtime: {from_to(node.runtime.version, plan.version)}")
     elif node.runtime.needs_sealing:
         host.show_change(plan.folder, "", "checksums recorded")
+        change_plan.change(host, "Record the checksums of ascend-docker-runtime")
     if plan.mount_list != node.runtime.mount_list:
         host.show_change(MOUNT_LIST, node.runtime.mount_list or "", plan.mount_list)
+        change_plan.change(host, f"Write the runtime's mount list, {MOUNT_LIST}")
     if node.runtime.has_outdated_driver_mount:
         host.show_change("the driver's mount unit", "", "ordered before Docker, k3s and RKE2 too")
+        change_plan.change(host, "Update the driver's mount unit")
     if plan.driver_tree:
         host.show_change("/usr/local/Ascend/driver", "", f"a read-only bind mount of {plan.driver_tree}")
+        change_plan.change(host, f"Bind-mount {plan.driver_tree} at /usr/local/Ascend/driver")
 
 
 def install(host: Host) -> None:
@@ -62,6 +69,7 @@ def record_chips(host: Host) -> None:
         host.run(remember_chips)
     present = "\n".join(function.address for function in node.pci)
     host.show_change("PCI devices that verify expects", "\n".join(node.known_addresses), present)
+    change_plan.change(host, "Record which chips the node has")
 
 
 def import_images(host: Host) -> None:

@@ -14,8 +14,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary, outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results.outcome import verdict
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check, plan
-from support.inspections import KAE, NO_DRIVER, NO_RUNTIME, NODE, but, verification
-from support.package_files import driver, runtime
+from support.inspections import KAE, NODE, but, verification
 
 
 @pytest.fixture
@@ -227,27 +226,6 @@ def test_a_rescued_error_is_in_the_summary_once_and_the_verdict_has_its_cause(ch
         "detail": f"{kind.id}: The disk is full.",
         "fix": "Free 2 GiB.",
     }
-
-
-def test_a_preview_sums_up_what_would_change_on_which_nodes(make_host):
-    bare = but(NO_DRIVER, runtime=NO_RUNTIME.runtime)
-    nodes = {"npu-1": bare, "npu-2": bare, "npu-3": NO_RUNTIME, "npu-4": NODE}
-    for name, node in nodes.items():
-        answers = {
-            inspect: but(node, identity={"hostname": name}),
-            verify: but(verification(), node={"hostname": name}),
-        }
-        host = make_host(answers, [driver("24.1.0"), runtime("7.0.0")], name=name)
-        host.check_mode, host.hosts = True, list(nodes)
-        plan(host, [])
-        check(host, [], after_changes=True)
-    first, *rest = write(host, kubeconfig_optional=True)["summary"]
-    assert first == "Nodes - 3 to change, 1 unknown. Cluster - unknown."
-    assert rest[-4:-1] == [
-        "TO CHANGE, and so not verified yet",
-        "  npu-1, npu-2 - driver, runtime",
-        "  npu-3 - runtime",
-    ]
 
 
 def test_a_result_is_given_once_so_that_a_later_run_of_the_role_cannot_pass_on_it(checked_host):

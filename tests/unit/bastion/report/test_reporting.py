@@ -1,14 +1,7 @@
-from dataclasses import replace
-
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import Check
 from ansible_collections.npuops.ascend.plugins.module_utils._node.gathering import masked
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import summary
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report.model import (
-    CLUSTER_PLANNED,
-    NODE_PLANNED,
-    ClusterEntry,
-)
 from support.reports import report
 
 
@@ -58,10 +51,3 @@ def test_an_error_stands_above_the_checks_that_fail_because_of_it():
     found.nodes["npu-003"].checks.append(Check("node.preflight", "fail", "There is no driver package."))
     headings = [line for line in summary.lines(found) if line.startswith("FAIL")]
     assert headings == ["FAIL node.preflight", "FAIL cluster.runtime_class"]
-
-
-def test_a_preview_lists_the_nodes_and_then_the_cluster():
-    sound = report(3)
-    node = replace(sound.nodes["npu-000"], checks=[replace(NODE_PLANNED, detail="driver")])
-    planned = replace(sound, nodes={"npu-000": node}, cluster=ClusterEntry("pass", [CLUSTER_PLANNED]))
-    assert summary.lines(planned)[-2:] == ["  npu-000 - driver", "  the cluster - labels or objects"]
