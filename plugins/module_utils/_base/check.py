@@ -1,4 +1,4 @@
-"""The result of one check, which is one line of a report."""
+"""The result of one check, which is one line of a report. To add one, see "Adding a check" in docs/architecture.md."""
 
 from __future__ import annotations
 

@@ -31,8 +31,8 @@ PLANNED = Slot("network-planned", bool)
 
 
 def _describe_use(found: InUse) -> str:
-    said = f"is in use by {short_list(found.names, 2)}"
-    return f"{said} ({found.fix.rstrip('.')})" if found.use == Use.UNKNOWN else said
+    text = f"is in use by {short_list(found.names, 2)}"
+    return f"{text} ({found.fix.rstrip('.')})" if found.use == Use.UNKNOWN else text
 
 
 def _why_busy(node: NodePorts, port: Port, users: dict[int, InUse]) -> str:
