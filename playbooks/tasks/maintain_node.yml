@@ -1,5 +1,5 @@
 ---
-- name: Cordon and drain the node
+- name: Claim and drain the node
   npuops.ascend._fleet_maintain:
     phase: begin
   register: __ascend_turn
@@ -36,7 +36,7 @@
         phase: fail
         task: "{{ ansible_failed_task.name | default('') }}"
 
-- name: Reboot if asked, fix the driver, verify and uncordon
+- name: Reboot if asked, fix the driver, verify and return to service
   npuops.ascend._fleet_maintain:
     phase: finish
   when: __ascend_turn.under_way

@@ -1,4 +1,4 @@
-"""What could still take the node down after a rollout is through with it."""
+"""Find what could still take the node down after a rollout has finished with it."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ class StoredClaim:
 @dataclass(frozen=True)
 class PassedProbe:
     at: str
-    # All that it proved. The pass stands while this is unchanged.
+    # All that it tested. The pass stands while this is unchanged.
     fingerprint: dict[str, Any]
 
 
@@ -47,7 +47,7 @@ def host_state() -> HostState:
 
 @changes()
 def swap_claim(expected: StoredClaim | None, new: StoredClaim | None, forgets_probe: bool) -> bool:
-    """Return False, and change nothing, if another run has written since `expected` was read."""
+    """Replace the claim. Return False, and change nothing, if another run has written since `expected` was read."""
     if CLAIM.find() != expected:
         return False
     if forgets_probe:
@@ -65,7 +65,7 @@ def keep_probe(passed: PassedProbe | None) -> None:
 
 @reads(urgent=True)
 def await_boot(seconds: int) -> None:
-    """SSH answers before Docker has started, and no Node turns Ready to say when it has."""
+    """Wait until the boot has finished. SSH answers before Docker has started, and no Node turns Ready to say when it has."""
     deadline = time.monotonic() + seconds
     while boot.is_starting():
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""The node's own record of being in mid-upgrade, which keeps `site` away even without a kubeconfig."""
+"""The node's own record of an unfinished `upgrade` or `maintain`. It keeps `site` away even without a kubeconfig."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .._system.records import Record
 
 @dataclass(frozen=True)
 class PreviousVersions:
-    """What a node had before its upgrade. It is also kept on the Node object, so that any bastion can go back to it."""
+    """What a node had before its upgrade. The Node object has a copy, so that any bastion can roll back to it."""
 
     mode: Mode = Mode.NONE
     driver: str = ""
@@ -55,9 +55,16 @@ class Job:
     # Jobs with one digest are the same, wherever their files lie.
     digest: str = ""
 
+    @property
+    def has_steps(self) -> bool:
+        """A job with no tasks and no reboot only makes the changes that `site` has deferred."""
+        return bool(self.tasks or self.reboot)
+
     def __str__(self) -> str:
-        tasks = self.tasks and f"the tasks of {os.path.basename(self.tasks)}"
-        return " and ".join(filter(None, (tasks, "a reboot" * self.reboot)))
+        steps = [f"the tasks of {os.path.basename(self.tasks)}"] if self.tasks else []
+        if self.reboot:
+            steps.append("a reboot")
+        return " and ".join(steps)
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,9 @@ class Maintenance:
 @dataclass(frozen=True)
 class UpgradeRecord:
     previous: PreviousVersions
-    # From then on the node may differ from `previous`.
+    # Whether the run has begun to change the node, which may then differ from `previous`.
     touched: bool
-    # Release 0.1.0 recorded none.
+    # None if the run recorded none.
     target: TargetVersions | None = None
     # Only `maintain` records one.
     maintenance: Maintenance | None = None
@@ -95,7 +102,7 @@ def save(record: UpgradeRecord) -> None:
 
 @changes()
 def end_if_untouched() -> None:
-    """Another run may have begun to change the node since the caller saw the record."""
+    """Delete the record, unless another run has begun to change the node since the caller saw it."""
     record = UPGRADE.find()
     if record and not record.touched:
         UPGRADE.save(None)
@@ -103,7 +110,7 @@ def end_if_untouched() -> None:
 
 @changes()
 def end(disown: bool = False) -> None:
-    """`disown` gives an adopted driver back to whoever had it."""
+    """Delete the record. `disown` gives an adopted driver back to whoever had it."""
     if disown:
         driver_state.RECORD.save(None)
     UPGRADE.save(None)

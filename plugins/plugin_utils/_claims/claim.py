@@ -1,4 +1,4 @@
-"""One run's hold on one Node, with the phase and all that the next run needs to go on from there."""
+"""One run's claim on one node. It stores the phase, and all that the next run needs to resume."""
 
 from __future__ import annotations
 
@@ -36,6 +36,8 @@ MAX_REASON = 1500
 
 
 class NoRoom(AscendError):
+    """The node cannot be claimed now: the limit is reached, or another run has it."""
+
     code = Code.NO_ROOM
 
 
@@ -53,6 +55,8 @@ class Overtaken(AscendError):
 
 
 class ClaimLost(AscendError):
+    """The claim is no longer this run's."""
+
     code = Code.CLAIM_LOST
 
 
@@ -78,10 +82,10 @@ class _ClaimedCluster(Cluster):
 
 
 class Claim:
-    """`ownership.claimed` is the way to get one."""
+    """One run's claim on one node. Get one with `ownership.claimed`."""
 
     def __init__(self, store: ClaimStore, me: str = "") -> None:
-        """`me` is the process that holds it, by default this one."""
+        """`me` identifies the process that holds the claim, by default this one."""
         self.store = store
         self.cluster: Cluster | None = None
         self.orchestrator: Orchestrator = store.orchestrator
@@ -100,6 +104,7 @@ class Claim:
         return self.record.active
 
     def _is_worked_on(self, node: Json) -> bool:
+        """Return whether another run has the node, and is alive."""
         record = record_of(node)
         if not (record and record.active and record.run != self._me and kube_nodes.is_claimed(node)):
             return False
@@ -113,10 +118,13 @@ class Claim:
         is_wanted: Callable[[], bool],
         may_wait: Callable[[], bool],
     ) -> None:
-        """Cordon the Node, or take over from a run that died. It waits only while a live run may yet make room."""
+        """Claim and cordon the node within the limit, or take over from a run that died.
+
+        It waits only while a live run may yet make room. Raise NoRoom or Overtaken if the node cannot be claimed.
+        """
         pause = 0.3
         while True:
-            with self.store.locked() as is_still_ours:
+            with self.store.locked() as still_has_lock:
                 nodes = self.store.fleet()
                 if (node := nodes.get(self.name)) is None:
                     raise NoRoom("Its Node has left the cluster.", impact=Impact.UNKNOWN)
@@ -127,17 +135,13 @@ class Claim:
                 if record and not record.active and owner_of(node) != planned_owner:
                     raise Overtaken(phase_of(node), record)
                 live = [name for name in room.claimed if self._is_worked_on(nodes[name])]
-                obstacle = (
-                    room.obstacle(self.name) if is_wanted() or self.name in room.claimed else "The rollout has stopped."
-                )
+                obstacle = "The rollout has stopped."
+                if is_wanted() or self.name in room.claimed:
+                    obstacle = room.obstacle(self.name)
                 if obstacle and not (live and is_wanted()):
                     raise NoRoom(obstacle, impact=Impact.UNKNOWN)
-                if (
-                    not obstacle
-                    and self.name not in live
-                    and is_still_ours()
-                    and self._take(node, fresh, Phase.CORDONED)
-                ):
+                may_take = not obstacle and self.name not in live and still_has_lock()
+                if may_take and self._take(node, fresh, Phase.CORDONED):
                     return
                 if not may_wait():
                     raise NoRoom(obstacle or "Another run is working on it.", impact=Impact.UNKNOWN)
@@ -178,15 +182,12 @@ class Claim:
             time.sleep(1)
 
     def _take(self, node: Json, fresh: ClaimRecord, first_phase: Phase) -> bool:
-        is_resumed = is_held(node)
-        phase = phase_of(node) if is_resumed else first_phase
-        record = replace(
-            (record_of(node) if is_resumed else None) or fresh,
-            target=fresh.target,
-            run=self._me,
-            active=True,
-            heartbeat=0,
-        )
+        """Write our claim, or take over the unfinished one. Return False if the node has changed since it was read."""
+        phase: str = first_phase
+        record = fresh
+        if is_held(node):
+            phase, record = phase_of(node), record_of(node) or fresh
+        record = replace(record, target=fresh.target, run=self._me, active=True, heartbeat=0)
         if not self._patch(node, cordon.cordon_patch(node, ANNOTATION), phase, record):
             return False
         self.phase, self.record = phase, record
@@ -201,7 +202,7 @@ class Claim:
         return self.store.write(node, patch)
 
     def _require_own_claim(self, node: Json | None) -> tuple[str, ClaimRecord]:
-        """The Node's phase and record. Raise ClaimLost unless it is still ours."""
+        """Return the stored phase and record. Raise ClaimLost unless the claim is still ours."""
         record = record_of(node) if node else None
         if not (node and record and (record.run, record.active) == (self._me, True)):
             raise _lost()
@@ -213,10 +214,15 @@ class Claim:
         changes: Callable[[ClaimRecord], ClaimRecord],
         also: Callable[[Json], Json] = lambda _node: {},
     ) -> None:
+        """Store the phase and the changed record, and try again on a conflict.
+
+        With no phase, the claim is deleted. `also` returns more to patch in the same write.
+        """
         record, tried = changes(self.record), False
+        owner_after_release = Owner(self._me, False) if phase else Owner()
         while True:
             node = self.store.read() or {}
-            if node and tried and owner_of(node) == (Owner(self._me, False) if phase else Owner()):
+            if node and tried and owner_of(node) == owner_after_release:
                 # Our last write arrived, and only its answer was lost.
                 break
             # A count that another run has seen before would make this one look dead.
@@ -229,7 +235,7 @@ class Claim:
             self.store.orchestrator.announce_release(phase, record)
 
     def adopt(self) -> None:
-        """Go on with the claim that an earlier task of this run has taken."""
+        """Continue with the claim that an earlier task of this run has taken."""
         self.phase, self.record = self._require_own_claim(self.store.read())
 
     def beat(self) -> None:
@@ -260,10 +266,11 @@ class Claim:
         self._write(Phase.ROLLING_BACK, lambda record: replace(record, reason=reason, rollback_reason=reason))
 
     def set_old_boot(self, phase: str, boot_id: str | None) -> None:
+        """Enter the phase, and record the boot id from before a reboot. None says that no reboot is under way."""
         self._write(phase, lambda record: replace(record, old_boot=boot_id))
 
     def mark_touched(self) -> None:
-        """From here on the node may differ from what it was, so its remembered probe no longer counts."""
+        """Record that the node may differ from what it was from now on. Its stored probe result no longer counts."""
         self._write(
             self.phase,
             lambda record: replace(record, touched=True),
@@ -271,10 +278,11 @@ class Claim:
         )
 
     def leave_cordoned(self, phase: str, reason: str) -> None:
+        """Stop working on the node, and leave it claimed for a later run."""
         self._write(phase, lambda record: replace(record, active=False, reason=reason[:MAX_REASON]))
 
     def release(self, phase: str | None, reason: str = "") -> None:
-        """Uncordon the Node and let it go. With no phase, our label and annotation go too."""
+        """Uncordon the node and end the claim. With no phase, our label and annotation are deleted too."""
         self._write(
             phase,
             lambda record: replace(record, active=False, reason=reason[:MAX_REASON]),
@@ -282,7 +290,7 @@ class Claim:
         )
 
     def hand_over(self) -> None:
-        """Let the Node go, cordoned, as if a person had cordoned it."""
+        """End the claim, and leave the node cordoned as if a person had done that."""
         self._write(
             None,
             lambda record: replace(record, active=False, reason="It was given up, and the node stays cordoned."),

@@ -1,4 +1,7 @@
-"""What a Node says of the claim on it. It makes no request itself."""
+"""Read the claim from a Node's label and annotation. Nothing here makes a request.
+
+Both are called npuops.ascend/upgrade, whichever playbook has the claim.
+"""
 
 from __future__ import annotations
 
@@ -48,6 +51,8 @@ class Phase(StrEnum):
 
 
 class Purpose(StrEnum):
+    """Why a node is claimed."""
+
     UPGRADE = "upgrade"
     MAINTAIN = "maintain"
     REPAIR = "repair"
@@ -80,13 +85,13 @@ DESCRIPTIONS = {
 
 @dataclass(frozen=True)
 class ClaimRecord:
-    """The annotation npuops.ascend/upgrade: all that the next run needs to go on."""
+    """The annotation npuops.ascend/upgrade: all that the next run needs to resume."""
 
     host: str = ""
     previous: PreviousVersions = field(default_factory=PreviousVersions)
-    # From then on the node may differ from `previous`.
+    # Whether the run has begun to change the node, which may then differ from `previous`.
     touched: bool = False
-    # Release 0.1.0 recorded none.
+    # None if the run recorded none.
     target: TargetVersions | None = None
     # The process that has or last had the Node, whether it still works on it, and a count that shows it to be alive.
     run: str = ""
@@ -103,7 +108,7 @@ class ClaimRecord:
 
 @dataclass(frozen=True)
 class Owner:
-    """It changes whenever a run takes the Node or lets it go."""
+    """Who has a claim. It changes whenever a run takes or releases the node."""
 
     run: str = ""
     active: bool = False
@@ -119,10 +124,9 @@ def record_of(node: Json) -> ClaimRecord | None:
         return None
     with contextlib.suppress(AscendError, ValueError, TypeError, AttributeError):
         if found := kube_nodes.annotation(node, ANNOTATION):
-            # A host's own claim reaches the bastion verbatim.
-            return wire.load(
-                ClaimRecord, json.loads(outside_text.clean_json(json.dumps(with_rollback_reason(found)).encode()))
-            )
+            # A host's own claim reaches the bastion verbatim, so its text is made harmless here.
+            text = outside_text.clean_json(json.dumps(with_rollback_reason(found)).encode())
+            return wire.load(ClaimRecord, json.loads(text))
     return ClaimRecord(purpose=Purpose.UNKNOWN)
 
 
@@ -154,7 +158,7 @@ def is_held(node: Json) -> bool:
 
 
 def advice(purpose: Purpose, host: str) -> str:
-    """The ways on for a host that a run has left claimed."""
+    """Return the commands that finish or give up the claim that a run has left on a host."""
     if purpose == Purpose.UNKNOWN:
         return UNKNOWN_CLAIM_FIX
     if purpose == Purpose.REPAIR and host:
@@ -171,19 +175,19 @@ def shown_phase(phase: str, is_standalone: bool) -> str:
 
 
 def describe_claim(node: Json) -> str:
+    """Complete the sentence "The Node is ..." for a claimed node."""
     return DESCRIPTIONS[purpose_of(node)].format(phase=shown_phase(phase_of(node), is_host(node)))
 
 
 def recorded_host(node: Json) -> str:
+    """Return the inventory name under which the node was claimed."""
     return (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
 
 
 def refusal(node: Json, host: str) -> AscendError:
-    """What to say of a Node that is claimed. `host` is its name in today's inventory, which the claim's may not be."""
-    return AscendError(
-        f"The {'host' if is_host(node) else 'Node'} is {describe_claim(node)}.",
-        advice(purpose_of(node), host),
-    )
+    """Return the error for a node that is claimed. `host` is its name in today's inventory, which the claim's may not be."""
+    kind = "host" if is_host(node) else "Node"
+    return AscendError(f"The {kind} is {describe_claim(node)}.", advice(purpose_of(node), host))
 
 
 def owner_of(node: Json) -> Owner:

@@ -1,4 +1,4 @@
-"""Where a node's claim is written down: on its Node object or, without a cluster, on the host itself."""
+"""Store a node's claim on its Node object or, with no cluster, on the host itself."""
 
 from __future__ import annotations
 
@@ -30,19 +30,21 @@ class ClaimStore(Protocol):
     orchestrator: Orchestrator
 
     def read(self) -> Json | None:
-        """The Node, or what stands for it."""
+        """Return the Node, or a host in the shape of one. Return None if the Node is gone."""
 
     def write(self, node: Json, patch: Json) -> bool:
         """Apply a merge patch. Return False if the claim has changed since `node` was read."""
 
     def fleet(self) -> dict[str, Json]:
-        """All that count against the limit, this one among them."""
+        """Return all nodes that may count against the limit, this one among them."""
 
     def locked(self) -> ClaimLock:
-        """Keeps others from claiming between our count and our write."""
+        """Keep other runs from claiming between our count and our write. It gives a test of whether we still have the lock."""
 
 
 class NodeClaimStore:
+    """Keeps the claim in the Node's label and annotation."""
+
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.name = name
         self.cluster: Cluster | None = cluster
@@ -84,7 +86,7 @@ STANDALONE = Slot("standalone-hosts", HostNames)
 
 
 def as_node(name: str, state: HostState | None) -> Json:
-    """A host in the shape of a Node, so that one set of rules serves both. One that was not reached is not Ready."""
+    """Return a host in the shape of a Node, so that one set of rules serves both. One that was not reached is not Ready."""
     claim = state.claim if state else None
     metadata = {
         "name": name,
@@ -93,7 +95,7 @@ def as_node(name: str, state: HostState | None) -> Json:
     }
     status = {
         "conditions": [{"type": "Ready", "status": str(state is not None)}],
-        "heartbeat": state and state.heartbeat,
+        "heartbeat": state.heartbeat if state else None,
     }
     return {"kind": "Host", "metadata": metadata, "spec": {}, "status": status}
 
@@ -104,7 +106,7 @@ def _claim_in(node: Json) -> StoredClaim | None:
 
 
 class HostClaimStore:
-    """A host has no cordon, so that part of a patch is dropped."""
+    """Keeps the claim in a file on the host. A host has no cordon, so that part of a patch is dropped."""
 
     def __init__(self, host: Host) -> None:
         self.host, self.name = host, host.name
@@ -139,14 +141,16 @@ class HostClaimStore:
 
 
 def begin_rollout(host: Host, hosts: list[str]) -> None:
+    """Record which hosts with no cluster count against the limit."""
     STANDALONE.put(host.store, HostNames(hosts))
 
 
 def seen_hosts(host: Host) -> dict[str, Json]:
-    """The hosts of the rollout that belong to no cluster."""
+    """Return the rollout's hosts that have no cluster, as this run last saw them."""
     names = STANDALONE.get(host.store) or HostNames([host.name])
     return {name: as_node(name, SEEN.get(host.store, name)) for name in names.hosts}
 
 
 def for_host(host: Host, node: str) -> ClaimStore:
+    """Return the store for this host's claim. `node` is the name of its Node, if it is in a cluster."""
     return NodeClaimStore(connect(host), node) if host.settings.ascend_kubernetes else HostClaimStore(host)

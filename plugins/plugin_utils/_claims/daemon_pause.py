@@ -23,21 +23,22 @@ def is_ending(pod: Json) -> bool:
 
 
 def owners(pods: list[Json]) -> set[str]:
+    """Return the uids of these Pods' controllers."""
     return {owner["uid"] for pod in pods for owner in pod["metadata"].get("ownerReferences", [])}
 
 
 def placeholders(daemon_sets: list[Json], node: str, daemons: list[Json], image: str) -> list[Json]:
-    """They hold off the DaemonSets of these Pods, and any other that could bring the node a Pod that needs the driver."""
+    """Return the Pods that hold off these Pods' DaemonSets, and any other whose Pods need the driver."""
     stopped, groups = owners(daemons), defaultdict(list)
     for found in daemon_sets:
         pod = {"metadata": found["metadata"], "spec": found["spec"]["template"]["spec"]}
         if found["metadata"]["uid"] in stopped or needs_driver(pod):
             groups[PauseGroup.WORK if resources.wants_chips(pod) else PauseGroup.HELPERS].append(found)
-    return [placeholder.manifest(node, held, members, stopped, image) for held, members in groups.items()]
+    return [placeholder.manifest(node, group, members, stopped, image) for group, members in groups.items()]
 
 
 def hold_off(cluster: Cluster, node: str, daemons: list[Json], image: str) -> None:
-    """From now on, a Pod that replaces one of these stays Pending."""
+    """Create the placeholders, so that a Pod which replaces one of these stays Pending."""
     for pod in placeholders(list(cluster.each(DAEMON_SET)), node, daemons, image):
         found = cluster.get(POD, pod["metadata"]["name"], daemon_set.NAMESPACE)
         if found and not resources.is_finished(found):
@@ -54,7 +55,7 @@ def hold_off(cluster: Cluster, node: str, daemons: list[Json], image: str) -> No
 
 
 def _waiting_for(cluster: Cluster, node: str) -> list[Json]:
-    """A DaemonSet names the node in the affinity of each Pod that it makes."""
+    """Return the Pending DaemonSet Pods for this node. A DaemonSet names the node in the affinity of each Pod."""
     here = [{"key": "metadata.name", "operator": "In", "values": [node]}]
     path = ("spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
     return [
@@ -65,11 +66,13 @@ def _waiting_for(cluster: Cluster, node: str) -> list[Json]:
 
 
 def resume(cluster: Cluster, node: str, seconds: float = 0, only: PauseGroup | None = None) -> None:
-    """It waits that long for the replacements to run; whether the node then works is for the checks to say."""
+    """Delete the placeholders, and wait that long for the DaemonSets' Pods to run.
+
+    It does not fail if they stay away: whether the node then works is for the checks to say.
+    """
     pods = list(cluster.each(POD, fields=f"spec.nodeName={node}"))
-    holding = [
-        pod for pod in pods if is_ours(pod) and placeholder.group_of(pod) in ([only] if only else list(PauseGroup))
-    ]
+    groups = [only] if only else list(PauseGroup)
+    holding = [pod for pod in pods if is_ours(pod) and placeholder.group_of(pod) in groups]
     paused = list(filter(has_paused_image, pods))
     for pod in (*holding, *paused):
         cluster.delete(POD, pod, gracePeriodSeconds=1 if pod in paused else 0)

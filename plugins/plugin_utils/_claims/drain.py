@@ -1,4 +1,4 @@
-"""Take the work off a claimed node, as far as the user has allowed. All that disturbs a node goes through here."""
+"""Drain a claimed node, as far as the user has allowed. All that disturbs a node goes through here."""
 
 from __future__ import annotations
 
@@ -15,25 +15,25 @@ from . import daemon_pause, occupancy
 from .claim import Claim
 from .occupancy import Occupancy
 
-# How old the last look at a node may be when it is rebooted.
+# How old the last check that a node is idle may be when it is rebooted.
 FRESH_SECONDS = 10
 
 
 class CannotProceed(Exception):
-    """The node cannot go on now, through no fault of the change that it is to get."""
+    """The node's turn cannot continue now, through no fault of the change that it is to get."""
 
 
 class Deferred(CannotProceed):
-    """That may pass by itself."""
+    """The obstacle may pass by itself, as a job does."""
 
 
 class Blocked(CannotProceed):
-    """Someone must act first."""
+    """Someone must remove the obstacle first."""
 
 
 @dataclass(frozen=True)
 class DrainPolicy:
-    """What may be done about a node's work, and how the user would allow more."""
+    """What may be done about a node's workloads. `fix` tells the user how to allow an eviction."""
 
     evict: bool
     wait_seconds: int
@@ -41,7 +41,7 @@ class DrainPolicy:
     allows_data_loss: bool = False
 
     def obstacle(self, found: Occupancy) -> str:
-        """Return what the user must do before that work can go, or the empty string."""
+        """Return what the user must do before these workloads may be stopped, or the empty string."""
         if found.outside.use != Use.IDLE:
             return found.outside.fix
         if found.work and not self.evict:
@@ -53,7 +53,7 @@ class DrainPolicy:
 
 class Drainer:
     def __init__(self, host: Host, claim: Claim, policy: DrainPolicy, stop_reason: Callable[[], str] = str) -> None:
-        """`stop_reason` says why a node that is as yet untouched is no longer wanted, if that is so."""
+        """`stop_reason` returns why the rollout has stopped, if it has. An untouched node is then not drained."""
         self.host = host
         self.claim = claim
         self.orchestrator = claim.orchestrator
@@ -67,8 +67,9 @@ class Drainer:
         return occupancy.look(self.host, self.orchestrator, question, may_lag)
 
     def drain(self, question: Question) -> None:
-        """Take off all work that the step would disturb. If it unloads the driver, `pause` is to follow."""
-        found, is_untouched, pauses = self._look(question), not self.claim.record.touched, question.unloads_driver
+        """Wait for, or evict, all workloads that the step would disturb. If it unloads the driver, call `pause` next."""
+        found = self._look(question)
+        is_untouched, pauses = not self.claim.record.touched, question.unloads_driver
         lead = "It runs"
         if found.is_busy and (seconds := self.policy.wait_seconds):
             self.host.say(f"waiting up to {seconds} s for {found.jobs}")
@@ -99,7 +100,7 @@ class Drainer:
             raise Deferred(f"{lead} {found.jobs}. {obstacle}" if found.is_busy else obstacle)
 
     def drain_chips(self, look: Callable[[], Occupancy]) -> Occupancy:
-        """Take off only the work that `look` finds on some chips. Return its last answer, which is idle."""
+        """Evict only the workloads that `look` finds on some chips. Return its last answer, which is idle."""
         found = look()
         self._require_allowed_to_stop(found, "The chips that would go down are used by")
         if found.work:
@@ -110,7 +111,7 @@ class Drainer:
         return late
 
     def require_drained(self, question: Question) -> Occupancy:
-        """Ask again, since a job may have come after `drain`: no cordon stops a process, or a Pod that names its node."""
+        """Raise Deferred if a workload has come since `drain`. No cordon stops a process, or a Pod that names its node."""
         found = self._look(question)
         self._require_allowed_to_stop(found, "It has just been given")
         # A DaemonSet replaces the Pod that we were allowed to evict.
@@ -119,7 +120,7 @@ class Drainer:
         return found
 
     def reboot(self) -> None:
-        """Reboot the node, if it is still empty and still ours."""
+        """Reboot the node, if it is still drained and still ours."""
         for _attempt in range(3):
             self.require_drained(questions.question(self.host, reboot=True))
             looked = time.time()
@@ -128,7 +129,7 @@ class Drainer:
             if time.time() - looked < FRESH_SECONDS:
                 self.host.reboot()
                 return
-        raise Deferred("Its claim is confirmed too slowly to be sure that it is still empty. Run again.")
+        raise Deferred("Its claim is confirmed too slowly to be sure that it is still drained. Run again.")
 
     def _evict(self, found: Occupancy, pauses: bool) -> None:
         if obstacle := self.orchestrator.obstacle_to_eviction(found.work):
@@ -156,6 +157,9 @@ class Drainer:
             return [*map(str, found.holders), *self.orchestrator.stop_daemons(found.daemons)]
 
         if not wait_with_progress(
-            self.host.say, "the driver to be let go", lambda: not holders(), self.host.settings.ascend_eviction_timeout
+            self.host.say,
+            "the driver to be released",
+            lambda: not holders(),
+            self.host.settings.ascend_eviction_timeout,
         ):
             raise Blocked(f"The driver is still held by {', '.join(holders())}.")

@@ -49,7 +49,7 @@ def _post(cluster: Cluster, node: str, reason: str, message: str, is_warning: bo
         lastTimestamp=now,
         count=1,
     )
-    # The role of release 0.1.0 has no right to create them.
+    # The user's credentials may have no right to create Events, and nothing depends on them.
     with contextlib.suppress(AscendError):
         cluster.create(EVENT, event)
 
@@ -61,8 +61,10 @@ def post_started(cluster: Cluster, node: str, record: ClaimRecord) -> None:
 
 
 def post_ended(cluster: Cluster, node: str, phase: str | None, record: ClaimRecord) -> None:
-    """With no phase, the claim leaves no trace on the Node, and only trouble has a reason."""
-    is_warning = phase != Phase.DONE if phase else bool(record.reason)
-    outcome = phase or ("" if is_warning else Phase.DONE)
-    message = f"has ended {DOING[record.purpose]}{f': {outcome}' if outcome else ''}. {record.reason}"
+    """Post how the claim has ended. One that is deleted has no phase, and has a reason only if it did not succeed."""
+    if not phase and not record.reason:
+        phase = Phase.DONE
+    is_warning = phase != Phase.DONE
+    result = f": {phase}" if phase else ""
+    message = f"has ended {DOING[record.purpose]}{result}. {record.reason}"
     _post(cluster, node, f"Ascend{record.purpose.capitalize()}Ended", message, is_warning)

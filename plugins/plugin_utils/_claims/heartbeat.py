@@ -77,6 +77,7 @@ def start_in_background(
 
 @contextlib.contextmanager
 def in_thread(claim: Claim) -> Iterator[None]:
+    """Beat from a thread while the block runs."""
     done = threading.Event()
 
     def keep_beating() -> None:
@@ -93,7 +94,7 @@ def in_thread(claim: Claim) -> Iterator[None]:
 
 
 def is_claim_held(store: RunStore, name: str) -> bool:
-    """Say from the background heartbeat whether this run may go on with the host. After one no, it is always no."""
+    """Return whether this run still has the host's claim, by the background heartbeat. After one no, it is always no."""
     asked = time.time()
 
     def conclusive_beat() -> Beat | None:
@@ -102,7 +103,9 @@ def is_claim_held(store: RunStore, name: str) -> bool:
             return None
         if beat.outcome == BeatOutcome.HOST_DOWN and beat.time < asked:
             return None
-        return beat if beat.outcome != BeatOutcome.HELD or 0 <= time.time() - beat.time < SAFE_SECONDS else None
+        if beat.outcome == BeatOutcome.HELD and not 0 <= time.time() - beat.time < SAFE_SECONDS:
+            return None
+        return beat
 
     if UNCONFIRMED.get(store, name):
         return False

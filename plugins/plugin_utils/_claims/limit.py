@@ -1,4 +1,4 @@
-"""May one more node be taken out of service? It makes no request itself."""
+"""Decide whether one more node may be taken out of service. Nothing here makes a request."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ class Limit:
         if hosts:
             self._kind = "hosts outside a cluster"
         self.size = len(fleet)
-        self.most = max(1, self.size * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)
+        if setting.endswith("%"):
+            self.most = max(1, self.size * int(setting[:-1]) // 100)
+        else:
+            self.most = int(setting)
         self.unavailable = {name: why for name, node in fleet.items() if (why := _why_unavailable(node))}
 
     def __str__(self) -> str:
@@ -66,6 +69,7 @@ class Limit:
         return self.obstacle_to_reboot(name)
 
     def obstacle_to_reboot(self, name: str) -> str:
+        """Return why a control-plane node must wait for another, or the empty string."""
         peers = [other for other, node in self.nodes.items() if other != name and kube_nodes.is_control_plane(node)]
         down = [other for other in peers if other in self.claimed or not kube_nodes.is_ready(self.nodes[other])]
         if down and kube_nodes.is_control_plane(self.nodes[name]):

@@ -13,7 +13,7 @@ from .._kube.client import ClusterTooOld
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import connect
 
-OTHERWISE = "To work on the node alone, add --skip-tags cluster. For a host that is in no cluster, set ascend_kubernetes: false."
+WITHOUT_CLUSTER_FIX = "To work on the node alone, add --skip-tags cluster. For a host that is in no cluster, set ascend_kubernetes: false."
 
 
 def is_skipped(host: Host) -> bool:
@@ -27,7 +27,7 @@ def has_joined(host: Host) -> bool:
 
 
 def refusal(error: AscendError) -> AscendError:
-    return AscendError(error.detail, f"{error.fix} {OTHERWISE}".strip(), code=error.code)
+    return AscendError(error.detail, f"{error.fix} {WITHOUT_CLUSTER_FIX}".strip(), code=error.code)
 
 
 @contextlib.contextmanager
@@ -46,7 +46,9 @@ def asking_cluster(host: Host, needs_kubeconfig: bool, needs_cluster: bool = Fal
         if is_skipped(host):
             if not is_absent:
                 host.warn(f"The cluster is skipped, so no claim of another run is looked for. {error.detail}")
-        elif needs_cluster or ((needs_kubeconfig or not is_absent) and has_joined(host)):
+            return
+        is_excused = is_absent and not needs_kubeconfig
+        if needs_cluster or (not is_excused and has_joined(host)):
             raise refusal(error) from error
 
 

@@ -1,4 +1,4 @@
-"""Whether a node is in use for a step: the node's own answer, with the Pods that the API server knows."""
+"""Find out whether a node is in use for a step, from the node's own answer and the Pods that the API server knows."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ from .orchestrator import Orchestrator
 
 @dataclass(frozen=True)
 class Occupancy:
-    # Pods that someone would miss.
+    """All that a step on the node would disturb."""
+
+    # The Pods that count as workloads, and must end or be evicted.
     work: list[Json] = field(default_factory=list)
     # DaemonSets' Pods that hold the driver, or would as soon as they start. One that uses a chip is also work.
     daemons: list[Json] = field(default_factory=list)
@@ -30,7 +32,7 @@ class Occupancy:
     outside: InUse = field(default_factory=InUse)
     # Every process that has the driver open.
     holders: list[Holder] = field(default_factory=list)
-    # What to ask in the last look on the node.
+    # What the node asks again just before it acts.
     question: Question = field(default_factory=Question)
 
     @property
@@ -39,7 +41,7 @@ class Occupancy:
 
     @property
     def is_busy(self) -> bool:
-        """Unknown counts as busy."""
+        """Whether the node is in use. Unknown counts as busy."""
         return self.use != Use.IDLE
 
     @property
@@ -74,13 +76,13 @@ class Occupancy:
 
 
 def _uids(pods: list[Json]) -> set[str]:
-    """The node knows a static Pod by the hash in its mirror's annotation."""
+    """Return the ids by which the node knows these Pods. That of a static Pod is the hash in its mirror's annotation."""
     mirrored = (dig(pod, "metadata", "annotations", activity.MIRROR) for pod in pods)
     return {*(pod["metadata"]["uid"] for pod in pods), *filter(None, mirrored)}
 
 
 def _computes(pod: Json, usage: Usage) -> bool:
-    """Whether it has a process on a chip, or was given chips on which npu-smi would not show one."""
+    """Return whether the Pod has a process on a chip, or was given chips on which npu-smi would not show one."""
     uid = pod["metadata"]["uid"]
     return any(
         holder.chips or holder.is_listed or (holder.possible_chips and uid in usage.pod_chips)
@@ -94,7 +96,7 @@ def _is_helper_that_we_know(pod: Json) -> bool:
 
 
 def _is_work(pod: Json, usage: Usage) -> bool:
-    """A DaemonSet's Pod that requests no chip is work only if it uses one all the same."""
+    """Return whether the Pod is a workload. A DaemonSet's that requests no chip is one only if it uses a chip anyway."""
     if has_paused_image(pod):
         return False
     return activity.is_work(pod) or (
@@ -116,7 +118,7 @@ def _on_node(question: Question, usage: Usage, pods: list[Json]) -> tuple[list[J
 
 
 def _on_chips(question: Question, usage: Usage, pods: list[Json], node: Json | None) -> tuple[list[Json], list[Json]]:
-    """Return the same for a step on some chips. A Pod whose chips are not known for sure counts."""
+    """Return the workloads and the daemons that a step on some chips disturbs. A Pod whose chips are not certain counts."""
     holding = {holder.pod_uid for holder in usage.holders if holder.chips}
 
     def is_hit(entry: holdings.Holding) -> bool:
@@ -136,19 +138,20 @@ def _on_chips(question: Question, usage: Usage, pods: list[Json], node: Json | N
 
 
 def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | None = None) -> Occupancy:
-    """`pods` is None where no API server tells of them. It makes no request itself."""
+    """Work out what the step would disturb, with no request. `pods` is None if no API server knows of them."""
     if pods is None:
         return Occupancy(outside=judge(usage, question), holders=usage.holders, question=question)
     # We cannot stop a static Pod, so one that has chips is left for the node to name.
-    left = [
+    static_with_chips = [
         pod
         for pod in pods
         if activity.is_static(pod) and (resources.wants_chips(pod) or _uids([pod]) & usage.pod_chips.keys())
     ]
-    question = replace(question, known_pods=sorted(_uids(pods) - _uids(left)))
-    work, daemons = (
-        _on_node(question, usage, pods) if question.chips is None else _on_chips(question, usage, pods, node)
-    )
+    question = replace(question, known_pods=sorted(_uids(pods) - _uids(static_with_chips)))
+    if question.chips is None:
+        work, daemons = _on_node(question, usage, pods)
+    else:
+        work, daemons = _on_chips(question, usage, pods, node)
     stoppable = _uids([*work, *daemons, *filter(is_ours, pods)])
     rest = replace(
         usage,
@@ -159,7 +162,7 @@ def of(question: Question, usage: Usage, pods: list[Json] | None, node: Json | N
 
 
 def look(host: Host, orchestrator: Orchestrator, question: Question, may_lag: bool = False) -> Occupancy:
-    """Ask the node and the API server now."""
+    """Ask the node and the API server what the step would disturb now."""
     pods = orchestrator.pods(may_lag)
     # The node is asked last: it also shows a Pod that has got chips meanwhile, and the API server may have been slow.
     return of(question, usage_of(host), pods)

@@ -18,7 +18,10 @@ Take = Callable[[Claim], None]
 
 
 def without_limit(host: Host, purpose: Purpose, *inherits: Purpose, phase: Phase = Phase.CORDONED) -> Take:
-    """Take a node however many others are out of service, or go on with a claim for this or an inherited purpose."""
+    """Return a way to claim a node however many others are out of service.
+
+    It also takes over an unfinished claim for this purpose, or for an inherited one.
+    """
     return lambda claim: claim.acquire_without_limit(ClaimRecord(host.name, purpose=purpose), phase, purpose, *inherits)
 
 
@@ -32,6 +35,7 @@ def withdraw(claim: Claim, reason: str, phase: str = Phase.FAILED) -> None:
 
 
 def _kept_alive(host: Host, claim: Claim) -> contextlib.AbstractContextManager[None]:
+    """Send the claim's heartbeat while the block runs."""
     if claim.cluster:
         return heartbeat.in_thread(claim)
     # A task's connection to its node is not for two threads.

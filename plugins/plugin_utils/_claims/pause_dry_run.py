@@ -15,7 +15,7 @@ from .placeholder import PauseGroup
 
 
 def taint_obstacle(pods: list[Json], node: Json) -> str:
-    """What would keep these Pods off the node once they have been stopped, or the empty string."""
+    """Return the taint's problem if one would keep these Pods from coming back, or the empty string."""
     for pod in pods:
         # Kubernetes' own taints follow the Node's state, such as our cordon or a reboot, and pass with it.
         if lasting := [
@@ -34,6 +34,7 @@ def taint_obstacle(pods: list[Json], node: Json) -> str:
 
 
 def pod_limit_obstacle(pods: list[Json], node: Json) -> str:
+    """Return the problem if the node has no room for the placeholder Pods, or the empty string."""
     most = resources.count(dig(node, "status", "allocatable", "pods"))
     if most and sum(not placeholder.group_of(pod) for pod in pods) + len(PauseGroup) > most:
         return f"It has nearly all of the {most} Pods that it may, and pausing takes {len(PauseGroup)} more. Move some away."
@@ -41,7 +42,7 @@ def pod_limit_obstacle(pods: list[Json], node: Json) -> str:
 
 
 def _replacement(found: Json) -> Json:
-    """A Pod as that DaemonSet would make it."""
+    """Return a Pod as that DaemonSet would make it."""
     metadata, template = found["metadata"], found["spec"]["template"]
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": metadata["name"], "uid": metadata["uid"]}
     own = {"generateName": f"{metadata['name']}-", "namespace": metadata["namespace"], "ownerReferences": [owner]}
@@ -49,7 +50,7 @@ def _replacement(found: Json) -> Json:
 
 
 class PauseDryRun:
-    """It asks the API server once for each DaemonSet, however many nodes it is asked about."""
+    """Tries a pause as dry runs. It asks once for each DaemonSet, however many nodes it is asked about."""
 
     def __init__(self, cluster: Cluster, image: str) -> None:
         self.cluster = cluster
@@ -61,6 +62,7 @@ class PauseDryRun:
         return {found["metadata"]["uid"]: found for found in self.cluster.each(DAEMON_SET)}
 
     def _refusal(self, what: str, request: Callable[[], object]) -> str:
+        """Return why the API server refuses the request, or the empty string."""
         if what not in self._refusals:
             self._refusals[what] = ""
             try:

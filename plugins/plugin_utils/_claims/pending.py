@@ -14,7 +14,7 @@ CANCEL = "Wait for that, or cancel it with `shutdown -c` on the node."
 
 
 def obstacle(host: Host, claim: Claim) -> str:
-    """Return what could still take the node down, with the way on, or the empty string."""
+    """Return what could still take the node down, with its fix, or the empty string."""
     maintenance = claim.record.maintenance if claim.record.touched else None
     answers = host.ask([call(running_tasks, maintenance.job.digest if maintenance else ""), call(coming_shutdown)])
     if shutdown := answers.of(coming_shutdown):

@@ -20,6 +20,8 @@ STOPPED = f"{PREFIX}stopped"
 
 
 class PauseGroup(StrEnum):
+    """Each group of DaemonSets has a placeholder of its own."""
+
     # They come back before the node is verified, since the device plugin is one of them.
     HELPERS = "helpers"
     # They request chips, so they come back only with the node.
@@ -31,11 +33,15 @@ def group_of(pod: Json) -> str:
 
 
 def stopped_by(pod: Json) -> set[str]:
+    """Return the uids of the DaemonSets whose Pods were stopped under this placeholder."""
     return set(dig(pod, "metadata", "annotations", STOPPED, default="").split())
 
 
-def manifest(node: str, held: PauseGroup, daemon_sets: list[Json], stopped: set[str], image: str) -> Json:
-    """`image` is never pulled, so any that admission accepts will do. With none, it is a DaemonSet's."""
+def manifest(node: str, group: PauseGroup, daemon_sets: list[Json], stopped: set[str], image: str) -> Json:
+    """Return the placeholder for these DaemonSets.
+
+    `image` is never pulled, so any that admission accepts will do. With none, it is a DaemonSet's.
+    """
     terms = [
         {
             "labelSelector": found["spec"]["selector"],
@@ -44,7 +50,7 @@ def manifest(node: str, held: PauseGroup, daemon_sets: list[Json], stopped: set[
         }
         for found in daemon_sets
     ]
-    name = f"npuops-pause-{held}-{digest_of(json.dumps([node, terms], sort_keys=True).encode())[:12]}"
+    name = f"npuops-pause-{group}-{digest_of(json.dumps([node, terms], sort_keys=True).encode())[:12]}"
     container = {
         "name": "never-starts",
         "image": image or daemon_sets[0]["spec"]["template"]["spec"]["containers"][0]["image"],
@@ -71,5 +77,5 @@ def manifest(node: str, held: PauseGroup, daemon_sets: list[Json], stopped: set[
     }
     ours = sorted(stopped & {found["metadata"]["uid"] for found in daemon_sets})
     pod = POD.new(name, daemon_set.NAMESPACE, {STOPPED: " ".join(ours)}, spec=spec)
-    pod["metadata"]["labels"][LABEL] = held.value
+    pod["metadata"]["labels"][LABEL] = group.value
     return pod

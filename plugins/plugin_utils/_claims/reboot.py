@@ -1,4 +1,4 @@
-"""Reboot a node without harming work: only when allowed, cordoned, empty, and control-plane nodes one at a time."""
+"""Reboot a node for `site`: only when allowed, cordoned and drained, and control-plane nodes one at a time."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from .drain import CannotProceed, Drainer, DrainPolicy
 from .ownership import claimed, without_limit
 
 # One for a driver that cannot start without, one for its rebuild if another kernel came up, and one for its firmware.
-MOST_REBOOTS = 3
+MAX_REBOOTS = 3
 # The host whose reboot has failed. Lasts until the process ends.
 FAILED_ON = Slot("reboot-failed", str)
 CONTROL_PLANE = Lock("control-plane-reboot")
@@ -31,7 +31,7 @@ CONTROL_PLANE = Lock("control-plane-reboot")
 
 def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Callable[[], bool]) -> None:
     claim = drainer.claim
-    for _attempt in range(MOST_REBOOTS):
+    for _attempt in range(MAX_REBOOTS):
         drainer.drain(question(host, reboot=True))
         claim.enter(Phase.REBOOTING)
         claim.mark_touched()
@@ -44,7 +44,7 @@ def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Calla
 
 
 def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], bool]) -> str:
-    """Claim, empty and reboot the node. Return why that is deferred, or the empty string."""
+    """Claim, drain and reboot the node. Return why that is deferred, or the empty string."""
     settings = host.settings
     fix = "Set ascend_allow_eviction to evict them."
     policy = DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
@@ -77,7 +77,7 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
 
 
 def release_orphaned_claim(objects: Objects, node: Json) -> None:
-    """End the reboot of a node that serves again, if the run that began it could not."""
+    """Release a node that works again after its reboot, if the run that began the reboot was killed."""
     host, name = objects.host, nodes.name_of(node)
     is_due = nodes.is_claimed(node) and purpose_of(node) == Purpose.REBOOT
     if is_due and not host.check_mode:
@@ -87,13 +87,13 @@ def release_orphaned_claim(objects: Objects, node: Json) -> None:
             if is_due := claim.is_taken:
                 claim.release(None)
     if is_due:
-        host.show_change(f"Node {name}", "claimed for a reboot", "given back")
+        host.show_change(f"Node {name}", "claimed for a reboot", "released")
         change_plan.change_in_cluster(host, "Release the claim of a finished reboot, and uncordon", name)
     lift_reboot_cordon(objects, node)
 
 
 def is_allowed(host: Host) -> bool:
-    """If it is not, warn of the reason."""
+    """Return whether `site` may reboot the node, and warn of the reason if not."""
     if not host.settings.ascend_allow_reboot:
         host.warn(
             f"{host.name} needs a reboot, and does not pass until it has had one. ascend_allow_reboot lets site do it."
@@ -108,11 +108,12 @@ def is_allowed(host: Host) -> bool:
 
 
 def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
-    """Return False if it is deferred. `is_another_needed` does the work that follows each boot."""
+    """Reboot the node. Return False if that is deferred. `is_another_needed` does the work that follows each boot."""
     node = membership.node_of(host, machine)
     store = NodeClaimStore(connect(host), nodes.name_of(node)) if node else HostClaimStore(host)
+    goes_singly = node is not None and is_control_plane(node)
     try:
-        with CONTROL_PLANE.held(host.store) if node and is_control_plane(node) else contextlib.nullcontext():
+        with CONTROL_PLANE.held(host.store) if goes_singly else contextlib.nullcontext():
             obstacle = _under_claim(host, store, is_another_needed)
     except Exception:
         FAILED_ON.put(host.store, host.name)

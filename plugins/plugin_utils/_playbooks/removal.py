@@ -32,18 +32,19 @@ GONE_SECONDS = 120
 INHERITED = (Purpose.REMOVE, Purpose.REBOOT)
 
 
-def _unclaimed(entries: dict[str, str]) -> list[str]:
-    """Our labels or annotations, but for the claim's, which go last."""
+def _our_keys(entries: dict[str, str]) -> list[str]:
+    """Return the keys of our labels or annotations, except the claim's, which go last."""
     return [key for key in entries if key.startswith(PREFIX) and key not in (kube_nodes.CLAIM_LABEL, cordon.CORDON)]
 
 
 def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[Json]) -> None:
+    """Take our labels and annotations off the Node, and wait for the Pods that needed them to end."""
     host = objects.host
-    our_labels = dict.fromkeys(_unclaimed(kube_nodes.labels(member)))
+    our_labels = dict.fromkeys(_our_keys(kube_nodes.labels(member)))
     nodes.label(objects, member, our_labels | vendor_labels.to_restore(member))
     if host.check_mode:
         return
-    if notes := _unclaimed(member["metadata"].get("annotations", {})):
+    if notes := _our_keys(member["metadata"].get("annotations", {})):
         objects.cluster.merge(NODE, kube_nodes.name_of(member), {"metadata": {"annotations": dict.fromkeys(notes)}})
     for pod in leaving:
         objects.cluster.delete(POD, pod)
@@ -57,6 +58,7 @@ def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[J
 
 
 def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
+    """Return whether this is a DaemonSet's Pod that runs here only because of our label."""
     return (
         activity.is_daemon(pod)
         and (
@@ -68,7 +70,7 @@ def _ends_with_the_label(pod: Json, runtime_class: str) -> bool:
 
 
 def _removal_context(host: Host, node: Inspection, pods: list[Json] | None, problems: Problems) -> RemovalContext:
-    """Raise all that forbids the removal."""
+    """Return what the roles need for the removal. Raise all that forbids it."""
     if node.upgrade:
         problems.add(f"The node is {node.upgrade.description}.", node.upgrade.advice(host.name))
     leaving = [pod for pod in pods or [] if _ends_with_the_label(pod, host.settings.ascend_runtime_class)]
@@ -93,7 +95,7 @@ def _remove_roles(host: Host, context: RemovalContext) -> None:
     kubelet.unlink(host, context.node.records)
 
 
-def _leave(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> None:
+def _leave_cluster_if_member(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> None:
     nodes = Nodes(cluster, only=name)
     for member in nodes.by_name.values():
         _leave_cluster(Objects(host, cluster), nodes, member, context.leaving)
@@ -105,7 +107,7 @@ def _remove_claimed(host: Host, store: ClaimStore) -> None:
         # Until the claim, a Pod could arrive and an upgrade could run.
         context = _removal_context(host, npu_inspection.inspect(host), store.orchestrator.pods(), Problems())
         if claim.cluster:
-            _leave(host, claim.cluster, claim.name, context)
+            _leave_cluster_if_member(host, claim.cluster, claim.name, context)
         else:
             host.run(standalone.keep_probe, None)
         _remove_roles(host, context)
@@ -115,7 +117,7 @@ def _remove_claimed(host: Host, store: ClaimStore) -> None:
 
 
 def _claim_store(host: Host, node: Inspection) -> ClaimStore:
-    """A host that has no Node keeps its claim itself."""
+    """Return where the claim is kept: on the Node if there is one, and else on the host."""
     if not host.settings.ascend_kubernetes:
         return HostClaimStore(host)
     with membership.asking_cluster(host, needs_kubeconfig=True, needs_cluster=True):
@@ -132,7 +134,10 @@ def _claim_store(host: Host, node: Inspection) -> ClaimStore:
 
 def remove(host: Host) -> None:
     _remove(host)
-    outcome.set_state(host, "unchanged" if not host.changed else "to remove" if host.check_mode else "removed")
+    if not host.changed:
+        outcome.set_state(host, "unchanged")
+    else:
+        outcome.set_state(host, "to remove" if host.check_mode else "removed")
 
 
 def _remove(host: Host) -> None:
@@ -151,5 +156,5 @@ def _remove(host: Host) -> None:
         _remove_claimed(host, store)
         return
     if store.cluster:
-        _leave(host, store.cluster, store.name, context)
+        _leave_cluster_if_member(host, store.cluster, store.name, context)
     _remove_roles(host, context)

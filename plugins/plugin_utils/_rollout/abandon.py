@@ -22,7 +22,7 @@ from .rollout_state import NodeState
 
 @dataclass(frozen=True)
 class Findings:
-    # What the node has, what fails, and what was not proved.
+    # What the node has, what fails, and what was not tested.
     versions: str
     failures: str
     remark: str = ""
@@ -42,10 +42,10 @@ def _examine(host: Host, claim: Claim) -> Findings:
     if not host.is_in("ascend_nodes"):
         return Findings("", failures_of_other_roles(host, claim.cluster, claim.name))
     health = check_npus(host, claim.cluster, claim.name, expect_any_versions(host))
-    has = health.verified.versions
+    installed = health.verified.versions
     versions = (
-        f"It has {has.driver_mode} driver {has.driver} and runtime {has.runtime or 'none'}."
-        if has.driver
+        f"It has {installed.driver_mode} driver {installed.driver} and runtime {installed.runtime or 'none'}."
+        if installed.driver
         else "It has no driver."
     )
     failures = health.failures or failures_of_other_roles(host, claim.cluster, claim.name)
@@ -59,7 +59,10 @@ def _fix(host: Host, found: Findings) -> str:
 
 
 def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
-    """A host that stayed due would make every later job of the same name skip the hosts that it has done once."""
+    """Take the host out of its unfinished `maintain`.
+
+    If it stayed due, every later job of the same name would skip the hosts that it has done once.
+    """
     if maintenance := claim.record.maintenance:
         try:
             MaintainProgress.of(host).give_up(maintenance.job, host.name, set(host.group("all")))
@@ -68,7 +71,7 @@ def _stop_waiting_for_it(host: Host, claim: Claim) -> None:
 
 
 def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
-    """Return the outcome, and what to say of it."""
+    """Give up the claim. Return the node's state, and the summary's text for it."""
     host.changed, uncordon = True, commands.kubectl("uncordon", claim.name)
     stays = "It stays cordoned" if claim.cluster else "It is not fit for work"
     try:

@@ -35,6 +35,8 @@ RECONNECT_SECONDS = 120
 
 
 class ClaimedNode:
+    """The steps that `upgrade`, `maintain` and `repair` share."""
+
     def __init__(self, host: Host, claim: Claim, drainer: Drainer | None = None) -> None:
         """Without a `drainer`, the node is drained as the rollout's variables say."""
         self.host = host
@@ -46,7 +48,7 @@ class ClaimedNode:
         self.drainer = drainer or Drainer(host, claim, drain_policy(host), lambda: stop_reason(host))
 
     def _announce(self, phase: Phase) -> Phase:
-        """Return the phase for the Node's label."""
+        """Show the phase, and return the one for the Node's label."""
         self.host.say(phase)
         return phase
 
@@ -54,18 +56,19 @@ class ClaimedNode:
         self.claim.enter(self._announce(phase))
 
     def _record_on_node(self) -> None:
-        """Either this record or the claim is enough for the next run."""
+        """Copy the claim to the node's own record. Either of the two is enough for the next run."""
         record = self.claim.record
         self.host.run(
             upgrade_record.save, UpgradeRecord(record.previous, record.touched, record.target, record.maintenance)
         )
 
     def _clear_probes(self) -> None:
-        """A killed run may have left its probe Pod on a chip."""
+        """Delete the probe Pod that a killed run may have left on a chip."""
         if self.cluster:
             Probes(self.cluster, self.settings).clean_up([self.name])
 
     def _drain_and_mark_touched(self, asked: Question) -> None:
+        """Drain the node, pause its DaemonSets if the driver will be unloaded, and record that changes begin."""
         self.drainer.drain(asked)
         if asked.unloads_driver:
             self._enter(Phase.PAUSING)
@@ -77,7 +80,7 @@ class ClaimedNode:
         self.host.changed = True
 
     def _inspect(self) -> Inspection:
-        """If an earlier attempt has rebooted the node, its Node is waited for first."""
+        """Inspect the node. If an earlier attempt has rebooted it, first wait until it is back."""
         node = npu_inspection.inspect(self.host)
         if self.claim.record.old_boot in (None, node.identity.boot_id):
             return node
@@ -95,7 +98,7 @@ class ClaimedNode:
         self.claim.set_old_boot(self.claim.phase, None)
 
     def _retry_on_ssh_loss(self, steps: Callable[[], None]) -> None:
-        """Start the steps again when a lost SSH link is back."""
+        """Run the steps, and start them again when a lost SSH link is back."""
 
         def answers() -> bool:
             with contextlib.suppress(NodeUnreachable, AscendError):
@@ -108,7 +111,7 @@ class ClaimedNode:
                 return
             except AscendError as error:
                 if error.code == Code.CHIPS_BUSY:
-                    # The node's last look has found work, and so the step has changed nothing.
+                    # The node's own last check has found a workload, and so the step has changed nothing.
                     raise Deferred(describe(error, with_impact=False)) from error
                 raise
             except NodeUnreachable:
@@ -139,7 +142,7 @@ class ClaimedNode:
         self.claim.release(phase, reason)
 
     def _end_after_error(self, error: Exception, reason: str) -> tuple[NodeState, str]:
-        """A node that is untouched goes back into service. Any other stays cordoned."""
+        """End the turn after an error. An untouched node returns to service, and any other stays claimed."""
         if isinstance(error, ClaimLost):
             return NodeState.FAILED, describe(error)
         try:
@@ -152,13 +155,15 @@ class ClaimedNode:
                 withdraw(self.claim, f"{harm} was changed: {reason}")
                 # A rollout that evicts jobs and achieves nothing must not go on to the next node.
                 is_harmless = isinstance(error, CannotProceed) and not self.drainer.has_evicted
-                return state_after(error) if is_harmless else NodeState.FAILED, reason
+                state = state_after(error) if is_harmless else NodeState.FAILED
+                return state, reason
             is_paused = isinstance(error, (CannotProceed, ApiError, NodeUnreachable))
             withdraw(self.claim, reason, self.claim.phase if is_paused else Phase.FAILED)
         except ClaimLost as lost:
             return NodeState.FAILED, f"{reason} {describe(lost)}"
         except NODE_ERRORS as further:
-            reason += "" if describe(further) in reason else f" {describe(further)}"
+            if describe(further) not in reason:
+                reason += f" {describe(further)}"
         return (
             NodeState.FAILED,
             f"{reason} It stays {self.orchestrator.claimed_word}. {advice(self.claim.record.purpose, self.host.name)}",

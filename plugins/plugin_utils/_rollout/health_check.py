@@ -47,6 +47,7 @@ class HealthResult:
 
     @property
     def remark(self) -> str:
+        """Say why no Pod or container has tested the node, if none has."""
         not_passed = (check for check in self.checks if check.id in PROBES and check.status != PASS)
         return " ".join(f"No {PROBES[check.id]} has tested it: {check.detail}" for check in not_passed)
 
@@ -86,7 +87,7 @@ def _attempt(
 def check_npus(
     host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str] = ()
 ) -> HealthResult:
-    """`excused` has the ids of checks that are known to fail."""
+    """Run the node's checks, and then a probe Pod or container. `excused` has the ids of checks that are known to fail."""
     # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
     for attempt in range(PROBE_ATTEMPTS):
         time.sleep(3 * attempt)
@@ -97,7 +98,7 @@ def check_npus(
 
 
 def failures_of_other_roles(host: Host, cluster: Cluster | None, name: str) -> str:
-    """Check what the node has besides NPUs, such as KAE."""
+    """Check what the node has besides NPUs, such as KAE. Return the failures as text."""
     if cluster is None:
         return _failures(
             [check for role in registry.roles_of_host(host) for check in role.check_before_maintenance(host)]

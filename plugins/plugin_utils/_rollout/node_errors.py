@@ -8,8 +8,9 @@ NODE_ERRORS = (AscendError, NodeUnusable, OSError)
 
 
 def describe(error: Exception, with_impact: bool = True) -> str:
-    """The error and its fix, on one line."""
+    """Return the error and its fix, on one line."""
     if isinstance(error, NodeUnusable):
         return f"The node cannot be reached or used: {error}"
     found = as_ascend_error(error) if isinstance(error, (AscendError, OSError)) else AscendError(str(error))
-    return " ".join(f"{found.detail_with_impact if with_impact else found.detail} {found.fix}".split())
+    detail = found.detail_with_impact if with_impact else found.detail
+    return " ".join(f"{detail} {found.fix}".split())

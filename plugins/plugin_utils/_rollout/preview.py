@@ -1,4 +1,4 @@
-"""Word a rollout's plan for the user."""
+"""Show a rollout's plan to the user."""
 
 from __future__ import annotations
 
@@ -27,8 +27,12 @@ def _with_limit_applied(found: dict[str, Entry], limits: dict[bool, Limit]) -> d
 
 
 def plan_result(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list[Entry]) -> Json:
-    """`limits` are by whether their hosts are outside a cluster. `due` are the hosts that have something to change."""
-    shown, has_cluster = _with_limit_applied(found, limits), False in limits
+    """Return the plan as data and as text.
+
+    `limits` are by whether their hosts are outside a cluster. `due` are the hosts that have something to change.
+    """
+    shown = _with_limit_applied(found, limits)
+    has_cluster = any(not entry.is_standalone for entry in found.values())
     data, lines = overview("Plan", shown, ORDER, "With --limit, the plan says more of each.")
     states = {entry.state for entry in shown.values()}
     if NodeState.BUSY in states and not takes_busy_nodes(host):

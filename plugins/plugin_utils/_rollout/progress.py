@@ -1,4 +1,4 @@
-"""Remember which hosts an unfinished `maintain` has done. In the cluster, any bastion can go on from there."""
+"""Remember which hosts an unfinished `maintain` has done. In the cluster, any bastion can resume from there."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ def _short(text: str) -> str:
 
 
 def _rollout_of(job: Job) -> str:
-    """An edited file takes its predecessor's place, which would otherwise stay unfinished for ever."""
+    """Return the id of a job's rollout.
+
+    It ignores the file's contents, so that an edited file replaces the old one, which would else stay unfinished for ever.
+    """
     return _short(f"{os.path.basename(job.tasks)} {job.reboot}")
 
 
@@ -55,11 +58,11 @@ class ProgressStore(Protocol):
     def read(self) -> dict[str, str]: ...
 
     def merge(self, data: dict[str, str | None]) -> None:
-        """None deletes a key."""
+        """Set these keys, and delete those whose value is None."""
 
 
 class ConfigMapStore:
-    """Each host has a key of its own in one ConfigMap, so that no write undoes another."""
+    """Keeps each host under a key of its own in one ConfigMap, so that no write undoes another."""
 
     title = f"The ConfigMap {NAMESPACE}/{NAME}"
 
@@ -76,7 +79,7 @@ class ConfigMapStore:
 
 
 class ReportFolderStore:
-    """For hosts with no cluster. If the file is lost, they are only maintained again."""
+    """Keeps the hosts with no cluster in a file. If it is lost, they are only maintained again."""
 
     def __init__(self, host: Host) -> None:
         self.folder = ReportFolder.of(host)
@@ -120,12 +123,12 @@ class MaintainProgress:
             self.store.merge({key: json.dumps(wire.dump(note)) if note else None for key, note in notes.items()})
 
     def done_at(self, job: Job, host: str) -> str:
-        """When this rollout did that host, or the empty string."""
+        """Return when this rollout did that host, or the empty string."""
         note = self._notes.get(_key(job, host))
         return note.time if note and note.digest == job.digest else ""
 
     def mark_due(self, jobs: dict[str, Job]) -> None:
-        """A note that says so already is not written again, since another run may be changing it just now."""
+        """Record these hosts as due. One that is due already is not written, since another run may be changing it just now."""
         notes: dict[str, HostProgress | None] = {_key(job, host): HostProgress(host) for host, job in jobs.items()}
         self._write({key: note for key, note in notes.items() if not self._is_due(key)})
 
@@ -140,7 +143,7 @@ class MaintainProgress:
         return {key: note for key, note in self._notes.items() if key.partition(".")[0] in rollouts}
 
     def is_finished(self, jobs: list[Job], inventory: set[str]) -> bool:
-        """The jobs of one run go together. A host that has left the inventory is not waited for."""
+        """Return whether no host is due for any of one run's jobs. A host that has left the inventory is not waited for."""
         return not any(self._is_due(key) and note.host in inventory for key, note in self._of_rollout(jobs).items())
 
     def forget(self, jobs: list[Job], inventory: set[str]) -> None:
@@ -157,5 +160,5 @@ class MaintainProgress:
 
 
 def progress_by_location(host: Host, entries: Iterable[Entry]) -> dict[bool, MaintainProgress]:
-    """One for the hosts in the cluster and one for those outside, by whether they are, as far as the run has any."""
+    """Return the progress of the hosts outside a cluster under True, and of those inside under False, if the run has any."""
     return {kind: MaintainProgress(host, kind) for kind in {entry.is_standalone for entry in entries}}

@@ -1,4 +1,4 @@
-"""Sort the inspected hosts into a rollout's plan, with what only the cluster knows."""
+"""Make a rollout's plan: `survey` inspects each host, and `plan` then adds what only the cluster knows."""
 
 from __future__ import annotations
 
@@ -43,6 +43,7 @@ RESTORE_LABELS = f"Run {commands.playbook('site', '--tags', 'cluster')}, which g
 
 
 def _resume(entry: Entry, node: Json) -> None:
+    """Mark the entry as resumed, with what the earlier run's claim recorded."""
     record = claim_record.record_of(node) if kube_nodes.is_claimed(node) else None
     if record:
         entry.previous, entry.earlier_target = record.previous, record.target or entry.earlier_target
@@ -55,12 +56,13 @@ def _resume(entry: Entry, node: Json) -> None:
 
 
 def identify(host: Host, entry: Entry, node: Inspection) -> None:
+    """Record in the entry what is needed to find the host's Node."""
     entry.machine, entry.has_runtime = Machine.of(host, node.identity), node.has_engine
 
 
 @dataclass(frozen=True)
 class NodeUsage:
-    """What a node has said of its use, and what its host's variables make of that."""
+    """What uses a node, what its change would take away, and what may be done about that."""
 
     usage: Usage = field(default_factory=Usage)
     question: Question = field(default_factory=Question)
@@ -68,24 +70,25 @@ class NodeUsage:
 
 
 # By host. Lasts until the next rollout's plan.
-SEEN = Slot("rollout-usage", NodeUsage)
+USAGE = Slot("rollout-usage", NodeUsage)
 
 
 def save_usage(host: Host, entry: Entry, usage: Usage | None = None) -> None:
     """Keep the node's usage for the plan. A verification's will do, unless it may have caught a monitor's query."""
     if usage is None or not all(holder.pod_uid for holder in usage.holders):
         usage = usage_of(host)
-    SEEN.put(host.store, NodeUsage(usage, entry.question(host), drain_policy(host)), host.name)
+    USAGE.put(host.store, NodeUsage(usage, entry.question(host), drain_policy(host)), host.name)
 
 
-def _seen(host: Host, name: str) -> NodeUsage:
-    """A node that the survey has settled otherwise, such as one that is current, was not asked."""
-    return SEEN.get(host.store, name) or NodeUsage()
+def _saved_usage(host: Host, name: str) -> NodeUsage:
+    """Return the usage that the survey saved. It saves none for a node that is current or blocked."""
+    return USAGE.get(host.store, name) or NodeUsage()
 
 
-def _place_by_use(
+def _refine_by_usage(
     entry: Entry, node: Json, pods: list[Json] | None, dry_run: PauseDryRun | None, seen: NodeUsage
 ) -> None:
+    """Mark an otherwise idle entry as busy or blocked, by what runs on the node."""
     found = occupancy.of(seen.question, seen.usage, pods)
     obstacle = found.blocker
     if not obstacle and dry_run and entry.pauses_daemons:
@@ -93,7 +96,7 @@ def _place_by_use(
     if not obstacle and not found.is_busy:
         obstacle = seen.policy.obstacle(found)
     if obstacle:
-        entry.state, entry.detail = NodeState.BLOCKED, obstacle
+        entry.block(obstacle)
     elif not found.is_busy:
         entry.detail = f"{entry.detail} {found.losses}".strip()
     elif found.losses and seen.policy.evict:
@@ -115,12 +118,13 @@ def refine_state(
     seen: NodeUsage,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
-    if node and entry.is_standalone and not claim_record.is_held(node):
-        node = claim_store.as_node(entry.node, HostState()) if kube_nodes.is_ready(node) else node
+    if node and entry.is_standalone and kube_nodes.is_ready(node) and not claim_record.is_held(node):
+        # What is left of a claim that needs no finishing must not look like a run to resume.
+        node = claim_store.as_node(entry.node, HostState())
     takes_over = claim_record.KNOWN_PURPOSES if entry.abandons else [entry.purpose]
     if node and claim_record.is_claimed_for_other_than(node, *takes_over):
         refusal = claim_record.refusal(node, entry.machine.host if entry.machine else claim_record.recorded_host(node))
-        entry.state, entry.detail = NodeState.BLOCKED, describe(refusal, with_impact=False)
+        entry.block(describe(refusal, with_impact=False))
     elif node and (kube_nodes.is_claimed(node) or entry.state == NodeState.RESUMED):
         _resume(entry, node)
     elif entry.state in (NodeState.BLOCKED, NodeState.CURRENT):
@@ -129,24 +133,21 @@ def refine_state(
         entry.state = NodeState.BLOCKED
         entry.detail = f"Only the node's own record is given up. {why_no_node}" if entry.abandons else why_no_node
     elif not kube_nodes.is_ready(node):
-        entry.state, entry.detail = NodeState.BLOCKED, "Its Node is not Ready. See the kubelet's log."
+        entry.block("Its Node is not Ready. See the kubelet's log.")
     elif entry.needs_label and not kube_nodes.is_labelled(node):
-        entry.state, entry.detail = (
-            NodeState.BLOCKED,
-            f"It has not been through site, or its Node has joined again. {RESTORE_LABELS}",
-        )
+        entry.block(f"It has not been through site, or its Node has joined again. {RESTORE_LABELS}")
     elif (
         entry.chips
         and entry.needs_label
         and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL
     ):
-        entry.state, entry.detail = NodeState.BLOCKED, f"{offer.id} fails already: {offer.detail} {offer.fix}"
+        entry.block(f"{offer.id} fails already: {offer.detail} {offer.fix}")
     else:
-        _place_by_use(entry, node, pods, dry_run, seen)
+        _refine_by_usage(entry, node, pods, dry_run, seen)
 
 
 def _check_probe_can_run(host: Host, cluster: Cluster, node: Json) -> None:
-    """A probe that cannot be created would fail the new driver, and then the old one too."""
+    """Raise if no probe Pod could be created. That would fail the new driver, and then the old one too."""
     takes_class = kube_nodes.takes_class(node) or not kube_nodes.is_labelled(node)
     if takes_class and cluster.get(RUNTIME_CLASS, host.settings.ascend_runtime_class) is None:
         raise AscendError(
@@ -162,8 +163,8 @@ def _check_probe_can_run(host: Host, cluster: Cluster, node: Json) -> None:
             raise AscendError(f"The probe Pod could not be created. {error.detail}", error.fix) from error
 
 
-def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[str]]:
-    """Return the limit, and the Nodes that have no NPU."""
+def _refine_cluster_nodes(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[str]]:
+    """Refine the entries of the hosts in the cluster. Return the limit, and the Nodes that have no NPU."""
     cluster = connect(host)
     cluster.refuse_if_old()
     nodes = Nodes(cluster)
@@ -181,33 +182,34 @@ def _place_in_cluster(host: Host, found: dict[str, Entry]) -> tuple[Limit, list[
     if to_probe := due - set(others):
         _check_probe_can_run(host, cluster, nodes.by_name[min(to_probe)])
     pods = activity.pods_by_node(cluster, due, keep=lambda _pod: True)
-    dry_run, views = (
-        PauseDryRun(cluster, host.settings.npu_verify_probe_image),
-        PluginViews(cluster, is_for_fleet=len(found) > 1),
-    )
+    dry_run = PauseDryRun(cluster, host.settings.npu_verify_probe_image)
+    views = PluginViews(cluster, is_for_fleet=len(found) > 1)
     has_plugin = bool(due) and any(map(daemon_set.is_plugin, dry_run.daemon_sets.values()))
     for name, entry in found.items():
+        why_no_node = ""
         if node := matched[name]:
             entry.node, entry.owner = kube_nodes.name_of(node), claim_record.owner_of(node)
-        why_no_node = (
-            describe(nodes.why_not_found(entry.machine), with_impact=False) if entry.machine and not node else ""
-        )
+        elif entry.machine:
+            why_no_node = describe(nodes.why_not_found(entry.machine), with_impact=False)
         view = views.of(node) if node and entry.node in due else PluginView()
-        refine_state(entry, node, pods.get(entry.node, []), has_plugin, why_no_node, dry_run, view, _seen(host, name))
+        refine_state(
+            entry, node, pods.get(entry.node, []), has_plugin, why_no_node, dry_run, view, _saved_usage(host, name)
+        )
     return Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others), others
 
 
-def _place_standalone(host: Host, found: dict[str, Entry]) -> Limit:
+def _refine_standalone_hosts(host: Host, found: dict[str, Entry]) -> Limit:
+    """Refine the entries of the hosts with no cluster. Return their limit."""
     claim_store.begin_rollout(host, list(found))
     hosts = claim_store.seen_hosts(host)
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
-        refine_state(entry, hosts[name], None, False, "", None, PluginView(), _seen(host, name))
+        refine_state(entry, hosts[name], None, False, "", None, PluginView(), _saved_usage(host, name))
     return Limit(hosts, host.settings.ascend_upgrade_max_unavailable)
 
 
 def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
-    """`change_of_resumed` says what will become of a node that an earlier run has left."""
+    """Settle each host's state, and return the plan. `change_of_resumed` describes a node that an earlier run has left."""
     if errors := host.settings.problems(["upgrade"]):
         raise errors[0]
     if host.settings.ascend_upgrade_abandon and not host.variable("ansible_limit"):
@@ -216,14 +218,16 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         )
     found = {name: entry_of(host, name) for name in host.play_hosts()}
     due = [entry for entry in found.values() if entry.state == NodeState.IDLE]
-    limits, others = dict[bool, Limit](), list[str]()
+    # By whether their hosts are outside a cluster.
+    limits: dict[bool, Limit] = {}
+    others: list[str] = []
     if members := {name: entry for name, entry in found.items() if not entry.is_standalone}:
-        limits[False], others = _place_in_cluster(host, members)
+        limits[False], others = _refine_cluster_nodes(host, members)
     if standalone := {name: entry for name, entry in found.items() if entry.is_standalone}:
-        limits[True] = _place_standalone(host, standalone)
+        limits[True] = _refine_standalone_hosts(host, standalone)
     for name, entry in found.items():
-        if twin := duplicate_hosts.error_for(host, name):
-            entry.state, entry.detail = NodeState.BLOCKED, describe(twin)
+        if duplicate := duplicate_hosts.error_for(host, name):
+            entry.block(describe(duplicate))
         if entry.state == NodeState.RESUMED and not entry.abandons:
             entry.change = change_of_resumed(entry)
         save_entry(host, name, entry)
@@ -232,6 +236,7 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
 
 
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:
+    """Let `examine` fill this host's entry, and store it. An error blocks the host, and does not fail it."""
     entry = Entry(purpose=purpose)
     try:
         entry.is_standalone = not host.settings.ascend_kubernetes
@@ -239,7 +244,7 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
             claim_store.HostClaimStore(host).read()
         examine(host, entry)
     except NODE_ERRORS as error:
-        entry.state, entry.detail = NodeState.BLOCKED, describe(error)
+        entry.block(describe(error))
     save_entry(host, host.name, entry)
     return {}
 
@@ -247,13 +252,12 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
 def is_settled_by_record(host: Host, entry: Entry, record: UpgradeRecord | None) -> bool:
     """Take in the node's own record of an unfinished run. Return True if there is no more to examine."""
     entry.has_stale_record = record is not None and not record.touched
-    if entry.abandons:
-        entry.has_record_to_abandon = record is not None
-        entry.state, entry.detail = (
-            (NodeState.RESUMED, "") if record else (NodeState.CURRENT, "It has nothing to give up.")
-        )
+    if entry.abandons and record:
+        entry.state, entry.has_record_to_abandon = NodeState.RESUMED, True
+    elif entry.abandons:
+        entry.state, entry.detail = NodeState.CURRENT, "It has nothing to give up."
     elif record and record.touched and bool(record.maintenance) != (entry.purpose == Purpose.MAINTAIN):
-        entry.state, entry.detail = NodeState.BLOCKED, f"The node is {record.description}. {record.advice(host.name)}"
+        entry.block(f"The node is {record.description}. {record.advice(host.name)}")
     elif record and record.touched:
         entry.state, entry.previous, entry.earlier_target = NodeState.RESUMED, record.previous, record.target
         entry.earlier_maintenance = record.maintenance
@@ -261,14 +265,13 @@ def is_settled_by_record(host: Host, entry: Entry, record: UpgradeRecord | None)
 
 
 def drop_needless_record(host: Host, entry: Entry) -> None:
+    """Delete the node's own record if its run changed nothing, or if it is given up and has no Node."""
     if entry.has_record_to_abandon and not entry.node:
         host.run(upgrade_record.end)
     elif entry.has_stale_record and entry.state != NodeState.RESUMED:
         # Its Node may have been deleted, and the claim with it, just before that run paused the DaemonSets.
-        if (
-            entry.node
-            and not entry.is_standalone
-            and not kube_nodes.is_claimed((cluster := connect(host)).get(NODE, entry.node) or {})
-        ):
-            daemon_pause.resume(cluster, entry.node)
+        if entry.node and not entry.is_standalone:
+            cluster = connect(host)
+            if not kube_nodes.is_claimed(cluster.get(NODE, entry.node) or {}):
+                daemon_pause.resume(cluster, entry.node)
         host.run(upgrade_record.end_if_untouched)

@@ -1,4 +1,4 @@
-"""Where each host stands in a rollout, and what the hosts' tasks tell each other about the rollout."""
+"""The state that a rollout's tasks share: an entry for each host, and one record of the whole rollout."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ class Entry:
     """One host's line in the plan, and later in the summary."""
 
     state: NodeState = NodeState.IDLE
+    # The reason for that state, and what the run changes on the node, as the user reads them.
     detail: str = ""
     change: str = ""
     # None if the node could not be inspected.
@@ -53,6 +54,7 @@ class Entry:
     runs_installer: bool = False
     has_npus: bool = True
     chips: int = 0
+    # Whether the run is to give up the node's claim, by ascend_upgrade_abandon.
     abandons: bool = False
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
@@ -71,15 +73,18 @@ class Entry:
     is_standalone: bool = False
     # False where the runtime, and so the Node's label, is not ours to set up.
     has_runtime: bool = True
-    # For a busy node, how to go on. Only the summary says it.
+    # For a busy node, the fix. Only the summary shows it.
     busy_fix: str = ""
+
+    def block(self, reason: str) -> None:
+        self.state, self.detail = NodeState.BLOCKED, reason
 
     @property
     def needs_label(self) -> bool:
         return self.has_npus and self.has_runtime and not self.is_standalone
 
     def question(self, host: Host) -> Question:
-        """What its change would take away from the node's workloads."""
+        """Return what its change would take away from the node's workloads."""
         return question(host, None, self.reboot, self.pauses_daemons, self.runs_installer)
 
 
@@ -91,7 +96,7 @@ class Rollout:
     other_nodes: list[str] = field(default_factory=list)
     # The host whose failure has stopped it.
     stopped_at: str = ""
-    # The kinds of which one node has been done.
+    # The kinds of node whose canary has passed.
     passed_kinds: list[str] = field(default_factory=list)
 
 
@@ -121,6 +126,7 @@ def entries(host: Host) -> dict[str, Entry]:
 
 
 def stop_rollout(host: Host, at: str = "") -> None:
+    """Let no further node begin its turn, because this host, or the host `at`, has failed."""
     with ROLLOUT.held(host.store):
         ROLLOUT.put(host.store, replace(rollout(host), stopped_at=at or host.name))
 
@@ -144,8 +150,9 @@ def drain_policy(host: Host) -> DrainPolicy:
 
 
 def stop_reason(host: Host) -> str:
+    """Return why no further node may begin its turn, or the empty string."""
     stopped = rollout(host).stopped_at
-    return stopped and f"The rollout stopped at {stopped}."
+    return f"The rollout stopped at {stopped}." if stopped else ""
 
 
 def state_after(stop: Exception) -> NodeState:

@@ -51,6 +51,7 @@ def overview(
 
 
 def summary(host: Host, playbook: str = "upgrade") -> Json:
+    """Decide which hosts fail, write the playbook's JSON file, and return the summary."""
     found = entries(host)
     for entry in found.values():
         if entry.state == NodeState.BUSY:

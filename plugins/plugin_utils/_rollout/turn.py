@@ -36,7 +36,7 @@ class NothingToAbandon(Exception):
 
 
 def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
-    """The plan may be hours old by now, and a node that cannot go is not cordoned."""
+    """Raise if the node can no longer go, so that it is not cordoned in vain. The plan may be hours old by now."""
     node = claim.store.read()
     if node and entry.needs_label and not nodes.is_labelled(node):
         raise Blocked(f"Its Node has lost our label since the plan was made. {RUN_SITE}")
@@ -52,7 +52,7 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
 
 
 def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool] = lambda: True) -> None:
-    """Raise CannotProceed, NoRoom or Overtaken if the node cannot go now."""
+    """Claim the node for its turn. Raise CannotProceed, NoRoom or Overtaken if it cannot go now."""
     if entry.state != NodeState.RESUMED:
         if reason := stop_reason(host):
             raise Deferred(reason)
@@ -87,18 +87,20 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
 
 
 def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeState, str]]) -> None:
-    """It never fails its host, since Ansible would then end the run without the summary."""
+    """Run the node's turn, and store its state. Stop the rollout if the node has failed.
+
+    It never fails the host, since Ansible would then end the run without the summary.
+    """
     try:
         entry.state, entry.detail = attempt()
     except NothingToAbandon:
         entry.state, entry.detail = NodeState.CURRENT, "It has nothing to give up: another run has finished it."
     except CannotProceed as stop:
         entry.state, entry.detail = state_after(stop), str(stop)
+    except NoRoom as error:
+        entry.state, entry.detail = NodeState.DEFERRED, describe(error)
     except NODE_ERRORS as error:
-        entry.state, entry.detail = (
-            NodeState.DEFERRED if isinstance(error, NoRoom) else NodeState.BLOCKED,
-            describe(error),
-        )
+        entry.block(describe(error))
     if entry.state in (NodeState.FAILED, NodeState.ROLLED_BACK):
         stop_rollout(host)
     if entry.state in (NodeState.UPGRADED, NodeState.MAINTAINED):
@@ -110,7 +112,10 @@ def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeSta
 
 @contextlib.contextmanager
 def alone_if_canary(host: Host, entry: Entry) -> Iterator[bool]:
-    """Where the planned canary was deferred, the next of its kind goes alone. It gives True if this one is that."""
+    """Run the block alone if no node of this kind has passed yet, and give True in that case.
+
+    So where the planned canary was deferred, the next node of its kind takes its place.
+    """
     with CANARY.held(host.store, entry.kind):
         if entry.kind not in rollout(host).passed_kinds:
             yield True

@@ -22,7 +22,7 @@ ANSIBLE_VARIABLES = re.compile(
 
 
 def _values_named_in(host: Host, text: bytes) -> Json:
-    """The same file with another -e kernel=... is another job."""
+    """Return the variables that the text names. The same file with another -e kernel=... is another job."""
     words = {word.decode() for word in re.findall(rb"\w+", text)}
     values = {}
     for name in words.intersection(host.variable_names()):
@@ -34,7 +34,7 @@ def _values_named_in(host: Host, text: bytes) -> Json:
 
 def read_job(host: Host) -> Job:
     named, reboot = host.settings.ascend_maintain_tasks, host.settings.ascend_maintain_reboot
-    path = named and os.path.abspath(named)
+    path = os.path.abspath(named) if named else ""
     found = task_file.read(path) if path else task_file.TaskFile()
     task_file.refuse_unsupported_tasks(found)
     text = found.text
@@ -45,7 +45,10 @@ def read_job(host: Host) -> Job:
 
 
 def warn_of_unset_variables(host: Host, job: Job) -> None:
-    """Ansible would find out only on a cordoned node. We do not refuse, since a role or a file of variables may set them."""
+    """Warn of variables that the tasks use and nobody sets. Ansible would find out only on a drained node.
+
+    It is no error, since a role or a file of variables may set them.
+    """
     text = re.sub(r"(?m)^\s*#.*", "", task_file.read(job.tasks).text.decode(errors="replace")) if job.tasks else ""
     for name in sorted(set(re.findall(r"{{\s*([A-Za-z_]\w*)\s*}}", text)) - {"item", *host.variable_names()}):
         is_provided_for = re.search(rf"\b{name}['\"]?[:=]|(register|_var)[:=]\s*['\"]?{name}\b|\b{name} is ", text)

@@ -24,7 +24,7 @@ WITHOUT_DKMS = "Reboot the node yourself, and the next run builds the driver the
 
 
 def _next_kernels_without_driver(node: Inspection) -> list[str]:
-    """Where GRUB's files do not tell which comes next, any installed kernel may."""
+    """Return the kernels that may boot next and have no driver. If GRUB's files do not tell, any installed one may."""
     if node.driver.owned_by_operator:
         return []
     coming = [node.next_kernel] if node.next_kernel else node.installed_kernels
@@ -46,7 +46,7 @@ def planned(host: Host, node: Inspection, make: Callable[[DriverPlanner], T]) ->
 
 
 def plan_modules(host: Host, node: Inspection) -> str:
-    """Say what `provide_modules` would do, or raise Blocked if it could not."""
+    """Describe what `provide_modules` would do, or raise Blocked if it could not."""
     kernels = _next_kernels_without_driver(node)
     if not kernels:
         return ""
@@ -125,6 +125,7 @@ def register_early(host: Host, node: Inspection, before_changing: Callable[[], N
 
 
 def provide_modules(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
+    """Stage the bundle, or build the driver with DKMS, for each kernel that may boot next."""
     if not plan_modules(host, node):
         return
     before_changing()

@@ -1,4 +1,7 @@
-"""Before any node is cordoned: inspect each, and sort them into the plan."""
+"""The tasks of `maintain` before any node is cordoned: `survey` each node, make the `plan`, and order the nodes.
+
+Each node then takes its turn in maintain_turn.py.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,7 @@ NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
 
 
 def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
-    """A node that fails now could not be verified afterwards. A driver that is merely not loaded is ours to mend."""
+    """Return the checks that fail already, and would fail the node afterwards. Our own unloaded driver will be fixed."""
     checks = [check for role in registry.roles_of_host(host) for check in role.check_before_maintenance(host)]
     if entry.has_npus and (node.driver.loaded or not node.driver.mode.is_ours):
         verified = host.run(verify, expect_any_versions(host))
@@ -50,11 +53,14 @@ def _plan_for_next_kernel(host: Host, node: Inspection, job: Job, entry: Entry) 
             entry.detail = "If DKMS does not know the driver yet, the driver is first installed again."
     except (Blocked, AscendError) as obstacle:
         # The tasks may yet choose another kernel, or build its modules.
-        entry.state = entry.state if job.tasks else NodeState.BLOCKED
-        entry.detail = f"{'Unless the tasks change that: ' * bool(job.tasks)}{describe(obstacle)}"
+        if job.tasks:
+            entry.detail = f"Unless the tasks change that: {describe(obstacle)}"
+        else:
+            entry.block(describe(obstacle))
 
 
 def _examine(host: Host, entry: Entry) -> None:
+    """Inspect the node, and fill its entry with what it will get and what prevents that."""
     entry.has_npus, entry.abandons = host.is_in("ascend_nodes"), host.settings.ascend_upgrade_abandon
     job = Job() if entry.abandons else read_job(host)
     warn_of_unset_variables(host, job)
@@ -67,7 +73,7 @@ def _examine(host: Host, entry: Entry) -> None:
     duplicate_hosts.register(host, node.identity, ["maintained"])
     groups = sorted({role.group for role in roles})
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, job.tasks, *groups))
-    # Nothing is known of the user's tasks, so the node is emptied as for a reboot.
+    # Nothing is known of the user's tasks, so the node is drained as for a reboot.
     entry.reboot, entry.pauses_daemons = True, entry.has_npus and node.driver.mode.is_ours
     if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
@@ -79,7 +85,7 @@ def _examine(host: Host, entry: Entry) -> None:
     fixed = {check_id for change in changes for check_id in change.fixes_checks}
     failing = [check for check in failing if check.id not in fixed]
     if not entry.change and obstacles:
-        entry.state, entry.detail = NodeState.BLOCKED, obstacles
+        entry.block(obstacles)
     elif not entry.change:
         entry.state, entry.detail = NodeState.CURRENT, "No change is waiting for it."
     elif failing:
@@ -90,14 +96,18 @@ def _examine(host: Host, entry: Entry) -> None:
 
 
 def survey(host: Host) -> Json:
+    # This refuses a host that is in none of our groups.
     registry.roles_of_host(host)
     return rollout_plan.survey(host, Purpose.MAINTAIN, _examine)
 
 
 def change_of_resumed(entry: Entry) -> str:
+    """Describe what a resumed node will get, and say if the interrupted run had another job."""
     now, earlier = entry.maintenance, entry.earlier_maintenance
-    if not now or not earlier or now.job.digest == earlier.job.digest:
-        return str(now.job) if now else ""
+    if not now:
+        return ""
+    if not earlier or now.job.digest == earlier.job.digest:
+        return str(now.job)
     if now.job.tasks and str(earlier.job) == str(now.job):
         name = os.path.basename(now.job.tasks)
         return f"{now.job}. {name} or its variables have changed, so its tasks run again"
@@ -114,7 +124,7 @@ def _skip_finished_hosts(host: Host, found: dict[str, Entry]) -> None:
         name: time
         for name, job in jobs_of(found).items()
         if found[name].state != NodeState.RESUMED
-        and str(job)
+        and job.has_steps
         and (time := kept[found[name].is_standalone].done_at(job, name))
     }
     for name in done:
@@ -138,30 +148,26 @@ def _resume_advice(unfinished: dict[str, Job]) -> str:
 
 
 def _refuse_missing_job(host: Host) -> None:
-    """With no tasks and no reboot there are only the deferred changes, which must not pass for an unfinished job."""
-    bare = {
+    """Raise if the run names no job, and either a node's job is unfinished or no deferred change is waiting."""
+    without_steps = {
         name: entry
         for name, entry in entries(host).items()
-        if entry.maintenance and not entry.abandons and not _is_named(entry.maintenance)
+        if entry.maintenance and not entry.abandons and not entry.maintenance.job.has_steps
     }
     if unfinished := {
         name: earlier.job
-        for name, entry in bare.items()
-        if entry.state == NodeState.RESUMED and (earlier := entry.earlier_maintenance) and _is_named(earlier)
+        for name, entry in without_steps.items()
+        if entry.state == NodeState.RESUMED and (earlier := entry.earlier_maintenance) and earlier.job.has_steps
     }:
         raise AscendError(
             f"The maintenance of {short_list(list(unfinished))} is unfinished, and this run names no job.",
             _resume_advice(unfinished),
         )
-    is_all_current = len(bare) == len(host.play_hosts()) and all(
-        entry.state == NodeState.CURRENT for entry in bare.values()
+    is_all_current = len(without_steps) == len(host.play_hosts()) and all(
+        entry.state == NodeState.CURRENT for entry in without_steps.values()
     )
     if is_all_current and not any(role.has_work_for_maintenance(host) for role in every_role()):
         raise AscendError("There is nothing to do.", NAME_A_JOB)
-
-
-def _is_named(maintenance: Maintenance | None) -> bool:
-    return bool(maintenance and str(maintenance.job))
 
 
 def plan(host: Host) -> Json:
@@ -169,7 +175,7 @@ def plan(host: Host) -> Json:
         raise errors[0]
     found = {name: entry_of(host, name) for name in host.play_hosts()}
     if not any(entry.maintenance for entry in found.values()):
-        # It says why no host has a job.
+        # This raises the error that has left every host without a job.
         read_job(host)
     for role in every_role():
         role.check_before_change(host)
@@ -182,7 +188,7 @@ def plan(host: Host) -> Json:
 
 
 def record_and_order(host: Host) -> Json:
-    """Also put the nodes in order."""
+    """Record which hosts are due, and return the batches."""
     found = entries(host)
     due = {name: job for name, job in jobs_of(found).items() if found[name].state != NodeState.CURRENT}
     afresh = host.settings.ascend_maintain_afresh

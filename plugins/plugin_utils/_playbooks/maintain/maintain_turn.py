@@ -1,4 +1,7 @@
-"""One node's turn in a maintenance. Ansible runs the user's tasks in its middle, so it takes several tasks of ours."""
+"""One node's turn in `maintain`: `begin`, `look_again`, the user's tasks, and then `finish` or `fail`.
+
+Ansible runs the user's tasks in between, so each of these is a task of its own. NodeMaintenance does their work.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ from .maintain_plan import jobs_of
 from .node_maintenance import NodeMaintenance
 
 # Each round is an include inside the last, and Ansible cannot nest them without end.
-MOST_ROUNDS = 20
+MAX_ROUNDS = 20
 # By host. Lasts until the process ends.
 ROUNDS = Slot("maintain-rounds", int)
 
@@ -44,7 +47,7 @@ def _job(entry: Entry) -> Job:
 
 
 def _keep_alive(host: Host, entry: Entry) -> None:
-    """The heartbeat must go on between our tasks, for as long as this run works on the node."""
+    """Send the claim's heartbeat also between our tasks, for as long as this run works on the node."""
     run = lease.process_identity(host.run_pid)
     heartbeat.start_in_background(
         host,
@@ -59,7 +62,7 @@ def _under_way(host: Host) -> list[Entry]:
 
 
 def _fail_dropped_hosts(host: Host, still_here: list[str]) -> None:
-    """Ansible drops a host that it cannot reach in the user's tasks, and runs none of ours for it."""
+    """Record as failed the hosts that Ansible has dropped in the user's tasks. It runs none of our tasks for those."""
     for name, entry in entries(host).items():
         if entry.state == NodeState.UNDER_WAY and name not in still_here:
             entry.state = NodeState.FAILED
@@ -71,14 +74,15 @@ def _fail_dropped_hosts(host: Host, still_here: list[str]) -> None:
 
 
 def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
+    """Claim the node. Raise AlreadyDone if another run has done this job, and Postponed if it must wait for its batch."""
     while True:
-        if entry.state != NodeState.RESUMED and str(job) and MaintainProgress.of(host).done_at(job, host.name):
+        if entry.state != NodeState.RESUMED and job.has_steps and MaintainProgress.of(host).done_at(job, host.name):
             raise AlreadyDone
         try:
             turn.acquire(host, entry, claim, may_wait=lambda: not _under_way(host))
         except NoRoom as no_room:
             rounds = ROUNDS.get(host.store, host.name) or 0
-            if rounds >= MOST_ROUNDS or not _under_way(host):
+            if rounds >= MAX_ROUNDS or not _under_way(host):
                 raise
             ROUNDS.put(host.store, rounds + 1, host.name)
             raise Postponed from no_room
@@ -95,7 +99,7 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
 
 
 def begin(host: Host) -> Json:
-    """Claim and empty the node. The result tells the playbook what is next."""
+    """Claim and drain the node. The result tells the playbook what is next."""
     _fail_dropped_hosts(host, host.batch())
     entry, result = entry_of(host, host.name), {"tasks": "", "put_off": False}
     if entry.state not in (NodeState.RESUMED, NodeState.IDLE, NodeState.BUSY):
@@ -111,15 +115,15 @@ def begin(host: Host) -> Json:
         return outcome
 
     def attempt(is_canary: bool) -> tuple[NodeState, str]:
-        where = claim_store.for_host(host, entry.node)
+        store = claim_store.for_host(host, entry.node)
         if entry.abandons:
-            with claimed(host, where, lambda claim: turn.acquire(host, entry, claim)) as claim:
+            with claimed(host, store, lambda claim: turn.acquire(host, entry, claim)) as claim:
                 return abandon(host, claim)
         if is_canary and any(other.kind == entry.kind for other in _under_way(host)):
             raise Postponed
         try:
             with claimed(
-                host, where, lambda claim: _acquire(host, entry, claim, _job(entry)), across_tasks=True
+                host, store, lambda claim: _acquire(host, entry, claim, _job(entry)), across_tasks=True
             ) as claim:
                 return start(claim)
         except AlreadyDone:
@@ -136,6 +140,7 @@ def begin(host: Host) -> Json:
 
 
 def _continue_turn(host: Host, step: Callable[[NodeMaintenance], tuple[NodeState, str]]) -> Json:
+    """Take a further step under the claim that `begin` has taken, if the node's turn is still under way."""
     entry = entry_of(host, host.name)
 
     def attempt() -> tuple[NodeState, str]:
@@ -166,6 +171,7 @@ def finish(host: Host) -> Json:
 
 
 def summary(host: Host) -> Json:
+    """Settle the hosts that got no turn, forget a finished rollout, and return the summary."""
     _fail_dropped_hosts(host, [])
     found = entries(host)
     for name, entry in found.items():
@@ -175,14 +181,12 @@ def summary(host: Host) -> Json:
                 name,
                 replace(entry, state=NodeState.DEFERRED, detail="Your tasks ended the play before its turn."),
             )
+    jobs, inventory = list(jobs_of(found).values()), set(host.group("all"))
     try:
-        kept, jobs, inventory = (
-            progress_by_location(host, found.values()).values(),
-            list(jobs_of(found).values()),
-            set(host.group("all")),
-        )
-        for progress in kept if all(progress.is_finished(jobs, inventory) for progress in kept) else []:
-            progress.forget(jobs, inventory)
+        records = progress_by_location(host, found.values()).values()
+        if all(progress.is_finished(jobs, inventory) for progress in records):
+            for progress in records:
+                progress.forget(jobs, inventory)
     except AscendError as error:
         host.warn(f"The rollout is not forgotten until the next run. {describe(error)}")
     return rollout_summary.summary(host, "maintain")

@@ -38,6 +38,7 @@ class NodeMaintenance(ClaimedNode):
 
     @property
     def _tasks_done_in(self) -> str:
+        """The id of the boot in which this job's tasks ended, or the empty string."""
         maintenance = self.claim.record.maintenance
         return maintenance.tasks_done_in if maintenance and maintenance.job.digest == self.job.digest else ""
 
@@ -53,11 +54,11 @@ class NodeMaintenance(ClaimedNode):
         return outcome, self.remark
 
     def begin(self) -> tuple[NodeState, str]:
-        """All that comes before the user's tasks."""
+        """Do all that comes before the user's tasks."""
         return self._attempt(self._begin, NodeState.UNDER_WAY)
 
     def look_again(self) -> tuple[NodeState, str]:
-        """Just before the user's tasks, since `begin` ends only when the whole batch is empty."""
+        """Confirm that the node is still drained. Time has passed, since `begin` ends only with the whole batch."""
 
         def look() -> None:
             self.drainer.require_drained(question(self.host, reboot=True))
@@ -65,30 +66,36 @@ class NodeMaintenance(ClaimedNode):
         return self._attempt(look, NodeState.UNDER_WAY)
 
     def fail(self, task: str, cause: str) -> tuple[NodeState, str]:
-        """Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node."""
+        """End the turn after a failed task of the user's.
+
+        Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node.
+        """
         reason = f"Your task {task!r} failed." if task else "One of your tasks failed."
         state, detail = self._end_after_error(AscendError(reason), reason)
         quote = f'It said: "{cause}".' if cause else ""
         return state, " ".join(filter(None, [reason, quote, detail.removeprefix(reason).strip()]))
 
     def interrupt(self) -> tuple[NodeState, str]:
+        """End the turn after some of the user's tasks were skipped."""
         reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."
         return self._end_after_error(Deferred(reason), reason)
 
     def finish(self) -> tuple[NodeState, str]:
-        """All that comes after them."""
+        """Do all that comes after the user's tasks: reboot, fix the driver, verify and return to service."""
         state, detail = self._attempt(self._finish, NodeState.MAINTAINED)
         if state == NodeState.MAINTAINED and self.undone:
             # With no tasks and no reboot, that change was all that the run was for.
-            return state if str(self.job) else NodeState.DEFERRED, f"{self.undone} {detail}".strip()
+            if not self.job.has_steps:
+                state = NodeState.DEFERRED
+            detail = f"{self.undone} {detail}".strip()
         return state, detail
 
-    def _vacate(self, node: Inspection) -> None:
+    def _drain(self, node: Inspection) -> None:
         pauses = self.has_npus and node.driver.mode.is_ours
         self._drain_and_mark_touched(question(self.host, reboot=True, unloads_driver=pauses))
 
     def _await_pending_work(self) -> None:
-        """A task may leave a process behind, or schedule the reboot itself, as with `shutdown -r +1`."""
+        """Wait for a process that a task has left behind, or a reboot that it has scheduled, as with `shutdown -r +1`."""
         pending.require_none(self.host, self.claim, self.settings.ascend_eviction_timeout)
 
     def _begin(self) -> None:
@@ -102,7 +109,7 @@ class NodeMaintenance(ClaimedNode):
         self._record_on_node()
         self._clear_probes()
         if not self._tasks_done_in:
-            self._vacate(node)
+            self._drain(node)
             if self.has_npus and self.job.tasks and self.job.reboot:
                 kernels.register_early(self.host, node, lambda: self._enter(Phase.DRIVER))
             # The tasks may reboot the node themselves.
@@ -127,7 +134,7 @@ class NodeMaintenance(ClaimedNode):
         self.host.changed = True
 
     def _prepare_for_driver(self, node: Inspection) -> None:
-        self._vacate(node)
+        self._drain(node)
         self._enter(Phase.DRIVER)
 
     def _reboot_with_driver(self, node: Inspection) -> None:
@@ -136,7 +143,7 @@ class NodeMaintenance(ClaimedNode):
         self._reboot()
 
     def _fix_driver(self) -> None:
-        """Another kernel may have come up than the one that was foreseen."""
+        """Make the driver run, also if another kernel has come up than the expected one."""
         chip_wait.await_chips(self.host)
         node = npu_inspection.inspect(self.host)
         if node.driver.mode.is_ours and not node.driver.runs_now_or_after_reboot:

@@ -29,7 +29,7 @@ class TaskFile:
 
 
 def _parsed(text: bytes) -> Any:
-    """Return None if it is no YAML, which Ansible explains better. This loader takes tags such as !vault for text."""
+    """Parse YAML, with tags such as !vault as text. Return None if it is no YAML, which Ansible explains better."""
     yaml = library("yaml")
     try:
         return yaml.load(text, yaml.BaseLoader)
@@ -39,7 +39,9 @@ def _parsed(text: bytes) -> Any:
 
 def _tasks_in(listed: Any) -> Iterator[Json]:
     """Yield each task and block, with the builtin modules by their short names."""
-    for entry in listed if isinstance(listed, list) else []:
+    if not isinstance(listed, list):
+        return
+    for entry in listed:
         if isinstance(entry, dict):
             yield {re.sub(r"^ansible\.(builtin|legacy)\.", "", key): value for key, value in entry.items()}
             for section in ("block", "rescue", "always"):

@@ -111,7 +111,7 @@ def _examine(host: Host, entry: Entry) -> None:
         verified = host.run(verify, npu_verification.expected(host))
         _check_baseline(verified, changes, problems)
     if problems.errors:
-        entry.state, entry.detail = NodeState.BLOCKED, " ".join(map(describe, problems.errors))
+        entry.block(" ".join(map(describe, problems.errors)))
     elif not changes:
         entry.state = NodeState.CURRENT
     else:
@@ -160,6 +160,6 @@ def stage(host: Host) -> Json:
         if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and takes_busy_nodes(host)):
             _send(host, STAGING.require(host.store, host.name))
     except NODE_ERRORS as error:
-        entry.state, entry.detail = NodeState.BLOCKED, f"Staging failed: {describe(error)}"
+        entry.block(f"Staging failed: {describe(error)}")
         save_entry(host, host.name, entry)
     return {}
