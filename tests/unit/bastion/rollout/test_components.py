@@ -17,7 +17,7 @@ class Fan(Component):
     name, phase = "fan", Phase.FIRMWARE
 
     def __init__(self):
-        self.version, self.fails_with = "1", None
+        self.version, self.fails_with, self.goes_last = "1", None, False
         # Each version that was applied, with the driver that the node had then.
         self.applied = []
 
@@ -28,7 +28,9 @@ class Fan(Component):
         return "2"
 
     def _change_to(self, version):
-        return None if version == self.version else ComponentChange(version, version, f"fan to {version}")
+        if version == self.version:
+            return None
+        return ComponentChange(version, version, f"fan to {version}", goes_last=self.goes_last)
 
     def plan(self, inputs, _earlier, _problems):
         return self._change_to(self.wanted_version(inputs.settings))
@@ -65,6 +67,12 @@ def test_a_new_component_is_applied_before_the_driver_and_only_once(tell, fan):
         assert operator.run("upgrade").states == {"a": "current"}
 
     tell(story)
+
+
+def test_a_change_that_goes_last_is_applied_after_the_driver(tell, fan):
+    fan.goes_last = True
+    assert tell(lambda _fleet, operator: operator.run("upgrade").states) == {"a": "upgraded"}
+    assert fan.applied == [("2", NEW)]
 
 
 def test_a_new_component_alone_makes_an_upgrade_due(tell, fan):
