@@ -133,7 +133,7 @@ def _skip_finished_hosts(host: Host, found: dict[str, Entry]) -> None:
         save_entry(host, name, found[name])
     if done:
         host.warn(
-            f"This goes on with an unfinished rollout, which has done {short_list(list(done))} since {min(done.values())}. "
+            f"This run resumes an unfinished rollout, which has done {short_list(list(done))} since {min(done.values())}. "
             "Set ascend_maintain_afresh to do every node."
         )
 
