@@ -16,6 +16,7 @@ from ....module_utils._node.verification import verify
 from ..._chips.health import isolation
 from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginViews, given_up
+from ..._chips.lookup.node_query import NodeReply
 from ..._chips.usage.questions import boot_id_of, question
 from ..._claims import pending
 from ..._claims.claim import Claim, ClaimLost
@@ -23,11 +24,12 @@ from ..._claims.claim_record import Phase
 from ..._claims.drain import Blocked, CannotProceed, Deferred, Drainer, DrainPolicy
 from ..._core.host import Host
 from ..._core.waiting import wait_with_progress
+from ..._data import Json
 from ..._kube.client import Cluster
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from . import dead_cards, decision, final_check, opt_ins, step_plans
+from . import dead_cards, decision, evidence, final_check, opt_ins, step_plans
 from .decision import Step
 from .diagnosis import Diagnosis, diagnose
 from .step_plans import StepPlan
@@ -47,10 +49,12 @@ def _drainer(host: Host, claim: Claim) -> Drainer:
 class NodeRepair(ClaimedNode):
     """One node's repair. `run` takes the steps, verifies the node, and releases it or leaves it cordoned."""
 
-    def __init__(self, host: Host, claim: Claim, diagnosis: Diagnosis) -> None:
+    def __init__(self, host: Host, claim: Claim, diagnosis: Diagnosis, archive: Json | None) -> None:
         super().__init__(host, claim, _drainer(host, claim))
         # The latest one.
         self.diagnosis = diagnosis
+        # The evidence that this run has taken. None if the first diagnosis found no bad chip.
+        self.archive = archive
         # What this run has done, as sentences.
         self.done: list[str] = []
         # Why it stopped before a step or the final check. Empty if it did not.
@@ -106,12 +110,22 @@ class NodeRepair(ClaimedNode):
             stopped = step_plans.describe_stopped(planned.in_the_way)
             allow = opt_ins.command(self.host, self.name, *planned.missing_opt_ins)
             raise Deferred(f"The next step is to {planned.what} It stops {stopped}. {allow} allows it.")
+        if planned.step.remedy in RESTARTS:
+            self._require_evidence()
         if planned.reset:
             self._reset(planned.step, planned.reset)
         elif planned.step.remedy == Remedy.REBOOT:
             self._reboot_node()
         elif self.cluster:
             self._lift_isolation(self.cluster, planned.step)
+
+    def _require_evidence(self) -> None:
+        """Raise Deferred unless the evidence is saved. Take it now for a fault that has come during the run."""
+        if self.archive is None:
+            self.archive = evidence.take(self.host, self.diagnosis.cluster_facts, NodeReply(self.diagnosis.facts))
+            self.done += evidence.summary_lines(self.archive)
+        if evidence.is_lost(self.archive):
+            raise Deferred(f"A repair would erase evidence that is not saved. {self.archive['trouble']}")
 
     def _reset(self, step: Step, reset: ResetPlan) -> None:
         """Drain the chips that go down, reset them, and record the attempt."""

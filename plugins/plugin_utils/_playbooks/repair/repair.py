@@ -54,6 +54,8 @@ class RepairResult:
     lines: list[str]
     # The node as the run leaves it.
     diagnosis: Diagnosis
+    # The evidence, if the repair itself has had any. It takes it for a fault that comes during the run.
+    archive: Json | None = None
 
 
 def run(host: Host) -> Json:
@@ -65,7 +67,7 @@ def run(host: Host) -> Json:
         archive = evidence.take(host, diagnosis.cluster_facts, NodeReply(diagnosis.facts))
         lines += evidence.summary_lines(archive)
     result = _repair_or_plan(host, store, diagnosis, archive)
-    state, name = result.state, diagnosis.name
+    state, name, archive = result.state, diagnosis.name, result.archive or archive
     if state == RepairState.NOTHING_TO_DO and diagnosis.unexplained_shortfall:
         state = RepairState.NOT_MENDED
     data = {
@@ -97,7 +99,7 @@ def _repair_or_plan(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive
         return RepairResult(RepairState.DEFERRED, [*repair_summary.advice_lines(host, diagnosis), stopped], diagnosis)
     is_due = _has_something_to_do(host, diagnosis, plans)
     if is_due and not host.check_mode:
-        return _repair(host, store, diagnosis)
+        return _repair(host, store, diagnosis, archive)
     result = _only_plan(host, diagnosis, plans)
     host.changed = is_due
     if not host.check_mode:
@@ -128,11 +130,11 @@ def _only_plan(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]) -> Repai
     return RepairResult(state, repair_summary.plan_lines(host, diagnosis, plans), diagnosis)
 
 
-def _repair(host: Host, store: ClaimStore, diagnosis: Diagnosis) -> RepairResult:
+def _repair(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive: Json | None) -> RepairResult:
     npu_inspection.refuse_unfinished_rollout(host, npu_inspection.inspect(host))
     # A node with a failed chip is out of service in part already, so the limit does not hold its repair back.
     with claimed(host, store, without_limit(host, Purpose.REPAIR)) as claim:
-        repair = NodeRepair(host, claim, diagnosis)
+        repair = NodeRepair(host, claim, diagnosis, archive)
         repair.run()
     after = repair.diagnosis
     if after.needs_vendor:
@@ -143,7 +145,7 @@ def _repair(host: Host, store: ClaimStore, diagnosis: Diagnosis) -> RepairResult
         state = RepairState.DEFERRED
     else:
         state = RepairState.NOT_MENDED
-    return RepairResult(state, repair_summary.result_lines(repair), after)
+    return RepairResult(state, repair_summary.result_lines(repair), after, repair.archive)
 
 
 def _claim_store(host: Host) -> ClaimStore:

@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence, repair
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import file_access
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary
+from support.inspections import but
 from support.schedules import RESET
 
 TAKE, WRITE = evidence.take, file_access.write
@@ -19,7 +20,14 @@ def repair_chip(play, run, monkeypatch, tmp_path):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
 
-    def story(fleet, variables):
+    def fail_once_claimed(fleet, patches):
+        """The run begins because of a new card, and so with no bad chip."""
+        node, facts, execute = fleet.nodes["a"], fleet.nodes["a"].device_facts, repair.NodeRepair.run
+        swap = {"serials": {"0": "SN0", "1": "NEW"}, "new_cards": [1], "recorded_serials": {"0": "SN0", "1": "OLD"}}
+        node.device_facts = lambda **asked: but(facts(**asked), **swap)
+        patches.setattr(repair.NodeRepair, "run", lambda self: (fleet.chip_fails("a"), execute(self)))
+
+    def story(fleet, fails_late=False, **variables):
         results, run_repair = [], repair.run
         with monkeypatch.context() as patches:
             patches.setattr(evidence, "take", TAKE)
@@ -27,11 +35,14 @@ def repair_chip(play, run, monkeypatch, tmp_path):
             for part in ("_add_node", "_add_cluster"):
                 patches.setattr(evidence, part, lambda *_archive: None)
             patches.setattr(repair, "run", lambda host: results.append(run_repair(host)) or results[0])
-            fleet.chip_fails("a")
+            if fails_late:
+                fail_once_claimed(fleet, patches)
+            else:
+                fleet.chip_fails("a")
             assert run(fleet, "repair", **RESET, **variables).errors == {}
         return results[0], [attempt.step for attempt in fleet.nodes["a"].attempts]
 
-    return lambda **variables: play(lambda fleet: story(fleet, variables))
+    return lambda **variables: play(lambda fleet: story(fleet, **variables))
 
 
 def test_a_folder_that_cannot_be_written_blocks_no_repair(repair_chip, tmp_path):
@@ -49,6 +60,19 @@ def test_with_no_place_for_the_evidence_the_diagnosis_is_given_and_nothing_is_re
     result, steps = repair_chip()
     assert (result["state"], steps, result["evidence"], len(result["found"])) == ("deferred", [], None, 1)
     assert str(tmp_path / "report") in result["detail"]
+
+
+def test_a_fault_that_comes_during_a_run_has_its_evidence_saved_too(repair_chip):
+    result, steps = repair_chip(fails_late=True)
+    assert (result["state"], result["found"], steps) == ("mended", [], ["reset"])
+    assert tarfile.is_tarfile(result["evidence"])
+
+
+def test_a_fault_that_comes_during_a_run_is_not_reset_with_no_place_for_the_evidence(repair_chip, tmp_path):
+    (tmp_path / "report").touch()
+    (tmp_path / "tmp").rmdir()
+    result, steps = repair_chip(fails_late=True)
+    assert (result["state"], steps, result["evidence"]) == ("deferred", [], None)
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+---
+bugfixes:
+  - repair - a fault that appears during a run has its evidence saved before the reset or reboot, like one that was there at the start.
