@@ -130,7 +130,7 @@ class Claim:
                     raise NoRoom("Its Node has left the cluster.", impact=Impact.UNKNOWN)
                 if is_claimed_for_other_than(node, fresh.purpose):
                     refused = refusal(node, fresh.host)
-                    raise NoRoom(refused.detail, refused.fix, "")
+                    raise NoRoom(refused.detail, refused.fix, Impact.UNKNOWN)
                 record, room = record_of(node), limit(nodes)
                 if record and not record.active and owner_of(node) != planned_owner:
                     raise Overtaken(phase_of(node), record)

@@ -81,7 +81,10 @@ class Drainer:
                 seconds,
                 longest_pause=30,
             )
-            found, lead = self._look(question), f"After a wait of {seconds} s, it still runs"
+            found = self._look(question)
+            # A stopped rollout ends the wait early, as it does before every rollback.
+            if not self.stop_reason():
+                lead = f"After a wait of {seconds} s, it still runs"
         if found.blocker:
             raise Blocked(found.blocker)
         if is_untouched and (reason := self.stop_reason()):

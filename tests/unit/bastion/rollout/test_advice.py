@@ -1,7 +1,11 @@
 """A rollout's advice and progress fit what has happened, and the kind of host."""
 
+from types import SimpleNamespace
+
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Use
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import Job, Maintenance
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.drain import Deferred, Drainer, DrainPolicy
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain.maintain_plan import change_of_resumed
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
@@ -96,3 +100,13 @@ def test_only_a_node_of_a_cluster_is_called_cordoned(monkeypatch, tmp_path, play
     assert {word, f"resuming from {word}"} <= set(progress)
     assert word in refused
     assert ("cordon" in " ".join([*progress, refused])) is not is_standalone
+
+
+def test_a_wait_that_a_stopped_rollout_has_cut_short_is_not_reported_as_run_out(make_host):
+    outside = SimpleNamespace(use=Use.BUSY, fix="End that process.")
+    busy = SimpleNamespace(is_busy=True, jobs="Job/train", blocker="", outside=outside)
+    claim = SimpleNamespace(record=SimpleNamespace(touched=True), orchestrator=None)
+    drainer = Drainer(make_host(), claim, DrainPolicy(False, 3600, ""), lambda: "The rollout has stopped.")
+    drainer._look = lambda *_question, **_options: busy
+    with pytest.raises(Deferred, match=r"^It runs Job/train"):
+        drainer.drain(SimpleNamespace(unloads_driver=True))
