@@ -49,6 +49,11 @@ def best_known(physical_id: int | None, npu_id: int, chip_id: int) -> str:
     return one(physical_id)
 
 
+def inferred(name: str, is_certain: bool) -> str:
+    """Mark a name as a guess if its physical ids were only inferred from the chips' order."""
+    return name if is_certain else f"what is probably {name}"
+
+
 def on_card(physical_ids: list[int | None], npu_id: int) -> str:
     """Name a card's chips. If one of their physical ids is not known, use npu-smi's number for the card."""
     known = [number for number in physical_ids if number is not None]

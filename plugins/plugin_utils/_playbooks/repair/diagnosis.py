@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ....module_utils._base import commands
+from ....module_utils._base import chip_names, commands
 from ....module_utils._base.errors import AscendError
 from ....module_utils._chips.in_use import Question
 from ....module_utils._chips.repair_record import Attempt
@@ -142,6 +143,10 @@ class Diagnosis:
 
     def _occupancy(self, asked: Question) -> Occupancy:
         return occupancy.of(asked, self.facts.usage, None if self.is_standalone else self.pods, self.node)
+
+    def name_chips(self, physical_ids: Iterable[int], singular: str = "", plural: str = "") -> str:
+        """Name chips as `chip_names.several` does, and as a guess if this node's physical ids are not certain."""
+        return chip_names.inferred(chip_names.several(physical_ids, singular, plural), self.facts.usage.ids_certain)
 
     def workloads_on_chips(self, chips: list[int]) -> Occupancy:
         return self._occupancy(replace(self.question, chips=chips))

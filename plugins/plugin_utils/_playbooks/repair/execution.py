@@ -155,7 +155,7 @@ class NodeRepair(ClaimedNode):
             if error.code == Code.RESET_UNCONFIRMED:
                 self._stop_if_still_bad(step)
             return
-        self.done.append(f"Reset {chip_names.several(result.chips)}.")
+        self.done.append(f"Reset {self.diagnosis.name_chips(result.chips)}.")
         if result.network_faults:
             self.done.append(f"Not every chip took its network settings back: {short_list(result.network_faults)}.")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ....module_utils._base import chip_names
 from ....module_utils._base.check import FAIL
 from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._node.verification import Verification
@@ -27,9 +26,9 @@ def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:
     return excused
 
 
-def _with_pod(host: Host, cluster: Cluster, name: str, repaired: list[int], owner: tuple[int, ...]) -> str:
+def _with_pod(host: Host, cluster: Cluster, diagnosis: Diagnosis, repaired: list[int], owner: tuple[int, ...]) -> str:
     """Run the probe Pod, and say what it has proved. A Pod cannot choose its chip, so it asks for all that are free."""
-    unproved = f"No Pod has proved {chip_names.several(repaired)}"
+    name, unproved = diagnosis.name, f"No Pod has proved {diagnosis.name_chips(repaired)}"
     used = sum((Counter(resources.requested(pod)) for pod in activity.pods_on(cluster, name)), Counter[str]())
     node = cluster.get(NODE, name) or {}
     offered = resources.whole_chips(resources.offered(node)) if is_labelled(node) else {}
@@ -47,8 +46,8 @@ def _with_pod(host: Host, cluster: Cluster, name: str, repaired: list[int], owne
     if result.chips is None:
         return f"{unproved}: {result.check.detail}"
     if others := sorted(set(repaired) - set(result.chips)):
-        return f"No Pod has proved {chip_names.several(others)}: the probe was given other chips."
-    return f"A Pod ran on {chip_names.several(repaired)}."
+        return f"No Pod has proved {diagnosis.name_chips(others)}: the probe was given other chips."
+    return f"A Pod ran on {diagnosis.name_chips(repaired)}."
 
 
 def _with_container(host: Host, verified: Verification, repaired: list[int]) -> str:
@@ -66,5 +65,5 @@ def verify(host: Host, cluster: Cluster | None, diagnosis: Diagnosis, repaired: 
     if health.remark or not repaired:
         return health.remark
     if cluster:
-        return _with_pod(host, cluster, diagnosis.name, repaired, tuple(health.verified.node.device_owner))
+        return _with_pod(host, cluster, diagnosis, repaired, tuple(health.verified.node.device_owner))
     return _with_container(host, health.verified, repaired)

@@ -43,9 +43,10 @@ def run(host: Host, options: Json) -> Json:
     asked = question(host, plan.chips)
     found = judge(facts.usage, asked)
     if found.use != Use.IDLE:
+        named = chip_names.inferred(chip_names.several(plan.chips), facts.usage.ids_certain)
         evict = f" {commands.playbook('repair', ascend_node=host.target)} can evict the Pods." if found.pods else ""
         raise AscendError(
-            f"The reset would take down {chip_names.several(plan.chips)}, since {plan.why}. That is in use by {short_list(found.names)}.",
+            f"The reset would take down {named}, since {plan.why}. That is in use by {short_list(found.names)}.",
             found.fix + (evict if host.settings.ascend_kubernetes else ""),
             code=Code.CHIPS_BUSY,
         )
@@ -60,5 +61,5 @@ def run(host: Host, options: Json) -> Json:
                 "See /var/log/hccn_tool/hccn_config.log.",
                 "The chips are reset.",
             )
-    host.show_change(f"{chip_names.several(chips)}", "", "reset")
+    host.show_change(chip_names.inferred(chip_names.several(chips), facts.usage.ids_certain), "", "reset")
     return {"chips": chips, "scope": plan.scope}

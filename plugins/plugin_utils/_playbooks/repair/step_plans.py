@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from ....module_utils._base import chip_names
 from ....module_utils._base.errors import short_list
 from ....module_utils._chips.in_use import Use
 from ....module_utils._chips.reset import ResetPlan, plan_reset
@@ -75,9 +74,9 @@ def for_step(host: Host, diagnosis: Diagnosis, step: Step) -> StepPlan:
     reset, name = None, step.fault.name
     if step.remedy == Remedy.RESET and step.fault.number is not None:
         reset = host.run(plan_reset, step.fault.number)
-        found, chips = diagnosis.workloads_on_chips(reset.chips), chip_names.several(reset.chips)
+        found, chips = diagnosis.workloads_on_chips(reset.chips), diagnosis.name_chips(reset.chips)
         if diagnosis.plugin_does_resets:
-            chips_are = chip_names.several(reset.chips, "is", "are")
+            chips_are = diagnosis.name_chips(reset.chips, "is", "are")
             what = f"leave the reset of {name} to the device plugin, which does its own once {chips_are} idle."
         else:
             what = f"reset {name}. That takes down {chips}, since {reset.why}."

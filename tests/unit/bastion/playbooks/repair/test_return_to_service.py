@@ -177,3 +177,14 @@ def test_a_new_card_is_named_with_both_serial_numbers(play, run):
         in result["summary"]
     )
     assert any("npuops.ascend.verify --limit a" in line for line in result["summary"])
+
+
+@pytest.mark.parametrize(("is_certain", "wording"), [(True, "Reset chip"), (False, "Reset what is probably chip")])
+def test_an_inferred_physical_id_is_not_given_as_a_fact(play, run, is_certain, wording):
+    def story(fleet):
+        node, facts = fleet.nodes["a"], fleet.nodes["a"].device_facts
+        node.device_facts = lambda **asked: but(facts(**asked), usage=but(facts(**asked).usage, ids_certain=is_certain))
+        fleet.chip_fails("a")
+        return run(fleet, "repair", **RESET).result
+
+    assert wording in play(story)["detail"]
