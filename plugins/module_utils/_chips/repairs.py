@@ -47,7 +47,7 @@ def record_cures(still_bad: list[int | None]) -> None:
 @changes()
 def reset_and_record(planned: ResetPlan, attempts: list[Attempt], seconds: int, question: Question) -> ResetDone:
     """Reset a chip, and record the attempt. `attempts` has one for each bad chip that may go down."""
-    chip, before = reset.check(planned), REPAIRS.find()
+    chip, before = reset.require_planned_scope(planned), REPAIRS.find()
 
     def record(done: list[Attempt]) -> None:
         REPAIRS.save(before)

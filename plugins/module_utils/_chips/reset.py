@@ -96,8 +96,8 @@ class ResetDone:
     network_faults: list[str]
 
 
-def check(planned: ResetPlan) -> Chip:
-    """Return the chip to name, and raise unless the hardware is as planned."""
+def require_planned_scope(planned: ResetPlan) -> Chip:
+    """Raise if the reset would now take down more chips than planned. Return the chip to name to npu-smi."""
     plan, chip = _plan(planned.chip)
     if not set(plan.chips) <= set(planned.chips):
         raise AscendError(
@@ -186,4 +186,4 @@ def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) 
 
 @changes()
 def reset(planned: ResetPlan, seconds: int, question: Question) -> ResetDone:
-    return carry_out(planned, check(planned), seconds, question)
+    return carry_out(planned, require_planned_scope(planned), seconds, question)

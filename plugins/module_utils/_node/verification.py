@@ -150,6 +150,13 @@ def _check_chips(
     return reading, cards, checks
 
 
+def _with_boot_advice(check: Check) -> Check:
+    """Tell the user to wait if chips are not visible only because they are still starting."""
+    if check.id == "chips.visible" and check.status == FAIL and chip_start.is_booting(chip_start.DEFAULT_SECONDS):
+        return replace(check, fix=f"{chip_start.STILL_BOOTING} Run again.")
+    return check
+
+
 def _check_driver(driver: DriverState, running: str | None, expected: Expected) -> list[Check]:
     kernel = observed.next_kernel()
     rebuilds = (
@@ -205,9 +212,7 @@ def verify(expected: Expected) -> Verification:
     cards: list[Card] = []
     if pci and driver.loaded and driver.root:
         reading, cards, chip_results = _check_chips(pci, expected, copies)
-        if chip_results[0].status == FAIL and chip_start.is_booting(chip_start.DEFAULT_SECONDS):
-            chip_results[0] = replace(chip_results[0], fix=f"{chip_start.STILL_BOOTING} Run again.")
-        checks += chip_results
+        checks += map(_with_boot_advice, chip_results)
         # npu-smi calls a whole install incomplete if it cannot read that file.
         if reading and driver_tree.INSTALL_INFO not in folders:
             checks += driver_checks.notices(driver, reading.notices)

@@ -88,7 +88,10 @@ class NodeAction(Action):
 
 
 class PlaybookAction(Action):
-    """A task of a playbook that has no report. Its error goes into the playbook's summary."""
+    """A task of a playbook that has no report. Its error goes into the playbook's summary.
+
+    One node's turn in a rollout catches its own errors: see `run_and_record` in _rollout/turn.py.
+    """
 
     def _attempt(self, host: Host, options: Json) -> Json | None:
         with outcome.recording(host, RUN_STOPPED):

@@ -9,6 +9,7 @@ An error reaches the user in four steps:
    and `final_summary.show` lists them.
 4. The step that writes the report or the answer calls `set_verdict` for each host, and the task `_node_verdict` then
    fails the hosts that did not pass. It is needed because `site` and `verify` rescue errors, to reach the report.
+   `remove`, `bundle` and `collect` have no such task, because nothing rescues their failures.
 """
 
 from __future__ import annotations
@@ -35,12 +36,18 @@ from .._data import Json, printable
 from .._kube.node_list import Machine
 from . import failed_task
 
-# The kinds of error. All are stored for the task's host, except CLUSTER_FAILED.
+# The kinds of error. Each is the template of the check that such an error becomes: it gives the id and the status.
+# A problem was found before any change.
 PLAN_REFUSED = Check("node.preflight", FAIL, "")
+# A change has failed.
 CHANGE_FAILED = Check("node.run", FAIL, "")
+# The checks could not be run, so the node's state is unknown.
 CHECK_FAILED = Check("node.run", UNKNOWN, "")
+# The only kind that is stored for the cluster, and not for the task's host.
 CLUSTER_FAILED = Check("cluster.setup", FAIL, "")
+# Any error in a playbook that has no report.
 RUN_STOPPED = replace(CHANGE_FAILED, id="stopped")
+# It takes the place of the others when SSH or sudo has failed.
 NODE_UNUSABLE = Check("node.reachable", UNKNOWN, "", "Check SSH and sudo.")
 
 # The key of the cluster's outcome. No host has this name.

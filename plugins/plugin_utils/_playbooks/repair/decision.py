@@ -4,7 +4,7 @@ The fault's own remedy (`ChipFault.remedy`) is the starting point. What has been
 
     reset -> reboot     if a reset has failed or has not cured it, or cannot be made safely
     reboot -> replace   if a reboot has not cured it
-    any -> replace      if a cured fault is back, or the card was found earlier to need replacing
+    either -> replace   if a cured fault is back, or the card was found earlier to need replacing
 
 This file makes no request and changes nothing. `step_plans.py` adds the opt-ins and the workloads in the way.
 """
@@ -45,7 +45,8 @@ def next_step(
 ) -> Step:
     """Choose the mildest remedy that has not yet failed. `attempts` is the node's repair history.
 
-    `insists` is ascend_repair_insist: a reset is tried even where the code or an earlier finding speaks against it.
+    `insists` is ascend_repair_insist. It turns "rerun the job" and "ask the vendor" into a reset, and ignores relapses and
+    earlier findings. A code whose level demands a new card is never reset.
     """
     remedy = fault.remedy
     if insists and remedy in (Remedy.RERUN, Remedy.ASK):

@@ -29,7 +29,7 @@ from ..._kube.client import Cluster
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from . import dead_cards, decision, evidence, final_check, opt_ins, step_plans
+from . import dead_cards, decision, evidence, opt_ins, step_plans, verify_after_repair
 from .decision import Step
 from .diagnosis import Diagnosis, diagnose
 from .step_plans import StepPlan
@@ -57,7 +57,7 @@ class NodeRepair(ClaimedNode):
         self.archive = archive
         # What this run has done, as sentences.
         self.done: list[str] = []
-        # Why it stopped before a step or the final check. Empty if it did not.
+        # Why it stopped before a step, or before the node was verified. Empty if it did not.
         self.stop_reason = ""
         self.is_claimed = True
         self.has_lost_claim = False
@@ -86,7 +86,7 @@ class NodeRepair(ClaimedNode):
         elif self.diagnosis.still_schedulable:
             self._finish(is_fit=False)
         else:
-            self._retry_on_ssh_loss(self._verify)
+            self._retry_on_ssh_loss(self._verify_and_record_cures)
             self._finish(is_fit=not self.diagnosis.still_schedulable)
 
     def _run_steps(self) -> None:
@@ -256,8 +256,7 @@ class NodeRepair(ClaimedNode):
         is_untouched = not self.claim.record.touched and self.claim.phase == Phase.CORDONED
         return is_untouched and not self.diagnosis.needs_cordon
 
-    def _verify(self) -> None:
-        """Run the final check, and record which chips are cured."""
+    def _verify_and_record_cures(self) -> None:
         self._enter(Phase.VERIFYING)
         facts = self.diagnosis.facts
         treated = {attempt.chip for attempt in self.diagnosis.attempts if not attempt.has_cured}
@@ -267,7 +266,7 @@ class NodeRepair(ClaimedNode):
         repaired = [chip.physical_id for chip in chips if chip.physical_id is not None and chip.physical_id not in bad]
         if self.settings.npu_verify_network and not self.diagnosis.has_missing_chip:
             self.host.run(await_chips, 0, True)
-        remark = final_check.verify(self.host, self.cluster, self.diagnosis, repaired)
+        remark = verify_after_repair.verify(self.host, self.cluster, self.diagnosis, repaired)
         if {entry.number for entry in self._diagnose_again().faults if entry.remedy != Remedy.NOTHING} - set(bad):
             raise Deferred(
                 f"A fault has come while the node was verified. Run {opt_ins.command(self.host, self.name)} again."

@@ -1,11 +1,14 @@
 """The task of the repair playbook. Start here: `run` goes through these files in order.
 
-1. diagnosis.py    finds the bad chips. `ChipFault.remedy` gives what each fault asks for, from its codes' levels.
-2. decision.py     turns that into the next step, given what has been tried: a reset, a reboot, or a new card.
-3. evidence.py     saves the logs, since a reset erases some.
-4. step_plans.py   finds the workloads that the step would stop, and the opt-ins that it lacks.
-5. execution.py    runs the steps inside the node's claim, and diagnoses again after each.
-6. final_check.py  verifies the node before it goes back into service.
+1. diagnosis.py            finds the bad chips. `ChipFault.remedy` gives what each fault asks for, from its codes' levels.
+2. decision.py             turns that into the next step, given what has been tried: a reset, a reboot, or a new card.
+3. evidence.py             saves the logs, since a reset erases some.
+4. step_plans.py           finds the workloads that the step would stop, and the opt-ins that it lacks.
+5. execution.py            runs the steps inside the node's claim, and diagnoses again after each.
+6. verify_after_repair.py  verifies the node before it goes back into service.
+
+On the node, module_utils/_chips/repairs.py records the attempt. reset.py, beside it, checks once more that the chips
+are idle, and then resets them.
 
 So a chip is reset only if its step is a reset, the evidence is saved, ascend_allow_reset is set, and all chips that
 go down with it are idle or may be drained. Otherwise the run only prints the plan.

@@ -89,7 +89,7 @@ def test_a_910_in_a_vm_takes_down_the_four_chips_of_its_smp_system(tmp_path, mon
 def test_planning_a_reset_does_not_scan_the_nodes_processes(rig, monkeypatch):
     monkeypatch.delattr(holders, "find")
     rig.script(WORKS)
-    assert reset.check(reset.plan_reset(3)).physical_id == 3
+    assert reset.require_planned_scope(reset.plan_reset(3)).physical_id == 3
 
 
 @pytest.mark.parametrize(
