@@ -64,7 +64,7 @@ def busy_node(request, monkeypatch, tmp_path):
         (driver_install, "prepare"): lambda *_packages: None,
         (os_packages, "missing"): lambda _kernel: [],
         (accounts, "ensure"): lambda _account: None,
-        (reset, "check"): lambda _planned: chip(0),
+        (reset, "require_planned_scope"): lambda _planned: chip(0),
         (reset, "NpuSmi"): lambda: SimpleNamespace(read=lambda: SmiReading("", [chip(0), chip(1)], [])),
         (port_change, "_read"): lambda _names: [port(0), port(1)],
         (hccn_settings, "saved"): lambda _chip: {},
