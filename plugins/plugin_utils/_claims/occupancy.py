@@ -45,13 +45,18 @@ class Occupancy:
         return self.use != Use.IDLE
 
     @property
-    def jobs(self) -> str:
+    def job_names(self) -> list[str]:
         """Name the work by its owners, so that all the nodes of one training job read the same."""
         names = (
             f"{owner} in {pod['metadata']['namespace']}" if (owner := holdings.owner(pod)) else resources.title(pod)
             for pod in self.work
         )
-        return short_list([*sorted(set(names)), *self.outside.names], 4)
+        return [*sorted(set(names)), *self.outside.names]
+
+    @property
+    def jobs(self) -> str:
+        """Name the first few workloads, for a message."""
+        return short_list(self.job_names, 4)
 
     @property
     def losses(self) -> str:

@@ -59,7 +59,7 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
             host.warn(losses)
             change_plan.reboot(host, losses)
         if found.work:
-            change_plan.reboot(host, f"Is drained before its reboot, which evicts {found.jobs}.")
+            change_plan.reboot(host, f"Is drained before its reboot, which evicts {', '.join(found.job_names)}.")
         return ""
     try:
         with claimed(host, store, without_limit(host, Purpose.REBOOT)) as claim:

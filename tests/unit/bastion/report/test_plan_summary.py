@@ -15,6 +15,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._network.ports impor
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import reboot
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import change_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.docker import runtime as docker_runtime
@@ -27,9 +28,10 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import tasks as network_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks as runtime_tasks
-from support.cluster_fleet import Fleet
+from support.cluster_fleet import Fleet, machine
 from support.fabrics import port
 from support.inspections import BINARY, CONTAINERD, NO_DRIVER, NO_RUNTIME, NODE, but, handlers, verification
+from support.kube_objects import pod
 from support.package_files import driver, firmware, runtime
 
 BARE = but(NO_DRIVER, runtime=NO_RUNTIME.runtime)
@@ -238,3 +240,21 @@ def test_verify_in_check_mode_makes_no_plan(make_host):
     host.check_mode = True
     all_roles.check(host, ["npu_verify"], after_changes=False)
     assert "REBOOTS" not in write(host, kubeconfig_optional=True)["summary"]
+
+
+EVICTING = {"ascend_allow_reboot": True, "ascend_allow_eviction": True, "ascend_allow_data_loss": True}
+
+
+def reboot_check(fleet, **options):
+    host = fleet.first_host(**options)
+    host.check_mode = True
+    host.node |= {current_usage: Usage(), boot_id: "boot"}
+    reboot.reboot(host, machine("npu-1"), lambda: False)
+    return plan_of(host)
+
+
+def test_every_workload_that_a_reboot_evicts_is_named(fleet):
+    for number in range(6):
+        fleet.api.put("pods", pod(f"train-{number}", chips=1, owner="Job"))
+    drained, _reboots = reboot_check(fleet, **EVICTING)["REBOOTS"]
+    assert re.findall(r"Job/train-(\d)", drained) == list("012345")
