@@ -20,6 +20,7 @@ from .claim import NoRoom
 from .claim_record import Phase, Purpose, purpose_of
 from .claim_store import ClaimStore, HostClaimStore, NodeClaimStore
 from .drain import CannotProceed, Drainer, DrainPolicy
+from .occupancy import Occupancy
 from .ownership import claimed, without_limit
 
 # One for a driver that cannot start without, one for its rebuild if another kernel came up, and one for its firmware.
@@ -43,17 +44,31 @@ def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Calla
             return
 
 
-def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], bool]) -> str:
-    """Claim, drain and reboot the node. Return why that is deferred, or the empty string."""
+def _policy(host: Host) -> DrainPolicy:
     settings = host.settings
     fix = "Set ascend_allow_eviction to evict them."
-    policy = DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
-    boot_id = boot_id_of(host)
-    found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
+    return DrainPolicy(settings.ascend_allow_eviction, 0, fix, settings.ascend_allow_data_loss)
+
+
+def _obstacle(host: Host, store: ClaimStore, found: Occupancy) -> str:
+    """Return why the node's workloads defer its reboot, or the empty string."""
     if found.outside.pods and not store.cluster:
         return f"it runs {found.jobs}, and without its cluster's kubeconfig it cannot be cordoned"
-    if obstacle := policy.obstacle(found):
+    if obstacle := _policy(host).obstacle(found):
         return f"it runs {found.jobs}. {obstacle}"
+    return ""
+
+
+def _store_of(host: Host, node: Json | None) -> ClaimStore:
+    return NodeClaimStore(connect(host), nodes.name_of(node)) if node else HostClaimStore(host)
+
+
+def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], bool]) -> str:
+    """Claim, drain and reboot the node. Return why that is deferred, or the empty string."""
+    boot_id = boot_id_of(host)
+    found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
+    if obstacle := _obstacle(host, store, found):
+        return obstacle
     if host.check_mode:
         if losses := eviction.describe_data_loss(found.work):
             host.warn(losses)
@@ -66,7 +81,7 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
             try:
                 # The run that we waited for may have rebooted it.
                 if boot_id_of(host) == boot_id or is_another_needed():
-                    _reboot_until_settled(host, Drainer(host, claim, policy), is_another_needed)
+                    _reboot_until_settled(host, Drainer(host, claim, _policy(host)), is_another_needed)
             except CannotProceed as stop:
                 claim.release(None, f"It is deferred: {stop}")
                 return str(stop)
@@ -110,7 +125,7 @@ def is_allowed(host: Host) -> bool:
 def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
     """Reboot the node. Return False if that is deferred. `is_another_needed` does the work that follows each boot."""
     node = membership.node_of(host, machine)
-    store = NodeClaimStore(connect(host), nodes.name_of(node)) if node else HostClaimStore(host)
+    store = _store_of(host, node)
     goes_singly = node is not None and is_control_plane(node)
     try:
         with CONTROL_PLANE.held(host.store) if goes_singly else contextlib.nullcontext():
@@ -125,3 +140,17 @@ def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) 
         host.show_change("boot", "waiting for a reboot", "rebooted")
         change_plan.reboot(host, "Reboots.")
     return not obstacle
+
+
+def add_possible_to_plan(host: Host, machine: Machine, announcement: str) -> None:
+    """Add a reboot that the driver may need to the plan, with what it would evict, or why it would be deferred."""
+    store = _store_of(host, membership.node_of(host, machine))
+    found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
+    if obstacle := _obstacle(host, store, found):
+        change_plan.defer(host, f"The reboot, if the driver needs one, since {obstacle.rstrip('.')}.")
+        return
+    change_plan.reboot(host, announcement)
+    if losses := eviction.describe_data_loss(found.work):
+        change_plan.reboot(host, f"If it reboots: {losses}")
+    if found.work:
+        change_plan.reboot(host, f"If it reboots, it is drained first, which evicts {', '.join(found.job_names)}.")

@@ -22,6 +22,8 @@ from ..shared.npu_verification import mark_changed
 from . import apply
 from .driver_plan import DriverPlan, next_kernel_problem
 
+MAY_REBOOT = "May reboot for the driver. That is not known until the driver is installed."
+
 
 @dataclass
 class DriverWork:
@@ -29,6 +31,8 @@ class DriverWork:
     needs_reboot: bool
     # The firmware can be flashed only after the reboot.
     is_flash_waiting: bool = False
+    # Only in check mode: the vendor's installer may ask for a reboot, and that is allowed.
+    may_need_reboot: bool = False
 
 
 # By host. Lasts until the next plan. Each task updates whether a reboot is needed.
@@ -60,11 +64,7 @@ def _add_install_to_plan(host: Host, node: Inspection, plan: DriverPlan) -> None
         change_plan.change(host, f"Repair the driver ({plan.mode}), which stays at {plan.version}")
     else:
         change_plan.change(host, f"Install the driver ({plan.mode}): {from_to(node.driver.version, plan.version)}")
-    if not plan.installer or _is_reboot_certain(node, plan):
-        return
-    if host.settings.ascend_allow_reboot:
-        change_plan.reboot(host, "May reboot for the driver. That is not known until the driver is installed.")
-    else:
+    if plan.installer and not _is_reboot_certain(node, plan) and not host.settings.ascend_allow_reboot:
         change_plan.not_known(
             host,
             "Whether the driver needs a reboot is not known until the driver is installed. "
@@ -87,7 +87,9 @@ def install_driver(host: Host) -> None:
         _add_install_to_plan(host, node, plan)
     else:
         needs_reboot = apply.install_driver(host, node, plan)
-    keep_plan(host, plan, needs_reboot)
+    is_uncertain = host.check_mode and plan.installer is not None and not needs_reboot
+    may_need_reboot = is_uncertain and host.settings.ascend_allow_reboot
+    WORK.put(host.store, DriverWork(plan, needs_reboot, may_need_reboot=may_need_reboot), host.name)
     after = [
         f"{plan.mode} {plan.version}",
         *(f"from {package.name}" for package in (plan.installer, *plan.bundles) if package),
@@ -117,7 +119,7 @@ def flash(host: Host) -> Json | None:
         return {"skipped": True, "msg": "Only a running driver can flash firmware, so that waits for the reboot."}
     if not host.check_mode:
         apply.flash(host, node, firmware)
-    keep_plan(host, work.plan, needs_reboot=True)
+    WORK.put(host.store, replace(work, needs_reboot=True, is_flash_waiting=False), host.name)
     host.show_change("NPU firmware", node.driver.firmware, f"{firmware.label.version}\nfrom {firmware.name}")
     change_plan.change(host, _describe_flash(node, firmware))
     return None
@@ -134,14 +136,25 @@ def _must_reboot_again(host: Host) -> bool:
     return True
 
 
+def _kernel_problem(node: Inspection, plan: DriverPlan) -> str:
+    kernels = [node.kernel, *node.driver.kernels, *(bundle.label.kernel for bundle in plan.bundles)]
+    return next_kernel_problem(node, kernels)
+
+
+def _add_possible_reboot_to_plan(host: Host, node: Inspection, plan: DriverPlan) -> None:
+    if problem := _kernel_problem(node, plan):
+        change_plan.defer(host, f"The reboot, if the driver needs one. {problem}")
+    else:
+        node_reboot.add_possible_to_plan(host, Machine.of(host, node.identity), MAY_REBOOT)
+
+
 def _reboot_if_possible(host: Host, planned: Inspection, plan: DriverPlan) -> bool:
     """Reboot the node if that is allowed, harms no work, and brings up a kernel with a driver. Return False if deferred."""
     if not node_reboot.is_allowed(host):
         return False
     # In check mode the driver is not there yet, so its kernels are those of the plan.
     node = planned if host.check_mode else npu_inspection.inspect(host)
-    kernels = [node.kernel, *node.driver.kernels, *(bundle.label.kernel for bundle in plan.bundles)]
-    if problem := next_kernel_problem(node, kernels):
+    if problem := _kernel_problem(node, plan):
         host.warn(f"The reboot of {host.name} is deferred. {problem}")
         change_plan.defer(host, f"The reboot. {problem}")
         return False
@@ -150,11 +163,16 @@ def _reboot_if_possible(host: Host, planned: Inspection, plan: DriverPlan) -> bo
 
 def reboot(host: Host) -> Json | None:
     planned, work = _planned(host)
+    if work.may_need_reboot and not work.needs_reboot:
+        _add_possible_reboot_to_plan(host, planned, work.plan)
+        return {"skipped": True, "msg": MAY_REBOOT}
     if not work.needs_reboot:
         return {"skipped": True, "msg": "No reboot is needed."}
     is_rebooted = _reboot_if_possible(host, planned, work.plan)
     if is_rebooted:
         mark_changed(host, host.name)
+        if work.may_need_reboot:
+            change_plan.reboot(host, MAY_REBOOT)
     if work.is_flash_waiting and work.plan.firmware:
         flash_text = _describe_flash(planned, work.plan.firmware)
         if is_rebooted:

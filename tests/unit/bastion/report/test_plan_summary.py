@@ -68,7 +68,7 @@ def site_check(make_host):
 
     def run(nodes, own=None, ports=(), usage=None, **variables):
         for name, node in nodes.items():
-            identity = but(NODE.identity, hostname=name)
+            identity = but(getattr(node, "identity", NODE.identity), hostname=name)
             answers = {
                 inspect: node if isinstance(node, Exception) else but(node, identity=identity),
                 verify: but(verification(), node={"hostname": name}),
@@ -258,3 +258,17 @@ def test_every_workload_that_a_reboot_evicts_is_named(fleet):
         fleet.api.put("pods", pod(f"train-{number}", chips=1, owner="Job"))
     drained, _reboots = reboot_check(fleet, **EVICTING)["REBOOTS"]
     assert re.findall(r"Job/train-(\d)", drained) == list("012345")
+
+
+@pytest.mark.parametrize("may_evict", [True, False])
+def test_a_possible_reboot_names_what_it_would_evict_and_lose_or_why_it_would_be_deferred(site_check, fleet, may_evict):
+    fleet.api.put("pods", pod("notebook"))
+    node = but(BARE, identity=machine("npu-1").identity)
+    plan = site_check({"npu-1": node}, **EVICTING | {"ascend_allow_eviction": may_evict})
+    if may_evict:
+        _may_reboot, losses, evicted = plan["REBOOTS"]
+        assert "If it reboots: vision/notebook has no controller" in losses
+        assert evicted == "npu-1 - If it reboots, it is drained first, which evicts vision/notebook."
+    else:
+        assert plan["REBOOTS"] == ["No node reboots."]
+        assert "if the driver needs one, since it runs vision/notebook" in plan["DEFERRED"][0]
