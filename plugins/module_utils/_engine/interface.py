@@ -28,6 +28,8 @@ class EngineState:
     details: dict[str, Any] | None = None
     problem: Problem | None = None
     has_unfinished_change: bool = False
+    # Those of `EngineReading.sockets`. None if the engine could not be read.
+    sockets: list[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,9 @@ def with_running_firmware(driver: DriverState) -> DriverState:
 def _engine_state(found: observed.ObservedEngine) -> EngineState:
     engine = found.choice.engine
     details = wire.dump(found.reading.state) if found.reading else None
-    return EngineState(found.choice.name, details, found.problem, bool(engine and engine.has_unfinished_change()))
+    sockets = list(found.reading.sockets()) if found.reading else None
+    is_unfinished = bool(engine and engine.has_unfinished_change())
+    return EngineState(found.choice.name, details, found.problem, is_unfinished, sockets)
 
 
 @reads(waits_for_chips=True)

@@ -8,6 +8,8 @@ import os
 from ansible.module_utils.common.yaml import yaml_dump
 
 from ...module_utils._base import commands
+from .._core import change_plan
+from .._core.change_plan import PlanEntry, Section
 from .._core.host import Host
 from .._data import Json
 from . import credentials, object_plan
@@ -58,6 +60,13 @@ class Objects:
         self.scope = scope
         # What would have been written with a wider scope.
         self.held_back: list[str] = []
+        self.unknowns: list[PlanEntry] = []
+
+    def note_unknown(self, host_name: str, text: str) -> None:
+        """Add to the plan what only the real run can find out about a host's objects."""
+        entry = PlanEntry(Section.NOT_KNOWN, text, host_name)
+        self.unknowns.append(entry)
+        change_plan.add(self.host, entry)
 
     def hold_back(self, what: str) -> None:
         """Note and warn that a change was not made, because the scope does not allow it."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from ....module_utils._base.errors import AscendError
+from ..._core import change_plan
 from ..._core.host import Host
 from ..._kube import object_plan
 from ..._kube.client import Cluster
@@ -45,11 +46,13 @@ class _FullDryRunHost(_DryRunHost):
 
 
 def _report_unchanged(host: Host, dry_host: _DryRunHost, objects: Objects) -> None:
-    """Pass on the warnings and deferrals of a part whose own task will not run."""
+    """Pass on the warnings, deferrals and unknowns of a part whose own task will not run."""
     for message in dry_host.warnings:
         host.warn(message)
     for what in objects.held_back:
         object_plan.add_held_back(host, what)
+    for entry in objects.unknowns:
+        change_plan.add(host, entry)
 
 
 def exceeds_scope(host: Host, cluster: Cluster, part: Callable[[Objects], object], scope: Scope) -> bool:

@@ -58,12 +58,32 @@ class ExporterVariant:
         return [f"-containerMode={self.engine}", f"-containerd={self.containerd}", f"-endpoint={self.cri}"]
 
 
-def variant_of(engine: str, verified: Verification | None) -> ExporterVariant | None:
-    """Return the variant that suits a node, or None if its sockets are not known."""
+def _variant_for(engine: str, socket: str, cri: str) -> ExporterVariant | None:
     usual = engines.BY_NAME[engine].usual_socket
-    socket = (verified.node.socket if verified else "") or usual
-    cri = (verified.node.cri_socket if verified else "") or usual
+    socket, cri = socket or usual, cri or usual
     return ExporterVariant(engine, socket, cri) if socket and cri else None
+
+
+def variant_of(engine: str, verified: Verification) -> ExporterVariant | None:
+    """Return the variant that suits a node, or None if its sockets are not known."""
+    return _variant_for(engine, verified.node.socket, verified.node.cri_socket)
+
+
+def _wanted_variants(objects: Objects, serving: list[tuple[Verified, Json]]) -> list[tuple[ExporterVariant, Json]]:
+    """Return each Node with its variant. A Node that has none keeps its label, and so its present DaemonSet."""
+    wanted = []
+    for entry, node in serving:
+        variant = None
+        if entry.result:
+            variant = variant_of(entry.engine, entry.result)
+        elif entry.inspected_sockets:
+            variant = _variant_for(entry.engine, *entry.inspected_sockets)
+        else:
+            text = "Changes to its npu-exporter are not known until its container engine can be read."
+            objects.note_unknown(entry.machine.host, text)
+        if variant:
+            wanted.append((variant, node))
+    return wanted
 
 
 def _mount_for(socket: str) -> dict[str, str]:
@@ -148,10 +168,11 @@ def _restrict_access(objects: Objects) -> None:
 def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]]) -> None:
     """Deploy the exporter's NetworkPolicy, DaemonSets and Service, and label each Node for its DaemonSet."""
     settings, cluster = objects.host.settings, objects.cluster
-    wanted = [(variant, node) for entry, node in serving if (variant := variant_of(entry.engine, entry.result))]
     if objects.scope is Scope.NONE:
         deployed = _deployed(cluster)
-        for variant, node in wanted:
+        if not deployed:
+            return
+        for variant, node in _wanted_variants(objects, serving):
             if variant.name in deployed:
                 nodes.label(objects, node, {LABEL: variant.name})
         return
@@ -161,6 +182,7 @@ def converge(objects: Objects, nodes: Nodes, serving: list[tuple[Verified, Json]
         objects.host.warn(f"An npu-exporter is there already ({', '.join(others)}), so ours is not deployed.")
         return
     _restrict_access(objects)
+    wanted = _wanted_variants(objects, serving)
     for variant, node in wanted:
         nodes.label(objects, node, {LABEL: variant.name})
     for variant in dict.fromkeys(variant for variant, _node in wanted):

@@ -23,6 +23,8 @@ class Verified:
     # None in check mode, for a node with planned changes.
     result: Verification | None
     engine: str
+    # In place of the result's: the engine's sockets as the inspection found them, if it could.
+    inspected_sockets: list[str] | None = None
 
     @property
     def has_engine(self) -> bool:
@@ -79,7 +81,9 @@ def keep(host: Host, answers: Answers) -> Verified:
     handler = host.settings.ascend_runtime_class
     if _is_only_planned(host):
         node = planned_from(host)
-        verified = Verified(Machine.of(host, node.identity), node.family, handler, None, node.engine.name)
+        verified = Verified(
+            Machine.of(host, node.identity), node.family, handler, None, node.engine.name, node.engine.sockets
+        )
     else:
         result = answers.of(verify)
         verified = Verified(

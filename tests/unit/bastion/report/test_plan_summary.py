@@ -10,6 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd i
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.containerd.change import ConfigFiles, Trial
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import Sandbox
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import change as docker_change
+from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
@@ -28,6 +29,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster impor
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import tasks as network_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks as runtime_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared import npu_verification
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_inspection import PLANNED_FROM
 from support.cluster_fleet import Fleet, machine
 from support.fabrics import port
 from support.inspections import BINARY, CONTAINERD, NO_DRIVER, NO_RUNTIME, NODE, but, handlers, verification
@@ -272,3 +275,41 @@ def test_a_possible_reboot_names_what_it_would_evict_and_lose_or_why_it_would_be
     else:
         assert plan["REBOOTS"] == ["No node reboots."]
         assert "if the driver needs one, since it runs vision/notebook" in plan["DEFERRED"][0]
+
+
+def exporter_check(fleet, engine, sockets, inspected, image):
+    """Plan the exporter after a real run with version 1. Both nodes have a planned change, and so are not verified."""
+    facts = {"engine": engine, "socket": sockets[0], "cri_socket": sockets[1]}
+    fleet.verified = dict.fromkeys(fleet.inventory, but(verification(), node=facts))
+    fleet.site(npu_cluster_exporter_image="npu-exporter:v1")
+    host = fleet.first_host(npu_cluster_exporter_image=image)
+    host.check_mode = True
+    for name in reversed(fleet.inventory):
+        host.name, state = name, EngineState(engine)
+        if inspected:
+            state = but(state, sockets=sockets)
+        PLANNED_FROM.put(host.store, but(NODE, identity=machine(name).identity, engine=state), name)
+        npu_verification.mark_changed(host, name)
+        npu_verification.keep(host, None)
+    for part in cluster_tasks.plan(host, False)["parts"]:
+        cluster_tasks.apply(host, part["name"])
+    return plan_of(host)
+
+
+K3S_SOCKETS = ["/run/k3s/containerd/containerd.sock"] * 2
+
+
+@pytest.mark.parametrize(
+    ("engine", "sockets"),
+    [("containerd", K3S_SOCKETS), ("docker", ["/run/containerd/containerd.sock", "/run/cri-dockerd.sock"])],
+)
+def test_the_exporter_of_a_node_that_is_to_change_is_planned_from_its_inspection(fleet, engine, sockets):
+    plan = exporter_check(fleet, engine, sockets, True, "npu-exporter:v2")
+    (line,) = plan["CHANGES IN THE CLUSTER"]
+    assert re.fullmatch(rf"Update DaemonSet \S+-{engine}-\w+, image npu-exporter:v1 -> npu-exporter:v2", line)
+
+
+def test_an_exporter_whose_sockets_cannot_be_read_is_not_guessed(fleet):
+    plan = exporter_check(fleet, "containerd", K3S_SOCKETS, False, "npu-exporter:v1")
+    assert plan["CHANGES IN THE CLUSTER"] == ["None."]
+    assert plan["NOT KNOWN"][0].startswith("npu-1, npu-2 - Changes to its npu-exporter")
