@@ -30,9 +30,10 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.callback import CallbackBase
 
+from ..module_utils._base.errors import Code
 from ..plugin_utils._data import Json, plain, printable
 from ..plugin_utils._text.ranges import as_ranges
-from ..plugin_utils._text.steps import Status, Step
+from ..plugin_utils._text.steps import Status, Step, bare_words
 
 COLLECTION = "npuops.ascend."
 SUMMARY_ACTION = f"{COLLECTION}_show_summary"
@@ -69,6 +70,15 @@ def _cause(values: Json) -> str:
     output = str(next(filter(None, outputs), "")).strip()[-LONGEST_OUTPUT:]
     cause = message if output in message else f"{message} Output: {output}"
     return " ".join((cause or _as_json(values)).split())
+
+
+def _problems(values: Json) -> list[str]:
+    """Return the text of each problem that a failed result names."""
+    # From ansible-core 2.19, Ansible's own messages start like this.
+    text = str(values.get("detail") or _cause(values)).removeprefix("Task failed: ")
+    if values.get("code") == Code.SEVERAL.value:
+        return text.split("\n- ")[1:] or [text]
+    return [text]
 
 
 def _printable_diff(value: Any) -> Any:
@@ -130,12 +140,24 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         else:
             self._print(step.cause_lines(), constants.COLOR_ERROR)
 
-    def _print_unexplained(self, explained_hosts: list[str]) -> None:
-        """Print the causes of our failed steps, except for the hosts that a summary explains."""
+    def _drop_explained(self, summary: Json) -> None:
+        """Forget the causes that a summary shows. It may lack a host's earlier failure, if that was rescued or ignored."""
+        words = bare_words(" ".join(summary["msg"]))
+        for step in self._awaiting_summary:
+            for host in summary["explained_hosts"]:
+                # The summary words this cause in its own way, without the host's address.
+                is_unreachable = step.statuses.get(host) is Status.UNREACHABLE and host in summary["unusable_hosts"]
+                if step.is_silent or is_unreachable:
+                    step.causes.pop(host, None)
+                else:
+                    step.drop_shown_causes(host, summary["shown_errors"].get(host, []), words)
+
+    def _print_unexplained(self) -> None:
+        """Print the causes of our failed steps that no summary has shown."""
         printed_hosts: list[str] = []
         for step in self._awaiting_summary:
             # A verdict only repeats the error of a host's earlier step.
-            left_out = explained_hosts + printed_hosts if step.is_silent else explained_hosts
+            left_out = printed_hosts if step.is_silent else []
             if lines := step.cause_lines(except_for=left_out):
                 self._print([f"FAILED {printable(step.name)}", *lines], constants.COLOR_ERROR)
             printed_hosts += step.causes
@@ -144,7 +166,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def _print_all(self) -> None:
         for task_id in list(self._steps):
             self._print_step(task_id)
-        self._print_unexplained([])
+        self._print_unexplained()
 
     def _print_slow(self, step: Step) -> None:
         if running := step.running.copy():
@@ -175,7 +197,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         step.finish(host, status)
         # The items of a loop have told their own causes.
         if host not in step.causes:
-            step.causes[host] = [_cause(values)]
+            step.add_cause(host, _cause(values), _problems(values))
         if self._is_verbose:
             self._add_output(result)
 
@@ -206,7 +228,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if _part(result, "task").action == SUMMARY_ACTION:
             # With no_log there is no summary, and nothing is explained.
             if values.get("msg"):
-                self._print_unexplained(values["explained_hosts"])
+                self._drop_explained(values)
+                self._print_unexplained()
                 self._print([printable(line) for line in values["msg"]])
         elif "results" not in values or not _part(result, "task").loop:
             self._add_output(result)
@@ -231,7 +254,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def v2_runner_item_on_failed(self, result: Any) -> None:
         step, host, values = self._read(result)
-        step.causes.setdefault(host, []).append(f"item {self._get_item_label(values)}: {_cause(values)}")
+        step.add_cause(host, f"item {self._get_item_label(values)}: {_cause(values)}", _problems(values))
 
     def v2_runner_retry(self, result: Any) -> None:
         step, host, values = self._read(result)

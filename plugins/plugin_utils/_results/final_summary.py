@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from ...module_utils._base.errors import AscendError
+from ...module_utils._base.check import Check
+from ...module_utils._base.errors import NOTHING_CHANGED, AscendError
 from .._core.host import Host
 from .._data import Json
 from .._report_folder.folder import ReportFolder
 from .._text.grouping import Message, group_hosts, host_lines, message_lines
 from .._text.ranges import as_ranges
 from . import outcome
-from .outcome import RUN_STOPPED, Outcome
+from .outcome import NODE_UNUSABLE, RUN_STOPPED, Outcome
 
 FAILED = "failed"
 MESSAGES_SHOWN = 20
@@ -71,6 +72,18 @@ def _save(host: Host, playbook: str, lines: list[str]) -> None:
         host.warn(f"This run's files are not kept. {error.detail} {error.fix}")
 
 
+def _is_unusable(error: Check) -> bool:
+    # Its id depends on the playbook, and its fix does not.
+    return error.fix == NODE_UNUSABLE.fix
+
+
+def _as_raised(error: Check) -> str:
+    """Return a stored error's text without the words that `outcome.as_checks` has added."""
+    if _is_unusable(error):
+        return error.detail.partition(": ")[2]
+    return error.detail.removesuffix(NOTHING_CHANGED)
+
+
 def show(host: Host, playbook: str, lines: list[str], title: str = "") -> Json:
     """Print and save the summary, and return it as the task's result. With a `title`, list each host's state too."""
     outcomes = {name: outcome.of(host, name) for name in host.play_hosts()}
@@ -80,6 +93,11 @@ def show(host: Host, playbook: str, lines: list[str], title: str = "") -> Json:
         host.show(lines)
     if lines and not host.check_mode:
         _save(host, playbook, lines)
-    # Our stdout callback does not repeat the failures of these hosts.
+    # Our stdout callback does not repeat the verdicts of these hosts, nor these errors.
     explained = [name for name, found in outcomes.items() if found.failure or _errors(found)]
-    return {"msg": lines, "explained_hosts": explained}
+    return {
+        "msg": lines,
+        "explained_hosts": explained,
+        "shown_errors": {name: list(map(_as_raised, outcomes[name].errors)) for name in explained},
+        "unusable_hosts": [name for name in explained if any(map(_is_unusable, outcomes[name].errors))],
+    }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -25,6 +26,11 @@ class Status(StrEnum):
 ROUTINE = (Status.OK, Status.CHANGED, Status.SKIPPED)
 
 
+def bare_words(text: str) -> str:
+    """Return a text's words alone, so that texts compare equal however they are wrapped and quoted."""
+    return " ".join(re.findall(r"\w+", text))
+
+
 @dataclass
 class Step:
     name: str
@@ -38,6 +44,8 @@ class Step:
     statuses: dict[str, Status] = field(default_factory=dict)
     # By host. A loop may have several.
     causes: dict[str, list[str]] = field(default_factory=dict)
+    # By cause: the text of each of its problems, by which a summary would show it.
+    problems: dict[str, list[str]] = field(default_factory=dict)
     # Pairs of a host and a text to show, such as a diff. The text is printed as it is.
     outputs: list[tuple[str, str]] = field(default_factory=list)
 
@@ -48,6 +56,22 @@ class Step:
     def finish(self, host: str, status: Status) -> None:
         self.running.discard(host)
         self.statuses[host] = status
+
+    def add_cause(self, host: str, cause: str, problems: list[str]) -> None:
+        self.causes.setdefault(host, []).append(cause)
+        self.problems[cause] = problems
+
+    def drop_shown_causes(self, host: str, errors: list[str], summary_words: str) -> None:
+        """Forget a host's causes whose problems are all among its stored `errors`, or in the summary's text."""
+        stored = list(filter(None, map(bare_words, errors)))
+
+        def is_shown(problem: str) -> bool:
+            words = bare_words(problem)
+            is_stored = any(error in words or words in error for error in stored)
+            return bool(words) and (is_stored or words in summary_words)
+
+        if left := [cause for cause in self.causes.pop(host, []) if not all(map(is_shown, self.problems[cause]))]:
+            self.causes[host] = left
 
     def _count(self, status: Status, hosts: list[str]) -> str:
         word = "to change" if status is Status.CHANGED and self.check_mode else status.value

@@ -4,6 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.callback import summary
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import (
+    AscendError,
+    Code,
+    NodeUnreachable,
+    NodeUnusable,
+)
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Refused
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results import final_summary, outcome
 
 
 class Run:
@@ -39,8 +47,9 @@ class Run:
         for host in hosts:
             self.send(f"runner_on_{event}", task, host, **values)
 
-    def summary(self, explained_hosts):
-        self.step("Summary", "ok", "a", summary.SUMMARY_ACTION, msg=["The summary."], explained_hosts=explained_hosts)
+    def summary(self, explained_hosts, shown_errors=None):
+        values = {"explained_hosts": explained_hosts, "shown_errors": shown_errors or {}, "unusable_hosts": []}
+        self.step("Summary", "ok", "a", summary.SUMMARY_ACTION, msg=["The summary."], **values)
 
     def end(self, processed=("a",)):
         self.callback.v2_playbook_on_stats(SimpleNamespace(processed=processed))
@@ -61,7 +70,7 @@ def test_a_deferral_is_only_in_the_summary(run):
 
 def test_an_error_that_the_summary_does_not_explain_comes_before_it(run):
     run.step("Remove", "failed", "ab", "npuops.ascend._node_remove", msg="It timed out.")
-    run.summary(["a"])
+    run.summary(["a"], {"a": ["A task failed: It timed out."]})
     assert run.end() == ["Remove: 2 failed (a, b)", "FAILED Remove", "  b - It timed out.", "The summary."]
 
 
@@ -135,3 +144,47 @@ def test_with_v_skipped_steps_results_and_our_errors_are_shown_at_once(run):
 
 def test_a_run_in_which_nothing_ran_says_so(run):
     assert run.end(processed=())[0].startswith("No task ran")
+
+
+FULL, IN_USE = AscendError("The disk is full.", "Make room."), AscendError("The chips are in use.", "Wait.")
+
+
+@pytest.mark.parametrize(
+    ("failed", "stored", "lines", "is_printed"),
+    [
+        pytest.param(FULL, None, [], True, id="forgotten, and a later check fails"),
+        pytest.param(FULL, IN_USE, [], True, id="replaced by a later error"),
+        pytest.param(Refused([FULL, IN_USE]), IN_USE, [], True, id="one of two problems is left"),
+        pytest.param(FULL, FULL, [], False, id="stored"),
+        pytest.param(Refused([FULL, IN_USE]), Refused([FULL, IN_USE]), [], False, id="both problems are stored"),
+        pytest.param(FULL, None, ["  the cluster - The disk", "    is full."], False, id="in the summary's lines"),
+        pytest.param(AscendError("No route", impact=""), NodeUnreachable("No route"), [], False, id="unreachable"),
+    ],
+)
+@pytest.mark.parametrize("kind", [outcome.CHANGE_FAILED, outcome.RUN_STOPPED], ids=["report", "no report"])
+def test_only_a_cause_that_the_summary_has_is_left_out(run, make_host, kind, failed, stored, lines, is_printed):
+    host = make_host(name="a")
+    run.step("Install", "failed", "a", "npuops.ascend._runtime_install", **outcome.failed_result(failed))
+    if stored:
+        with pytest.raises(type(stored)), outcome.recording(host, kind):
+            raise stored
+    outcome.set_verdict(host, "a", outcome.failure(Code.CHECKS_FAILED, "No runtime."))
+    run.step("Verdict", "failed", "a", "npuops.ascend._node_verdict", **outcome.verdict(host))
+    run.step("Summary", "ok", "a", summary.SUMMARY_ACTION, **final_summary.show(host, "site", ["Failed.", *lines]))
+    assert [line for line in run.end() if line.startswith("FAILED")] == (["FAILED Install"] if is_printed else [])
+
+
+@pytest.mark.parametrize(
+    ("event", "message", "stored"),
+    [
+        ("unreachable", "No route to 192.0.2.1 port 22", NodeUnreachable("No route to [its address] port 22")),
+        ("failed", "Task failed: sudo refuses, at length", NodeUnusable("sudo refuses, at le")),
+    ],
+)
+def test_a_node_that_the_summary_calls_unusable_is_not_repeated(run, make_host, event, message, stored):
+    host = make_host(name="a")
+    run.step("Plan", event, "a", "npuops.ascend._node_plan", msg=message)
+    with pytest.raises(NodeUnusable), outcome.recording(host, outcome.RUN_STOPPED):
+        raise stored
+    run.step("Summary", "ok", "a", summary.SUMMARY_ACTION, **final_summary.show(host, "remove", []))
+    assert "FAILED Plan" not in run.end()
