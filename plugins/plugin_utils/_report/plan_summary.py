@@ -12,7 +12,9 @@ from .._text.ranges import as_ranges
 from .._text.screen import wrapped
 
 CHANGES = (Section.NODE_CHANGE, Section.CLUSTER_CHANGE, Section.REBOOT)
-REFUSED = f"Nothing is changed there. The cause is above, under {PLAN_REFUSED.id}."
+# The cluster's tasks may still label the Node of a refused host, which can restart its device plugin.
+KEPT_IF_REFUSED = (Section.CLUSTER_CHANGE, Section.RESTART)
+REFUSED = f"Nothing is changed on the host. The cause is above, under {PLAN_REFUSED.id}."
 NOT_READ = "Could not be read, so its changes, restarts and reboots are not known."
 STOPPED = "An error, shown above, stopped the check. Further changes, restarts and reboots are not known."
 CLUSTER_STOPPED = "An error, shown above, stopped part of the check. Further changes and restarts are not known."
@@ -66,7 +68,7 @@ class PlanSummary:
         if cluster_errors:
             self.gaps.append(PlanEntry(Section.NOT_KNOWN, f"The cluster - {CLUSTER_STOPPED}"))
         refused = set(self.refused)
-        self.entries = [entry for entry in entries if entry.node not in refused]
+        self.entries = [entry for entry in entries if entry.node not in refused or entry.section in KEPT_IF_REFUSED]
         # A role that has work to do must never pass for one with none, even if its tasks have added no entry.
         accounted_for = refused | {
             entry.node for entry in self.gaps + self.entries if entry.section != Section.CLUSTER_CHANGE

@@ -20,6 +20,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import reboo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core import change_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd import handler
 from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.docker import runtime as docker_runtime
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import object_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.plan_summary import PlanSummary
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
@@ -313,3 +314,18 @@ def test_an_exporter_whose_sockets_cannot_be_read_is_not_guessed(fleet):
     plan = exporter_check(fleet, "containerd", K3S_SOCKETS, False, "npu-exporter:v1")
     assert plan["CHANGES IN THE CLUSTER"] == ["None."]
     assert plan["NOT KNOWN"][0].startswith("npu-1, npu-2 - Changes to its npu-exporter")
+
+
+def test_a_label_change_on_the_node_of_a_refused_host_stays_in_the_plan(make_host):
+    host = make_host()
+    host.check_mode = True
+    change_plan.defer(host, "The reboot.")
+    object_plan.add_labels(host, "npu-1", {"accelerator": "a"}, {"workerselector": "w", "accelerator": "b"})
+    refused = {"npu-1": outcome.Outcome([outcome.PLAN_REFUSED], play="play")}
+    plan = sections(PlanSummary(change_plan.entries(host), refused, []).lines())
+    assert plan["CHANGES IN THE CLUSTER"] == [
+        "Node npu-1 - Add the label workerselector=w",
+        "Node npu-1 - Change the label accelerator: a -> b",
+    ]
+    assert plan["RESTARTS"][0].startswith("npu-1 - The device plugin may restart")
+    assert ("on the host" in plan["REFUSED"][0], "DEFERRED" in plan) == (True, False)
