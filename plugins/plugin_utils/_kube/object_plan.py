@@ -17,6 +17,13 @@ def _images(found: Json | None) -> str:
     return ", ".join(container["image"] for container in dig(_pod_template(found), "spec", "containers", default=[]))
 
 
+def _limit_changes(before: Json | None, after: Json | None) -> list[str]:
+    """Describe each limit of a ResourceQuota that changes."""
+    old, new = (dig(found or {}, "spec", "hard", default={}) for found in (before, after))
+    changed = sorted(key for key in old | new if old.get(key) != new.get(key))
+    return [f"{key}: {from_to(old.get(key, ''), new.get(key, ''))}" for key in changed]
+
+
 def add_object(host: Host, title: str, before: Json | None, after: Json | None) -> None:
     """Add an object's change. `before` is None if it is created, and `after` is None if it is deleted."""
     if before is None:
@@ -29,7 +36,7 @@ def add_object(host: Host, title: str, before: Json | None, after: Json | None) 
     if old_images != new_images:
         images = from_to(old_images, new_images) if before and after else old_images or new_images
         text += f", image {images}"
-    change_plan.change_in_cluster(host, text)
+    change_plan.change_in_cluster(host, ", ".join([text, *_limit_changes(before, after)]))
     if _pod_template(before) and _pod_template(before) != _pod_template(after):
         effect = "restart" if after else "stop"
         if "device-plugin" in title:

@@ -79,13 +79,17 @@ def _converge_quotas(objects: Objects, nodes: Nodes, _daemon_set_for: ServingNod
     settings = objects.host.settings
     quotas, keys = quota.from_inventory(settings.npu_cluster_quotas), quota.real_keys(nodes)
     quota.require_namespaces(objects.cluster, quotas)
+    # Check mode writes nothing, so a separate pruning would not see the keys that have just been applied.
+    prunes_at_once = settings.npu_cluster_prune_quotas and objects.host.check_mode
     problems = Problems()
     for entry in quotas:
         if entry.requests:
             with problems.collecting():
-                quota.apply(objects, entry, keys, prunable=True)
+                quota.apply(objects, entry, keys, prunable=True, prunes=prunes_at_once)
     problems.refuse_if_any(Impact.UNKNOWN)
-    if settings.npu_cluster_prune_quotas:
+    if prunes_at_once:
+        quota.prune(objects, quotas, except_in={entry.namespace for entry in quotas if entry.requests})
+    elif settings.npu_cluster_prune_quotas:
         quota.prune(objects, quotas)
 
 

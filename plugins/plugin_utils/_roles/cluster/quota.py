@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ....module_utils._base.errors import AscendError, short_list
@@ -136,12 +137,17 @@ def real_keys(nodes: Nodes) -> set[str]:
     }
 
 
-def apply(objects: Objects, quota: Quota, keys: set[str], prunable: bool = False) -> Json:
-    """Set these limits and keep our other ones. Return the module's result."""
+def apply(objects: Objects, quota: Quota, keys: set[str], prunable: bool = False, prunes: bool = False) -> Json:
+    """Set these limits and keep our other ones, or if it `prunes`, those that the inventory did not set.
+
+    Return the module's result.
+    """
     existing = list(objects.cluster.each(QUOTA, quota.namespace))
     found = next((entry for entry in existing if entry["metadata"]["name"] == NAME), None)
     wanted = {f"requests.{key}": str(number) for key, number in quota.requests.items()}
     kept = _our_entries(found)
+    if prunes:
+        kept = {key: value for key, value in kept.items() if key not in _inventory_keys(found)}
     is_new = any(
         dig(found, "spec", "hard", key) is None or resources.count(dig(found, "spec", "hard", key)) != int(value)
         for key, value in wanted.items()
@@ -172,11 +178,13 @@ def remove_keys(objects: Objects, quota: Quota) -> Json:
     return {"requests": {key.removeprefix("requests."): resources.count(value) for key, value in kept.items()}}
 
 
-def prune(objects: Objects, quotas: list[Quota]) -> None:
-    """Remove the keys that the inventory once set, and that are not among `quotas`."""
+def prune(objects: Objects, quotas: list[Quota], except_in: Collection[str] = ()) -> None:
+    """Remove the keys that the inventory once set, and that are not among `quotas`. Skip the namespaces `except_in`."""
     wanted = {(quota.namespace, key) for quota in quotas for key in quota.requests}
     for found in list(objects.cluster.each(QUOTA, labels=OURS_SELECTOR)):
         namespace = found["metadata"]["namespace"]
+        if namespace in except_in:
+            continue
         keys = [key.removeprefix("requests.") for key in _inventory_keys(found)]
         if stale := [key for key in keys if (namespace, key) not in wanted]:
             remove_keys(objects, Quota(namespace, dict.fromkeys(stale, 0)))

@@ -329,3 +329,21 @@ def test_a_label_change_on_the_node_of_a_refused_host_stays_in_the_plan(make_hos
     ]
     assert plan["RESTARTS"][0].startswith("npu-1 - The device plugin may restart")
     assert ("on the host" in plan["REFUSED"][0], "DEFERRED" in plan) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({"a": 2}, {"b": 4}, "Update {}, a: 2 -> none, b: none -> 4"),
+        ({"a": 2, "b": 4}, {"b": 4}, "Update {}, a: 2 -> none"),
+        ({"a": 2}, {}, "Delete {}, a: 2 -> none"),
+    ],
+)
+def test_a_pruned_quota_is_one_line_with_its_keys_and_values(fleet, before, after, expected):
+    def options(requests):
+        quota = {"namespace": "vision", "requests": {f"huawei.com/{key}": count for key, count in requests.items()}}
+        return {"npu_cluster_quotas": [quota], "npu_cluster_prune_quotas": True}
+
+    fleet.site(npu_cluster_device_plugin_image=PLUGIN.format("7.3.0"), **options(before))
+    (line,) = cluster_check(fleet, "7.3.0", **options(after))["CHANGES IN THE CLUSTER"]
+    assert line.replace("requests.huawei.com/", "") == expected.format("ResourceQuota vision/npuops-ascend")
