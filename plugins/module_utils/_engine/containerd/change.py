@@ -183,6 +183,16 @@ def _would_stop_workloads(daemon: Daemon) -> bool:
     return bool(containerd_hazards.of_unit(running) or containerd_hazards.of_kubelet(running))
 
 
+@reads()
+def pending_restarts_kubelet() -> bool:
+    """Return True if the restart of a killed run's change is also one of the kubelet."""
+    journal = JOURNAL.find()
+    if journal is None or journal.daemon is None:
+        return False
+    # The unit may be down, and then only its name tells.
+    return journal.daemon.unit.startswith(("k3s", "rke2")) or containerd_hazards.restarts_kubelet(journal.daemon)
+
+
 @changes(secret=True)
 def finish_pending() -> None:
     """Finish the change that a killed run left in the journal, or roll it back."""

@@ -159,7 +159,11 @@ def converge(host: Host, wanted: WantedHandler, options: ApplyOptions) -> Json:
         host.show_change("containerd", "an earlier run stopped between writing and restarting", "finished")
         if host.check_mode:
             change_plan.change(host, "Finish the change to containerd that an earlier run left unfinished")
-            change_plan.restart(host, Service.CONTAINERD, "containerd restarts.")
+            if host.run(containerd_change.pending_restarts_kubelet):
+                text = "containerd restarts, and with it the kubelet and, on a server, the control plane."
+            else:
+                text = "containerd restarts."
+            change_plan.restart(host, Service.CONTAINERD, text)
             change_plan.not_known(host, "Further changes to containerd are not known until that change is finished.")
             return {"restarted": True}
         # With containerd perhaps down, nothing tells whether this is a server.

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, NodeUnreachable
@@ -347,3 +348,18 @@ def test_a_pruned_quota_is_one_line_with_its_keys_and_values(fleet, before, afte
     fleet.site(npu_cluster_device_plugin_image=PLUGIN.format("7.3.0"), **options(before))
     (line,) = cluster_check(fleet, "7.3.0", **options(after))["CHANGES IN THE CLUSTER"]
     assert line.replace("requests.huawei.com/", "") == expected.format("ResourceQuota vision/npuops-ascend")
+
+
+@pytest.mark.parametrize(("unit", "with_kubelet"), [("containerd", False), ("k3s", True), ("rke2-agent", True)])
+def test_finishing_an_interrupted_change_names_what_restarts_with_containerd(
+    make_host, monkeypatch, unit, with_kubelet
+):
+    journal = SimpleNamespace(daemon=SimpleNamespace(unit=f"{unit}.service"))
+    monkeypatch.setattr(change, "JOURNAL", SimpleNamespace(find=lambda: journal))
+    # The unit is down, so no kubelet runs.
+    monkeypatch.setattr(change.containerd_hazards, "restarts_kubelet", lambda _daemon: False)
+    host = make_host({change.read: None, change.pending_restarts_kubelet: change.pending_restarts_kubelet})
+    host.check_mode = True
+    handler.converge(host, WantedHandler("ascend", BINARY), handler.ApplyOptions())
+    line = plan_of(host)["RESTARTS"][0]
+    assert ("kubelet" in line, "control plane" in line) == (with_kubelet, with_kubelet)
