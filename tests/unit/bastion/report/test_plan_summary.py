@@ -13,6 +13,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._engine.cri import S
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.docker import change as docker_change
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.wanted import WantedHandler
+from ansible_collections.npuops.ascend.plugins.module_utils._kae import kae_operations
+from ansible_collections.npuops.ascend.plugins.module_utils._kae.setup import Difference
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._node import standalone
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
@@ -29,13 +31,14 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._results.publishing 
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.kae import tasks as kae_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import tasks as network_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.runtime import tasks as runtime_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared import npu_verification
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_inspection import PLANNED_FROM
 from support.cluster_fleet import Fleet, machine
 from support.fabrics import port
-from support.inspections import BINARY, CONTAINERD, NO_DRIVER, NO_RUNTIME, NODE, but, handlers, verification
+from support.inspections import BINARY, CONTAINERD, KAE, NO_DRIVER, NO_RUNTIME, NODE, VF, but, handlers, verification
 from support.kube_objects import pod
 from support.package_files import driver, firmware, runtime
 
@@ -363,3 +366,34 @@ def test_finishing_an_interrupted_change_names_what_restarts_with_containerd(
     handler.converge(host, WantedHandler("ascend", BINARY), handler.ApplyOptions())
     line = plan_of(host)["RESTARTS"][0]
     assert ("kubelet" in line, "control plane" in line) == (with_kubelet, with_kubelet)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"differences": [Difference("kae.vfs", "VFs", "1", "8")]}, "Set KAE's VFs: 1 -> 8"),
+        ({"is_program_outdated": True}, "Update the program that restores KAE at boot"),
+        ({"unreadable": [VF.address]}, "Write again KAE's QoS values that cannot be read back"),
+    ],
+)
+def test_each_change_to_kae_has_its_line(make_host, fleet, changes, expected):
+    host = make_host({kae_operations.inspect: but(KAE, changes)}, groups=("kae_nodes",))
+    host.check_mode = True
+    all_roles.plan(host, [])
+    kae_tasks.converge(host)
+    assert plan_of(host)["CHANGES ON NODES"] == [f"npu-1 - {expected}"]
+
+
+@pytest.mark.parametrize("may_lose_data", [True, False])
+def test_an_eviction_that_loses_data_is_named_or_defers_the_reboot(fleet, may_lose_data):
+    fleet.api.put("pods", pod(owner="Job", volumes=[{"name": "scratch", "emptyDir": {}}]))
+    plan = reboot_check(fleet, **EVICTING | {"ascend_allow_data_loss": may_lose_data})
+    assert "would lose the data in its volume scratch" in plan["REBOOTS" if may_lose_data else "DEFERRED"][0]
+    assert ("npu-1 - Reboots." in plan["REBOOTS"]) is may_lose_data
+
+
+def test_a_removed_label_is_shown_with_its_old_value(make_host):
+    host = make_host()
+    host.check_mode = True
+    object_plan.add_labels(host, "npu-1", {"accelerator": "a"}, {"accelerator": None})
+    assert plan_of(host)["CHANGES IN THE CLUSTER"] == ["Node npu-1 - Change the label accelerator: a -> none"]
