@@ -24,7 +24,7 @@ class ActionModule(Action):
 
     def perform(self, host, options):
         if options["beat"]:
-            heartbeat.LAST_BEAT.put(host.store, heartbeat.Beat(heartbeat.Outcome(options["beat"]), time.time()), host.name)
+            heartbeat.LAST_BEAT.put(host.store, heartbeat.Beat(heartbeat.BeatOutcome(options["beat"]), time.time()), host.name)
         if options["quote"]:
             host.say(f"quotes <{failed_task.cause(host)}>")
         if options["warn"]:
