@@ -47,7 +47,7 @@ def fabric_verdict(result: Json) -> Json:
 
     Raise KeyError, TypeError or ValueError if the file is damaged.
     """
-    if type(result["proved"]) is not int or not isinstance(result["unknown"], list):
+    if not isinstance(result["proved"], int) or not isinstance(result["unknown"], list):
         raise TypeError("proved must be a number, and unknown a list")
     return {
         "format": result["format"],
