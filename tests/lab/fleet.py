@@ -23,6 +23,12 @@ from .spec import NodeSpec
 from .virtual_node import VirtualNode
 
 
+def _groups_of(spec: NodeSpec) -> list[str]:
+    if not spec.kae:
+        return ["ascend_nodes"]
+    return ["kae_nodes"] if spec.hardware == "none" else ["ascend_nodes", "kae_nodes"]
+
+
 class Lab:
     def __init__(self, name: str = "", keeps_bytecode: bool = False) -> None:
         """`keeps_bytecode` makes runs quicker than a user's, with files/python/sitecustomize.py."""
@@ -146,8 +152,7 @@ class Lab:
             shared["npu_cluster_device_plugin_image"] = images.PLUGIN
         groups: dict[str, Any] = {}
         for name, node in self.nodes.items():
-            is_kae_only = node.spec.kae and node.spec.hardware == "none"
-            for group in ["ascend_nodes"] * (not is_kae_only) + ["kae_nodes"] * node.spec.kae:
+            for group in _groups_of(node.spec):
                 hosts = groups.setdefault(group, {"hosts": {}, "vars": dict(shared)})["hosts"]
                 python = {"ansible_python_interpreter": "/opt/python/bin/python3"} if node.spec.python else {}
                 hosts[name] = {"ansible_host": node.address, **python, **node.spec.variables}

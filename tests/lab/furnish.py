@@ -187,9 +187,9 @@ def _docker(root: Path) -> None:
 def _kubernetes(root: Path, spec: NodeSpec, number: int, kubeconfig: str, is_old: bool) -> None:
     write(root / "etc/containerd/config.toml", _file(f"containerd-{spec.containerd[0]}.toml"))
     # Up to 1.23 the endpoint alone is not enough. From 1.27 the flag is gone.
-    engine = (
-        "--container-runtime-endpoint=unix:///run/containerd/containerd.sock" + " --container-runtime=remote" * is_old
-    )
+    engine = "--container-runtime-endpoint=unix:///run/containerd/containerd.sock"
+    if is_old:
+        engine += " --container-runtime=remote"
     if spec.docker:
         _docker(root)
         engine = f"--network-plugin=cni --cni-bin-dir=/usr/lib/cni --pod-infra-container-image={images.BUSYBOX}"
