@@ -50,8 +50,10 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="module")
-def lab(request):
+def lab(request, tmp_path_factory):
     started = Lab(os.environ.get("NPUOPS_LAB", "test") + os.environ.get("PYTEST_XDIST_WORKER", ""), keeps_bytecode=True)
+    # One worker's labs share what they have compiled.
+    started.bytecode = tmp_path_factory.getbasetemp() / "bytecode"
     version = getattr(request.module, "KUBERNETES", "1.34")
     try:
         started.up(request.module.FLEET, version or "1.34", cluster=bool(version))

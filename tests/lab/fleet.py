@@ -75,7 +75,7 @@ class Lab:
                 download.result()
         self.folder.mkdir(parents=True, mode=0o700)
         if self.bytecode:
-            self.bytecode.mkdir()
+            self.bytecode.mkdir(exist_ok=True)
             self.bytecode.chmod(0o777)
         write(self.folder / "kubernetes-version", kubernetes)
         shutil.copytree(packages.vendor_packages(), self.packages)

@@ -1,11 +1,14 @@
-"""Remember what `compile` has made of a source file. Only the tests' labs load this, and never the benchmark's.
+"""Make Python programs start and end sooner. Only the tests' labs load this, and never the benchmark's.
 
 Ansible compiles a collection anew in each run, and a module anew on each node: a fifth of the tests' processor time.
+So this remembers what `compile` has made of a source file.
 """
 
 from __future__ import annotations
 
+import atexit
 import builtins
+import gc
 import os
 
 # Every Python program of the lab runs this file, so it does not wait for `typing`.
@@ -43,3 +46,7 @@ def compile_once(
 
 if os.access(FOLDER, os.W_OK):
     builtins.compile = compile_once
+
+# Nearly all that these short programs allocate is code, which stays to the end. The collector would walk it in vain.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)
