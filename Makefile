@@ -4,11 +4,11 @@ BIN := $(CURDIR)/.venv/bin
 VENV := .venv/installed$(ANSIBLE_CORE)
 AS_ROOT := tests/lab/as-root
 LAB_TESTS := $(AS_ROOT) pytest -p no:cacheprovider --dist loadfile --no-loadscope-reorder tests/integration
-SCENARIOS := molecule-precompiled molecule-os_managed molecule-preinstalled
+OTHER_SCENARIOS := molecule-precompiled molecule-preinstalled
 need_coverage = printf 'Line coverage of $(2), at least $(1): ' && coverage report --format=total --include='$(2)/*' --fail-under=$(1)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo lab lab-down test test-all test-fast lint unit sanity integration extended test-compat test-vm molecule bench kit reference
+.PHONY: demo lab lab-down test test-all test-fast lint unit schedules sanity integration extended test-compat test-vm molecule bench kit reference
 
 demo: $(VENV)
 	@$(AS_ROOT) python -m lab --fleet=$(FLEET) demo
@@ -19,12 +19,13 @@ lab: $(VENV)
 lab-down: $(VENV)
 	@$(AS_ROOT) python -m lab down
 
-# The lab's tests often wait, so sanity and then each scenario run beside them.
+# The lab's tests often wait, so the other parts run beside them, one at a time.
 test: test-fast
-	$(MAKE) --jobs=2 integration sanity $(SCENARIOS)
+	$(MAKE) --jobs=2 integration schedules sanity molecule-os_managed
 
 test-all: test
-	$(MAKE) extended test-compat test-vm
+	$(MAKE) extended
+	$(MAKE) --jobs=2 test-vm test-compat $(OTHER_SCENARIOS)
 
 # Needs neither root nor the lab.
 test-fast: $(VENV)
@@ -41,11 +42,14 @@ lint: $(VENV)
 	tests/with-collection antsibull-docs lint-collection-docs --plugin-docs .
 
 unit: $(VENV)
-	pytest --numprocesses 2 --dist worksteal --cov --cov-report= tests/unit
+	pytest --numprocesses 2 --dist worksteal --cov --cov-report= -m 'not schedules' tests/unit
 	@$(call need_coverage,90,plugins/plugin_utils)
 	@$(call need_coverage,90,plugins/plugin_utils/_playbooks/repair)
 	@$(call need_coverage,90,plugins/callback)
 	@$(call need_coverage,75,plugins/module_utils)
+
+schedules: $(VENV)
+	pytest -p no:cacheprovider -m schedules tests/unit/bastion/rollout/test_schedules.py
 
 sanity: $(VENV)
 	tests/run-sanity
@@ -63,7 +67,7 @@ test-vm: $(VENV)
 	$(AS_ROOT) pytest -p no:cacheprovider tests/integration -m vm
 
 molecule: $(VENV)
-	$(MAKE) --jobs=3 --output-sync $(SCENARIOS)
+	$(MAKE) --jobs=3 --output-sync molecule-os_managed $(OTHER_SCENARIOS)
 
 molecule-%: $(VENV)
 	$(AS_ROOT) molecule test --scenario-name $*

@@ -70,6 +70,7 @@ for path in pathlib.Path("plugins/modules").glob("*.py"):
     assert len(imported) == len(list(CHECKOUT.glob("plugins/module_utils/**/*.py"))) - 1
 
 
+@pytest.mark.extended
 def test_the_offline_kit_runs_the_main_job_on_the_oldest_core_and_python(bastion, nodes, tmp_path, pins):
     archive = run(CHECKOUT / "tools/make-kit", tmp_path, f"ansible-core=={OLDEST}", "--constraint", pins).strip()
     run("tar", "-C", tmp_path, "-xf", archive)

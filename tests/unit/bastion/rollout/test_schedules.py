@@ -15,9 +15,11 @@ from support.model.play import inventory_in, play
 # They run several times faster without coverage.
 pytestmark = pytest.mark.no_cover
 LIFT_ANY_CORDON = {"metadata": {"annotations": {cordon.CORDON: None}}, "spec": {"unschedulable": None}}
+QUICK_BATCHES = range(0, 100, 50)
+OTHER_BATCHES = [pytest.param(first, marks=pytest.mark.schedules) for first in range(100, 1000, 50)]
 
 
-@pytest.mark.parametrize("first", range(0, 1000, 50))
+@pytest.mark.parametrize("first", [*QUICK_BATCHES, *OTHER_BATCHES])
 def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
     inventory = inventory_in(tmp_path)
     for seed in range(first, first + 50):
