@@ -102,7 +102,7 @@ class StandInContainerd:
 
     def converge(self, restart=True, force=False, **wanted):
         """One run of the module. Return True if it changed anything."""
-        operations = (change.read, change.trial, change.finish_pending)
+        operations = (change.read, change.trial, change.finish_pending, change.pending_restarts_kubelet)
         with tempfile.TemporaryDirectory(dir=self.root) as folder:
             host = MemoryHost(Path(folder), {function: function for function in operations})
             host.node[change.commit], host.check_mode = self._commit, self.check_mode
