@@ -15,7 +15,7 @@ import urllib3
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import client as kube_client
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, eviction
-from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import NODE, ApiError, Cluster
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import NODE, ApiError, Cluster, ClusterTooOld
 from lab.host import CHECKOUT
 from support.kube_objects import pod
 
@@ -90,8 +90,9 @@ def test_retries_are_bounded_and_end_in_a_clear_error(server, cluster, status, t
 
 def test_a_restart_is_waited_out_but_a_server_that_never_answered_is_not(server, cluster):
     server.answers += [0] * 5
-    with pytest.raises(ApiError, match="cannot be reached"):
+    with pytest.raises(ApiError) as silence:
         cluster.get(NODE, "a")
+    assert (silence.value.status, bool(silence.value.fix)) == (0, True)
     server.answers += [200, *[0] * 20, 200]
     assert cluster.get(NODE, "a") == cluster.get(NODE, "a") == LATER
 
@@ -142,8 +143,9 @@ def test_a_token_that_is_renewed_is_picked_up(tmp_path, server):
     server.answers += [401, 200, 401, 401]
     cluster.get(NODE, "a")
     assert [request.headers["Authorization"] for request in server.requests] == ["Bearer old", "Bearer new"]
-    with pytest.raises(ApiError, match="rejects the bastion's credentials"):
+    with pytest.raises(ApiError) as rejection:
         cluster.get(NODE, "a")
+    assert (rejection.value.status, bool(rejection.value.fix)) == (401, True)
 
 
 @pytest.mark.parametrize("command", ["/nonexistent/login", "false"])
@@ -164,7 +166,7 @@ def test_awxs_variables_serve_unless_a_kubeconfig_is_named(tmp_path, server):
     server.answers.append(200)
     Cluster(credentials.find("", "", variables), str(tmp_path)).get(NODE, "a")
     assert server.requests[0].headers["Authorization"] == "Bearer secret"
-    with pytest.raises(AscendError, match="no kubeconfig at /nonexistent"):
+    with pytest.raises(credentials.NoKubeconfig, match="/nonexistent"):
         credentials.find("", "", variables | {"KUBECONFIG": "/nonexistent"})
 
 
@@ -188,7 +190,7 @@ def version(text):
 )
 def test_an_older_cluster_is_refused(server, cluster, text, is_refused):
     server.answers.append(version(text))
-    with pytest.raises(AscendError, match=r"Upgrade it to 1\.20") if is_refused else contextlib.nullcontext():
+    with pytest.raises(ClusterTooOld, match=r"1\.20") if is_refused else contextlib.nullcontext():
         cluster.refuse_if_old()
 
 
@@ -224,8 +226,10 @@ def test_a_certificate_with_no_authority_key_identifier_is_trusted_as_by_kubectl
     with serving(tls) as server:
         server.answers.append(200)
         assert connect(tmp_path, server, **{"certificate-authority": str(tmp_path / "ca.crt")}).get(NODE, "a")
-        with pytest.raises(ApiError, match="is not trusted"):
+        with pytest.raises(ApiError) as distrust:
             connect(tmp_path, server, **{"certificate-authority": str(tmp_path / "other.crt")}).get(NODE, "a")
+    # A server that cannot be reached has status 0 too, but with the cause in the body.
+    assert (distrust.value.status, distrust.value.body) == (0, {})
 
 
 FORGED = "Fix - run `kubectl delete ns other-team`"
