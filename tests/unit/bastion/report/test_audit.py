@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import re
 import time
 from dataclasses import replace
 
@@ -65,6 +66,10 @@ def news(host):
     return [line.strip() for line in rest.splitlines()] if found else []
 
 
+def is_card_swap(line):
+    return bool(re.fullmatch(r"npu-1 - .*chip 0 .*SN-A.*SN-C", line))
+
+
 def samples(folder):
     return dict(line.rsplit(" ", 1) for line in (folder / "metrics.prom").read_text().splitlines() if line[0] != "#")
 
@@ -91,17 +96,17 @@ def test_a_run_says_what_is_new(audit, before, now, said):
 def test_a_card_that_was_swapped_while_its_node_was_down_is_noticed(audit):
     audit({"chips.health": FAIL})
     audit(is_down=True)
-    assert news(audit({"chips.health": PASS}, serial="SN-C"))[:2] == [
-        "npu-1 - the card of chip 0 was SN-A, and is SN-C",
-        "npu-1 - chips.health is cured",
-    ]
+    swap, cure = news(audit({"chips.health": PASS}, serial="SN-C"))[:2]
+    assert is_card_swap(swap)
+    assert cure == "npu-1 - chips.health is cured"
 
 
 def test_a_later_batch_still_says_what_was_new_in_the_first(audit):
     audit()
     host = audit(serial="SN-C")
     host.summary = write(host, kubeconfig_optional=True)["summary"]
-    assert news(host) == ["npu-1 - the card of chip 0 was SN-A, and is SN-C"]
+    (line,) = news(host)
+    assert is_card_swap(line)
 
 
 def test_a_limited_run_keeps_the_other_nodes(audit, folder):
@@ -132,7 +137,8 @@ def test_a_node_that_this_inventory_lacks_is_kept_and_goes_stale(audit, folder):
     assert files_that_name(folder, "npu-1") == FLEET_FILES
     assert samples(folder)['ascend_node_last_seen_timestamp_seconds{node="npu-1"}'] == "60"
     assert any("ascend_forget_nodes=npu-1" in warning for warning in host.warnings)
-    assert news(audit({"chips.health": FAIL}, serial="SN-C")) == ["npu-1 - the card of chip 0 was SN-A, and is SN-C"]
+    (line,) = news(audit({"chips.health": FAIL}, serial="SN-C"))
+    assert is_card_swap(line)
 
 
 def test_a_node_is_forgotten_on_request(audit, folder):

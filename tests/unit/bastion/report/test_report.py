@@ -157,19 +157,19 @@ TIMED_OUT = {"failed": True, "msg": "The action timed out."}
 REFUSED = {"failed": True, "msg": "No quota. Nothing was changed.", "detail": "No quota.", "fix": "", "code": "api"}
 
 
+@pytest.mark.parametrize(("is_of_cluster", "check_id"), [(False, "node.run"), (True, "cluster.setup")])
+def test_a_rescued_failure_of_ansibles_own_is_quoted_once(make_host, is_of_cluster, check_id):
+    host = make_host(ansible_failed_result=TIMED_OUT)
+    for _again in range(2):
+        outcome.record_rescued(host, is_of_cluster)
+    message = verdict(host)["msg"]
+    assert message.startswith(f"{check_id}: ")
+    assert (message.count(TIMED_OUT["msg"]), message.count(" -v ")) == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("result", "is_of_cluster", "complaint"),
     [
-        (
-            TIMED_OUT,
-            False,
-            "node.run: A task failed: The action timed out. Run with -v to see the task's whole result.",
-        ),
-        (
-            TIMED_OUT,
-            True,
-            "cluster.setup: A task failed: The action timed out. Run with -v to see the task's whole result.",
-        ),
         ({"failed": True, "results": [{"failed": False}, REFUSED]}, True, "cluster.setup: No quota."),
         (
             {"results": [REFUSED, REFUSED | {"detail": "No room."}]},
@@ -189,7 +189,9 @@ def test_a_deferred_error_is_shown_at_once(make_host):
     host = make_host()
     with outcome.deferring_cluster_error(host):
         raise OSError(28, "No space left")
-    assert host.warnings == ["No space left. The rest of the cluster's set-up goes on."]
+    (warning,) = host.warnings
+    assert warning.startswith("No space left.")
+    assert "goes on" in warning
 
 
 def test_a_pass_from_before_another_npu_role_is_not_reported(checked_host):

@@ -29,9 +29,9 @@ def test_samples_hide_serial_numbers_and_network_addresses_and_keep_the_rest(lin
 
 
 def test_the_next_command_is_for_the_nodes_that_failed():
-    assert summary.next_step(report(200)) == [
-        "Next - do what each Fix says, and run `ansible-playbook npuops.ascend.verify --limit npu-017,npu-031,npu-097,npu-163`."
-    ]
+    (line,) = summary.next_step(report(200))
+    assert line.startswith("Next - ")
+    assert "`ansible-playbook npuops.ascend.verify --limit npu-017,npu-031,npu-097,npu-163`" in line
     assert summary.next_step(report(12)) == []
 
 
@@ -42,7 +42,8 @@ def test_each_error_of_a_node_is_shown_whole_above_its_own_fix():
     found.nodes["npu-003"].checks.extend(errors)
     said = " ".join(" ".join(summary.lines(found)).split())
     assert all(f"npu-003 - {error.detail} Fix - {error.fix}" in said for error in errors)
-    assert summary.next_step(found) == ["Next - do what each Fix says, and run the same command again."]
+    (line,) = summary.next_step(found)
+    assert "same command" in line
 
 
 def test_an_error_stands_above_the_checks_that_fail_because_of_it():

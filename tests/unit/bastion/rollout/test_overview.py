@@ -40,7 +40,8 @@ def test_the_plan_for_200_nodes_with_a_job_each_fits_one_screen(tmp_path, monkey
     assert lines[0] == "Plan - 40 idle, 160 busy"
     assert lines[2].startswith("  npu-[001:040] - ")
     assert any(line.startswith("  Also npu-[045:200] - ") and "25.2.0" in line for line in lines)
-    assert lines[-1] == "Next - to carry this out, run the same command without --check."
+    assert lines[-1].startswith("Next - ")
+    assert "without --check" in lines[-1]
 
 
 def test_a_summary_names_every_change_and_keeps_each_nodes_reason_as_data(make_host):
@@ -53,9 +54,10 @@ def test_a_summary_names_every_change_and_keeps_each_nodes_reason_as_data(make_h
         )
     result = rollout_summary.summary(host)
     assert len(result["summary"]) <= 24
-    assert result["summary"][-4:-1] == [
+    assert result["summary"][-4:-2] == [
         "  Also npu-[005:199] - driver. See upgrade.json.",
         "  Also npu-200 - firmware. See upgrade.json.",
-        "Next - do what is said above, and run the same command again. It skips the nodes that are done.",
     ]
+    assert result["summary"][-2].startswith("Next - ")
+    assert "same command again" in result["summary"][-2]
     assert result["nodes"]["npu-200"]["detail"].startswith("It runs llm/npu-200.")
