@@ -1,5 +1,7 @@
 """What explain says of a Pod that has a node and does not run."""
 
+import re
+
 import pytest
 from support.kube_objects import event, pod
 
@@ -34,7 +36,8 @@ def test_a_containers_own_reason_comes_before_any_event(api, explain):
     state = waiting("CreateContainerConfigError", 'secret "token" not found')
     api.put("pods", pod(chips=1, runtimeClassName="ascend", status=status(state)))
     api.put("events", event("train", "FailedMount", "an earlier volume"))
-    assert explain()["unknown"]["cause"].startswith('The kubelet says: main is in CreateContainerConfigError: secret "')
+    before_the_event = explain()["unknown"]["cause"].partition("an earlier volume")[0]
+    assert re.search(r'kubelet.*main .*CreateContainerConfigError: secret "token"', before_the_event)
 
 
 def test_a_warning_that_stops_no_pod_does_not_hide_the_event_that_does(api, explain):

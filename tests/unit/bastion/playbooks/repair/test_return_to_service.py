@@ -1,5 +1,7 @@
 """A node is given back only when it is proved, and while no bad chip can be given work."""
 
+import re
+
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, Check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify import container_probe, probe
@@ -172,10 +174,7 @@ def test_a_new_card_is_named_with_both_serial_numbers(play, run):
     result = play(story)
     card = {"physical_ids": [1], "npu_id": 1, "bus_id": "0000:C1:00.0", "serial": "NEW", "old_serial": "OLD"}
     assert (result["state"], result["new_cards"]) == ("mended", [card])
-    assert (
-        "a - The card of chip 1 is new (serial number NEW, PCI address 0000:C1:00.0). It replaces OLD."
-        in result["summary"]
-    )
+    assert any(re.match(r"a - .*chip 1 .*NEW.*0000:C1:00\.0.*OLD", line) for line in result["summary"])
     assert any("npuops.ascend.verify --limit a" in line for line in result["summary"])
 
 

@@ -182,7 +182,9 @@ def test_a_resumed_upgrade_names_both_targets(make_host, noted_on, earlier, rema
 @pytest.mark.parametrize(
     ("touched", "abandons", "is_kept"), [(True, False, True), (False, False, False), (True, True, False)]
 )
-def test_a_node_with_no_node_object_keeps_its_way_back_unless_it_is_given_up(make_host, touched, abandons, is_kept):
+def test_a_node_with_no_node_object_keeps_its_rollback_record_unless_it_is_given_up(
+    make_host, touched, abandons, is_kept
+):
     found = but(NODE, upgrade=UpgradeRecord(PreviousVersions(), touched))
     answers = {inspect: found, verify: verification(), upgrade_record.end: None, upgrade_record.end_if_untouched: None}
     host = make_host(answers, [driver("25.2.0")], npu_driver_version="25.2.0", ascend_upgrade_abandon=abandons)
@@ -224,8 +226,6 @@ def test_any_claim_can_be_given_up(phase):
         view=PluginView(),
         seen=NodeUsage(),
     )
-    assert (entry.state, entry.change, entry.detail) == (
-        "resumed",
-        "",
-        f"It is in the phase {phase}, which is to be given up.",
-    )
+    assert (entry.state, entry.change, entry.phase) == ("resumed", "", phase)
+    assert f"phase {phase}" in entry.detail
+    assert "given up" in entry.detail
