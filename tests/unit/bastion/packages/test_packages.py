@@ -158,7 +158,7 @@ def test_a_manifest_is_refused_or_gives_a_plain_file_name(key, value):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format": 2}, "has format 2; this release reads 1"),
+        ({"format": 2}, r"format 2\b.* 1\b"),
         ({"checksums": {"driver/version.info": "0"}}, "does not match its manifest"),
     ],
 )

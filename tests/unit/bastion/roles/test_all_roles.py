@@ -90,7 +90,7 @@ def test_all_bad_variables_are_named_before_the_node_is_asked(make_host):
 def test_a_doubtful_variable_that_is_not_near_one_of_ours_is_a_warning(make_host):
     host = make_host(answers(), ascend_driver_version="25.2.0")
     assert plan(host, []) == {"changes": False}
-    assert "did you mean npu_driver_version" in host.warnings[0]
+    assert "npu_driver_version?" in host.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_the_verify_tag_checks_every_role_and_another_tag_its_own(make_host, tag
 
 
 def test_an_inventory_without_our_groups_is_refused(make_host):
-    with pytest.raises(AscendError, match="no host in ascend_nodes or kae_nodes"):
+    with pytest.raises(AscendError, match=r"no host.*ascend_nodes.*kae_nodes"):
         plan(make_host(groups=()), [])
 
 

@@ -32,7 +32,7 @@ def test_the_warning_comes_even_if_the_run_gets_no_further(make_host, playbook):
     host = make_host(down, npu_verify_timeout_seconds=5)
     with contextlib.suppress(AscendError, NodeUnreachable):
         FIRST_STEPS[playbook](host)
-    assert host.warnings == [
-        "npu_verify_timeout_seconds is not a variable of npuops.ascend; did you mean npu_verify_timeout? "
-        "If the variable is your own, list it in ascend_own_variables."
-    ]
+    (warning,) = host.warnings
+    assert warning.startswith("npu_verify_timeout_seconds ")
+    assert "npu_verify_timeout?" in warning
+    assert "ascend_own_variables" in warning

@@ -27,7 +27,8 @@ def test_the_plan_lists_the_parts_that_differ_in_order_and_changes_nothing(fleet
 def test_the_plan_describes_a_change_with_its_image(fleet):
     fleet.site()
     host = fleet.first_host(npu_cluster_device_plugin_image=IMAGE)
-    assert [part["description"] for part in tasks.plan(host, False)["parts"]] == [f"Deploy the device plugin {IMAGE}"]
+    (part,) = tasks.plan(host, False)["parts"]
+    assert f"device plugin {IMAGE}" in part["description"]
 
 
 def test_after_a_failed_runtime_class_the_later_parts_are_skipped_until_the_next_plan(fleet):

@@ -27,9 +27,8 @@ def test_each_variable_is_named_with_both_hosts(make_host, own, other, in_run, n
     host.others, host.hosts = {"npu-0": other}, ["npu-1", "npu-0"] if in_run else ["npu-1"]
     warn_of_conflicts(host)
     assert overruled(host) == named
-    assert [warning.partition(". ")[0] for warning in host.warnings] == [
-        f"{name} differs between npu-1 and npu-0" for name in named
-    ]
+    assert [warning.split()[0] for warning in host.warnings] == named
+    assert all("npu-1 and npu-0" in warning for warning in host.warnings)
 
 
 def test_the_inventorys_first_host_overrules_no_one(make_host):

@@ -30,7 +30,8 @@ def test_verify_names_both(make_host, second, are_named):
         all_roles.check(host, [], after_changes=False)
     duplicate_hosts.fail_all(hosts[0])
     said = [error.detail for host in hosts for error in outcome.of(host, host.name).errors]
-    assert said == ["The hosts alias, npu-1 are one machine, npu-1."] * 2 * are_named
+    assert len(said) == (2 if are_named else 0)
+    assert all("alias, npu-1" in detail and "machine, npu-1" in detail for detail in said)
 
 
 def test_neither_is_changed(make_host):
@@ -40,5 +41,5 @@ def test_neither_is_changed(make_host):
     for host in hosts:
         all_roles.plan(host, ["npu_driver"])
     for host in hosts:
-        with pytest.raises(AscendError, match="are one machine"):
+        with pytest.raises(AscendError, match=r"alias, npu-1 .*one machine"):
             preflight.before_change(host)

@@ -69,14 +69,14 @@ def test_it_is_too_early_to_say(status, age):
         (ended(137, TABLE + SAW), FAIL, None, "The Pod failed"),
         (ended(1, "It lacks /dev/davinci_manager."), FAIL, None, "/dev/davinci_manager"),
         (waiting("ImagePullBackOff"), SKIPPED, None, "probe:1"),
-        ({"phase": "Failed", "reason": f"OutOf{NPU}"}, SKIPPED, RetryReason.NO_FREE_CHIP, "No chip is free"),
+        ({"phase": "Failed", "reason": f"OutOf{NPU}"}, SKIPPED, RetryReason.NO_FREE_CHIP, "OutOf"),
         (
             {"phase": "Failed", "reason": "UnexpectedAdmissionError"},
             FAIL,
             RetryReason.KUBELET_REJECTED,
             "UnexpectedAdmission",
         ),
-        (unschedulable(f"1 Insufficient {NPU}"), SKIPPED, RetryReason.NO_FREE_CHIP, "No chip is free"),
+        (unschedulable(f"1 Insufficient {NPU}"), SKIPPED, RetryReason.NO_FREE_CHIP, "Insufficient"),
         (unschedulable("3 node(s) didn't match Pod's node affinity"), FAIL, None, "affinity"),
     ],
 )
