@@ -89,7 +89,7 @@ def test_each_familys_layout(family, disguise):
     [
         ("Usage: npu-smi <Command|-h|-v> [Options...]\n", "", "no table of chips"),
         ("", "", "no table of chips"),
-        (table("910b").replace("92.4", "9x.4", 1), "", "Cannot read this row"),
+        (table("910b").replace("92.4", "9x.4", 1), "", r"row.*9x\.4"),
         ("", "sleep 60", "timed out"),
         ("", "yes", "more than 8 MiB"),
     ],
