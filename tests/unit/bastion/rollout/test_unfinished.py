@@ -67,7 +67,7 @@ def test_a_killed_rollback_goes_on_back(tell):
     tell(story)
 
 
-def test_a_node_that_cannot_go_back_stays_cordoned_until_a_later_run_mends_it(tell):
+def test_a_node_that_cannot_roll_back_stays_cordoned_until_a_later_run_fixes_it(tell):
     def story(fleet, operator):
         fails_with(fleet.nodes["a"], NEW, OLD)
         failed = operator.run("upgrade")

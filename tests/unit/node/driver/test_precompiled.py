@@ -135,7 +135,7 @@ def test_a_missing_module_is_loaded_only_when_the_node_is_idle(node):
     ],
     ids=os.path.basename,
 )
-def test_a_damaged_file_is_seen_and_mended_under_a_job_with_no_restart(node, path):
+def test_a_damaged_file_is_seen_and_restored_under_a_job_with_no_restart(node, path):
     node.converge()
     write(path, "damaged")
     assert node.troubles() == {"driver.files": "fail"}
@@ -145,7 +145,7 @@ def test_a_damaged_file_is_seen_and_mended_under_a_job_with_no_restart(node, pat
     assert [words for words in node.calls("systemctl") if words[0] != "show"] == node.calls("umount") == []
 
 
-def test_a_damaged_bundle_is_not_started_at_boot_and_the_next_run_mends_it(node):
+def test_a_damaged_bundle_is_not_started_at_boot_and_the_next_run_restores_it(node):
     node.converge()
     write(f"{BUNDLE}/driver/device/image", "damaged")
     node.boot()

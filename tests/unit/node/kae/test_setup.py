@@ -183,7 +183,7 @@ def test_a_plugin_that_sets_qos_is_left_its_vfs(engines, proc, whose):
         pytest.param(lambda root: kae_operations.apply(hpre(vfs=0), PROGRAM), id="another set-up"),
     ],
 )
-def test_what_would_not_restore_the_set_up_at_boot_is_seen_and_mended(engines, damage):
+def test_what_would_not_restore_the_set_up_at_boot_is_seen_and_fixed(engines, damage):
     kae_operations.apply(hpre(), PROGRAM)
     damage(engines.root)
     assert due(hpre()) == {"kae.boot"}

@@ -59,7 +59,7 @@ def step_for(sick, attempts=(), isolated=(), insists=False, gave_up=False):
         ("OK", {"isolated": [0], "attempts": [tried("free")] * 2}, "ask"),
     ],
 )
-def test_nothing_is_tried_twice_and_a_relapse_is_never_mended(sick, situation, expected):
+def test_nothing_is_tried_twice_and_a_relapse_is_never_repaired(sick, situation, expected):
     assert step_for(sick, **situation).remedy == expected
 
 

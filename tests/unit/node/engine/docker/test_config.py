@@ -47,7 +47,7 @@ def test_a_file_with_nothing_in_it_has_no_settings(content):
         ("{}".encode("utf-16"), "not UTF-8"),
         (b" " * (2 << 20), "larger than 1 MiB"),
     ],
-    ids=range(8),
+    ids=["trailing comma", "comment", "list", "runtimes as a list", "huge number", "NaN", "UTF-16", "huge file"],
 )
 def test_a_broken_file_is_named_and_not_quoted(content, sign):
     with pytest.raises(AscendError, match=sign) as caught:
