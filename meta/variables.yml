@@ -89,6 +89,18 @@ repair:
     ascend_evidence_max_mb: *max_mb
     ascend_evidence_vendor_logs: *vendor_logs
     ascend_evidence_vendor_max_mb: *vendor_max_mb
+quarantine:
+  options:
+    ascend_node:
+      description: The node's name or address. By default, the one host that --limit names.
+      type: str
+    ascend_reason:
+      description: Why the node is closed, in at most 200 characters. Everyone who can read the Node sees it.
+      type: str
+    ascend_quarantine_open:
+      description: End the quarantine, if the node passes its checks and has the inventory's versions.
+      type: bool
+      default: false
 upgrade:
   options:
     ascend_upgrade_max_unavailable:
@@ -101,6 +113,10 @@ upgrade:
       default: 0
     ascend_upgrade_evict:
       description: Evict a busy node's Pods, after any wait, honouring disruption budgets.
+      type: bool
+      default: false
+    ascend_upgrade_quarantined:
+      description: Also work on quarantined nodes, which are skipped otherwise. They stay quarantined.
       type: bool
       default: false
     ascend_upgrade_without_rollback:

@@ -1,5 +1,5 @@
 ---
-# The first play of repair and evidence. The importing playbook gives its name in __ascend_playbook.
+# The first play of repair, evidence and quarantine. The importing playbook gives its name in __ascend_playbook.
 - name: Find the node
   hosts: "{{ 'ascend_nodes' if groups.ascend_nodes | default([]) else 'localhost' }}"
   strategy: linear

@@ -6,7 +6,9 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.repair import evidence, repair, target_node
+from ..plugin_utils._playbooks.repair import evidence, quarantine, repair, target_node
+
+WORK = {"evidence": evidence.gather, "quarantine": quarantine.run, "repair": repair.run}
 
 
 class ActionModule(PlaybookAction):
@@ -15,4 +17,4 @@ class ActionModule(PlaybookAction):
     def perform(self, host: Host, options: Json) -> Json:
         if options["phase"] == "locate":
             return target_node.locate(host, options["playbook"])
-        return repair.run(host) if options["playbook"] == "repair" else evidence.gather(host)
+        return WORK[options["playbook"]](host)

@@ -162,7 +162,7 @@ def test_a_duos_reset_leaves_the_other_cards_pods_running(lab, nodes, operator, 
     assert {name: work.life(name) for name in lives} == lives
 
 
-def test_a_part_that_must_be_returned_keeps_the_node_cordoned_until_it_is_swapped(lab, nodes, operator, fail, work):
+def test_a_part_that_must_be_returned_quarantines_the_node_until_it_is_swapped(lab, nodes, operator, fail, work):
     """By this cluster's table the code needs a new part, and the plugin has yet to read that."""
     fail(3, IGNORED, "stubborn 3", "table-unread", is_withheld=False)
     table = json.dumps({"SeparateNPUCodes": [IGNORED]})
@@ -177,11 +177,15 @@ def test_a_part_that_must_be_returned_keeps_the_node_cordoned_until_it_is_swappe
     (bad,) = run.new_data("repair")["bad_chips"]
     assert (bad["serial"], bad["bus_id"], bad["withheld"]) == ("102350000003", "0000:82:00.0", False)
     assert (bad["remedy"], bad["faults"][0]["source"]) == ("replace", "the cluster's table")
-    assert (resets(nodes["npu"]), standing(lab)) == ([], (True, "failed"))
+    assert (resets(nodes["npu"]), standing(lab)) == ([], (True, None))
+    assert lab.cluster.get("node", "npu")["metadata"]["labels"]["npuops.ascend/closed"] == "quarantined"
+    audit = operator.play("verify")
+    (case,) = audit.data("report")["service"]["npu"]["cases"]
+    assert (case["serial"], case["evidence"]) == (bad["serial"], run.new_data("repair")["evidence"])
 
     work.create(pod("waiting", {KEY_910: 1}, node="npu"))
     findings = operator.play("explain", ascend_pod="default/waiting").data("explain")["findings"]
-    assert "upgrade" in [finding["id"] for finding in findings]
+    assert {"quarantined", "open_case"} <= {finding["id"] for finding in findings}
     work.clear()
     nodes["npu"].ssh("lab-hardware heal; lab-hardware swap 3; hccn_tool -i 3 -cfg recovery")
     back = operator.type(run.suggestion("repair", "ascend_allow_reset"))

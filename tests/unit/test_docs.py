@@ -46,6 +46,7 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "ascend_fabric_result",
         "ascend_maintain_plan",
         "ascend_maintain_result",
+        "ascend_quarantine_result",
         "ascend_repair_result",
         "ascend_upgrade_plan",
         "ascend_upgrade_result",
@@ -93,6 +94,8 @@ def test_the_changelog_has_this_version_and_its_public_modules():
 def test_the_changelog_announces_each_playbook_as_a_new_playbook():
     releases = yaml.safe_load((CHECKOUT / "changelogs/changelog.yaml").read_text())["releases"].values()
     announced = {entry["name"] for release in releases for entry in release.get("objects", {}).get("playbook", [])}
+    for path in CHECKOUT.glob("changelogs/fragments/*.yml"):
+        announced |= {entry["name"] for entry in yaml.safe_load(path.read_text()).get("add object.playbook", [])}
     assert announced == {path.stem for path in CHECKOUT.glob("playbooks/*.yml")}
 
 

@@ -13,6 +13,7 @@ REFUSALS = {
     "upgrade": (OURS, "ascend_upgrade_abandon=true", "ascend_upgrade_abandon is set without --limit"),
     "maintain": (JSON, "ascend_maintain_reboot=true", "There is no kubeconfig"),
     "repair": (DEFAULT, "", "No node is named"),
+    "quarantine": (OURS, "ascend_node=npu-1 ascend_kubernetes=false ascend_reason=a fan", "split off 'fan'"),
     "evidence": (JSON, "", "No node is named"),
     "find_pods": (OURS, "", "ascend_node is not set"),
     "explain": (JSON, "", "No namespace is named"),

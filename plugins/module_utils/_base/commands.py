@@ -64,6 +64,11 @@ def finish_or_give_up(name: str, host: str, gives_up: str = "") -> str:
     return f"Run {on(host, name)}{options} to finish it, or {abandon} to give it up."
 
 
+def open_node(host: str) -> str:
+    """Return the command that ends a node's quarantine."""
+    return playbook("quarantine", ascend_node=host, ascend_quarantine_open=True)
+
+
 SITE, VERIFY, UPGRADE, MAINTAIN, BUNDLE = map(playbook, ("site", "verify", "upgrade", "maintain", "bundle"))
 FIND_UNHEALTHY = playbook("find_pods", ascend_device="unhealthy")
 RUN_SITE = f"Run {SITE}."

@@ -1,4 +1,4 @@
-"""What a host that belongs to no cluster keeps itself, in place of a Node object: its claim and its last probe."""
+"""What a host that belongs to no cluster keeps itself, in place of a Node object: its claim, service record and last probe."""
 
 from __future__ import annotations
 
@@ -28,7 +28,15 @@ class PassedProbe:
     fingerprint: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class StoredService:
+    """The same text as a Node's annotation."""
+
+    record: str
+
+
 CLAIM, PROBE = Record("claim", StoredClaim), Record("probe", PassedProbe)
+SERVICE = Record("service", StoredService)
 
 
 @dataclass(frozen=True)
@@ -37,12 +45,13 @@ class HostState:
     # The run that holds the claim touches its file, to show that it is alive.
     heartbeat: int = 0
     probe: PassedProbe | None = None
+    service: StoredService | None = None
 
 
 @reads(urgent=True)
 def host_state() -> HostState:
     claim = CLAIM.find()
-    return HostState(claim, os.stat(CLAIM.path).st_mtime_ns if claim else 0, PROBE.find())
+    return HostState(claim, os.stat(CLAIM.path).st_mtime_ns if claim else 0, PROBE.find(), SERVICE.find())
 
 
 @changes()
@@ -53,6 +62,16 @@ def swap_claim(expected: StoredClaim | None, new: StoredClaim | None, forgets_pr
     if forgets_probe:
         PROBE.save(None)
     CLAIM.save(new)
+    records.remove_empty_folders()
+    return True
+
+
+@changes()
+def swap_service(expected: StoredService | None, new: StoredService | None) -> bool:
+    """Replace the service record. Return False, and change nothing, if it is no longer the expected one."""
+    if SERVICE.find() != expected:
+        return False
+    SERVICE.save(new)
     records.remove_empty_folders()
     return True
 

@@ -19,6 +19,7 @@ from .._kube.client import PREFIX
 from .._kube.nodes import CLAIM_LABEL
 from .._older_formats import with_rollback_reason
 from .._text import outside_text
+from . import service_record
 
 ANNOTATION = "upgrade"
 UNKNOWN_CLAIM_FIX = (
@@ -180,8 +181,8 @@ def describe_claim(node: Json) -> str:
 
 
 def recorded_host(node: Json) -> str:
-    """Return the inventory name under which the node was claimed."""
-    return (record_of(node) or ClaimRecord()).host or kube_nodes.name_of(node)
+    """Return the inventory name under which the node was claimed or closed."""
+    return (record_of(node) or ClaimRecord()).host or service_record.of(node).host or kube_nodes.name_of(node)
 
 
 def refusal(node: Json, host: str) -> AscendError:

@@ -1,14 +1,14 @@
-"""Store a node's claim on its Node object or, with no cluster, on the host itself."""
+"""Store a node's claim and its service record on its Node object or, with no cluster, on the host itself."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ...module_utils._node import standalone
-from ...module_utils._node.standalone import HostState, StoredClaim
+from ...module_utils._node.standalone import HostState, StoredClaim, StoredService
 from .._core.host import Host
 from .._core.store import Lock, Slot
 from .._data import Json, dig
@@ -17,8 +17,10 @@ from .._kube.client import NODE, PREFIX, ApiError, Cluster
 from .._kube.node_list import Nodes
 from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
 from .._kube.objects import connect
+from . import service_record
 from .claim_record import ANNOTATION
 from .orchestrator import Kubernetes, NoCluster, Orchestrator
+from .service_record import ServiceRecord
 
 ClaimLock = contextlib.AbstractContextManager[Callable[[], bool]]
 
@@ -34,6 +36,9 @@ class ClaimStore(Protocol):
 
     def write(self, node: Json, patch: Json) -> bool:
         """Apply a merge patch. Return False if the claim has changed since `node` was read."""
+
+    def write_service(self, node: Json, patch: Json) -> bool:
+        """Do the same for a patch of the service record."""
 
     def fleet(self) -> dict[str, Json]:
         """Return all nodes that may count against the limit, this one among them."""
@@ -64,6 +69,9 @@ class NodeClaimStore:
             return False
         return True
 
+    def write_service(self, node: Json, patch: Json) -> bool:
+        return self.write(node, patch)
+
     def fleet(self) -> dict[str, Json]:
         return Nodes(self._cluster).by_name
 
@@ -79,19 +87,26 @@ HOSTS_LOCK = Lock("host-claim-turn")
 @dataclass(frozen=True)
 class HostNames:
     hosts: list[str]
+    # By host: the service record that the report folder has. It stands in while the host does not answer.
+    remembered: dict[str, ServiceRecord] = field(default_factory=dict)
 
 
 # Lasts until the next rollout's plan.
 STANDALONE = Slot("standalone-hosts", HostNames)
 
 
-def as_node(name: str, state: HostState | None) -> Json:
+def as_node(name: str, state: HostState | None, remembered: ServiceRecord | None = None) -> Json:
     """Return a host in the shape of a Node, so that one set of rules serves both. One that was not reached is not Ready."""
     claim = state.claim if state else None
+    annotations = {PREFIX + ANNOTATION: claim.record} if claim else {}
+    if state and state.service:
+        annotations[PREFIX + service_record.ANNOTATION] = state.service.record
+    if not state and remembered:
+        annotations |= service_record.as_annotation(remembered)
     metadata = {
         "name": name,
         "labels": {CLAIM_LABEL: claim.phase} if claim else {},
-        "annotations": {PREFIX + ANNOTATION: claim.record} if claim else {},
+        "annotations": annotations,
     }
     status = {
         "conditions": [{"type": "Ready", "status": str(state is not None)}],
@@ -100,9 +115,22 @@ def as_node(name: str, state: HostState | None) -> Json:
     return {"kind": "Host", "metadata": metadata, "spec": {}, "status": status}
 
 
+def remember(host: Host, state: HostState | None) -> None:
+    """Keep the state that the host has just told. With None, it counts as not reached until it tells another."""
+    if state:
+        SEEN.put(host.store, state, host.name)
+    else:
+        SEEN.forget(host.store, host.name)
+
+
 def _claim_in(node: Json) -> StoredClaim | None:
     phase = dig(node, "metadata", "labels", CLAIM_LABEL)
     return StoredClaim(phase, node["metadata"]["annotations"][PREFIX + ANNOTATION]) if phase else None
+
+
+def _service_in(node: Json) -> StoredService | None:
+    text = dig(node, "metadata", "annotations", PREFIX + service_record.ANNOTATION)
+    return None if text is None else StoredService(text)
 
 
 class HostClaimStore:
@@ -115,14 +143,21 @@ class HostClaimStore:
 
     def read(self) -> Json:
         state = self.host.run(standalone.host_state)
-        SEEN.put(self.host.store, state, self.name)
+        remember(self.host, state)
         return as_node(self.name, state)
 
     def write(self, node: Json, patch: Json) -> bool:
         new, forgets_probe = _claim_in(patch), PREFIX + PROBE_ANNOTATION in patch["metadata"]["annotations"]
         is_written = self.host.run(standalone.swap_claim, _claim_in(node), new, forgets_probe)
         if is_written:
-            SEEN.put(self.host.store, HostState(new), self.name)
+            SEEN.put(self.host.store, HostState(new, service=_service_in(node)), self.name)
+        return is_written
+
+    def write_service(self, node: Json, patch: Json) -> bool:
+        is_written = self.host.run(standalone.swap_service, _service_in(node), _service_in(patch))
+        if is_written:
+            seen = SEEN.require(self.host.store, self.name)
+            SEEN.put(self.host.store, replace(seen, service=_service_in(patch)), self.name)
         return is_written
 
     def fleet(self) -> dict[str, Json]:
@@ -140,15 +175,15 @@ class HostClaimStore:
             yield lambda: True
 
 
-def begin_rollout(host: Host, hosts: list[str]) -> None:
+def begin_rollout(host: Host, hosts: list[str], remembered: dict[str, ServiceRecord]) -> None:
     """Record which hosts with no cluster count against the limit."""
-    STANDALONE.put(host.store, HostNames(hosts))
+    STANDALONE.put(host.store, HostNames(hosts, remembered))
 
 
 def seen_hosts(host: Host) -> dict[str, Json]:
     """Return the rollout's hosts that have no cluster, as this run last saw them."""
     names = STANDALONE.get(host.store) or HostNames([host.name])
-    return {name: as_node(name, SEEN.get(host.store, name)) for name in names.hosts}
+    return {name: as_node(name, SEEN.get(host.store, name), names.remembered.get(name)) for name in names.hosts}
 
 
 def for_host(host: Host, node: str) -> ClaimStore:

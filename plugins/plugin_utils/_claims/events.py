@@ -12,6 +12,7 @@ from ...module_utils._base.errors import AscendError
 from .._kube.client import EVENT, Cluster
 from .._text.times import utc
 from .claim_record import ClaimRecord, Phase, Purpose
+from .service_record import Closed, Closure
 
 # Where Kubernetes keeps the Events of objects that have no namespace.
 NAMESPACE = "default"
@@ -68,3 +69,13 @@ def post_ended(cluster: Cluster, node: str, phase: str | None, record: ClaimReco
     result = f": {phase}" if phase else ""
     message = f"has ended {DOING[record.purpose]}{result}. {record.reason}"
     _post(cluster, node, f"Ascend{record.purpose.capitalize()}Ended", message, is_warning)
+
+
+def post_closure(cluster: Cluster, node: str, before: Closure | None, after: Closure | None) -> None:
+    """Post that the Node has been closed, or that it is closed no longer."""
+    if after:
+        message = f"has {after.state} it: {after.reason}"
+        _post(cluster, node, f"Ascend{after.state.capitalize()}", message, after.state == Closed.QUARANTINED)
+    elif before:
+        what = "quarantine" if before.state == Closed.QUARANTINED else "reservation"
+        _post(cluster, node, f"Ascend{what.capitalize()}Ended", f"has ended its {what}.", is_warning=False)

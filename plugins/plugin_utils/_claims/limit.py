@@ -9,12 +9,14 @@ from ...module_utils._base.errors import short_list
 from .._data import Json, dig
 from .._kube import nodes as kube_nodes
 from .._kube import resources
-from . import claim_record
+from . import claim_record, service_record
 
 
 def _why_unavailable(node: Json) -> str:
     if kube_nodes.is_claimed(node):
         return f"claimed by {claim_record.PLAYBOOKS.get(claim_record.purpose_of(node), 'an unknown run')}"
+    if service_record.is_reserved(node):
+        return "reserved"
     if not kube_nodes.is_ready(node):
         return "not reached" if claim_record.is_host(node) else "not Ready"
     return "cordoned" if dig(node, "spec", "unschedulable") else ""
@@ -24,6 +26,7 @@ class Limit:
     """The limit on unavailable nodes.
 
     It counts every NPU Node and every claimed Node, whatever --limit says, the `others`, and each host with no cluster.
+    It leaves out the quarantined ones, which may wait for weeks.
     """
 
     def __init__(self, nodes: dict[str, Json], setting: str, others: Collection[str] = ()) -> None:
@@ -33,9 +36,10 @@ class Limit:
         }
         self.claimed = {name for name, node in nodes.items() if kube_nodes.is_claimed(node)}
         hosts = {name for name, node in nodes.items() if claim_record.is_host(node)}
-        counted = {*with_npus, *self.claimed, *hosts, *others}
+        self.quarantined = {name for name, node in nodes.items() if service_record.is_quarantined(node)}
+        counted = {*with_npus, *self.claimed, *hosts, *others} - self.quarantined
         fleet = {name: node for name, node in nodes.items() if name in counted}
-        self._kind = "NPU Nodes" if len(fleet) == len(with_npus) else "Nodes"
+        self._kind = "NPU Nodes" if fleet.keys() <= with_npus else "Nodes"
         if hosts:
             self._kind = "hosts outside a cluster"
         self.size = len(fleet)
@@ -48,6 +52,8 @@ class Limit:
     def __str__(self) -> str:
         reasons = short_list([f"{name} is {why}" for name, why in self.unavailable.items()], 5)
         now = f"Now {reasons}." if reasons else "All are available now."
+        if self.quarantined:
+            now += f" Not counted: {len(self.quarantined)} in quarantine ({short_list(sorted(self.quarantined), 5)})."
         return f"At most {self.most} of {self.size} {self._kind} may be unavailable at a time. {now}"
 
     def after_return_of(self, names: Collection[str]) -> Limit:
@@ -63,15 +69,17 @@ class Limit:
         if name in self.claimed:
             return ""
         # One that is out of service already costs nothing more.
-        counted = self.claimed if name in self.unavailable else self.unavailable
-        if len(counted) >= self.most:
+        counted = self.claimed - self.quarantined if name in self.unavailable else self.unavailable
+        if len(counted) >= self.most and name not in self.quarantined:
             return f"{self} Bring nodes back into service, or raise ascend_upgrade_max_unavailable."
         return self.obstacle_to_reboot(name)
 
     def obstacle_to_reboot(self, name: str) -> str:
         """Return why a control-plane node must wait for another, or the empty string."""
         peers = [other for other, node in self.nodes.items() if other != name and kube_nodes.is_control_plane(node)]
-        down = [other for other in peers if other in self.claimed or not kube_nodes.is_ready(self.nodes[other])]
+        # A quarantined node may be switched off at any time.
+        held = self.claimed | self.quarantined
+        down = [other for other in peers if other in held or not kube_nodes.is_ready(self.nodes[other])]
         if down and kube_nodes.is_control_plane(self.nodes[name]):
             return f"Control-plane nodes go singly, and {short_list(down)} is not in service."
         return ""

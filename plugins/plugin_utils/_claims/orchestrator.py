@@ -22,6 +22,7 @@ from .claim_record import ClaimRecord
 from .limit import Limit
 from .pause_dry_run import PauseDryRun
 from .placeholder import PauseGroup
+from .service_record import Closure
 
 READY_SECONDS = 900
 
@@ -62,6 +63,9 @@ class Orchestrator(Protocol):
 
     def announce_release(self, phase: str | None, record: ClaimRecord) -> None:
         """Tell them how the claim has ended."""
+
+    def announce_closure(self, before: Closure | None, after: Closure | None) -> None:
+        """Tell them that the node has been closed or opened."""
 
 
 class Kubernetes:
@@ -123,6 +127,9 @@ class Kubernetes:
     def announce_release(self, phase: str | None, record: ClaimRecord) -> None:
         events.post_ended(self.cluster, self.name, phase, record)
 
+    def announce_closure(self, before: Closure | None, after: Closure | None) -> None:
+        events.post_closure(self.cluster, self.name, before, after)
+
 
 class NoCluster:
     """A host on its own. It has no cordon, Pods, DaemonSets or Events, and no other node depends on it."""
@@ -160,4 +167,7 @@ class NoCluster:
         pass
 
     def announce_release(self, phase: str | None, record: ClaimRecord) -> None:
+        pass
+
+    def announce_closure(self, before: Closure | None, after: Closure | None) -> None:
         pass

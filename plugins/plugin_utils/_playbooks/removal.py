@@ -7,10 +7,11 @@ from ...module_utils._node import standalone
 from ...module_utils._node.inspection import Inspection
 from .._chips.usage import activity
 from .._chips.usage.questions import usage_of
-from .._claims import claim_record, membership
+from .._claims import claim_record, closing, membership, service_record
 from .._claims.claim_record import Phase, Purpose
 from .._claims.claim_store import ClaimStore, HostClaimStore, NodeClaimStore
 from .._claims.ownership import claimed, without_limit
+from .._claims.service_record import ServiceRecord
 from .._core.host import Host
 from .._core.problems import Problems
 from .._core.waiting import wait_until
@@ -106,6 +107,9 @@ def _remove_claimed(host: Host, store: ClaimStore) -> None:
         claim.enter(Phase.REMOVING)
         # Until the claim, a Pod could arrive and an upgrade could run.
         context = _removal_context(host, npu_inspection.inspect(host), store.orchestrator.pods(), Problems())
+        # The fault of a quarantined node may also concern Pods with no chips, so its cordon is left to the user.
+        is_quarantined = service_record.is_quarantined(store.read() or {})
+        closing.update(store, lambda _record: ServiceRecord(), keeps_cordon=is_quarantined)
         if claim.cluster:
             _leave_cluster_if_member(host, claim.cluster, claim.name, context)
         else:

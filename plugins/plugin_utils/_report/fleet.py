@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
 from .. import _older_formats
+from .._claims.service_record import ServiceRecord
 from .._report_folder.folder import FORMAT, FolderError, ReportFolder
-from . import fabric_verdict
+from . import fabric_verdict, service
 from .fabric_verdict import FabricVerdict
 from .model import Change, NodeEntry, Report
 
@@ -68,11 +69,13 @@ class Fleet:
     changes: list[Change] = field(default_factory=list)
     # None until fabric has run.
     fabric: FabricVerdict | None = None
+    # By host, for those that are closed or have an open case.
+    service: dict[str, ServiceRecord] = field(default_factory=dict)
 
     @property
     def names(self) -> set[str]:
         """Every node that something is known of."""
-        return set(self.nodes) | (self.fabric.nodes if self.fabric else set())
+        return {*self.nodes, *self.service} | (self.fabric.nodes if self.fabric else set())
 
 
 def _verdict_from_fabric_json(folder: ReportFolder) -> FabricVerdict | None:
@@ -173,7 +176,13 @@ def without(fleet: Fleet, names: Collection[str]) -> Fleet:
         nodes={name: node for name, node in fleet.nodes.items() if name not in names},
         changes=[change for change in fleet.changes if change.node not in names],
         fabric=fabric_verdict.without(fleet.fabric, names) if fleet.fabric else None,
+        service={name: record for name, record in fleet.service.items() if name not in names},
     )
+
+
+def with_service(fleet: Fleet, records: dict[str, ServiceRecord]) -> Fleet:
+    """Return the fleet with these hosts' service records. An empty one deletes what was stored."""
+    return replace(fleet, service=service.without_empty(fleet.service | records))
 
 
 def with_changes(fleet: Fleet, report: Report) -> Fleet:

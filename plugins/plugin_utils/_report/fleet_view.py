@@ -33,6 +33,7 @@ def as_report(fleet: Fleet) -> Report:
         {name: _entry(node, fleet.time) for name, node in fleet.nodes.items()},
         ClusterEntry(overall(cluster) if cluster else SKIPPED, cluster),
         sorted(fleet.changes, key=lambda change: list(ChangeKind).index(change.kind)),
+        fleet.service,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._base.check import PASS, SKIPPED
+from .._claims.service_record import ServiceRecord
 from .fleet import Fleet, KnownNode
 
 HELP = {
@@ -14,6 +15,8 @@ HELP = {
     "node_check": "A check of the node, with its status.",
     "node_reboot_ready": "Whether the kernel that boots next has the driver.",
     "node_version_info": "The version of a component.",
+    "node_closed_timestamp_seconds": "When the node was quarantined or reserved.",
+    "case_opened_timestamp_seconds": "When repair found that the card must be replaced.",
     "chip_healthy": "Whether npu-smi calls the chip OK.",
     "chip_info": "The chip's health as npu-smi words it, and what identifies it.",
     "cluster_check": "A check of the cluster, with its status.",
@@ -43,10 +46,21 @@ def _of_node(node: KnownNode) -> Iterator[Sample]:
         yield "chip_info", labels | more, 1
 
 
+def _of_service(record: ServiceRecord) -> Iterator[Sample]:
+    if closed := record.closed:
+        yield "node_closed_timestamp_seconds", {"state": closed.state, "reason": closed.reason}, closed.since
+    for case in record.cases:
+        card: dict[str, object] = {"serial": case.serial, "physical_ids": ",".join(map(str, case.physical_ids))}
+        yield "case_opened_timestamp_seconds", card | {"reason": case.reason, "evidence": case.evidence}, case.since
+
+
 def _samples(fleet: Fleet) -> Iterator[Sample]:
     yield "audit_timestamp_seconds", {}, fleet.time
     for name, node in fleet.nodes.items():
         for metric, labels, value in _of_node(node):
+            yield metric, {"node": name, **labels}, value
+    for name, record in fleet.service.items():
+        for metric, labels, value in _of_service(record):
             yield metric, {"node": name, **labels}, value
     for check, status in fleet.cluster.items():
         yield "cluster_check", {"check": check, "status": status}, 1

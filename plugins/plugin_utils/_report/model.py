@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._base.check import SKIPPED, Check, Status
 from ...module_utils._base.str_enum import StrEnum
+from .._claims.service_record import ServiceRecord
 from .._data import Json
 
 # In check mode, these stand for the checks that must wait until the planned changes are made.
@@ -51,3 +52,5 @@ class Report:
     nodes: dict[str, NodeEntry]
     cluster: ClusterEntry
     changes: list[Change] = field(default_factory=list)
+    # By host, for those that are closed or have an open case.
+    service: dict[str, ServiceRecord] = field(default_factory=dict)

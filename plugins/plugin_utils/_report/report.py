@@ -21,7 +21,7 @@ from .._results.publishing import WITHOUT_CHECK, not_read, not_saved, stamp
 from .._roles.shared import duplicate_hosts
 from .._roles.shared.cluster_view import ClusterView
 from .._roles.shared.registry import every_role
-from . import report_files, summary
+from . import report_files, service, summary
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 from .plan_summary import PlanSummary
 
@@ -32,16 +32,22 @@ NODE_RESULT = Slot("node-result", NodeEntry)
 CLUSTER_RESULT = Slot("cluster-result", ClusterEntry)
 
 
-def _ask_cluster(host: Host, is_planned: bool) -> list[Check]:
-    """Return the cluster's checks, and add to each node those that need the API server."""
-    found = [entry for entry in outcome.batch(host).values() if not entry.is_standalone]
-    if not found:
-        return [NO_CLUSTER]
+def _list_nodes(host: Host) -> Nodes | None:
+    """Return the cluster's Nodes, or None if no host of the batch belongs to a cluster."""
+    if all(entry.is_standalone for entry in outcome.batch(host).values()):
+        return None
     cluster = connect(host)
     cluster.refuse_if_old()
-    nodes = Nodes(cluster)
+    return Nodes(cluster)
+
+
+def _ask_cluster(host: Host, nodes: Nodes | None, is_planned: bool) -> list[Check]:
+    """Return the cluster's checks, and add to each node those that need the API server."""
+    if nodes is None:
+        return [NO_CLUSTER]
     if is_planned:
         return [CLUSTER_PLANNED]
+    found, cluster = [entry for entry in outcome.batch(host).values() if not entry.is_standalone], nodes.cluster
     view = ClusterView(cluster, nodes, [entry.machine for entry in found if entry.machine])
     checks = [Check("cluster.api", PASS, f"{cluster.server} has {len(nodes.by_name)} Nodes.")]
     for role in every_role():
@@ -89,13 +95,13 @@ def _faults(checks: list[Check], excused: Sequence[str] = ()) -> list[Check]:
     return [check for check in checks if check.status == FAIL or (check.is_bad and check.id not in excused)]
 
 
-def _save(host: Host, report: Report) -> tuple[Report, list[str], Problem | None]:
+def _save(host: Host, report: Report, records: service.Records) -> tuple[Report, list[str], Problem | None]:
     """Return the report with what has changed, the summary's lines about its files, and any error.
 
     The error fails the run, since alerts and scripts would otherwise go on from older results.
     """
     target = ReportFolder.of(host)
-    report = report_files.save(host, target, report)
+    report = report_files.save(host, target, report, records)
     lines = not_read(target)
     if target.errors:
         error = target.errors[0]
@@ -113,8 +119,10 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
     for role in every_role():
         role.compare(host)
     setup, excused = outcome.take_cluster(host), []
+    members = None
     try:
-        checks = setup.errors + _ask_cluster(host, setup.is_planned and host.check_mode)
+        members = _list_nodes(host)
+        checks = setup.errors + _ask_cluster(host, members, setup.is_planned and host.check_mode)
     except AscendError as error:
         checks = [*setup.errors, Check("cluster.api", UNKNOWN, error.detail, error.fix)]
         _mark_cluster_checks_unknown(host)
@@ -126,12 +134,14 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
     plan = None if plan_entries is None else PlanSummary(plan_entries, outcomes, setup.errors)
     to_change = plan.changed_nodes if plan else set()
     nodes = {name: _node_entry(host, found, name in to_change) for name, found in outcomes.items()}
+    records = service.known(host, members)
     report = Report(
         **stamp(),
         nodes=nodes,
         cluster=ClusterEntry(SKIPPED if checks == [NO_CLUSTER] else overall(checks), _with_cli_options(host, checks)),
+        service=service.without_empty(records),
     )
-    report, where, unsaved = (report, [], None) if host.check_mode else _save(host, report)
+    report, where, unsaved = (report, [], None) if host.check_mode else _save(host, report, records)
     next_step = summary.next_step(report)
     if not next_step and plan and plan.has_changes:
         next_step = [WITHOUT_CHECK]

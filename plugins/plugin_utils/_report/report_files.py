@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...module_utils._base import commands, wire
 from ...module_utils._base.errors import AscendError, short_list
+from .._claims.service_record import ServiceRecord
 from .._core.host import Host
 from .._core.store import Slot
 from .._report_folder.file_access import Readers
@@ -60,13 +61,16 @@ def _covers_whole_fleet(host: Host, known: Fleet, names: Collection[str]) -> boo
     return {*host.group("ascend_nodes"), *stored} <= set(names)
 
 
-def _update_fleet(host: Host, folder: ReportFolder, report: Report) -> Report:
+def _update_fleet(host: Host, folder: ReportFolder, report: Report, records: dict[str, ServiceRecord]) -> Report:
     """Merge the report into the fleet's files. Return the report with its changes since the last run."""
     known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
     is_whole = _covers_whole_fleet(host, known, report.nodes)
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()), is_whole)
+    now = fleet.with_service(now, records)
     before = BEFORE.once(host.store, folder.path, lambda: known)
-    report = replace(report, changes=changes.between(before, now, list(report.nodes)))
+    # A host that was not reached keeps its stored service record.
+    service = {name: record for name, record in now.service.items() if name in report.nodes}
+    report = replace(report, changes=changes.between(before, now, list(report.nodes)), service=service)
     with folder.collecting_errors():
         _write_fleet(folder, fleet.with_changes(now, report))
     _warn_of_absent_nodes(host, now)
@@ -82,6 +86,29 @@ def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[Know
         kept = fabric_verdict.unsettled(earlier, run, is_whole=_covers_whole_fleet(host, known, run.pools))
         _write_fleet(folder, replace(known, fabric=fabric_verdict.updated(earlier, run, kept, int(time.time()))))
     return kept
+
+
+def record_service(host: Host, record: ServiceRecord) -> None:
+    """Put the host's service record in the fleet's files, so that they need not wait for the next `verify`."""
+    folder = ReportFolder.of(host)
+    if host.check_mode or not (record or folder.has(fleet.FILE)):
+        return
+    try:
+        with folder.locked():
+            known = fleet.read(folder)
+            if (now := fleet.with_service(known, {host.name: record})) != known:
+                _write_fleet(folder, now)
+    except AscendError as error:
+        host.warn(f"The report and the metrics do not show this until the next verify. {error.detail} {error.fix}")
+
+
+def stored_service(host: Host) -> dict[str, ServiceRecord]:
+    """Return the hosts' last known service records. Without them, a host that is down counts against the limit."""
+    try:
+        return fleet.read(ReportFolder.of(host)).service
+    except AscendError as error:
+        host.warn(f"It is not known whether a host that does not answer is quarantined. {error.detail} {error.fix}")
+        return {}
 
 
 def forget_removed(host: Host) -> None:
@@ -101,16 +128,16 @@ def forget_removed(host: Host) -> None:
         host.warn(f"{host.name} is removed, but {folder.path} may still list it. {error}")
 
 
-def save(host: Host, folder: ReportFolder, report: Report) -> Report:
+def save(host: Host, folder: ReportFolder, report: Report, records: dict[str, ServiceRecord] | None = None) -> Report:
     """Write report.json and the fleet's files. Return the report with its changes since the last run.
 
-    An error is left in the folder's `errors`.
+    `records` are the service records that the run has read, also the empty ones. An error is left in the folder's `errors`.
     """
     with folder.collecting_errors(), folder.locked():
         # A run whose inventory could not be read has audited nothing, so the audit's time stays.
         if host.group("all"):
             with folder.collecting_errors():
-                report = _update_fleet(host, folder, report)
+                report = _update_fleet(host, folder, report, records or {})
             with folder.collecting_errors():
                 address_book.forget(folder, set(host.settings.ascend_forget_nodes) - report.nodes.keys())
         publishing.save(host, folder, "report", wire.dump(report))

@@ -11,6 +11,7 @@ from .._results.outcome import CHANGE_FAILED, CLUSTER_FAILED, PLAN_REFUSED
 from .._text.grouping import Message, host_lines
 from .._text.ranges import as_ranges
 from .._text.screen import wrapped
+from . import service
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
 
 ORDER = (FAIL, UNKNOWN, WARN, SKIPPED)
@@ -103,7 +104,7 @@ def lines(report: Report) -> list[str]:
         # The plan, which follows these lines, tells what is to change.
         if not (status == SKIPPED and check in PLANS):
             result += [f"{status.upper()} {check}", *_cause_lines(check, variants)]
-    return result + _new_lines(report)
+    return result + service.lines(report.service) + _new_lines(report)
 
 
 def next_step(report: Report) -> list[str]:

@@ -9,11 +9,10 @@ from ...module_utils._base.errors import AscendError
 from ...module_utils._node import upgrade_record
 from .._chips.health import chip_faults
 from .._chips.health.plugin_view import PluginViews
-from .._claims import pending
+from .._claims import closing, pending, service_record
 from .._claims.claim import Claim
 from .._claims.claim_record import Purpose
 from .._core.host import Host
-from .._data import dig
 from .health_check import HealthResult, check_npus, expect_any_versions, failures_of_other_roles
 from .node_errors import NODE_ERRORS, describe
 from .progress import MaintainProgress
@@ -90,6 +89,8 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
             f"{stays}. The node may still have its own record: run this again when it answers."
         )
     then = f", and then run {uncordon}" if claim.cluster else "."
+    if service_record.is_quarantined(claim.store.read() or {}):
+        then = f", and then run {commands.open_node(host.name)}"
     if claim.record.purpose == Purpose.REPAIR and claim.cluster:
         # The node's checks pass a chip at Warning, whatever its code.
         claim.hand_over()
@@ -103,6 +104,5 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
         message = f"{found.versions} {found.failures}".strip()
         return NodeState.FAILED, f"The claim is given up. {message} {stays}: {_fix(host, found)}{then}"
     claim.release(None, "It was given up.")
-    is_cordoned = dig(claim.store.read(), "spec", "unschedulable")
-    service = f"Its cordon is yours to lift: {uncordon}" if is_cordoned else "It is in service."
+    service = closing.service_status(claim.store, host.name)
     return NodeState.ABANDONED, " ".join(filter(None, (found.versions, "It is verified.", found.remark, service)))

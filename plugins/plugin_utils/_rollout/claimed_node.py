@@ -13,7 +13,7 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from ...module_utils._node.verification import Expected
 from .._chips.usage import activity
 from .._chips.usage.questions import boot_id_of, question
-from .._claims import pending
+from .._claims import pending, service_record
 from .._claims.claim import Claim, ClaimLost
 from .._claims.claim_record import Phase, advice
 from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
@@ -46,6 +46,10 @@ class ClaimedNode:
         self.name = claim.name
         self.settings = host.settings
         self.drainer = drainer or Drainer(host, claim, drain_policy(host), lambda: stop_reason(host))
+
+    @property
+    def is_quarantined(self) -> bool:
+        return service_record.is_quarantined(self.claim.store.read() or {})
 
     def _announce(self, phase: Phase) -> Phase:
         """Show the phase, and return the one for the Node's label."""

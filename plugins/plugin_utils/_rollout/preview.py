@@ -11,7 +11,15 @@ from .._results import publishing
 from .rollout_state import Entry, NodeState, takes_busy_nodes
 from .rollout_summary import overview
 
-ORDER = (NodeState.RESUMED, NodeState.BLOCKED, NodeState.DEFERRED, NodeState.IDLE, NodeState.BUSY, NodeState.CURRENT)
+ORDER = (
+    NodeState.RESUMED,
+    NodeState.BLOCKED,
+    NodeState.DEFERRED,
+    NodeState.IDLE,
+    NodeState.BUSY,
+    NodeState.QUARANTINED,
+    NodeState.CURRENT,
+)
 NO_ROOM = "Next - nothing can start until more nodes are in service, or ascend_upgrade_max_unavailable is raised."
 
 
@@ -38,6 +46,8 @@ def plan_result(host: Host, found: dict[str, Entry], limits: dict[bool, Limit], 
     if NodeState.BUSY in states and not takes_busy_nodes(host):
         switches = "ascend_upgrade_wait or ascend_upgrade_evict" if has_cluster else "ascend_upgrade_wait"
         lines.append(f"Busy nodes are deferred, unless {switches} is set.")
+    if NodeState.QUARANTINED in states:
+        lines.append("Quarantined nodes are skipped, unless ascend_upgrade_quarantined is set.")
     if due := [entry for entry in due if entry.node]:
         lines += map(str, limits.values())
     if any(entry.has_npus for entry in due) and not host.settings.npu_verify_probe_image:

@@ -18,11 +18,12 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._chips.health.plugin_view import PluginView, PluginViews
 from .._chips.usage import activity
 from .._chips.usage.questions import usage_of
-from .._claims import claim_record, claim_store, daemon_pause, occupancy
+from .._claims import claim_record, claim_store, daemon_pause, occupancy, service_record
 from .._claims.claim_record import Phase, Purpose
 from .._claims.drain import DrainPolicy
 from .._claims.limit import Limit
 from .._claims.pause_dry_run import PauseDryRun
+from .._claims.service_record import Closed
 from .._core.host import Host
 from .._core.store import Slot
 from .._data import Json
@@ -31,6 +32,7 @@ from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, RUNTIME_CLASS, ApiError, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.objects import connect
+from .._report import report_files
 from .._roles.shared import duplicate_hosts
 from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
@@ -118,6 +120,13 @@ def refine_state(
     seen: NodeUsage,
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
+    closed = service_record.of(node or {}).closed
+    if closed and closed.state == Closed.QUARANTINED and not (entry.abandons or entry.takes_quarantined):
+        entry.state, entry.change, entry.detail = NodeState.QUARANTINED, "", str(closed)
+        return
+    if closed and closed.state == Closed.UNKNOWN and not entry.abandons:
+        entry.block(f"{service_record.UNREADABLE} {service_record.UNREADABLE_FIX}")
+        return
     if node and entry.is_standalone and kube_nodes.is_ready(node) and not claim_record.is_held(node):
         # What is left of a claim that needs no finishing must not look like a run to resume.
         node = claim_store.as_node(entry.node, HostState())
@@ -168,14 +177,14 @@ def _refine_cluster_nodes(host: Host, found: dict[str, Entry]) -> tuple[Limit, l
     cluster = connect(host)
     cluster.refuse_if_old()
     nodes = Nodes(cluster)
-    # A host that is in its reboot cannot say which Node it is.
-    rebooting = {
-        record.host: node
+    # A host that is in its reboot, or is switched off, cannot say which Node it is.
+    by_record = {
+        claim_record.recorded_host(node): node
         for node in nodes.by_name.values()
-        if kube_nodes.is_claimed(node) and (record := claim_record.record_of(node))
+        if kube_nodes.is_claimed(node) or service_record.of(node).closed
     }
     matched = {
-        name: nodes.find(entry.machine) if entry.machine else rebooting.get(name) for name, entry in found.items()
+        name: nodes.find(entry.machine) if entry.machine else by_record.get(name) for name, entry in found.items()
     }
     due = {kube_nodes.name_of(node) for name, node in matched.items() if node and found[name].state == NodeState.IDLE}
     others = [kube_nodes.name_of(node) for name, node in matched.items() if node and not found[name].needs_label]
@@ -200,7 +209,8 @@ def _refine_cluster_nodes(host: Host, found: dict[str, Entry]) -> tuple[Limit, l
 
 def _refine_standalone_hosts(host: Host, found: dict[str, Entry]) -> Limit:
     """Refine the entries of the hosts with no cluster. Return their limit."""
-    claim_store.begin_rollout(host, list(found))
+    has_silent_host = any(entry.machine is None for entry in found.values())
+    claim_store.begin_rollout(host, list(found), report_files.stored_service(host) if has_silent_host else {})
     hosts = claim_store.seen_hosts(host)
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
@@ -240,7 +250,9 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
     entry = Entry(purpose=purpose)
     try:
         entry.is_standalone = not host.settings.ascend_kubernetes
+        entry.takes_quarantined = host.settings.ascend_upgrade_quarantined
         if entry.is_standalone:
+            claim_store.remember(host, None)
             claim_store.HostClaimStore(host).read()
         examine(host, entry)
     except NODE_ERRORS as error:

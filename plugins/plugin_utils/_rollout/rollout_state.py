@@ -26,6 +26,7 @@ class NodeState(StrEnum):
     # In the plan and in the summary.
     CURRENT = "current"
     BLOCKED = "blocked"
+    QUARANTINED = "quarantined"
     # Between the tasks of a node's maintenance.
     UNDER_WAY = "under way"
     # In the summary.
@@ -56,6 +57,8 @@ class Entry:
     chips: int = 0
     # Whether the run is to give up the node's claim, by ascend_upgrade_abandon.
     abandons: bool = False
+    # Whether the run works on the node also if that is quarantined.
+    takes_quarantined: bool = False
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
     has_record_to_abandon: bool = False

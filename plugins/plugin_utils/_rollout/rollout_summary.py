@@ -56,7 +56,7 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
     for entry in found.values():
         if entry.state == NodeState.BUSY:
             entry.state, entry.detail = NodeState.DEFERRED, f"{entry.detail} {entry.busy_fix}".strip()
-    accepted = [NodeState.UPGRADED, NodeState.MAINTAINED, NodeState.CURRENT, NodeState.ABANDONED]
+    accepted = [NodeState.UPGRADED, NodeState.MAINTAINED, NodeState.CURRENT, NodeState.ABANDONED, NodeState.QUARANTINED]
     if host.settings.ascend_upgrade_allow_deferred:
         accepted.append(NodeState.DEFERRED)
     for name, entry in found.items():
@@ -72,6 +72,7 @@ def summary(host: Host, playbook: str = "upgrade") -> Json:
             NodeState.ABANDONED,
             NodeState.UPGRADED,
             NodeState.MAINTAINED,
+            NodeState.QUARANTINED,
             NodeState.CURRENT,
         ),
         f"See {playbook}.json.",

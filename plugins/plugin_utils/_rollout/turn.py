@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from ...module_utils._base.commands import RUN_SITE
-from .._claims import occupancy, pending
+from .._claims import occupancy, pending, service_record
 from .._claims.claim import Claim, NoRoom, Overtaken
 from .._claims.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of, shown_phase
 from .._claims.drain import Blocked, CannotProceed, Deferred
@@ -35,9 +35,15 @@ class NothingToAbandon(Exception):
     """Another run has finished the node since the plan was made. Claiming it now would pass the limit."""
 
 
+class Quarantined(Exception):
+    """The node has been quarantined since the plan was made."""
+
+
 def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
     """Raise if the node can no longer go, so that it is not cordoned in vain. The plan may be hours old by now."""
     node = claim.store.read()
+    if node and service_record.is_quarantined(node) and not entry.takes_quarantined:
+        raise Quarantined(service_record.of(node).closed)
     if node and entry.needs_label and not nodes.is_labelled(node):
         raise Blocked(f"Its Node has lost our label since the plan was made. {RUN_SITE}")
     if node is None or nodes.is_claimed(node) or owner_of(node) != entry.owner:
@@ -95,6 +101,8 @@ def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeSta
         entry.state, entry.detail = attempt()
     except NothingToAbandon:
         entry.state, entry.detail = NodeState.CURRENT, "It has nothing to give up: another run has finished it."
+    except Quarantined as closed:
+        entry.state, entry.change, entry.detail = NodeState.QUARANTINED, "", str(closed)
     except CannotProceed as stop:
         entry.state, entry.detail = state_after(stop), str(stop)
     except NoRoom as error:

@@ -16,7 +16,8 @@ COMMAND = re.compile(rf"`(?:{re.escape(PLAYBOOK)}(?P<name>\w+)|{KUBECTL}(?!--))(
 FOR_THE_SAME_HOSTS = ("site", "verify", "upgrade", "maintain")
 # An opt-in, or the node or Pod to work on, is for one run only, and a URL may hold a password.
 NOT_REPEATED = (
-    r"ascend_(allow_.*|evict|assume_idle|forget_nodes|(upgrade|maintain|repair|evidence|bundle)_.*|node|device|pod|namespace)"
+    r"ascend_(allow_.*|evict|assume_idle|forget_nodes|node|device|pod|namespace|reason)"
+    r"|ascend_(upgrade|maintain|repair|quarantine|evidence|bundle)_.*"
     r"|.*_(force|replace|prune)_.*|.*_(url|again)"
 )
 # A user and a password before a host, as in a URL; anything before the host of a URL; or the lines of a pasted file.

@@ -37,6 +37,8 @@ class Settings(Variables):
     ascend_own_variables: list[str]
     ascend_packages_dir: str
     ascend_pod: str
+    ascend_quarantine_open: bool
+    ascend_reason: str
     ascend_repair_insist: bool
     ascend_repair_memory_days: int
     ascend_report_dir: str
@@ -46,6 +48,7 @@ class Settings(Variables):
     ascend_upgrade_allow_deferred: bool
     ascend_upgrade_evict: bool
     ascend_upgrade_max_unavailable: str
+    ascend_upgrade_quarantined: bool
     ascend_upgrade_wait: int
     ascend_upgrade_without_rollback: bool
 

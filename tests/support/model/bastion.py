@@ -15,7 +15,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import repair, target_node
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import quarantine, repair, target_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import node_upgrade, upgrade_plan
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
@@ -115,8 +115,10 @@ class Run:
         self.warnings, self.errors = [], {}
         # Each host's state and what is said of it, as the playbook would print them.
         self.states, self.said = {}, {}
-        # The whole result of a repair.
-        self.result = None
+        # The whole result of a repair or a quarantine, and the plan of a rollout.
+        self.result = self.planned = None
+        # The hosts that a rollout fails at its end.
+        self.failed = []
         self.process = fleet.clock.spawn(getattr(self, command.playbook), bastion)
         self.process.run = self
 
@@ -154,7 +156,7 @@ class Run:
 
     def _roll(self, plan, prepare, put_in_order, take_turn, sum_up):
         self._task(self.hosts, plan.survey)
-        self._once(plan.plan)
+        self.planned = self._once(plan.plan)
         self._task(self.hosts, prepare)
         waves = self._once(put_in_order)
         waiting = [name for name in waves.get("hosts", []) if name != "!all"]
@@ -164,6 +166,7 @@ class Run:
         self.batch = self.hosts
         for name, entry in self._once(sum_up).get("nodes", {}).items():
             self.states[name], self.said[name] = entry["state"], entry["detail"]
+        self.failed = [name for name in self.states if outcome.of(ModelHost(self, name), name).failure]
 
     def upgrade(self):
         def take_turn(batch):
@@ -222,6 +225,11 @@ class Run:
         for name, result in self._task(self.hosts, repair.run).items():
             self.states[name], self.said[name] = result["state"], result["detail"]
             self.result = result
+
+    def quarantine(self):
+        self._once(lambda host: target_node.locate(host, "quarantine"))
+        for name, result in self._task(self.hosts, quarantine.run).items():
+            self.result, self.said[name] = result, " ".join(result["summary"])
 
     def driver_role(self):
         self._converge_nodes(["npu_driver"])

@@ -11,6 +11,7 @@ from .clock import Clock
 from .node import RESETTABLE, Job, Node
 
 PHASE, READY = "npuops.ascend/upgrade", "npuops.ascend/runtime"
+SERVICE = "npuops.ascend/service"
 LIMITED = ("upgrade", "maintain")
 ROUND_TRIP_SECONDS = 1
 PLUGIN_LABELS = {"name": "ascend-device-plugin"}
@@ -49,7 +50,7 @@ class Fleet:
         self.takers = {}
         self.nodes = {name: Node(name, self) for name in names}
         self.broken_rules = []
-        self.cordoned_by_hand = set()
+        self.cordoned_by_hand, self.opened_by_hand = set(), set()
         template = {"metadata": {"labels": PLUGIN_LABELS}, "spec": PLUGIN_SPEC}
         spec = {"selector": {"matchLabels": PLUGIN_LABELS}, "template": template}
         metadata = {"name": "ascend-device-plugin", "namespace": "kube-system", "uid": "plugin"}
@@ -70,6 +71,17 @@ class Fleet:
     def standing(self, name):
         found = self.member(name)
         return _claim_of(found), found["spec"].get("unschedulable", False)
+
+    def service(self, name):
+        """The node's service record, as JSON."""
+        if self.is_standalone:
+            stored = self.nodes[name].service
+            return _parsed(stored.record if stored else "{}")
+        return _parsed(self.member(name)["metadata"]["annotations"].get(SERVICE, "{}"))
+
+    def closed(self, name):
+        """Why the node is closed, or the empty string."""
+        return (self.service(name).get("closed") or {}).get("state", "")
 
     def pods_on(self, name):
         return [pod for pod in self.api.of("pods").values() if pod["spec"]["nodeName"] == name]
@@ -142,6 +154,7 @@ class Fleet:
             self.api.patch("nodes", name, {"spec": {"unschedulable": True}}, "kubectl")
 
     def uncordon(self, name):
+        self.opened_by_hand.add(name)
         self.cordoned_by_hand.discard(name)
         self.api.patch("nodes", name, {"spec": {"unschedulable": None}}, "kubectl")
 
@@ -158,6 +171,17 @@ class Fleet:
     def power_cut(self, name):
         self.end_job(name)
         self.nodes[name].reboot()
+
+    def switch_off(self, name):
+        self.end_job(name)
+        self.nodes[name].is_up = False
+        self.reconcile()
+
+    def switch_on(self, name):
+        self.nodes[name].is_up = True
+        self.nodes[name].reboot()
+        while not self.nodes[name].is_up:
+            self.clock.sleep(1)
 
     def chips_stick(self, name):
         self.nodes[name].cannot_reset_chips = True
@@ -220,7 +244,9 @@ class Fleet:
 
     def _unavailable(self):
         return {
-            name for name, found in self.api.of("nodes").items() if any(self.standing(name)) or not _is_ready(found)
+            name
+            for name, found in self.api.of("nodes").items()
+            if (any(self.standing(name)) or not _is_ready(found)) and self.closed(name) != "quarantined"
         }
 
     def answer(self, variables, method, url, body, content_type):
@@ -236,7 +262,7 @@ class Fleet:
                 process.saw_unavailable = self._unavailable()
             return self.api.answer(method, url, body, content_type)
         jobs = {name: self.jobs_on(name) for name in self.nodes}
-        unavailable = self._unavailable()
+        unavailable, was_closed = self._unavailable(), {name: self.closed(name) for name in self.nodes}
         # No run can know of a Node that fails, or is cordoned by hand, between its last look and its write.
         counted = {name for name in unavailable if name in process.saw_unavailable or self.standing(name)[0] in LIMITED}
         with self.watching():
@@ -246,7 +272,10 @@ class Fleet:
         )
         for name in self.nodes:
             purpose, is_cordoned = self.standing(name)
+            closed = self.closed(name)
             is_limited = purpose in LIMITED and not variables.get("ascend_upgrade_abandon")
+            is_limited = (is_limited or closed == "reserved") and "quarantined" not in (closed, was_closed[name])
+            may_open = variables.get("ascend_quarantine_open") or purpose in ("repair", "remove")
             most = int(variables.get("ascend_upgrade_max_unavailable", 1))
             stopped = [pod for pod in jobs[name] if pod not in self.jobs_on(name)]
             has_data = any(pod["spec"].get("volumes") for pod in stopped)
@@ -256,6 +285,8 @@ class Fleet:
                 "a job was stopped unasked": stopped and not may_evict,
                 "data was lost unasked": has_data and not variables.get("ascend_allow_data_loss"),
                 "the limit was passed": is_limited and name not in unavailable and len(counted) >= most,
+                "a closed node has no cordon": closed and not is_cordoned and name not in self.opened_by_hand,
+                "a quarantine was ended unasked": was_closed[name] == "quarantined" != closed and not may_open,
                 "a person's cordon was lifted": name in self.cordoned_by_hand and not is_cordoned,
             }
             self.broken_rules += [f"{self.clock.now:.2f}: {rule} on {name}" for rule, is_so in broken.items() if is_so]

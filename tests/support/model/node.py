@@ -65,7 +65,7 @@ class Node:
         # The process of the user's task, and the one that waits for the reboot which that has scheduled.
         self.task = self.scheduled_reboot = None
         # A host with no cluster keeps its claim itself.
-        self.claim, self.heartbeat = None, 0
+        self.claim, self.heartbeat, self.service = None, 0, None
         # By run, when it last read who uses the node. And what happens right after each coming look.
         self.last_looks, self.after_looks = {}, []
 
@@ -169,13 +169,19 @@ class Node:
         return "a reboot is scheduled" if self.scheduled_reboot and self.scheduled_reboot.is_alive else ""
 
     def host_state(self):
-        return HostState(self.claim, self.heartbeat)
+        return HostState(self.claim, self.heartbeat, service=self.service)
 
     def swap_claim(self, expected, new, forgets_probe):
         if self.claim != expected:
             return False
         with self.fleet.watching():
             self.claim, self.heartbeat = new, self.heartbeat + 1
+        return True
+
+    def swap_service(self, expected, new):
+        if self.service != expected:
+            return False
+        self.service = new
         return True
 
     def keep_probe(self, passed):

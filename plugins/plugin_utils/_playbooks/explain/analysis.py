@@ -14,7 +14,7 @@ from ..._chips.health.plugin_view import PluginView, PluginViews
 from ..._chips.lookup import node_query
 from ..._chips.lookup.node_query import NODE_REPLIES, NodeReply
 from ..._chips.usage import activity, holdings
-from ..._claims import claim_record
+from ..._claims import claim_record, service_record
 from ..._core.host import Host
 from ..._data import Json, dig
 from ..._kube import daemon_set, resources, volcano
@@ -24,6 +24,11 @@ from ..._kube.node_list import Nodes
 from . import gangs, placement, pod_failures, pod_status, queues, terminating
 from .finding import Finding, unknown
 from .placement import Fleet
+
+# The report lists all of them.
+MOST_CASES = 10
+# The causes that a card which waits to be replaced may explain.
+CARD_CAUSES = ("quarantined", "withheld", "cordon", "bad_chip")
 
 
 def claimed_host(host: Host, node: Json) -> str:
@@ -45,6 +50,11 @@ class LocatedPods:
 def _may_own(owner: str, name: str) -> bool:
     """Whether the name that the user gave, which may be empty, could mean this owner or one of its Pods."""
     return name.startswith(owner) or owner.startswith(name)
+
+
+def _open_cases(nodes: list[Json]) -> list[Finding]:
+    cases = [(kube_nodes.name_of(node), case) for node in nodes for case in service_record.of(node).cases]
+    return [Finding("open_case", f"{name} has an open case. {case}", "") for name, case in cases[:MOST_CASES]]
 
 
 class PodAnalysis:
@@ -173,6 +183,12 @@ class PodAnalysis:
         return [found] if found else []
 
     def of_pod(self, pod: Json) -> list[Finding]:
+        found, name = self._causes(pod), pod["spec"].get("nodeName")
+        if not any(finding.id in CARD_CAUSES for finding in found):
+            return found
+        return found + _open_cases([self.located.nodes[name]] if name else self.fleet.nodes)
+
+    def _causes(self, pod: Json) -> list[Finding]:
         node, events = pod["spec"].get("nodeName"), self.events.get(pod["metadata"]["uid"], [])
         if not node:
             return self._unscheduled(pod, events)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from ....module_utils._base import commands
 from ....module_utils._base.errors import short_list
-from ..._claims import claim_record
+from ..._claims import claim_record, service_record
+from ..._claims.service_record import Closed
 from ..._data import Json, dig
 from ..._kube import nodes as kube_nodes
 from ..._kube import taints as kube_taints
@@ -19,7 +20,7 @@ OPERATOR_LABELS = {
     "npu.openfuyao.com/reboot-required": ("", "false"),
 }
 # In the order in which they are reported.
-KINDS = ("upgrade", "not_ready", "plugin_down", "cordon", "taint", "handler", "selector")
+KINDS = ("quarantined", "reserved", "upgrade", "not_ready", "plugin_down", "cordon", "taint", "handler", "selector")
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,18 @@ def _mismatch(pod: Json, node: Json) -> str:
 
 
 def maintenance(node: Json, host_of: Callable[[Json], str]) -> Obstacle | None:
+    closed = service_record.of(node).closed
+    if closed and closed.state == Closed.QUARANTINED:
+        fix = f"When it is fixed, {commands.open_node(host_of(node))} verifies it and opens it."
+        return Obstacle("quarantined", "is closed", fix, str(closed))
     if kube_nodes.is_claimed(node):
         reason = claim_record.reason_of(node)
         fix = f"Let it finish. If it has stopped: {claim_record.refusal(node, host_of(node)).fix}"
         return Obstacle("upgrade", f"is {claim_record.describe_claim(node)}", fix, reason)
+    if closed and closed.state == Closed.RESERVED:
+        cancel = commands.on(host_of(node), closed.playbook, ascend_upgrade_abandon=True)
+        fix = f"The next {closed.playbook} that finds it idle opens it. {cancel} cancels the reservation."
+        return Obstacle("reserved", "is closed", fix, str(closed))
     labels = kube_nodes.labels(node)
     if marks := [f"{key}={labels[key]}" for key, idle in OPERATOR_LABELS.items() if labels.get(key, "") not in idle]:
         return Obstacle("upgrade", "is in the NPU Operator's upgrade or recovery", "Let it finish.", short_list(marks))

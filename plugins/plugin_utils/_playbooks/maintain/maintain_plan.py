@@ -30,6 +30,7 @@ from . import kernels
 from .job import read_job, warn_of_unset_variables
 
 NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
+NOT_DUE = (NodeState.CURRENT, NodeState.QUARANTINED)
 
 
 def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
@@ -164,7 +165,7 @@ def _refuse_missing_job(host: Host) -> None:
             _resume_advice(unfinished),
         )
     is_all_current = len(without_steps) == len(host.play_hosts()) and all(
-        entry.state == NodeState.CURRENT for entry in without_steps.values()
+        entry.state in NOT_DUE for entry in without_steps.values()
     )
     if is_all_current and not any(role.has_work_for_maintenance(host) for role in every_role()):
         raise AscendError("There is nothing to do.", NAME_A_JOB)
@@ -190,7 +191,7 @@ def plan(host: Host) -> Json:
 def record_and_order(host: Host) -> Json:
     """Record which hosts are due, and return the batches."""
     found = entries(host)
-    due = {name: job for name, job in jobs_of(found).items() if found[name].state != NodeState.CURRENT}
+    due = {name: job for name, job in jobs_of(found).items() if found[name].state not in NOT_DUE}
     afresh = host.settings.ascend_maintain_afresh
     for is_standalone, progress in progress_by_location(host, found.values()).items():
         own = {name: job for name, job in due.items() if found[name].is_standalone == is_standalone}

@@ -184,7 +184,8 @@ def summary(host: Host) -> Json:
     jobs, inventory = list(jobs_of(found).values()), set(host.group("all"))
     try:
         records = progress_by_location(host, found.values()).values()
-        if all(progress.is_finished(jobs, inventory) for progress in records):
+        awaited = inventory - {name for name, entry in found.items() if entry.state == NodeState.QUARANTINED}
+        if all(progress.is_finished(jobs, awaited) for progress in records):
             for progress in records:
                 progress.forget(jobs, inventory)
     except AscendError as error:

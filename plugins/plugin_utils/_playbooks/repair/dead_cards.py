@@ -10,15 +10,16 @@ from ....module_utils._chips.in_use import Use
 from ..._chips.health.chip_faults import ChipFault
 from ..._chips.health.fault_levels import Remedy
 from ..._chips.usage import holdings
+from ..._claims.claim_store import ClaimStore
 from ..._claims.occupancy import Occupancy
 from ..._core.host import Host
 from ..._data import Json
-from . import decision, opt_ins
+from . import cases, decision, opt_ins
 from .decision import Step
 from .diagnosis import Diagnosis
 
 
-def record(host: Host, diagnosis: Diagnosis) -> None:
+def record(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive: Json | None) -> None:
     """Record each card that must be replaced, since a reset or a reboot may erase its code without curing it."""
     new = [
         step.as_attempt()
@@ -30,6 +31,7 @@ def record(host: Host, diagnosis: Diagnosis) -> None:
     if new:
         host.run(repairs.record_attempts, new)
         host.changed = True
+    cases.open_new(host, store, diagnosis, (archive or {}).get("path") or "")
 
 
 def _chips_of(found: list[Step]) -> list[int]:

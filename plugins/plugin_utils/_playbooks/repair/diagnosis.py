@@ -21,10 +21,11 @@ from ..._chips.lookup.device_pods import ClusterFacts
 from ..._chips.usage import activity
 from ..._chips.usage.device_ids import GPU
 from ..._chips.usage.questions import question
-from ..._claims import claim_record, occupancy
+from ..._claims import claim_record, occupancy, service_record
 from ..._claims.claim_record import Purpose
 from ..._claims.claim_store import ClaimStore
 from ..._claims.occupancy import Occupancy
+from ..._claims.service_record import ServiceRecord
 from ..._core.calls import call
 from ..._core.host import Host
 from ..._data import Json
@@ -119,6 +120,16 @@ class Diagnosis:
         return any(step.remedy in NEEDS_VENDOR for step in self.still_schedulable)
 
     @property
+    def needs_quarantine(self) -> bool:
+        """Whether work could be given to a card that must be replaced."""
+        broken = [step.fault for step in self.all_steps if step.remedy == Remedy.REPLACE]
+        return any(self.is_standalone or not self.is_kept_from_pods(fault) for fault in broken)
+
+    @property
+    def service(self) -> ServiceRecord:
+        return service_record.of(self.node)
+
+    @property
     def needs_vendor(self) -> bool:
         """Whether this run works on a chip that repair cannot cure."""
         return any(step.remedy in NEEDS_VENDOR for step in self.steps)
@@ -180,6 +191,15 @@ def _require_readable_chips(host: Host, facts: DeviceFacts) -> None:
         )
 
 
+def _from_open_cases(node: Json) -> list[Attempt]:
+    """Return the open cases as attempts. A case stays open for longer than the node remembers its attempts."""
+    return [
+        Attempt(chip, case.serial, [], Remedy.REPLACE.value, case.since)
+        for case in service_record.of(node).cases
+        for chip in case.physical_ids
+    ]
+
+
 def _next_steps(
     faults: list[ChipFault], attempts: list[Attempt], facts: DeviceFacts, view: PluginView, node: Json, insists: bool
 ) -> list[Step]:
@@ -209,6 +229,7 @@ def diagnose(host: Host, store: ClaimStore) -> Diagnosis:
     if cluster and not node_query.is_from(facts, node):
         raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
     _require_readable_chips(host, facts)
+    attempts = [*attempts, *_from_open_cases(node)]
     view = PluginViews(cluster).of(node) if cluster else ClusterFacts.of_standalone(name).view
     faults = [chip_faults.of_stuck_smi(view.exists)] if facts.is_stuck else chip_faults.find(facts, view)
     all_steps = _next_steps(faults, attempts, facts, view, node, settings.ascend_repair_insist)

@@ -29,7 +29,7 @@ from ..._kube.client import Cluster
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from . import dead_cards, decision, evidence, opt_ins, step_plans, verify_after_repair
+from . import cases, dead_cards, decision, evidence, opt_ins, step_plans, verify_after_repair
 from .decision import Step
 from .diagnosis import Diagnosis, diagnose
 from .step_plans import StepPlan
@@ -59,6 +59,8 @@ class NodeRepair(ClaimedNode):
         self.done: list[str] = []
         # Why it stopped before a step, or before the node was verified. Empty if it did not.
         self.stop_reason = ""
+        # How a repaired node's versions differ from the inventory's, if that keeps it quarantined.
+        self.wrong_versions = ""
         self.is_claimed = True
         self.has_lost_claim = False
 
@@ -244,7 +246,7 @@ class NodeRepair(ClaimedNode):
         self.done.append(f"Lifted the device plugin's isolation of {step.fault.name}.")
 
     def _evict_from_dead_cards(self) -> None:
-        dead_cards.record(self.host, self.diagnosis)
+        dead_cards.record(self.host, self.claim.store, self.diagnosis, self.archive)
         found = dead_cards.workloads_to_evict(self.diagnosis)
         if dead_cards.can_evict(self.host, found):
             self.drainer.drain_chips(lambda: dead_cards.workloads_to_evict(self._diagnose_again()))
@@ -274,18 +276,30 @@ class NodeRepair(ClaimedNode):
         verified = "Verified the node, but for its bad chips." if bad else "Verified the node."
         self.done.append(f"{verified} {remark}".strip())
         self.host.run(repairs.record_cures, bad)
+        self._end_cases_and_quarantine()
         if not self.diagnosis.has_missing_chip:
             self.host.run(remember_chips)
 
+    def _end_cases_and_quarantine(self) -> None:
+        """End the cases of the replaced cards. The claim then has the cordon of a quarantine that ends with them."""
+        diagnosis = self.diagnosis
+        may_open = not diagnosis.still_schedulable and cases.may_end_quarantine(
+            diagnosis, bool(diagnosis.facts.new_cards)
+        )
+        self.wrong_versions = verify_after_repair.wrong_versions(self.host) if may_open else ""
+        self.claim.confirm()
+        cases.end_after_repair(self.claim.store, diagnosis, may_open, self.wrong_versions)
+
     def _finish(self, is_fit: bool) -> None:
-        """Put a fit node back in service. Leave any other cordoned and claimed."""
+        """Release a fit node, and one whose quarantine keeps work off it. Leave any other cordoned and claimed."""
         if is_fit and self.claim.record.touched:
             pending.require_none(self.host, self.claim)
         self.orchestrator.resume_daemons()
         self.host.changed = True
-        if is_fit:
-            self.claim.release(None, self.stop_reason)
+        unfit = [] if is_fit else [step.fault.symptoms for step in self.diagnosis.still_schedulable]
+        reason = " ".join([*unfit, self.stop_reason]).strip()
+        if is_fit or (not self.stop_reason and self.is_quarantined):
+            self.claim.release(None, reason)
             self.is_claimed = False
         else:
-            symptoms = " ".join(step.fault.symptoms for step in self.diagnosis.still_schedulable)
-            self.claim.leave_cordoned(Phase.FAILED, f"{symptoms} {self.stop_reason}".strip())
+            self.claim.leave_cordoned(Phase.FAILED, reason)

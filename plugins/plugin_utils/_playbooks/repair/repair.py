@@ -6,6 +6,7 @@
 4. step_plans.py           finds the workloads that the step would stop, and the opt-ins that it lacks.
 5. execution.py            runs the steps inside the node's claim, and diagnoses again after each.
 6. verify_after_repair.py  verifies the node before it goes back into service.
+7. cases.py                keeps a case for each card that must be replaced, and quarantines or opens the node.
 
 On the node, module_utils/_chips/repairs.py records the attempt. reset.py, beside it, checks once more that the chips
 are idle, and then resets them.
@@ -16,6 +17,7 @@ go down with it are idle or may be drained. Otherwise the run only prints the pl
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 
 from ....module_utils._base import commands, wire
@@ -24,7 +26,7 @@ from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.driver_install import await_chips
 from ..._chips.lookup import node_query
 from ..._chips.lookup.node_query import NodeReply
-from ..._claims import claim_record, claim_store
+from ..._claims import claim_record, claim_store, service_record
 from ..._claims.claim_record import Phase, Purpose
 from ..._claims.claim_store import ClaimStore
 from ..._claims.orchestrator import READY_SECONDS
@@ -32,9 +34,11 @@ from ..._claims.ownership import claimed, without_limit
 from ..._core.host import Host
 from ..._core.waiting import wait_with_progress
 from ..._data import Json
+from ..._report import report_files
 from ..._results import outcome, publishing
 from ..._roles.shared import npu_inspection
-from . import dead_cards, decision, evidence, new_cards, opt_ins, repair_summary, step_plans
+from ..._rollout.node_errors import NODE_ERRORS
+from . import cases, dead_cards, decision, evidence, new_cards, opt_ins, repair_summary, step_plans
 from .diagnosis import Diagnosis, diagnose, does_plugin_reset
 from .execution import NodeRepair
 from .step_plans import StepPlan
@@ -87,6 +91,9 @@ def run(host: Host) -> Json:
     reason = outcome.failure(code, f"{name} - {state}. {data['detail']}".strip())
     outcome.set_verdict(host, host.name, reason if data["is_failure"] else None)
     lines += result.lines
+    if host.changed and not host.check_mode:
+        with contextlib.suppress(*NODE_ERRORS):
+            report_files.record_service(host, service_record.of(store.read() or {}))
     if state == RepairState.MENDED:
         lines.append(f"Next - {commands.on(host.name, 'verify')} updates the report, chips.csv and the alerts.")
     return publishing.publish(host, "repair", data, [*lines, f"{name} - {state}"])
@@ -106,7 +113,7 @@ def _repair_or_plan(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive
     result = _only_plan(host, diagnosis, plans)
     host.changed = is_due
     if not host.check_mode:
-        dead_cards.record(host, diagnosis)
+        dead_cards.record(host, store, diagnosis, archive)
     return result
 
 
@@ -114,19 +121,21 @@ def _has_something_to_do(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]
     """Tell whether claiming the node would achieve anything."""
     if plans and plans[0].can_run:
         return True
-    if not plans and diagnosis.facts.new_cards:
+    if not plans and (diagnosis.facts.new_cards or cases.is_anything_to_end(diagnosis)):
         return True
     if dead_cards.can_evict(host, dead_cards.workloads_to_evict(diagnosis)):
         return True
-    return diagnosis.is_repair_unfinished or diagnosis.needs_cordon
+    if service_record.is_quarantined(diagnosis.node):
+        return diagnosis.is_repair_unfinished
+    return diagnosis.is_repair_unfinished or diagnosis.needs_cordon or diagnosis.needs_quarantine
 
 
 def _only_plan(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]) -> RepairResult:
-    if diagnosis.needs_vendor:
+    if diagnosis.needs_vendor or (diagnosis.needs_quarantine and not plans):
         state = RepairState.NOT_MENDED
     elif plans and opt_ins.given(host) and not plans[0].can_run:
         state = RepairState.DEFERRED
-    elif plans or diagnosis.awaits_final_check:
+    elif plans or diagnosis.awaits_final_check or cases.is_anything_to_end(diagnosis):
         state = RepairState.PLANNED
     else:
         state = RepairState.NOTHING_TO_DO
@@ -142,6 +151,8 @@ def _repair(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive: Json |
     after = repair.diagnosis
     if after.needs_vendor:
         state = RepairState.NOT_MENDED
+    elif repair.wrong_versions:
+        state = RepairState.DEFERRED
     elif not (repair.stop_reason or repair.is_claimed):
         state = RepairState.MENDED
     elif decision.most_drastic(after.steps):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from ....module_utils._base import chip_names, commands
 from ..._chips.lookup import answer_lines, device_pods
 from ..._chips.lookup.node_query import NodeReply
+from ..._claims import closing
 from ..._core.host import Host
 from ..._data import dig
-from . import dead_cards, new_cards, opt_ins
+from . import cases, dead_cards, new_cards, opt_ins, verify_after_repair
 from .decision import ACTIONS, NEEDS_VENDOR
 from .diagnosis import Diagnosis
 from .execution import NodeRepair
@@ -55,7 +56,10 @@ def plan_lines(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]) -> list[
         lines.append(f"{lead}: {opt_ins.command(host, name, *missing)}")
     if diagnosis.needs_cordon and not dig(diagnosis.node, "spec", "unschedulable"):
         lines.append(f"The node is not cordoned. {opt_ins.command(host, name, opt_ins.RESET)} cordons it.")
-    if not plans and diagnosis.awaits_final_check and not diagnosis.needs_cordon:
+    if closed := diagnosis.service.closed:
+        lines.append(str(closed))
+    is_to_verify = diagnosis.awaits_final_check or cases.is_anything_to_end(diagnosis)
+    if not plans and is_to_verify and not diagnosis.needs_cordon:
         lines.append(f"Next - verify the node and put it in service: {opt_ins.after_swap(name)}")
     return lines
 
@@ -76,6 +80,9 @@ def _service_status(repair: NodeRepair) -> str:
         abandon = commands.on(repair.host.name, "upgrade", ascend_upgrade_abandon=True)
         status = "cordoned, and claimed" if repair.cluster else "claimed"
         return f"The node stays {status} by repair. {abandon} gives the claim up."
-    if dig(repair.claim.store.read(), "spec", "unschedulable"):
-        return f"The node's cordon is not ours, and is yours to lift: {commands.kubectl('uncordon', repair.name)}"
-    return "The node is in service."
+    if repair.wrong_versions:
+        upgrade, open_it = verify_after_repair.catch_up(repair.host), commands.open_node(repair.host.name)
+        return f"The node stays quarantined. {repair.wrong_versions} Run {upgrade}, and then {open_it}"
+    if repair.diagnosis.needs_quarantine and repair.is_quarantined:
+        return "The node is quarantined until then, and rollouts skip it."
+    return closing.service_status(repair.claim.store, repair.host.name)

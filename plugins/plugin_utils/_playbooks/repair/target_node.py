@@ -1,4 +1,4 @@
-"""Find the one node that `evidence` or `repair` works on."""
+"""Find the one node that `evidence`, `quarantine` or `repair` works on."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from ..._core.host import Host
 from ..._core.store import Slot
 from ..._data import Json
 
-# Lasts until either playbook runs again.
+# Lasts until one of these playbooks runs again.
 TARGET_NODE = Slot("repair-target", LocatedNode)
 
 
 def locate(host: Host, playbook: str) -> Json:
     """Name the host for the next play: the node's own, or any other if the inventory does not have it."""
-    if playbook == "repair":
+    changes_node = playbook != "evidence"
+    if changes_node:
         host.refuse_misspellings()
     else:
         host.warn_of_misspellings()
@@ -35,7 +36,7 @@ def locate(host: Host, playbook: str) -> Json:
         raise AscendError(
             f"{located.host} is not among this run's hosts.", "Put it in ascend_nodes, and let --limit include it."
         )
-    if not located.host and (playbook == "repair" or located.cluster_facts.node is None):
+    if not located.host and (changes_node or located.cluster_facts.node is None):
         raise AscendError(
             f"No host of the inventory is {name}.", f"Add it to ascend_nodes. {located.cluster_facts.api_error}".strip()
         )

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ....module_utils._base import commands
 from ....module_utils._base.check import FAIL
 from ....module_utils._base.errors import AscendError, Impact
+from ....module_utils._node import verification
 from ....module_utils._node.verification import Verification
 from ..._chips.usage import activity
 from ..._core.host import Host
 from ..._kube import resources
 from ..._kube.client import NODE, Cluster
 from ..._kube.nodes import is_labelled, takes_class
+from ..._roles.shared import npu_verification
 from ..._roles.verify import container_probe
 from ..._roles.verify.probe import Probes, ProbeTarget
 from ..._rollout.health_check import check_npus, expect_any_versions, failures_of_other_roles
 from .diagnosis import Diagnosis
+
+VERSION_CHECKS = ("driver.version", "firmware.version", "firmware.compatibility", "runtime.files")
 
 
 def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:
@@ -67,3 +72,14 @@ def verify(host: Host, cluster: Cluster | None, diagnosis: Diagnosis, repaired: 
     if cluster:
         return _with_pod(host, cluster, diagnosis, repaired, tuple(health.verified.node.device_owner))
     return _with_container(host, health.verified, repaired)
+
+
+def wrong_versions(host: Host) -> str:
+    """Say how the node's versions differ from the inventory's. Return the empty string if they do not."""
+    checks = host.run(verification.verify, npu_verification.expected(host)).checks
+    return " ".join(check.detail for check in checks if check.id in VERSION_CHECKS and check.is_bad)
+
+
+def catch_up(host: Host) -> str:
+    """Return the command that gives a quarantined node the inventory's versions."""
+    return commands.on(host.name, "upgrade", ascend_upgrade_quarantined=True)

@@ -12,7 +12,8 @@ from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.verification import Verification
 from ..._chips.health.plugin_view import PluginViews
 from ..._chips.usage import activity
-from ..._claims import claim_record
+from ..._claims import claim_record, closing, service_record
+from ..._claims.service_record import Closed
 from ..._core.host import Host
 from ..._data import Json, dig
 from ..._kube import daemon_set, resources
@@ -61,6 +62,18 @@ def claim_check(node: Json, host: str) -> Check:
     """Return the check for a node that another run has claimed, which is not probed."""
     refusal, reason = claim_record.refusal(node, host), claim_record.reason_of(node)
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
+
+
+def closure_checks(node: Json, host: str) -> list[Check]:
+    """Return a check if the node's service record cannot be read, or if its quarantine no longer keeps Pods away."""
+    record = service_record.of(node)
+    if record.state == Closed.UNKNOWN:
+        return [Check("node.closed", UNKNOWN, service_record.UNREADABLE, service_record.UNREADABLE_FIX)]
+    if record.state == Closed.QUARANTINED and closing.lacks_cordon(node):
+        close_again = commands.playbook("quarantine", ascend_node=host)
+        fix = f"{close_again} cordons it again, and {commands.open_node(host)} ends the quarantine."
+        return [Check("node.closed", FAIL, f"{record.closed} Someone has lifted its cordon, so it takes work.", fix)]
+    return []
 
 
 def _fingerprint(verified: Verification, pods: list[Json]) -> Json:
@@ -165,6 +178,8 @@ class NodeChecks:
         for member in self.members:
             checks, node = self.checks[member.machine.host], member.node
             checks.append(_readiness_check(member, self.view.nodes))
+            if node and not self.is_claim_holder:
+                checks += closure_checks(node, member.machine.host)
             if node and self._is_claimed_by_another_run(node):
                 checks.append(claim_check(node, member.machine.host))
             elif node and not member.has_runtime:

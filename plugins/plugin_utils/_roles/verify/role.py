@@ -78,7 +78,10 @@ class VerifyRole(Role):
                 versions=_versions(result),
             )
             if not host.settings.ascend_kubernetes:
-                part.checks += _standalone_checks(host, result, answers.of(host_state))
+                state = answers.of(host_state)
+                claim_store.remember(host, state)
+                part.checks += cluster_checks.closure_checks(claim_store.as_node(host.name, state), host.name)
+                part.checks += _standalone_checks(host, result, state)
         outcome.record(host, self.name, verified.machine, part)
 
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:

@@ -34,6 +34,7 @@ def known(folder):
 @pytest.fixture
 def audit_in_cluster(tmp_path, folder, monkeypatch):
     def run(name, *checks, **variables):
+        monkeypatch.setattr(report, "_list_nodes", lambda _host: None)
         monkeypatch.setattr(report, "_ask_cluster", lambda *_given: list(checks))
         audit(tmp_path, folder, name, **variables)
         return known(folder).cluster
@@ -136,6 +137,7 @@ def test_only_a_run_on_all_nodes_clears_what_comparing_them_has_found(tmp_path, 
 
 def test_a_run_on_one_node_does_not_clear_another_nodes_exporter(tmp_path, folder, monkeypatch):
     def exporter_after(names, status):
+        monkeypatch.setattr(report, "_list_nodes", lambda _host: None)
         monkeypatch.setattr(report, "_ask_cluster", lambda *_given: [API, Check("cluster.exporter", status, "")])
         return audit_of_two(tmp_path, folder, names).cluster["cluster.exporter"]
 

@@ -8,7 +8,7 @@ def tell(monkeypatch, tmp_path):
     """Runs a story, which is a function of the fleet and its operator."""
     inventory = inventory_in(tmp_path)
 
-    def run(story, names=("a",)):
-        return on_model(names, monkeypatch, lambda fleet: story(fleet, Operator(fleet, inventory)))
+    def run(story, names=("a",), is_standalone=False):
+        return on_model(names, monkeypatch, lambda fleet: story(fleet, Operator(fleet, inventory)), is_standalone)
 
     return run

@@ -43,7 +43,17 @@ def test_a_name_within_two_edits_of_ours_is_taken_for_it(name, meant):
 
 
 @pytest.mark.parametrize(
-    "name", ["ascend_rack", "ascend_dvc", "ascend_device", "npu_rack", "ASCEND_HOME", "ansible_host", "__ascend_node"]
+    "name",
+    [
+        "ascend_rack",
+        "ascend_region",
+        "ascend_dvc",
+        "ascend_device",
+        "npu_rack",
+        "ASCEND_HOME",
+        "ansible_host",
+        "__ascend_node",
+    ],
 )
 def test_another_name_is_not(name):
     assert spelling.near_misses([name]) == {}

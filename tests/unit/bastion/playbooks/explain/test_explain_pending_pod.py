@@ -1,5 +1,6 @@
 """What explain says of a Pod that has no node."""
 
+import json
 import time
 
 import pytest
@@ -22,6 +23,20 @@ def test_a_node_that_was_drained_for_a_failed_card_is_named_with_its_chip(api, e
     assert list(found) == ["withheld", "cordon", "no_free_chips"]
     assert "chip 5" in found["withheld"]["cause"]
     assert found["cordon"]["cause"].startswith("npu-2 ")
+
+
+@pytest.mark.parametrize(
+    ("state", "causes"), [("quarantined", ["quarantined", "open_case"]), ("reserved", ["reserved"])]
+)
+def test_a_closed_node_is_named_with_its_reason(api, explain, state, causes):
+    closed = {"state": state, "reason": "a fan", "since": int(time.time()) - 3 * 86400, "playbook": "upgrade"}
+    case = {"reason": "It is at Critical.", "since": 0, "serial": "SN3", "physical_ids": [3], "evidence": "/e.tar.gz"}
+    record = json.dumps({"format": 1, "host": "npu-1", "closed": closed, "cases": [case]})
+    api.put("nodes", node(offers={NPU: 8}, taints=[CORDON], annotations={"npuops.ascend/service": record}))
+    api.put("pods", pending())
+    found = explain("train")
+    assert list(found) == causes
+    assert ("3 days ago: a fan" in found[state]["cause"], "npu-1" in found[state]["fix"]) == (True, True)
 
 
 def deleted(name, chips, overdue_seconds, finalizers=()):

@@ -17,7 +17,7 @@ from support.schedules import RESET, Command
 BROKEN = "Critical 80E18402"
 REBOOT = RESET | {"ascend_allow_reboot": True}
 PROBED = RESET | {"npu_verify_probe_image": "busybox"}
-IN_SERVICE, HELD = ("", False), ("repair", True)
+IN_SERVICE, HELD, CLOSED = ("", False), ("repair", True), ("", True)
 PASSED, FAILED = (Check("probe.pod", status, "It ran.") for status in (PASS, FAIL))
 
 
@@ -100,12 +100,12 @@ def test_a_broken_card_that_nothing_withholds_keeps_the_node_cordoned_until_it_i
         node, facts = fleet.nodes["a"], fleet.nodes["a"].device_facts
         node.sick = {1: BROKEN}
         assert (run(fleet, "repair").states, fleet.standing("a")) == ({"a": "not mended"}, IN_SERVICE)
-        assert (run(fleet, "repair", **REBOOT).states, fleet.standing("a")) == ({"a": "not mended"}, HELD)
-        assert (node.resets, node.boots) == (0, 1)
+        assert (run(fleet, "repair", **REBOOT).states, fleet.standing("a")) == ({"a": "not mended"}, CLOSED)
+        assert (node.resets, node.boots, fleet.closed("a")) == (0, 1, "quarantined")
         # Neither the passing of its code nor another chip's repair gives it back.
         node.sick = {}
         assert run(fleet, "repair", **RESET, ascend_device="0").states == {"a": "not mended"}
-        assert fleet.standing("a") == HELD
+        assert fleet.standing("a") == CLOSED
         swap = {"serials": {"0": "SN0", "1": "new"}, "new_cards": [1], "recorded_serials": {"1": "SN1"}}
         node.device_facts = lambda **asked: but(facts(**asked), **swap)
         assert (run(fleet, "repair", **RESET).states, fleet.standing("a")) == ({"a": "mended"}, IN_SERVICE)

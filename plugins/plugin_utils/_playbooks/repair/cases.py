@@ -1,0 +1,88 @@
+"""Keep an open case for each card that must be replaced, and quarantine a node that would give such a card work."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from ..._chips.health.chip_faults import ChipFault
+from ..._chips.health.fault_levels import Remedy
+from ..._claims import closing
+from ..._claims.claim_store import ClaimStore
+from ..._claims.service_record import Case, Closed, Closure, ServiceRecord
+from ..._core.host import Host
+from .diagnosis import Diagnosis
+
+# The playbook's name in a closure.
+REPAIR = "repair"
+MAX_REASON = 500
+
+
+def _is_about(case: Case, fault: ChipFault) -> bool:
+    """Tell whether the chip is on the case's card. A chip that does not answer may have no serial number."""
+    if case.serial and fault.serial:
+        return case.serial == fault.serial
+    return fault.number in case.physical_ids or (fault.number is None and not case.physical_ids)
+
+
+def _with_card(cases: list[Case], fault: ChipFault, reason: str, evidence: str) -> list[Case]:
+    """Return the cases with this chip: in its card's case, or in a new one."""
+    chips = [] if fault.number is None else [fault.number]
+    known = next((case for case in cases if _is_about(case, fault)), None)
+    if known is None:
+        return [*cases, Case(reason[:MAX_REASON], int(time.time()), fault.serial, chips, evidence)]
+    updated = replace(known, physical_ids=sorted({*known.physical_ids, *chips}), evidence=known.evidence or evidence)
+    return [updated if case is known else case for case in cases]
+
+
+def open_new(host: Host, store: ClaimStore, diagnosis: Diagnosis, evidence: str) -> None:
+    """Open a case for each card that must be replaced, and quarantine the node if nothing else keeps work off one."""
+    broken = [step for step in diagnosis.all_steps if step.remedy == Remedy.REPLACE]
+
+    def change(record: ServiceRecord) -> ServiceRecord:
+        cases, closed = record.cases, record.closed
+        for step in broken:
+            cases = _with_card(cases, step.fault, f"{step.fault.symptoms} {step.why}".strip(), evidence)
+        if diagnosis.needs_quarantine and record.state != Closed.QUARANTINED:
+            closed = Closure(Closed.QUARANTINED, "A card must be replaced", int(time.time()), REPAIR)
+        return ServiceRecord(host.name, closed, cases)
+
+    if broken and closing.update(store, change):
+        host.changed = True
+
+
+def still_open(cases: list[Case], diagnosis: Diagnosis) -> list[Case]:
+    """Return the cases whose cards are still in the node, and still bad."""
+    faults = [step.fault for step in diagnosis.all_steps if step.remedy != Remedy.NOTHING]
+    return [case for case in cases if any(_is_about(case, fault) for fault in faults)]
+
+
+def may_end_quarantine(diagnosis: Diagnosis, has_new_card: bool) -> bool:
+    """Tell whether repair may open the node. A quarantine that a person has set ends only with the swap of a card."""
+    record = diagnosis.service
+    if not record.closed or record.state != Closed.QUARANTINED or diagnosis.needs_quarantine:
+        return False
+    if record.closed.playbook == REPAIR:
+        return True
+    return (has_new_card or bool(record.cases)) and not still_open(record.cases, diagnosis)
+
+
+def is_anything_to_end(diagnosis: Diagnosis) -> bool:
+    """Tell whether verifying the node would end a case or its quarantine."""
+    cases = diagnosis.service.cases
+    return still_open(cases, diagnosis) != cases or may_end_quarantine(diagnosis, has_new_card=False)
+
+
+def end_after_repair(store: ClaimStore, diagnosis: Diagnosis, ends_quarantine: bool, wrong_versions: str) -> None:
+    """End the cases of a verified node whose cards are replaced. End its quarantine too, unless it has wrong versions."""
+
+    def change(record: ServiceRecord) -> ServiceRecord:
+        closed = record.closed
+        # Someone may have given another reason meanwhile.
+        if ends_quarantine and closed and closed == diagnosis.service.closed:
+            waits = "It is repaired, and waits for the inventory's versions"
+            closed = replace(closed, reason=waits, playbook=REPAIR) if wrong_versions else None
+        return replace(record, closed=closed, cases=still_open(record.cases, diagnosis))
+
+    if diagnosis.service:
+        closing.update(store, change)

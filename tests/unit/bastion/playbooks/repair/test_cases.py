@@ -1,0 +1,132 @@
+"""Each card that must be replaced is an open case, and a node that would give it work is quarantined."""
+
+import pytest
+from support.inspections import but
+from support.model.bastion import Run
+from support.model.play import inventory_in
+from support.model.plugin import VERSIONS, Plugin
+from support.schedules import NEW, RESET, Command
+
+BROKEN = "Critical 80E18402"
+IN_SERVICE, CLOSED = ("", False), ("", True)
+OPEN = {"ascend_quarantine_open": True}
+
+
+def cards(fleet):
+    return [(case["serial"], case["physical_ids"]) for case in fleet.service("a").get("cases", [])]
+
+
+def swap(node):
+    """The node reports a new card until it has recorded that."""
+    facts, new_cards = node.device_facts, [1]
+    serials = {"serials": {"0": "SN0", "1": "new"}, "recorded_serials": {"1": "SN1"}}
+    node.sick, node.remember_chips = {}, new_cards.clear
+    node.device_facts = lambda **asked: but(facts(**asked), **serials, new_cards=list(new_cards))
+
+
+def test_a_card_that_the_plugin_withholds_is_a_case_on_a_node_that_stays_in_service(play, run):
+    def story(fleet):
+        plugin = Plugin(fleet, "a", VERSIONS[0])
+        plugin.see({1: BROKEN})
+        run(fleet, "repair")
+        assert fleet.service("a") == {}
+        run(fleet, "repair", **RESET)
+        (case,) = fleet.service("a")["cases"]
+        assert (cards(fleet), "80E18402" in case["reason"], fleet.standing("a")) == ([("SN1", [1])], True, IN_SERVICE)
+        fleet.clock.sleep(100)
+        run(fleet, "repair", **RESET)
+        assert fleet.service("a")["cases"] == [case]
+        swap(fleet.nodes["a"])
+        plugin.see({})
+        assert (run(fleet, "repair", **RESET).states, fleet.service("a")) == ({"a": "mended"}, {})
+
+    play(story)
+
+
+@pytest.mark.parametrize("is_standalone", [False, True])
+def test_a_card_that_nothing_withholds_quarantines_the_node_until_the_swap(play, run, is_standalone):
+    def story(fleet):
+        fleet.nodes["a"].sick = {1: BROKEN}
+        assert run(fleet, "repair", **RESET).states == {"a": "not mended"}
+        assert (fleet.closed("a"), cards(fleet), fleet.standing("a")[0]) == ("quarantined", [("SN1", [1])], "")
+        assert run(fleet, "quarantine", **OPEN).errors
+        swap(fleet.nodes["a"])
+        assert "ascend_allow_reset=true" in run(fleet, "quarantine", **OPEN).errors["a"]
+        assert (run(fleet, "repair").states, fleet.closed("a")) == ({"a": "planned"}, "quarantined")
+        assert run(fleet, "repair", **RESET).states == {"a": "mended"}
+        assert (fleet.service("a"), fleet.standing("a")) == ({}, IN_SERVICE)
+
+    play(story, is_standalone=is_standalone)
+
+
+def test_a_case_outlasts_the_code_and_the_nodes_memory(play, run):
+    def story(fleet):
+        node = fleet.nodes["a"]
+        node.sick = {1: BROKEN}
+        run(fleet, "repair", **RESET)
+        node.sick, node.attempts = {}, []
+        assert run(fleet, "repair", **RESET).states == {"a": "not mended"}
+        assert run(fleet, "quarantine", **OPEN).errors
+        assert (fleet.closed("a"), cards(fleet)) == ("quarantined", [("SN1", [1])])
+        assert run(fleet, "repair", **RESET, ascend_repair_insist=True).states == {"a": "mended"}
+        assert (fleet.service("a"), fleet.standing("a")) == ({}, IN_SERVICE)
+
+    play(story)
+
+
+@pytest.mark.parametrize("last", [("repair", RESET), ("quarantine", OPEN)], ids=["repair", "quarantine"])
+def test_a_swapped_node_that_has_missed_an_upgrade_stays_closed_until_it_has_had_it(play, run, last):
+    wanted = {"npu_driver_version": NEW}
+
+    def story(fleet):
+        fleet.nodes["a"].sick = {1: BROKEN}
+        run(fleet, "repair", **RESET)
+        swap(fleet.nodes["a"])
+        swapped = run(fleet, "repair", **RESET, **wanted)
+        assert (swapped.states, fleet.standing("a"), cards(fleet)) == ({"a": "deferred"}, CLOSED, [])
+        assert "ascend_upgrade_quarantined=true" in swapped.said["a"]
+        run(fleet, "upgrade", **wanted, ascend_upgrade_quarantined=True)
+        run(fleet, last[0], **last[1], **wanted)
+        assert (fleet.service("a"), fleet.standing("a")) == ({}, IN_SERVICE)
+
+    play(story)
+
+
+def test_a_persons_quarantine_outlasts_a_reset_and_ends_with_a_swap(play, run):
+    def story(fleet):
+        run(fleet, "quarantine", ascend_reason="a fan")
+        fleet.chip_fails("a")
+        assert (run(fleet, "repair", **RESET).states, fleet.standing("a")) == ({"a": "mended"}, CLOSED)
+        swap(fleet.nodes["a"])
+        assert (run(fleet, "repair", **RESET).states, fleet.standing("a")) == ({"a": "mended"}, IN_SERVICE)
+
+    play(story)
+
+
+def test_a_node_may_be_opened_beside_a_card_that_the_plugin_withholds(play, run):
+    def story(fleet):
+        Plugin(fleet, "a", VERSIONS[0]).see({1: BROKEN})
+        run(fleet, "repair", **RESET)
+        run(fleet, "quarantine", ascend_reason="swap")
+        run(fleet, "repair", **RESET)
+        assert fleet.closed("a") == "quarantined"
+        assert not run(fleet, "quarantine", **OPEN).errors
+        assert (fleet.standing("a"), cards(fleet)) == (IN_SERVICE, [("SN1", [1])])
+
+    play(story)
+
+
+@pytest.mark.parametrize("tenths", range(2, 22, 2))
+def test_a_repair_that_is_killed_after_the_swap_is_finished_by_the_next(play, run, tmp_path, tenths):
+    def story(fleet):
+        fleet.nodes["a"].sick = {1: BROKEN}
+        run(fleet, "repair", **RESET)
+        swap(fleet.nodes["a"])
+        inventory = inventory_in(tmp_path) | {"npu_driver_version": ""}
+        killed = Run(fleet, "first", Command("repair", ("a",), RESET), inventory)
+        fleet.clock.sleep(tenths / 10)
+        fleet.clock.kill(killed.process)
+        run(fleet, "repair", **RESET)
+        assert (fleet.service("a"), fleet.standing("a")) == ({}, IN_SERVICE)
+
+    play(story)
