@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from ...module_utils._base.errors import AscendError
 from .._data import Json, dig
@@ -10,6 +11,7 @@ from .client import PREFIX
 
 READY_LABEL = f"{PREFIX}runtime"
 FAMILY_LABEL = f"{PREFIX}family"
+DRIVER_LABEL = f"{PREFIX}driver-version"
 CLAIM_LABEL = f"{PREFIX}upgrade"
 READY = {READY_LABEL: "ready"}
 # On Docker the runtime is the default, and a Pod that names a RuntimeClass would fail. Our class does not select this.
@@ -28,6 +30,11 @@ def name_of(node: Json) -> str:
 def labels(node: Json) -> dict[str, str]:
     found: dict[str, str] = dig(node, "metadata", "labels", default={})
     return found
+
+
+def as_label_value(text: str) -> str:
+    """Return the text with only the characters, and the length, that a label's value may have."""
+    return re.sub(r"[^A-Za-z0-9._-]", "_", text)[:63].strip("._-")
 
 
 def is_labelled(node: Json) -> bool:

@@ -6,6 +6,7 @@ from .._core import change_plan
 from .._core.change_plan import PlanEntry, Section, Service, from_to
 from .._core.host import Host
 from .._data import Json, dig
+from .nodes import DRIVER_LABEL
 
 
 def _pod_template(found: Json | None) -> Json:
@@ -55,7 +56,9 @@ def add_labels(host: Host, node_name: str, present: dict[str, str], changes: dic
             change_plan.change_in_cluster(host, f"Add the label {key}={value}", node_name)
             continue
         change_plan.change_in_cluster(host, f"Change the label {key}: {from_to(present[key], value or '')}", node_name)
-        # Our labels choose the plugin's DaemonSet, so its Pod may be replaced by another's.
+        if key == DRIVER_LABEL:
+            continue
+        # Our other labels choose the plugin's DaemonSet, so its Pod may be replaced by another's.
         text = "The device plugin may restart, since a label that selects its Nodes changes."
         change_plan.add(host, PlanEntry(Section.RESTART, text, node_name, Service.DEVICE_PLUGIN))
 

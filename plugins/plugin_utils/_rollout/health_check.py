@@ -76,7 +76,7 @@ def _attempt(
         return HealthResult(verified, [*on_node.checks, container_probe.check_host(host, verified, None)])
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
     if verified.node.has_engine and (node := nodes.find(machine)):
-        labels.restore(Objects(host, cluster), nodes, node, verified.node.engine, verified.node.family)
+        labels.restore(Objects(host, cluster), nodes, node, verified)
     view = ClusterView(cluster, nodes, [machine])
     in_cluster = NodeChecks(host, view, [Member(machine, verified, just_changed=True)], is_claim_holder=True)
     in_cluster.run(has_class=True)

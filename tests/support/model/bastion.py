@@ -119,6 +119,8 @@ class Run:
         self.result = self.planned = None
         # The hosts that a rollout fails at its end.
         self.failed = []
+        # By host, the checks of which verify warns.
+        self.warned = {}
         self.process = fleet.clock.spawn(getattr(self, command.playbook), bastion)
         self.process.run = self
 
@@ -258,6 +260,7 @@ class Run:
             for name in self.hosts:
                 part = outcome.of(host, name).parts["verify"]
                 self.said[name] = {check.id: check.fix for check in part.checks + part.cluster_checks if check.is_bad}
+                self.warned[name] = [check.id for check in part.checks + part.cluster_checks if check.status == "warn"]
 
         self._task(self.hosts, lambda host: all_roles.check(host, [], after_changes=False))
         self._task(self.hosts[:1], in_cluster)

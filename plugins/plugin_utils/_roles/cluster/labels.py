@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from ....module_utils._base.errors import AscendError, Impact
+from ....module_utils._node.verification import Verification
 from ..._claims import reboot
 from ..._core.host import Host
 from ..._data import Json
 from ..._engine import engines
 from ..._kube.node_list import Nodes
-from ..._kube.nodes import BY_DEFAULT, FAMILY_LABEL, READY, is_labelled
+from ..._kube.nodes import BY_DEFAULT, DRIVER_LABEL, FAMILY_LABEL, READY, as_label_value, is_labelled
 from ..._kube.objects import Objects
 from ..shared import npu_verification
 from ..shared.members import serves_handler
@@ -35,8 +36,9 @@ def serving(host: Host, nodes: Nodes) -> ServingNodes:
     return found
 
 
-def _wanted(engine: str, family: str) -> dict[str, str | None]:
-    return {**(READY if engines.BY_NAME[engine].uses_runtime_class else BY_DEFAULT), FAMILY_LABEL: family}
+def _wanted(engine: str, family: str, driver: str) -> dict[str, str | None]:
+    runtime = READY if engines.BY_NAME[engine].uses_runtime_class else BY_DEFAULT
+    return {**runtime, FAMILY_LABEL: family, DRIVER_LABEL: as_label_value(driver) or None}
 
 
 def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
@@ -44,17 +46,18 @@ def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
     for entry, node in found:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
-        nodes.label(objects, node, _wanted(entry.engine, entry.family))
+        nodes.label(objects, node, _wanted(entry.engine, entry.family, entry.driver_version))
         reboot.release_orphaned_claim(objects, node)
 
 
-def restore(objects: Objects, nodes: Nodes, node: Json, engine: str, family: str) -> None:
-    """Label a Node again that was deleted and has rejoined, and so has none of our labels."""
-    nodes.label(objects, node, _wanted(engine, family))
+def restore(objects: Objects, nodes: Nodes, node: Json, verified: Verification) -> None:
+    """Label a Node after a rollout's turn. Its driver may be new, and one that was deleted and has rejoined has no labels."""
+    nodes.label(objects, node, _wanted(verified.node.engine, verified.node.family, verified.versions.driver))
     device_plugin.label_node(objects, nodes, node)
 
 
 def apply_in_memory(found: ServingNodes) -> None:
     """Set the labels on our copies of the Nodes only, so that in check mode the later parts see them."""
     for entry, node in found:
-        node["metadata"].setdefault("labels", {}).update(_wanted(entry.engine, entry.family))
+        wanted = _wanted(entry.engine, entry.family, entry.driver_version)
+        node["metadata"].setdefault("labels", {}).update({key: value for key, value in wanted.items() if value})

@@ -25,6 +25,12 @@ class Verified:
     engine: str
     # In place of the result's: the engine's sockets as the inspection found them, if it could.
     inspected_sockets: list[str] | None = None
+    # With no result, the version that the node will have. Empty if that is not known.
+    planned_driver: str = ""
+
+    @property
+    def driver_version(self) -> str:
+        return self.result.versions.driver if self.result else self.planned_driver
 
     @property
     def has_engine(self) -> bool:
@@ -81,8 +87,9 @@ def keep(host: Host, answers: Answers) -> Verified:
     handler = host.settings.ascend_runtime_class
     if _is_only_planned(host):
         node = planned_from(host)
+        driver = node.driver.version or host.settings.npu_driver_version
         verified = Verified(
-            Machine.of(host, node.identity), node.family, handler, None, node.engine.name, node.engine.sockets
+            Machine.of(host, node.identity), node.family, handler, None, node.engine.name, node.engine.sockets, driver
         )
     else:
         result = answers.of(verify)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from ....module_utils._base import commands, wire
-from ....module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check
+from ....module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check
 from ....module_utils._base.commands import RUN_SITE
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.verification import Verification
@@ -74,6 +74,15 @@ def closure_checks(node: Json, host: str) -> list[Check]:
         fix = f"{close_again} cordons it again, and {commands.open_node(host)} ends the quarantine."
         return [Check("node.closed", FAIL, f"{record.closed} Someone has lifted its cordon, so it takes work.", fix)]
     return []
+
+
+def _driver_label_checks(member: Member, node: Json) -> list[Check]:
+    """Return a warning if the Node's label names another driver than the node has, as after a change by hand."""
+    label, driver = kube_nodes.labels(node).get(kube_nodes.DRIVER_LABEL), member.verified.versions.driver
+    if label is None or not driver or label == kube_nodes.as_label_value(driver):
+        return []
+    detail = f"The label {kube_nodes.DRIVER_LABEL} says {label}, and the driver is {driver}."
+    return [Check("node.driver_label", WARN, detail, RUN_SITE)]
 
 
 def _fingerprint(verified: Verification, pods: list[Json]) -> Json:
@@ -180,6 +189,8 @@ class NodeChecks:
             checks.append(_readiness_check(member, self.view.nodes))
             if node and not self.is_claim_holder:
                 checks += closure_checks(node, member.machine.host)
+            if node and not kube_nodes.is_claimed(node):
+                checks += _driver_label_checks(member, node)
             if node and self._is_claimed_by_another_run(node):
                 checks.append(claim_check(node, member.machine.host))
             elif node and not member.has_runtime:
