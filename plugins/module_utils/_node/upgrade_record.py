@@ -1,15 +1,19 @@
-"""The node's own record of an unfinished `upgrade` or `maintain`. It keeps `site` away even without a kubeconfig."""
+"""The node's own record of an unfinished `upgrade` or `maintain`. It keeps `site` away even without a kubeconfig.
+
+A second record says that an upgrade has yet to give the node its turn.
+"""
 
 from __future__ import annotations
 
 import os
+import time
 from dataclasses import dataclass, field
 
 from .._base import commands, wire
 from .._base.operation import changes
 from .._driver import driver_state
 from .._driver.driver_state import Mode
-from .._system import files, kept_packages
+from .._system import files, kept_packages, records
 from .._system.kept_packages import PackageRef
 from .._system.records import Record
 
@@ -92,11 +96,42 @@ class UpgradeRecord:
         return commands.finish_or_give_up("maintain" if self.maintenance else "upgrade", host)
 
 
+@dataclass(frozen=True)
+class DueUpgrade:
+    """An upgrade that the node waits for."""
+
+    previous: PreviousVersions
+    target: TargetVersions
+    # When a run last found it waiting.
+    time: float
+
+    @property
+    def is_recent(self) -> bool:
+        """Whether the rollout still counts as under way."""
+        return abs(time.time() - self.time) < DUE_DAYS * 86400
+
+
 UPGRADE = Record("upgrade", UpgradeRecord)
+DUE = Record("upgrade-due", DueUpgrade)
+DUE_DAYS = 14
+
+
+@changes()
+def mark_due(previous: PreviousVersions, target: TargetVersions) -> None:
+    DUE.save(DueUpgrade(previous, target, time.time()))
+
+
+@changes()
+def forget_due() -> None:
+    DUE.save(None)
+    records.remove_empty_folders()
 
 
 @changes()
 def save(record: UpgradeRecord) -> None:
+    if record.touched and not record.maintenance:
+        # Its turn has come. If that ends in a rollback, the node no longer merely waits.
+        DUE.save(None)
     UPGRADE.save(record)
 
 

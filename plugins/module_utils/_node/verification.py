@@ -7,7 +7,8 @@ import json
 import os
 from dataclasses import dataclass, field, replace
 
-from .._base.check import FAIL, UNKNOWN, Check, Status, overall
+from .._base import commands
+from .._base.check import FAIL, UNKNOWN, WARN, Check, Status, overall
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
 from .._chips import checks as chip_checks
@@ -29,7 +30,7 @@ from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, SmiReading
 from . import observed
 from .observed import ObservedEngine
-from .upgrade_record import UPGRADE
+from .upgrade_record import DUE, UPGRADE, TargetVersions
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Expected:
     has_cluster: bool = True
     # False after work that changes no version, and so cannot fix a mismatch.
     compatible_firmware: bool = True
+    # Whether an old version only warns on a node that waits for its turn in an upgrade.
+    may_wait_for_upgrade: bool = False
 
 
 @dataclass(frozen=True)
@@ -184,6 +187,27 @@ def _check_runtime(engine: ObservedEngine, runtime: RuntimeState, expected: Expe
     return checks
 
 
+def _waits_for_upgrade(expected: Expected, driver: DriverState, runtime: RuntimeState) -> bool:
+    """Return whether a rollout to these very versions is under way, and the node is still as that has found it."""
+    due = DUE.find()
+    if not (due and due.is_recent):
+        return False
+    mode = "" if expected.driver_mode == "auto" else expected.driver_mode
+    wanted = (expected.driver_version or "", expected.firmware_version or "", expected.runtime_version or "")
+    installed = (due.previous.mode, due.previous.driver, due.previous.runtime)
+    return due.target == TargetVersions(mode, *wanted) and installed == (driver.mode, driver.version, runtime.version)
+
+
+def _with_old_versions_as_warnings(checks: list[Check], otherwise: list[Check]) -> list[Check]:
+    """Turn the failures into warnings that come only from an old version. `otherwise` were made with no wanted version."""
+    excused = {"firmware.version", *(check.id for check in otherwise if not check.is_bad)}
+    fix = f"An upgrade is under way, and the node waits for its turn. {commands.UPGRADE} goes on with it."
+    return [
+        replace(check, status=WARN, fix=fix) if check.status == FAIL and check.id in excused else check
+        for check in checks
+    ]
+
+
 def _device_owner() -> list[int]:
     with contextlib.suppress(OSError):
         status = os.stat("/dev/davinci_manager")
@@ -231,6 +255,13 @@ def verify(expected: Expected) -> Verification:
         chosen = engine.choice.engine
         is_needed = bool(chosen and chosen.boot_units()) and driver.mode != Mode.PRECOMPILED
         checks.append(runtime_checks.docker_boot(runtime.chip_wait, is_needed))
+    if expected.may_wait_for_upgrade and _waits_for_upgrade(expected, driver, runtime):
+        running = reading.driver_version if reading else None
+        otherwise = [
+            driver_checks.version_check(driver, running, "auto", "", ""),
+            runtime_checks.files(runtime, "", family),
+        ]
+        checks = _with_old_versions_as_warnings(checks, otherwise)
     unfinished = UPGRADE.find()
     if unfinished:
         checks.append(

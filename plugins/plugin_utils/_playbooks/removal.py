@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._base.errors import AscendError, Code, short_list
-from ...module_utils._node import standalone
+from ...module_utils._node import standalone, upgrade_record
 from ...module_utils._node.inspection import Inspection
 from .._chips.usage import activity
 from .._chips.usage.questions import usage_of
@@ -94,6 +94,8 @@ def _remove_roles(host: Host, context: RemovalContext) -> None:
             ) from error
         raise
     kubelet.unlink(host, context.node.records)
+    if upgrade_record.DUE.name in context.node.records and not host.check_mode:
+        host.run(upgrade_record.forget_due)
 
 
 def _leave_cluster_if_member(host: Host, cluster: Cluster, name: str, context: RemovalContext) -> None:

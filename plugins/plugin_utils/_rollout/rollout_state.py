@@ -62,6 +62,8 @@ class Entry:
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
     has_record_to_abandon: bool = False
+    # An earlier run has recorded on the node that it waits for an upgrade.
+    is_marked_due: bool = False
     previous: PreviousVersions = field(default_factory=PreviousVersions)
     # What this run wants, and what an interrupted one wanted.
     target: TargetVersions = field(default_factory=TargetVersions)

@@ -44,7 +44,7 @@ class Node:
         self.is_up = True
         self.driver = inspections.DRIVER
         self.kept = ["kept"]
-        self.record = None
+        self.record = self.due = None
         # The process that has the node's lock.
         self.installer = None
         self.cannot_reset_chips = False
@@ -130,7 +130,12 @@ class Node:
         found = {"driver": self.driver, "kept_packages": self.kept, "upgrade": self.record}
         if self.fleet.is_standalone:
             found |= {"engine": EngineState("none")}
-        return but(inspections.NODE, found, identity=self.identity, records=["driver"])
+        return but(
+            inspections.NODE,
+            found,
+            identity=self.identity,
+            records=["driver", "upgrade-due"] if self.due else ["driver"],
+        )
 
     def verify(self, expected):
         found = [check for check in SOUND.checks if check.id != "driver.loaded"]
@@ -233,7 +238,15 @@ class Node:
         self.sick, self.resets = {}, self.resets + 1
         return ResetDone(planned.chips, [])
 
+    def mark_due(self, previous, target):
+        self.due = target
+
+    def forget_due(self):
+        self.due = None
+
     def save(self, record):
+        if record.touched and not record.maintenance:
+            self.due = None
         self.record = record
 
     def end(self, disown=False):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....module_utils._driver import driver_install
+from ....module_utils._node import upgrade_record
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.verification import Verification, verify
 from ..._claims.claim_record import Phase, Purpose
@@ -92,6 +93,7 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.target, entry.abandons = target_of(host.settings), host.settings.ascend_upgrade_abandon
     node, problems, catalog = npu_inspection.inspect(host), Problems(), delivery.catalog(host)
     rollout_plan.identify(host, entry, node)
+    entry.is_marked_due = upgrade_record.DUE.name in node.records
     duplicate_hosts.register(host, node.identity, ["ascend_nodes"])
     if entry.abandons:
         rollout_plan.is_settled_by_record(host, entry, node.upgrade)
@@ -159,6 +161,10 @@ def stage(host: Host) -> Json:
         rollout_plan.drop_needless_record(host, entry)
         if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and takes_busy_nodes(host)):
             _send(host, STAGING.require(host.store, host.name))
+        if entry.state in (NodeState.IDLE, NodeState.BUSY):
+            host.run(upgrade_record.mark_due, entry.previous, entry.target)
+        elif entry.is_marked_due and (entry.abandons or entry.state != NodeState.RESUMED):
+            host.run(upgrade_record.forget_due)
     except NODE_ERRORS as error:
         entry.block(f"Staging failed: {describe(error)}")
         save_entry(host, host.name, entry)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....module_utils._engine.interface import NO_ENGINE
 from ....module_utils._node.verification import Expected, Verification, verify
@@ -79,7 +79,7 @@ def requests(host: Host) -> list[Call]:
     """Return the call that verifies the node. There is none in check mode, for a node with planned changes."""
     if problems := host.settings.problems(["npu_verify"]):
         raise problems[0]
-    return [] if _is_only_planned(host) else [call(verify, expected(host))]
+    return [] if _is_only_planned(host) else [call(verify, replace(expected(host), may_wait_for_upgrade=True))]
 
 
 def keep(host: Host, answers: Answers) -> Verified:

@@ -140,3 +140,25 @@ def test_a_pod_that_the_first_release_left_paused_comes_back(tell):
         assert ("PAUSED" in str(fleet.pods_on("a")), pod_names(fleet)) == (False, ["ascend-device-plugin-a"])
 
     tell(story)
+
+
+@pytest.mark.parametrize(
+    ("playbook", "variables"),
+    [
+        ("upgrade", ABANDON),
+        ("upgrade", {"npu_driver_version": OLD}),
+        ("upgrade", {"npu_driver_version": "26.0.0"}),
+        ("remove", {}),
+    ],
+    ids=["it is given up", "the inventory is changed back", "it is blocked", "it is removed"],
+)
+def test_a_deferred_node_is_marked_as_waiting_until(tell, playbook, variables):
+    def story(fleet, operator):
+        fleet.start_job("a")
+        operator.run("upgrade")
+        assert fleet.nodes["a"].due.driver == NEW
+        fleet.end_job("a")
+        operator.run(playbook, "a", **variables)
+        assert fleet.nodes["a"].due is None
+
+    tell(story)

@@ -1,12 +1,19 @@
 """What verify says of a node whose driver is loaded."""
 
+import time
+
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import mounted_files
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.copies import Copies
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.choice import EngineChoice
-from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, verification
+from ansible_collections.npuops.ascend.plugins.module_utils._node import observed, upgrade_record, verification
+from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import (
+    PreviousVersions,
+    TargetVersions,
+    UpgradeRecord,
+)
 from ansible_collections.npuops.ascend.plugins.module_utils._system import boot, process, records
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import buses, chip_start, driver_tree
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
@@ -14,7 +21,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.npu_ve
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.health_check import expect_any_versions
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout, fields
-from support.inspections import NODE, PREINSTALLED, RUNTIME
+from support.inspections import NODE, PREINSTALLED, RUNTIME, but
 from support.memory_host import MemoryHost
 
 MODEL = MODELS["910b"]
@@ -116,3 +123,44 @@ def test_a_faulty_chip_is_named_by_its_physical_id_only_if_that_is_certain(
     answers = {"info -m": layout.mapping(chips), f"info -t board -i {chips[3].card}": fields({"Serial Number": "SN"})}
     detail = checks(table=layout.head("24.1.0") + "".join(rows), further=answers)["chips.health"].detail
     assert detail == f"{name} (serial number SN, PCI address {chips[3].bus}) is Alarm."
+
+
+HAS = PreviousVersions(PREINSTALLED.driver.mode, PREINSTALLED.driver.version, runtime=RUNTIME.version)
+WANTS = TargetVersions(driver="25.2.0", firmware="7.7")
+WITH_OLD_FIRMWARE = {f"info -t board -i {card}": fields({"Firmware Version": "7.1"}) for card in (0, 1)}
+
+
+def version_statuses(checks, table=TABLE, **changed):
+    wanted = {"driver_version": "25.2.0", "firmware_version": "7.7", "may_wait_for_upgrade": True} | changed
+    found = checks(table=table, expecting=lambda host: but(expected(host), **wanted), further=WITH_OLD_FIRMWARE)
+    return [found[name].status for name in ("driver.version", "firmware.version")]
+
+
+def test_old_versions_only_warn_while_the_node_waits_for_its_turn(checks):
+    assert version_statuses(checks) == ["fail", "fail"]
+    upgrade_record.mark_due(HAS, WANTS)
+    assert version_statuses(checks) == ["warn", "warn"]
+    upgrade_record.save(UpgradeRecord(HAS, touched=True))
+    upgrade_record.end()
+    assert version_statuses(checks) == ["fail", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("has", "days", "changed"),
+    [
+        pytest.param(HAS, 15, {}, id="no run has come for two weeks"),
+        pytest.param(HAS, 0, {"driver_version": "25.3.0"}, id="the inventory has changed again"),
+        pytest.param(but(HAS, driver="23.0.0"), 0, {}, id="the driver was changed by hand"),
+        pytest.param(HAS, 0, {"may_wait_for_upgrade": False}, id="a rollout asks"),
+    ],
+)
+def test_old_versions_fail_if_the_record_is_not_about_this_rollout(checks, monkeypatch, has, days, changed):
+    upgrade_record.mark_due(has, WANTS)
+    later = time.time() + days * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert version_statuses(checks, **changed) == ["fail", "fail"]
+
+
+def test_a_waiting_node_still_fails_if_another_driver_runs_than_is_installed(checks):
+    upgrade_record.mark_due(HAS, WANTS)
+    assert version_statuses(checks, TABLE.replace("24.1.0", "23.0.0")) == ["fail", "warn"]
