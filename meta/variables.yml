@@ -107,8 +107,12 @@ upgrade:
       description: The most NPU Nodes that may be cordoned, not Ready or in mid-upgrade at once; a number or a percentage.
       type: str
       default: "1"
+    ascend_upgrade_reserve:
+      description: Close all the nodes of a job together, within the limit, and end. A later run finds them idle.
+      type: bool
+      default: false
     ascend_upgrade_wait:
-      description: Cordon a busy node and wait this many seconds for its jobs to end.
+      description: Close a job's nodes, and wait this many seconds for each to fall idle.
       type: int
       default: 0
     ascend_upgrade_evict:
@@ -124,11 +128,11 @@ upgrade:
       type: bool
       default: false
     ascend_upgrade_allow_deferred:
-      description: Exit with 0 even if busy nodes were deferred.
+      description: Exit with 0 even if busy nodes were deferred or reserved.
       type: bool
       default: false
     ascend_upgrade_abandon:
-      description: Give up the unfinished upgrade or maintenance of the nodes named with --limit, and begin none.
+      description: Give up the unfinished upgrade or maintenance, or the reservation, of the nodes named with --limit, and begin none.
       type: bool
       default: false
 maintain:

@@ -25,6 +25,7 @@ SLOWEST_FILES = (
     "docker",
     "shipping",
     "repair",
+    "full_cluster",
     "network",
     "faults",
     "release_forward",

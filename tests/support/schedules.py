@@ -12,6 +12,8 @@ MISHAPS = (
     *("cordon", "delete_node", "api_stumbles", "api_fails", "first_bastion_sleeps", "first_bastion_sleeps"),
 )
 RESET, EVICT = {"ascend_allow_reset": True}, {"ascend_upgrade_evict": True}
+RESERVE, OPEN = {"ascend_upgrade_reserve": True}, {"ascend_quarantine_open": True}
+WITH_QUARANTINED = {"ascend_upgrade_quarantined": True}
 # Of the checks that fail, the operator reads the first of these.
 MOST_TELLING = ("node.upgrade", "driver.loaded", "driver.version", "node.ready")
 OPTIONS = {
@@ -102,6 +104,39 @@ def crowded(seed):
         mishaps += [(asleep, "first_bastion_sleeps", "a"), (asleep + 50, "start_job", "a")]
     limit, lost_answers = chance.choice([1, 1, 2]), chance.choice([0, 0, 0.02])
     return Schedule(nodes, limit, bastions, mishaps, lost_answers, is_standalone=chance.random() < 0.3)
+
+
+def _step_in_full_cluster(chance, nodes):
+    one = (chance.choice(nodes),)
+    command = chance.choice(
+        [
+            *[Command("upgrade", (), RESERVE)] * 3,
+            *[Command("upgrade", (), {"ascend_upgrade_wait": 6})] * 2,
+            *[Command("quarantine", one, {"ascend_reason": "a fan"})] * 2,
+            Command("maintain", (), chance.choice([RESERVE, {"ascend_upgrade_wait": 6}])),
+            Command("upgrade", one, chance.choice([{"ascend_upgrade_abandon": True}, WITH_QUARANTINED])),
+            Command("quarantine", one, OPEN | {"npu_driver_version": ""}),
+            Command("repair", one, RESET),
+            Command("remove", one),
+        ]
+    )
+    return Step(command, chance.uniform(0, 3), chance.choice([None, None, chance.uniform(0, 2), chance.uniform(0, 12)]))
+
+
+def full_cluster(seed):
+    """Jobs span nodes and come back to back, while two bastions reserve, wait and quarantine."""
+    chance, nodes = random.Random(seed), ("a", "b", "c")
+    bastions = {
+        name: [_step_in_full_cluster(chance, nodes) for _ in range(chance.randint(1, 3))]
+        for name in ("first", "second")
+    }
+    likely = (*["start_gang_with", "end_job", "end_job"] * 8, "card_dies", "card_dies", *MISHAPS)
+    mishaps = [
+        (chance.uniform(0, 15), chance.choice(likely), chance.choice(nodes)) for _ in range(chance.randint(2, 7))
+    ]
+    mishaps.append((0, "start_gang_with", chance.choice(nodes)))
+    limit, lost_answers = chance.choice([1, 2, 2, 2]), chance.choice([0, 0, 0.02])
+    return Schedule(nodes, limit, bastions, mishaps, lost_answers, is_standalone=chance.random() < 0.1)
 
 
 def _advised(text, name):

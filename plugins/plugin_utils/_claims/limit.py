@@ -11,12 +11,14 @@ from .._kube import nodes as kube_nodes
 from .._kube import resources
 from . import claim_record, service_record
 
+RESERVED = "reserved"
+
 
 def _why_unavailable(node: Json) -> str:
     if kube_nodes.is_claimed(node):
         return f"claimed by {claim_record.PLAYBOOKS.get(claim_record.purpose_of(node), 'an unknown run')}"
     if service_record.is_reserved(node):
-        return "reserved"
+        return RESERVED
     if not kube_nodes.is_ready(node):
         return "not reached" if claim_record.is_host(node) else "not Ready"
     return "cordoned" if dig(node, "spec", "unschedulable") else ""
@@ -63,6 +65,16 @@ class Limit:
         later.unavailable = {name: why for name, why in self.unavailable.items() if name not in names}
         later.nodes = {name: node for name, node in self.nodes.items() if name not in names}
         return later
+
+    def has_room_for(self, names: Collection[str]) -> bool:
+        """Return whether all these nodes may be out of service together, from now on."""
+        after = {*self.unavailable, *names}
+        return len(after) <= max(self.most, len(self.unavailable))
+
+    def needed_for(self, names: Collection[str]) -> int:
+        """Return the limit under which these nodes could all be closed, once the reserved and claimed ones are back."""
+        lasting = {name for name, why in self.unavailable.items() if why != RESERVED and name not in self.claimed}
+        return len({*lasting, *names})
 
     def obstacle(self, name: str) -> str:
         """Return why the node may not be taken out of service, or the empty string."""

@@ -15,7 +15,14 @@ PART_OF_A_CHIP = r".*-([0-9]+c(\..*)?|memory|core)"
 KAE_QOS = "qos.kae"
 FINISHED = ("Succeeded", "Failed")
 REVISION = "controller-revision-hash"
-KEPT_LABELS = (REVISION, "pod-template-hash", "volcano.sh/job-name", "app.kubernetes.io/managed-by")
+# The labels that put the Pods of several owners in one job, each with the kind that it names.
+GROUP_LABELS = {
+    "jobset.sigs.k8s.io/jobset-name": "JobSet",
+    "training.kubeflow.org/job-name": "Job.kubeflow.org",
+    "scheduling.x-k8s.io/pod-group": "PodGroup",
+    "kueue.x-k8s.io/pod-group-name": "PodGroup",
+}
+KEPT_LABELS = (*GROUP_LABELS, REVISION, "pod-template-hash", "volcano.sh/job-name", "app.kubernetes.io/managed-by")
 KEPT_VOLUMES = {"hostPath", "emptyDir", "ephemeral"}
 KEPT_STATUS = ("phase", "resourceClaimStatuses", "extendedResourceClaimStatus")
 # Our own key on a Pod, for the devices that it has claimed. A claim that we may not read could be for a chip.
@@ -103,7 +110,7 @@ def slim(pod: Json) -> Json:
     """Keep only the fields that we read, since there may be tens of thousands of Pods."""
     metadata = {
         key: pod["metadata"][key]
-        for key in ("name", "namespace", "uid", "ownerReferences", "deletionTimestamp")
+        for key in ("name", "namespace", "uid", "ownerReferences", "creationTimestamp", "deletionTimestamp")
         if key in pod["metadata"]
     }
     annotations = dig(pod, "metadata", "annotations", default={})
@@ -114,7 +121,7 @@ def slim(pod: Json) -> Json:
         key: text for key, text in dig(pod, "metadata", "labels", default={}).items() if key in KEPT_LABELS
     }
     spec = {key: pod["spec"].get(key) for key in ("nodeName", "schedulerName", "runtimeClassName", "resourceClaims")}
-    spec["tolerations"] = pod["spec"].get("tolerations")
+    spec |= {key: pod["spec"].get(key) for key in ("tolerations", "restartPolicy")}
     spec["volumes"] = [volume for volume in pod["spec"].get("volumes") or [] if volume.keys() & KEPT_VOLUMES]
     for kind in ("containers", "initContainers"):
         spec[kind] = [

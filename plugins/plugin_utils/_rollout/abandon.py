@@ -78,6 +78,8 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
             claim.leave_cordoned(claim.phase, obstacle)
             return NodeState.FAILED, f"The claim is not given up. {obstacle} {stays}."
         _stop_waiting_for_it(host, claim)
+        # The claim then has the cordon, and keeps it on a node that fails.
+        closing.end_reservation(claim.store)
         claim.orchestrator.resume_daemons()
         host.run(upgrade_record.end)
         found = _examine(host, claim)

@@ -13,7 +13,7 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from ...module_utils._node.verification import Expected
 from .._chips.usage import activity
 from .._chips.usage.questions import boot_id_of, question
-from .._claims import pending, service_record
+from .._claims import closing, pending, service_record
 from .._claims.claim import Claim, ClaimLost
 from .._claims.claim_record import Phase, advice
 from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
@@ -80,6 +80,8 @@ class ClaimedNode:
         else:
             self.drainer.require_drained(asked)
         self.claim.mark_touched()
+        if self.cluster:
+            closing.end_reservation(self.claim.store, self.claim.record.purpose)
         self._record_on_node()
         self.host.changed = True
 

@@ -9,19 +9,20 @@ from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL
 from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
-from ...module_utils._chips.in_use import Question
+from ...module_utils._chips.in_use import Question, Use
 from ...module_utils._chips.usage import Usage
 from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._chips.health.plugin_view import PluginView, PluginViews
-from .._chips.usage import activity
+from .._chips.usage import activity, jobs
 from .._chips.usage.questions import usage_of
 from .._claims import claim_record, claim_store, daemon_pause, occupancy, service_record
 from .._claims.claim_record import Phase, Purpose
 from .._claims.drain import DrainPolicy
 from .._claims.limit import Limit
+from .._claims.occupancy import Occupancy
 from .._claims.pause_dry_run import PauseDryRun
 from .._claims.service_record import Closed
 from .._core.host import Host
@@ -36,7 +37,7 @@ from .._report import report_files
 from .._roles.shared import duplicate_hosts
 from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
-from . import preview
+from . import job_groups, preview
 from .node_errors import NODE_ERRORS, describe
 from .rollout_state import BUSY_FIX, Entry, NodeState, begin_rollout, drain_policy, entry_of, save_entry
 
@@ -87,11 +88,18 @@ def _saved_usage(host: Host, name: str) -> NodeUsage:
     return USAGE.get(host.store, name) or NodeUsage()
 
 
+def saved_occupancy(host: Host, name: str, pods: list[Json]) -> Occupancy:
+    """Return what the host's change would disturb, by these Pods and the usage that the survey saved."""
+    seen = _saved_usage(host, name)
+    return occupancy.of(seen.question, seen.usage, pods)
+
+
 def _refine_by_usage(
     entry: Entry, node: Json, pods: list[Json] | None, dry_run: PauseDryRun | None, seen: NodeUsage
 ) -> None:
     """Mark an otherwise idle entry as busy or blocked, by what runs on the node."""
     found = occupancy.of(seen.question, seen.usage, pods)
+    entry.workloads, entry.has_outside_work = jobs.of_pods(found.work), found.outside.use != Use.IDLE
     obstacle = found.blocker
     if not obstacle and dry_run and entry.pauses_daemons:
         obstacle = dry_run.obstacle(node, pods or [], found.daemons)
@@ -121,6 +129,8 @@ def refine_state(
 ) -> None:
     """Correct the entry's state with what only the cluster knows."""
     closed = service_record.of(node or {}).closed
+    if closed and closed.state == Closed.RESERVED:
+        entry.reserved_by, entry.reserved_for_run = closed.playbook, closed.run
     if closed and closed.state == Closed.QUARANTINED and not (entry.abandons or entry.takes_quarantined):
         entry.state, entry.change, entry.detail = NodeState.QUARANTINED, "", str(closed)
         return
@@ -238,11 +248,15 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
     for name, entry in found.items():
         if duplicate := duplicate_hosts.error_for(host, name):
             entry.block(describe(duplicate))
+    groups = job_groups.of(found)
+    together = job_groups.closed_together(groups, limits[False]) if groups and host.settings.ascend_upgrade_wait else {}
+    for name, entry in found.items():
+        entry.closed_with = together.get(name, [])
         if entry.state == NodeState.RESUMED and not entry.abandons:
             entry.change = change_of_resumed(entry)
         save_entry(host, name, entry)
     begin_rollout(host, min(limit.most for limit in limits.values()), others)
-    return preview.plan_result(host, found, limits, due)
+    return preview.plan_result(host, found, limits, due, groups)
 
 
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:

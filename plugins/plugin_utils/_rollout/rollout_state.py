@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._base.str_enum import StrEnum
 from ...module_utils._chips.in_use import Question
 from ...module_utils._node.upgrade_record import Maintenance, PreviousVersions, TargetVersions
+from .._chips.usage.jobs import Workload
 from .._chips.usage.questions import question
 from .._claims.claim_record import Owner, Purpose
 from .._claims.drain import Deferred, DrainPolicy
@@ -14,7 +15,7 @@ from .._core.host import Host
 from .._core.store import Slot
 from .._kube.node_list import Machine
 
-BUSY_FIX = "Let it end, or set ascend_upgrade_wait or ascend_upgrade_evict."
+BUSY_FIX = "Let it end, or set ascend_upgrade_reserve, ascend_upgrade_wait or ascend_upgrade_evict."
 BUSY_FIX_WITH_WAIT = "Run again when it has ended, raise ascend_upgrade_wait, or set ascend_upgrade_evict."
 
 
@@ -33,6 +34,7 @@ class NodeState(StrEnum):
     UPGRADED = "upgraded"
     MAINTAINED = "maintained"
     DEFERRED = "deferred"
+    RESERVED = "reserved"
     FAILED = "failed"
     ROLLED_BACK = "rolled-back"
     ABANDONED = "abandoned"
@@ -80,9 +82,27 @@ class Entry:
     has_runtime: bool = True
     # For a busy node, the fix. Only the summary shows it.
     busy_fix: str = ""
+    # What keeps it busy: the workloads of its Pods, and whether there is also a container or a process outside them.
+    workloads: list[Workload] = field(default_factory=list)
+    has_outside_work: bool = False
+    # The playbook that has reserved it and, if that was only for a wait, the id of the run.
+    reserved_by: str = ""
+    reserved_for_run: str = ""
+    # The hosts of its job, itself among them, which are closed together when one is waited for.
+    closed_with: list[str] = field(default_factory=list)
 
     def block(self, reason: str) -> None:
         self.state, self.detail = NodeState.BLOCKED, reason
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the rollout leaves it for a later run only because of its work, or of the limit."""
+        return self.state in (NodeState.BUSY, NodeState.DEFERRED)
+
+    @property
+    def falls_idle(self) -> bool:
+        """Whether all its work is known to end by itself."""
+        return not self.has_outside_work and all(work.ends for work in self.workloads)
 
     @property
     def needs_label(self) -> bool:
@@ -144,6 +164,11 @@ def mark_canary_passed(host: Host, kind: str) -> None:
 
 def takes_busy_nodes(host: Host) -> bool:
     return bool(host.settings.ascend_upgrade_wait or host.settings.ascend_upgrade_evict)
+
+
+def stages_busy_nodes(host: Host) -> bool:
+    """A reserved node gets its packages before its job ends, so that it stands idle for as short a time as it can."""
+    return takes_busy_nodes(host) or host.settings.ascend_upgrade_reserve
 
 
 def drain_policy(host: Host) -> DrainPolicy:

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from ...module_utils._base.commands import RUN_SITE
+from ...module_utils._base.errors import AscendError
 from .._claims import occupancy, pending, service_record
 from .._claims.claim import Claim, NoRoom, Overtaken
 from .._claims.claim_record import KNOWN_PURPOSES, ClaimRecord, Phase, owner_of, shown_phase
@@ -14,6 +15,7 @@ from .._claims.limit import Limit
 from .._core.host import Host
 from .._core.store import Lock
 from .._kube import nodes
+from . import reservations
 from .node_errors import NODE_ERRORS, describe
 from .rollout_state import (
     Entry,
@@ -63,6 +65,7 @@ def acquire(host: Host, entry: Entry, claim: Claim, may_wait: Callable[[], bool]
         if reason := stop_reason(host):
             raise Deferred(reason)
         _refuse_late_obstacle(host, claim, entry)
+        reservations.close_job_for_wait(host, entry)
     # A record on the node alone means that someone has edited its Node, so nothing is known to be as it was.
     touched = entry.state == NodeState.RESUMED
     fresh = ClaimRecord(
@@ -115,6 +118,9 @@ def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeSta
         mark_canary_passed(host, entry.kind)
     save_entry(host, host.name, entry)
     if entry.state != NodeState.UNDER_WAY:
+        # The summary's task tries again.
+        with contextlib.suppress(AscendError):
+            reservations.end_own_wait(host, host.name, entry)
         host.say(entry.state)
 
 

@@ -49,6 +49,7 @@ class Settings(Variables):
     ascend_upgrade_evict: bool
     ascend_upgrade_max_unavailable: str
     ascend_upgrade_quarantined: bool
+    ascend_upgrade_reserve: bool
     ascend_upgrade_wait: int
     ascend_upgrade_without_rollback: bool
 

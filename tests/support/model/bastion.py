@@ -111,7 +111,7 @@ class Run:
         )
         self.tags = command.tags or None
         self.settings = Settings(self.variables.get)
-        self.store = SimpleNamespace(folder="", run_id="run", values={}, locks={})
+        self.store = SimpleNamespace(folder="", run_id=f"run-{len(fleet.clock.processes)}", values={}, locks={})
         self.warnings, self.errors = [], {}
         # Each host's state and what is said of it, as the playbook would print them.
         self.states, self.said = {}, {}

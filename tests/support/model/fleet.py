@@ -115,13 +115,29 @@ class Fleet:
 
     # What befalls a node.
 
-    def start_job(self, name, **spec):
+    def _takes_pods(self, name):
         found = self.member(name)
         offered = found["status"]["allocatable"][kube_objects.NPU] != "0"
+        return offered and _is_ready(found) and not found["spec"].get("unschedulable")
+
+    def start_job(self, name, **spec):
         if self.is_standalone:
             self.start_container(name)
-        elif offered and _is_ready(found) and not found["spec"].get("unschedulable"):
+        elif self._takes_pods(name):
             self.api.put("pods", kube_objects.pod(f"job-{name}", 1, owner="Job", nodeName=name, **spec))
+
+    def start_gang(self, *names, job="gang", owner="Job", **more):
+        """Start one job on all these nodes, or on none if one of them cannot take it. Return whether it has started."""
+        if self.is_standalone or not all(self._takes_pods(name) and not self.jobs_on(name) for name in names):
+            return False
+        for name in names:
+            member = kube_objects.pod(f"{job}-{name}", 1, nodeName=name, **more)
+            member["metadata"]["ownerReferences"] = [{"kind": owner, "name": job, "uid": job, "controller": True}]
+            self.api.put("pods", member)
+        return True
+
+    def start_gang_with(self, name):
+        self.start_gang(name, next(other for other in self.nodes if other != name), job=f"gang-of-{name}")
 
     def _start_outside(self, name, **kind):
         """No cordon stops these."""
@@ -188,6 +204,9 @@ class Fleet:
 
     def chip_fails(self, name):
         self.nodes[name].sick = {1: RESETTABLE}
+
+    def card_dies(self, name):
+        self.nodes[name].sick = {1: "Critical 80E18402"}
 
     def smi_hangs(self, name):
         self.nodes[name].smi_hangs = self.nodes[name].driver.loaded

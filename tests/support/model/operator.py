@@ -1,10 +1,24 @@
 """An operator who runs playbooks on the model, and kills them."""
 
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
+
+from support.inspections import but
 from support.schedules import Command
 
 from .bastion import Run
 from .fleet import PHASE
 from .play import finished
+
+
+def fails_with(node, *versions):
+    """The node fails its checks while it has one of these drivers, once an installer has run."""
+    verify, broken = node.verify, [Check("driver.loaded", FAIL, "It does not load.")]
+
+    def answer(expected):
+        is_broken = node.installer and node.driver.version in versions
+        return but(verify(expected), checks=broken) if is_broken else verify(expected)
+
+    node.verify = answer
 
 
 class Operator:

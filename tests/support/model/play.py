@@ -5,7 +5,7 @@ import random
 import pytest
 
 from support import package_files
-from support.schedules import NEW, OLD, Command, follow_advice
+from support.schedules import NEW, OLD, OPEN, RESET, WITH_QUARANTINED, Command, follow_advice
 
 from . import machinery
 from .bastion import Run
@@ -64,11 +64,23 @@ def _take_steps(fleet, bastion, steps, inventory, loses_answer):
         clock.join(run.process)
 
 
+def _open(fleet, name, inventory):
+    """End what still closes a verified node, with the documented command. The model's cards recover, and are not swapped."""
+    if fleet.service(name).get("cases"):
+        finished(fleet, Command("repair", (name,), RESET | {"ascend_repair_insist": True}), inventory)
+    if fleet.closed(name) == "quarantined":
+        finished(fleet, Command("quarantine", (name,), OPEN), inventory)
+    if fleet.closed(name) == "reserved":
+        finished(fleet, Command("upgrade", (name,), {"ascend_upgrade_abandon": True}), inventory)
+    assert fleet.service(name) == {}
+
+
 def _mend(fleet, name, inventory):
     def verify(name):
         return finished(fleet, Command("verify", (name,)), inventory).said[name]
 
     commands = follow_advice(name, verify, lambda command: finished(fleet, command, inventory).said.get(name, ""))
+    _open(fleet, name, inventory)
     held = [pod["metadata"]["name"] for pod in fleet.pods_on(name) if "pause" in pod["metadata"]["name"]]
     assert (held, fleet.nodes[name].record, fleet.standing(name)[0]) == ([], None, "")
     # Any other cordon is a person's, or one that they were told to lift.
@@ -108,7 +120,7 @@ def play(schedule, inventory):
         for name in fleet.nodes:
             fleet.heal(name)
         # Each node's way on is counted by itself, so the others' cordons must not hold it up.
-        unlimited = inventory | {"ascend_upgrade_max_unavailable": str(len(fleet.nodes))}
+        unlimited = inventory | WITH_QUARANTINED | {"ascend_upgrade_max_unavailable": str(len(fleet.nodes))}
         return {name: _mend(fleet, name, unlimited) for name in fleet.nodes}
 
     return on_model(schedule.nodes, pytest.MonkeyPatch(), story, schedule.is_standalone)

@@ -24,7 +24,7 @@ from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
 from ..._rollout import rollout_plan
 from ..._rollout.node_errors import NODE_ERRORS, describe
-from ..._rollout.rollout_state import Entry, NodeState, entry_of, save_entry, takes_busy_nodes
+from ..._rollout.rollout_state import Entry, NodeState, entry_of, save_entry, stages_busy_nodes
 from .components.driver import Driver
 from .planner import COMPONENTS, NodeChanges, UpgradePlanner, target_of
 
@@ -159,7 +159,7 @@ def stage(host: Host) -> Json:
     entry = entry_of(host, host.name)
     try:
         rollout_plan.drop_needless_record(host, entry)
-        if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and takes_busy_nodes(host)):
+        if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and stages_busy_nodes(host)):
             _send(host, STAGING.require(host.store, host.name))
         if entry.state in (NodeState.IDLE, NodeState.BUSY):
             host.run(upgrade_record.mark_due, entry.previous, entry.target)

@@ -1,4 +1,4 @@
-"""1,000 schedules of two bastions and their mishaps. support/model/fleet.py has the rules, and play.py the ending."""
+"""1,200 schedules of two bastions and their mishaps. support/model/fleet.py has the rules, and play.py the ending."""
 
 import copy
 
@@ -25,6 +25,14 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
     for seed in range(first, first + 50):
         schedule = schedules.short(seed) if seed < 30 else schedules.crowded(seed)
         print(seed, schedule)
+        play(schedule, inventory)
+
+
+@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.schedules) for first in (50, 100, 150))])
+def test_nor_does_one_in_a_full_cluster(first, tmp_path):
+    inventory = inventory_in(tmp_path)
+    for seed in range(first, first + 50):
+        print(seed, schedule := schedules.full_cluster(seed))
         play(schedule, inventory)
 
 

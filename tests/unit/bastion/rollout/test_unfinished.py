@@ -1,24 +1,12 @@
 """An upgrade that is killed or fails: the next run finishes it, it is rolled back, or it is given up."""
 
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions, UpgradeRecord
-from support.inspections import but
+from support.model.operator import fails_with
 from support.schedules import NEW, OLD
 
 IN_SERVICE, HELD = ("", False), ("upgrade", True)
 ABANDON = {"ascend_upgrade_abandon": True}
-
-
-def fails_with(node, *versions):
-    """The node fails its checks while it has one of these drivers, once an installer has run."""
-    verify, broken = node.verify, [Check("driver.loaded", FAIL, "It does not load.")]
-
-    def answer(expected):
-        is_broken = node.installer and node.driver.version in versions
-        return but(verify(expected), checks=broken) if is_broken else verify(expected)
-
-    node.verify = answer
 
 
 def counted_installs(node):
