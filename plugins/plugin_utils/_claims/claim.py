@@ -14,6 +14,7 @@ from .._kube import cordon, lease
 from .._kube import nodes as kube_nodes
 from .._kube.client import Cluster
 from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
+from . import service_record
 from .claim_record import (
     ANNOTATION,
     ClaimRecord,
@@ -188,7 +189,9 @@ class Claim:
         if is_held(node):
             phase, record = phase_of(node), record_of(node) or fresh
         record = replace(record, target=fresh.target, run=self._me, active=True, heartbeat=0)
-        if not self._patch(node, cordon.cordon_patch(node, ANNOTATION), phase, record):
+        # Someone may have lifted a closed node's cordon. The new one must outlast the claim.
+        cordon_reason = service_record.CORDON_REASON if service_record.of(node).closed else ANNOTATION
+        if not self._patch(node, cordon.cordon_patch(node, cordon_reason), phase, record):
             return False
         self.phase, self.record = phase, record
         self.store.orchestrator.announce_claim(record)

@@ -15,10 +15,7 @@ from .._kube import cordon
 from .._kube import nodes as kube_nodes
 from . import claim_record, service_record
 from .claim_store import ClaimStore
-from .service_record import CLOSED_LABEL, Closed, ServiceRecord
-
-# Our word in the cordon's annotation.
-CORDON_REASON = "closed"
+from .service_record import CLOSED_LABEL, CORDON_REASON, Closed, ServiceRecord
 
 
 def _passed_on(node: Json, old: str, new: str) -> Json:

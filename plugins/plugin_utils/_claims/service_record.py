@@ -22,6 +22,8 @@ from .._text.times import age
 ANNOTATION = "service"
 # It repeats the record's state, for kubectl.
 CLOSED_LABEL = f"{PREFIX}closed"
+# The word in the cordon's annotation while the node is closed.
+CORDON_REASON = "closed"
 UNREADABLE = "Its service record is damaged, or was written by a later release."
 UNREADABLE_FIX = (
     f"Update the collection. If no later release has run here, delete the Node's annotation {PREFIX}{ANNOTATION} "

@@ -130,3 +130,15 @@ def test_a_repair_that_is_killed_after_the_swap_is_finished_by_the_next(play, ru
         assert (fleet.service("a"), fleet.standing("a")) == ({}, IN_SERVICE)
 
     play(story)
+
+
+def test_a_quarantine_whose_cordon_was_lifted_has_it_again_after_a_repair(play, run):
+    def story(fleet):
+        fleet.nodes["a"].sick = {0: BROKEN}
+        run(fleet, "repair", **RESET)
+        fleet.uncordon("a")
+        fleet.start_job("a")
+        run(fleet, "repair", **RESET, ascend_allow_eviction=True)
+        assert (fleet.jobs_on("a"), fleet.standing("a")) == ([], CLOSED)
+
+    play(story)
