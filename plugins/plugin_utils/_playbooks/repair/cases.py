@@ -11,6 +11,7 @@ from ..._claims import closing
 from ..._claims.claim_store import ClaimStore
 from ..._claims.service_record import Case, Closed, Closure, ServiceRecord
 from ..._core.host import Host
+from . import open_cases
 from .diagnosis import Diagnosis
 
 # The playbook's name in a closure.
@@ -18,17 +19,10 @@ REPAIR = "repair"
 MAX_REASON = 500
 
 
-def _is_about(case: Case, fault: ChipFault) -> bool:
-    """Tell whether the chip is on the case's card. A chip that does not answer may have no serial number."""
-    if case.serial and fault.serial:
-        return case.serial == fault.serial
-    return fault.number in case.physical_ids or (fault.number is None and not case.physical_ids)
-
-
 def _with_card(cases: list[Case], fault: ChipFault, reason: str, evidence: str) -> list[Case]:
     """Return the cases with this chip: in its card's case, or in a new one."""
     chips = [] if fault.number is None else [fault.number]
-    known = next((case for case in cases if _is_about(case, fault)), None)
+    known = next((case for case in cases if open_cases.is_about(case, fault)), None)
     if known is None:
         return [*cases, Case(reason[:MAX_REASON], int(time.time()), fault.serial, chips, evidence)]
     updated = replace(known, physical_ids=sorted({*known.physical_ids, *chips}), evidence=known.evidence or evidence)
@@ -47,14 +41,8 @@ def open_new(host: Host, store: ClaimStore, diagnosis: Diagnosis, evidence: str)
             closed = Closure(Closed.QUARANTINED, "A card must be replaced", int(time.time()), REPAIR)
         return ServiceRecord(host.name, closed, cases)
 
-    if broken and closing.update(store, change):
+    if (broken or diagnosis.needs_quarantine) and closing.update(store, change):
         host.changed = True
-
-
-def still_open(cases: list[Case], diagnosis: Diagnosis) -> list[Case]:
-    """Return the cases whose cards are still in the node, and still bad."""
-    faults = [step.fault for step in diagnosis.all_steps if step.remedy != Remedy.NOTHING]
-    return [case for case in cases if any(_is_about(case, fault) for fault in faults)]
 
 
 def may_end_quarantine(diagnosis: Diagnosis, has_new_card: bool) -> bool:
@@ -64,13 +52,12 @@ def may_end_quarantine(diagnosis: Diagnosis, has_new_card: bool) -> bool:
         return False
     if record.closed.playbook == REPAIR:
         return True
-    return (has_new_card or bool(record.cases)) and not still_open(record.cases, diagnosis)
+    return (has_new_card or bool(record.cases)) and not diagnosis.open_cases
 
 
 def is_anything_to_end(diagnosis: Diagnosis) -> bool:
     """Tell whether verifying the node would end a case or its quarantine."""
-    cases = diagnosis.service.cases
-    return still_open(cases, diagnosis) != cases or may_end_quarantine(diagnosis, has_new_card=False)
+    return bool(diagnosis.ended_cases) or may_end_quarantine(diagnosis, has_new_card=False)
 
 
 def end_after_repair(store: ClaimStore, diagnosis: Diagnosis, ends_quarantine: bool, wrong_versions: str) -> None:
@@ -82,7 +69,9 @@ def end_after_repair(store: ClaimStore, diagnosis: Diagnosis, ends_quarantine: b
         if ends_quarantine and closed and closed == diagnosis.service.closed:
             waits = "It is repaired, and waits for the inventory's versions"
             closed = replace(closed, reason=waits, playbook=REPAIR) if wrong_versions else None
-        return replace(record, closed=closed, cases=still_open(record.cases, diagnosis))
+        return replace(
+            record, closed=closed, cases=[case for case in record.cases if case not in diagnosis.ended_cases]
+        )
 
     if diagnosis.service:
         closing.update(store, change)

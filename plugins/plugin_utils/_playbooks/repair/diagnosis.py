@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ....module_utils._base import chip_names, commands
 from ....module_utils._base.errors import AscendError
@@ -25,13 +25,13 @@ from ..._claims import claim_record, occupancy, service_record
 from ..._claims.claim_record import Purpose
 from ..._claims.claim_store import ClaimStore
 from ..._claims.occupancy import Occupancy
-from ..._claims.service_record import ServiceRecord
+from ..._claims.service_record import Case, ServiceRecord
 from ..._core.calls import call
 from ..._core.host import Host
 from ..._data import Json
 from ..._kube import daemon_set, resources
 from ..._kube import nodes as kube_nodes
-from . import decision
+from . import decision, open_cases
 from .decision import NEEDS_VENDOR, Step
 
 HOT_RESET_FLAG = r"-hotReset[= ]+[0-9]"
@@ -68,6 +68,8 @@ class Diagnosis:
     # Asks whether any chip is in use. The methods below narrow it to some chips, or widen it to a reboot.
     question: Question
     is_standalone: bool
+    # Those of the node's cases that neither a new card nor ascend_repair_insist ends.
+    open_cases: list[Case] = field(default_factory=list)
 
     @property
     def cluster_facts(self) -> ClusterFacts:
@@ -123,7 +125,18 @@ class Diagnosis:
     def needs_quarantine(self) -> bool:
         """Whether work could be given to a card that must be replaced."""
         broken = [step.fault for step in self.all_steps if step.remedy == Remedy.REPLACE]
-        return any(self.is_standalone or not self.is_kept_from_pods(fault) for fault in broken)
+        is_offered = any(self.is_standalone or not self.is_kept_from_pods(fault) for fault in broken)
+        return is_offered or bool(self.cases_without_step)
+
+    @property
+    def ended_cases(self) -> list[Case]:
+        """The cases that are deleted once the node is verified."""
+        return [case for case in self.service.cases if case not in self.open_cases]
+
+    @property
+    def cases_without_step(self) -> list[Case]:
+        """The open cases whose cards look healthy, and are not known to have been swapped."""
+        return [case for case in self.open_cases if not open_cases.has_step(case, self.all_steps)]
 
     @property
     def service(self) -> ServiceRecord:
@@ -166,16 +179,16 @@ class Diagnosis:
         return self._occupancy(replace(self.question, reboot=True))
 
 
-def _selected_by(device: str, found: list[Step], facts: DeviceFacts) -> list[Step]:
-    """Return the steps for the chips that ascend_device names, or all if it names none."""
+def _named_chips(device: str, facts: DeviceFacts) -> set[int] | None:
+    """Return the physical ids that ascend_device names, or None if it stands for all bad chips."""
     if not device or device_query.means_unhealthy(device) or facts.is_stuck:
-        return found
+        return None
     numbers = {entry.number for entry in device_query.resolve(device, facts).devices if entry.kind != GPU}
     if not numbers & {chip.physical_id for chip in facts.usage.chips}:
         raise AscendError(
             f"This node has no device {device}.", "Correct ascend_device, or leave it out for all bad chips."
         )
-    return [step for step in found if step.fault.number in numbers]
+    return numbers
 
 
 def _require_readable_chips(host: Host, facts: DeviceFacts) -> None:
@@ -189,15 +202,6 @@ def _require_readable_chips(host: Host, facts: DeviceFacts) -> None:
             f"No chip can be judged: {facts.smi_error or 'the node has none.'}",
             f"{commands.on(host.name, 'verify')} says what is wrong with the node.",
         )
-
-
-def _from_open_cases(node: Json) -> list[Attempt]:
-    """Return the open cases as attempts. A case stays open for longer than the node remembers its attempts."""
-    return [
-        Attempt(chip, case.serial, [], Remedy.REPLACE.value, case.since)
-        for case in service_record.of(node).cases
-        for chip in case.physical_ids
-    ]
 
 
 def _next_steps(
@@ -229,10 +233,16 @@ def diagnose(host: Host, store: ClaimStore) -> Diagnosis:
     if cluster and not node_query.is_from(facts, node):
         raise AscendError(f"The host {host.name} is another machine than the Node {name}.", "Correct the inventory.")
     _require_readable_chips(host, facts)
-    attempts = [*attempts, *_from_open_cases(node)]
+    cases = service_record.of(node).cases
+    attempts = [*attempts, *open_cases.as_attempts(cases)]
     view = PluginViews(cluster).of(node) if cluster else ClusterFacts.of_standalone(name).view
     faults = [chip_faults.of_stuck_smi(view.exists)] if facts.is_stuck else chip_faults.find(facts, view)
     all_steps = _next_steps(faults, attempts, facts, view, node, settings.ascend_repair_insist)
-    steps = _selected_by(settings.ascend_device, all_steps, facts)
+    named = _named_chips(settings.ascend_device, facts)
+    steps = [step for step in all_steps if named is None or step.fault.number in named]
+    in_run = named or [None, *(chip.physical_id for chip in facts.usage.chips)]
+    cases = open_cases.still_open(cases, facts, all_steps, in_run if settings.ascend_repair_insist else [])
     pods = store.orchestrator.pods() or []
-    return Diagnosis(name, node, pods, view, facts, attempts, faults, all_steps, steps, question(host), cluster is None)
+    return Diagnosis(
+        name, node, pods, view, facts, attempts, faults, all_steps, steps, question(host), cluster is None, cases
+    )

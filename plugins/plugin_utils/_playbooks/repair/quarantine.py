@@ -18,7 +18,7 @@ from ..._data import Json
 from ..._report import report_files
 from ..._results import publishing
 from ..._roles.shared import npu_inspection
-from . import cases, opt_ins, verify_after_repair
+from . import opt_ins, verify_after_repair
 from .diagnosis import diagnose
 from .target_node import TARGET_NODE
 
@@ -77,10 +77,11 @@ def _require_fit(host: Host, store: ClaimStore) -> str:
     repair = opt_ins.after_swap(store.name)
     if diagnosis.still_schedulable or diagnosis.needs_quarantine:
         symptoms = " ".join(f"{step.fault.symptoms} {step.why}".strip() for step in diagnosis.all_steps)
+        symptoms = symptoms or " ".join(map(str, diagnosis.open_cases))
         plan = commands.playbook("repair", ascend_node=store.name)
         raise AscendError(f"A bad chip would be given work. {symptoms}", f"{plan} says what to do.")
-    if diagnosis.facts.new_cards or cases.still_open(diagnosis.service.cases, diagnosis) != diagnosis.service.cases:
-        raise AscendError("A card has been swapped or has recovered.", f"{repair} proves the card, and opens the node.")
+    if diagnosis.facts.new_cards or diagnosis.ended_cases:
+        raise AscendError("A card has been swapped.", f"{repair} proves the card, and opens the node.")
     if wrong := verify_after_repair.wrong_versions(host):
         raise AscendError(wrong, f"Run {verify_after_repair.catch_up(host)} first.")
     return "" if host.check_mode else verify_after_repair.verify(host, store.cluster, diagnosis, repaired=[])

@@ -149,7 +149,7 @@ def _repair(host: Host, store: ClaimStore, diagnosis: Diagnosis, archive: Json |
         repair = NodeRepair(host, claim, diagnosis, archive)
         repair.run()
     after = repair.diagnosis
-    if after.needs_vendor:
+    if after.needs_vendor or after.cases_without_step:
         state = RepairState.NOT_MENDED
     elif repair.wrong_versions:
         state = RepairState.DEFERRED

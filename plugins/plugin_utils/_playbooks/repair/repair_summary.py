@@ -41,6 +41,11 @@ def advice_lines(host: Host, diagnosis: Diagnosis) -> list[str]:
             lines.append(dead_cards.advice(host, diagnosis, step))
         elif step.remedy not in ACTIONS:
             lines.append(f"{chip_names.capitalized(step.fault.name)} - {step.fault.suggested_fix(diagnosis.name)}")
+    for case in diagnosis.cases_without_step:
+        accept = commands.playbook(
+            "repair", ascend_node=diagnosis.name, ascend_allow_reset=True, ascend_repair_insist=True
+        )
+        lines.append(f"{case} Nothing shows that the card has been swapped. If it has, {accept} ends the case.")
     return lines
 
 
@@ -59,7 +64,7 @@ def plan_lines(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]) -> list[
     if closed := diagnosis.service.closed:
         lines.append(str(closed))
     is_to_verify = diagnosis.awaits_final_check or cases.is_anything_to_end(diagnosis)
-    if not plans and is_to_verify and not diagnosis.needs_cordon:
+    if not plans and is_to_verify and not (diagnosis.needs_cordon or diagnosis.needs_quarantine):
         lines.append(f"Next - verify the node and put it in service: {opt_ins.after_swap(name)}")
     return lines
 

@@ -1,8 +1,11 @@
 """Each card that must be replaced is an open case, and a node that would give it work is quarantined."""
 
+from dataclasses import replace
+
 import pytest
 from support.inspections import but
 from support.model.bastion import Run
+from support.model.node import RESETTABLE
 from support.model.play import inventory_in
 from support.model.plugin import VERSIONS, Plugin
 from support.schedules import NEW, RESET, Command
@@ -140,5 +143,31 @@ def test_a_quarantine_whose_cordon_was_lifted_has_it_again_after_a_repair(play, 
         fleet.start_job("a")
         run(fleet, "repair", **RESET, ascend_allow_eviction=True)
         assert (fleet.jobs_on("a"), fleet.standing("a")) == ([], CLOSED)
+
+    play(story)
+
+
+def test_a_card_with_no_serial_number_whose_code_has_passed_stays_a_case_until_the_user_insists(play, run):
+    def story(fleet):
+        node, facts = fleet.nodes["a"], fleet.nodes["a"].device_facts
+        node.sick, node.device_facts = {1: BROKEN}, lambda **asked: replace(facts(**asked), serials={})
+        run(fleet, "repair", **RESET)
+        node.sick = {}
+        again = run(fleet, "repair", **RESET)
+        assert (again.states, "ascend_repair_insist=true" in again.said["a"]) == ({"a": "not mended"}, True)
+        assert (bool(run(fleet, "quarantine", **OPEN).errors), fleet.standing("a")) == (True, CLOSED)
+        assert run(fleet, "repair", **RESET, ascend_repair_insist=True).states == {"a": "mended"}
+        assert (fleet.service("a"), fleet.standing("a")) == ({}, IN_SERVICE)
+
+    play(story)
+
+
+def test_insisting_on_one_chip_does_not_end_anothers_case(play, run):
+    def story(fleet):
+        fleet.nodes["a"].sick = {1: BROKEN}
+        run(fleet, "repair", **RESET)
+        fleet.nodes["a"].sick = {0: RESETTABLE}
+        run(fleet, "repair", **RESET, ascend_repair_insist=True, ascend_device="0")
+        assert (fleet.nodes["a"].resets, cards(fleet), fleet.standing("a")) == (1, [("SN1", [1])], CLOSED)
 
     play(story)
