@@ -45,11 +45,18 @@ class ClaimedNode:
         self.orchestrator = claim.orchestrator
         self.name = claim.name
         self.settings = host.settings
-        self.drainer = drainer or Drainer(host, claim, drain_policy(host), lambda: stop_reason(host))
+        self.drainer = drainer or Drainer(host, claim, drain_policy(host), self._stop_reason)
 
     @property
     def is_quarantined(self) -> bool:
         return service_record.is_quarantined(self.claim.store.read() or {})
+
+    def _stop_reason(self) -> str:
+        """Return why the rollout must not begin to change this node. It may have been waited for since days ago."""
+        may_be_skipped = not (self.claim.record.touched or self.settings.ascend_upgrade_quarantined)
+        if may_be_skipped and self.is_quarantined:
+            return "It has been quarantined since its turn began."
+        return stop_reason(self.host)
 
     def _announce(self, phase: Phase) -> Phase:
         """Show the phase, and return the one for the Node's label."""

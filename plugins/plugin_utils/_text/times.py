@@ -16,4 +16,4 @@ def age(since: float) -> str:
     for unit, length in (("days", 86400), ("hours", 3600)):
         if seconds >= 2 * length:
             return f"{seconds // length} {unit}"
-    return "1 minute" if seconds < 120 else f"{seconds // 60} minutes"
+    return "less than 2 minutes" if seconds < 120 else f"{seconds // 60} minutes"

@@ -57,9 +57,13 @@ def _close(host: Host, store: ClaimStore, node: Json, reason: str) -> tuple[Serv
     record = _quarantined(before, host.name, reason)
     if host.check_mode:
         host.changed = record != before or closing.lacks_cordon(node)
+        if host.changed:
+            return before, [f"{store.name} - It would be quarantined.", publishing.WITHOUT_CHECK]
     else:
         host.changed = closing.update(store, lambda found: _quarantined(found, host.name, reason))
     lines = [f"{store.name} - {record.closed}"]
+    if claim_record.is_held(node):
+        lines.append(f"It is {claim_record.describe_claim(node)}. Do not switch it off while a run is changing it.")
     if not store.cluster:
         lines.append("The host has no cluster, so nothing keeps containers off it. Rollouts skip it.")
     elif work := list(filter(activity.is_work, store.orchestrator.pods() or [])):

@@ -4,8 +4,10 @@ import json
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import quarantine
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import report_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.fleet import Fleet
+from ansible_collections.npuops.ascend.plugins.plugin_utils._results.publishing import WITHOUT_CHECK
 from support.inspections import but
 from support.model.fleet import SERVICE
 from support.schedules import NEW, OLD
@@ -236,3 +238,32 @@ def test_a_host_with_no_cluster_does_not_count_while_it_is_switched_off(tell, mo
         assert (operator.run("quarantine", "a", **OPEN, **AS_IT_IS).errors, fleet.nodes["a"].service) == ({}, None)
 
     tell(story, ("a", "b"), is_standalone=True)
+
+
+def test_a_node_that_is_quarantined_while_a_rollout_waits_for_it_is_left_alone(tell):
+    def story(fleet, operator):
+        fleet.start_job("a")
+        rollout = operator.start("upgrade", bastion="second", ascend_upgrade_wait=300)
+        fleet.clock.sleep(30)
+        operator.run("quarantine", "a", **CLOSE)
+        fleet.end_job("a")
+        fleet.clock.join(rollout.process)
+        assert (fleet.nodes["a"].installer, fleet.standing("a")) == (None, CORDONED)
+
+    tell(story)
+
+
+@pytest.mark.parametrize(("variables", "before"), [(CLOSE, {}), (OPEN | AS_IT_IS, CLOSE)], ids=["closing", "opening"])
+def test_check_mode_writes_nothing_and_says_so(tell, monkeypatch, variables, before):
+    def story(fleet, operator):
+        operator.run("quarantine", "a", **before)
+        stored, run = fleet.service("a"), quarantine.run
+        monkeypatch.setattr(quarantine, "run", lambda host: setattr(host, "check_mode", True) or run(host))
+        result = operator.run("quarantine", "a", **variables).result
+        assert (fleet.service("a"), result["closed"], result["summary"][-1]) == (
+            stored,
+            stored.get("closed"),
+            WITHOUT_CHECK,
+        )
+
+    tell(story)
