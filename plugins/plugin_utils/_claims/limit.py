@@ -27,7 +27,7 @@ def _why_unavailable(node: Json) -> str:
 class Limit:
     """The limit on unavailable nodes.
 
-    It counts every NPU Node and every claimed Node, whatever --limit says, the `others`, and each host with no cluster.
+    It counts every NPU Node and every claimed or reserved Node, whatever --limit says, the `others`, and each host with no cluster.
     It leaves out the quarantined ones, which may wait for weeks.
     """
 
@@ -39,7 +39,8 @@ class Limit:
         self.claimed = {name for name, node in nodes.items() if kube_nodes.is_claimed(node)}
         hosts = {name for name, node in nodes.items() if claim_record.is_host(node)}
         self.quarantined = {name for name, node in nodes.items() if service_record.is_quarantined(node)}
-        counted = {*with_npus, *self.claimed, *hosts, *others} - self.quarantined
+        reserved = {name for name, node in nodes.items() if service_record.is_reserved(node)}
+        counted = {*with_npus, *self.claimed, *reserved, *hosts, *others} - self.quarantined
         fleet = {name: node for name, node in nodes.items() if name in counted}
         self._kind = "NPU Nodes" if fleet.keys() <= with_npus else "Nodes"
         if hosts:
@@ -89,8 +90,8 @@ class Limit:
     def obstacle_to_reboot(self, name: str) -> str:
         """Return why a control-plane node must wait for another, or the empty string."""
         peers = [other for other, node in self.nodes.items() if other != name and kube_nodes.is_control_plane(node)]
-        # A quarantined node may be switched off at any time.
-        held = self.claimed | self.quarantined
+        # A quarantined node may be switched off at any time. Two of them must not keep each other from being upgraded.
+        held = self.claimed if name in self.quarantined else self.claimed | self.quarantined
         down = [other for other in peers if other in held or not kube_nodes.is_ready(self.nodes[other])]
         if down and kube_nodes.is_control_plane(self.nodes[name]):
             return f"Control-plane nodes go singly, and {short_list(down)} is not in service."

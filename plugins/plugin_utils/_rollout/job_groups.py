@@ -46,7 +46,8 @@ def to_reserve(groups: list[JobGroup], limit: Limit) -> list[JobGroup]:
     chosen: list[JobGroup] = []
     closed: set[str] = set()
     for group in groups:
-        if group.to_close and limit.has_room_for({*closed, *group.nodes}):
+        can_take_turns = not any(map(limit.obstacle_to_reboot, group.nodes))
+        if group.to_close and can_take_turns and limit.has_room_for({*closed, *group.nodes}):
             chosen.append(group)
             closed.update(group.nodes)
     return chosen

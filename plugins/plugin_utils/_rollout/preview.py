@@ -61,6 +61,12 @@ def _job_status(group: JobGroup, limit: Limit, is_chosen: bool) -> str:
         return "Its nodes have other work that is not known to end, so none is reserved."
     if (needed := limit.needed_for(group.nodes)) > limit.most:
         return f"To close its nodes together, ascend_upgrade_max_unavailable must be {needed}."
+    if obstacle := next(filter(None, map(limit.obstacle_to_reboot, group.nodes)), ""):
+        return obstacle
+    if is_chosen and len(group.to_close) < len(group.hosts):
+        return (
+            f"Reserved: only {as_ranges(list(group.to_close), 6)}, since the others have work that is not known to end."
+        )
     if is_chosen:
         return "Its nodes are reserved."
     return "It has reserved nodes." if group.has_reserved_node else ""

@@ -267,3 +267,16 @@ def test_check_mode_writes_nothing_and_says_so(tell, monkeypatch, variables, bef
         )
 
     tell(story)
+
+
+def test_control_plane_nodes_in_quarantine_can_be_upgraded_and_get_no_peer_reserved(tell):
+    def story(fleet, operator):
+        for name in "abc":
+            fleet.api.patch("nodes", name, {"metadata": {"labels": CONTROL_PLANE}}, "kubeadm")
+        fleet.start_job("c")
+        for name in "ab":
+            operator.run("quarantine", name, **CLOSE)
+        run = operator.run("upgrade", ascend_upgrade_quarantined=True, ascend_upgrade_reserve=True)
+        assert run.states == {"a": "upgraded", "b": "upgraded", "c": "deferred"}
+
+    tell(story, ("a", "b", "c"))

@@ -1,9 +1,13 @@
 """A job's nodes are closed together, and upgraded in the one gap that its end leaves."""
 
+import json
+
 import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.usage import jobs
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.limit import Limit
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
-from support.kube_objects import pod
+from support.kube_objects import node, pod
+from support.model.fleet import SERVICE
 from support.model.operator import fails_with
 from support.schedules import NEW, OLD
 
@@ -141,7 +145,7 @@ def test_maintain_reserves_too(tell):
     def story(fleet, operator):
         fleet.start_gang("a", "b")
         assert operator.run("maintain", **RESERVE).states == dict.fromkeys("ab", "reserved")
-        assert [node.task_runs for node in fleet.nodes.values()] == [0, 0]
+        assert [machine.task_runs for machine in fleet.nodes.values()] == [0, 0]
         end(fleet, "a", "b")
         assert (operator.run("maintain", **RESERVE).states, closed(fleet)) == (dict.fromkeys("ab", "maintained"), [])
 
@@ -270,3 +274,9 @@ def test_pods_are_one_job_by_their_top_owner_or_their_pod_group(first, second, i
 )
 def test_a_pod_ends_if_a_job_owns_it_or_it_is_not_restarted(owner, policy, ends):
     assert jobs.of_pod(resources.slim(pod(owner=owner, restartPolicy=policy))).ends == ends
+
+
+def test_a_reserved_node_with_no_npu_counts_against_the_limit():
+    closure = {"state": "reserved", "reason": "", "since": 0, "playbook": "maintain"}
+    kae = node("kae", {}, labels={}, annotations={SERVICE: json.dumps({"format": 1, "closed": closure})})
+    assert Limit({"kae": kae, "npu-1": node()}, "1").obstacle("npu-1")
