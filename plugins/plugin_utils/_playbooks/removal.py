@@ -11,7 +11,7 @@ from .._claims import claim_record, closing, membership, service_record
 from .._claims.claim_record import Phase, Purpose
 from .._claims.claim_store import ClaimStore, HostClaimStore, NodeClaimStore
 from .._claims.ownership import claimed, without_limit
-from .._claims.service_record import ServiceRecord
+from .._claims.service_record import Closed, ServiceRecord
 from .._core.host import Host
 from .._core.problems import Problems
 from .._core.waiting import wait_until
@@ -31,11 +31,12 @@ from .._roles.shared.registry import every_role
 GONE_SECONDS = 120
 # A node that is to be removed no longer needs the reboot that site has left unfinished.
 INHERITED = (Purpose.REMOVE, Purpose.REBOOT)
+GO_LAST = (kube_nodes.CLAIM_LABEL, cordon.CORDON, service_record.CLOSED_LABEL, PREFIX + service_record.ANNOTATION)
 
 
 def _our_keys(entries: dict[str, str]) -> list[str]:
-    """Return the keys of our labels or annotations, except the claim's, which go last."""
-    return [key for key in entries if key.startswith(PREFIX) and key not in (kube_nodes.CLAIM_LABEL, cordon.CORDON)]
+    """Return the keys of our labels or annotations, except those of the claim and the service record, which go last."""
+    return [key for key in entries if key.startswith(PREFIX) and key not in GO_LAST]
 
 
 def _leave_cluster(objects: Objects, nodes: Nodes, member: Json, leaving: list[Json]) -> None:
@@ -109,14 +110,14 @@ def _remove_claimed(host: Host, store: ClaimStore) -> None:
         claim.enter(Phase.REMOVING)
         # Until the claim, a Pod could arrive and an upgrade could run.
         context = _removal_context(host, npu_inspection.inspect(host), store.orchestrator.pods(), Problems())
-        # The fault of a quarantined node may also concern Pods with no chips, so its cordon is left to the user.
-        is_quarantined = service_record.is_quarantined(store.read() or {})
-        closing.update(store, lambda _record: ServiceRecord(), keeps_cordon=is_quarantined)
         if claim.cluster:
             _leave_cluster_if_member(host, claim.cluster, claim.name, context)
         else:
             host.run(standalone.keep_probe, None)
         _remove_roles(host, context)
+        # The fault of a quarantined node may also concern Pods with no chips, so its cordon is left to the user.
+        is_quarantined = service_record.is_quarantined(store.read() or {})
+        closing.update(store, lambda _record: ServiceRecord(), keeps_cordon=is_quarantined)
         claim.release(None)
     if store.cluster:
         cordon.lift_reboot_cordon(Objects(host, store.cluster), store.read() or {})
@@ -156,6 +157,8 @@ def _remove(host: Host) -> None:
     member = store.read() or {}
     if claim_record.is_claimed_for_other_than(member, *INHERITED) and not node.upgrade:
         problems.errors.append(claim_record.refusal(member, host.name))
+    if service_record.of(member).state == Closed.UNKNOWN:
+        problems.add(service_record.UNREADABLE, service_record.UNREADABLE_FIX)
     # A node that is refused is not cordoned, even for a moment.
     context = _removal_context(host, node, store.orchestrator.pods(), problems)
     if not host.check_mode:

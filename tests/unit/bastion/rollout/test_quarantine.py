@@ -4,6 +4,7 @@ import json
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import quarantine
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import report_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.fleet import Fleet
@@ -280,3 +281,16 @@ def test_control_plane_nodes_in_quarantine_can_be_upgraded_and_get_no_peer_reser
         assert run.states == {"a": "upgraded", "b": "upgraded", "c": "deferred"}
 
     tell(story, ("a", "b", "c"))
+
+
+def test_a_removal_that_fails_leaves_the_quarantine(tell):
+    def refuse(question):
+        raise AscendError("The uninstaller has failed.")
+
+    def story(fleet, operator):
+        operator.run("quarantine", "a", **CLOSE)
+        fleet.nodes["a"].remove = refuse
+        assert operator.run("remove", "a").errors
+        assert (fleet.closed("a"), fleet.standing("a")) == ("quarantined", CORDONED)
+
+    tell(story)
