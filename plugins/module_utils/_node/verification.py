@@ -198,9 +198,9 @@ def _waits_for_upgrade(expected: Expected, driver: DriverState, runtime: Runtime
     return due.target == TargetVersions(mode, *wanted) and installed == (driver.mode, driver.version, runtime.version)
 
 
-def _with_old_versions_as_warnings(checks: list[Check], otherwise: list[Check]) -> list[Check]:
-    """Turn the failures into warnings that come only from an old version. `otherwise` were made with no wanted version."""
-    excused = {"firmware.version", *(check.id for check in otherwise if not check.is_bad)}
+def _with_old_versions_as_warnings(checks: list[Check], with_any_version: list[Check]) -> list[Check]:
+    """Turn the failures into warnings that come only from an old version."""
+    excused = {"firmware.version", *(check.id for check in with_any_version if not check.is_bad)}
     fix = f"An upgrade is under way, and the node waits for its turn. {commands.UPGRADE} goes on with it."
     return [
         replace(check, status=WARN, fix=fix) if check.status == FAIL and check.id in excused else check
@@ -257,11 +257,11 @@ def verify(expected: Expected) -> Verification:
         checks.append(runtime_checks.docker_boot(runtime.chip_wait, is_needed))
     if expected.may_wait_for_upgrade and _waits_for_upgrade(expected, driver, runtime):
         running = reading.driver_version if reading else None
-        otherwise = [
+        with_any_version = [
             driver_checks.version_check(driver, running, "auto", "", ""),
             runtime_checks.files(runtime, "", family),
         ]
-        checks = _with_old_versions_as_warnings(checks, otherwise)
+        checks = _with_old_versions_as_warnings(checks, with_any_version)
     unfinished = UPGRADE.find()
     if unfinished:
         checks.append(

@@ -15,7 +15,7 @@ from .._kube import cordon
 from .._kube import nodes as kube_nodes
 from . import claim_record, service_record
 from .claim_store import ClaimStore
-from .service_record import CLOSED_LABEL, CORDON_REASON, Closed, ServiceRecord
+from .service_record import CLOSED_LABEL, CORDON_REASON, Closed, Closure, ServiceRecord
 
 
 def _passed_on(node: Json, old: str, new: str) -> Json:
@@ -66,13 +66,14 @@ def update(store: ClaimStore, change: Callable[[ServiceRecord], ServiceRecord], 
             return True
 
 
-def end_reservation(store: ClaimStore, playbook: str = "") -> bool:
-    """End the node's reservation, or only that of this playbook. Return True if it had one."""
+def end_reservation(store: ClaimStore, is_meant: Callable[[Closure], bool] = lambda _closure: True) -> bool:
+    """End the node's reservation, if it has one that is meant. Return True if it had."""
 
     def without_reservation(record: ServiceRecord) -> ServiceRecord:
         closed = record.closed
-        is_meant = closed and closed.state == Closed.RESERVED and playbook in ("", closed.playbook)
-        return replace(record, closed=None) if is_meant else record
+        return (
+            replace(record, closed=None) if closed and closed.state == Closed.RESERVED and is_meant(closed) else record
+        )
 
     return service_record.is_reserved(store.read() or {}) and update(store, without_reservation)
 

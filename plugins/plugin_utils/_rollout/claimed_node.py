@@ -88,7 +88,7 @@ class ClaimedNode:
             self.drainer.require_drained(asked)
         self.claim.mark_touched()
         if self.cluster:
-            closing.end_reservation(self.claim.store, self.claim.record.purpose)
+            closing.end_reservation(self.claim.store, lambda closure: closure.playbook == self.claim.record.purpose)
         self._record_on_node()
         self.host.changed = True
 

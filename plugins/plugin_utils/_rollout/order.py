@@ -45,8 +45,7 @@ def batches(found: dict[str, Entry], size: int, with_busy: bool) -> list[list[st
 
 def playbook_batches(host: Host) -> Json:
     """Return the batches as the `hosts` and the `serial` of the next play."""
-    # This makes room for the batches.
-    reservations.end_needless(host)
+    reservations.before_turns(host)
     found = batches(entries(host), rollout(host).batch_size, takes_busy_nodes(host))
     patterns = [host_patterns.only(name) for batch in found for name in batch]
     return {"hosts": patterns or ["!all"], "sizes": list(map(len, found)) or [1]}

@@ -6,6 +6,7 @@ A reservation stops nothing. It ends when the node's turn begins to change it, a
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from ...module_utils._base.errors import AscendError
@@ -15,9 +16,9 @@ from .._claims.claim_store import NodeClaimStore
 from .._claims.limit import Limit
 from .._claims.service_record import Closed, Closure, ServiceRecord
 from .._core.host import Host
+from .._data import Json
 from .._kube import lease
 from .._kube import nodes as kube_nodes
-from .._kube.client import Cluster
 from .._kube.node_list import Nodes
 from .._kube.objects import connect
 from . import job_groups
@@ -30,88 +31,104 @@ from .rollout_state import Entry, NodeState, entries, entry_of, rollout, save_en
 FINISHED = (NodeState.CURRENT, NodeState.UPGRADED, NodeState.MAINTAINED, NodeState.ROLLED_BACK)
 
 
-def _close(cluster: Cluster, name: str, node: str, closure: Closure) -> bool:
+def _store(host: Host, entry: Entry) -> NodeClaimStore:
+    return NodeClaimStore(connect(host), entry.node)
+
+
+def _close(store: NodeClaimStore, host_name: str, closure: Closure) -> bool:
     """Reserve one node. One that is closed already stays as it is, unless only a wait has reserved it."""
 
     def reserved(record: ServiceRecord) -> ServiceRecord:
-        return record if record.closed and not record.closed.run else replace(record, host=name, closed=closure)
+        return record if record.closed and not record.closed.run else replace(record, host=host_name, closed=closure)
 
-    return closing.update(NodeClaimStore(cluster, node), reserved)
+    return closing.update(store, reserved)
 
 
-def _reserve(host: Host, cluster: Cluster, groups: list[JobGroup], playbook: str, run: str = "") -> list[str]:
+def _still_free(group: JobGroup, nodes: dict[str, Json]) -> JobGroup:
+    """Leave out the nodes that have been claimed, quarantined or deleted since the plan was made."""
+
+    def is_free(node: Json | None) -> bool:
+        return bool(node and not kube_nodes.is_claimed(node) and not service_record.is_quarantined(node))
+
+    return replace(group, to_close={name: node for name, node in group.to_close.items() if is_free(nodes.get(node))})
+
+
+def _reserve(host: Host, groups: list[JobGroup], playbook: str, run: str = "") -> list[str]:
     """Close the nodes of as many of these groups as the limit allows. Return their hosts."""
-    reserved = []
+    cluster, reserved = connect(host), []
     with lease.locked(cluster) as still_has_lock:
         nodes = Nodes(cluster).by_name
-        for group in groups:
-            # Another run may have taken a node, or closed it for good, since this one made its plan.
-            group.to_close = {
-                name: node
-                for name, node in group.to_close.items()
-                if node in nodes
-                and not kube_nodes.is_claimed(nodes[node])
-                and not service_record.is_quarantined(nodes[node])
-            }
         limit = Limit(nodes, host.settings.ascend_upgrade_max_unavailable, rollout(host).other_nodes)
-        for group in job_groups.to_reserve(groups, limit):
+        for group in job_groups.to_reserve([_still_free(group, nodes) for group in groups], limit):
             closure = Closure(Closed.RESERVED, f"{playbook} waits for {group.name}", int(time.time()), playbook, run)
-            for name, node in group.to_close.items():
+            for host_name, node_name in group.to_close.items():
                 if not still_has_lock():
                     raise AscendError("Another run has taken the Lease over while nodes were reserved.", "Run again.")
-                host.changed |= _close(cluster, name, node, closure)
-                reserved.append(name)
+                host.changed |= _close(NodeClaimStore(cluster, node_name), host_name, closure)
+                reserved.append(host_name)
     return reserved
 
 
-def close_job_for_wait(host: Host, entry: Entry) -> None:
-    """Before this node is waited for, reserve the other nodes of its job until their own turns end."""
-    waiting = {name: found for name in entry.closed_with if (found := entry_of(host, name)).state == NodeState.BUSY}
-    if len(waiting) > 1:
-        group = JobGroup(
-            entry.workloads[0].name, True, "", to_close={name: found.node for name, found in waiting.items()}
-        )
-        _reserve(host, connect(host), [group], entry.purpose, host.store.run_id)
-
-
-def _end_wait(host: Host, name: str, entry: Entry, run: str) -> None:
-    """End the reservation that this run, or the one with that id, has made only to wait for the node."""
-
-    def ended(record: ServiceRecord) -> ServiceRecord:
-        return replace(record, closed=None) if record.closed and record.closed.run == run else record
-
-    if closing.update(NodeClaimStore(connect(host), entry.node), ended):
-        entry.reserved_by = ""
+def _end(host: Host, name: str, entry: Entry, is_meant: Callable[[Closure], bool]) -> bool:
+    """End the host's reservation if it is the one that is meant. Return True if it was."""
+    has_ended = closing.end_reservation(_store(host, entry), is_meant)
+    if has_ended:
+        host.changed, entry.reserved_by = True, ""
         save_entry(host, name, entry)
+    return has_ended
 
 
-def end_own_wait(host: Host, name: str, entry: Entry) -> None:
-    if entry.closed_with:
-        _end_wait(host, name, entry, host.store.run_id)
+def before_turns(host: Host) -> None:
+    """End the reservations that the user has cancelled, and those of nodes that need no change. That makes room."""
+    for name, entry in entries(host).items():
+        # A claimed node is given up in its own turn, which may have to leave it cordoned.
+        is_given_up = entry.abandons and entry.state != NodeState.RESUMED
+        is_needless = entry.reserved_by == entry.purpose and entry.state == NodeState.CURRENT
+        is_over = entry.reserved_by and (is_given_up or is_needless or entry.was_uncordoned)
+        if is_over and _end(host, name, entry, lambda _closure: True) and is_given_up:
+            status = closing.service_status(_store(host, entry), name)
+            save_entry(
+                host, name, replace(entry, state=NodeState.ABANDONED, detail=f"Its reservation is cancelled. {status}")
+            )
 
 
-def _end_orphaned_waits(host: Host, found: dict[str, Entry]) -> None:
+def has_job_outlasted_wait(host: Host, entry: Entry) -> bool:
+    """Return whether another node of this job has been deferred, and so is open again. Waiting for this one is then of no use."""
+    return any(entry_of(host, name).state == NodeState.DEFERRED for name in entry.closed_with)
+
+
+def close_job_for_wait(host: Host, entry: Entry) -> None:
+    """Before this node is waited for, reserve the nodes of its job until their own turns end."""
+    waiting = {
+        name: found.node for name in entry.closed_with if (found := entry_of(host, name)).state == NodeState.BUSY
+    }
+    if len(waiting) < 2:
+        return
+    closed = service_record.of(_store(host, entry).read() or {}).closed
+    if not (closed and closed.run == host.store.run_id):
+        group = JobGroup(entry.workloads[0].name, ends=True, started="", to_close=waiting)
+        _reserve(host, [group], entry.purpose, host.store.run_id)
+
+
+def after_turn(host: Host, name: str, entry: Entry) -> None:
+    """End the reservation that the node's turn has made needless, or that this run has made only to wait for it."""
+    is_done = entry.state in FINISHED
+
+    def is_over(closure: Closure) -> bool:
+        return closure.run == host.store.run_id or (is_done and closure.playbook == entry.purpose)
+
+    if entry.closed_with or (entry.reserved_by and is_done):
+        _end(host, name, entry, is_over)
+
+
+def _end_killed_waits(host: Host, found: dict[str, Entry]) -> None:
     """End the reservations of a wait that was killed. A run that still waits has an active claim on one of its nodes."""
     left = {name: entry for name, entry in found.items() if entry.reserved_for_run}
+    runs = {entry.reserved_for_run for entry in left.values()}
     claimed = Nodes(connect(host), labelled=kube_nodes.CLAIMED).by_name.values() if left else []
     if not any(claim_record.owner_of(node).active for node in claimed):
         for name, entry in left.items():
-            _end_wait(host, name, entry, entry.reserved_for_run)
-
-
-def end_needless(host: Host) -> None:
-    """Cancel the reservations that are given up, and those of nodes that need no change any more."""
-    for name, entry in entries(host).items():
-        is_given_up = entry.abandons and entry.state != NodeState.RESUMED
-        is_done = entry.reserved_by == entry.purpose and entry.state in FINISHED
-        if entry.reserved_by and (is_given_up or is_done):
-            store = NodeClaimStore(connect(host), entry.node)
-            host.changed |= closing.end_reservation(store, entry.reserved_by)
-            entry.reserved_by = ""
-            if is_given_up:
-                entry.state = NodeState.ABANDONED
-                entry.detail = f"Its reservation is cancelled. {closing.service_status(store, name)}"
-            save_entry(host, name, entry)
+            _end(host, name, entry, lambda closure: closure.run in runs)
 
 
 def _reserve_next_jobs(host: Host, found: dict[str, Entry]) -> None:
@@ -127,18 +144,18 @@ def _reserve_next_jobs(host: Host, found: dict[str, Entry]) -> None:
     }
     if groups := job_groups.of(now):
         playbook = next(iter(now.values())).purpose
-        for name in _reserve(host, cluster, groups, playbook):
+        for name in _reserve(host, groups, playbook):
             save_entry(host, name, replace(found[name], reserved_by=found[name].reserved_by or playbook))
 
 
 def settle(host: Host) -> str:
     """End the reservations that are over, and make the next ones if asked. Return why that failed, or the empty string."""
     try:
-        end_needless(host)
         found = entries(host)
+        # Not every node has had a turn, and a turn may have lost the API server.
         for name, entry in found.items():
-            end_own_wait(host, name, entry)
-        _end_orphaned_waits(host, found)
+            after_turn(host, name, entry)
+        _end_killed_waits(host, found)
         is_any_waiting = any(entry.is_waiting and not entry.is_standalone for entry in found.values())
         if host.settings.ascend_upgrade_reserve and is_any_waiting and not stop_reason(host):
             _reserve_next_jobs(host, found)

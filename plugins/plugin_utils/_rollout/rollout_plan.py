@@ -18,7 +18,7 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._chips.health.plugin_view import PluginView, PluginViews
 from .._chips.usage import activity, jobs
 from .._chips.usage.questions import usage_of
-from .._claims import claim_record, claim_store, daemon_pause, occupancy, service_record
+from .._claims import claim_record, claim_store, closing, daemon_pause, occupancy, service_record
 from .._claims.claim_record import Phase, Purpose
 from .._claims.drain import DrainPolicy
 from .._claims.limit import Limit
@@ -131,6 +131,7 @@ def refine_state(
     closed = service_record.of(node or {}).closed
     if closed and closed.state == Closed.RESERVED:
         entry.reserved_by, entry.reserved_for_run = closed.playbook, closed.run
+        entry.was_uncordoned = closing.lacks_cordon(node or {})
     if closed and closed.state == Closed.QUARANTINED and not (entry.abandons or entry.takes_quarantined):
         entry.state, entry.change, entry.detail = NodeState.QUARANTINED, "", str(closed)
         return

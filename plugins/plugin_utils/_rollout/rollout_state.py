@@ -88,6 +88,8 @@ class Entry:
     # The playbook that has reserved it and, if that was only for a wait, the id of the run.
     reserved_by: str = ""
     reserved_for_run: str = ""
+    # Someone has lifted the reservation's cordon, which cancels it.
+    was_uncordoned: bool = False
     # The hosts of its job, itself among them, which are closed together when one is waited for.
     closed_with: list[str] = field(default_factory=list)
 

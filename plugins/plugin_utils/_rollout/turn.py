@@ -55,7 +55,8 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
     found, allowed = occupancy.look(host, claim.orchestrator, entry.question(host)), drain_policy(host)
     if found.blocker:
         raise Blocked(found.blocker)
-    if not allowed.wait_seconds and (obstacle := allowed.obstacle(found)):
+    waits = allowed.wait_seconds and not reservations.has_job_outlasted_wait(host, entry)
+    if not waits and (obstacle := allowed.obstacle(found)):
         raise Deferred(f"It runs {found.jobs}. {obstacle}")
 
 
@@ -120,7 +121,7 @@ def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeSta
     if entry.state != NodeState.UNDER_WAY:
         # The summary's task tries again.
         with contextlib.suppress(AscendError):
-            reservations.end_own_wait(host, host.name, entry)
+            reservations.after_turn(host, host.name, entry)
         host.say(entry.state)
 
 

@@ -172,8 +172,8 @@ def test_giving_up_does_not_open_a_reserved_node_that_is_broken(tell, reserved_b
         end(fleet, "a")
         fails_with(fleet.nodes["a"], NEW, OLD)
         assert operator.run("upgrade").states == {"a": "failed"}
-        operator.run("upgrade", "a", ascend_upgrade_abandon=True)
-        assert (fleet.standing("a"), fleet.closed("a")) == (CLOSED, "")
+        given_up = operator.run("upgrade", "a", ascend_upgrade_abandon=True)
+        assert (given_up.states, fleet.standing("a"), fleet.closed("a")) == ({"a": "failed"}, CLOSED, "")
 
     tell(story)
 
@@ -225,7 +225,9 @@ def test_a_wait_that_runs_out_opens_the_jobs_nodes_again(tell, follows_a_kill):
         fleet.start_gang("a", "b")
         if follows_a_kill:
             operator.kill_in("cordoned", operator.start("upgrade", **WAIT))
-        run = operator.run("upgrade", **WAIT | {"ascend_upgrade_wait": 5})
+        started = fleet.clock.now
+        run = operator.run("upgrade", **WAIT)
+        assert follows_a_kill or fleet.clock.now - started < 2 * WAIT["ascend_upgrade_wait"]
         assert (run.states, closed(fleet)) == (dict.fromkeys("ab", "deferred"), [])
 
     tell(story, ("a", "b"))
@@ -280,3 +282,26 @@ def test_a_reserved_node_with_no_npu_counts_against_the_limit():
     closure = {"state": "reserved", "reason": "", "since": 0, "playbook": "maintain"}
     kae = node("kae", {}, labels={}, annotations={SERVICE: json.dumps({"format": 1, "closed": closure})})
     assert Limit({"kae": kae, "npu-1": node()}, "1").obstacle("npu-1")
+
+
+@pytest.mark.parametrize(("variables", "state", "is_closed"), [(TWO, "deferred", False), (RESERVE, "reserved", True)])
+def test_a_reservation_whose_cordon_was_lifted_is_ended_or_made_again(tell, variables, state, is_closed):
+    def story(fleet, operator):
+        fleet.start_gang("a")
+        operator.run("upgrade", **RESERVE)
+        fleet.uncordon("a")
+        assert (operator.run("upgrade", **variables).states, bool(closed(fleet))) == ({"a": state}, is_closed)
+
+    tell(story)
+
+
+def test_a_wait_closes_each_node_of_a_job_once(tell):
+    def story(fleet, operator):
+        fleet.start_gang(*NODES)
+        run = operator.start("upgrade", **WAIT | {"ascend_upgrade_max_unavailable": "4"})
+        fleet.clock.sleep(30)
+        end(fleet, *NODES)
+        fleet.clock.join(run.process)
+        return [event["reason"] for event in fleet.api.of("events").values()].count("AscendReserved")
+
+    assert tell(story, NODES) == len(NODES)
