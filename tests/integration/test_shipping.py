@@ -105,8 +105,9 @@ def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libr
         ["-c", "user.name=test", "-c", "user.email=test@lab.invalid", "commit", "--message=test"],
     ):
         run("git", *command, cwd=repository)
-    run(cache.python(PYTHON_FOR_NEWEST) / "bin/python", "-m", "venv", "--without-pip", tmp_path / "venv")
-    install = (sys.executable, "-m", "pip", "--python", programs / "python", "install", "--constraint", pins)
+    run(cache.python(PYTHON_FOR_NEWEST) / "bin/python", "-m", "venv", tmp_path / "venv")
+    # The pip of Debian's Python is too old to run on the newest one.
+    install = (programs / "python", "-m", "pip", "install", "--constraint", pins)
     run(*install, f"ansible-core=={NEWEST}")
     run(
         programs / "ansible-galaxy", "collection", "install", "-p", tmp_path / "collections", f"git+file://{repository}"
