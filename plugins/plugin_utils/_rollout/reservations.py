@@ -24,7 +24,7 @@ from .._kube.objects import connect
 from . import job_groups
 from .job_groups import JobGroup
 from .node_errors import describe
-from .rollout_plan import saved_occupancy
+from .node_usage import saved_occupancy
 from .rollout_state import Entry, NodeState, entries, entry_of, rollout, save_entry, stop_reason
 
 # A node in one of these states needs its reservation no longer.

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL
 from ...module_utils._base.commands import RUN_SITE
 from ...module_utils._base.errors import AscendError
-from ...module_utils._chips.in_use import Question, Use
-from ...module_utils._chips.usage import Usage
+from ...module_utils._chips.in_use import Use
 from ...module_utils._node import upgrade_record
 from ...module_utils._node.inspection import Inspection
 from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._chips.health.plugin_view import PluginView, PluginViews
 from .._chips.usage import activity, jobs
-from .._chips.usage.questions import usage_of
 from .._claims import claim_record, claim_store, closing, daemon_pause, occupancy, service_record
 from .._claims.claim_record import Phase, Purpose
-from .._claims.drain import DrainPolicy
 from .._claims.limit import Limit
-from .._claims.occupancy import Occupancy
 from .._claims.pause_dry_run import PauseDryRun
 from .._claims.service_record import Closed
 from .._core.host import Host
-from .._core.store import Slot
 from .._data import Json
 from .._kube import daemon_set, eviction, resources
 from .._kube import nodes as kube_nodes
@@ -39,7 +33,8 @@ from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
 from . import job_groups, preview
 from .node_errors import NODE_ERRORS, describe
-from .rollout_state import BUSY_FIX, Entry, NodeState, begin_rollout, drain_policy, entry_of, save_entry
+from .node_usage import NodeUsage, saved_usage
+from .rollout_state import Entry, NodeState, begin_rollout, entry_of, save_entry
 
 # All of site would refuse a node whose driver is not the inventory's, and advise an upgrade.
 RESTORE_LABELS = f"Run {commands.playbook('site', '--tags', 'cluster')}, which gives it our labels."
@@ -61,37 +56,6 @@ def _resume(entry: Entry, node: Json) -> None:
 def identify(host: Host, entry: Entry, node: Inspection) -> None:
     """Record in the entry what is needed to find the host's Node."""
     entry.machine, entry.has_runtime = Machine.of(host, node.identity), node.has_engine
-
-
-@dataclass(frozen=True)
-class NodeUsage:
-    """What uses a node, what its change would take away, and what may be done about that."""
-
-    usage: Usage = field(default_factory=Usage)
-    question: Question = field(default_factory=Question)
-    policy: DrainPolicy = field(default_factory=lambda: DrainPolicy(evict=False, wait_seconds=0, fix=BUSY_FIX))
-
-
-# By host. Lasts until the next rollout's plan.
-USAGE = Slot("rollout-usage", NodeUsage)
-
-
-def save_usage(host: Host, entry: Entry, usage: Usage | None = None) -> None:
-    """Keep the node's usage for the plan. A verification's will do, unless it may have caught a monitor's query."""
-    if usage is None or not all(holder.pod_uid for holder in usage.holders):
-        usage = usage_of(host)
-    USAGE.put(host.store, NodeUsage(usage, entry.question(host), drain_policy(host)), host.name)
-
-
-def _saved_usage(host: Host, name: str) -> NodeUsage:
-    """Return the usage that the survey saved. It saves none for a node that is current or blocked."""
-    return USAGE.get(host.store, name) or NodeUsage()
-
-
-def saved_occupancy(host: Host, name: str, pods: list[Json]) -> Occupancy:
-    """Return what the host's change would disturb, by these Pods and the usage that the survey saved."""
-    seen = _saved_usage(host, name)
-    return occupancy.of(seen.question, seen.usage, pods)
 
 
 def _refine_by_usage(
@@ -213,7 +177,7 @@ def _refine_cluster_nodes(host: Host, found: dict[str, Entry]) -> tuple[Limit, l
             why_no_node = describe(nodes.why_not_found(entry.machine), with_impact=False)
         view = views.of(node) if node and entry.node in due else PluginView()
         refine_state(
-            entry, node, pods.get(entry.node, []), has_plugin, why_no_node, dry_run, view, _saved_usage(host, name)
+            entry, node, pods.get(entry.node, []), has_plugin, why_no_node, dry_run, view, saved_usage(host, name)
         )
     return Limit(nodes.by_name, host.settings.ascend_upgrade_max_unavailable, others), others
 
@@ -225,7 +189,7 @@ def _refine_standalone_hosts(host: Host, found: dict[str, Entry]) -> Limit:
     hosts = claim_store.seen_hosts(host)
     for name, entry in found.items():
         entry.node, entry.owner = name, claim_record.owner_of(hosts[name])
-        refine_state(entry, hosts[name], None, False, "", None, PluginView(), _saved_usage(host, name))
+        refine_state(entry, hosts[name], None, False, "", None, PluginView(), saved_usage(host, name))
     return Limit(hosts, host.settings.ascend_upgrade_max_unavailable)
 
 

@@ -21,7 +21,7 @@ from ..._data import Json
 from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, registry
 from ..._roles.shared.registry import every_role
-from ..._rollout import order, rollout_plan
+from ..._rollout import node_usage, order, rollout_plan
 from ..._rollout.health_check import NOT_JUDGED, expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.progress import progress_by_location
@@ -40,9 +40,9 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
         verified = host.run(verify, expect_any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
         entry.chips = len(verified.chips)
-        rollout_plan.save_usage(host, entry, verified.usage)
+        node_usage.save_usage(host, entry, verified.usage)
     else:
-        rollout_plan.save_usage(host, entry)
+        node_usage.save_usage(host, entry)
     return [check for check in checks if check.is_bad]
 
 

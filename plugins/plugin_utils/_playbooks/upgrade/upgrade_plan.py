@@ -22,7 +22,7 @@ from ..._packages import images as package_images
 from ..._packages.catalog import Package
 from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
-from ..._rollout import rollout_plan
+from ..._rollout import node_usage, rollout_plan
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.rollout_state import Entry, NodeState, entry_of, save_entry, stages_busy_nodes
 from .components.driver import Driver
@@ -119,7 +119,7 @@ def _examine(host: Host, entry: Entry) -> None:
     else:
         entry.chips = len(verified.chips)
         entry.pauses_daemons, entry.runs_installer = changes.disturbs_chips, changes.runs_installer
-        rollout_plan.save_usage(host, entry, verified.usage)
+        node_usage.save_usage(host, entry, verified.usage)
         STAGING.put(host.store, _staging(host, node, changes, rollback_packages), host.name)
 
 

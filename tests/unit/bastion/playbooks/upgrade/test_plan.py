@@ -22,7 +22,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import pause_dry_run
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_plan import NodeUsage, refine_state
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.node_usage import NodeUsage
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_plan import refine_state
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_state import (
     Entry,
     NodeState,
