@@ -78,13 +78,13 @@ def check_what_our_actions_need_of_their_workers(player):
     """One run checks several things, since each run takes seconds."""
     refused, verdict = {"npuops.ascend._node_plan": {}}, {"npuops.ascend._node_verdict": {}}
     failing, quote = {"ansible.builtin.shell": "echo $((6 * 7000)) >&2; false"}, [{"probe": {"quote": True}}]
-    hidden = {"block": [failing], "no_log": True}
+    hidden, by_item = {"block": [failing], "no_log": True}, failing | {"no_log": "{{ item }}", "loop": [True]}
     forked, stored, rebooted, quoted = player.outputs(
         [
             {"tasks": [{"probe": {}}]},
             {"tasks": [refused, verdict], "ignore_errors": True},
             {"tasks": [{"probe": {"reboot": True}}], "connection": "local", "check_mode": True, "ignore_errors": True},
-            {"tasks": [{"block": [failing], "rescue": quote}, {"block": [hidden], "rescue": quote}]},
+            {"tasks": [{"block": [task], "rescue": quote} for task in (failing, hidden, by_item)]},
         ],
         "--skip-tags",
         "driver",
@@ -98,8 +98,8 @@ def check_what_our_actions_need_of_their_workers(player):
     # The builtin reboot can be built by hand. It refuses a local connection, and would only pretend in check mode.
     assert "did not come back from its reboot" in rebooted
     assert "with local connection would reboot the control node" in rebooted
-    # ansible_failed_result has a mark for no_log.
-    assert ["42000" in text for text in re.findall(r"quotes <(.*?)>", quoted)] == [True, False]
+    # ansible_failed_result or ansible_failed_task tells of no_log.
+    assert ["42000" in text for text in re.findall(r"quotes <(.*?)>", quoted)] == [True, False, False]
 
 
 def check_the_plan_is_for_the_roles_whose_tasks_will_run(player):

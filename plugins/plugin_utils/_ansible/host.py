@@ -90,6 +90,10 @@ class AnsibleHost(Host):
     def variable_names(self) -> list[str]:
         return list(self._variables)
 
+    def has_hidden_failure(self) -> bool:
+        # `variable` would work out the task's templates, which may run lookups or need the item of a loop.
+        return bool(self._variables.get("ansible_failed_task", {}).get("no_log"))
+
     def inventory_values(self, host: str, names: list[str]) -> dict[str, Any]:
         known, values = self._variables["hostvars"][host], dict.fromkeys(names)
         for name in names:

@@ -38,6 +38,10 @@ class Host(Protocol):
 
     def variable_names(self) -> list[str]: ...
 
+    def has_hidden_failure(self) -> bool:
+        """Return whether the task that a `rescue` section handles has no_log, or a template that may turn it on."""
+        return False
+
     def inventory_values(self, host: str, names: list[str]) -> dict[str, Any]:
         """Return these variables of any host, also one outside the run, from the inventory and the command line, or None."""
 

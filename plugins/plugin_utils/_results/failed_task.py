@@ -14,7 +14,8 @@ def _failed_results(host: Host) -> list[Json]:
     """Return the task's result or, for a loop, those of its failed items."""
     whole = host.variable("ansible_failed_result") or {}
     items = [item for item in whole.get("results") or [] if isinstance(item, dict) and item.get("failed")]
-    if any(result.get("_ansible_no_log") for result in (whole, *items)):
+    # ansible-core 2.22 does not mark the result.
+    if host.has_hidden_failure() or any(result.get("_ansible_no_log") for result in (whole, *items)):
         return [{"msg": "no_log hides its message."}]
     return items or [whole]
 
