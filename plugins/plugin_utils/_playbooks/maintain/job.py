@@ -12,7 +12,7 @@ from ....module_utils._base.errors import AscendError
 from ....module_utils._node.upgrade_record import Job
 from ..._core.host import Host
 from ..._data import Json
-from . import task_file
+from ..._rollout import task_file
 
 # Ansible's own, whose values differ from run to run.
 ANSIBLE_VARIABLES = re.compile(

@@ -32,8 +32,8 @@ from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.rollout_state import Entry, NodeState, entry_of, stop_rollout
-from .components.interface import Component
-from .planner import COMPONENTS, NodeChanges, UpgradePlanner, is_reboot_pending
+from ..._rollout.versions.components.interface import Component
+from ..._rollout.versions.planner import COMPONENTS, NodeChanges, UpgradePlanner, is_reboot_pending
 
 
 def upgrade(host: Host) -> Json:

@@ -25,8 +25,8 @@ from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, 
 from ..._rollout import node_usage, rollout_plan
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.rollout_state import Entry, NodeState, entry_of, save_entry, stages_busy_nodes
-from .components.driver import Driver
-from .planner import COMPONENTS, NodeChanges, UpgradePlanner, target_of
+from ..._rollout.versions.components.driver import Driver
+from ..._rollout.versions.planner import COMPONENTS, NodeChanges, UpgradePlanner, target_of
 
 # A node that fails these now could not be verified afterwards, with either driver.
 MUST_PASS = (

@@ -5,11 +5,11 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.claim_record import Phase
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.components.interface import (
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions.components.interface import (
     Component,
     ComponentChange,
 )
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.planner import COMPONENTS
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions.planner import COMPONENTS
 from support.schedules import NEW, OLD
 
 

@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade.planner import UpgradePlanner
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions.planner import UpgradePlanner
 from support.inspections import NEW_KERNEL, NO_DRIVER, NODE, PREINSTALLED, STAGED, but, functions
 from support.package_files import bundle, driver, firmware, runtime
 

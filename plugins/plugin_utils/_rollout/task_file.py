@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ....module_utils._base.errors import AscendError
-from ..._data import Json, library
+from ...module_utils._base.errors import AscendError
+from .._data import Json, library
 
 ENDINGS = ("end_host", "end_batch", "end_play")
 
