@@ -32,6 +32,8 @@ class Request:
     # Such as "_driver.driver_install:flash".
     operation: str
     arguments: dict[str, Any]
+    # With a ticket, a change is only started. A later request collects its result by that ticket.
+    ticket: str = ""
 
 
 @dataclass(frozen=True)

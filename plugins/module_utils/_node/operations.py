@@ -51,6 +51,11 @@ def _perform(request: Request, check_mode: bool) -> Any:
     traits, work = TRAITS[function], functools.partial(invoke, function, request.arguments)
     if traits.changes_node and check_mode:
         raise AscendError(f"{request.operation} is no operation for check mode.", "Please report this as a bug.")
+    if traits.changes_node and request.ticket:
+        from . import started
+
+        started.start(work, request.ticket)
+        return None
     if traits.changes_node:
         return lock.run_detached(work)
     with lock.locked(shared=True) if traits.waits_for_changes else contextlib.nullcontext():

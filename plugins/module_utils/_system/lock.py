@@ -6,11 +6,12 @@ import contextlib
 import json
 import os
 import signal
+import time
 import traceback
 from typing import Any, Callable, ContextManager, Iterator
 
 from .._base import wire
-from .._base.errors import AscendError, Impact, Problem, as_ascend_error
+from .._base.errors import AscendError, Code, Impact, Problem, as_ascend_error
 from .._base.operation import Reply
 from . import files, flock, process, records
 
@@ -18,6 +19,9 @@ LOCK = "/run/npuops-ascend.lock" if os.geteuid() == 0 else f"{records.FOLDER}/lo
 RESET_LOCK = f"{LOCK}.reset"
 # Longer than the slowest change, which is a driver's build.
 WAIT_SECONDS = 3600
+# By ticket, the replies of the changes that were only started. They stay for a while, since a run may ask twice.
+REPLIES = f"{LOCK}.replies"
+REPLY_SECONDS = 7 * 86400
 
 
 @contextlib.contextmanager
@@ -70,6 +74,43 @@ def run_detached(change: Callable[[], Any]) -> Any:
         with os.fdopen(reader) as answer:
             text = answer.read()
         os.waitpid(child, 0)
+    return _result_in(text)
+
+
+def start_detached(change: Callable[[], Any], ticket: str) -> None:
+    """Start the change in a detached child, and return at once. `result_of` then gives its result."""
+    with locked():
+        files.make_folder(REPLIES, 0o700)
+        for name in files.list_folder(REPLIES):
+            if os.path.getmtime(f"{REPLIES}/{name}") < time.time() - REPLY_SECONDS:
+                files.remove(f"{REPLIES}/{name}")
+        files.write(f"{REPLIES}/{ticket}", b"", 0o600)
+        reader, writer = os.pipe()
+        if os.fork() == 0:
+            try:
+                _detach()
+                os.close(writer)
+                files.write(f"{REPLIES}/{ticket}", json.dumps(wire.dump(_reply_of(change))).encode(), 0o600)
+            finally:
+                os._exit(0)
+        os.close(writer)
+        # The SSH session must not end before the child has left it.
+        with os.fdopen(reader) as pipe:
+            pipe.read()
+
+
+def result_of(ticket: str) -> Any:
+    """Wait for a change that was started, and return its result or raise its error."""
+    with locked(shared=True):
+        content = files.read_bytes(f"{REPLIES}/{ticket}")
+    if content is None:
+        raise AscendError(
+            "The node has restarted during the change.", "Run again to finish it.", Impact.UNKNOWN, Code.INTERRUPTED
+        )
+    return _result_in(content.decode())
+
+
+def _result_in(text: str) -> Any:
     if not text:
         raise AscendError("The change was killed on the node.", "Run again to finish it.", impact=Impact.UNKNOWN)
     reply = wire.load(Reply, json.loads(text))

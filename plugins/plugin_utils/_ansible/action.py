@@ -13,6 +13,7 @@ from ...doc_fragments import cluster
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, NodeUnusable, as_ascend_error
 from .._core.host import Host
+from .._core.long_steps import Paused
 from .._data import Json, library, plain
 from .._results import outcome
 from .._results.outcome import CHANGE_FAILED, PLAN_REFUSED, RUN_STOPPED
@@ -53,6 +54,8 @@ class Action(ActionBase):  # type: ignore[misc]
         host = AnsibleHost(self, task_vars or {})
         try:
             result.update(wire.dump(self._attempt(host, options) or {}))
+        except Paused as paused:
+            result.update(paused.task_result())
         except (AscendError, OSError) as caught:
             result.update(outcome.failed_result(as_ascend_error(caught)))
         except NodeUnusable as error:

@@ -20,10 +20,12 @@ class Call:
 
     function: Callable[..., Any]
     arguments: dict[str, Any]
+    # Set only by long_steps.py.
+    ticket: str = ""
 
     @property
     def request(self) -> Request:
-        return Request(name_of(self.function), wire.dump(self.arguments))
+        return Request(name_of(self.function), wire.dump(self.arguments), self.ticket)
 
     @property
     def is_secret(self) -> bool:

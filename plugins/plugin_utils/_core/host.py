@@ -33,6 +33,8 @@ class Host(Protocol):
     run_pid: int
     # Set while the task holds the node's claim. It raises if that has been lost.
     confirm_claim: Callable[[], None] | None = None
+    # Set by a task that its playbook repeats, so that a long step may give up its fork. See long_steps.py.
+    may_pause: bool = False
 
     def variable(self, name: str) -> Any: ...
 

@@ -1,16 +1,17 @@
-"""Our playbooks, task for task, on hosts in memory. Each task runs for all its hosts at once, as Ansible's do."""
+"""Our playbooks, task for task, on hosts in memory. Each task runs for as many hosts at once as there are forks."""
 
+import functools
 import json
 from types import SimpleNamespace
 
-from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import (
     AscendError,
     NodeUnreachable,
     NodeUnusable,
 )
-from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import TRAITS, Reply
+from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import TRAITS
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heartbeat
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core.long_steps import Paused
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
@@ -29,6 +30,10 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings i
 from support.memory_host import MemoryHost
 
 SSH_SECONDS, API_SECONDS, TASK_SECONDS, LONG_SECONDS = 0.1, 0.02, 1, 40
+
+
+def those_with(results, key):
+    return [name for name, result in sorted(results.items()) if isinstance(result, dict) and result.get(key)]
 
 
 class ModelHost(MemoryHost):
@@ -68,12 +73,9 @@ class ModelHost(MemoryHost):
             self._reach(boots)
             traits = TRAITS[entry.function]
             while (traits.changes_node or traits.waits_for_changes) and self.machine.is_locked:
-                self.clock.join(self.machine.installer)
+                self.clock.join(self.machine.lock_holder)
                 self._reach(boots)
-            try:
-                replies.append(Reply(wire.dump(getattr(self.machine, entry.function.__name__)(**entry.arguments))))
-            except AscendError as error:
-                replies.append(Reply(problem=error.as_problem()))
+            replies.append(self.machine.start(entry) if entry.ticket else self.machine.answer(entry))
         self._reach(boots)
         if self.run_.loses_answer():
             raise NodeUnreachable("Connection reset")
@@ -129,25 +131,34 @@ class Run:
         status, data = self.fleet.answer(self.variables, method, url, body, content_type)
         return (0, {}, 0) if self.loses_answer() else (status, json.loads(json.dumps(data)), 0)
 
-    def _task(self, names, work):
-        results = {}
+    def _task(self, names, work, throttle=None):
+        results, waiting = {}, [name for name in names if name not in self.errors]
+        clock, forks = self.fleet.clock, self.variables.get("ansible_forks", len(waiting))
 
         def worker(name):
             try:
                 results[name] = work(ModelHost(self, name))
+            except Paused as paused:
+                results[name] = paused.task_result()
             except (AscendError, NodeUnusable) as error:
                 self.said[name] = self.errors[name] = str(error)
 
-        workers = [
-            self.fleet.clock.spawn(lambda name=name: worker(name), self.process.bastion, self.process)
-            for name in names
-            if name not in self.errors
-        ]
-        for process in workers:
+        def start(work):
+            process = clock.spawn(work, self.process.bastion, self.process)
             process.run = self
-        for process in workers:
-            self.fleet.clock.join(process)
+            return process
+
+        def fork():
+            while waiting:
+                clock.join(start(functools.partial(worker, waiting.pop(0))))
+
+        for process in [start(fork) for _ in range(min(forks, throttle or forks))]:
+            clock.join(process)
         return results
+
+    def _rounds(self, names, work, throttle=None):
+        while names:
+            names = those_with(self._task(names, work, throttle), "goes_on")
 
     def _once(self, work):
         """A failure of a run_once task ends the play."""
@@ -247,7 +258,7 @@ class Run:
 
         plans = self._task(self.hosts, lambda host: all_roles.plan(host, roles))
         todo = {name: plan["driver"] for name, plan in plans.items() if "driver" in plan}
-        self._task([name for name in todo if todo[name].deploy], change(driver_tasks.install_driver))
+        self._rounds([name for name in todo if todo[name].deploy], change(driver_tasks.install_driver))
         for name in todo:
             self._task([name], change(driver_tasks.reboot))
         self._task(todo, lambda host: all_roles.check(host, roles, after_changes=True))

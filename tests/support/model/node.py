@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, UNKNOWN, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
+from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import Reply
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_checks
@@ -45,8 +47,13 @@ class Node:
         self.driver = inspections.DRIVER
         self.kept = ["kept"]
         self.record = self.due = None
-        # The process that has the node's lock.
-        self.installer = None
+        # The processes that may have the node's lock: the vendor's installer, and a change that was only started.
+        self.installer = self.started = None
+        # By ticket, what such changes have answered since the boot.
+        self.replies = {}
+        self.install_seconds, self.boot_seconds, self.installs = INSTALL_SECONDS, BOOT_SECONDS, []
+        # The versions whose build fails.
+        self.does_not_build = ()
         self.cannot_reset_chips = False
         self.task_runs = 0
         self.has_kubelet = not fleet.is_standalone
@@ -77,18 +84,34 @@ class Node:
         return Network(self.identity, "910b", [])
 
     @property
+    def lock_holder(self):
+        return next((process for process in (self.installer, self.started) if process and process.is_alive), None)
+
+    @property
     def is_locked(self):
-        return bool(self.installer and self.installer.is_alive)
+        return self.lock_holder is not None
+
+    def answer(self, call):
+        try:
+            return Reply(wire.dump(getattr(self, call.function.__name__)(**call.arguments)))
+        except AscendError as error:
+            return Reply(problem=error.as_problem())
+
+    def start(self, call):
+        self.started = self.fleet.clock.spawn(lambda: self.replies.update({call.ticket: self.answer(call)}))
+        self.started.machine, self.started.run = self, self.fleet.clock.current.run
+        return Reply()
 
     def reboot(self):
         def start():
-            self.fleet.clock.sleep(BOOT_SECONDS)
+            self.fleet.clock.sleep(self.boot_seconds)
             self.is_up, self.boots = True, self.boots + 1
             self.driver = but(self.driver, loaded=self.driver.complete, reboot_pending=False)
             self.fleet.reconcile()
 
-        for process in filter(None, (self.installer, self.task, self.scheduled_reboot)):
+        for process in filter(None, (self.installer, self.started, self.task, self.scheduled_reboot)):
             self.fleet.clock.kill(process)
+        self.replies = {}
         self.outside_jobs, self.sick, self.smi_hangs, self.engine_hangs = [], {}, False, False
         if self.is_up:
             self.is_up = False
@@ -125,6 +148,13 @@ class Node:
         return usage.current_usage(timeout=1)
 
     # The operations, each under its own name.
+
+    def collect(self, ticket):
+        if ticket not in self.replies:
+            raise AscendError("The node has restarted.", code=Code.INTERRUPTED)
+        if self.replies[ticket].problem:
+            raise self.replies[ticket].problem.as_error()
+        return self.replies[ticket].value
 
     def inspect(self, **_wanted):
         found = {"driver": self.driver, "kept_packages": self.kept, "upgrade": self.record}
@@ -273,7 +303,9 @@ class Node:
         """It goes on when the bastion is killed, and not when the node reboots."""
 
         def build():
-            self.fleet.clock.sleep(INSTALL_SECONDS)
+            self.fleet.clock.sleep(self.install_seconds)
+            if wanted.version in self.does_not_build:
+                return
             self.driver = but(self.driver, complete=True, loaded=True, reboot_pending=self.cannot_reset_chips)
             self.fleet.reconcile()
 
@@ -284,11 +316,14 @@ class Node:
         in_use.require_idle(question)
         self.fleet.disturb(self.name, "an install", needs_claim=wanted.replace)
         self.keep([package])
+        self.installs.append(wanted.version)
         installer = PackageRef(package.name, package.sha256)
         self.driver = but(inspections.DRIVER, version=wanted.version, complete=False, loaded=False, installer=installer)
         self.fleet.reconcile()
         self.installer = self.fleet.clock.spawn(build)
         self.fleet.clock.join(self.installer)
+        if wanted.version in self.does_not_build:
+            raise AscendError(f"Driver {wanted.version} does not build.")
         return DriverResult(self.driver.reboot_pending)
 
     def remove(self, question):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 
+from ....module_utils._base import wire
 from ....module_utils._chips.in_use import Question
 from ....module_utils._driver import driver_install
 from ....module_utils._driver import stage as driver_stage
-from ....module_utils._driver.request import DriverRequest
+from ....module_utils._driver.request import DriverRequest, DriverResult
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._vendor.chip_start import too_slow
 from ..._chips.usage.questions import question
+from ..._core import long_steps
 from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._packages import delivery
@@ -55,18 +57,33 @@ def install_driver(
         replace=replace,
         again=again,
     )
+    name = f"the install of {driver.mode} driver {driver.version} on kernel {node.kernel}"
+    asked = _in_use_question(host, replace)
     if driver.installer:
         os_files = [send(host, package, kept) for package in driver.os_files]
         installer = send(host, driver.installer, kept)
-        return host.run(
-            driver_install.install, wanted, installer, os_files, _in_use_question(host, replace)
-        ).reboot_pending
+        name = f"{name}, for DKMS" if again else name
+        return _needs_reboot(
+            host, long_steps.run(host, name, driver_install.install, wanted, installer, os_files, asked)
+        )
     bundles = [send(host, package, kept) for package in driver.bundles]
-    if not node.driver.loaded:
-        chip_wait.announce(host)
-    result = host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, _in_use_question(host, replace))
+    if node.driver.loaded:
+        # No chip has to start, so this is quick.
+        return _needs_reboot(host, host.run(driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, asked))
+    chip_wait.announce(host)
+    return _needs_reboot(
+        host, long_steps.run(host, name, driver_stage.stage, wanted, bundles, STAGE_PROGRAM.content, asked)
+    )
+
+
+def collect_install(host: Host) -> bool:
+    """Wait for an install that `install_driver` has only started. Return True if the node then needs a reboot."""
+    return _needs_reboot(host, wire.load(DriverResult, long_steps.collect(host)))
+
+
+def _needs_reboot(host: Host, result: DriverResult) -> bool:
     if result.chips and not result.chips.is_complete:
-        host.warn(f"{host.name}: {too_slow(result.chips, wanted.chip_wait)}")
+        host.warn(f"{host.name}: {too_slow(result.chips, host.settings.npu_driver_chip_wait)}")
     return result.reboot_pending
 
 
@@ -78,7 +95,8 @@ def repair_copies(host: Host, node: Inspection, driver: DriverPlan) -> None:
 def flash(host: Host, node: Inspection, firmware: Package, replace: bool = False) -> None:
     chip_wait.await_chips(host)
     package = send(host, firmware, node.kept_packages)
-    host.run(driver_install.flash, package, firmware.label.version, _in_use_question(host, replace))
+    version, asked = firmware.label.version, _in_use_question(host, replace)
+    long_steps.run(host, f"the flash of firmware {version}", driver_install.flash, package, version, asked)
 
 
 def continue_after_reboot(host: Host) -> bool:

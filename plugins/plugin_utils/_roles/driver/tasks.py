@@ -9,7 +9,7 @@ from ....module_utils._base.errors import AscendError
 from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ..._claims import reboot as node_reboot
-from ..._core import change_plan
+from ..._core import change_plan, long_steps
 from ..._core.change_plan import from_to
 from ..._core.host import Host
 from ..._core.store import Slot
@@ -41,6 +41,7 @@ WORK = Slot("driver-plan", DriverWork)
 
 def keep_plan(host: Host, plan: DriverPlan, needs_reboot: bool) -> None:
     WORK.put(host.store, DriverWork(plan, needs_reboot), host.name)
+    long_steps.forget(host)
 
 
 def _planned(host: Host) -> tuple[Inspection, DriverWork]:
@@ -79,13 +80,21 @@ def _describe_flash(node: Inspection, firmware: Package) -> str:
     return f"Flash the firmware: {from_to(before, firmware.label.version)}"
 
 
+def _may_pause(host: Host) -> bool:
+    return long_steps.are_forks_short(host, len(host.batch()))
+
+
 def install_driver(host: Host) -> None:
+    """Install the driver. If that raises Paused, the role's next task calls this again, to collect the result."""
     node, work = _planned(host)
     plan = work.plan
     if host.check_mode:
         needs_reboot = _is_reboot_certain(node, plan)
         _add_install_to_plan(host, node, plan)
+    elif long_steps.is_started(host):
+        needs_reboot = apply.collect_install(host)
     else:
+        host.may_pause = _may_pause(host)
         needs_reboot = apply.install_driver(host, node, plan)
     is_uncertain = host.check_mode and plan.installer is not None and not needs_reboot
     may_need_reboot = is_uncertain and host.settings.ascend_allow_reboot
@@ -117,7 +126,10 @@ def flash(host: Host) -> Json | None:
     if work.needs_reboot or not firmware:
         WORK.put(host.store, replace(work, is_flash_waiting=True), host.name)
         return {"skipped": True, "msg": "Only a running driver can flash firmware, so that waits for the reboot."}
-    if not host.check_mode:
+    if long_steps.is_started(host):
+        long_steps.collect(host)
+    elif not host.check_mode:
+        host.may_pause = _may_pause(host)
         apply.flash(host, node, firmware)
     WORK.put(host.store, replace(work, needs_reboot=True, is_flash_waiting=False), host.name)
     host.show_change("NPU firmware", node.driver.firmware, f"{firmware.label.version}\nfrom {firmware.name}")

@@ -11,6 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._system import lock,
 @pytest.fixture(autouse=True)
 def _lock_file(monkeypatch, tmp_path):
     monkeypatch.setattr(lock, "LOCK", str(tmp_path / "lock"))
+    monkeypatch.setattr(lock, "REPLIES", str(tmp_path / "replies"))
     monkeypatch.setattr(lock, "WAIT_SECONDS", -1)
     monkeypatch.setattr(process, "which", lambda _program: None)
 
@@ -55,3 +56,44 @@ def test_one_that_breaks_off_does_not_claim_that_nothing_changed_and_frees_the_l
     with pytest.raises(AscendError) as raised:
         lock.run_detached(change)
     assert (raised.value.changed_nothing, can_lock(shared=False)) == (False, True)
+
+
+@pytest.fixture
+def result_of(monkeypatch):
+    def wait(ticket):
+        monkeypatch.setattr(lock, "WAIT_SECONDS", 30)
+        return lock.result_of(ticket)
+
+    return wait
+
+
+def test_a_change_that_is_only_started_keeps_the_lock_and_its_result_can_be_collected_twice(result_of):
+    reader, writer = os.pipe()
+    lock.start_detached(lambda: os.read(reader, 5).decode(), "first")
+    assert not can_lock(shared=True)
+    os.write(writer, b"built")
+    assert result_of("first") == "built"
+    lock.start_detached(lambda: "other", "second")
+    assert (result_of("first"), result_of("second")) == ("built", "other")
+
+
+@pytest.mark.parametrize("change", [lambda: os.kill(os.getpid(), signal.SIGKILL), lambda: os.stat("")])
+def test_a_started_change_that_breaks_off_is_no_success(result_of, change):
+    lock.start_detached(change, "ticket")
+    with pytest.raises(AscendError) as raised:
+        result_of("ticket")
+    assert (raised.value.changed_nothing, raised.value.code) == (False, Code.OTHER)
+
+
+def test_a_reply_that_a_reboot_has_erased_is_no_success(result_of):
+    with pytest.raises(AscendError) as raised:
+        result_of("ticket")
+    assert (raised.value.changed_nothing, raised.value.code) == (False, Code.INTERRUPTED)
+
+
+def test_old_replies_are_deleted(result_of):
+    for ticket in ("old", "new"):
+        lock.start_detached(lambda: None, ticket)
+        result_of(ticket)
+        os.utime(f"{lock.REPLIES}/{ticket}", (0, 0))
+    assert os.listdir(lock.REPLIES) == ["new"]
