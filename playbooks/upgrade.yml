@@ -50,9 +50,10 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Drain, upgrade, verify and return to service
-      npuops.ascend._fleet_upgrade:
-        phase: node
+    - name: Upgrade the node
+      ansible.builtin.import_tasks: tasks/upgrade_node.yml
+      # An earlier playbook of this run may have left its own order.
+      when: not ansible_check_mode
 
 - name: Report the results
   hosts: ascend_nodes

@@ -13,9 +13,7 @@ PHASES = {
     "plan": maintain_plan.plan,
     "tidy": maintain_plan.tidy,
     "order": maintain_plan.record_and_order,
-    "begin": maintain_turn.begin,
-    "look_again": maintain_turn.look_again,
-    "finish": maintain_turn.finish,
+    "round": maintain_turn.take_round,
     "summary": maintain_turn.summary,
 }
 
@@ -24,6 +22,4 @@ class ActionModule(PlaybookAction):
     OPTIONS = documented_options("_fleet_maintain")
 
     def perform(self, host: Host, options: Json) -> Json:
-        if options["phase"] == "fail":
-            return maintain_turn.fail(host, options["task"])
         return PHASES[options["phase"]](host)

@@ -6,16 +6,16 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.upgrade import node_upgrade, upgrade_plan
-from ..plugin_utils._rollout import order, rollout_summary
+from ..plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
+from ..plugin_utils._rollout import order
 
 PHASES = {
     "survey": upgrade_plan.survey,
     "plan": upgrade_plan.plan,
     "stage": upgrade_plan.stage,
     "order": order.playbook_batches,
-    "node": node_upgrade.upgrade,
-    "summary": rollout_summary.summary,
+    "round": upgrade_turn.take_round,
+    "summary": upgrade_turn.summary,
 }
 
 

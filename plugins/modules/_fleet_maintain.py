@@ -16,12 +16,8 @@ options:
   phase:
     description: The part of the playbook to run.
     type: str
-    choices: [survey, plan, tidy, order, begin, look_again, fail, finish, summary]
+    choices: [survey, plan, tidy, order, round, summary]
     required: true
-  task:
-    description: For V(fail), the name of the user's task that has failed.
-    type: str
-    default: ""
 """
 
 EXAMPLES = r"""

@@ -16,7 +16,7 @@ options:
   phase:
     description: The part of the playbook to run.
     type: str
-    choices: [survey, plan, stage, order, node, summary]
+    choices: [survey, plan, stage, order, round, summary]
     required: true
 """
 

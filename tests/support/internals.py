@@ -126,7 +126,7 @@ def check_a_verdict_that_might_have_run_once_fails_only_its_own_host(player):
 
 def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
     """It rests on a dynamic include's handing `apply` down to the includes within it."""
-    block = yaml.safe_load((CHECKOUT / "playbooks/tasks/maintain_node.yml").read_text())[1]["block"]
+    block = yaml.safe_load((CHECKOUT / "playbooks/tasks/user_tasks.yml").read_text())[0]["block"]
     include = next(task for task in block if "ansible.builtin.include_tasks" in task)
     log = player.folder / "log"
 
@@ -138,8 +138,8 @@ def check_each_of_the_users_tasks_asks_for_the_claim_and_is_marked(player):
     outer = [step("outer"), {"ansible.builtin.include_tasks": "inner.yml"}, step("last")]
     (player.folder / "outer.yml").write_text(json.dumps(outer))
     turn = {
-        "__ascend_turn": {"tasks": str(player.folder / "outer.yml"), "digest": "0e12"},
-        "__ascend_look": {"under_way": True},
+        "__ascend_turn": {"tasks": str(player.folder / "outer.yml"), "mark": "0e12"},
+        "__ascend_look": {"goes_on": True},
     }
     player.plays([{"tasks": [{"probe": {"beat": "held"}}, include], "vars": turn}])
     assert log.read_text().split() == ["outer=0e12", "inner=0e12"]

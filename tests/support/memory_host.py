@@ -112,5 +112,5 @@ class MemoryHost(Host):
     def in_background(self, work):
         pass
 
-    def reboot(self):
+    def reboot(self, waits=True):
         self.reboots += 1

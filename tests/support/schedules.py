@@ -2,7 +2,7 @@
 
 import random
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 OLD, NEW = "24.1.0", "25.2.0"
 MOST_COMMANDS = 3
@@ -63,6 +63,16 @@ def short(seed):
     mishap = chance.choice(["cordon", "delete_node", "power_cut"])
     steps = [Step(Command(playbook, ("npu",)), killed=phase)]
     return Schedule(("npu",), 1, {"first": steps}, [(None, mishap, "npu")])
+
+
+def with_one_fork(schedule):
+    """The same schedule with a fourth node, and more room. Its long steps then give up their fork."""
+
+    def changed(step):
+        return replace(step, command=replace(step.command, variables=step.command.variables | {"ansible_forks": 1}))
+
+    bastions = {name: [changed(step) for step in steps] for name, steps in schedule.bastions.items()}
+    return replace(schedule, nodes=(*schedule.nodes, "d"), limit=schedule.limit + 1, bastions=bastions)
 
 
 def _step(chance, nodes):

@@ -21,6 +21,7 @@ from ...module_utils._base.errors import AscendError, Impact, NodeUnreachable, N
 from ...module_utils._base.operation import Reply
 from .._core.calls import Call
 from .._core.host import Host, T
+from .._core.long_steps import REBOOT_SECONDS
 from .._core.store import RunStore, Slot
 from .._data import Json, plain, printable
 from .._kube import credentials
@@ -29,7 +30,6 @@ from .._settings.settings import Settings
 from .._text.outside_text import without_backticks
 from . import command_line, stdout
 
-REBOOT_SECONDS = 1800
 P = ParamSpec("P")
 
 
@@ -253,9 +253,9 @@ class AnsibleHost(Host):
         return bool(answer == ["touched"])
 
     @_as_our_errors
-    def reboot(self) -> None:
+    def reboot(self, waits: bool = True) -> None:
         action, task = self._action, self._action._task.copy()
-        task.args = {"reboot_timeout": REBOOT_SECONDS, "msg": "Reboot by npuops.ascend"}
+        task.args = {"reboot_timeout": REBOOT_SECONDS if waits else 0, "msg": "Reboot by npuops.ascend"}
         shared = action._shared_loader_obj
         reboot = shared.action_loader.get(
             "ansible.legacy.reboot",
@@ -267,7 +267,8 @@ class AnsibleHost(Host):
             shared_loader_obj=shared,
         )
         result = reboot.run(task_vars=self._variables)
-        if result.get("failed"):
+        is_sent = not waits and result.get("rebooted")
+        if result.get("failed") and not is_sent:
             raise AscendError(
                 f"The node did not come back from its reboot: {without_backticks(str(result.get('msg')))}",
                 "Look at its console.",

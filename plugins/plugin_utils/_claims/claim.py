@@ -222,10 +222,11 @@ class Claim:
         With no phase, the claim is deleted. `also` returns more to patch in the same write.
         """
         record, tried = changes(self.record), False
-        owner_after_release = Owner(self._me, False) if phase else Owner()
+        new_owner = Owner(record.run, record.active) if phase else Owner()
+        changes_owner = new_owner != Owner(self._me, True)
         while True:
             node = self.store.read() or {}
-            if node and tried and owner_of(node) == owner_after_release:
+            if node and tried and changes_owner and owner_of(node) == new_owner:
                 # Our last write arrived, and only its answer was lost.
                 break
             # A count that another run has seen before would make this one look dead.
@@ -236,6 +237,11 @@ class Claim:
         self.phase, self.record = phase or "", record
         if not record.active:
             self.store.orchestrator.announce_release(phase, record)
+
+    def pass_to(self, holder: str) -> None:
+        """Make another process of this run the claim's holder."""
+        self._write(self.phase, lambda record: replace(record, run=holder))
+        self._me = holder
 
     def adopt(self) -> None:
         """Continue with the claim that an earlier task of this run has taken."""

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from ...module_utils._chips.in_use import Question, Use
 from .._chips.usage import activity, questions
+from .._core import long_steps
 from .._core.host import Host
 from .._core.waiting import wait_with_progress
-from .._kube import eviction
+from .._kube import eviction, nodes
 from . import daemon_pause, occupancy
 from .claim import Claim
 from .occupancy import Occupancy
@@ -122,15 +123,20 @@ class Drainer:
             raise Deferred(f"It has just been given {found.jobs}. Run again.")
         return found
 
-    def reboot(self) -> None:
-        """Reboot the node, if it is still drained and still ours."""
+    def reboot(self, old_boot: str) -> None:
+        """Reboot the node, if it is still drained and still ours. `old_boot` is the id of its present boot."""
+        if self.host.may_pause and nodes.is_control_plane(self.claim.store.read() or {}):
+            # The next round needs the API server, which may be on this node.
+            self.host.may_pause = False
+        if self.host.may_pause:
+            long_steps.prepare_pause(self.host)
         for _attempt in range(3):
             self.require_drained(questions.question(self.host, reboot=True))
             looked = time.time()
             self.claim.confirm()
             # That may have waited for an API server that restarts.
             if time.time() - looked < FRESH_SECONDS:
-                self.host.reboot()
+                long_steps.reboot(self.host, old_boot)
                 return
         raise Deferred("Its claim is confirmed too slowly to be sure that it is still drained. Run again.")
 

@@ -59,7 +59,7 @@ def _beat(claim: Claim) -> Beat:
 def start_in_background(
     host: Host, make_claim: Callable[[], Claim], holder: str, is_wanted: Callable[[], bool]
 ) -> None:
-    """Beat from a process of its own, until the process `holder` ends or the claim is gone or no longer wanted."""
+    """Beat between a run's tasks, until the process `holder` ends or the claim is gone or no longer wanted."""
 
     def keep_beating() -> None:
         claim = make_claim()
@@ -72,6 +72,17 @@ def start_in_background(
 
     LAST_BEAT.forget(host.store, host.name)
     UNCONFIRMED.forget(host.store, host.name)
+    host.in_background(keep_beating)
+
+
+def in_process(host: Host, claim: Claim) -> None:
+    """Beat from a process of its own, until this task ends or the claim is gone."""
+    holder = lease.own_identity()
+
+    def keep_beating() -> None:
+        while not lease.has_ended(holder) and _beat(claim).outcome != BeatOutcome.LOST:
+            time.sleep(SECONDS)
+
     host.in_background(keep_beating)
 
 

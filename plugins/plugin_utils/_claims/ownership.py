@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 
 from ...module_utils._base.errors import AscendError, NodeUnusable
+from .._core import long_steps
 from .._core.host import Host
+from .._core.long_steps import Paused
+from .._core.store import Slot
 from .._kube import lease
+from .._kube.objects import connect
 from . import heartbeat
 from .claim import Claim
 from .claim_record import ClaimRecord, Phase, Purpose
-from .claim_store import ClaimStore
+from .claim_store import ClaimStore, NodeClaimStore
 
 # It claims the node, or raises why it cannot.
 Take = Callable[[Claim], None]
+# By host. Lasts from a pause inside its claim until a later task ends that claim.
+KEPT = Slot("claim-kept", bool)
 
 
 def without_limit(host: Host, purpose: Purpose, *inherits: Purpose, phase: Phase = Phase.CORDONED) -> Take:
@@ -39,28 +46,71 @@ def _kept_alive(host: Host, claim: Claim) -> contextlib.AbstractContextManager[N
     if claim.cluster:
         return heartbeat.in_thread(claim)
     # A task's connection to its node is not for two threads.
-    heartbeat.start_in_background(host, lambda: claim, lease.own_identity(), is_wanted=lambda: True)
+    heartbeat.in_process(host, claim)
     return contextlib.nullcontext()
 
 
+def is_kept(host: Host) -> bool:
+    """Return whether the run keeps the host's claim for a later task."""
+    return bool(KEPT.get(host.store, host.name))
+
+
+def stop_keeping(host: Host, name: str) -> None:
+    """End the heartbeat of a claim that was kept for the host with that name."""
+    KEPT.forget(host.store, name)
+
+
+def _keep(host: Host, claim: Claim) -> None:
+    """Pass the claim from this task's process to the whole run, which sends its heartbeat from now on."""
+    if is_kept(host):
+        return
+    run = lease.process_identity(host.run_pid)
+
+    def make_claim() -> Claim:
+        # The heartbeat's process needs its own connection to the API server.
+        return Claim(NodeClaimStore(connect(host), claim.name) if claim.cluster else claim.store, run)
+
+    claim.pass_to(run)
+    KEPT.put(host.store, True, host.name)
+    heartbeat.start_in_background(host, make_claim, run, is_wanted=lambda: is_kept(host))
+
+
+def _take_or_adopt(host: Host, store: ClaimStore, take: Take) -> Claim:
+    if is_kept(host):
+        claim = Claim(store, lease.process_identity(host.run_pid))
+        # A host with no cluster stores its claim itself, and must be up to show it.
+        long_steps.await_reboot(host)
+        claim.adopt()
+    else:
+        long_steps.forget(host)
+        claim = Claim(store)
+        take(claim)
+    return claim
+
+
 @contextlib.contextmanager
-def claimed(host: Host, store: ClaimStore, take: Take, across_tasks: bool = False) -> Iterator[Claim]:
+def claimed(host: Host, store: ClaimStore, take: Take) -> Iterator[Claim]:
     """Hold a node's claim for the block, which releases it when the work is done. An error withdraws it.
 
     Each change in the block, on the node or through `claim.cluster`, first confirms that the claim is still ours.
-    A claim `across_tasks` belongs to the whole run, which keeps it alive with `heartbeat.start_in_background`.
+    If the block raises Paused, the run keeps the claim, and the host's next such block goes on with it.
     """
-    claim = Claim(store, lease.process_identity(host.run_pid) if across_tasks else "")
-    take(claim)
-    host.confirm_claim = claim.confirm
+    claim, is_paused = None, False
     try:
-        with contextlib.nullcontext() if across_tasks else _kept_alive(host, claim):
+        claim = _take_or_adopt(host, store, take)
+        host.confirm_claim, host.keep_claim = claim.confirm, functools.partial(_keep, host, claim)
+        with contextlib.nullcontext() if is_kept(host) else _kept_alive(host, claim):
             yield claim
+    except Paused:
+        is_paused = True
+        raise
     except Exception as error:
-        if claim.is_taken:
+        if claim and claim.is_taken:
             # The next run takes over a claim that cannot be written now.
             with contextlib.suppress(AscendError, NodeUnusable):
                 withdraw(claim, f"It has failed: {error}")
         raise
     finally:
-        host.confirm_claim = None
+        host.confirm_claim = host.keep_claim = None
+        if not is_paused:
+            stop_keeping(host, host.name)

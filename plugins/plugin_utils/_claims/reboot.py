@@ -38,7 +38,7 @@ def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Calla
         claim.mark_touched()
         old_boot = boot_id_of(host)
         host.say("rebooting")
-        drainer.reboot()
+        drainer.reboot(old_boot)
         claim.orchestrator.await_return(host, old_boot)
         if not is_another_needed():
             return

@@ -33,6 +33,8 @@ class Host(Protocol):
     run_pid: int
     # Set while the task holds the node's claim. It raises if that has been lost.
     confirm_claim: Callable[[], None] | None = None
+    # Set for as long. It makes the claim outlast the task, and comes before all that raises Paused.
+    keep_claim: Callable[[], None] | None = None
     # Set by a task that its playbook repeats, so that a long step may give up its fork. See long_steps.py.
     may_pause: bool = False
 
@@ -99,7 +101,8 @@ class Host(Protocol):
     def touch(self, path: str, if_it_has: str) -> bool:
         """Give a file on the node the present time, and return True, if it has that text. It runs no module."""
 
-    def reboot(self) -> None: ...
+    def reboot(self, waits: bool = True) -> None:
+        """Reboot the node. Unless it `waits`, return as soon as the node has been told to."""
 
     def in_background(self, work: Callable[[], None]) -> None:
         """Start work that goes on after this task has ended."""

@@ -7,18 +7,24 @@ host has had a fork. That task first calls `collect`, and then takes up the host
 
 from __future__ import annotations
 
+import contextlib
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._base import wire
-from ...module_utils._base.errors import AscendError
+from ...module_utils._base.errors import AscendError, Impact, NodeUnusable
+from ...module_utils._chips.usage import boot_id
 from ...module_utils._node import started
 from .._data import Json
 from .calls import P, R, call
 from .host import Host
 from .store import Slot
+from .waiting import wait_with_progress
+
+REBOOT_SECONDS = 1800
 
 
 class Paused(Exception):
@@ -34,6 +40,9 @@ class Steps:
     # The step that has been started and not yet collected.
     name: str = ""
     ticket: str = ""
+    # If that step is a reboot: the id of the boot that it ends, and when the node must be back.
+    old_boot: str = ""
+    deadline: float = 0
     # By name, the results of the steps that have been collected.
     results: dict[str, Any] = field(default_factory=dict)
 
@@ -56,6 +65,12 @@ def are_forks_short(host: Host, wanted: int) -> bool:
     return bool(forks) and forks < wanted
 
 
+def prepare_pause(host: Host) -> None:
+    """Keep the node's claim, if the task has it. A host that stores its own claim cannot write it during a long step."""
+    if host.keep_claim:
+        host.keep_claim()
+
+
 def run(host: Host, name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """Run a change that takes minutes, or start it and raise Paused.
 
@@ -68,10 +83,45 @@ def run(host: Host, name: str, function: Callable[P, R], /, *args: P.args, **kwa
         return result
     if not host.may_pause:
         return host.run(function, *args, **kwargs)
+    prepare_pause(host)
     ticket = uuid.uuid4().hex
     host.ask([replace(call(function, *args, **kwargs), ticket=ticket)]).of(function)
     STEPS.put(host.store, replace(steps, name=name, ticket=ticket), host.name)
     raise Paused
+
+
+def reboot(host: Host, old_boot: str) -> None:
+    """Reboot the node and wait for it, or start the reboot and raise Paused. For that, `prepare_pause` must come first."""
+    host.reboot(waits=not host.may_pause)
+    if host.may_pause:
+        steps = replace(_steps(host), name="the reboot", old_boot=old_boot, deadline=time.time() + REBOOT_SECONDS)
+        STEPS.put(host.store, steps, host.name)
+        raise Paused
+
+
+def await_reboot(host: Host) -> bool:
+    """Wait for a reboot that an earlier round has started, if any. Return False if the node is not back in time."""
+    steps = _steps(host)
+
+    def is_back() -> bool:
+        with contextlib.suppress(AscendError, NodeUnusable):
+            return host.run(boot_id) != steps.old_boot
+        return False
+
+    return not steps.old_boot or wait_with_progress(host.say, steps.name, is_back, steps.deadline - time.time())
+
+
+def _result(host: Host, steps: Steps) -> Any:
+    if steps.ticket:
+        host.say(f"waiting for {steps.name}")
+        return host.run(started.collect, steps.ticket)
+    if not await_reboot(host):
+        raise AscendError(
+            f"The node did not come back from its reboot within {REBOOT_SECONDS} s.",
+            "Look at its console.",
+            Impact.UNKNOWN,
+        )
+    return None
 
 
 def is_started(host: Host) -> bool:
@@ -84,9 +134,8 @@ def collect(host: Host) -> Any:
     steps = _steps(host)
     if not steps.name:
         return None
-    host.say(f"waiting for {steps.name}")
     try:
-        result = host.run(started.collect, steps.ticket)
+        result = _result(host, steps)
     except AscendError:
         STEPS.put(host.store, Steps(results=steps.results), host.name)
         raise

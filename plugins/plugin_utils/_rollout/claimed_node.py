@@ -20,16 +20,20 @@ from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
 from .._claims.orchestrator import READY_SECONDS
 from .._claims.ownership import withdraw
 from .._claims.placeholder import PauseGroup
+from .._core import long_steps
 from .._core.host import Host
+from .._core.long_steps import Paused
 from .._core.waiting import wait_with_progress
 from .._kube import daemon_set
 from .._kube.client import ApiError
 from .._roles.driver import chip_wait
 from .._roles.shared import npu_inspection
 from .._roles.verify.probe import Probes
+from . import user_tasks
 from .health_check import HealthResult, check_npus
 from .node_errors import NODE_ERRORS, describe
 from .rollout_state import NodeState, drain_policy, state_after, stop_reason
+from .user_tasks import TaskFailed
 
 RECONNECT_SECONDS = 120
 
@@ -65,6 +69,23 @@ class ClaimedNode:
 
     def _enter(self, phase: Phase) -> None:
         self.claim.enter(self._announce(phase))
+
+    def _take_up_paused_work(self) -> None:
+        """Wait for the long step that the last round has started. Raise if that, or a task of the user's, has failed."""
+        long_steps.collect(self.host)
+        user_tasks.review(self.host)
+
+    def look_again(self) -> tuple[NodeState, str]:
+        """Raise Paused if the node is still drained, and end its turn otherwise."""
+
+        def look() -> None:
+            self.drainer.require_drained(question(self.host, reboot=True))
+
+        try:
+            self._retry_on_ssh_loss(look)
+        except (CannotProceed, *NODE_ERRORS) as error:
+            return self._end_after_error(error, describe(error))
+        raise Paused
 
     def _record_on_node(self) -> None:
         """Copy the claim to the node's own record. Either of the two is enough for the next run."""
@@ -102,8 +123,9 @@ class ClaimedNode:
 
     def _reboot(self) -> None:
         self.drainer.drain(question(self.host, reboot=True))
-        self.claim.set_old_boot(self._announce(Phase.REBOOTING), boot_id_of(self.host))
-        self.drainer.reboot()
+        old_boot = boot_id_of(self.host)
+        self.claim.set_old_boot(self._announce(Phase.REBOOTING), old_boot)
+        self.drainer.reboot(old_boot)
         self._await_return()
 
     def _await_return(self) -> None:
@@ -111,7 +133,7 @@ class ClaimedNode:
         self.claim.set_old_boot(self.claim.phase, None)
 
     def _retry_on_ssh_loss(self, steps: Callable[[], None]) -> None:
-        """Run the steps, and start them again when a lost SSH link is back."""
+        """Run the steps, and start them again when a lost SSH link or a restarted node is back."""
 
         def answers() -> bool:
             with contextlib.suppress(NodeUnreachable, AscendError):
@@ -126,7 +148,8 @@ class ClaimedNode:
                 if error.code == Code.CHIPS_BUSY:
                     # The node's own last check has found a workload, and so the step has changed nothing.
                     raise Deferred(describe(error, with_impact=False)) from error
-                raise
+                if error.code != Code.INTERRUPTED or not attempts_left:
+                    raise
             except NodeUnreachable:
                 seconds = READY_SECONDS if self.claim.record.old_boot else RECONNECT_SECONDS
                 self.host.say("waiting for SSH")
@@ -158,6 +181,7 @@ class ClaimedNode:
         """End the turn after an error. An untouched node returns to service, and any other stays claimed."""
         if isinstance(error, ClaimLost):
             return NodeState.FAILED, describe(error)
+        is_obstacle = isinstance(error, CannotProceed) and not isinstance(error, TaskFailed)
         try:
             if not self.claim.record.touched:
                 # The record goes last, since it tells the next run of paused Pods. That run also takes it off a node that is not reached now.
@@ -167,11 +191,11 @@ class ClaimedNode:
                 harm = "Pods were evicted, and nothing else" if self.drainer.has_evicted else "Nothing"
                 withdraw(self.claim, f"{harm} was changed: {reason}")
                 # A rollout that evicts jobs and achieves nothing must not go on to the next node.
-                is_harmless = isinstance(error, CannotProceed) and not self.drainer.has_evicted
+                is_harmless = is_obstacle and not self.drainer.has_evicted
                 state = state_after(error) if is_harmless else NodeState.FAILED
                 return state, reason
-            is_paused = isinstance(error, (CannotProceed, ApiError, NodeUnreachable))
-            withdraw(self.claim, reason, self.claim.phase if is_paused else Phase.FAILED)
+            keeps_phase = is_obstacle or isinstance(error, (ApiError, NodeUnreachable))
+            withdraw(self.claim, reason, self.claim.phase if keeps_phase else Phase.FAILED)
         except ClaimLost as lost:
             return NodeState.FAILED, f"{reason} {describe(lost)}"
         except NODE_ERRORS as further:

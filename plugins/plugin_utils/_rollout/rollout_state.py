@@ -28,7 +28,7 @@ class NodeState(StrEnum):
     CURRENT = "current"
     BLOCKED = "blocked"
     QUARANTINED = "quarantined"
-    # Between the tasks of a node's maintenance.
+    # Between the rounds of a node's turn.
     UNDER_WAY = "under way"
     # In the summary.
     UPGRADED = "upgraded"
@@ -125,6 +125,8 @@ class Rollout:
     stopped_at: str = ""
     # The kinds of node whose canary has passed.
     passed_kinds: list[str] = field(default_factory=list)
+    # The hosts whose turn has paused and not ended.
+    under_way: list[str] = field(default_factory=list)
 
 
 # Both last until the next rollout's plan. The first is by host.
@@ -162,6 +164,13 @@ def mark_canary_passed(host: Host, kind: str) -> None:
     with ROLLOUT.held(host.store):
         now = rollout(host)
         ROLLOUT.put(host.store, replace(now, passed_kinds=sorted({*now.passed_kinds, kind})))
+
+
+def set_under_way(host: Host, name: str, is_under_way: bool) -> None:
+    with ROLLOUT.held(host.store):
+        now = rollout(host)
+        others = [other for other in now.under_way if other != name]
+        ROLLOUT.put(host.store, replace(now, under_way=[*others, name] if is_under_way else others))
 
 
 def takes_busy_nodes(host: Host) -> bool:

@@ -118,11 +118,10 @@ def run_and_record(host: Host, entry: Entry, attempt: Callable[[], tuple[NodeSta
     if entry.state in (NodeState.UPGRADED, NodeState.MAINTAINED):
         mark_canary_passed(host, entry.kind)
     save_entry(host, host.name, entry)
-    if entry.state != NodeState.UNDER_WAY:
-        # The summary's task tries again.
-        with contextlib.suppress(AscendError):
-            reservations.after_turn(host, host.name, entry)
-        host.say(entry.state)
+    # The summary's task tries again.
+    with contextlib.suppress(AscendError):
+        reservations.after_turn(host, host.name, entry)
+    host.say(entry.state)
 
 
 @contextlib.contextmanager

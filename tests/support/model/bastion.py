@@ -17,14 +17,14 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import quarantine, repair, target_node
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import node_upgrade, upgrade_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import tasks as driver_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.role import ROLE as VERIFY
-from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, rollout_summary
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, rounds, user_tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
 from support.memory_host import MemoryHost
@@ -88,11 +88,11 @@ class ModelHost(MemoryHost):
         self.machine.heartbeat += is_ours
         return is_ours
 
-    def reboot(self):
+    def reboot(self, waits=True):
         self._reach(self.machine.boots)
         self.run_.fleet.disturb(self.name, "a reboot", is_sent_by_bastion=True)
         self.machine.reboot()
-        while not self.machine.is_up:
+        while waits and not self.machine.is_up:
             self.clock.sleep(0.5)
 
     def in_background(self, work):
@@ -121,6 +121,8 @@ class Run:
         self.result = self.planned = None
         # The hosts that a rollout fails at its end.
         self.failed = []
+        # By host, the result of its last round.
+        self.turns = {}
         # By host, the checks of which verify warns.
         self.warned = {}
         self.process = fleet.clock.spawn(getattr(self, command.playbook), bastion)
@@ -167,7 +169,7 @@ class Run:
         self.errors = self.said = dict.fromkeys(self.hosts, " ".join(self.errors.values()))
         return {}
 
-    def _roll(self, plan, prepare, put_in_order, take_turn, sum_up):
+    def _roll(self, plan, prepare, put_in_order, turn):
         self._task(self.hosts, plan.survey)
         self.planned = self._once(plan.plan)
         self._task(self.hosts, prepare)
@@ -175,17 +177,31 @@ class Run:
         waiting = [name for name in waves.get("hosts", []) if name != "!all"]
         for size in waves.get("sizes", []):
             self.batch, waiting = waiting[:size], waiting[size:]
-            take_turn(self.batch)
+            self._turns(self.batch, turn.take_round)
         self.batch = self.hosts
-        for name, entry in self._once(sum_up).get("nodes", {}).items():
+        for name, entry in self._once(turn.summary).get("nodes", {}).items():
             self.states[name], self.said[name] = entry["state"], entry["detail"]
         self.failed = [name for name in self.states if outcome.of(ModelHost(self, name), name).failure]
 
-    def upgrade(self):
-        def take_turn(batch):
-            self._task(batch, node_upgrade.upgrade)
+    def _turns(self, names, take_round):
+        """The file playbooks/tasks/upgrade_node.yml, and those like it."""
+        turns = self._task(names, take_round)
+        self.turns |= turns
+        self._run_users_tasks(those_with(turns, "tasks"))
+        self.batch = [name for name in self.batch if name not in self.errors]
+        for key in ("goes_on", "put_off"):
+            if again := those_with(turns, key):
+                self._turns(again, take_round)
 
-        self._roll(upgrade_plan, upgrade_plan.stage, order.playbook_batches, take_turn, rollout_summary.summary)
+    def _run_users_tasks(self, names):
+        ready = those_with(self._task(names, rounds.confirm_drained), "goes_on")
+        for task in (self._users_first_task, self._users_second_task):
+            self._task(ready, task)
+        if "ansible_failed_result" in self.variables:
+            self._task(ready, lambda host: user_tasks.record_failure(host, "Install"))
+
+    def upgrade(self):
+        self._roll(upgrade_plan, upgrade_plan.stage, order.playbook_batches, upgrade_turn)
 
     def _users_first_task(self, host):
         """It goes on when the bastion is killed. With `task_leaves`, it takes long, or schedules a reboot."""
@@ -204,7 +220,7 @@ class Run:
             host._reach(boots := machine.boots)
             self.fleet.disturb(host.name, "the user's tasks", is_sent_by_bastion=True)
             machine.task = clock.spawn(work)
-            machine.task.digest = self.turns[host.name]["digest"]
+            machine.task.digest = self.turns[host.name]["mark"]
             clock.join(machine.task)
             host._reach(boots)
 
@@ -215,20 +231,7 @@ class Run:
             host.machine.task_runs += 1
 
     def maintain(self):
-        def take_turn(batch):
-            turns = self.turns = self._task(batch, maintain_turn.begin)
-            looks = self._task([name for name, turn in turns.items() if turn["tasks"]], maintain_turn.look_again)
-            ready = [name for name, look in looks.items() if look["under_way"]]
-            for task in (self._users_first_task, self._users_second_task):
-                self._task(ready, task)
-            if "ansible_failed_result" in self.variables:
-                self._task(ready, lambda host: maintain_turn.fail(host, "Install"))
-            self.batch = [name for name in self.batch if name not in self.errors]
-            self._task([name for name, turn in turns.items() if turn["under_way"]], maintain_turn.finish)
-            if again := [name for name, turn in turns.items() if turn["put_off"]]:
-                take_turn(again)
-
-        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.record_and_order, take_turn, maintain_turn.summary)
+        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.record_and_order, maintain_turn)
 
     def remove(self):
         self._task(self.hosts, removal.remove)

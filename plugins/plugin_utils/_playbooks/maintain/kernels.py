@@ -12,6 +12,7 @@ from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._system import boot
 from ..._claims.drain import Blocked
+from ..._core import long_steps
 from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._packages import delivery
@@ -141,4 +142,4 @@ def provide_modules(host: Host, node: Inspection, before_changing: Callable[[], 
         _register_with_dkms(host, node, kernels, needs.to_register)
     for kernel in _next_kernels_without_driver(npu_inspection.inspect(host)):
         host.say(f"building the driver for kernel {kernel}")
-        host.run(dkms.build, kernel)
+        long_steps.run(host, f"the build for kernel {kernel}", dkms.build, kernel)

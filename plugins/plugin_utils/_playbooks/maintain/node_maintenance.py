@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from ....module_utils._base.commands import RUN_SITE
 from ....module_utils._base.errors import AscendError, Impact
 from ....module_utils._driver.driver_state import Mode
@@ -13,17 +11,19 @@ from ..._chips.usage.questions import boot_id_of, question
 from ..._claims import pending
 from ..._claims.claim import Claim
 from ..._claims.claim_record import Phase
-from ..._claims.drain import Blocked, CannotProceed, Deferred
+from ..._claims.drain import Blocked, CannotProceed
 from ..._core.host import Host
 from ..._roles.driver import apply as driver_apply
 from ..._roles.driver import chip_wait
 from ..._roles.driver.driver_plan import DriverPlanner
 from ..._roles.shared import npu_inspection, registry
+from ..._rollout import user_tasks
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions, failures_of_other_roles
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.progress import MaintainProgress
 from ..._rollout.rollout_state import NodeState
+from ..._rollout.user_tasks import Kind
 from . import kernels
 
 
@@ -42,53 +42,23 @@ class NodeMaintenance(ClaimedNode):
         maintenance = self.claim.record.maintenance
         return maintenance.tasks_done_in if maintenance and maintenance.job.digest == self.job.digest else ""
 
-    @property
-    def are_tasks_due(self) -> bool:
-        return bool(self.job.tasks and not self._tasks_done_in)
-
-    def _attempt(self, steps: Callable[[], None], outcome: NodeState) -> tuple[NodeState, str]:
+    def run(self) -> tuple[NodeState, str]:
+        """Return the node's final state, and the summary's text for it. It pauses for the user's tasks."""
         try:
-            self._retry_on_ssh_loss(steps)
+            self._retry_on_ssh_loss(self._maintain)
         except (CannotProceed, *NODE_ERRORS) as error:
             return self._end_after_error(error, describe(error))
-        return outcome, self.remark
+        # With no tasks and no reboot, the change that stays undone was all that the run was for.
+        state = NodeState.DEFERRED if self.undone and not self.job.has_steps else NodeState.MAINTAINED
+        return state, f"{self.undone} {self.remark}".strip()
 
-    def begin(self) -> tuple[NodeState, str]:
-        """Do all that comes before the user's tasks."""
-        return self._attempt(self._begin, NodeState.UNDER_WAY)
-
-    def look_again(self) -> tuple[NodeState, str]:
-        """Confirm that the node is still drained. Time has passed, since `begin` ends only with the whole batch."""
-
-        def look() -> None:
-            self.drainer.require_drained(question(self.host, reboot=True))
-
-        return self._attempt(look, NodeState.UNDER_WAY)
-
-    def fail(self, task: str, cause: str) -> tuple[NodeState, str]:
-        """End the turn after a failed task of the user's.
-
-        Only the summary quotes the cause. It may hold a secret, and the reason is kept on the Node.
-        """
-        reason = f"Your task {task!r} failed." if task else "One of your tasks failed."
-        state, detail = self._end_after_error(AscendError(reason), reason)
-        quote = f'It said: "{cause}".' if cause else ""
-        return state, " ".join(filter(None, [reason, quote, detail.removeprefix(reason).strip()]))
-
-    def interrupt(self) -> tuple[NodeState, str]:
-        """End the turn after some of the user's tasks were skipped."""
-        reason = "Not all of your tasks have run, since this run could not confirm that it still has the node's claim."
-        return self._end_after_error(Deferred(reason), reason)
-
-    def finish(self) -> tuple[NodeState, str]:
-        """Do all that comes after the user's tasks: reboot, fix the driver, verify and return to service."""
-        state, detail = self._attempt(self._finish, NodeState.MAINTAINED)
-        if state == NodeState.MAINTAINED and self.undone:
-            # With no tasks and no reboot, that change was all that the run was for.
-            if not self.job.has_steps:
-                state = NodeState.DEFERRED
-            detail = f"{self.undone} {detail}".strip()
-        return state, detail
+    def _maintain(self) -> None:
+        self._take_up_paused_work()
+        if user_tasks.handed_out(self.host) != Kind.MAINTAIN:
+            self._begin()
+            if self.job.tasks and not self._tasks_done_in:
+                user_tasks.hand_out(self.host, Kind.MAINTAIN, self.job.tasks, self.job.digest)
+        self._finish()
 
     def _drain(self, node: Inspection) -> None:
         pauses = self.has_npus and node.driver.mode.is_ours
@@ -99,6 +69,7 @@ class NodeMaintenance(ClaimedNode):
         pending.require_none(self.host, self.claim, self.settings.ascend_eviction_timeout)
 
     def _begin(self) -> None:
+        """Do all that comes before the user's tasks."""
         if self.claim.record.touched:
             self._await_pending_work()
         node = self._inspect()
@@ -116,6 +87,7 @@ class NodeMaintenance(ClaimedNode):
             self.claim.set_old_boot(self._announce(Phase.TASKS), node.identity.boot_id)
 
     def _finish(self) -> None:
+        """Do all that comes after the user's tasks: reboot, fix the driver, verify and return to service."""
         if not self._tasks_done_in:
             self.claim.set_maintenance(Maintenance(self.job, boot_id_of(self.host)))
             self._record_on_node()

@@ -1,6 +1,6 @@
 """The tasks of `upgrade` before any node is cordoned: `survey` each node, make the `plan`, and `stage` the packages.
 
-Each node then takes its turn in node_upgrade.py.
+Each node then takes its turn in upgrade_turn.py.
 """
 
 from __future__ import annotations

@@ -3,8 +3,8 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import node_upgrade
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import node_errors
 
 ERROR = AscendError("containerd did not come up.", "See its log.", "It is STILL NOT HEALTHY.")
 
@@ -25,5 +25,5 @@ def test_a_check_says_what_was_left(error):
 
 
 def test_an_upgrade_says_what_was_left_and_not_that_nothing_was():
-    assert node_upgrade.describe(ERROR) == "containerd did not come up. It is STILL NOT HEALTHY. See its log."
-    assert node_upgrade.describe(AscendError("No package.", "Add it.")) == "No package. Add it."
+    assert node_errors.describe(ERROR) == "containerd did not come up. It is STILL NOT HEALTHY. See its log."
+    assert node_errors.describe(AscendError("No package.", "Add it.")) == "No package. Add it."

@@ -1,4 +1,4 @@
-"""One node's turn in an upgrade: claim, drain, apply the changes, verify and release. A failure is rolled back.
+"""Upgrade a claimed node: drain it, apply the changes, verify it and release it. A failure is rolled back.
 
 Each attempt starts from a fresh inspection, so any run can finish another's.
 """
@@ -14,53 +14,28 @@ from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node import upgrade_record
 from ....module_utils._node.inspection import Inspection
 from ..._chips.usage.questions import question
-from ..._claims import claim_store
-from ..._claims.claim import Claim, ClaimLost, Overtaken
+from ..._claims.claim import Claim, ClaimLost
 from ..._claims.claim_record import Phase
 from ..._claims.drain import Blocked, CannotProceed
-from ..._claims.ownership import claimed
 from ..._core.host import Host
 from ..._core.problems import Problems
-from ..._data import Json
 from ..._kube.client import ApiError
 from ..._packages import delivery
 from ..._roles.driver.driver_plan import next_kernel_problem
 from ..._roles.shared import npu_inspection, npu_verification
-from ..._rollout import turn
-from ..._rollout.abandon import abandon
-from ..._rollout.claimed_node import ClaimedNode
-from ..._rollout.health_check import expect_any_versions
-from ..._rollout.node_errors import NODE_ERRORS, describe
-from ..._rollout.rollout_state import Entry, NodeState, entry_of, stop_rollout
-from ..._rollout.versions.components.interface import Component
-from ..._rollout.versions.planner import COMPONENTS, NodeChanges, UpgradePlanner, is_reboot_pending
+from ..claimed_node import ClaimedNode
+from ..health_check import expect_any_versions
+from ..node_errors import NODE_ERRORS, describe
+from ..rollout_state import NodeState, stop_rollout
+from .components.interface import Component
+from .planner import COMPONENTS, NodeChanges, UpgradePlanner, is_reboot_pending
 
 
-def upgrade(host: Host) -> Json:
-    """Take this host's turn, and store how it ended for the summary."""
-    entry = entry_of(host, host.name)
-    with turn.alone_if_canary(host, entry):
-        turn.run_and_record(host, entry, lambda: _claim_and_upgrade(host, entry))
-    return {}
-
-
-def _claim_and_upgrade(host: Host, entry: Entry) -> tuple[NodeState, str]:
-    store = claim_store.for_host(host, entry.node)
-    try:
-        with claimed(host, store, lambda claim: turn.acquire(host, entry, claim)) as claim:
-            return abandon(host, claim) if entry.abandons else NodeUpgrade(host, claim).run()
-    except Overtaken as overtaken:
-        return _state_after_another_run(host, overtaken)
-
-
-def _state_after_another_run(host: Host, overtaken: Overtaken) -> tuple[NodeState, str]:
-    if overtaken.phase != Phase.DONE:
-        return NodeState.FAILED, describe(overtaken)
-    problems = Problems()
-    changes = UpgradePlanner(npu_inspection.inspect(host), host.settings, delivery.catalog(host)).plan(problems)
-    if changes or problems.errors:
-        return NodeState.DEFERRED, "Another run has worked on it since the plan was made. Run again."
-    return NodeState.CURRENT, "Another run has upgraded it."
+def drop_rollback_packages(host: Host) -> None:
+    """Delete what the node has kept for a rollback. It comes last, when no later run can need that."""
+    # Failing here costs only some disk space.
+    with contextlib.suppress(*NODE_ERRORS):
+        host.run(upgrade_record.tidy)
 
 
 class NodeUpgrade(ClaimedNode):
@@ -110,6 +85,7 @@ class NodeUpgrade(ClaimedNode):
 
     def _converge(self) -> None:
         """Inspect the node, apply what it still lacks, and verify it."""
+        self._take_up_paused_work()
         node = self._inspect()
         if not node.upgrade:
             self._record_on_node()
@@ -128,6 +104,8 @@ class NodeUpgrade(ClaimedNode):
             return planner.plan_rollback(self.previous)
         changes = planner.plan(problems)
         if problems.errors:
+            if is_reboot_pending(node) and not self.settings.ascend_allow_reboot:
+                self._enter(Phase.REBOOT_NEEDED)
             raise Blocked(" ".join(map(describe, problems.errors)))
         return changes
 
@@ -170,9 +148,6 @@ class NodeUpgrade(ClaimedNode):
 
     def _finish(self, phase: Phase, reason: str) -> None:
         self._return_to_service(phase, reason, disown=self.is_rolling_back and self.previous.mode == Mode.PREINSTALLED)
-        # The rollback packages go last, when no later run can need them. Failing here costs only some disk space.
-        with contextlib.suppress(*NODE_ERRORS):
-            self.host.run(upgrade_record.tidy)
 
     def _announce(self, phase: Phase) -> Phase:
         """Show the phase. Return the one for the Node's label, which stays rolling-back for the whole of a rollback."""
