@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from .._chips.usage.questions import boot_id_of, question
-from .._core import change_plan
+from .._core import change_plan, long_steps
 from .._core.host import Host
+from .._core.long_steps import Paused
 from .._core.store import Lock, Slot
 from .._data import Json
 from .._kube import eviction, nodes
@@ -30,18 +32,42 @@ FAILED_ON = Slot("reboot-failed", str)
 CONTROL_PLANE = Lock("control-plane-reboot")
 
 
+@dataclass
+class Progress:
+    """How far a node's reboots have come."""
+
+    # Its Node's name. It is empty if the claim is stored on the host.
+    node: str
+    # The id of the boot in which the run found it, and then of each boot that the run has ended.
+    planned_boot: str
+    ended_boots: list[str] = field(default_factory=list)
+
+
+# By host. Lasts until its next reboot begins.
+PROGRESS = Slot("reboot-progress", Progress)
+
+
+def _reboot_once(host: Host, drainer: Drainer, progress: Progress) -> None:
+    drainer.drain(question(host, reboot=True))
+    drainer.claim.enter(Phase.REBOOTING)
+    drainer.claim.mark_touched()
+    progress.ended_boots.append(boot_id_of(host))
+    PROGRESS.put(host.store, progress, host.name)
+    host.say("rebooting")
+    drainer.reboot(progress.ended_boots[-1])
+
+
 def _reboot_until_settled(host: Host, drainer: Drainer, is_another_needed: Callable[[], bool]) -> None:
-    claim = drainer.claim
-    for _attempt in range(MAX_REBOOTS):
-        drainer.drain(question(host, reboot=True))
-        claim.enter(Phase.REBOOTING)
-        claim.mark_touched()
-        old_boot = boot_id_of(host)
-        host.say("rebooting")
-        drainer.reboot(old_boot)
-        claim.orchestrator.await_return(host, old_boot)
-        if not is_another_needed():
+    progress = PROGRESS.require(host.store, host.name)
+    long_steps.collect(host)
+    # The run that we waited for may have rebooted it.
+    if not progress.ended_boots and (boot_id_of(host) == progress.planned_boot or is_another_needed()):
+        _reboot_once(host, drainer, progress)
+    while progress.ended_boots:
+        drainer.claim.orchestrator.await_return(host, progress.ended_boots[-1])
+        if not is_another_needed() or len(progress.ended_boots) == MAX_REBOOTS:
             return
+        _reboot_once(host, drainer, progress)
 
 
 def _policy(host: Host) -> DrainPolicy:
@@ -65,29 +91,32 @@ def _store_of(host: Host, node: Json | None) -> ClaimStore:
 
 def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], bool]) -> str:
     """Claim, drain and reboot the node. Return why that is deferred, or the empty string."""
-    boot_id = boot_id_of(host)
-    found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
-    if obstacle := _obstacle(host, store, found):
-        return obstacle
-    if host.check_mode:
-        if losses := eviction.describe_data_loss(found.work):
-            host.warn(losses)
-            change_plan.reboot(host, losses)
-        if found.work:
-            change_plan.reboot(host, f"Is drained before its reboot, which evicts {', '.join(found.job_names)}.")
-        return ""
     try:
         with claimed(host, store, without_limit(host, Purpose.REBOOT)) as claim:
             try:
-                # The run that we waited for may have rebooted it.
-                if boot_id_of(host) == boot_id or is_another_needed():
-                    _reboot_until_settled(host, Drainer(host, claim, _policy(host)), is_another_needed)
+                _reboot_until_settled(host, Drainer(host, claim, _policy(host)), is_another_needed)
             except CannotProceed as stop:
                 claim.release(None, f"It is deferred: {stop}")
                 return str(stop)
             claim.release(None)
     except NoRoom as error:
         return f"{error.detail} {error.fix}"
+    return ""
+
+
+def _unless_busy(host: Host, store: ClaimStore, is_another_needed: Callable[[], bool]) -> str:
+    """Reboot the node, or in check mode plan that. Return why it is deferred, or the empty string."""
+    PROGRESS.put(host.store, Progress(store.name if store.cluster else "", boot_id_of(host)), host.name)
+    found = occupancy.look(host, store.orchestrator, question(host, reboot=True))
+    if obstacle := _obstacle(host, store, found):
+        return obstacle
+    if not host.check_mode:
+        return _under_claim(host, store, is_another_needed)
+    if losses := eviction.describe_data_loss(found.work):
+        host.warn(losses)
+        change_plan.reboot(host, losses)
+    if found.work:
+        change_plan.reboot(host, f"Is drained before its reboot, which evicts {', '.join(found.job_names)}.")
     return ""
 
 
@@ -125,14 +154,34 @@ def is_allowed(host: Host) -> bool:
 def reboot(host: Host, machine: Machine, is_another_needed: Callable[[], bool]) -> bool:
     """Reboot the node. Return False if that is deferred. `is_another_needed` does the work that follows each boot."""
     node = membership.node_of(host, machine)
-    store = _store_of(host, node)
     goes_singly = node is not None and is_control_plane(node)
+    with _noting_failure(host), CONTROL_PLANE.held(host.store) if goes_singly else contextlib.nullcontext():
+        obstacle = _unless_busy(host, _store_of(host, node), is_another_needed)
+    return _report(host, obstacle)
+
+
+def go_on(host: Host, is_another_needed: Callable[[], bool]) -> bool:
+    """Finish what `reboot` has paused."""
+    name = PROGRESS.require(host.store, host.name).node
+    with _noting_failure(host):
+        store = NodeClaimStore(connect(host), name) if name else HostClaimStore(host)
+        obstacle = _under_claim(host, store, is_another_needed)
+    return _report(host, obstacle)
+
+
+@contextlib.contextmanager
+def _noting_failure(host: Host) -> Iterator[None]:
+    """Let no other node begin its reboot after an error in the block."""
     try:
-        with CONTROL_PLANE.held(host.store) if goes_singly else contextlib.nullcontext():
-            obstacle = _under_claim(host, store, is_another_needed)
+        yield
+    except Paused:
+        raise
     except Exception:
         FAILED_ON.put(host.store, host.name)
         raise
+
+
+def _report(host: Host, obstacle: str) -> bool:
     if obstacle:
         host.warn(f"The reboot of {host.name} is deferred: {obstacle.rstrip('.')}.")
         change_plan.defer(host, f"The reboot, since {obstacle.rstrip('.')}.")

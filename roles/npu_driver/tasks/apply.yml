@@ -23,7 +23,6 @@
   npuops.ascend._firmware_flash:
   when: __npu_driver_flash.goes_on | default(false)
 
-- name: Reboot, if that is due, allowed and harms no work
-  npuops.ascend._node_reboot:
-  throttle: "{{ npu_driver_reboot_batch | int(1) }}"
+- name: Reboot if that is due
+  ansible.builtin.import_tasks: reboot.yml
   when: __npu_driver_todo.may_reboot

@@ -262,8 +262,7 @@ class Run:
         plans = self._task(self.hosts, lambda host: all_roles.plan(host, roles))
         todo = {name: plan["driver"] for name, plan in plans.items() if "driver" in plan}
         self._rounds([name for name in todo if todo[name].deploy], change(driver_tasks.install_driver))
-        for name in todo:
-            self._task([name], change(driver_tasks.reboot))
+        self._rounds(list(todo), change(driver_tasks.reboot), throttle=self.settings.npu_driver_reboot_batch)
         self._task(todo, lambda host: all_roles.check(host, roles, after_changes=True))
 
     def verify(self):

@@ -8,6 +8,7 @@ from ....module_utils._base import versions
 from ....module_utils._base.errors import AscendError
 from ....module_utils._driver.driver_state import Mode
 from ....module_utils._node.inspection import Inspection
+from ..._claims import ownership
 from ..._claims import reboot as node_reboot
 from ..._core import change_plan, long_steps
 from ..._core.change_plan import from_to
@@ -19,7 +20,7 @@ from ..._packages.catalog import Package
 from ..shared import npu_inspection
 from ..shared.npu_inspection import planned_from
 from ..shared.npu_verification import mark_changed
-from . import apply
+from . import apply, reboot_batch
 from .driver_plan import DriverPlan, next_kernel_problem
 
 MAY_REBOOT = "May reboot for the driver. That is not known until the driver is installed."
@@ -162,6 +163,8 @@ def _add_possible_reboot_to_plan(host: Host, node: Inspection, plan: DriverPlan)
 
 def _reboot_if_possible(host: Host, planned: Inspection, plan: DriverPlan) -> bool:
     """Reboot the node if that is allowed, harms no work, and brings up a kernel with a driver. Return False if deferred."""
+    if ownership.is_kept(host):
+        return node_reboot.go_on(host, lambda: _must_reboot_again(host))
     if not node_reboot.is_allowed(host):
         return False
     # In check mode the driver is not there yet, so its kernels are those of the plan.
@@ -180,7 +183,8 @@ def reboot(host: Host) -> Json | None:
         return {"skipped": True, "msg": MAY_REBOOT}
     if not work.needs_reboot:
         return {"skipped": True, "msg": "No reboot is needed."}
-    is_rebooted = _reboot_if_possible(host, planned, work.plan)
+    with reboot_batch.place(host):
+        is_rebooted = _reboot_if_possible(host, planned, work.plan)
     if is_rebooted:
         mark_changed(host, host.name)
         if work.may_need_reboot:

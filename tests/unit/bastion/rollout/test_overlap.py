@@ -160,3 +160,54 @@ def test_a_node_that_has_fallen_idle_does_not_stay_out_of_service_while_another_
         assert (operator.phase("b"), run.process.is_alive) == ("done", True)
 
     tell(story, NODES)
+
+
+def bare_and_slow_to_boot(fleet):
+    for name, node in fleet.nodes.items():
+        node.lose_driver()
+        node.boot_seconds = LONG
+        fleet.chips_stick(name)
+
+
+@pytest.mark.parametrize("is_standalone", [False, True], ids=["cluster", "standalone"])
+@pytest.mark.parametrize(("batch", "steps"), [(1, 4), (2, 2), (3, 2), (4, 1)])
+def test_site_reboots_as_many_at_once_as_its_batch_allows_and_no_more(tell, batch, steps, is_standalone):
+    def story(fleet, operator):
+        bare_and_slow_to_boot(fleet)
+        run, most = operator.start("site", npu_driver_reboot_batch=batch, **ONE_FORK), 0
+        while run.process.is_alive:
+            fleet.clock.sleep(1)
+            most = max(most, sum(bool(fleet.standing(name)[0]) for name in NODES))
+        assert (int(fleet.clock.now / LONG), most, run.errors) == (steps, batch, {})
+        assert [(fleet.nodes[name].boots, fleet.standing(name)) for name in NODES] == [(2, ("", False))] * 4
+
+    tell(story, NODES, is_standalone)
+
+
+def test_after_a_node_has_not_come_back_site_finishes_the_reboots_under_way_and_begins_no_more(tell):
+    def story(fleet, operator):
+        bare_and_slow_to_boot(fleet)
+        fleet.nodes["a"].boot_seconds = 4 * LONG
+        run = operator.run("site", npu_driver_reboot_batch=2, **ONE_FORK)
+        assert list(run.errors) == ["a"]
+        assert [fleet.nodes[name].boots for name in "bcd"] == [2, 1, 1]
+        assert [fleet.standing(name)[1] for name in NODES] == [True, False, False, False]
+
+    tell(story, NODES)
+
+
+@pytest.mark.parametrize("playbook", ["site", "upgrade"])
+def test_control_plane_nodes_still_reboot_singly(tell, playbook):
+    def story(fleet, operator):
+        for name, node in fleet.nodes.items():
+            fleet.api.patch("nodes", name, {"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}, "")
+            fleet.chips_stick(name)
+            if playbook == "site":
+                node.lose_driver()
+        run = operator.start(playbook, npu_driver_reboot_batch=4, **BATCH_OF_THREE)
+        while run.process.is_alive:
+            fleet.clock.sleep(0.5)
+            assert sum(not node.is_up for node in fleet.nodes.values()) <= 1
+        assert [node.boots for node in fleet.nodes.values()] == [2] * 4
+
+    tell(story, NODES)
