@@ -76,6 +76,12 @@ repair:
       description: Evict the Pods on the chips that would go down, or for a reboot all, honouring disruption budgets.
       type: bool
       default: false
+    ascend_before_tasks: &before_tasks
+      description: A file of tasks on the bastion, to run as root on each claimed node before it must be idle.
+      type: path
+    ascend_after_tasks: &after_tasks
+      description: A file of tasks on the bastion, to run as root on each node before it is given back, also after a rollback or a deferral.
+      type: path
     ascend_repair_insist:
       description: >-
         Try a reset also for a code that asks for none or is unknown, and for a fault that is back after a repair.
@@ -119,6 +125,8 @@ upgrade:
       description: Evict a busy node's Pods, after any wait, honouring disruption budgets.
       type: bool
       default: false
+    ascend_before_tasks: *before_tasks
+    ascend_after_tasks: *after_tasks
     ascend_upgrade_quarantined:
       description: Also work on quarantined nodes, which are skipped otherwise. They stay quarantined.
       type: bool

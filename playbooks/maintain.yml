@@ -24,9 +24,9 @@
             lines: "{{ ascend_maintain_plan.summary | default([]) }}"
           run_once: true
 
-    # A mistake in the file then ends the run before any node is cordoned.
-    - name: Check your task file without running it # noqa: run-once[task]
-      ansible.builtin.include_tasks: tasks/maintain_read.yml
+    # A mistake in a file then ends the run before any node is cordoned.
+    - name: Check your task files without running them # noqa: run-once[task]
+      ansible.builtin.include_tasks: tasks/read_user_tasks.yml
       loop: "{{ ascend_maintain_plan.task_files }}"
       loop_control:
         loop_var: __ascend_file

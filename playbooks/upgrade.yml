@@ -1,6 +1,6 @@
 ---
-- name: Plan the upgrade, and stage its packages
-  hosts: "{{ 'ascend_nodes' if groups.ascend_nodes | default([]) else 'localhost' }}"
+- name: Plan the upgrade
+  hosts: &fleet "{{ 'ascend_nodes' if groups.ascend_nodes | default([]) else 'localhost' }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -23,6 +23,20 @@
             lines: "{{ ascend_upgrade_plan.summary | default([]) }}"
           run_once: true
 
+    # A mistake in a file then ends the run before any node is cordoned.
+    - name: Check your task files without running them # noqa: run-once[task]
+      ansible.builtin.include_tasks: tasks/read_user_tasks.yml
+      loop: "{{ ascend_upgrade_plan.task_files }}"
+      loop_control:
+        loop_var: __ascend_file
+      run_once: true
+
+- name: Stage the packages
+  hosts: *fleet
+  strategy: linear
+  gather_facts: false
+  become: true
+  tasks:
     - name: Prepare the rollout
       when: not ansible_check_mode
       block:

@@ -13,6 +13,8 @@ class ActionModule(PlaybookAction):
     OPTIONS = documented_options("_user_tasks")
 
     def perform(self, host: Host, options: Json) -> Json:
+        if options["phase"] == "find":
+            return {"task_files": user_tasks.checked_files(host)}
         if options["phase"] == "confirm":
             return rounds.confirm_drained(host)
         user_tasks.record_failure(host, options["task"])

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _user_tasks
-short_description: Internal; confirm that the user's tasks may start, or record that one has failed
+short_description: Internal; find the user's task files, confirm that they may start, or record that one has failed
 version_added: 0.2.0
 description:
   - Private to the collection. Its options and results change without notice.
@@ -15,7 +15,7 @@ options:
   phase:
     description: What to do.
     type: str
-    choices: [confirm, fail]
+    choices: [find, confirm, fail]
     required: true
   task:
     description: For V(fail), the name of the user's task that has failed.

@@ -54,6 +54,8 @@ class Schedule:
     mishaps: list
     lost_answers: float = 0
     is_standalone: bool = False
+    # Whether each node has an inference server, with before and after tasks that stop and start it.
+    has_servers: bool = False
 
 
 def short(seed):
@@ -63,16 +65,6 @@ def short(seed):
     mishap = chance.choice(["cordon", "delete_node", "power_cut"])
     steps = [Step(Command(playbook, ("npu",)), killed=phase)]
     return Schedule(("npu",), 1, {"first": steps}, [(None, mishap, "npu")])
-
-
-def with_one_fork(schedule):
-    """The same schedule with a fourth node, and more room. Its long steps then give up their fork."""
-
-    def changed(step):
-        return replace(step, command=replace(step.command, variables=step.command.variables | {"ansible_forks": 1}))
-
-    bastions = {name: [changed(step) for step in steps] for name, steps in schedule.bastions.items()}
-    return replace(schedule, nodes=(*schedule.nodes, "d"), limit=schedule.limit + 1, bastions=bastions)
 
 
 def _step(chance, nodes):
@@ -147,6 +139,24 @@ def full_cluster(seed):
     mishaps.append((0, "start_gang_with", chance.choice(nodes)))
     limit, lost_answers = chance.choice([1, 2, 2, 2]), chance.choice([0, 0, 0.02])
     return Schedule(nodes, limit, bastions, mishaps, lost_answers, is_standalone=chance.random() < 0.1)
+
+
+def in_rounds(seed):
+    """A crowded schedule whose turns pause: its runs have one fork for four nodes, and most have a server on each."""
+    chance, schedule = random.Random(-seed), crowded(seed)
+    more = {"ansible_forks": 1, "npu_driver_reboot_batch": 2}
+
+    def changed(step):
+        command = replace(step.command, variables=step.command.variables | more)
+        return replace(step, command=command, killed=step.killed and 2 * step.killed)
+
+    return replace(
+        schedule,
+        nodes=(*schedule.nodes, "d"),
+        limit=schedule.limit + 1,
+        bastions={name: [changed(step) for step in steps] for name, steps in schedule.bastions.items()},
+        has_servers=chance.random() < 0.6,
+    )
 
 
 def _advised(text, name):

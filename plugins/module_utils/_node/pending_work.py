@@ -7,15 +7,15 @@ import time
 from .._base.operation import reads
 from .._system import files, holders, process, procfs
 
-# `maintain` sets it to the job's digest for the user's tasks, and whatever they start inherits it.
+# The playbooks set it to a mark for the user's tasks, and whatever those start inherits it.
 TASK_VARIABLE = "NPUOPS_ASCEND_TASK"
 SCHEDULED = "/run/systemd/shutdown/scheduled"
 
 
 @reads(urgent=True)
-def running_tasks(digest: str) -> list[str]:
-    """Name the processes that the tasks of this job have started, and that have not ended."""
-    marked = [pid for pid in procfs.pids() if procfs.environment(pid).get(TASK_VARIABLE) == digest] if digest else []
+def running_tasks(marks: list[str]) -> list[str]:
+    """Name the processes that tasks with one of these marks have started, and that have not ended."""
+    marked = [pid for pid in procfs.pids() if procfs.environment(pid).get(TASK_VARIABLE) in marks] if marks else []
     return [str(holders.holder(pid, [])) for pid in marked]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...module_utils._base import wire
 from ...module_utils._base.errors import AscendError, Code, Impact
@@ -67,6 +67,14 @@ def _lost() -> ClaimLost:
     )
 
 
+@dataclass(frozen=True)
+class Release:
+    """How a claim is to end."""
+
+    phase: str | None
+    reason: str
+
+
 class _ClaimedCluster(Cluster):
     """The API server as the holder of a claim uses it: it confirms the claim before each write."""
 
@@ -96,6 +104,8 @@ class Claim:
         self.name = store.name
         self.phase = ""
         self.record = ClaimRecord()
+        # What `release` has been asked for, while the user's after tasks have yet to run.
+        self.postponed_release: Release | None = None
         self._me = me or lease.own_identity()
         self._watch = lease.HolderWatch()
 
@@ -267,6 +277,9 @@ class Claim:
     def set_maintenance(self, maintenance: Maintenance) -> None:
         self._write(self.phase, lambda record: replace(record, maintenance=maintenance))
 
+    def set_after_tasks(self, name: str) -> None:
+        self._write(self.phase, lambda record: replace(record, after_tasks=name))
+
     def enter(self, phase: str) -> None:
         self._write(phase, lambda record: record)
 
@@ -291,10 +304,17 @@ class Claim:
         self._write(phase, lambda record: replace(record, active=False, reason=reason[:MAX_REASON]))
 
     def release(self, phase: str | None, reason: str = "") -> None:
+        """Give the node back. If the claim owes the user's after tasks, that waits until they have run."""
+        if self.record.after_tasks:
+            self.postponed_release = Release(phase, reason)
+        else:
+            self.release_now(phase, reason)
+
+    def release_now(self, phase: str | None, reason: str = "") -> None:
         """Uncordon the node and end the claim. With no phase, our label and annotation are deleted too."""
         self._write(
             phase,
-            lambda record: replace(record, active=False, reason=reason[:MAX_REASON]),
+            lambda record: replace(record, active=False, after_tasks="", reason=reason[:MAX_REASON]),
             lambda node: cordon.uncordon_patch(node, ANNOTATION),
         )
 

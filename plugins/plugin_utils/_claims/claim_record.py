@@ -105,6 +105,8 @@ class ClaimRecord:
     rollback_reason: str = ""
     purpose: Purpose = Purpose.UPGRADE
     maintenance: Maintenance | None = None
+    # The name of the user's file of after tasks, until they have run. It is only shown, and never opened.
+    after_tasks: str = field(default="", metadata=wire.OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)

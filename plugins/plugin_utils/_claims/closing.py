@@ -79,13 +79,15 @@ def end_reservation(store: ClaimStore, is_meant: Callable[[Closure], bool] = lam
 
 
 def service_status(store: ClaimStore, host: str) -> str:
-    """Say whether a node that has no claim takes work, and what makes it do so."""
+    """Say whether a node that is being given back takes work, and what makes it do so."""
     node = store.read() or {}
     record = service_record.of(node)
     if record.state == Closed.QUARANTINED:
         return f"{record.closed} {commands.open_node(host)} verifies the node and opens it."
     if record.closed:
         return str(record.closed)
-    if dig(node, "spec", "unschedulable"):
+    # The claim's own cordon stays until the user's after tasks have run.
+    is_of_claim = dig(node, "metadata", "annotations", cordon.CORDON) == claim_record.ANNOTATION
+    if dig(node, "spec", "unschedulable") and not (is_of_claim and kube_nodes.is_claimed(node)):
         return f"The node's cordon is not ours, and is yours to lift: {commands.kubectl('uncordon', store.name)}"
     return "The node is in service."

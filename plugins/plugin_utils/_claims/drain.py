@@ -53,13 +53,21 @@ class DrainPolicy:
 
 
 class Drainer:
-    def __init__(self, host: Host, claim: Claim, policy: DrainPolicy, stop_reason: Callable[[], str] = str) -> None:
+    def __init__(
+        self,
+        host: Host,
+        claim: Claim,
+        policy: DrainPolicy,
+        stop_reason: Callable[[], str] = str,
+        before_drain: Callable[[], None] = lambda: None,
+    ) -> None:
         """`stop_reason` returns why the rollout has stopped, if it has. An untouched node is then not drained."""
         self.host = host
         self.claim = claim
         self.orchestrator = claim.orchestrator
         self.policy = policy
         self.stop_reason = stop_reason
+        self.before_drain = before_drain
         self.has_evicted = False
         # The Pod that pauses DaemonSets names this image, and never pulls it.
         self._image = host.settings.npu_verify_probe_image
@@ -69,6 +77,7 @@ class Drainer:
 
     def drain(self, question: Question) -> None:
         """Wait for, or evict, all workloads that the step would disturb. If it unloads the driver, call `pause` next."""
+        self.before_drain()
         found = self._look(question)
         is_untouched, pauses = not self.claim.record.touched, question.unloads_driver
         lead = "It runs"

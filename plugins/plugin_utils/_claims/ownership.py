@@ -109,6 +109,8 @@ def claimed(host: Host, store: ClaimStore, take: Take) -> Iterator[Claim]:
             # The next run takes over a claim that cannot be written now.
             with contextlib.suppress(AscendError, NodeUnusable):
                 withdraw(claim, f"It has failed: {error}")
+                if claim.postponed_release:
+                    claim.leave_cordoned(claim.phase, f"It has failed: {error}")
         raise
     finally:
         host.confirm_claim = host.keep_claim = None

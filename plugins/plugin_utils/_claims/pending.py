@@ -11,18 +11,23 @@ from .claim import Claim
 from .drain import Deferred
 
 CANCEL = "Wait for that, or cancel it with `shutdown -c` on the node."
+# The mark of the before tasks. The tasks of `maintain` have their job's digest, and the after tasks may leave a service running.
+BEFORE_MARK = "before"
 
 
 def obstacle(host: Host, claim: Claim) -> str:
     """Return what could still take the node down, with its fix, or the empty string."""
     maintenance = claim.record.maintenance if claim.record.touched else None
-    answers = host.ask([call(running_tasks, maintenance.job.digest if maintenance else ""), call(coming_shutdown)])
+    marks = [maintenance.job.digest] if maintenance else []
+    if claim.record.after_tasks or host.settings.ascend_before_tasks:
+        marks.append(BEFORE_MARK)
+    answers = host.ask([call(running_tasks, marks), call(coming_shutdown)])
     if shutdown := answers.of(coming_shutdown):
         return f"On the node, {shutdown}. {CANCEL}"
     tasks = answers.of(running_tasks)
     if tasks and host.settings.ascend_assume_idle != host.target:
         return (
-            f"What the tasks of maintain have started still runs: {short_list(tasks)}. Let it end, or stop it. "
+            f"What your tasks have started still runs: {short_list(tasks)}. Let it end, or stop it. "
             f"If it is meant to stay, add -e ascend_assume_idle={host.target}."
         )
     return ""

@@ -49,7 +49,7 @@ class ClaimedNode:
         self.orchestrator = claim.orchestrator
         self.name = claim.name
         self.settings = host.settings
-        self.drainer = drainer or Drainer(host, claim, drain_policy(host), self._stop_reason)
+        self.drainer = drainer or Drainer(host, claim, drain_policy(host), self._stop_reason, self._run_before_tasks)
 
     @property
     def is_quarantined(self) -> bool:
@@ -61,6 +61,12 @@ class ClaimedNode:
         if may_be_skipped and self.is_quarantined:
             return "It has been quarantined since its turn began."
         return stop_reason(self.host)
+
+    def _run_before_tasks(self) -> None:
+        """Raise Paused if the user's before tasks are due. They must not stop a service on a node that will not be changed."""
+        if self.settings.ascend_before_tasks and not self.claim.record.touched and (reason := self._stop_reason()):
+            raise Deferred(reason)
+        user_tasks.require_before(self.host, self.claim)
 
     def _announce(self, phase: Phase) -> Phase:
         """Show the phase, and return the one for the Node's label."""

@@ -18,7 +18,10 @@ def _stages(found: dict[str, Entry], with_busy: bool) -> list[list[str]]:
         [name for name in idle if not found[name].reserved_by],
     ]
     if not with_busy:
-        return stages
+        return [
+            *stages,
+            [name for name, entry in found.items() if entry.state == NodeState.BUSY and entry.tries_before_tasks],
+        ]
     by_job = [name for group in job_groups.of(found) for name in group.hosts]
     busy = list(dict.fromkeys([*by_job, *(name for name, entry in found.items() if entry.state == NodeState.BUSY)]))
     whole_jobs = dict.fromkeys(tuple(found[name].closed_with) for name in busy if found[name].closed_with)

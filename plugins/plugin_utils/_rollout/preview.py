@@ -118,7 +118,10 @@ def plan_result(
         lines.append(NO_WAY_BACK)
     if reserves and any(entry.state == NodeState.BUSY and entry.has_outside_work for entry in found.values()):
         lines.append("No node is reserved that runs a container or a process outside Kubernetes.")
-    if NodeState.BUSY in states and not (takes_busy_nodes(host) or reserves):
+    busy = [entry for entry in shown.values() if entry.state == NodeState.BUSY]
+    if any(entry.tries_before_tasks for entry in busy):
+        lines.append("Your before tasks run on busy nodes too, each in its turn, since they may free them.")
+    if not all(entry.tries_before_tasks for entry in busy) and not (takes_busy_nodes(host) or reserves):
         switches = (
             "ascend_upgrade_reserve, ascend_upgrade_wait or ascend_upgrade_evict"
             if has_cluster

@@ -31,7 +31,7 @@ from .._report import report_files
 from .._roles.shared import duplicate_hosts
 from .._roles.verify import offers
 from .._roles.verify.probe import Probes, ProbeTarget
-from . import job_groups, preview
+from . import job_groups, preview, user_tasks
 from .node_errors import NODE_ERRORS, describe
 from .node_usage import NodeUsage, saved_usage
 from .rollout_state import Entry, NodeState, begin_rollout, entry_of, save_entry
@@ -46,6 +46,11 @@ def _resume(entry: Entry, node: Json) -> None:
     if record:
         entry.previous, entry.earlier_target = record.previous, record.target or entry.earlier_target
         entry.earlier_maintenance = record.maintenance or entry.earlier_maintenance
+    error = user_tasks.error_if_owed(record, entry.has_after_tasks)
+    if error and not entry.abandons:
+        # If the survey could not read the file, it has said why.
+        entry.block(entry.detail if entry.state == NodeState.BLOCKED else describe(error))
+        return
     entry.state, entry.phase = NodeState.RESUMED, claim_record.phase_of(node) or Phase.CORDONED
     phase = claim_record.shown_phase(entry.phase, entry.is_standalone)
     entry.detail = (
@@ -64,13 +69,16 @@ def _refine_by_usage(
     """Mark an otherwise idle entry as busy or blocked, by what runs on the node."""
     found = occupancy.of(seen.question, seen.usage, pods)
     entry.workloads, entry.has_outside_work = jobs.of_pods(found.work), found.outside.use != Use.IDLE
-    obstacle = found.blocker
+    # The before tasks may stop what is in the way.
+    obstacle = "" if entry.tries_before_tasks else found.blocker
     if not obstacle and dry_run and entry.pauses_daemons:
         obstacle = dry_run.obstacle(node, pods or [], found.daemons)
     if not obstacle and not found.is_busy:
         obstacle = seen.policy.obstacle(found)
     if obstacle:
         entry.block(obstacle)
+    elif found.blocker:
+        entry.state, entry.detail = NodeState.BUSY, found.blocker
     elif not found.is_busy:
         entry.detail = f"{entry.detail} {found.losses}".strip()
     elif found.losses and seen.policy.evict:
@@ -201,6 +209,8 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
         raise AscendError(
             "ascend_upgrade_abandon is set without --limit, and so for every node.", "Name the nodes with --limit."
         )
+    # One error is then enough for a file that all hosts share.
+    user_tasks.checked_files(host)
     found = {name: entry_of(host, name) for name in host.play_hosts()}
     due = [entry for entry in found.values() if entry.state == NodeState.IDLE]
     # By whether their hosts are outside a cluster.
@@ -221,7 +231,8 @@ def plan(host: Host, change_of_resumed: Callable[[Entry], str]) -> Json:
             entry.change = change_of_resumed(entry)
         save_entry(host, name, entry)
     begin_rollout(host, min(limit.most for limit in limits.values()), others)
-    return preview.plan_result(host, found, limits, due, groups)
+    task_files = sorted({path for entry in found.values() for path in entry.task_files})
+    return preview.plan_result(host, found, limits, due, groups) | {"task_files": task_files}
 
 
 def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None]) -> Json:
@@ -230,6 +241,8 @@ def survey(host: Host, purpose: Purpose, examine: Callable[[Host, Entry], None])
     try:
         entry.is_standalone = not host.settings.ascend_kubernetes
         entry.takes_quarantined = host.settings.ascend_upgrade_quarantined
+        entry.task_files, entry.has_after_tasks = user_tasks.checked_files(host), bool(host.settings.ascend_after_tasks)
+        entry.tries_before_tasks = bool(host.settings.ascend_before_tasks) and not host.settings.ascend_upgrade_reserve
         if entry.is_standalone:
             claim_store.remember(host, None)
             claim_store.HostClaimStore(host).read()

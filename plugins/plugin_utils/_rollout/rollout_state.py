@@ -61,6 +61,11 @@ class Entry:
     abandons: bool = False
     # Whether the run works on the node also if that is quarantined.
     takes_quarantined: bool = False
+    # The paths of its before and after tasks, and whether it has the latter.
+    task_files: list[str] = field(default_factory=list)
+    has_after_tasks: bool = False
+    # Whether it gets its turn even if it is busy, since its before tasks may free it.
+    tries_before_tasks: bool = False
     # The node has the record of a run that changed nothing.
     has_stale_record: bool = False
     has_record_to_abandon: bool = False

@@ -74,10 +74,19 @@ def acquire(host: Host, entry: Entry, claim: Claim) -> None:
 def in_claim(host: Host, entry: Entry, take: Take, work: Callable[[Claim], Ending]) -> Ending:
     """Do one round of the work inside the node's claim, or give the claim up if the user asks for that."""
     has_claim = entry.state == NodeState.UNDER_WAY
+
+    def do_work(claim: Claim) -> Ending:
+        state, detail = abandon(host, claim) if entry.abandons else work(claim)
+        if state == NodeState.FAILED:
+            # Its after tasks may take another round, in which no further node must be changed.
+            stop_rollout(host)
+        return state, detail
+
     try:
         with claimed(host, claim_store.for_host(host, entry.node), take) as claim:
             has_claim = True
-            return user_tasks.around(host, claim, lambda: abandon(host, claim) if entry.abandons else work(claim))
+            state, detail = user_tasks.around(host, claim, lambda: do_work(claim))
+            return NodeState(state), detail
     except ClaimLost as error:
         return NodeState.FAILED, describe(error)
     except NODE_ERRORS as error:

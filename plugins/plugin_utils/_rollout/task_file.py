@@ -10,9 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._base.errors import AscendError
+from .._core.host import Host
 from .._data import Json, library
 
 ENDINGS = ("end_host", "end_batch", "end_play")
+# Ansible's own, whose values differ from run to run.
+ANSIBLE_VARIABLES = re.compile(
+    r"ansible_.*|inventory_(dir|file|hostname|hostname_short)|playbook_dir"
+    r"|groups|hostvars|omit|play_hosts|role_names|vars|environment"
+)
 
 
 @dataclass
@@ -63,30 +69,55 @@ def _add(found: TaskFile, path: str) -> None:
                 _add(found, included)
 
 
-def read(path: str) -> TaskFile:
-    found = TaskFile()
-    try:
-        _add(found, path)
-    except OSError as error:
-        raise AscendError(
-            f"{error.filename}, of ascend_maintain_tasks, cannot be read: {error.strerror}.",
-            "Name a file of tasks on the bastion. A relative path starts where you run ansible-playbook.",
-        ) from error
-    if not re.search(rb"(?m)^[^#\n]*\w", found.text):
-        raise AscendError(f"{path} has no tasks.", "Save the file, or leave ascend_maintain_tasks out.")
-    return found
-
-
-def refuse_unsupported_tasks(found: TaskFile) -> None:
+def _refuse_unsupported_tasks(found: TaskFile, variable: str) -> None:
     """Refuse what Ansible accepts at first, and what then ends the run on a cordoned node."""
     for task in found.tasks:
         if task.get("notify") and not found.may_have_handlers:
             raise AscendError(
-                f"A task of ascend_maintain_tasks notifies {task['notify']}, but a file of tasks has no handlers.",
+                f"A task of {variable} notifies {task['notify']}, but a file of tasks has no handlers.",
                 "Register the task's result, and make the handler a task with a condition. Or include a role that has it.",
             )
         if task.get("meta") in ENDINGS:
             raise AscendError(
-                f"ascend_maintain_tasks has meta: {task['meta']}, which would leave the node out of service and not verified.",
+                f"{variable} has meta: {task['meta']}, which would leave the node out of service and not verified.",
                 "To skip tasks, put them in a block with a condition. To stop the rollout, use ansible.builtin.fail.",
+            )
+
+
+def path_of(host: Host, variable: str) -> str:
+    """Return the absolute path of the file that the variable names, or the empty string."""
+    named: str = getattr(host.settings, variable)
+    return os.path.abspath(named) if named else ""
+
+
+def read(host: Host, variable: str) -> TaskFile:
+    """Read the file that the variable names, if any. Raise if it cannot be used."""
+    found, path = TaskFile(), path_of(host, variable)
+    if not path:
+        return found
+    try:
+        _add(found, path)
+    except OSError as error:
+        raise AscendError(
+            f"{error.filename}, of {variable}, cannot be read: {error.strerror}.",
+            "Name a file of tasks on the bastion. A relative path starts where you run ansible-playbook.",
+        ) from error
+    if not re.search(rb"(?m)^[^#\n]*\w", found.text):
+        raise AscendError(f"{path} has no tasks.", f"Save the file, or leave {variable} out.")
+    _refuse_unsupported_tasks(found, variable)
+    return found
+
+
+def warn_of_unset_variables(host: Host, variable: str) -> None:
+    """Warn of variables that the file's tasks use and nobody sets. Ansible would find out only on a claimed node.
+
+    It is no error, since a role or a file of variables may set them.
+    """
+    text = re.sub(r"(?m)^\s*#.*", "", read(host, variable).text.decode(errors="replace"))
+    for name in sorted(set(re.findall(r"{{\s*([A-Za-z_]\w*)\s*}}", text)) - {"item", *host.variable_names()}):
+        is_provided_for = re.search(rf"\b{name}['\"]?[:=]|(register|_var)[:=]\s*['\"]?{name}\b|\b{name} is ", text)
+        if not is_provided_for and not ANSIBLE_VARIABLES.fullmatch(name):
+            host.warn(
+                f"{os.path.basename(path_of(host, variable))} uses the variable {name}, which is not set. "
+                f"Unless your tasks set it, add -e {name}=VALUE, or the first node fails and may stay out of service."
             )

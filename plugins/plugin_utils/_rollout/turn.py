@@ -52,6 +52,8 @@ def _refuse_late_obstacle(host: Host, claim: Claim, entry: Entry) -> None:
         return
     if obstacle := pending.obstacle(host, claim):
         raise Deferred(obstacle)
+    if entry.tries_before_tasks:
+        return
     found, allowed = occupancy.look(host, claim.orchestrator, entry.question(host)), drain_policy(host)
     if found.blocker:
         raise Blocked(found.blocker)

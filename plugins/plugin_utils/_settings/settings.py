@@ -8,11 +8,13 @@ from .variables import Variables
 
 
 class Settings(Variables):
+    ascend_after_tasks: str
     ascend_allow_data_loss: bool
     ascend_allow_eviction: bool
     ascend_allow_reboot: bool
     ascend_allow_reset: bool
     ascend_assume_idle: str
+    ascend_before_tasks: str
     ascend_bundle_family: str
     ascend_bundle_tree: str
     ascend_context: str

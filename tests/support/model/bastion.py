@@ -181,6 +181,8 @@ class Run:
         self.batch = self.hosts
         for name, entry in self._once(turn.summary).get("nodes", {}).items():
             self.states[name], self.said[name] = entry["state"], entry["detail"]
+            if "claim is given up" in entry["detail"] and user_tasks.NOT_RUN in entry["detail"]:
+                self.fleet.told_of_stopped_service.add(name)
         self.failed = [name for name in self.states if outcome.of(ModelHost(self, name), name).failure]
 
     def _turns(self, names, take_round):
@@ -194,11 +196,39 @@ class Run:
                 self._turns(again, take_round)
 
     def _run_users_tasks(self, names):
+        """The file playbooks/tasks/user_tasks.yml."""
         ready = those_with(self._task(names, rounds.confirm_drained), "goes_on")
-        for task in (self._users_first_task, self._users_second_task):
-            self._task(ready, task)
-        if "ansible_failed_result" in self.variables:
-            self._task(ready, lambda host: user_tasks.record_failure(host, "Install"))
+        files = {
+            self.variables.get("ascend_maintain_tasks"): (self._users_first_task, self._users_second_task),
+            self.variables.get("ascend_before_tasks"): (self._stop_service,),
+            self.variables.get("ascend_after_tasks"): (self._start_service,),
+        }
+        for path, tasks in files.items():
+            hosts = [name for name in ready if self.turns[name]["tasks"] == path]
+            for task in tasks:
+                self._task(hosts, task)
+            if "ansible_failed_result" in self.variables and self.variables.get("failing_file", path) == path:
+                self._task(hosts, lambda host: user_tasks.record_failure(host, "Install"))
+
+    def _service_task(self, host, what, work):
+        """A before or an after task. It goes on when the bastion is killed."""
+        clock, machine = self.fleet.clock, host.machine
+        if heartbeat.is_claim_held(self.store, host.name):
+            host._reach(boots := machine.boots)
+            self.fleet.require_claim(host.name, f"the {what} tasks")
+            machine.service_tasks.append(what)
+            seconds = self.variables.get(f"{what}_seconds", TASK_SECONDS)
+            task = clock.spawn(lambda: (clock.sleep(seconds), machine.boots == boots and work()))
+            if what == "before":
+                machine.task, task.digest = task, self.turns[host.name]["mark"]
+            clock.join(task)
+            host._reach(boots)
+
+    def _stop_service(self, host):
+        self._service_task(host, "before", lambda: self.fleet.stop_service(host.name))
+
+    def _start_service(self, host):
+        self._service_task(host, "after", lambda: self.fleet.start_service(host.name))
 
     def upgrade(self):
         self._roll(upgrade_plan, upgrade_plan.stage, order.playbook_batches, upgrade_turn)
@@ -238,7 +268,10 @@ class Run:
 
     def repair(self):
         self._once(lambda host: target_node.locate(host, "repair"))
-        for name, result in self._task(self.hosts, repair.run).items():
+        while those_with(results := self._task(self.hosts, repair.run), "goes_on"):
+            self.turns |= results
+            self._run_users_tasks(those_with(results, "tasks"))
+        for name, result in results.items():
             self.states[name], self.said[name] = result["state"], result["detail"]
             self.result = result
 

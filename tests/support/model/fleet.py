@@ -12,6 +12,7 @@ from .node import RESETTABLE, Job, Node
 
 PHASE, READY = "npuops.ascend/upgrade", "npuops.ascend/runtime"
 SERVICE = "npuops.ascend/service"
+SERVER = "vllm"
 LIMITED = ("upgrade", "maintain")
 ROUND_TRIP_SECONDS = 1
 PLUGIN_LABELS = {"name": "ascend-device-plugin"}
@@ -51,6 +52,7 @@ class Fleet:
         self.nodes = {name: Node(name, self) for name in names}
         self.broken_rules = []
         self.cordoned_by_hand, self.opened_by_hand = set(), set()
+        self.told_of_stopped_service = set()
         template = {"metadata": {"labels": PLUGIN_LABELS}, "spec": PLUGIN_SPEC}
         spec = {"selector": {"matchLabels": PLUGIN_LABELS}, "template": template}
         metadata = {"name": "ascend-device-plugin", "namespace": "kube-system", "uid": "plugin"}
@@ -151,6 +153,22 @@ class Fleet:
     def start_container(self, name):
         self._start_outside(name, container="serving", computes=False)
 
+    def serves(self, name):
+        return any(job.container == SERVER for job in self.nodes[name].outside_jobs)
+
+    def start_service(self, name):
+        """An inference server, which the user's before tasks stop and the after tasks start."""
+        if not self.serves(name):
+            self._start_outside(name, container=SERVER)
+
+    def stop_service(self, name):
+        node = self.nodes[name]
+        node.outside_jobs = [job for job in node.outside_jobs if job.container != SERVER]
+
+    def is_service_forgotten(self, name):
+        """Whether before tasks have run, with no after tasks since, and no run has said so."""
+        return self.nodes[name].service_tasks[-1:] == ["before"] and name not in self.told_of_stopped_service
+
     def start_job_with_data(self, name):
         self.start_job(name, volumes=[{"name": "checkpoints", "emptyDir": {}}])
 
@@ -179,6 +197,8 @@ class Fleet:
         if self.is_standalone:
             return
         self.takers.pop(name, None)
+        # Whoever deletes a Node deletes its claim, and with it what that owes.
+        self.told_of_stopped_service.add(name)
         self.end_pods(self.pods_on(name))
         self.cordoned_by_hand.discard(name)
         self.api.put("nodes", kube_objects.node(name, labels={}))

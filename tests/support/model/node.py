@@ -56,6 +56,8 @@ class Node:
         self.does_not_build = ()
         self.cannot_reset_chips = False
         self.task_runs = 0
+        # Each start of the user's before and after tasks. And whether the service that they handle starts at boot.
+        self.service_tasks, self.starts_service_at_boot = [], False
         self.has_kubelet = not fleet.is_standalone
         self.outside_jobs = []
         self.sick, self.attempts, self.resets = {}, [], 0
@@ -108,6 +110,8 @@ class Node:
             self.is_up, self.boots = True, self.boots + 1
             self.driver = but(self.driver, loaded=self.driver.complete, reboot_pending=False)
             self.fleet.reconcile()
+            if self.starts_service_at_boot:
+                self.fleet.start_service(self.name)
 
         for process in filter(None, (self.installer, self.started, self.task, self.scheduled_reboot)):
             self.fleet.clock.kill(process)
@@ -197,8 +201,8 @@ class Node:
     def boot_id(self):
         return self.identity.boot_id
 
-    def running_tasks(self, digest):
-        return ["sh (pid 7)"] if self.task and self.task.is_alive and self.task.digest == digest else []
+    def running_tasks(self, marks):
+        return ["sh (pid 7)"] if self.task and self.task.is_alive and self.task.digest in marks else []
 
     def coming_shutdown(self):
         return "a reboot is scheduled" if self.scheduled_reboot and self.scheduled_reboot.is_alive else ""

@@ -1,6 +1,7 @@
 """Play a schedule on the model, and then follow the advice for each node."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,14 @@ def inventory_in(folder):
         "npu_driver_version": NEW,
         "npu_verify_plugin_wait": 2,
     }
+
+
+def with_service_tasks(inventory):
+    """Add before and after tasks, which stop and start the model's inference server."""
+    folder = Path(inventory["ascend_maintain_tasks"]).parent
+    for name in ("before", "after"):
+        (folder / f"{name}.yml").write_text("- ansible.builtin.ping:\n")
+    return inventory | {f"ascend_{name}_tasks": str(folder / f"{name}.yml") for name in ("before", "after")}
 
 
 def on_model(names, monkeypatch, story, is_standalone=False):
@@ -83,6 +92,7 @@ def _mend(fleet, name, inventory):
     _open(fleet, name, inventory)
     held = [pod["metadata"]["name"] for pod in fleet.pods_on(name) if "pause" in pod["metadata"]["name"]]
     assert (held, fleet.nodes[name].record, fleet.standing(name)[0]) == ([], None, "")
+    assert not fleet.is_service_forgotten(name)
     # Any other cordon is a person's, or one that they were told to lift.
     assert "npuops.ascend/cordon" not in fleet.member(name)["metadata"]["annotations"]
     return commands
@@ -91,6 +101,7 @@ def _mend(fleet, name, inventory):
 def play(schedule, inventory):
     """Return the commands that each node needed afterwards."""
     inventory = inventory | {"ascend_upgrade_max_unavailable": str(schedule.limit)}
+    inventory = with_service_tasks(inventory) if schedule.has_servers else inventory
     chance = random.Random(repr(schedule))
 
     def story(fleet):
@@ -105,6 +116,8 @@ def play(schedule, inventory):
                 fleet, name, schedule.bastions[name], inventory, lambda: chance.random() < schedule.lost_answers
             )
 
+        for name in fleet.nodes if schedule.has_servers else ():
+            fleet.start_service(name)
         timed = [mishap for mishap in schedule.mishaps if mishap[0] is not None]
         started = [clock.spawn(lambda mishap=mishap: befall(*mishap)) for mishap in timed]
         for process in started + [clock.spawn(lambda name=name: take_steps(name)) for name in schedule.bastions]:

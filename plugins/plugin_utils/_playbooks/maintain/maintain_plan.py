@@ -21,13 +21,13 @@ from ..._data import Json
 from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, registry
 from ..._roles.shared.registry import every_role
-from ..._rollout import node_usage, order, rollout_plan
+from ..._rollout import node_usage, order, rollout_plan, task_file
 from ..._rollout.health_check import NOT_JUDGED, expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.progress import progress_by_location
 from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, save_entry
 from . import kernels
-from .job import read_job, warn_of_unset_variables
+from .job import TASKS, read_job
 
 NAME_A_JOB = "Set ascend_maintain_tasks, ascend_maintain_reboot or both."
 NOT_DUE = (NodeState.CURRENT, NodeState.QUARANTINED)
@@ -64,7 +64,8 @@ def _examine(host: Host, entry: Entry) -> None:
     """Inspect the node, and fill its entry with what it will get and what prevents that."""
     entry.has_npus, entry.abandons = host.is_in("ascend_nodes"), host.settings.ascend_upgrade_abandon
     job = Job() if entry.abandons else read_job(host)
-    warn_of_unset_variables(host, job)
+    if job.tasks:
+        task_file.warn_of_unset_variables(host, TASKS)
     entry.maintenance, entry.change = Maintenance(job), str(job)
     roles = registry.roles_of_host(host)
     check_variables(host, roles)
@@ -185,7 +186,7 @@ def plan(host: Host) -> Json:
         _skip_finished_hosts(host, found)
     result = rollout_plan.plan(host, change_of_resumed)
     _refuse_missing_job(host)
-    return result | {"task_files": sorted({job.tasks for job in jobs.values() if job.tasks})}
+    return result | {"task_files": sorted({*result["task_files"], *(job.tasks for job in jobs.values() if job.tasks)})}
 
 
 def record_and_order(host: Host) -> Json:

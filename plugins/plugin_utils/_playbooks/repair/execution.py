@@ -26,6 +26,7 @@ from ..._core.host import Host
 from ..._core.waiting import wait_with_progress
 from ..._data import Json
 from ..._kube.client import Cluster
+from ..._rollout import user_tasks
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
@@ -63,6 +64,7 @@ class NodeRepair(ClaimedNode):
         self.wrong_versions = ""
         self.is_claimed = True
         self.has_lost_claim = False
+        self.skips_after_tasks = False
 
     def run(self) -> None:
         """Repair the node. An error is not raised, but kept in `stop_reason`."""
@@ -93,6 +95,7 @@ class NodeRepair(ClaimedNode):
 
     def _run_steps(self) -> None:
         """Run the most drastic step and diagnose again, until no chip has a step left."""
+        self._take_up_paused_work()
         # A killed run may have left the node in its reboot.
         if self.claim.record.old_boot not in (None, boot_id_of(self.host)):
             self._await_return()
@@ -108,6 +111,9 @@ class NodeRepair(ClaimedNode):
 
     def _run_step(self, planned: StepPlan) -> None:
         """Run one step, or raise Deferred if it lacks an opt-in."""
+        if planned.runs_before_tasks:
+            self._require_evidence()
+            user_tasks.require_before(self.host, self.claim)
         if planned.missing_opt_ins:
             stopped = step_plans.describe_stopped(planned.in_the_way)
             allow = opt_ins.command(self.host, self.name, *planned.missing_opt_ins)
@@ -298,8 +304,13 @@ class NodeRepair(ClaimedNode):
         self.host.changed = True
         unfit = [] if is_fit else [step.fault.symptoms for step in self.diagnosis.still_schedulable]
         reason = " ".join([*unfit, self.stop_reason]).strip()
-        if is_fit or (not self.stop_reason and self.is_quarantined):
-            self.claim.release(None, reason)
-            self.is_claimed = False
-        else:
+        if not is_fit and (self.stop_reason or not self.is_quarantined):
             self.claim.leave_cordoned(Phase.FAILED, reason)
+            return
+        # The after tasks would give work to a card that must be replaced. The repair that follows its swap runs them.
+        self.skips_after_tasks = bool(self.claim.record.after_tasks) and self.diagnosis.needs_quarantine
+        if self.skips_after_tasks:
+            self.claim.release_now(None, reason)
+        else:
+            self.claim.release(None, reason)
+        self.is_claimed = False

@@ -16,7 +16,7 @@ INSIST = "ascend_repair_insist"
 # Lifting an isolation is part of what a reset is for, and stops no workload.
 FOR_STEP = {Remedy.FREE: RESET, Remedy.RESET: RESET, Remedy.REBOOT: REBOOT}
 # A suggested command repeats these from the present run.
-REPEATED = ("ascend_device", INSIST, DATA_LOSS, "ascend_assume_idle")
+REPEATED = ("ascend_device", INSIST, DATA_LOSS, "ascend_assume_idle", "ascend_before_tasks", "ascend_after_tasks")
 
 
 def given(host: Host) -> list[str]:

@@ -8,6 +8,7 @@ from ..._chips.lookup.node_query import NodeReply
 from ..._claims import closing
 from ..._core.host import Host
 from ..._data import dig
+from ..._rollout import user_tasks
 from . import cases, dead_cards, new_cards, opt_ins, verify_after_repair
 from .decision import ACTIONS, NEEDS_VENDOR
 from .diagnosis import Diagnosis
@@ -57,7 +58,7 @@ def plan_lines(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]) -> list[
     if any(plan.reset for plan in plans):
         lines.append("If a reset does not cure it, a reboot follows, which needs ascend_allow_reboot.")
     if missing := [opt_in for plan in plans for opt_in in plan.missing_opt_ins]:
-        lead = "When nothing is in the way" if plans[0].is_blocked else "To go ahead"
+        lead = "When nothing is in the way" if plans[0].is_blocked and not plans[0].has_before_tasks else "To go ahead"
         lines.append(f"{lead}: {opt_ins.command(host, name, *missing)}")
     if diagnosis.needs_cordon and not dig(diagnosis.node, "spec", "unschedulable"):
         lines.append(f"The node is not cordoned. {opt_ins.command(host, name, opt_ins.RESET)} cordons it.")
@@ -70,15 +71,18 @@ def plan_lines(host: Host, diagnosis: Diagnosis, plans: list[StepPlan]) -> list[
 
 
 def result_lines(repair: NodeRepair) -> list[str]:
-    """Describe what a repair has done, and how it leaves the node."""
+    """Describe what a repair has done, and why it has stopped."""
     lines = [f"Done - {sentence}" for sentence in repair.done]
     lines += advice_lines(repair.host, repair.diagnosis)
     if repair.stop_reason:
-        lines.append(f"Stopped - {repair.stop_reason}")
-    return [*lines, _service_status(repair)]
+        lines.append(f"Stopped - {user_tasks.with_cause(repair.host, repair.stop_reason)}")
+    if repair.skips_after_tasks:
+        lines.append(f"{user_tasks.NOT_RUN} They do when a repair has verified the node.")
+    return lines
 
 
-def _service_status(repair: NodeRepair) -> str:
+def service_status(repair: NodeRepair) -> str:
+    """Say how the repair leaves the node."""
     if repair.has_lost_claim:
         return "The node is no longer this run's."
     if repair.is_claimed:

@@ -39,10 +39,16 @@ class StepPlan:
     reset: ResetPlan | None
     in_the_way: Occupancy
     missing_opt_ins: list[str]
+    # Whether the user's before tasks come first. They may stop what is in the way.
+    has_before_tasks: bool = False
+
+    @property
+    def runs_before_tasks(self) -> bool:
+        return self.has_before_tasks and opt_ins.FOR_STEP[self.step.remedy] not in self.missing_opt_ins
 
     @property
     def can_run(self) -> bool:
-        return not self.missing_opt_ins and not self.is_blocked
+        return self.runs_before_tasks or not (self.missing_opt_ins or self.is_blocked)
 
     @property
     def is_blocked(self) -> bool:
@@ -52,7 +58,11 @@ class StepPlan:
     @property
     def lines(self) -> list[str]:
         found, lines = self.in_the_way, [f"Next - {self.what}"]
-        if self.is_blocked:
+        if self.has_before_tasks:
+            lines.append("  Your before tasks run first.")
+        if self.is_blocked and self.has_before_tasks:
+            lines.append(f"  They must stop - {found.jobs}")
+        elif self.is_blocked:
             lines.append(f"  In the way - {found.jobs}. {found.outside.fix}")
         else:
             lines.append(f"  It stops - {describe_stopped(found)}")
@@ -86,7 +96,8 @@ def for_step(host: Host, diagnosis: Diagnosis, step: Step) -> StepPlan:
         found, what = Occupancy(), f"lift the device plugin's isolation of {name}."
     opt_in = opt_ins.FOR_STEP[step.remedy]
     missing = [] if getattr(host.settings, opt_in) else [opt_in]
-    return StepPlan(step, what, reset, found, missing + opt_ins.missing_to_evict(host, found))
+    has_before_tasks = bool(host.settings.ascend_before_tasks) and step.remedy != Remedy.FREE
+    return StepPlan(step, what, reset, found, missing + opt_ins.missing_to_evict(host, found), has_before_tasks)
 
 
 def for_all_steps(host: Host, diagnosis: Diagnosis) -> list[StepPlan]:

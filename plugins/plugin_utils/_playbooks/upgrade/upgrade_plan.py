@@ -159,7 +159,8 @@ def stage(host: Host) -> Json:
     entry = entry_of(host, host.name)
     try:
         rollout_plan.drop_needless_record(host, entry)
-        if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and stages_busy_nodes(host)):
+        may_get_turn = entry.tries_before_tasks or stages_busy_nodes(host)
+        if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and may_get_turn):
             _send(host, STAGING.require(host.store, host.name))
         if entry.state in (NodeState.IDLE, NodeState.BUSY):
             host.run(upgrade_record.mark_due, entry.previous, entry.target)

@@ -1,4 +1,4 @@
-"""1,200 schedules of two bastions and their mishaps. support/model/fleet.py has the rules, and play.py the ending."""
+"""1,400 schedules of two bastions and their mishaps. support/model/fleet.py has the rules, and play.py the ending."""
 
 import copy
 
@@ -33,6 +33,14 @@ def test_nor_does_one_in_a_full_cluster(first, tmp_path):
     inventory = inventory_in(tmp_path)
     for seed in range(first, first + 50):
         print(seed, schedule := schedules.full_cluster(seed))
+        play(schedule, inventory)
+
+
+@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.schedules) for first in (50, 100, 150))])
+def test_nor_does_one_whose_turns_pause_for_long_steps_and_for_the_users_tasks(first, tmp_path):
+    inventory = inventory_in(tmp_path)
+    for seed in range(first, first + 50):
+        print(seed, schedule := schedules.in_rounds(seed))
         play(schedule, inventory)
 
 

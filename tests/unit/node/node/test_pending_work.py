@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import pending
 from ansible_collections.npuops.ascend.plugins.module_utils._system import process
 
 
-@pytest.mark.parametrize(("asked", "is_found"), [("0123", True), ("of-a-later-job", False), ("", False)])
+@pytest.mark.parametrize(("asked", "is_found"), [(["before", "0123"], True), (["of-a-later-job"], False), ([], False)])
 def test_a_process_counts_only_for_the_job_whose_task_started_it(asked, is_found):
     argv = [sys.executable, "-c", "import time; print(flush=True); time.sleep(60)"]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, env={pending_work.TASK_VARIABLE: "0123"}) as task:

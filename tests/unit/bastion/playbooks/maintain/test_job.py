@@ -3,6 +3,7 @@
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import job
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import task_file
 from support.memory_host import MemoryHost
 
 INSTALL = "- ansible.builtin.apt: {name: 'linux-image-{{ kernel }}'}\n"
@@ -11,7 +12,8 @@ INSTALL = "- ansible.builtin.apt: {name: 'linux-image-{{ kernel }}'}\n"
 def warnings(tmp_path, text, **variables):
     (tmp_path / "kernel.yml").write_text(text)
     host = MemoryHost(tmp_path, ascend_maintain_tasks=str(tmp_path / "kernel.yml"), **variables)
-    job.warn_of_unset_variables(host, job.read_job(host))
+    job.read_job(host)
+    task_file.warn_of_unset_variables(host, job.TASKS)
     return host.warnings
 
 
