@@ -8,11 +8,12 @@ from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
 from ..plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
 from ..plugin_utils._rollout import order
+from ..plugin_utils._rollout.versions import preparation
 
 PHASES = {
     "survey": upgrade_plan.survey,
     "plan": upgrade_plan.plan,
-    "stage": upgrade_plan.stage,
+    "stage": preparation.stage,
     "order": order.playbook_batches,
     "round": upgrade_turn.take_round,
     "summary": upgrade_turn.summary,

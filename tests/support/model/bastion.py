@@ -25,6 +25,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.driver import
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.cluster_view import ClusterView
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.role import ROLE as VERIFY
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import order, rounds, user_tasks
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions import preparation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
 from support.memory_host import MemoryHost
@@ -231,7 +232,7 @@ class Run:
         self._service_task(host, "after", lambda: self.fleet.start_service(host.name))
 
     def upgrade(self):
-        self._roll(upgrade_plan, upgrade_plan.stage, order.playbook_batches, upgrade_turn)
+        self._roll(upgrade_plan, preparation.stage, order.playbook_batches, upgrade_turn)
 
     def _users_first_task(self, host):
         """It goes on when the bastion is killed. With `task_leaves`, it takes long, or schedules a reboot."""

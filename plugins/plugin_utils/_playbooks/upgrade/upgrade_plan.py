@@ -1,90 +1,23 @@
-"""The tasks of `upgrade` before any node is cordoned: `survey` each node, make the `plan`, and `stage` the packages.
+"""The tasks of `upgrade` before any node is cordoned: `survey` each node, and make the `plan`.
 
-Each node then takes its turn in upgrade_turn.py.
+The packages are then staged, and each node takes its turn in upgrade_turn.py.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from ....module_utils._driver import driver_install
 from ....module_utils._node import upgrade_record
-from ....module_utils._node.inspection import Inspection
-from ....module_utils._node.verification import Verification, verify
 from ..._claims.claim_record import Phase, Purpose
 from ..._core.host import Host
 from ..._core.problems import Problems
-from ..._core.store import Slot
 from ..._data import Json
-from ..._engine import engines
 from ..._packages import delivery
-from ..._packages import images as package_images
-from ..._packages.catalog import Package
 from ..._roles.all_roles import check_variables
-from ..._roles.shared import duplicate_hosts, npu_inspection, npu_verification, registry
+from ..._roles.shared import duplicate_hosts, npu_inspection, registry
 from ..._rollout import node_usage, rollout_plan
-from ..._rollout.node_errors import NODE_ERRORS, describe
-from ..._rollout.rollout_state import Entry, NodeState, entry_of, save_entry, stages_busy_nodes
-from ..._rollout.versions.components.driver import Driver
-from ..._rollout.versions.planner import COMPONENTS, NodeChanges, UpgradePlanner, target_of
-
-# A node that fails these now could not be verified afterwards, with either driver.
-MUST_PASS = (
-    "chips.",
-    "driver.modules",
-    "devices.",
-    *(f"{name}." for name in engines.BY_NAME),
-    "runtime.paths",
-    "runtime.mounts",
-)
-
-
-@dataclass
-class Staging:
-    """What a node is sent before it is cordoned."""
-
-    # The checksums of the packages that it has already.
-    kept: list[str]
-    packages: list[Package]
-    os_packages: list[str]
-    os_package_files: list[Package]
-    images: dict[str, Package]
-
-
-# By host. Lasts until the next upgrade's plan.
-STAGING = Slot("upgrade-staging", Staging)
-
-
-def _must_pass(check_id: str, changes: NodeChanges, is_driver_down: bool) -> bool:
-    """Return whether a failure of this check blocks the upgrade. One that the changes will fix does not."""
-    for component in COMPONENTS:
-        if check_id == component.check_id:
-            return component.name not in changes.by_name
-    if check_id == "runtime.mounts" and is_driver_down and Driver.name in changes.by_name:
-        # The mounted files are the driver's, and come with the new one.
-        return False
-    return bool(changes) and check_id.startswith(MUST_PASS)
-
-
-def _check_baseline(verified: Verification, changes: NodeChanges, problems: Problems) -> None:
-    """Add the checks that fail already, and that would also fail the upgraded node."""
-    failing = [check for check in verified.checks if check.is_bad]
-    is_driver_down = any(check.id == "driver.loaded" for check in failing)
-    for check in failing:
-        if _must_pass(check.id, changes, is_driver_down):
-            problems.add(f"{check.id} fails already: {check.detail}", check.fix if changes else "")
-
-
-def _staging(host: Host, node: Inspection, changes: NodeChanges, rollback_packages: list[Package]) -> Staging:
-    staging = Staging(
-        node.kept_packages, [], [], [], package_images.to_import(delivery.catalog(host), node.images, node.arch)
-    )
-    for change in changes.by_name.values():
-        staging.packages += change.packages
-        staging.os_packages += change.os_packages
-        staging.os_package_files += change.os_package_files
-    staging.packages += rollback_packages
-    return staging
+from ..._rollout.node_errors import describe
+from ..._rollout.rollout_state import Entry, NodeState
+from ..._rollout.versions import preparation
+from ..._rollout.versions.planner import UpgradePlanner, target_of
 
 
 def _examine(host: Host, entry: Entry) -> None:
@@ -103,16 +36,9 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, *changes.targets))
     if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
-    npu_inspection.check_hardware(node)
-    entry.previous, rollback_packages = planner.prepare_rollback(changes, problems)
+    verified = preparation.check_and_keep(host, entry, planner, changes, problems)
     entry.change, entry.reboot = changes.description, changes.reboot
-    for component, change in changes.steps:
-        with problems.collecting():
-            component.dry_run(host, node, change.details)
-    if changes or not problems.errors:
-        verified = host.run(verify, npu_verification.expected(host))
-        _check_baseline(verified, changes, problems)
-    if problems.errors:
+    if problems.errors or verified is None:
         entry.block(" ".join(map(describe, problems.errors)))
     elif not changes:
         entry.state = NodeState.CURRENT
@@ -120,7 +46,6 @@ def _examine(host: Host, entry: Entry) -> None:
         entry.chips = len(verified.chips)
         entry.pauses_daemons, entry.runs_installer = changes.disturbs_chips, changes.runs_installer
         node_usage.save_usage(host, entry, verified.usage)
-        STAGING.put(host.store, _staging(host, node, changes, rollback_packages), host.name)
 
 
 def survey(host: Host) -> Json:
@@ -142,31 +67,3 @@ def change_of_resumed(entry: Entry) -> str:
 
 def plan(host: Host) -> Json:
     return rollout_plan.plan(host, change_of_resumed)
-
-
-def _send(host: Host, staging: Staging) -> None:
-    lacking = {package.sha256: package for package in staging.packages if package.sha256 not in staging.kept}
-    if lacking:
-        host.run(driver_install.keep, [delivery.send(host, package, staging.kept) for package in lacking.values()])
-    if staging.os_packages:
-        files = [delivery.send(host, package, staging.kept) for package in staging.os_package_files]
-        host.run(driver_install.prepare, staging.os_packages, files)
-    delivery.send_images(host, staging.images, staging.kept)
-    host.changed = bool(lacking or staging.images)
-
-
-def stage(host: Host) -> Json:
-    entry = entry_of(host, host.name)
-    try:
-        rollout_plan.drop_needless_record(host, entry)
-        may_get_turn = entry.tries_before_tasks or stages_busy_nodes(host)
-        if entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and may_get_turn):
-            _send(host, STAGING.require(host.store, host.name))
-        if entry.state in (NodeState.IDLE, NodeState.BUSY):
-            host.run(upgrade_record.mark_due, entry.previous, entry.target)
-        elif entry.is_marked_due and (entry.abandons or entry.state != NodeState.RESUMED):
-            host.run(upgrade_record.forget_due)
-    except NODE_ERRORS as error:
-        entry.block(f"Staging failed: {describe(error)}")
-        save_entry(host, host.name, entry)
-    return {}

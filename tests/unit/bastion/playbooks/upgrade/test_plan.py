@@ -30,6 +30,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.rollout_sta
     entry_of,
     save_entry,
 )
+from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions import preparation
 from support.inspections import NEW_KERNEL, NODE, STAGED, but, holder, verification
 from support.kube_objects import NPU, VERIFIED, node, pod
 from support.package_files import driver
@@ -195,7 +196,7 @@ def test_a_node_with_no_node_object_keeps_its_rollback_record_unless_it_is_given
         entry, None, [], has_plugin=True, why_no_node="No Node", dry_run=DRY_RUN, view=PluginView(), seen=NodeUsage()
     )
     save_entry(host, host.name, entry)
-    upgrade_plan.stage(host)
+    preparation.stage(host)
     assert (entry.state, not host.trips[-1][0].startswith("end")) == ("blocked", is_kept)
 
 
