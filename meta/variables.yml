@@ -152,6 +152,10 @@ maintain:
       description: Reboot each node after those tasks.
       type: bool
       default: false
+    ascend_maintain_upgrade:
+      description: Also move each node to the inventory's driver, firmware and runtime, in the same outage.
+      type: bool
+      default: false
     ascend_maintain_afresh:
       description: Do every node, also those that an unfinished rollout of the same job has done.
       type: bool

@@ -41,9 +41,9 @@
     - name: Order the nodes
       when: not ansible_check_mode
       block:
-        - name: Remove the record of an earlier run that changed nothing
+        - name: Remove a needless record, and stage any packages
           npuops.ascend._fleet_maintain:
-            phase: tidy
+            phase: prepare
 
         - name: Record the nodes to maintain, and split them into batches # noqa: run-once[task]
           npuops.ascend._fleet_maintain:

@@ -11,7 +11,7 @@ from ..plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 PHASES = {
     "survey": maintain_plan.survey,
     "plan": maintain_plan.plan,
-    "tidy": maintain_plan.tidy,
+    "prepare": maintain_plan.prepare,
     "order": maintain_plan.record_and_order,
     "round": maintain_turn.take_round,
     "summary": maintain_turn.summary,

@@ -16,7 +16,7 @@ options:
   phase:
     description: The part of the playbook to run.
     type: str
-    choices: [survey, plan, tidy, order, round, summary]
+    choices: [survey, plan, prepare, order, round, summary]
     required: true
 """
 

@@ -14,6 +14,7 @@ MISHAPS = (
 RESET, EVICT = {"ascend_allow_reset": True}, {"ascend_upgrade_evict": True}
 RESERVE, OPEN = {"ascend_upgrade_reserve": True}, {"ascend_quarantine_open": True}
 WITH_QUARANTINED = {"ascend_upgrade_quarantined": True}
+ONE_OUTAGE = {"ascend_maintain_upgrade": True, "ascend_maintain_reboot": True, "task_leaves": "kernel"}
 # Of the checks that fail, the operator reads the first of these.
 MOST_TELLING = ("node.upgrade", "driver.loaded", "driver.version", "node.ready")
 OPTIONS = {
@@ -142,12 +143,14 @@ def full_cluster(seed):
 
 
 def in_rounds(seed):
-    """A crowded schedule whose turns pause: its runs have one fork for four nodes, and most have a server on each."""
+    """A crowded schedule whose turns pause: one fork for four nodes, often a server on each, and new kernels."""
     chance, schedule = random.Random(-seed), crowded(seed)
     more = {"ansible_forks": 1, "npu_driver_reboot_batch": 2}
 
     def changed(step):
-        command = replace(step.command, variables=step.command.variables | more)
+        is_job = step.command.playbook == "maintain" and "ascend_upgrade_abandon" not in step.command.variables
+        variables = ONE_OUTAGE if is_job and chance.random() < 0.5 else {}
+        command = replace(step.command, variables=variables | step.command.variables | more)
         return replace(step, command=command, killed=step.killed and 2 * step.killed)
 
     return replace(

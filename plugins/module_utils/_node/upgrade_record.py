@@ -58,10 +58,12 @@ class Job:
     reboot: bool = False
     # Jobs with one digest are the same, wherever their files lie.
     digest: str = ""
+    # Whether it also moves the node to the inventory's versions.
+    upgrades: bool = field(default=False, metadata=wire.OMIT_IF_EMPTY)
 
     @property
     def has_steps(self) -> bool:
-        """A job with no tasks and no reboot only makes the changes that `site` has deferred."""
+        """A job with no tasks and no reboot only makes the changes that a node is found to need."""
         return bool(self.tasks or self.reboot)
 
     def __str__(self) -> str:
@@ -76,6 +78,8 @@ class Maintenance:
     job: Job
     # The id of the boot in which its tasks ended. Any other boot shows that the reboot is done too.
     tasks_done_in: str = ""
+    # Set when its versions have been changed and its tasks begin. The old driver may not suit what those do.
+    is_past_rollback: bool = field(default=False, metadata=wire.OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,7 @@ def forget_due() -> None:
 
 @changes()
 def save(record: UpgradeRecord) -> None:
-    if record.touched and not record.maintenance:
+    if record.touched and (not record.maintenance or record.maintenance.job.upgrades):
         # Its turn has come. If that ends in a rollback, the node no longer merely waits.
         DUE.save(None)
     UPGRADE.save(record)

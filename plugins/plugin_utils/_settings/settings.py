@@ -33,6 +33,7 @@ class Settings(Variables):
     ascend_maintain_afresh: bool
     ascend_maintain_reboot: bool
     ascend_maintain_tasks: str
+    ascend_maintain_upgrade: bool
     ascend_namespace: str
     ascend_node: str
     ascend_node_name: str

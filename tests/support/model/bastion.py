@@ -28,6 +28,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout import orde
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions import preparation
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings import Settings
 
+from support.inspections import NEW_KERNEL
 from support.memory_host import MemoryHost
 
 SSH_SECONDS, API_SECONDS, TASK_SECONDS, LONG_SECONDS = 0.1, 0.02, 1, 40
@@ -235,7 +236,7 @@ class Run:
         self._roll(upgrade_plan, preparation.stage, order.playbook_batches, upgrade_turn)
 
     def _users_first_task(self, host):
-        """It goes on when the bastion is killed. With `task_leaves`, it takes long, or schedules a reboot."""
+        """It goes on when the bastion is killed. With `task_leaves`, it takes long, installs a kernel or schedules a reboot."""
         clock, machine, leaves = self.fleet.clock, host.machine, self.variables.get("task_leaves")
 
         def reboot_later():
@@ -244,6 +245,8 @@ class Run:
 
         def work():
             clock.sleep(LONG_SECONDS if leaves == "process" else TASK_SECONDS)
+            if leaves == "kernel":
+                machine.next_kernel = NEW_KERNEL
             if leaves == "reboot":
                 machine.scheduled_reboot = clock.spawn(reboot_later)
 
@@ -262,7 +265,7 @@ class Run:
             host.machine.task_runs += 1
 
     def maintain(self):
-        self._roll(maintain_plan, maintain_plan.tidy, maintain_plan.record_and_order, maintain_turn)
+        self._roll(maintain_plan, maintain_plan.prepare, maintain_plan.record_and_order, maintain_turn)
 
     def remove(self):
         self._task(self.hosts, removal.remove)

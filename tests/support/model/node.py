@@ -9,6 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.operation impo
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_checks
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.dkms import DkmsNeeds
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_install import ChipWait
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._engine.interface import EngineState
@@ -54,6 +55,10 @@ class Node:
         self.install_seconds, self.boot_seconds, self.installs = INSTALL_SECONDS, BOOT_SECONDS, []
         # The versions whose build fails.
         self.does_not_build = ()
+        # The running kernel, the one that boots next, and the driver versions that do not build for a new one.
+        self.kernel = self.next_kernel = inspections.KERNEL
+        self.too_old_for_new_kernel = ()
+        self.has_dkms = self.is_registered = False
         self.cannot_reset_chips = False
         self.task_runs = 0
         # Each start of the user's before and after tasks. And whether the service that they handle starts at boot.
@@ -108,7 +113,9 @@ class Node:
         def start():
             self.fleet.clock.sleep(self.boot_seconds)
             self.is_up, self.boots = True, self.boots + 1
-            self.driver = but(self.driver, loaded=self.driver.complete, reboot_pending=False)
+            self.kernel = self.next_kernel
+            loads = self.driver.complete and self.kernel in self.driver.kernels
+            self.driver = but(self.driver, loaded=loads, reboot_pending=False)
             self.fleet.reconcile()
             if self.starts_service_at_boot:
                 self.fleet.start_service(self.name)
@@ -162,6 +169,8 @@ class Node:
 
     def inspect(self, **_wanted):
         found = {"driver": self.driver, "kept_packages": self.kept, "upgrade": self.record}
+        found |= {"kernel": self.kernel, "next_kernel": self.next_kernel}
+        found |= {"installed_kernels": sorted({inspections.KERNEL, self.next_kernel})}
         if self.fleet.is_standalone:
             found |= {"engine": EngineState("none")}
         return but(
@@ -279,7 +288,7 @@ class Node:
         self.due = None
 
     def save(self, record):
-        if record.touched and not record.maintenance:
+        if record.touched and (not record.maintenance or record.maintenance.job.upgrades):
             self.due = None
         self.record = record
 
@@ -300,6 +309,23 @@ class Node:
     def await_chips(self, **_wanted):
         return ChipWait(BootProgress(2, 2), is_settled=True)
 
+    def needs(self, kernel):
+        return DkmsNeeds(self.is_registered, [] if self.has_dkms else ["dkms"], [])
+
+    def prepare(self, names, os_files, kernel=""):
+        self.has_dkms |= "dkms" in names
+
+    def build(self, kernel):
+        self.fleet.clock.sleep(self.install_seconds)
+        if not self.is_registered or self.driver.version in self.too_old_for_new_kernel:
+            raise AscendError(f"DKMS cannot build driver {self.driver.version}.")
+        self.driver = but(self.driver, kernels=[*self.driver.kernels, kernel])
+
+    def flash(self, package, version, question):
+        in_use.require_idle(question)
+        self.fleet.disturb(self.name, "a flash")
+        self.driver = but(self.driver, firmware=version, reboot_pending=True)
+
     def forget_chips(self):
         pass
 
@@ -310,10 +336,15 @@ class Node:
             self.fleet.clock.sleep(self.install_seconds)
             if wanted.version in self.does_not_build:
                 return
-            self.driver = but(self.driver, complete=True, loaded=True, reboot_pending=self.cannot_reset_chips)
+            self.driver = but(
+                self.driver,
+                complete=True,
+                loaded=True,
+                reboot_pending=self.driver.reboot_pending or self.cannot_reset_chips,
+            )
             self.fleet.reconcile()
 
-        if self.driver.version == wanted.version and self.driver.runs_now_or_after_reboot:
+        if self.driver.version == wanted.version and self.driver.runs_now_or_after_reboot and not wanted.again:
             return DriverResult(self.driver.reboot_pending)
         if self.driver.version not in ("", wanted.version) and self.driver.complete and not wanted.replace:
             raise AscendError(f"Driver {self.driver.version} appeared on the node during this run.", "Run again.")
@@ -322,7 +353,12 @@ class Node:
         self.keep([package])
         self.installs.append(wanted.version)
         installer = PackageRef(package.name, package.sha256)
-        self.driver = but(inspections.DRIVER, version=wanted.version, complete=False, loaded=False, installer=installer)
+        kept = {
+            "firmware": self.driver.firmware or inspections.DRIVER.firmware,
+            "reboot_pending": self.driver.reboot_pending,
+        }
+        new = {"version": wanted.version, "complete": False, "loaded": False, "kernels": [self.kernel]}
+        self.driver, self.is_registered = but(inspections.DRIVER, kept | new, installer=installer), self.has_dkms
         self.fleet.reconcile()
         self.installer = self.fleet.clock.spawn(build)
         self.fleet.clock.join(self.installer)

@@ -12,6 +12,7 @@ from ....module_utils._node.upgrade_record import Job
 from ..._core.host import Host
 from ..._data import Json
 from ..._rollout import task_file
+from ..._rollout.versions.planner import target_of
 
 TASKS = "ascend_maintain_tasks"
 
@@ -29,7 +30,9 @@ def _values_named_in(host: Host, text: bytes) -> Json:
 
 def read_job(host: Host) -> Job:
     reboot, text = host.settings.ascend_maintain_reboot, task_file.read(host, TASKS).text
-    values = json.dumps([reboot, _values_named_in(host, text)], sort_keys=True, default=str)
+    upgrades = host.settings.ascend_maintain_upgrade and host.is_in("ascend_nodes")
+    target = [str(target_of(host.settings))] if upgrades else []
+    values = json.dumps([reboot, _values_named_in(host, text), *target], sort_keys=True, default=str)
     # The digest is kept in the cluster, and a value may be a password. A slow hash makes that hard to guess from it.
     digest = hashlib.pbkdf2_hmac("sha256", values.encode(), text or b"-", 20_000)
-    return Job(task_file.path_of(host, TASKS), reboot, digest.hex()[:16])
+    return Job(task_file.path_of(host, TASKS), reboot, digest.hex()[:16], upgrades)

@@ -125,6 +125,12 @@ def register_early(host: Host, node: Inspection, before_changing: Callable[[], N
     _install_again(host, node, driver)
 
 
+def prepare_for_dkms(host: Host, node: Inspection) -> None:
+    """Install what makes the next install register the driver with DKMS, so that it need not be installed twice."""
+    if obstacle := _install_dkms_requirements(host, node, host.run(dkms.needs, node.kernel).to_register):
+        host.say(f"the driver stays unknown to DKMS. {obstacle}")
+
+
 def provide_modules(host: Host, node: Inspection, before_changing: Callable[[], None]) -> None:
     """Stage the bundle, or build the driver with DKMS, for each kernel that may boot next."""
     if not plan_modules(host, node):

@@ -7,17 +7,20 @@ from __future__ import annotations
 
 import contextlib
 import os
+from dataclasses import replace
 
 from ....module_utils._base import commands
 from ....module_utils._base.check import Check
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.inspection import Inspection
-from ....module_utils._node.upgrade_record import Job, Maintenance
+from ....module_utils._node.upgrade_record import DUE, Job, Maintenance
 from ....module_utils._node.verification import verify
-from ..._claims.claim_record import Purpose
+from ..._claims.claim_record import Phase, Purpose
 from ..._claims.drain import Blocked
 from ..._core.host import Host
+from ..._core.problems import Problems
 from ..._data import Json
+from ..._packages import delivery
 from ..._roles.all_roles import check_variables
 from ..._roles.shared import duplicate_hosts, npu_inspection, registry
 from ..._roles.shared.registry import every_role
@@ -26,6 +29,9 @@ from ..._rollout.health_check import NOT_JUDGED, expect_any_versions
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.progress import progress_by_location
 from ..._rollout.rollout_state import Entry, NodeState, entries, entry_of, save_entry
+from ..._rollout.versions import preparation
+from ..._rollout.versions.components.driver import with_planned_driver
+from ..._rollout.versions.planner import NodeChanges, UpgradePlanner, target_of
 from . import kernels
 from .job import TASKS, read_job
 
@@ -60,6 +66,21 @@ def _plan_for_next_kernel(host: Host, node: Inspection, job: Job, entry: Entry) 
             entry.block(describe(obstacle))
 
 
+def _plan_versions(host: Host, node: Inspection, job: Job, entry: Entry) -> NodeChanges:
+    """Plan the move to the inventory's versions, and add it to the entry. Raise all that prevents it."""
+    planner, problems = UpgradePlanner(node, host.settings, delivery.catalog(host), job), Problems()
+    changes = planner.plan(problems)
+    preparation.check_and_keep(host, entry, planner, changes, problems)
+    entry.kind = " ".join((entry.kind, *changes.targets))
+    described = replace(changes, reboot=changes.reboot and not job.reboot).description
+    entry.change = ", then ".join(filter(None, [described, entry.change]))
+    entry.pauses_daemons |= changes.disturbs_chips
+    entry.runs_installer = changes.runs_installer
+    if problems.errors:
+        raise AscendError(" ".join(map(describe, problems.errors)))
+    return changes
+
+
 def _examine(host: Host, entry: Entry) -> None:
     """Inspect the node, and fill its entry with what it will get and what prevents that."""
     entry.has_npus, entry.abandons = host.is_in("ascend_nodes"), host.settings.ascend_upgrade_abandon
@@ -77,8 +98,11 @@ def _examine(host: Host, entry: Entry) -> None:
     entry.kind = " ".join((node.family, node.platform, node.kernel, node.driver.mode, job.tasks, *groups))
     # Nothing is known of the user's tasks, so the node is drained as for a reboot.
     entry.reboot, entry.pauses_daemons = True, entry.has_npus and node.driver.mode.is_ours
+    if job.upgrades:
+        entry.target, entry.is_marked_due = target_of(host.settings), DUE.name in node.records
     if rollout_plan.is_settled_by_record(host, entry, node.upgrade):
         return
+    new_versions = _plan_versions(host, node, job, entry).by_name if job.upgrades else {}
     failing = _failing_checks(host, node, entry)
     changes = [change for role in roles if (change := role.deferred_change(host))]
     subjects = [f"a change to {change.subject}" for change in changes if change.subject]
@@ -94,7 +118,7 @@ def _examine(host: Host, entry: Entry) -> None:
         entry.state = NodeState.BLOCKED
         entry.detail = " ".join(f"{check.id} fails already: {check.detail} {check.fix}".strip() for check in failing)
     elif entry.has_npus and job.reboot:
-        _plan_for_next_kernel(host, node, job, entry)
+        _plan_for_next_kernel(host, with_planned_driver(node, new_versions), job, entry)
 
 
 def survey(host: Host) -> Json:
@@ -108,6 +132,8 @@ def change_of_resumed(entry: Entry) -> str:
     now, earlier = entry.maintenance, entry.earlier_maintenance
     if not now:
         return ""
+    if entry.phase == Phase.ROLLING_BACK:
+        return f"back to {entry.previous.mode} driver {entry.previous.driver}"
     if not earlier or now.job.digest == earlier.job.digest:
         return str(now.job)
     if now.job.tasks and str(earlier.job) == str(now.job):
@@ -143,7 +169,11 @@ def _skip_finished_hosts(host: Host, found: dict[str, Entry]) -> None:
 def _resume_advice(unfinished: dict[str, Job]) -> str:
     first = next(iter(unfinished.values()))
     hosts = [name for name, job in unfinished.items() if job == first]
-    options = {"ascend_maintain_tasks": first.tasks, "ascend_maintain_reboot": first.reboot}
+    options = {
+        "ascend_maintain_tasks": first.tasks,
+        "ascend_maintain_reboot": first.reboot,
+        "ascend_maintain_upgrade": first.upgrades,
+    }
     finish = commands.on(hosts, "maintain", **{name: value for name, value in options.items() if value})
     abandon = commands.on(hosts, "maintain", ascend_upgrade_abandon=True)
     return f"Run {finish}, with any variables that the tasks need, to finish it, or {abandon} to give it up."
@@ -168,7 +198,11 @@ def _refuse_missing_job(host: Host) -> None:
     is_all_current = len(without_steps) == len(host.play_hosts()) and all(
         entry.state in NOT_DUE for entry in without_steps.values()
     )
-    if is_all_current and not any(role.has_work_for_maintenance(host) for role in every_role()):
+    if (
+        is_all_current
+        and not host.settings.ascend_maintain_upgrade
+        and not any(role.has_work_for_maintenance(host) for role in every_role())
+    ):
         raise AscendError("There is nothing to do.", NAME_A_JOB)
 
 
@@ -200,8 +234,12 @@ def record_and_order(host: Host) -> Json:
     return order.playbook_batches(host)
 
 
-def tidy(host: Host) -> Json:
+def prepare(host: Host) -> Json:
+    """Delete the node's record of a run that changed nothing, and stage the packages of a job that upgrades."""
+    entry = entry_of(host, host.name)
+    if entry.maintenance and entry.maintenance.job.upgrades:
+        return preparation.stage(host)
     # The next run takes off a record that has to stay now.
     with contextlib.suppress(*NODE_ERRORS):
-        rollout_plan.drop_needless_record(host, entry_of(host, host.name))
+        rollout_plan.drop_needless_record(host, entry)
     return {}

@@ -13,6 +13,7 @@ from ..._rollout.node_errors import describe
 from ..._rollout.progress import MaintainProgress, progress_by_location
 from ..._rollout.rollout_state import Entry, NodeState, entries
 from ..._rollout.rounds import Ending
+from ..._rollout.versions.node_upgrade import drop_rollback_packages
 from .maintain_plan import jobs_of
 from .node_maintenance import NodeMaintenance
 
@@ -32,6 +33,8 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
             theirs = overtaken.record.maintenance
             if overtaken.phase not in (Phase.DONE, Phase.ROLLED_BACK):
                 raise
+            if theirs and theirs.job.digest == job.digest and overtaken.phase == Phase.ROLLED_BACK:
+                raise
             if theirs and theirs.job.digest == job.digest:
                 raise AlreadyDone from overtaken
             entry.state, entry.earlier_maintenance = NodeState.IDLE, None
@@ -43,7 +46,7 @@ def _acquire(host: Host, entry: Entry, claim: Claim, job: Job) -> None:
 def _claim_and_maintain(host: Host, entry: Entry) -> Ending:
     job = entry.maintenance.job if entry.maintenance else Job()
     try:
-        return rounds.in_claim(
+        state, detail = rounds.in_claim(
             host,
             entry,
             lambda claim: _acquire(host, entry, claim, job),
@@ -53,6 +56,9 @@ def _claim_and_maintain(host: Host, entry: Entry) -> Ending:
         return NodeState.CURRENT, "Another run has done it."
     except Overtaken as overtaken:
         return NodeState.FAILED, describe(overtaken)
+    if job.upgrades and state in (NodeState.MAINTAINED, NodeState.ROLLED_BACK):
+        drop_rollback_packages(host)
+    return state, detail
 
 
 def take_round(host: Host) -> Json:

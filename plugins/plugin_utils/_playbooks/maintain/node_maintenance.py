@@ -1,4 +1,8 @@
-"""Maintain one node that has been claimed. Its record says what is done, so any run can finish another's."""
+"""Maintain one node that has been claimed. Its record says what is done, so any run can finish another's.
+
+A job that also upgrades changes the versions before the user's tasks, and leaves their reboot until after them. So only
+the new driver is ever built for a new kernel, and a driver that fails is rolled back before any task has run.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from ..._core.host import Host
 from ..._roles.driver import apply as driver_apply
 from ..._roles.driver import chip_wait
 from ..._roles.driver.driver_plan import DriverPlanner
-from ..._roles.shared import npu_inspection, registry
+from ..._roles.shared import npu_inspection, npu_verification, registry
 from ..._rollout import user_tasks
 from ..._rollout.claimed_node import ClaimedNode
 from ..._rollout.health_check import expect_any_versions, failures_of_other_roles
@@ -24,6 +28,9 @@ from ..._rollout.node_errors import NODE_ERRORS, describe
 from ..._rollout.progress import MaintainProgress
 from ..._rollout.rollout_state import NodeState
 from ..._rollout.user_tasks import Kind
+from ..._rollout.versions.components.driver import planned_driver
+from ..._rollout.versions.node_upgrade import NodeUpgrade
+from ..._rollout.versions.planner import NodeChanges
 from . import kernels
 
 
@@ -32,6 +39,7 @@ class NodeMaintenance(ClaimedNode):
         super().__init__(host, claim)
         self.job = job
         self.has_npus = host.is_in("ascend_nodes")
+        self.upgrade = NodeUpgrade(host, claim, job, self.drainer)
         self.remark = ""
         # What stays undone of the changes that `site` had deferred, and why.
         self.undone = ""
@@ -42,14 +50,32 @@ class NodeMaintenance(ClaimedNode):
         maintenance = self.claim.record.maintenance
         return maintenance.tasks_done_in if maintenance and maintenance.job.digest == self.job.digest else ""
 
+    @property
+    def _is_past_rollback(self) -> bool:
+        record = self.claim.record
+        # A job that was begun without its upgrade has recorded no versions to go back to.
+        return not record.previous.driver or bool(record.maintenance and record.maintenance.is_past_rollback)
+
+    def _record_progress(self, tasks_done_in: str = "", is_past_rollback: bool = False) -> None:
+        was_past = bool(self.claim.record.maintenance and self.claim.record.maintenance.is_past_rollback)
+        self.claim.set_maintenance(Maintenance(self.job, tasks_done_in, is_past_rollback or was_past))
+
     def run(self) -> tuple[NodeState, str]:
         """Return the node's final state, and the summary's text for it. It pauses for the user's tasks."""
+        if self.upgrade.is_rolling_back:
+            return self.upgrade.run()
         try:
             self._retry_on_ssh_loss(self._maintain)
         except (CannotProceed, *NODE_ERRORS) as error:
+            if not self._is_past_rollback and self.upgrade.calls_for_rollback(error):
+                return self.upgrade.roll_back_after(error)
             return self._end_after_error(error, describe(error))
         # With no tasks and no reboot, the change that stays undone was all that the run was for.
-        state = NodeState.DEFERRED if self.undone and not self.job.has_steps else NodeState.MAINTAINED
+        state = (
+            NodeState.DEFERRED
+            if self.undone and not (self.job.has_steps or self.job.upgrades)
+            else NodeState.MAINTAINED
+        )
         return state, f"{self.undone} {self.remark}".strip()
 
     def _maintain(self) -> None:
@@ -76,20 +102,36 @@ class NodeMaintenance(ClaimedNode):
         if self.has_npus and node.driver.mode == Mode.NONE and not self.claim.record.touched:
             raise Blocked(f"Its driver has been removed since the plan was made. {RUN_SITE}")
         if not self._tasks_done_in:
-            self.claim.set_maintenance(Maintenance(self.job))
+            self._record_progress()
         self._record_on_node()
         self._clear_probes()
         if not self._tasks_done_in:
-            self._drain(node)
+            if self.job.upgrades and (changes := self.upgrade.plan(node)):
+                node = self._change_versions(node, changes)
+            else:
+                self._drain(node)
             if self.has_npus and self.job.tasks and self.job.reboot:
                 kernels.register_early(self.host, node, lambda: self._enter(Phase.DRIVER))
+            if self.claim.record.previous.driver:
+                self._record_progress(is_past_rollback=True)
+                self._record_on_node()
             # The tasks may reboot the node themselves.
             self.claim.set_old_boot(self._announce(Phase.TASKS), node.identity.boot_id)
+
+    def _change_versions(self, node: Inspection, changes: NodeChanges) -> Inspection:
+        """Drain the node, and apply the changes that share the job's reboot. Return the node as it is then."""
+        unloads = changes.disturbs_chips or node.driver.mode.is_ours
+        self._drain_and_mark_touched(question(self.host, None, True, unloads, changes.runs_installer))
+        driver = planned_driver(changes.by_name)
+        if self.job.reboot and driver and driver.installer:
+            kernels.prepare_for_dkms(self.host, node)
+        self.upgrade.apply_until_reboot(node, changes)
+        return npu_inspection.inspect(self.host)
 
     def _finish(self) -> None:
         """Do all that comes after the user's tasks: reboot, fix the driver, verify and return to service."""
         if not self._tasks_done_in:
-            self.claim.set_maintenance(Maintenance(self.job, boot_id_of(self.host)))
+            self._record_progress(tasks_done_in=boot_id_of(self.host))
             self._record_on_node()
         self._await_pending_work()
         node = self._inspect()
@@ -97,6 +139,8 @@ class NodeMaintenance(ClaimedNode):
             self._reboot_with_driver(node)
         if self.has_npus:
             self._fix_driver()
+        if self.job.upgrades:
+            self.upgrade.apply_all(npu_inspection.inspect(self.host))
         undone = [role.make_deferred_change(self.host) for role in registry.roles_of_host(self.host)]
         self.undone = " ".join(filter(None, undone))
         self._enter(Phase.VERIFYING)
@@ -131,6 +175,7 @@ class NodeMaintenance(ClaimedNode):
 
     def _verify(self) -> None:
         if self.has_npus:
-            self.remark = self._require_healthy_npus(expect_any_versions(self.host)).remark
+            expected = npu_verification.expected(self.host) if self.job.upgrades else expect_any_versions(self.host)
+            self.remark = self._require_healthy_npus(expected).remark
         if failures := failures_of_other_roles(self.host, self.cluster, self.name):
             raise AscendError(failures, impact=Impact.UNKNOWN)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....module_utils._node.inspection import Inspection
-from ....module_utils._node.upgrade_record import PreviousVersions, TargetVersions
+from ....module_utils._node.upgrade_record import Job, PreviousVersions, TargetVersions
 from ..._core.problems import Problems
 from ..._packages.catalog import Catalog, Package
 from ..._settings.settings import Settings
@@ -77,8 +77,8 @@ def is_reboot_pending(node: Inspection) -> bool:
 
 
 class UpgradePlanner:
-    def __init__(self, node: Inspection, settings: Settings, catalog: Catalog) -> None:
-        self.inputs = PlanInputs(node, settings, catalog)
+    def __init__(self, node: Inspection, settings: Settings, catalog: Catalog, job: Job | None = None) -> None:
+        self.inputs = PlanInputs(node, settings, catalog, job)
 
     def _with_reboot(self, changes: Changes) -> NodeChanges:
         needs_reboot = any(change.needs_reboot for change in changes.values())
@@ -92,7 +92,7 @@ class UpgradePlanner:
                 changes[component.name] = change
         planned = self._with_reboot(changes)
         if planned.reboot:
-            if not self.inputs.settings.ascend_allow_reboot:
+            if not self.inputs.may_reboot:
                 problems.add("This upgrade needs a reboot.", "Set ascend_allow_reboot.")
             for component in COMPONENTS:
                 component.check_reboot(self.inputs, changes, problems)

@@ -32,6 +32,15 @@ def planned_driver(changes: Changes) -> DriverPlan | None:
     return change.details if change else None
 
 
+def with_planned_driver(node: Inspection, changes: Changes) -> Inspection:
+    """Return the node as it will be when the driver of these changes is installed."""
+    driver = planned_driver(changes)
+    if driver is None:
+        return node
+    kernels = [node.kernel, *(bundle.label.kernel for bundle in driver.bundles)]
+    return replace(node, driver=replace(node.driver, mode=driver.mode, version=driver.version, kernels=kernels))
+
+
 def _is_installed(driver: DriverState, modes: tuple[str, ...], version: str) -> bool:
     return driver.mode in modes and versions.same(driver.version, version) and driver.runs_now_or_after_reboot
 
@@ -146,11 +155,10 @@ class Driver(Component[DriverPlan]):
         return node.driver.reboot_pending
 
     def check_reboot(self, inputs: PlanInputs, changes: Changes, problems: Problems) -> None:
-        node = inputs.node
-        kernels_with_driver = node.driver.kernels
-        if driver := planned_driver(changes):
-            kernels_with_driver = [node.kernel, *(bundle.label.kernel for bundle in driver.bundles)]
-        if problem := next_kernel_problem(node, kernels_with_driver):
+        if inputs.job:
+            return
+        node = with_planned_driver(inputs.node, changes)
+        if problem := next_kernel_problem(node, node.driver.kernels):
             problems.add(problem, "")
 
     def record_previous(

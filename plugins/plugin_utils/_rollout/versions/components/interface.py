@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from .....module_utils._node.inspection import Inspection
-from .....module_utils._node.upgrade_record import PreviousVersions, TargetVersions
+from .....module_utils._node.upgrade_record import Job, PreviousVersions, TargetVersions
 from .....module_utils._node.verification import Verification
 from ...._claims.claim_record import Phase
 from ...._core.host import Host
@@ -26,6 +26,12 @@ class PlanInputs:
     node: Inspection
     settings: Settings
     catalog: Catalog
+    # The job of `maintain` that the changes are a part of, if any. It gives the next kernel its modules itself.
+    job: Job | None = None
+
+    @property
+    def may_reboot(self) -> bool:
+        return self.settings.ascend_allow_reboot or bool(self.job and self.job.reboot)
 
 
 @dataclass(frozen=True)
