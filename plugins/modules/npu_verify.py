@@ -33,6 +33,9 @@ options:
   firmware_version:
     description: The firmware that every card should run.
     type: str
+  mcu_version:
+    description: The firmware that every card's MCU should run.
+    type: str
   runtime_version:
     description: The version that ascend-docker-runtime should have.
     type: str
@@ -124,6 +127,7 @@ def main() -> None:
             "driver_version": {"type": "str"},
             "driver_min_version": {"type": "str", "default": "23.0"},
             "firmware_version": {"type": "str"},
+            "mcu_version": {"type": "str"},
             "runtime_version": {"type": "str"},
             "chips": {"type": "int"},
             "timeout": {"type": "float", "default": 60},

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import tarfile
+import zipfile
 
 from .inspections import KERNEL, MOUNTS
 
@@ -24,6 +25,10 @@ def driver(version, family="910b", suffix="run", arch="aarch64"):
 
 def firmware(version, family="910b"):
     return f"Ascend-hdk-{family}-npu-firmware_{version}.run"
+
+
+def mcu(version, suffix="zip"):
+    return f"Ascend-hdk-910b-mcu_{version}.{suffix}"
 
 
 def runtime(version):
@@ -57,7 +62,17 @@ def _bundle(name):
     return archive({"manifest.json": json.dumps(manifest | {"checksums": checksums})} | dict.fromkeys(BUNDLE_FILES, ""))
 
 
+def _mcu_archive(name):
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as packed:
+        for suffix in ("bin", "hpm"):
+            packed.writestr(zipfile.ZipInfo(f"{name.removesuffix('.zip')}.{suffix}"), f"{name} as {suffix}")
+    return output.getvalue()
+
+
 def _content(name):
+    if "-mcu_" in name and name.endswith(".zip"):
+        return _mcu_archive(name)
     if name.startswith("ascend-driver-bundle"):
         return _bundle(name)
     if name.startswith("Ascend-docker-runtime"):

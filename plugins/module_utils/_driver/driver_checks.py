@@ -183,6 +183,20 @@ def firmware(running: dict[int, str], wanted: str, is_virtual: bool) -> Check:
     return Check("firmware.version", PASS, wanted)
 
 
+def mcu_version(running: dict[str, str], wanted: str, is_virtual: bool) -> Check:
+    """Check the firmware of the cards' MCUs. `running` has each one's version by NPU id, or the empty string."""
+    if is_virtual:
+        return Check("mcu.version", SKIPPED, "A virtual machine's MCUs are managed by its host.")
+    if not running or not all(running.values()):
+        fix = "See npu-smi upgrade -b mcu -i NPU_ID. Leave npu_driver_mcu_version out for cards that have no MCU."
+        return Check("mcu.version", UNKNOWN, "npu-smi does not tell every card's MCU version.", fix)
+    others = {card: version for card, version in running.items() if not versions.same(version, wanted)}
+    if others:
+        found = f"The MCU firmware of NPU ID {short_list(list(others))} is {', '.join(sorted(set(others.values())))}"
+        return Check("mcu.version", FAIL, f"{found}, and the inventory wants {wanted}.", RUN_UPGRADE)
+    return Check("mcu.version", PASS, wanted)
+
+
 def firmware_compatibility(verdicts: dict[int, str], chips: list[Chip]) -> Check:
     """Check that firmware and driver are compatible.
 

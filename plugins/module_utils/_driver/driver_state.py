@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from .._base import versions
+from .._base import versions, wire
 from .._base.str_enum import StrEnum
 from .._system import boot, files, procfs, records, systemd
 from .._system.kept_packages import PackageRef
@@ -89,6 +89,8 @@ class DriverRecord:
     waits_for_boot: WaitsForBoot | None = None
     # After `remove`, the modules stay loaded. If they had read their severity table, this is that boot's id.
     severities_loaded_in: str = ""
+    # By NPU id, when the last flash of that card's MCU ended. None stands for one that has not.
+    mcu_flashes: dict[str, float | None] = field(default_factory=dict, metadata=wire.OMIT_IF_EMPTY)
 
 
 RECORD = Record("driver", DriverRecord)

@@ -23,7 +23,7 @@ from .._system import boot, kept_packages, os_packages, procfs, records
 from .._system.accounts import Account
 from .._system.identity import Identity, identity
 from .._system.pci import PciFunction
-from .._vendor import buses
+from .._vendor import buses, mcu_command
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
 from . import observed
@@ -55,6 +55,8 @@ class Inspection:
     upgrade: UpgradeRecord | None
     unlinked_pod_resources: str = ""
     pins: Pins = field(default_factory=Pins)
+    # By NPU id, the version of each card's MCU, if that was asked for. One that is not known is empty.
+    mcu: dict[str, str] = field(default_factory=dict)
 
     @property
     def has_engine(self) -> bool:
@@ -79,6 +81,13 @@ def with_running_firmware(driver: DriverState) -> DriverState:
     return driver
 
 
+def _mcu_versions() -> dict[str, str]:
+    with contextlib.suppress(AscendError):
+        smi = NpuSmi()
+        return mcu_command.versions(smi, [chip.npu_id for chip in smi.info().chips])
+    return {}
+
+
 def _engine_state(found: observed.ObservedEngine) -> EngineState:
     engine = found.choice.engine
     details = wire.dump(found.reading.state) if found.reading else None
@@ -96,6 +105,7 @@ def inspect(
     images: list[str],
     with_firmware: bool,
     preference: EnginePreference,
+    with_mcu: bool = False,
 ) -> Inspection:
     require_root("Inspecting a node")
     engine = observed.engine(handler, preference)
@@ -123,4 +133,5 @@ def inspect(
         upgrade=UPGRADE.find(),
         unlinked_pod_resources=pod_resources.folder_to_link(),
         pins=Pins() if engine.problem else engine_images.pins(engine.choice.engine, Owner.RUNTIME, images),
+        mcu=_mcu_versions() if with_mcu and driver.has_chips else {},
     )

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .._driver import (
         dkms,  # noqa: F401
         driver_install,  # noqa: F401
+        mcu,  # noqa: F401
     )
     from .._engine import images, pod_resources  # noqa: F401
     from .._engine.containerd import change  # noqa: F401

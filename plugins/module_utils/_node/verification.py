@@ -24,7 +24,7 @@ from .._runtime.runtime_state import RuntimeState
 from .._system import boot, files, lock, process, procfs
 from .._system.identity import Identity, identity
 from .._system.pci import PciFunction
-from .._vendor import buses, chip_start, driver_tree
+from .._vendor import buses, chip_start, driver_tree, mcu_command
 from .._vendor.buses import KNOWN_CHIPS
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip, SmiReading
@@ -52,6 +52,7 @@ class Expected:
     compatible_firmware: bool = True
     # Whether an old version only warns on a node that waits for its turn in an upgrade.
     may_wait_for_upgrade: bool = False
+    mcu_version: str | None = None
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,10 @@ def _check_chips(
     if expected.firmware_version:
         running = {card.npu_id: card.firmware for card in cards}
         checks.append(driver_checks.firmware(running, expected.firmware_version, boot.is_virtual_machine()))
+    if expected.mcu_version:
+        is_virtual = boot.is_virtual_machine()
+        mcus = {} if is_virtual else mcu_command.versions(smi, [card.npu_id for card in cards])
+        checks.append(driver_checks.mcu_version(mcus, expected.mcu_version, is_virtual))
     return reading, cards, checks
 
 
@@ -195,12 +200,17 @@ def _waits_for_upgrade(expected: Expected, driver: DriverState, runtime: Runtime
     mode = "" if expected.driver_mode == "auto" else expected.driver_mode
     wanted = (expected.driver_version or "", expected.firmware_version or "", expected.runtime_version or "")
     installed = (due.previous.mode, due.previous.driver, due.previous.runtime)
-    return due.target == TargetVersions(mode, *wanted) and installed == (driver.mode, driver.version, runtime.version)
+    others = {"mcu": expected.mcu_version} if expected.mcu_version else {}
+    return due.target == TargetVersions(mode, *wanted, others) and installed == (
+        driver.mode,
+        driver.version,
+        runtime.version,
+    )
 
 
 def _with_old_versions_as_warnings(checks: list[Check], with_any_version: list[Check]) -> list[Check]:
     """Turn the failures into warnings that come only from an old version."""
-    excused = {"firmware.version", *(check.id for check in with_any_version if not check.is_bad)}
+    excused = {"firmware.version", "mcu.version", *(check.id for check in with_any_version if not check.is_bad)}
     fix = f"An upgrade is under way, and the node waits for its turn. {commands.UPGRADE} goes on with it."
     return [
         replace(check, status=WARN, fix=fix) if check.status == FAIL and check.id in excused else check

@@ -23,6 +23,7 @@ NOUNS = {
     "driver": "driver package",
     "bundle": "driver bundle",
     "firmware": "firmware package",
+    "mcu": "MCU package",
     "runtime": "ascend-docker-runtime package",
 }
 
@@ -112,7 +113,7 @@ class Catalog:
         return CHECKED.once(self.store, cache_key(package.path), lambda: _check(package))
 
     def unzipped(self, package: Package) -> list[Package]:
-        """Return the .run files inside a vendor's .zip, after checking its signature if there is a CA file."""
+        """Return the packages inside a vendor's .zip, after checking its signature if there is a CA file."""
         key = f"{self.ca_file} {cache_key(package.path)}"
         folder = UNZIPPED.path(self.store, key, "d")
         paths = UNZIPPED.once(self.store, key, lambda: sources.unzip(package.path, folder, self.ca_file))

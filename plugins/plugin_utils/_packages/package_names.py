@@ -32,6 +32,7 @@ _FORMS = (
     ("driver", rf"{_PRODUCT}_{_VERSION}_linux-{_ARCH}\.(?P<format>zip)"),
     ("firmware", rf"{_PRODUCT}-firmware_{_VERSION}\.(?P<format>run|deb)"),
     ("firmware", rf"{_PRODUCT}-firmware-{_VERSION}-[a-z0-9.]+?\.noarch\.(?P<format>rpm)"),
+    ("mcu", rf"{_PRODUCT}-mcu_{_VERSION}\.(?P<format>zip|hpm|bin)"),
     ("runtime", rf"ascend-docker-runtime_{_VERSION}_linux-{_ARCH}\.(?P<format>run)"),
 )
 

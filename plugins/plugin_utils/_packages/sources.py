@@ -16,6 +16,9 @@ from ...module_utils._system import process
 from ...module_utils._system.archive import COPY_AGAIN, MAX_BYTES
 from .revocations import UNTRUSTED, require_not_revoked
 
+# Installers, and the images of an MCU.
+PACKAGE_SUFFIXES = (".run", ".hpm", ".bin")
+
 
 def _extract(path: Path, folder: Path, label: str) -> list[Path]:
     """Extract the files that we use, by base name only, so that no member can leave the folder."""
@@ -23,7 +26,9 @@ def _extract(path: Path, folder: Path, label: str) -> list[Path]:
     try:
         with zipfile.ZipFile(path) as archive:
             wanted = [
-                entry for entry in archive.infolist() if entry.filename.endswith((".run", ".zip", ".cms", ".crl"))
+                entry
+                for entry in archive.infolist()
+                if entry.filename.endswith((*PACKAGE_SUFFIXES, ".zip", ".cms", ".crl"))
             ]
             if sum(entry.file_size for entry in wanted) > MAX_BYTES:
                 raise AscendError(f"{label} holds more than {MAX_BYTES >> 30} GiB.", COPY_AGAIN)
@@ -36,7 +41,7 @@ def _extract(path: Path, folder: Path, label: str) -> list[Path]:
 
 
 def unzip(path: str, folder: Path, ca_file: str) -> list[str]:
-    """Unpack a vendor's .zip and its inner archives. Return the paths of the .run files."""
+    """Unpack a vendor's .zip and its inner archives. Return the paths of the packages in them."""
     label = os.path.basename(path)
     outer = _extract(Path(path), folder, label)
     inner = [entry for entry in outer if entry.suffix == ".zip"]
@@ -49,7 +54,7 @@ def unzip(path: str, folder: Path, ca_file: str) -> list[str]:
     # With a CA file, only what the signature covers is used.
     if not ca_file:
         files += outer
-    return [str(entry) for entry in dict.fromkeys(files) if entry.suffix == ".run"]
+    return [str(entry) for entry in dict.fromkeys(files) if entry.suffix in PACKAGE_SUFFIXES]
 
 
 def _verify(archive: Path, revocations: list[Path], ca_file: str, label: str) -> None:

@@ -60,6 +60,7 @@ def expect_any_versions(host: Host) -> Expected:
         driver_version=None,
         driver_min_version=None,
         firmware_version=None,
+        mcu_version=None,
         runtime_version=None,
         compatible_firmware=False,
     )

@@ -64,6 +64,8 @@ class Settings(Variables):
     npu_driver_gid: int | None
     npu_driver_group: str
     npu_driver_install_for_all: bool
+    npu_driver_mcu_version: str
+    npu_driver_mcu_wait: int
     npu_driver_min_version: str
     npu_driver_mode: str
     npu_driver_reboot_batch: int

@@ -4,6 +4,8 @@ npu_driver_mode: auto
 npu_driver_version: ""
 npu_driver_min_version: "23.0"
 npu_driver_firmware_version: ""
+npu_driver_mcu_version: ""
+npu_driver_mcu_wait: 120
 npu_driver_user: HwHiAiUser
 npu_driver_group: HwHiAiUser
 npu_driver_install_for_all: false

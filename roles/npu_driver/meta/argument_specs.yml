@@ -25,6 +25,13 @@ argument_specs:
       npu_driver_firmware_version:
         description: The firmware to flash with a first install or an upgrade. By default none is.
         type: str
+      npu_driver_mcu_version:
+        description: The firmware that the cards' MCUs should have. Only an upgrade flashes it. By default it is not looked at.
+        type: str
+      npu_driver_mcu_wait:
+        description: Seconds for which an MCU is left alone after its new firmware is activated. The vendor asks for 120.
+        type: int
+        default: 120
       npu_driver_user:
         description: The account that owns the device nodes. It is created if missing.
         type: str

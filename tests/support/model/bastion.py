@@ -2,6 +2,7 @@
 
 import functools
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import (
@@ -115,7 +116,12 @@ class Run:
         )
         self.tags = command.tags or None
         self.settings = Settings(self.variables.get)
-        self.store = SimpleNamespace(folder="", run_id=f"run-{len(fleet.clock.processes)}", values={}, locks={})
+        self.store = SimpleNamespace(
+            folder=Path(self.variables["ascend_packages_dir"]).parent,
+            run_id=f"run-{len(fleet.clock.processes)}",
+            values={},
+            locks={},
+        )
         self.warnings, self.errors = [], {}
         # Each host's state and what is said of it, as the playbook would print them.
         self.states, self.said = {}, {}

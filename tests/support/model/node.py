@@ -58,6 +58,8 @@ class Node:
         # The running kernel, the one that boots next, and the driver versions that do not build for a new one.
         self.kernel = self.next_kernel = inspections.KERNEL
         self.too_old_for_new_kernel = ()
+        # By NPU id, each MCU's version. And each flash of one, with the driver that ran then.
+        self.mcu, self.mcu_flashes, self.mcu_that_fails = {"0": "23.3.6", "1": "23.3.6"}, [], None
         self.has_dkms = self.is_registered = False
         self.cannot_reset_chips = False
         self.task_runs = 0
@@ -167,10 +169,11 @@ class Node:
             raise self.replies[ticket].problem.as_error()
         return self.replies[ticket].value
 
-    def inspect(self, **_wanted):
+    def inspect(self, with_mcu=False, **_wanted):
         found = {"driver": self.driver, "kept_packages": self.kept, "upgrade": self.record}
         found |= {"kernel": self.kernel, "next_kernel": self.next_kernel}
         found |= {"installed_kernels": sorted({inspections.KERNEL, self.next_kernel})}
+        found |= {"mcu": dict(self.mcu) if with_mcu and self.driver.loaded else {}}
         if self.fleet.is_standalone:
             found |= {"engine": EngineState("none")}
         return but(
@@ -187,6 +190,8 @@ class Node:
             found.append(driver_checks.version_check(self.driver, None, "auto", expected.driver_version or "", ""))
         if any(chip.health == "Missing" for chip in self.chips()):
             found.append(Check("chips.visible", FAIL, "A chip does not answer."))
+        if expected.mcu_version:
+            found.append(driver_checks.mcu_version(self.mcu, expected.mcu_version, is_virtual=False))
         if self.sick:
             found.append(Check("chips.health", FAIL, "A chip is unwell."))
         if self.record:
@@ -321,10 +326,18 @@ class Node:
             raise AscendError(f"DKMS cannot build driver {self.driver.version}.")
         self.driver = but(self.driver, kernels=[*self.driver.kernels, kernel])
 
-    def flash(self, package, version, question):
+    def flash(self, package, version, question, card=None, quiet_seconds=0):
+        """The chips' firmware or, with a card, that of its MCU."""
         in_use.require_idle(question)
         self.fleet.disturb(self.name, "a flash")
-        self.driver = but(self.driver, firmware=version, reboot_pending=True)
+        if card is None:
+            self.driver = but(self.driver, firmware=version, reboot_pending=True)
+            return
+        if card == self.mcu_that_fails:
+            raise AscendError(f"The MCU of card {card} takes nothing.")
+        self.mcu[str(card)] = version
+        self.mcu_flashes.append((card, version, self.driver.version))
+        self.fleet.clock.sleep(quiet_seconds)
 
     def forget_chips(self):
         pass

@@ -20,7 +20,7 @@ from ..._roles.verify.probe import Probes, ProbeTarget
 from ..._rollout.health_check import check_npus, expect_any_versions, failures_of_other_roles
 from .diagnosis import Diagnosis
 
-VERSION_CHECKS = ("driver.version", "firmware.version", "firmware.compatibility", "runtime.files")
+VERSION_CHECKS = ("driver.version", "firmware.version", "firmware.compatibility", "mcu.version", "runtime.files")
 
 
 def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:

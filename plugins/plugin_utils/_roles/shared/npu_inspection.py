@@ -16,7 +16,7 @@ from .account import account
 PLANNED_FROM = Slot("inspection", Inspection)
 
 
-def request(host: Host) -> Call:
+def request(host: Host, with_mcu: bool = False) -> Call:
     """Return the call that inspects the node, to be sent with other reads."""
     settings = host.settings
     images = [settings.npu_verify_probe_image]
@@ -35,11 +35,13 @@ def request(host: Host) -> Call:
         images=full_names(*images),
         with_firmware=bool(settings.npu_driver_firmware_version),
         preference=settings.engine_preference,
+        with_mcu=with_mcu,
     )
 
 
 def inspect(host: Host) -> Inspection:
-    return host.ask([request(host)]).of(node_inspection.inspect)
+    """Inspect the node, with its MCUs if the inventory names their version. The plan of `site` has no use for those."""
+    return host.ask([request(host, bool(host.settings.npu_driver_mcu_version))]).of(node_inspection.inspect)
 
 
 def refuse_unfinished_rollout(host: Host, node: Inspection) -> None:

@@ -68,6 +68,7 @@ def expected(host: Host) -> Expected:
         host=host.name,
         engine=settings.npu_runtime_engine,
         has_cluster=settings.ascend_kubernetes,
+        mcu_version=settings.npu_driver_mcu_version,
     )
 
 

@@ -172,7 +172,8 @@ class NodeUpgrade(ClaimedNode):
         health = self._require_healthy_npus(
             replace(expect_any_versions(self.host), driver_version=self.previous.driver, compatible_firmware=True)
         )
-        remarks = [component.rollback_remark(self.previous, health.verified) for component in COMPONENTS]
+        node = npu_inspection.inspect(self.host)
+        remarks = [component.rollback_remark(self.previous, node) for component in COMPONENTS]
         self.remark = " ".join(filter(None, [*remarks, health.remark]))
 
     def _finish(self, phase: Phase, reason: str) -> None:

@@ -13,12 +13,14 @@ from ..._settings.settings import Settings
 from .components.driver import Driver
 from .components.firmware import Firmware
 from .components.interface import Changes, Component, ComponentChange, PlanInputs
+from .components.mcu import Mcu
 from .components.runtime import Runtime
 
 # All that an upgrade can move. They are planned from first to last, so that each can suit those before it.
-# They are applied from last to first, so that the driver is replaced last.
+# They are applied from last to first, so that the driver is replaced last, but for those that need the new driver.
 COMPONENTS: list[Component[Any]] = [
     Driver(),
+    Mcu(),
     Firmware(),
     Runtime(),
 ]
@@ -52,9 +54,8 @@ class NodeChanges:
 
     @property
     def targets(self) -> list[str]:
-        """Each component's target, or the empty string if it stays as it is."""
-        targets = {name: change.target for name, change in self.by_name.items()}
-        return [targets.get(component.name, "") for component in COMPONENTS]
+        """The target of each component that changes."""
+        return [change.target for _component, change in self.steps]
 
     @property
     def description(self) -> str:

@@ -126,21 +126,21 @@ def test_what_is_staged_for_a_rollback(make_planner, node, present, variables, s
 @pytest.mark.parametrize(
     ("node", "previous", "targets", "reboot"),
     [
-        (NODE, BEFORE, ["", "", ""], False),
-        (but(NODE, driver={"version": "25.2.0", "complete": False}), BEFORE, ["os_managed 24.1.0", "", ""], False),
-        (but(NODE, driver={"loaded": False}), BEFORE, ["os_managed 24.1.0", "", ""], False),
-        (but(NODE, driver={"firmware": "7.7.0"}, runtime={"version": "7.3.0"}), BEFORE, ["", "7.5.0", "7.0.0"], True),
+        (NODE, BEFORE, [], False),
+        (but(NODE, driver={"version": "25.2.0", "complete": False}), BEFORE, ["os_managed 24.1.0"], False),
+        (but(NODE, driver={"loaded": False}), BEFORE, ["os_managed 24.1.0"], False),
+        (but(NODE, driver={"firmware": "7.7.0"}, runtime={"version": "7.3.0"}), BEFORE, ["7.5.0", "7.0.0"], True),
         (
             but(STAGED, driver={"version": "25.2.0"}),
             but(BEFORE, mode=Mode.PRECOMPILED),
-            ["precompiled 24.1.0", "", ""],
+            ["precompiled 24.1.0"],
             True,
         ),
-        (PREINSTALLED, but(BEFORE, mode=Mode.PREINSTALLED), ["", "", ""], False),
+        (PREINSTALLED, but(BEFORE, mode=Mode.PREINSTALLED), [], False),
         (
             but(NODE, driver={"version": "25.2.0"}),
             but(BEFORE, mode=Mode.PREINSTALLED),
-            ["os_managed 24.1.0", "", ""],
+            ["os_managed 24.1.0"],
             False,
         ),
     ],

@@ -164,3 +164,14 @@ def test_old_versions_fail_if_the_record_is_not_about_this_rollout(checks, monke
 def test_a_waiting_node_still_fails_if_another_driver_runs_than_is_installed(checks):
     upgrade_record.mark_due(HAS, WANTS)
     assert version_statuses(checks, TABLE.replace("24.1.0", "23.0.0")) == ["fail", "warn"]
+
+
+def test_an_old_mcu_fails_the_node_unless_it_waits_for_that_upgrade(checks):
+    def status(**wanted):
+        further = {f"upgrade -b mcu -i {card}": fields({"Version": "23.3.6"}) for card in (0, 1)}
+        found = checks(expecting=lambda host: but(expected(host), may_wait_for_upgrade=True, **wanted), further=further)
+        return found["mcu.version"].status if "mcu.version" in found else None
+
+    assert [status(), status(mcu_version="23.3.6"), status(mcu_version="25.52.29")] == [None, "pass", "fail"]
+    upgrade_record.mark_due(HAS, TargetVersions(others={"mcu": "25.52.29"}))
+    assert [status(mcu_version="25.52.29"), status(mcu_version="25.55.23")] == ["warn", "fail"]

@@ -6,7 +6,6 @@ from .....module_utils._base import versions
 from .....module_utils._base.errors import AscendError
 from .....module_utils._node.inspection import Inspection
 from .....module_utils._node.upgrade_record import PreviousVersions
-from .....module_utils._node.verification import Verification
 from ...._claims.claim_record import Phase
 from ...._core.host import Host
 from ...._core.problems import Problems
@@ -87,7 +86,7 @@ class Firmware(Component[Package]):
                 "Upgrade the firmware alone, power-cycle the node, then upgrade the driver.",
             )
 
-    def rollback_remark(self, previous: PreviousVersions, verified: Verification) -> str:
-        if verified.versions.firmware in ("", previous.firmware):
+    def rollback_remark(self, previous: PreviousVersions, node: Inspection) -> str:
+        if node.driver.firmware in ("", previous.firmware):
             return ""
         return "It keeps the new firmware, since there is no package of the old."

@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 
 from .....module_utils._node.inspection import Inspection
 from .....module_utils._node.upgrade_record import Job, PreviousVersions, TargetVersions
-from .....module_utils._node.verification import Verification
 from ...._claims.claim_record import Phase
 from ...._core.host import Host
 from ...._core.problems import Problems
@@ -112,7 +111,7 @@ class Component(ABC, Generic[Details]):
         """Add what forbids a reboot with these changes to `problems`. It is called also if this component stays."""
         return
 
-    def rollback_remark(self, previous: PreviousVersions, verified: Verification) -> str:
+    def rollback_remark(self, previous: PreviousVersions, node: Inspection) -> str:
         """Return a sentence about what a finished rollback could not restore, or the empty string."""
         return ""
 
