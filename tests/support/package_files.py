@@ -55,11 +55,12 @@ def makeself(members):
     return header.encode() + payload
 
 
-def _bundle(name):
+def bundle_with(name, version_info=""):
     _prefix, version, family, kernel, arch = name.removesuffix(".tar.gz").split("_")
-    checksums = dict.fromkeys(BUNDLE_FILES, hashlib.sha256(b"").hexdigest())
+    contents = dict.fromkeys(BUNDLE_FILES, "") | {"driver/version.info": version_info}
+    checksums = {path: hashlib.sha256(text.encode()).hexdigest() for path, text in contents.items()}
     manifest = {"format": 1, "driver_version": version, "family": family, "kernel": kernel, "arch": arch}
-    return archive({"manifest.json": json.dumps(manifest | {"checksums": checksums})} | dict.fromkeys(BUNDLE_FILES, ""))
+    return archive({"manifest.json": json.dumps(manifest | {"checksums": checksums})} | contents)
 
 
 def _mcu_archive(name):
@@ -74,7 +75,7 @@ def _content(name):
     if "-mcu_" in name and name.endswith(".zip"):
         return _mcu_archive(name)
     if name.startswith("ascend-driver-bundle"):
-        return _bundle(name)
+        return bundle_with(name)
     if name.startswith("Ascend-docker-runtime"):
         return makeself(dict.fromkeys(RUNTIME_PROGRAMS, "") | {"base.list": "\n".join(MOUNTS)})
     return b"!<arch>\n" if name.endswith(".deb") else makeself({"README": name})

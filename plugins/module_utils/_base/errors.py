@@ -15,6 +15,7 @@ class Code(StrEnum):
     OTHER = "other"
     TIMED_OUT = "timed_out"
     INTERRUPTED = "interrupted"
+    INCOMPATIBLE = "incompatible"
     REVOKED = "revoked"
     CONFIG_REJECTED = "config_rejected"
     NO_KUBECONFIG = "no_kubeconfig"

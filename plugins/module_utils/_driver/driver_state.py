@@ -10,7 +10,7 @@ from .._base.str_enum import StrEnum
 from .._system import boot, files, procfs, records, systemd
 from .._system.kept_packages import PackageRef
 from .._system.records import Record
-from .._vendor import driver_tree
+from .._vendor import compatibility, driver_tree
 
 BUNDLES = f"{records.FOLDER}/bundles"
 STAGE_PROGRAM = f"{records.FOLDER}/stage_driver"
@@ -121,6 +121,9 @@ class DriverState:
     removed_version: str
     # The name and checksum of the package that we installed it from, which the node keeps.
     installer: PackageRef
+    # The driver's list of the firmware that it suits, and the firmware's of the drivers. Each is empty if not known.
+    suited_firmware: str = ""
+    suited_drivers: str = ""
 
     @property
     def runs_now_or_after_reboot(self) -> bool:
@@ -182,9 +185,8 @@ def read() -> DriverState:
         kernels = sorted(kernel for kernel in candidates if driver_tree.has_module(kernel))
     this_boot = record.reboot_after == procfs.boot_id()
     has_unit = systemd.is_installed(STAGE_UNIT)
-    firmware = driver_tree.version_in(
-        os.path.join(info.get("Firmware_Install_Path_Param", "/usr/local/Ascend"), "firmware")
-    )
+    firmware_tree = os.path.join(info.get("Firmware_Install_Path_Param", "/usr/local/Ascend"), "firmware")
+    firmware = driver_tree.version_in(firmware_tree)
     flash = record.flashing
     is_flashed = flash is not None and flash.boot_id == procfs.boot_id() and versions.same(flash.version, firmware)
     return DriverState(
@@ -204,4 +206,6 @@ def read() -> DriverState:
         chip_wait=record.chip_wait,
         removed_version=record.version if record.phase == InstallPhase.REMOVED and this_boot else "",
         installer=record.package if mode == Mode.OS_MANAGED else PackageRef(),
+        suited_firmware=compatibility.list_in(root, compatibility.FIRMWARE_OF_DRIVER) if root else "",
+        suited_drivers=compatibility.list_in(firmware_tree, compatibility.DRIVERS_OF_FIRMWARE),
     )

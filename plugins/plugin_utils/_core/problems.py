@@ -27,9 +27,9 @@ class Problems:
     def __init__(self) -> None:
         self.errors: list[AscendError] = []
 
-    def add(self, detail: str, fix: str) -> None:
+    def add(self, detail: str, fix: str, code: Code | None = None) -> None:
         if all(error.detail != detail for error in self.errors):
-            self.errors.append(AscendError(detail, fix))
+            self.errors.append(AscendError(detail, fix, code=code))
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
@@ -38,7 +38,7 @@ class Problems:
             yield
         except (AscendError, OSError) as caught:
             error = as_ascend_error(caught)
-            self.add(error.detail_with_impact, error.fix)
+            self.add(error.detail_with_impact, error.fix, error.code)
 
     def refuse_if_any(self, impact: Impact | str = Impact.NONE) -> None:
         if self.errors:

@@ -46,6 +46,7 @@ class Package:
 BUNDLE_LABEL = Slot("bundle-label", PackageLabel)
 CHECKED = Slot("checked-package", Package)
 UNZIPPED: Slot[list[str]] = Slot("unzipped", list)
+VERSION_INFO: Slot[dict[str, str]] = Slot("version-info", dict)
 # Keyed by address and checksum. Lasts until the process ends.
 DOWNLOADED = Slot("download", str)
 
@@ -118,6 +119,12 @@ class Catalog:
         folder = UNZIPPED.path(self.store, key, "d")
         paths = UNZIPPED.once(self.store, key, lambda: sources.unzip(package.path, folder, self.ca_file))
         return [Package(path, label) for path in paths if (label := package_names.parse(os.path.basename(path)))]
+
+    def version_info(self, package: Package) -> dict[str, str]:
+        """Return what the version.info of a .run file or a bundle says. Other formats give nothing."""
+        if package.label.format not in ("run", "bundle"):
+            return {}
+        return VERSION_INFO.once(self.store, cache_key(package.path), lambda: _version_info(package))
 
     def downloaded(self, url: str, checksum: str) -> Package:
         path = DOWNLOADED.once(self.store, f"{checksum} {url}", lambda: sources.download(url, checksum))
@@ -198,6 +205,19 @@ def _check(package: Package) -> Package:
         if not source.read(8).startswith(MAGIC.get(label.format, b"")):
             raise AscendError(f"{package.name} is corrupt: it is no .{label.format} file.", system_archive.COPY_AGAIN)
     return replace(package, sha256=system_files.sha256(package.path))
+
+
+def _version_info(package: Package) -> dict[str, str]:
+    is_run = package.label.format == "run"
+    with (
+        makeself.payload(package.path) if is_run else open(package.path, "rb") as stream,
+        system_archive.opened(stream, package.name) as archive,
+    ):
+        for name, member in system_archive.members(archive, package.name, confined=False):
+            if name in ("version.info", "driver/version.info", "firmware/version.info"):
+                text = system_archive.content(archive, member, 1 << 16).decode(errors="replace")
+                return system_files.key_values(text)
+    return {}
 
 
 def _look_inside(package: Package) -> Package:

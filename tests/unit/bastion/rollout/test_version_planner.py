@@ -1,14 +1,17 @@
 """What an upgrade changes on a node, and how it would be rolled back."""
 
+from pathlib import Path
+
 import pytest
-from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
+from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_state import Mode
 from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record import PreviousVersions
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor import compatibility
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._packages import delivery
 from ansible_collections.npuops.ascend.plugins.plugin_utils._rollout.versions.planner import UpgradePlanner
 from support.inspections import NEW_KERNEL, NO_DRIVER, NODE, PREINSTALLED, STAGED, but, functions
-from support.package_files import bundle, driver, firmware, runtime
+from support.package_files import bundle, bundle_with, driver, firmware, makeself, runtime
 
 NEWER = [driver("25.2.0"), bundle("25.2.0"), firmware("7.7.0"), runtime("7.3.0")]
 PRESENT = [driver("24.1.0"), bundle("24.1.0"), firmware("7.5.0"), runtime("7.0.0")]
@@ -167,3 +170,71 @@ def test_the_plan_names_the_firmware_first_and_the_reboot_last(make_planner):
         "runtime",
         "with",
     ]
+
+
+def with_lists(host, name, **info):
+    """Give a package of the folder the version.info that has its list."""
+    text = "".join(f"{key}={value}\n" for key, value in info.items())
+    path = Path(host.settings.ascend_packages_dir, name)
+    path.write_bytes(bundle_with(name, text) if name.endswith(".tar.gz") else makeself({"version.info": text}))
+
+
+UP_TO_76, UP_TO_77 = "[6.4.0,6.4.99],[7.0.0,7.6.99]", "[7.0.0,7.7.99]"
+FOR_24, FOR_25 = "[23.0.0,23.0.0.],[24.1,24.1.]", "[24.1,24.1.],[25.2,25.2.]"
+NEW_FIRMWARE = "7.7.0.6.236"
+
+
+@pytest.mark.parametrize("mode", ["os_managed", "precompiled"])
+@pytest.mark.parametrize(
+    ("of_driver", "of_firmware", "is_refused"),
+    [
+        (UP_TO_76, FOR_24, True),
+        (UP_TO_77, FOR_24, False),
+        # The vendor has released drivers whose own list lacks the firmware that came with them.
+        (UP_TO_76, FOR_25, False),
+        (UP_TO_76, "", False),
+        ("", FOR_24, False),
+    ],
+)
+def test_a_pair_is_refused_if_neither_package_lists_the_other(make_host, mode, of_driver, of_firmware, is_refused):
+    wanted = TO_DRIVER | REBOOT | {"npu_driver_firmware_version": NEW_FIRMWARE, "npu_driver_mode": mode}
+    host, problems = make_host(packages=NEWER, **wanted), Problems()
+    for name in (driver("25.2.0"), bundle("25.2.0")):
+        with_lists(host, name, compatible_version_fw=of_driver)
+    with_lists(host, firmware(NEW_FIRMWARE), compatible_version_drv=of_firmware)
+    UpgradePlanner(NODE, host.settings, delivery.catalog(host)).plan(problems)
+    assert [error.code for error in problems.errors] == [Code.INCOMPATIBLE] * is_refused
+
+
+@pytest.mark.parametrize(
+    ("wanted", "codes"),
+    [
+        (TO_DRIVER, [Code.INCOMPATIBLE]),
+        ({"npu_driver_firmware_version": NEW_FIRMWARE}, [Code.INCOMPATIBLE]),
+        (TO_RUNTIME, []),
+    ],
+)
+def test_the_side_that_stays_is_judged_by_its_list_on_the_node(make_host, wanted, codes):
+    host, problems = make_host(packages=NEWER, **wanted, **REBOOT), Problems()
+    with_lists(host, driver("25.2.0"), compatible_version_fw="[7.7.0,7.7.99]")
+    with_lists(host, firmware(NEW_FIRMWARE), compatible_version_drv="[25.2,25.2.]")
+    node = but(NODE, driver={"suited_firmware": "[7.0.0,7.2.99]", "suited_drivers": "[23.0,23.0.]"})
+    UpgradePlanner(node, host.settings, delivery.catalog(host)).plan(problems)
+    assert [error.code for error in problems.errors] == codes
+
+
+@pytest.mark.parametrize(
+    ("ranges", "version", "is_listed"),
+    [
+        ("[23.0.rc3,23.0.rc3.],[23.0.0,23.0.0.]", "23.0.RC3.2", True),
+        ("[23.0.rc3,23.0.rc3.],[23.0.0,23.0.0.]", "23.0.0", True),
+        ("[23.0.rc3,23.0.rc3.],[23.0.0,23.0.0.]", "23.0.7", False),
+        ("[24.1,24.1.]", "24.10.0", False),
+        ("[7.0.0,7.7.99]", "7.7.0.1.231", True),
+        ("[7.0.0,7.7.99]", "7.8.0.2.212", False),
+        # As text, which is how the driver compares them.
+        ("[7.0.0,7.7.99]", "7.10.0.1", True),
+    ],
+)
+def test_a_list_is_read_as_the_driver_reads_it(ranges, version, is_listed):
+    assert compatibility.is_listed(version, ranges) == is_listed
