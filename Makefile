@@ -73,7 +73,7 @@ molecule-%: $(VENV)
 	$(AS_ROOT) molecule test --scenario-name $*
 
 bench: $(VENV)
-	@$(AS_ROOT) python -m bench
+	@$(AS_ROOT) python -m bench $(PARTS)
 
 kit: $(VENV)
 	@tools/make-kit dist $(PIP)

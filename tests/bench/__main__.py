@@ -1,4 +1,4 @@
-"""Print the benchmark's table: python -m bench"""
+"""Print the benchmark's table, or the rows of some of its PARTS: python -m bench [PART...]"""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import os
 import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import yaml
@@ -21,6 +21,7 @@ from .measure import Bench, Sample
 Row = tuple[str, str, str, bool]
 MACHINES, FEW, MANY = 32, 20, 200
 NODES, PODS = 1000, 20000
+BUILD_SECONDS = 60
 TIME_TOML = """
 import sys, time
 from plugins.plugin_utils._engine.containerd.toml_edit import Document
@@ -90,6 +91,42 @@ def _demo_fleet(lab: Lab) -> Iterator[Row]:
     with_kae = Bench(lab, ["--extra-vars", json.dumps(KAE)])
     with_kae.run("site")
     yield from _quiet_runs(with_kae, 3, rounds=5)
+
+
+def _with_slow_builds(lab: Lab, names: list[str], work: Callable[[], Sample]) -> float:
+    for name in names:
+        lab.nodes[name].ssh(f"lab-hardware fault slow-build {BUILD_SECONDS}")
+    seconds = work().seconds
+    for name in names:
+        lab.nodes[name].ssh("lab-hardware heal")
+    return seconds
+
+
+def _added_builds(work: str, quick: float, slow: float) -> Row:
+    builds = (slow - quick) / BUILD_SECONDS
+    return work, f"{builds:.2f} builds ({slow:.0f} s, {quick:.0f} s with instant builds)", "1.3 builds", builds <= 1.3
+
+
+def _long_builds(lab: Lab) -> Iterator[Row]:
+    """With one fork, each run once with builds that take no time, and once with slow ones."""
+    variables = {"npu_driver_mode": "os_managed", "npu_driver_version": "24.1.0"}
+    fleet = tuple(NodeSpec(f"npu-{number}", chip_start=0, variables=variables) for number in range(1, 5))
+    names, bench = [spec.name for spec in fleet], Bench(lab, ["--forks=1"])
+    lab.up(fleet)
+    quick = bench.run("site").seconds
+    lab.up(fleet)
+    slow = _with_slow_builds(lab, names, lambda: bench.run("site"))
+    yield _added_builds(
+        f"Time that builds of {BUILD_SECONDS} s add to a first `site` on 4 nodes, with one fork", quick, slow
+    )
+
+    def upgrade(version: str) -> Sample:
+        return bench.run("upgrade", "-e", f"npu_driver_version={version} ascend_upgrade_max_unavailable=3")
+
+    quick = upgrade("25.2.0").seconds
+    # The first node is the canary.
+    slow = _with_slow_builds(lab, names[1:], lambda: upgrade("24.1.0"))
+    yield _added_builds("The same for an `upgrade` batch of 3, after its canary", quick, slow)
 
 
 def _inventory(lab: Lab, size: int, with_kae: bool = False) -> list[str]:
@@ -203,13 +240,19 @@ def _fabric(_lab: Lab) -> Iterator[Row]:
     )
 
 
+PARTS = {"toml": _long_array, "fabric": _fabric, "demo": _demo_fleet, "builds": _long_builds, "large": _large_fleet}
+
+
 def main() -> int:
+    chosen = sys.argv[1:] or list(PARTS)
+    if unknown := set(chosen) - set(PARTS):
+        raise LabError(f"There is no part {min(unknown)}. The parts are: {', '.join(PARTS)}.")
     os.umask(0o022)
     lab = Lab("bench")
     rows = []
     try:
-        for part in (_long_array, _fabric, _demo_fleet, _large_fleet):
-            for row in part(lab):
+        for name in chosen:
+            for row in PARTS[name](lab):
                 say(f"{row[0].strip()}: {row[1]}")
                 rows.append(row)
     finally:
