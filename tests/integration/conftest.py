@@ -26,6 +26,7 @@ SLOWEST_FILES = (
     "shipping",
     "repair",
     "full_cluster",
+    "overlap",
     "network",
     "faults",
     "release_forward",

@@ -1,6 +1,7 @@
 """Hosts with a real dockerd and no cluster, from a bastion that has no Kubernetes library."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -174,6 +175,50 @@ def test_a_run_whose_heartbeat_stops_loses_its_claim_and_runs_none_of_the_remain
         sleeper.kill()
     assert (entry(given_up, "maintain")["state"], entry(woken, "maintain")["state"]) == ("abandoned", "failed")
     assert "step-second" not in host.ssh("ls /run")
+
+
+@pytest.fixture
+def inference(tmp_path, host, converged):
+    """A server on a chip, and the variables for the runbook's own before and after tasks."""
+    section = (CHECKOUT / "docs/runbooks.md").read_text().partition("## An upgrade of inference hosts")[2]
+    for text, name in re.findall(r"(?s)```yaml\n(# (\w+\.yml)\n.*?)```", section.partition("\n## ")[0]):
+        (tmp_path / name).write_text(text)
+    run(host, "vllm", "--restart=always", "--stop-timeout=0", "--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=4,5")
+    yield {f"ascend_{when}_tasks": str(tmp_path / f"{when}.yml") for when in ("before", "after")}
+    host.ssh("docker rm -f vllm; lab-hardware heal")
+
+
+def served_with(host):
+    """The driver that the server's container sees, or nothing if it is down."""
+    return host.ssh("docker exec vllm npu-smi -v 2>/dev/null; true").rpartition(" ")[2].strip()
+
+
+def test_an_inference_server_serves_again_after_an_upgrade_a_failed_one_and_a_killed_one(play, start, host, inference):
+    def upgrade(version, **variables):
+        state = entry(play("upgrade", "--limit", "npu-1", npu_driver_version=version, **variables), "upgrade")["state"]
+        return state, served_with(host)
+
+    assert upgrade(NEW, **inference) == ("upgraded", NEW)
+    host.ssh(f"lab-hardware fault build {OLD}")
+    assert upgrade(OLD, **inference) == ("rolled-back", NEW)
+    host.ssh("lab-hardware heal; lab-hardware fault held-build")
+    killed = start("upgrade", "--limit", "npu-1", npu_driver_version=OLD, **inference)
+    try:
+        wait_for("the build", lambda: host.ssh("ls /run/lab-building"))
+    finally:
+        killed.kill()
+        host.ssh("lab-hardware heal")
+    assert upgrade(OLD) == ("blocked", "")
+    assert upgrade(OLD, **inference) == ("upgraded", OLD)
+
+
+def test_repair_resets_a_chip_between_the_before_and_the_after_tasks(play, host, inference):
+    host.ssh("lab-hardware fault health 5 Alarm 40F84E00")
+    before = life(host, "vllm")
+    found = play("repair", ascend_node="npu-1", ascend_allow_reset=True, **inference)
+    assert (found.status, found.data("repair")["state"], served_with(host)) == (0, "mended", OLD)
+    assert life(host, "vllm") != before
+    assert len(list(found.folder.glob("ascend-report/evidence/*"))) == 1
 
 
 def test_containers_and_a_bare_job_defer_the_upgrade_which_is_then_killed_and_resumed(play, start, host, containers):

@@ -6,7 +6,8 @@ import pytest
 import yaml
 from lab import images, packages
 from lab.host import wait_for
-from lab.spec import NodeSpec
+from lab.spec import KERNEL, NodeSpec
+from lab.vendor import archives
 from support.workloads import KEY_310P, controller, pod
 
 VERSION, NEXT = "24.1.0", packages.NEXT_KERNEL
@@ -18,9 +19,12 @@ FLEET = (
 )
 PHASE = "npuops.ascend/upgrade"
 COUNT = {"name": "Count", "ansible.builtin.shell": "echo {{ ansible_facts.kernel }} $(id -un) >>/var/tmp/runs"}
-NEW_KERNEL = {
-    "ansible.builtin.shell": f"touch /boot/vmlinuz-{NEXT}; mkdir -p /lib/modules/{NEXT}; echo {NEXT} >/etc/lab/kernel"
-}
+
+
+def installing(kernel):
+    return {
+        "ansible.builtin.shell": f"touch /boot/vmlinuz-{kernel}; mkdir -p /lib/modules/{kernel}; echo {kernel} >/etc/lab/kernel"
+    }
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -113,7 +117,7 @@ def test_a_job_is_evicted_before_the_tasks_whose_claim_lives_on_and_a_killed_run
 
 
 def test_a_new_kernel_is_rolled_over_the_fleet_and_no_node_boots_it_without_a_driver(lab, bastion, nodes, tasks):
-    wanted = tasks(COUNT, NEW_KERNEL) | {"ascend_maintain_reboot": True}
+    wanted = tasks(COUNT, installing(NEXT)) | {"ascend_maintain_reboot": True}
     boot = nodes["staged"].read("/proc/sys/kernel/random/boot_id")
     halted = bastion.play("maintain", **wanted)
     assert states(halted) == {"built": "maintained", "staged": "failed", "kae": "deferred"}
@@ -128,3 +132,26 @@ def test_a_new_kernel_is_rolled_over_the_fleet_and_no_node_boots_it_without_a_dr
     for name in ("built", "staged"):
         assert (report.report["nodes"][name]["versions"]["kernel"], standing(lab, name)) == (NEXT, ("done", False))
         assert report.check(name, "probe.pod")["status"] == "pass"
+
+
+def test_a_kernel_that_needs_the_new_driver_comes_with_it_and_with_firmware_in_one_drain(
+    lab, bastion, nodes, tasks, job
+):
+    node, versions = nodes["built"], {"npu_driver_firmware_version": "7.7.0.6.236", "npu_driver_mcu_version": "24.6.3"}
+    archives.firmware(lab.packages, "310p", versions["npu_driver_firmware_version"])
+    archives.mcu(lab.packages, "310p", versions["npu_driver_mcu_version"])
+    (kernel,) = {KERNEL, NEXT} - {node.read("/proc/sys/kernel/osrelease").strip()}
+    node.ssh(f"lab-hardware fault build {VERSION}@{kernel}; : >/var/log/lab-installer-calls")
+    versions["npu_driver_version"] = "25.2.0"
+    wanted = (
+        tasks(COUNT, installing(kernel)) | versions | {"ascend_maintain_reboot": True, "ascend_upgrade_evict": True}
+    )
+
+    done = bastion.must_play("maintain", "-l", "built", ascend_maintain_upgrade=True, npu_driver_mcu_wait=2, **wanted)
+    assert (states(done), runs(node), standing(lab, "built")) == ({"built": "maintained"}, 1, ("done", False))
+    assert [done.text.count(f"built: {step}") for step in ("cordoned", "evicting", "rebooting")] == [1, 1, 1]
+    assert node.read("/var/log/lab-installer-calls").split()[::2] == ["firmware", "driver"]
+    report = bastion.must_play("verify", "-l", "built", **versions)
+    assert report.report["nodes"]["built"]["versions"]["kernel"] == kernel
+    checks = ("driver.version", "firmware.version", "mcu.version", "probe.pod")
+    assert [report.check("built", check)["status"] for check in checks] == ["pass"] * 4

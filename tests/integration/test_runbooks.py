@@ -61,6 +61,17 @@ def test_a_kernel_update(follow, desk, nodes, racked):
     assert {node.read("/proc/sys/kernel/osrelease").strip() for node in nodes.values()} == {NEXT}
 
 
+def test_a_kernel_and_a_driver_in_one_outage(lab, follow, desk, nodes, racked):
+    shutil.copy(CHECKOUT / "tests/lab/kernel.yml", desk)
+    (running,) = {node.ssh("npu-smi -v").split()[-1] for node in nodes.values()}
+    (other,) = {DEMO_DRIVER, "25.2.0"} - {running}
+    lab.inventory.write_text(lab.inventory.read_text().replace(running, other))
+    assert "Maintain - 2 maintained" in follow("A kernel and a driver in one outage")
+    assert {tuple(node.ssh("npu-smi -v; cat /proc/sys/kernel/osrelease").split()[-2:]) for node in nodes.values()} == {
+        (other, NEXT)
+    }
+
+
 def test_a_failed_card(lab, bastion, follow, nodes, racked):
     """It runs on the newer device plugin, since test_repair.py has the older one."""
     cured, broken = 3, 4
