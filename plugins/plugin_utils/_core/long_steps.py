@@ -43,7 +43,7 @@ class Steps:
     # If that step is a reboot: the id of the boot that it ends, and when the node must be back.
     old_boot: str = ""
     deadline: float = 0
-    # By name, the results of the steps that have been collected.
+    # By name, the results of the steps that have ended.
     results: dict[str, Any] = field(default_factory=dict)
 
 
@@ -74,7 +74,7 @@ def prepare_pause(host: Host) -> None:
 def run(host: Host, name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """Run a change that takes minutes, or start it and raise Paused.
 
-    `name` is a phrase such as "the install of driver 25.2.0". A step of that name which has been collected does not
+    `name` is a phrase such as "the install of driver 25.2.0". A step of that name which has ended does not
     run again, so a change that did not help is not repeated in each round.
     """
     steps = _steps(host)
@@ -82,7 +82,9 @@ def run(host: Host, name: str, function: Callable[P, R], /, *args: P.args, **kwa
         result: R = wire.load_as(function.__annotations__["return"], function, steps.results[name])
         return result
     if not host.may_pause:
-        return host.run(function, *args, **kwargs)
+        result = host.run(function, *args, **kwargs)
+        STEPS.put(host.store, replace(steps, results=steps.results | {name: wire.dump(result)}), host.name)
+        return result
     prepare_pause(host)
     ticket = uuid.uuid4().hex
     host.ask([replace(call(function, *args, **kwargs), ticket=ticket)]).of(function)

@@ -2,9 +2,9 @@
 
 import pytest
 from support import package_files
-from support.inspections import KERNEL, NEW_KERNEL
+from support.inspections import KERNEL, NEW_KERNEL, but
 from support.model.operator import Operator, fails_with
-from support.model.play import inventory_in, on_model
+from support.model.play import inventory_in, on_model, with_service_tasks
 from support.schedules import EVICT, NEW, OLD, ONE_OUTAGE
 
 FIRMWARE = "7.7.0.1"
@@ -137,5 +137,20 @@ def test_with_no_job_it_only_changes_the_versions(tell):
         no_job = {"ascend_maintain_tasks": "", "ascend_maintain_reboot": False}
         assert [operator.run("maintain", **no_job).states["a"] for _ in range(2)] == ["maintained", "current"]
         assert has(fleet.nodes["a"]) == (KERNEL, NEW, True, 0)
+
+    tell(story)
+
+
+def test_a_driver_that_does_not_survive_the_reboot_is_not_installed_in_every_round(tell):
+    def story(fleet, operator):
+        node, operator.inventory = fleet.nodes["a"], with_service_tasks(operator.inventory)
+        fleet.chips_stick("a")
+        run = operator.start("maintain", task_leaves="")
+        while run.process.is_alive and node.boots < 6:
+            fleet.clock.sleep(0.1)
+            if not node.is_up:
+                node.driver = but(node.driver, complete=False)
+        fleet.clock.kill(run.process)
+        assert (run.states, node.installs, node.boots) == ({"a": "failed"}, [NEW], 2)
 
     tell(story)
