@@ -149,11 +149,13 @@ def require_before(host: Host, claim: Claim) -> None:
     if not host.settings.ascend_before_tasks:
         return
     tasks, boot = _tasks(host), boot_id_of(host)
+    if tasks.prepared_boot == boot:
+        return
+    # The before tasks may have left a process running: those that have just ended, or those of a killed run.
+    pending.require_none(host, claim, host.settings.ascend_eviction_timeout)
     if tasks.kind == Kind.BEFORE and not tasks.prepared_boot:
         TASKS.put(host.store, replace(tasks, prepared_boot=boot), host.name)
-    elif tasks.prepared_boot != boot:
-        # Those of a killed run may still be at work.
-        pending.require_none(host, claim, host.settings.ascend_eviction_timeout)
+    else:
         TASKS.put(host.store, replace(tasks, prepared_boot=""), host.name)
         hand_out(host, Kind.BEFORE, task_file.path_of(host, BEFORE), pending.BEFORE_MARK)
 

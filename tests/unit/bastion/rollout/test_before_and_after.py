@@ -282,3 +282,17 @@ def test_a_file_that_cannot_be_used_is_refused_before_any_node_is_claimed(servin
         assert service(fleet) == ([], True, "")
 
     serving(story)
+
+
+def test_the_driver_is_not_replaced_while_a_process_of_the_before_tasks_runs_on(serving):
+    def story(fleet, operator):
+        node, run = fleet.nodes["a"], operator.start("upgrade")
+        until(fleet, lambda: node.task)
+        node.task = fleet.clock.spawn(lambda: fleet.clock.sleep(60))
+        node.task.digest = "before"
+        until(fleet, lambda: node.installs)
+        assert not node.task.is_alive
+        fleet.clock.join(run.process)
+        assert (run.states, fleet.serves("a")) == ({"a": "upgraded"}, True)
+
+    serving(story)
