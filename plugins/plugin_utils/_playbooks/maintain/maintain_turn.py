@@ -73,7 +73,9 @@ def summary(host: Host) -> Json:
     try:
         records = progress_by_location(host, found.values()).values()
         awaited = inventory - {name for name, entry in found.items() if entry.state == NodeState.QUARANTINED}
-        if all(progress.is_finished(jobs, awaited) for progress in records):
+        # A node is recorded as done before its after tasks, which may have failed since.
+        has_failure = any(entry.state == NodeState.FAILED for entry in found.values())
+        if not has_failure and all(progress.is_finished(jobs, awaited) for progress in records):
             for progress in records:
                 progress.forget(jobs, inventory)
     except AscendError as error:

@@ -296,3 +296,17 @@ def test_the_driver_is_not_replaced_while_a_process_of_the_before_tasks_runs_on(
         assert (run.states, fleet.serves("a")) == ({"a": "upgraded"}, True)
 
     serving(story)
+
+
+def test_a_failed_after_task_on_the_last_node_does_not_make_maintain_start_over(tell):
+    def story(fleet, operator):
+        operator.inventory = with_service_tasks(operator.inventory)
+        run = operator.start("maintain")
+        until(fleet, lambda: fleet.nodes["b"].task_runs)
+        fleet.clock.sleep(0.5)
+        run.variables.update(failing_file=operator.inventory["ascend_after_tasks"], **FAILURE)
+        fleet.clock.join(run.process)
+        assert run.states == {"a": "maintained", "b": "failed"}
+        assert operator.run("maintain").states == {"a": "current", "b": "maintained"}
+
+    tell(story, ("a", "b"))
