@@ -6,11 +6,12 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
-from ...module_utils._base.errors import AscendError, NodeUnusable
+from ...module_utils._base.errors import AscendError, NodeUnreachable, NodeUnusable
 from .._core import long_steps
 from .._core.host import Host
 from .._core.long_steps import Paused
 from .._core.store import Slot
+from .._core.waiting import wait_with_progress
 from .._kube import lease
 from .._kube.objects import connect
 from . import heartbeat
@@ -18,6 +19,7 @@ from .claim import Claim
 from .claim_record import ClaimRecord, Phase, Purpose
 from .claim_store import ClaimStore, NodeClaimStore
 
+RECONNECT_SECONDS = 120
 # It claims the node, or raises why it cannot.
 Take = Callable[[Claim], None]
 # By host. Lasts from a pause inside its claim until a later task ends that claim.
@@ -75,12 +77,23 @@ def _keep(host: Host, claim: Claim) -> None:
     heartbeat.start_in_background(host, make_claim, run, is_wanted=lambda: is_kept(host))
 
 
+def _adopt(host: Host, claim: Claim) -> None:
+    """Go on with a kept claim. A host with no cluster stores its claim itself, and must be up to show it."""
+
+    def is_adopted() -> bool:
+        with contextlib.suppress(NodeUnreachable):
+            claim.adopt()
+        return claim.is_taken
+
+    long_steps.await_reboot(host)
+    if not wait_with_progress(host.say, "SSH", is_adopted, RECONNECT_SECONDS):
+        claim.adopt()
+
+
 def _take_or_adopt(host: Host, store: ClaimStore, take: Take) -> Claim:
     if is_kept(host):
         claim = Claim(store, lease.process_identity(host.run_pid))
-        # A host with no cluster stores its claim itself, and must be up to show it.
-        long_steps.await_reboot(host)
-        claim.adopt()
+        _adopt(host, claim)
     else:
         long_steps.forget(host)
         claim = Claim(store)

@@ -18,7 +18,7 @@ from .._claims.claim import Claim, ClaimLost
 from .._claims.claim_record import Phase, advice
 from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
 from .._claims.orchestrator import READY_SECONDS
-from .._claims.ownership import withdraw
+from .._claims.ownership import RECONNECT_SECONDS, withdraw
 from .._claims.placeholder import PauseGroup
 from .._core import long_steps
 from .._core.host import Host
@@ -34,8 +34,6 @@ from .health_check import HealthResult, check_npus
 from .node_errors import NODE_ERRORS, describe
 from .rollout_state import NodeState, drain_policy, state_after, stop_reason
 from .user_tasks import TaskFailed
-
-RECONNECT_SECONDS = 120
 
 
 class ClaimedNode:

@@ -211,3 +211,18 @@ def test_control_plane_nodes_still_reboot_singly(tell, playbook):
         assert [node.boots for node in fleet.nodes.values()] == [2] * 4
 
     tell(story, NODES)
+
+
+def test_a_host_with_no_cluster_that_is_down_when_its_round_begins_is_waited_for(tell):
+    def story(fleet, operator):
+        for node in fleet.nodes.values():
+            node.install_seconds, node.boot_seconds = 100, 60
+        run = operator.start("upgrade", **BATCH_OF_THREE)
+        while not fleet.nodes["d"].installs:
+            fleet.clock.sleep(0.1)
+        fleet.clock.sleep(70)
+        fleet.power_cut("c")
+        fleet.clock.join(run.process)
+        assert set(run.states.values()) == {"upgraded"}
+
+    tell(story, NODES, is_standalone=True)
