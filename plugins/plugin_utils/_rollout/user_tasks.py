@@ -14,7 +14,7 @@ from typing import NoReturn
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.str_enum import StrEnum
 from .._chips.usage.questions import boot_id_of
-from .._claims import heartbeat, ownership, pending
+from .._claims import heartbeat, ownership, pending, service_record
 from .._claims.claim import Claim, Release
 from .._claims.claim_record import ClaimRecord, Phase, advice
 from .._claims.drain import CannotProceed, Deferred
@@ -205,8 +205,12 @@ def around(host: Host, claim: Claim, work: Callable[[], tuple[str, str]]) -> tup
         return _run_after_tasks(host, claim, ending)
     state, detail = work()
     detail = with_cause(host, detail)
-    if claim.postponed_release:
-        return _run_after_tasks(host, claim, Ending(state, detail, claim.postponed_release))
-    if claim.record.after_tasks:
+    release = claim.postponed_release
+    if release and service_record.is_quarantined(claim.store.read() or {}):
+        claim.release_now(release.phase, release.reason)
+        remark = f"{NOT_RUN} They would give work to a quarantined node."
+    elif release:
+        return _run_after_tasks(host, claim, Ending(state, detail, release))
+    elif claim.record.after_tasks:
         remark = NOT_RUN
     return state, f"{detail} {remark}".strip()

@@ -64,7 +64,6 @@ class NodeRepair(ClaimedNode):
         self.wrong_versions = ""
         self.is_claimed = True
         self.has_lost_claim = False
-        self.skips_after_tasks = False
 
     def run(self) -> None:
         """Repair the node. An error is not raised, but kept in `stop_reason`."""
@@ -304,13 +303,8 @@ class NodeRepair(ClaimedNode):
         self.host.changed = True
         unfit = [] if is_fit else [step.fault.symptoms for step in self.diagnosis.still_schedulable]
         reason = " ".join([*unfit, self.stop_reason]).strip()
-        if not is_fit and (self.stop_reason or not self.is_quarantined):
-            self.claim.leave_cordoned(Phase.FAILED, reason)
-            return
-        # The after tasks would give work to a card that must be replaced. The repair that follows its swap runs them.
-        self.skips_after_tasks = bool(self.claim.record.after_tasks) and self.diagnosis.needs_quarantine
-        if self.skips_after_tasks:
-            self.claim.release_now(None, reason)
-        else:
+        if is_fit or (not self.stop_reason and self.is_quarantined):
             self.claim.release(None, reason)
-        self.is_claimed = False
+            self.is_claimed = False
+        else:
+            self.claim.leave_cordoned(Phase.FAILED, reason)

@@ -76,8 +76,6 @@ def result_lines(repair: NodeRepair) -> list[str]:
     lines += advice_lines(repair.host, repair.diagnosis)
     if repair.stop_reason:
         lines.append(f"Stopped - {user_tasks.with_cause(repair.host, repair.stop_reason)}")
-    if repair.skips_after_tasks:
-        lines.append(f"{user_tasks.NOT_RUN} They do when a repair has verified the node.")
     return lines
 
 

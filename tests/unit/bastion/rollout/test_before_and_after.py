@@ -310,3 +310,13 @@ def test_a_failed_after_task_on_the_last_node_does_not_make_maintain_start_over(
         assert operator.run("maintain").states == {"a": "current", "b": "maintained"}
 
     tell(story, ("a", "b"))
+
+
+def test_a_node_that_was_quarantined_by_hand_gets_no_after_tasks(serving):
+    def story(fleet, operator):
+        operator.run("quarantine", "a", ascend_reason="a fan")
+        run = operator.run("upgrade", ascend_upgrade_quarantined=True)
+        assert (run.states, "after tasks have not run" in run.said["a"]) == ({"a": "upgraded"}, True)
+        assert (service(fleet), fleet.closed("a")) == ((["before"], False, ""), "quarantined")
+
+    serving(story)
