@@ -198,6 +198,8 @@ class Claim:
         record = fresh
         if is_held(node):
             phase, record = phase_of(node), record_of(node) or fresh
+        if not record.touched and fresh.previous.driver:
+            record = replace(record, previous=fresh.previous)
         record = replace(record, target=fresh.target, run=self._me, active=True, heartbeat=0)
         # Someone may have lifted a closed node's cordon. The new one must outlast the claim.
         cordon_reason = service_record.CORDON_REASON if service_record.of(node).closed else ANNOTATION

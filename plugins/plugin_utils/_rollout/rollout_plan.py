@@ -44,7 +44,10 @@ def _resume(entry: Entry, node: Json) -> None:
     """Mark the entry as resumed, with what the earlier run's claim recorded."""
     record = claim_record.record_of(node) if kube_nodes.is_claimed(node) else None
     if record:
-        entry.previous, entry.earlier_target = record.previous, record.target or entry.earlier_target
+        # An untouched node is as the survey has just found it, and the earlier run may have recorded no versions.
+        if record.touched or not entry.previous.driver:
+            entry.previous = record.previous
+        entry.earlier_target = record.target or entry.earlier_target
         entry.earlier_maintenance = record.maintenance or entry.earlier_maintenance
     error = user_tasks.error_if_owed(record, entry.has_after_tasks)
     if error and not entry.abandons:

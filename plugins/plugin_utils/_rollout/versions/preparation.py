@@ -121,7 +121,9 @@ def stage(host: Host) -> Json:
     try:
         rollout_plan.drop_needless_record(host, entry)
         may_get_turn = entry.tries_before_tasks or stages_busy_nodes(host)
-        if staging and (entry.state == NodeState.IDLE or (entry.state == NodeState.BUSY and may_get_turn)):
+        if staging and (
+            entry.state in (NodeState.IDLE, NodeState.RESUMED) or (entry.state == NodeState.BUSY and may_get_turn)
+        ):
             _send(host, staging)
         if staging and entry.state in (NodeState.IDLE, NodeState.BUSY):
             host.run(upgrade_record.mark_due, entry.previous, entry.target)

@@ -154,3 +154,12 @@ def test_a_driver_that_does_not_survive_the_reboot_is_not_installed_in_every_rou
         assert (run.states, node.installs, node.boots) == ({"a": "failed"}, [NEW], 2)
 
     tell(story)
+
+
+def test_a_run_that_adds_the_upgrade_to_a_job_that_was_killed_before_any_change_can_roll_back(tell):
+    def story(fleet, operator):
+        operator.kill_in("cordoned", operator.start("maintain", ascend_maintain_upgrade=False))
+        fleet.nodes["a"].does_not_build = (NEW,)
+        assert (operator.run("maintain").states, fleet.nodes["a"].installs) == ({"a": "rolled-back"}, [NEW, OLD])
+
+    tell(story)
