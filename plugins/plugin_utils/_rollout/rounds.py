@@ -30,7 +30,7 @@ from .user_tasks import Kind
 Ending = tuple[NodeState, str]
 HAS_TURN = (NodeState.RESUMED, NodeState.IDLE, NodeState.BUSY, NodeState.UNDER_WAY)
 # Each new try is an include inside the last, and Ansible cannot nest them without end.
-MOST_POSTPONEMENTS = 20
+MOST_POSTPONEMENTS = 60
 # By host. Lasts until the process ends.
 POSTPONEMENTS = Slot("turn-postponements", int)
 

@@ -320,3 +320,15 @@ def test_a_node_that_was_quarantined_by_hand_gets_no_after_tasks(serving):
         assert (service(fleet), fleet.closed("a")) == ((["before"], False, ""), "quarantined")
 
     serving(story)
+
+
+def test_a_large_batch_that_has_room_for_one_node_leaves_none_out(tell):
+    due, cordoned = [f"n{number}" for number in range(24)], [f"c{number}" for number in range(22)]
+
+    def story(fleet, operator):
+        operator.inventory = with_service_tasks(operator.inventory) | {"ascend_before_tasks": ""}
+        for name in cordoned:
+            fleet.cordon(name)
+        assert operator.run("upgrade", *due, ascend_upgrade_max_unavailable="23").failed == []
+
+    tell(story, (*due, *cordoned))
