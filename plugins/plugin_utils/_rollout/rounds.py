@@ -95,6 +95,12 @@ def in_claim(host: Host, entry: Entry, take: Take, work: Callable[[Claim], Endin
         return NodeState.FAILED, f"{describe(error)} {commands.finish_or_give_up(entry.purpose, host.name)}"
 
 
+def _may_be_busy(entry: Entry) -> bool:
+    """Return whether the node's turn may yet wait for a job. It pauses for the before tasks ahead of that wait."""
+    was_busy = bool(entry.workloads) or entry.has_outside_work
+    return entry.state == NodeState.BUSY or (entry.state == NodeState.UNDER_WAY and was_busy)
+
+
 def _may_pause(host: Host, entry: Entry) -> bool:
     """Return whether a long step should give up its fork.
 
@@ -104,7 +110,7 @@ def _may_pause(host: Host, entry: Entry) -> bool:
     if not long_steps.are_forks_short(host, len(batch)) or _postponements(host) >= MOST_POSTPONEMENTS - 1:
         return False
     of_other_jobs = set(batch) - {host.name, *entry.closed_with}
-    is_any_busy = any(entry_of(host, name).state == NodeState.BUSY for name in of_other_jobs)
+    is_any_busy = any(_may_be_busy(entry_of(host, name)) for name in of_other_jobs)
     return not (is_any_busy and host.settings.ascend_upgrade_wait)
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 from support.inspections import but
+from support.model.play import with_service_tasks
 from support.schedules import NEW, OLD
 
 NODES = ("a", "b", "c", "d")
@@ -226,3 +227,18 @@ def test_a_host_with_no_cluster_that_is_down_when_its_round_begins_is_waited_for
         assert set(run.states.values()) == {"upgraded"}
 
     tell(story, NODES, is_standalone=True)
+
+
+def test_an_idle_node_does_not_wait_for_one_that_its_before_tasks_have_not_freed(tell):
+    def story(fleet, operator):
+        operator.inventory = with_service_tasks(operator.inventory) | {"ascend_after_tasks": ""}
+        for name in "bc":
+            fleet.start_container(name)
+        run = operator.start("upgrade", "a", "b", "c", ascend_upgrade_wait=LONG, **BATCH_OF_THREE)
+        while not fleet.nodes["c"].service_tasks:
+            fleet.clock.sleep(1)
+        fleet.end_job("b")
+        fleet.clock.sleep(LONG / 2)
+        assert (operator.phase("b"), run.process.is_alive) == ("done", True)
+
+    tell(story, NODES)
