@@ -179,6 +179,12 @@ def _resume_advice(unfinished: dict[str, Job]) -> str:
     return f"Run {finish}, with any variables that the tasks need, to finish it, or {abandon} to give it up."
 
 
+def _is_left_out(earlier: Job, entry: Entry) -> bool:
+    """Return whether the interrupted job had more to do than the entry's, which has no steps."""
+    upgrades_now = bool(entry.maintenance and entry.maintenance.job.upgrades)
+    return earlier.has_steps or (earlier.upgrades and not upgrades_now)
+
+
 def _refuse_missing_job(host: Host) -> None:
     """Raise if the run names no job, and either a node's job is unfinished or no deferred change is waiting."""
     without_steps = {
@@ -189,7 +195,9 @@ def _refuse_missing_job(host: Host) -> None:
     if unfinished := {
         name: earlier.job
         for name, entry in without_steps.items()
-        if entry.state == NodeState.RESUMED and (earlier := entry.earlier_maintenance) and earlier.job.has_steps
+        if entry.state == NodeState.RESUMED
+        and (earlier := entry.earlier_maintenance)
+        and _is_left_out(earlier.job, entry)
     }:
         raise AscendError(
             f"The maintenance of {short_list(list(unfinished))} is unfinished, and this run names no job.",

@@ -112,7 +112,7 @@ class NodeMaintenance(ClaimedNode):
                 self._drain(node)
             if self.has_npus and self.job.tasks and self.job.reboot:
                 kernels.register_early(self.host, node, lambda: self._enter(Phase.DRIVER))
-            if self.claim.record.previous.driver:
+            if self.claim.record.previous.driver and self.job.has_steps:
                 self._record_progress(is_past_rollback=True)
                 self._record_on_node()
             # The tasks may reboot the node themselves.

@@ -163,3 +163,22 @@ def test_a_run_that_adds_the_upgrade_to_a_job_that_was_killed_before_any_change_
         assert (operator.run("maintain").states, fleet.nodes["a"].installs) == ({"a": "rolled-back"}, [NEW, OLD])
 
     tell(story)
+
+
+def test_with_no_job_a_node_that_fails_its_checks_is_rolled_back(tell):
+    def story(fleet, operator):
+        fails_with(fleet.nodes["a"], NEW)
+        run = operator.run("maintain", ascend_maintain_tasks="", ascend_maintain_reboot=False)
+        assert (run.states, fleet.nodes["a"].installs) == ({"a": "rolled-back"}, [NEW, OLD])
+
+    tell(story)
+
+
+def test_a_run_that_forgets_the_upgrade_is_given_the_command_that_finishes_it(tell):
+    def story(fleet, operator):
+        no_job = {"ascend_maintain_tasks": "", "ascend_maintain_reboot": False}
+        operator.kill_in("driver", operator.start("maintain", **no_job))
+        said = operator.run("maintain", ascend_maintain_upgrade=False, **no_job).said["a"]
+        assert ("-e ascend_maintain_upgrade=true`" in said, fleet.standing("a")[0]) == (True, "maintain")
+
+    tell(story)
