@@ -140,7 +140,7 @@ def error_if_owed(record: ClaimRecord | None, has_after_tasks: bool) -> AscendEr
         return None
     return AscendError(
         f"An earlier run has not run its after tasks, {record.after_tasks}, and this run has none.",
-        f"Set {AFTER} again. {advice(record.purpose, record.host)}",
+        f"Set {AFTER} again, and any {BEFORE}, best in the inventory. {advice(record.purpose, record.host)}",
     )
 
 
