@@ -322,6 +322,7 @@ def test_a_node_that_was_quarantined_by_hand_gets_no_after_tasks(serving):
     serving(story)
 
 
+@pytest.mark.no_cover
 def test_a_large_batch_that_has_room_for_one_node_leaves_none_out(tell):
     due, cordoned = [f"n{number}" for number in range(24)], [f"c{number}" for number in range(22)]
 

@@ -6,6 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._driver import dkms,
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverResult
 from ansible_collections.npuops.ascend.plugins.module_utils._node.inspection import inspect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.drain import Blocked
+from ansible_collections.npuops.ascend.plugins.plugin_utils._core import long_steps
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import kernels
 from support.inspections import KERNEL, NEW_KERNEL, NODE, PREINSTALLED, STAGED, but
 from support.package_files import bundle, driver
@@ -55,6 +56,8 @@ def built_by(make_host, registered):
         dkms.build: None,
     }
     host = make_host(answers, [driver("24.1.0")])
+    # Each call stands for a turn of its own, and a new claim does this.
+    long_steps.forget(host)
     kernels.provide_modules(host, but(NODE, UPDATED), lambda: host.trips.append(["vacate"]))
     return [name for (name,) in host.trips if name not in ("needs", "inspect")]
 
