@@ -59,9 +59,9 @@ def _modules(root):
 def _playbooks_and_roles(root):
     for path in root.glob("playbooks/*.yml"):
         yield f"playbook {path.stem}"
-        yield from (
-            f"playbook {path.stem} registers {n}" for n in re.findall(r"register: ([a-z]\w+)", path.read_text())
-        )
+        imported = re.findall(r"import_tasks: (tasks/\S+)", path.read_text())
+        text = "".join(file.read_text() for file in (path, *map(path.parent.joinpath, imported)))
+        yield from (f"playbook {path.stem} registers {n}" for n in re.findall(r"register: ([a-z]\w+)", text))
     for name, spec in yaml.safe_load((root / "meta/variables.yml").read_text()).items():
         yield from _options(f"playbook {name} variable", spec["options"])
     for role in root.glob("roles/*"):
