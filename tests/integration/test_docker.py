@@ -190,7 +190,9 @@ def inference(tmp_path, host, converged):
 
 def served_with(host):
     """The driver that the server's container sees, or nothing if it is down."""
-    return host.ssh("docker exec vllm npu-smi -v 2>/dev/null; true").rpartition(" ")[2].strip()
+    libraries = ":".join(f"/usr/local/Ascend/driver/lib64/{folder}" for folder in ("common", "driver"))
+    said = host.ssh(f"docker exec --env=LD_LIBRARY_PATH={libraries} vllm /usr/local/bin/npu-smi -v || true")
+    return said.rpartition(" ")[2].strip()
 
 
 def test_an_inference_server_serves_again_after_an_upgrade_a_failed_one_and_a_killed_one(play, start, host, inference):
@@ -218,7 +220,7 @@ def test_repair_resets_a_chip_between_the_before_and_the_after_tasks(play, host,
     found = play("repair", ascend_node="npu-1", ascend_allow_reset=True, **inference)
     assert (found.status, found.data("repair")["state"], served_with(host)) == (0, "mended", OLD)
     assert life(host, "vllm") != before
-    assert len(list(found.folder.glob("ascend-report/evidence/*"))) == 1
+    assert len(list(found.folder.glob("ascend-report/evidence-*"))) == 1
 
 
 def test_containers_and_a_bare_job_defer_the_upgrade_which_is_then_killed_and_resumed(play, start, host, containers):

@@ -150,7 +150,10 @@ def test_a_kernel_that_needs_the_new_driver_comes_with_it_and_with_firmware_in_o
     done = bastion.must_play("maintain", "-l", "built", ascend_maintain_upgrade=True, npu_driver_mcu_wait=2, **wanted)
     assert (states(done), runs(node), standing(lab, "built")) == ({"built": "maintained"}, 1, ("done", False))
     assert [done.text.count(f"built: {step}") for step in ("cordoned", "evicting", "rebooting")] == [1, 1, 1]
-    assert node.read("/var/log/lab-installer-calls").split()[::2] == ["firmware", "driver"]
+    assert [call.split()[0] for call in node.read("/var/log/lab-installer-calls").splitlines()] == [
+        "firmware",
+        "driver",
+    ]
     report = bastion.must_play("verify", "-l", "built", **versions)
     assert report.report["nodes"]["built"]["versions"]["kernel"] == kernel
     checks = ("driver.version", "firmware.version", "mcu.version", "probe.pod")
