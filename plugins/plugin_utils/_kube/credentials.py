@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
 import sys
@@ -103,6 +104,15 @@ def kubectl_command(kubeconfig: str, context: str, environment: Mapping[str, str
     return ["kubectl", *named, *chosen]
 
 
+@functools.cache
+def _give_each_process_its_own_files(reader: Any) -> None:
+    """Make a forked process write the kubeconfig's certificates to files of its own.
+
+    The client reuses such a file, and deletes it when the task's process ends. A heartbeat outlives that process.
+    """
+    os.register_at_fork(after_in_child=reader._temp_files.clear)
+
+
 def _client() -> Any:
     """Import the client library, and raise if it is too old."""
     kubernetes = library("kubernetes")
@@ -153,6 +163,7 @@ def load(source: Source, scratch: str) -> tuple[Any, list[tuple[str, str]]]:
     """Return the client's configuration, and the headers that it does not make itself."""
     kubernetes = _client()
     configuration, reader = kubernetes.client.Configuration(), kubernetes.config.kube_config
+    _give_each_process_its_own_files(reader)
     try:
         if source.config:
             merged = kubeconfigs.merge({None: source.config})

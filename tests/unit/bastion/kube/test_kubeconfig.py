@@ -1,12 +1,15 @@
 """The bastion reads a list of kubeconfigs as kubectl does."""
 
+import base64
 import json
+import os
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base import commands
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials
 from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.invocation import Invocation
+from kubernetes.config import kube_config
 
 
 def config(name, current=None, **cluster):
@@ -96,3 +99,20 @@ def test_no_cluster_is_guessed_and_the_error_quotes_no_token(load, names):
 def test_a_suggested_kubectl_command_reaches_the_same_cluster(kubeconfig, context, environment, typed):
     invocation = Invocation(kubectl=credentials.kubectl_command(kubeconfig, context, environment))
     assert invocation.complete(invocation.complete(commands.kubectl("cordon", "a"))) == f"`{typed} cordon a`"
+
+
+def test_a_background_process_keeps_its_certificates_when_its_task_ends(load, tmp_path):
+    """From Python 3.13 a task's process runs the client's exit handler, which deletes the files that it has made."""
+    authority = base64.b64encode(f"the authority of {tmp_path}".encode()).decode()
+    (tmp_path / "embedded").write_text(json.dumps(config("embedded", **{"certificate-authority-data": authority})))
+    load("embedded")
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.write(writer, load("embedded").ssl_ca_cert.encode())
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    os.close(writer)
+    kube_config._cleanup_temp_files()
+    assert os.path.isfile(os.read(reader, 1000))
