@@ -158,3 +158,15 @@ def test_a_kernel_that_needs_the_new_driver_comes_with_it_and_with_firmware_in_o
     assert report.report["nodes"]["built"]["versions"]["kernel"] == kernel
     checks = ("driver.version", "firmware.version", "mcu.version", "probe.pod")
     assert [report.check("built", check)["status"] for check in checks] == ["pass"] * 4
+
+
+@pytest.mark.extended
+def test_a_precompiled_driver_and_a_kernel_take_one_reboot(lab, bastion, nodes, tasks):
+    node, version = nodes["staged"], "25.3.rc1"
+    (kernel,) = {KERNEL, NEXT} - {node.read("/proc/sys/kernel/osrelease").strip()}
+    for each in (KERNEL, NEXT):
+        packages.bundle(lab.packages, "310p", version, each)
+    wanted = tasks(installing(kernel)) | {"ascend_maintain_reboot": True, "ascend_maintain_upgrade": True}
+    done = bastion.must_play("maintain", "-l", "staged", npu_driver_version=version, **wanted)
+    assert (states(done), done.text.count("staged: rebooting")) == ({"staged": "maintained"}, 1)
+    assert node.ssh("npu-smi -v; cat /proc/sys/kernel/osrelease").split()[-2:] == [version, kernel]

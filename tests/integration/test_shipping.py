@@ -17,6 +17,7 @@ FLEET = (
     NodeSpec("old-python", kae=True, python="3.7", variables=DRIVER),
     NodeSpec("old-staged", "310p", python="3.7", variables=DRIVER),
     NodeSpec("new", variables=DRIVER),
+    NodeSpec("new-staged", "310p", variables=DRIVER),
 )
 PINS = [
     line
@@ -41,6 +42,25 @@ def check_a_refused_plan_stops_every_host(play):
     refused = play("upgrade", ascend_upgrade_abandon=True)
     assert (refused.status, refused.output.count("Stopped - ascend_upgrade_abandon is set without --limit")) == (2, 1)
     assert "Stage the new packages" not in refused.output
+
+
+def site_with_one_fork(play, node, *arguments, **variables):
+    """Its installs, and the reboot of that node, are only started, and are collected by later tasks."""
+    node.ssh("lab-hardware fault needs-reboot")
+    site = play("site", "--forks=1", *arguments, ascend_allow_reboot=True, npu_driver_reboot_batch=2, **variables)
+    node.ssh("lab-hardware heal")
+    assert site.text.count("waiting for the install") == 2
+    assert f"reboot.yml for {node.name}" in site.text
+    return site
+
+
+def check_an_upgrade_between_the_users_tasks(play, node, folder):
+    tasks = {}
+    for when in ("before", "after"):
+        (folder / f"{when}.yml").write_text(f"- ansible.builtin.shell: npu-smi -v >/run/{when}\n")
+        tasks[f"ascend_{when}_tasks"] = str(folder / f"{when}.yml")
+    assert "Upgrade - 1 upgraded" in play("upgrade", "--limit", node.name, npu_driver_version="25.2.0", **tasks).text
+    assert [node.read(f"/run/{when}").split()[-1] for when in ("before", "after")] == ["24.1.0", "25.2.0"]
 
 
 def player(bastion, programs, collections):
@@ -86,17 +106,19 @@ def test_the_offline_kit_runs_the_main_job_on_the_oldest_core_and_python(bastion
     check_private_api(kit / "venv/bin", tmp_path)
     play, limit = player(bastion, kit / "venv/bin", tmp_path / "none"), ("--limit", "old-*")
     check_a_refused_plan_stops_every_host(play)
-    site = play("site", *limit, kae_engines=[{"name": "hisi_zip", "vfs": 1, "vf_qos": 500}])
+    site = site_with_one_fork(
+        play, nodes["old-python"], *limit, kae_engines=[{"name": "hisi_zip", "vfs": 1, "vf_qos": 500}]
+    )
     assert (site.status, site.statuses) == (0, {"old-python": "pass", "old-staged": "pass"})
     assert all(site.said(name, "probe.pod").startswith("pass") for name in site.statuses)
     assert "/opt/python/bin/python3" in nodes["old-staged"].ssh("systemctl cat npuops-ascend-driver")
     nodes["old-python"].ssh("systemctl restart npuops-kae")
-    assert "Upgrade - 1 upgraded" in play("upgrade", "--limit", "old-python", npu_driver_version="25.2.0").text
+    check_an_upgrade_between_the_users_tasks(play, nodes["old-python"], tmp_path)
     assert "chip 7 (npu-smi's NPU 7:0)" in play("find_pods", ascend_node="old-python").text
 
 
 @pytest.mark.extended
-def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libraries(bastion, tmp_path, pins):
+def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libraries(bastion, nodes, tmp_path, pins):
     repository, programs = tmp_path / "repository", tmp_path / "venv/bin"
     shutil.copytree(CHECKOUT, repository, ignore=shutil.ignore_patterns(".*", "__pycache__"))
     for command in (
@@ -119,7 +141,7 @@ def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libr
     run(*install, "--requirement", tmp_path / "collections/ansible_collections/npuops/ascend/requirements.txt")
     check_private_api(programs, tmp_path)
     check_a_refused_plan_stops_every_host(play)
-    site = play("site", "--limit", "new")
-    assert (site.status, site.statuses) == (0, {"new": "pass"})
+    site = site_with_one_fork(play, nodes["new"], "--limit", "new*")
+    assert (site.status, site.statuses) == (0, {"new": "pass", "new-staged": "pass"})
     assert site.said("new", "probe.pod").startswith("pass")
-    assert "Upgrade - 1 upgraded" in play("upgrade", "--limit", "new", npu_driver_version="25.2.0").text
+    check_an_upgrade_between_the_users_tasks(play, nodes["new"], tmp_path)
