@@ -103,6 +103,11 @@ cards:
   elements: dict
   returned: success
   version_added: 0.2.0
+cann:
+  description: The C(name) and CANN C(version) of each Pod or container that has the driver open, and a toolkit at its usual place.
+  type: list
+  elements: dict
+  returned: success
 node:
   description: What ties the host to its Node object and to a remembered probe, such as C(boot_id).
   type: dict

@@ -177,6 +177,24 @@ def test_a_run_whose_heartbeat_stops_loses_its_claim_and_runs_none_of_the_remain
     assert "step-second" not in host.ssh("ls /run")
 
 
+def test_verify_warns_of_a_running_containers_cann_that_is_too_new_for_the_driver(play, host, containers):
+    toolkit = "/usr/local/Ascend/cann-9.1.0/$(uname -m)-linux"
+    install = f"mkdir -p {toolkit}; echo version=9.1.0 >{toolkit}/ascend_toolkit_install.info"
+    script = (
+        f"{install}; ln -s /usr/local/Ascend/cann-9.1.0 /usr/local/Ascend/cann; exec sleep 600 3</dev/davinci_manager"
+    )
+    host.ssh(f"docker run -d --name job {' '.join(SERVERS['job'])} {images.BUSYBOX} sh -c '{script}'")
+    wait_for("the job", lambda: host.ssh("docker exec job ls /proc/1/fd/3"))
+    found = play("verify", "--limit", "npu-1")
+    check = found.check("npu-1", "driver.cann")
+    assert (found.status, check["status"], "9.1.0" in check["detail"], "job" in check["detail"]) == (
+        0,
+        "warn",
+        True,
+        True,
+    )
+
+
 @pytest.fixture
 def inference(tmp_path, host, converged):
     """A server on a chip, and the variables for the runbook's own before and after tasks."""

@@ -39,6 +39,7 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "kae_nodes",
         "kae_info",
         "ascend_install",
+        "ascend_toolkit_install",
         "ascend_check",
         "ascend_filelist",
         "ascend_found_pods",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from .._base.errors import AscendError, Code
 from .._base.operation import reads, require_root
+from .._chips import cann
+from .._chips.cann import CannUser
 from .._chips.ids import QUICK_SECONDS
 from .._chips.usage import Usage, survey
 from .._engine.choice import EnginePreference
@@ -40,6 +42,9 @@ class DeviceFacts:
     is_booting: bool = False
     # By the card's number, what site or repair has last recorded.
     recorded_serials: dict[str, str] = field(default_factory=dict)
+    # The installed driver, and the CANN of the containers that use it.
+    driver_version: str = ""
+    cann: list[CannUser] = field(default_factory=list)
 
 
 def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
@@ -91,4 +96,6 @@ def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DE
         is_stuck,
         is_booting,
         recorded_serials=recorded,
+        driver_version=driver_tree.version_in(driver_tree.find()),
+        cann=cann.users(found),
     )

@@ -11,7 +11,9 @@ from .._base import commands
 from .._base.check import FAIL, UNKNOWN, WARN, Check, Status, overall
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
+from .._chips import cann
 from .._chips import checks as chip_checks
+from .._chips.cann import CannUser
 from .._chips.ids import with_certain_ids
 from .._chips.usage import Usage, survey
 from .._driver import driver_checks, mounted_files
@@ -115,6 +117,7 @@ class Verification:
     node: NodeFacts
     versions: Versions
     cards: list[Card] = field(default_factory=list)
+    cann: list[CannUser] = field(default_factory=list)
 
 
 def _cards(boards: dict[int, dict[str, str]]) -> list[Card]:
@@ -280,11 +283,12 @@ def verify(expected: Expected) -> Verification:
     me = identity()
     settings = engine.reading.handler_settings() if engine.reading else None
     socket, cri_socket = engine.reading.sockets() if engine.reading else ("", "")
+    usage = survey(reading)
     return Verification(
         overall(checks),
         checks,
         reading.chips if reading else [],
-        survey(reading),
+        usage,
         NodeFacts(
             me.hostname,
             me.boot_id,
@@ -310,4 +314,5 @@ def verify(expected: Expected) -> Verification:
             procfs.kernel(),
         ),
         cards,
+        cann.users(usage),
     )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 
+from ...module_utils._chips.cann import CannUser
+from .._chips.health import cann_support
 from .._claims.limit import Limit
 from .._core.host import Host
 from .._data import Json
@@ -97,6 +100,19 @@ def _jobs(groups: list[JobGroup], limit: Limit, chosen: list[JobGroup]) -> tuple
     return data, lines
 
 
+def _cann_warnings(found: dict[str, Entry]) -> tuple[list[Json], list[str]]:
+    """Return the running jobs whose CANN is not known to work with their new driver, as data and as lines of text."""
+    data: list[Json] = []
+    by_driver: dict[str, list[CannUser]] = defaultdict(list)
+    for name, entry in found.items():
+        for user in entry.cann_outside_table:
+            data.append({"node": name, "workload": user.name, "cann": user.version, "driver": entry.new_driver})
+            by_driver[entry.new_driver].append(user)
+    texts = [cann_support.describe(users, driver) for driver, users in by_driver.items()]
+    lines = [line for text in (*texts, cann_support.FIX) for line in wrapped(text, "  ")]
+    return data, ["CANN", *lines] if data else []
+
+
 def plan_result(
     host: Host, found: dict[str, Entry], limits: dict[bool, Limit], due: list[Entry], groups: list[JobGroup]
 ) -> Json:
@@ -114,6 +130,8 @@ def plan_result(
         chosen = job_groups.to_reserve(groups, limit) if reserves else []
         data["jobs"], job_lines = _jobs(groups, limit, chosen)
         lines += job_lines
+    data["cann"], cann_lines = _cann_warnings(found)
+    lines += cann_lines
     if chosen or any(entry.closed_with for entry in found.values()):
         lines.append(NO_WAY_BACK)
     if reserves and any(entry.state == NodeState.BUSY and entry.has_outside_work for entry in found.values()):

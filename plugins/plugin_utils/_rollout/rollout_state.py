@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._base.str_enum import StrEnum
+from ...module_utils._chips.cann import CannUser
 from ...module_utils._chips.in_use import Question
 from ...module_utils._node.upgrade_record import Maintenance, PreviousVersions, TargetVersions
 from .._chips.usage.jobs import Workload
@@ -90,6 +91,9 @@ class Entry:
     # What keeps it busy: the workloads of its Pods, and whether there is also a container or a process outside them.
     workloads: list[Workload] = field(default_factory=list)
     has_outside_work: bool = False
+    # The driver that it is to get, and its running containers whose CANN is not known to work with that.
+    new_driver: str = ""
+    cann_outside_table: list[CannUser] = field(default_factory=list)
     # The playbook that has reserved it and, if that was only for a wait, the id of the run.
     reserved_by: str = ""
     reserved_for_run: str = ""

@@ -98,6 +98,7 @@ class Settings(Variables):
     npu_cluster_replace_runtime_class: bool
     npu_cluster_webhook_image: str
 
+    npu_verify_cann_drivers: list[Json]
     npu_verify_chips: int | None
     npu_verify_network: bool
     npu_verify_plugin_wait: int

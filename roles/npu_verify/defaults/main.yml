@@ -8,3 +8,4 @@ npu_verify_probe_again: false
 npu_verify_plugin_wait: 120
 npu_verify_timeout: 60
 npu_verify_network: true
+npu_verify_cann_drivers: []

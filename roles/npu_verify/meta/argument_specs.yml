@@ -42,6 +42,23 @@ argument_specs:
         description: Compare the chips' addresses and links with /etc/hccn.conf. Turn it off where they have no cables.
         type: bool
         default: true
+      npu_verify_cann_drivers:
+        description: Further pairs of CANN and driver that you know to work, so that they get no warning.
+        type: list
+        elements: dict
+        default: []
+        options:
+          cann:
+            description: A CANN version. "8.1" also stands for 8.1.RC1.
+            type: str
+            required: true
+          oldest_driver:
+            description: The oldest driver that it works with.
+            type: str
+            required: true
+          newest_driver:
+            description: The newest. By default there is no limit.
+            type: str
       ascend_runtime_class:
         description: The name of both the RuntimeClass and containerd's handler.
         type: str

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from ....module_utils._chips.usage import Usage
-from ..._chips.health import chip_faults
+from ..._chips.health import cann_support, chip_faults
 from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginView, PluginViews
 from ..._chips.lookup import node_query
@@ -175,6 +175,20 @@ class PodAnalysis:
             and resources.title(pod) in held.get(entry.number, [])
         ]
 
+    def _with_other_cann(self, pod: Json, reply: NodeReply) -> list[Finding]:
+        if not (reply.facts and reply.facts.driver_version):
+            return []
+        driver, table = reply.facts.driver_version, cann_support.table_of(self.host)
+        own = [user for user in reply.facts.cann if user.pod_uid == pod["metadata"]["uid"]]
+        return [
+            Finding(
+                "cann",
+                f"Its CANN {user.version} is not known to work with its node's driver {driver}.",
+                cann_support.FIX,
+            )
+            for user in cann_support.not_known_to_work(own, driver, table)
+        ]
+
     def _without_device(self, pod: Json, reply: NodeReply) -> list[Finding]:
         node = pod["spec"]["nodeName"]
         neighbours = activity.pods_on(self.cluster, node) if not reply.facts and node in self.located.nodes else []
@@ -197,7 +211,7 @@ class PodAnalysis:
         if pod["status"].get("phase") == "Succeeded":
             return []
         reply = self._reply_of(node)
-        found = self._on_bad_chips(pod, reply)
+        found = self._on_bad_chips(pod, reply) + self._with_other_cann(pod, reply)
         if pod_status.is_running(pod):
             return found + self._without_device(pod, reply)
         if cause := pod_failures.not_starting(pod, events, reply, self.runtime_class):

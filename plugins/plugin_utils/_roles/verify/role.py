@@ -8,6 +8,7 @@ from ....module_utils._base import commands, wire
 from ....module_utils._base.check import FAIL, PASS, Check
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
+from ..._chips.health import cann_support
 from ..._chips.usage.holdings import with_holders
 from ..._claims import claim_record, claim_store
 from ..._core.calls import Answers, Call, call
@@ -77,6 +78,7 @@ class VerifyRole(Role):
                 chips=_chips(result),
                 versions=_versions(result),
             )
+            part.checks += cann_support.checks(result.cann, result.versions.driver, cann_support.table_of(host))
             if not host.settings.ascend_kubernetes:
                 state = answers.of(host_state)
                 claim_store.remember(host, state)

@@ -8,6 +8,7 @@ from ....module_utils._driver import driver_install
 from ....module_utils._node import upgrade_record
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.verification import Verification, verify
+from ..._chips.health import cann_support
 from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._core.store import Slot
@@ -20,7 +21,7 @@ from ..._roles.shared import npu_inspection, npu_verification
 from .. import rollout_plan
 from ..node_errors import NODE_ERRORS, describe
 from ..rollout_state import Entry, NodeState, entry_of, save_entry, stages_busy_nodes
-from .components.driver import Driver
+from .components.driver import Driver, planned_driver
 from .planner import COMPONENTS, NodeChanges, UpgradePlanner
 
 # A node that fails these now could not be verified afterwards, with either driver.
@@ -98,6 +99,11 @@ def check_and_keep(
     if changes or not problems.errors:
         verified = host.run(verify, npu_verification.expected(host))
         _check_baseline(verified, changes, problems)
+    if verified and (driver := planned_driver(changes.by_name)):
+        entry.new_driver = driver.version
+        entry.cann_outside_table = cann_support.not_known_to_work(
+            verified.cann, driver.version, cann_support.table_of(host)
+        )
     STAGING.forget(host.store, host.name)
     if changes and not problems.errors:
         STAGING.put(host.store, _staging(host, node, changes, rollback_packages), host.name)
