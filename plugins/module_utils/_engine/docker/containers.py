@@ -37,7 +37,9 @@ class DockerContainer:
         return self.labels.get(POD + field, "")
 
     def chips(self) -> list[int]:
-        return holders.chips_given(self.pid) if self.pid else self.configured_chips
+        # A container that keeps crashing may have lost its process since Docker answered, and will start again.
+        given = holders.chips_given(self.pid) if self.pid else []
+        return given or self.configured_chips
 
 
 def _visible_devices(value: str) -> list[int]:

@@ -120,6 +120,11 @@ def test_a_container_that_waits_for_its_restart_has_the_chips_of_its_configurati
     assert restarting(**configured).chips() == chips
 
 
+def test_a_container_whose_process_has_ended_since_docker_named_it_keeps_its_chips(monkeypatch):
+    monkeypatch.setattr(holders, "chips_given", lambda _pid: [])
+    assert replace(restarting(visible="2"), pid=4242).chips() == [2]
+
+
 def test_a_container_that_names_the_manager_device_is_known():
     assert [restarting(devices=[path]).names_manager for path in ("/dev/davinci_manager", "/dev/davinci1")] == [
         True,
