@@ -51,6 +51,7 @@ def _add_npu_smi(gathered: Gathered) -> None:
     # The cards are taken from the text itself, since our parser may be what is wrong.
     cards = list(dict.fromkeys(re.findall(r"(?m)^\|\s*(\d+)\s", gathered.texts.get("npu-smi info", ""))))
     for card in cards[:2]:
+        queries.append(f"upgrade -b mcu -i {card}")
         for topic in ("board", "health"):
             queries += [f"info -t {topic} -i {card}", f"info -t {topic} -i {card} -c 0"]
     for query in queries:
