@@ -22,9 +22,9 @@ COUNT = {"name": "Count", "ansible.builtin.shell": "echo {{ ansible_facts.kernel
 
 
 def installing(kernel):
-    return {
-        "ansible.builtin.shell": f"touch /boot/vmlinuz-{kernel}; mkdir -p /lib/modules/{kernel}; echo {kernel} >/etc/lab/kernel"
-    }
+    install = f"touch /boot/vmlinuz-{kernel}; mkdir -p /lib/modules/{kernel}"
+    choose = f"echo GRUB_DEFAULT={kernel} >/etc/default/grub; echo {kernel} >/etc/lab/kernel"
+    return {"ansible.builtin.shell": f"{install}; {choose}"}
 
 
 @pytest.fixture(scope="module", autouse=True)
