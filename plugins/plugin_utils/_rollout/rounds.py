@@ -109,9 +109,10 @@ def _may_pause(host: Host, entry: Entry) -> bool:
     batch = host.batch()
     if not long_steps.are_forks_short(host, len(batch)) or _postponements(host) >= MOST_POSTPONEMENTS - 1:
         return False
+    if not host.settings.ascend_upgrade_wait:
+        return True
     of_other_jobs = set(batch) - {host.name, *entry.closed_with}
-    is_any_busy = any(_may_be_busy(entry_of(host, name)) for name in of_other_jobs)
-    return not (is_any_busy and host.settings.ascend_upgrade_wait)
+    return not any(_may_be_busy(entry_of(host, name)) for name in of_other_jobs)
 
 
 def take_round(host: Host, attempt: Callable[[Entry], Ending]) -> Json:
