@@ -172,7 +172,8 @@ def _is_operators(root: str) -> bool:
 def read() -> DriverState:
     root = driver_tree.find()
     info = driver_tree.install_info()
-    on_disk = driver_tree.version_in(root) if root else ""
+    driver_info = driver_tree.version_info(root) if root else {}
+    on_disk = driver_info.get("Version", "")
     record = RECORD.find() or _record_from_bundles(on_disk)
     found_version = "unknown" if root and not on_disk else on_disk
     mode = mode_of(record, found_version, info.get("Driver_Install_Status") == "complete")
@@ -186,7 +187,8 @@ def read() -> DriverState:
     this_boot = record.reboot_after == procfs.boot_id()
     has_unit = systemd.is_installed(STAGE_UNIT)
     firmware_tree = os.path.join(info.get("Firmware_Install_Path_Param", "/usr/local/Ascend"), "firmware")
-    firmware = driver_tree.version_in(firmware_tree)
+    firmware_info = driver_tree.version_info(firmware_tree)
+    firmware = firmware_info.get("Version", "")
     flash = record.flashing
     is_flashed = flash is not None and flash.boot_id == procfs.boot_id() and versions.same(flash.version, firmware)
     return DriverState(
@@ -206,6 +208,6 @@ def read() -> DriverState:
         chip_wait=record.chip_wait,
         removed_version=record.version if record.phase == InstallPhase.REMOVED and this_boot else "",
         installer=record.package if mode == Mode.OS_MANAGED else PackageRef(),
-        suited_firmware=compatibility.list_in(root, compatibility.FIRMWARE_OF_DRIVER) if root else "",
-        suited_drivers=compatibility.list_in(firmware_tree, compatibility.DRIVERS_OF_FIRMWARE),
+        suited_firmware=driver_info.get(compatibility.FIRMWARE_OF_DRIVER, ""),
+        suited_drivers=firmware_info.get(compatibility.DRIVERS_OF_FIRMWARE, ""),
     )
