@@ -29,18 +29,11 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
 
 
 @pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.schedules) for first in (50, 100, 150))])
-def test_nor_does_one_in_a_full_cluster(first, tmp_path):
+@pytest.mark.parametrize("make_schedule", [schedules.full_cluster, schedules.in_rounds])
+def test_nor_does_one_in_a_full_cluster_or_one_whose_turns_pause(make_schedule, first, tmp_path):
     inventory = inventory_in(tmp_path)
     for seed in range(first, first + 50):
-        print(seed, schedule := schedules.full_cluster(seed))
-        play(schedule, inventory)
-
-
-@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.schedules) for first in (50, 100, 150))])
-def test_nor_does_one_whose_turns_pause_for_long_steps_and_for_the_users_tasks(first, tmp_path):
-    inventory = inventory_in(tmp_path)
-    for seed in range(first, first + 50):
-        print(seed, schedule := schedules.in_rounds(seed))
+        print(seed, schedule := make_schedule(seed))
         play(schedule, inventory)
 
 
