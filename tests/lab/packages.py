@@ -18,6 +18,7 @@ from .vendor.archives import ARCH, driver_name
 __all__ = ["bundle", "driver_name", "repository", "vendor_packages"]
 
 RUNTIME = "7.3.0"
+CANN, OLD_CANN, TOOLBOX = "8.5.0", "8.2.RC1", "7.3.0"
 NEXT_KERNEL = "6.1.0-31-lab"
 # Real apt and dnf install these, but they are empty shells: the simulated installer only looks for them.
 TOOLS = {"gcc": "gcc", "make": "make", "net-tools": "ifconfig", "pciutils": "lspci"}
@@ -45,6 +46,9 @@ def bundle(folder: Path, family: str, version: str, kernel: str = KERNEL, built_
 def vendor_packages() -> Path:
     def build(folder: Path) -> None:
         archives.runtime(folder, RUNTIME)
+        archives.toolbox(folder, TOOLBOX)
+        for version in (CANN, OLD_CANN):
+            archives.cann(folder, "910b", version)
         for version in ("24.1.0", "25.2.0"):
             bundle(folder, "310p", version)
             for family in ("910b", "310p", "a3"):
