@@ -11,7 +11,7 @@ from .._base import commands
 from .._base.check import FAIL, UNKNOWN, WARN, Check, Status, overall
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
-from .._chips import cann
+from .._chips import cann, condition, flaws
 from .._chips import checks as chip_checks
 from .._chips.cann import CannUser
 from .._chips.ids import with_certain_ids
@@ -138,14 +138,17 @@ def _check_chips(
     chips, boards = reading.chips, smi.boards(reading.chips)
     cards = _cards(boards)
     verdicts = {number: board.get("Compatibility", "") for number, board in boards.items()}
+    conditions = condition.read(smi, chips, pci[0].family, boards)
     # Confirming the physical ids may cost a query for each chip, so it is done only if a check will name one.
-    has_fault = "NOK" in verdicts.values() or any(chip.health != "OK" for chip in chips)
+    has_fault = "NOK" in verdicts.values() or any(chip.health != "OK" for chip in chips) or flaws.find(conditions)
     named = with_certain_ids(reading, smi) if has_fault else chips
+    conditions = condition.renamed(conditions, named)
     codes = {chip: smi.error_code(chip) for chip in named if chip.health != "OK"}
     serials = {card.npu_id: card.serial for card in cards}
     checks = [
         chip_checks.visible(pci, chips, KNOWN_CHIPS.load()),
         chip_checks.health(named, codes, serials, copies.rates_faults(procfs.kernel())),
+        *flaws.checks(conditions),
         chip_checks.device_nodes(pci[0].family, chips),
         chip_checks.network(pci[0].family, expected.network),
     ]

@@ -43,6 +43,26 @@ class PciFunction:
     is_slice: bool = False
 
 
+@dataclass(frozen=True)
+class PcieLink:
+    """A link's lanes, and its speed in GT/s: as it runs, and the most that its two ends offer. 0 is not known."""
+
+    width: int
+    speed: float
+    own_width: int
+    own_speed: float
+    port_width: int
+    port_speed: float
+
+    @property
+    def best_width(self) -> int:
+        return min(self.own_width, self.port_width)
+
+    @property
+    def best_speed(self) -> float:
+        return min(self.own_speed, self.port_speed)
+
+
 def full_address(text: str) -> str:
     """Spell a PCI address as sysfs does. Return the empty string if the text is none."""
     found = re.fullmatch(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([01]?[0-9a-f])\.([0-7])", text.strip().lower())
@@ -55,6 +75,20 @@ def full_address(text: str) -> str:
 def attribute(address: str, name: str, devices: str = DEVICES) -> str:
     """Return a PCI function's sysfs attribute, in lower case and without its 0x."""
     return files.read_text(f"{devices}/{address}/{name}").strip().lower().replace("0x", "", 1)
+
+
+def link(address: str) -> PcieLink | None:
+    """Return the function's link, or None if sysfs does not tell. A virtual machine may hide the port above it."""
+
+    def number(name: str) -> float:
+        found = re.match(r"[0-9]+(\.[0-9]+)?", attribute(address, name))
+        # The kernel gives 255 for a width that it cannot read.
+        return float(found.group()) if found and found.group() != "255" else 0
+
+    values = [number(f"{end}_link_{what}") for end in ("current", "max", "../max") for what in ("width", "speed")]
+    if not (values[0] and values[1]):
+        return None
+    return PcieLink(int(values[0]), values[1], int(values[2]), values[3], int(values[4]), values[5])
 
 
 def has_port(function: PciFunction) -> bool:

@@ -25,7 +25,7 @@ VERSION_CHECKS = ("driver.version", "firmware.version", "firmware.compatibility"
 
 def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:
     """Return the ids of the checks that must fail while the bad chips stay as they are."""
-    excused = ["chips.health", "node.resources"] if diagnosis.faults else []
+    excused = ["chips.health", "chips.ecc", "chips.hccs", "node.resources"] if diagnosis.faults else []
     if diagnosis.has_missing_chip:
         excused += ["chips.bus", "chips.visible", "devices.nodes"]
     return excused

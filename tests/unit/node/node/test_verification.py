@@ -62,6 +62,11 @@ def checks(monkeypatch, tmp_path):
     return verify
 
 
+def test_isolated_pages_fail_the_node(checks):
+    pages = fields({"HBM Double Bit Error Count": 0, "HBM Double Bit Isolated Pages Count": 64})
+    assert checks(further={"info -t ecc -i 1 -c 0": pages})["chips.ecc"].status == "fail"
+
+
 def test_firmware_that_does_not_suit_the_driver_fails_though_the_inventory_names_none(checks):
     check = checks(["OK", "NOK"])["firmware.compatibility"]
     assert (check.status, "NPU 1" in check.detail, "NPU 0" in check.detail) == ("fail", True, False)
