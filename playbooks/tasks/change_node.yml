@@ -17,6 +17,15 @@
   when: __ascend_plan.runtime is defined
   tags: runtime
 
+- name: Set up CANN and the toolbox
+  ansible.builtin.import_role:
+    name: npuops.ascend.npu_cann
+    tasks_from: apply
+  vars:
+    __npu_cann_todo: "{{ __ascend_plan.cann }}"
+  when: __ascend_plan.cann is defined
+  tags: cann
+
 - name: Set up the chips' network
   ansible.builtin.import_role:
     name: npuops.ascend.npu_network

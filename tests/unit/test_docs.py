@@ -33,7 +33,7 @@ def test_every_check_id_has_its_line_in_troubleshooting():
 def test_a_page_names_only_files_and_variables_that_exist(page):
     text = page.read_text()
     assert [link for link in re.findall(r"\]\(([^):#]+)[#)]", text) if not (page.parent / link).exists()] == []
-    variables = set(re.findall(r"\b(?:npu_(?:driver|runtime|network|cluster|verify)|ascend|kae)_[a-z_]+\b", text))
+    variables = set(re.findall(r"\b(?:npu_(?:driver|runtime|cann|network|cluster|verify)|ascend|kae)_[a-z_]+\b", text))
     others = {
         "ascend_nodes",
         "kae_nodes",

@@ -25,6 +25,9 @@ NOUNS = {
     "firmware": "firmware package",
     "mcu": "MCU package",
     "runtime": "ascend-docker-runtime package",
+    "toolkit": "CANN toolkit package",
+    "ops": "CANN ops (or kernels) package",
+    "toolbox": "toolbox package",
 }
 
 
@@ -198,7 +201,7 @@ def _check(package: Package) -> Package:
     label = package.label
     if label.format == "run":
         package = replace(package, sha256=makeself.verify(package.path))
-        return _look_inside(package) if label.kind != "firmware" else package
+        return _look_inside(package) if label.kind in ("driver", "runtime") else package
     if label.format == "bundle":
         bundle.verify(package.path)
     with open(package.path, "rb") as source:

@@ -26,6 +26,8 @@ PRODUCTS = {
 _PRODUCT = rf"(?P<product>{'|'.join(PRODUCTS)})(?:-npu)?"
 _VERSION = r"v?(?P<version>\d[a-z0-9.]*?(?:-rc\d+(?:\.\d+)?)?)"
 _ARCH = r"(?P<arch>aarch64|x86[-_]64)"
+_CANN_END = rf"_(?P<version>\d[a-z0-9.-]*?)_linux-{_ARCH}\.(?P<format>run)"
+_CHIP = r"(?P<family>310b|310p|910b?|a3|950)"
 _FORMS = (
     ("driver", rf"{_PRODUCT}-driver[_-]{_VERSION}_[a-z0-9.]+-{_ARCH}(?:-custom)*\.(?P<format>run|deb)"),
     ("driver", rf"{_PRODUCT}-driver-{_VERSION}-[a-z0-9.]+?\.{_ARCH}\.(?P<format>rpm)"),
@@ -34,6 +36,13 @@ _FORMS = (
     ("firmware", rf"{_PRODUCT}-firmware-{_VERSION}-[a-z0-9.]+?\.noarch\.(?P<format>rpm)"),
     ("mcu", rf"{_PRODUCT}-mcu_{_VERSION}\.(?P<format>zip|hpm|bin)"),
     ("runtime", rf"ascend-docker-runtime_{_VERSION}_linux-{_ARCH}\.(?P<format>run)"),
+    ("toolkit", rf"ascend-cann-toolkit{_CANN_END}"),
+    # The ops were called kernels before CANN 8.5.
+    ("ops", rf"ascend-cann-{_CHIP}-ops{_CANN_END}"),
+    ("ops", rf"ascend-cann-kernels-{_CHIP}{_CANN_END}"),
+    ("ops", rf"ascend-cann-kernels-{_CHIP}_{_VERSION}_linux\.(?P<format>run)"),
+    ("ops", rf"atlas-(?P<family>a3)-cann-kernels{_CANN_END}"),
+    ("toolbox", rf"ascend-mindx-toolbox{_CANN_END}"),
 )
 
 
@@ -72,7 +81,7 @@ def parse(name: str) -> PackageLabel | None:
         match = re.fullmatch(form, without_query(name), re.IGNORECASE | re.ASCII) if len(name) < 256 else None
         if match and versions.is_version(match["version"]):
             parts = {key: text.lower() for key, text in match.groupdict().items()}
-            family = PRODUCTS.get(parts.get("product", ""), "")
+            family = parts.get("family") or PRODUCTS.get(parts.get("product", ""), "")
             return PackageLabel(
                 kind, match["version"], parts["format"], family, parts.get("arch", "").replace("-", "_")
             )

@@ -38,7 +38,7 @@ NAMES = {
     "Atlas-A3-hdk-npu_25.2.0_linux-aarch64.zip?response-content-type=x": PackageLabel(
         "driver", "25.2.0", "zip", "a3", "aarch64"
     ),
-    "Ascend-cann-toolkit_8.0.0_linux-aarch64.run": None,
+    "Ascend-cann-nnal_8.0.0_linux-aarch64.run": None,
     "Ascend-hdk-910b-npu-driver_24.1.0_linux-aarch64.run.part": None,
 }
 MANIFEST = {
@@ -205,7 +205,7 @@ def test_a_package_that_is_added_during_a_run_is_seen_by_the_next_plan(tmp_path)
         ("Ascend-hdk-910b-npu-driver_25.0.rc1_sph001_linux.run", "it is a live patch"),
         ("images/probe.tar.xz", "an image archive is a .tar"),
         ("os/gcc.rpm", "OS packages go in"),
-        ("Ascend-cann-toolkit_8.0.0_linux-aarch64.run", ""),
+        ("Ascend-cann-nnal_8.0.0_linux-aarch64.run", ""),
         ("Ascend-hdk-910b-npu_25.2.0_linux-aarch64.zip.cms", ""),
         ("os/debian-12-aarch64/gcc.deb", ""),
         ("notes", ""),
