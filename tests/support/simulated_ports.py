@@ -80,6 +80,7 @@ class SimulatedPorts:
         monkeypatch.setattr(os, "geteuid", lambda: 0)
         monkeypatch.setattr(records, "FOLDER", str(root / "records"))
         monkeypatch.setattr(hardware, "PCI", root / "pci")
+        monkeypatch.setattr(hardware, "PCI_TREE", root / "pci-tree")
         monkeypatch.setattr(pci.scan, "__defaults__", (str(hardware.PCI),))
         monkeypatch.setattr(pci.attribute, "__defaults__", (str(hardware.PCI),))
         monkeypatch.setattr(port_change, "require_idle", lambda _question: None)
