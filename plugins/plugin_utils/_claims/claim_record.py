@@ -149,6 +149,12 @@ def is_host(node: Json) -> bool:
     return node.get("kind") == "Host"
 
 
+def lacks_cordon(node: Json) -> bool:
+    """Return whether the Node is closed, and someone has lifted its cordon."""
+    is_cordoned = is_host(node) or dig(node, "spec", "unschedulable")
+    return bool(service_record.of(node).closed) and not is_cordoned
+
+
 def is_claimed_for_other_than(node: Json, *purposes: Purpose) -> bool:
     # A host has no cordon to lift, so a reboot that a killed `site` has left there needs no finishing.
     ignored = [*purposes, Purpose.REBOOT] if is_host(node) else purposes

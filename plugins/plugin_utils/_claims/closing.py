@@ -36,12 +36,6 @@ def _cordon_patch(node: Json, is_closed: bool, keeps_cordon: bool) -> Json:
     return cordon.uncordon_patch(node, CORDON_REASON)
 
 
-def lacks_cordon(node: Json) -> bool:
-    """Return whether the Node is closed, and someone has lifted its cordon."""
-    is_cordoned = claim_record.is_host(node) or dig(node, "spec", "unschedulable")
-    return bool(service_record.of(node).closed) and not is_cordoned
-
-
 def update(store: ClaimStore, change: Callable[[ServiceRecord], ServiceRecord], keeps_cordon: bool = False) -> bool:
     """Store the changed record, and try again on a conflict. Return True if anything was written.
 
@@ -55,14 +49,19 @@ def update(store: ClaimStore, change: Callable[[ServiceRecord], ServiceRecord], 
         after = change(before)
         if before.state == Closed.UNKNOWN and after != before:
             raise AscendError(service_record.UNREADABLE, service_record.UNREADABLE_FIX)
-        if after == before and not (after.state == Closed.QUARANTINED and lacks_cordon(node)):
+        if after == before and not (after.state == Closed.QUARANTINED and claim_record.lacks_cordon(node)):
             return False
+        if before.closed and before.closed.holds_off_daemons and not after.closed:
+            # It comes first, since no later run would look for the placeholder on an open node.
+            store.orchestrator.admit_chip_daemons()
         patch = _cordon_patch(node, bool(after.closed), keeps_cordon)
         patch["metadata"]["annotations"] |= service_record.as_annotation(after)
         patch["metadata"]["labels"] = {CLOSED_LABEL: after.state}
         if store.write_service(node, patch):
             if after.closed != before.closed:
                 store.orchestrator.announce_closure(before.closed, after.closed)
+            if after.closed and after.closed.holds_off_daemons:
+                store.orchestrator.hold_off_chip_daemons()
             return True
 
 
@@ -82,8 +81,8 @@ def service_status(store: ClaimStore, host: str) -> str:
     """Say whether a node that is being given back takes work, and what makes it do so."""
     node = store.read() or {}
     record = service_record.of(node)
-    if record.state == Closed.QUARANTINED:
-        return f"{record.closed} {commands.open_node(host)} verifies the node and opens it."
+    if record.closed and record.state in (Closed.NEW, Closed.QUARANTINED):
+        return f"{record.closed} {record.closed.how_to_open(host)}"
     if record.closed:
         return str(record.closed)
     # The claim's own cordon stays until the user's after tasks have run.

@@ -27,11 +27,15 @@ def owners(pods: list[Json]) -> set[str]:
     return {owner["uid"] for pod in pods for owner in pod["metadata"].get("ownerReferences", [])}
 
 
+def _as_pod(found: Json) -> Json:
+    return {"metadata": found["metadata"], "spec": found["spec"]["template"]["spec"]}
+
+
 def placeholders(daemon_sets: list[Json], node: str, daemons: list[Json], image: str) -> list[Json]:
     """Return the Pods that hold off these Pods' DaemonSets, and any other whose Pods need the driver."""
     stopped, groups = owners(daemons), defaultdict(list)
     for found in daemon_sets:
-        pod = {"metadata": found["metadata"], "spec": found["spec"]["template"]["spec"]}
+        pod = _as_pod(found)
         if found["metadata"]["uid"] in stopped or needs_driver(pod):
             groups[PauseGroup.WORK if resources.wants_chips(pod) else PauseGroup.HELPERS].append(found)
     return [placeholder.manifest(node, group, members, stopped, image) for group, members in groups.items()]
@@ -39,7 +43,17 @@ def placeholders(daemon_sets: list[Json], node: str, daemons: list[Json], image:
 
 def hold_off(cluster: Cluster, node: str, daemons: list[Json], image: str) -> None:
     """Create the placeholders, so that a Pod which replaces one of these stays Pending."""
-    for pod in placeholders(list(cluster.each(DAEMON_SET)), node, daemons, image):
+    _create(cluster, placeholders(list(cluster.each(DAEMON_SET)), node, daemons, image))
+
+
+def hold_off_chip_users(cluster: Cluster, node: str) -> None:
+    """Keep the DaemonSets that request a chip off a node that is not proved yet."""
+    if users := [found for found in cluster.each(DAEMON_SET) if resources.wants_chips(_as_pod(found))]:
+        _create(cluster, [placeholder.manifest(node, PauseGroup.UNPROVED, users, stopped=set(), image="")])
+
+
+def _create(cluster: Cluster, pods: list[Json]) -> None:
+    for pod in pods:
         found = cluster.get(POD, pod["metadata"]["name"], daemon_set.NAMESPACE)
         if found and not resources.is_finished(found):
             continue
@@ -71,8 +85,10 @@ def resume(cluster: Cluster, node: str, seconds: float = 0, only: PauseGroup | N
     It does not fail if they stay away: whether the node then works is for the checks to say.
     """
     pods = list(cluster.each(POD, fields=f"spec.nodeName={node}"))
-    groups = [only] if only else list(PauseGroup)
+    groups = (only,) if only else placeholder.GROUPS_OF_A_CLAIM
     holding = [pod for pod in pods if is_ours(pod) and placeholder.group_of(pod) in groups]
+    if only == PauseGroup.UNPROVED and not holding:
+        return
     paused = list(filter(has_paused_image, pods))
     for pod in (*holding, *paused):
         cluster.delete(POD, pod, gracePeriodSeconds=1 if pod in paused else 0)

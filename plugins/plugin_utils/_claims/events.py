@@ -74,8 +74,11 @@ def post_ended(cluster: Cluster, node: str, phase: str | None, record: ClaimReco
 def post_closure(cluster: Cluster, node: str, before: Closure | None, after: Closure | None) -> None:
     """Post that the Node has been closed, or that it is closed no longer."""
     if after:
-        message = f"has {after.state} it: {after.reason}"
-        _post(cluster, node, f"Ascend{after.state.capitalize()}", message, after.state == Closed.QUARANTINED)
+        word = "closed" if after.state == Closed.NEW else after.state
+        message = f"has {word} it: {after.reason}"
+        _post(cluster, node, f"Ascend{word.capitalize()}", message, after.state == Closed.QUARANTINED)
+    elif before and before.state == Closed.NEW:
+        _post(cluster, node, "AscendOpened", "has opened it.", is_warning=False)
     elif before:
         what = "quarantine" if before.state == Closed.QUARANTINED else "reservation"
         _post(cluster, node, f"Ascend{what.capitalize()}Ended", f"has ended its {what}.", is_warning=False)

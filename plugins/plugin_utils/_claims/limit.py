@@ -28,7 +28,7 @@ class Limit:
     """The limit on unavailable nodes.
 
     It counts every NPU Node and every claimed or reserved Node, whatever --limit says, the `others`, and each host with no cluster.
-    It leaves out the quarantined ones, which may wait for weeks.
+    It leaves out the new and the quarantined ones, which may wait for weeks.
     """
 
     def __init__(self, nodes: dict[str, Json], setting: str, others: Collection[str] = ()) -> None:
@@ -39,8 +39,12 @@ class Limit:
         self.claimed = {name for name, node in nodes.items() if kube_nodes.is_claimed(node)}
         hosts = {name for name, node in nodes.items() if claim_record.is_host(node)}
         self.quarantined = {name for name, node in nodes.items() if service_record.is_quarantined(node)}
+        self._new = {
+            name for name, node in nodes.items() if service_record.is_new(node) and not claim_record.lacks_cordon(node)
+        }
+        self._left_out = self.quarantined | self._new
         reserved = {name for name, node in nodes.items() if service_record.is_reserved(node)}
-        counted = {*with_npus, *self.claimed, *reserved, *hosts, *others} - self.quarantined
+        counted = {*with_npus, *self.claimed, *reserved, *hosts, *others} - self._left_out
         fleet = {name: node for name, node in nodes.items() if name in counted}
         self._kind = "NPU Nodes" if fleet.keys() <= with_npus else "Nodes"
         if hosts:
@@ -57,6 +61,8 @@ class Limit:
         now = f"Now {reasons}." if reasons else "All are available now."
         if self.quarantined:
             now += f" Not counted: {len(self.quarantined)} in quarantine ({short_list(sorted(self.quarantined), 5)})."
+        if self._new:
+            now += f" Not counted: {len(self._new)} new ({short_list(sorted(self._new), 5)})."
         return f"At most {self.most} of {self.size} {self._kind} may be unavailable at a time. {now}"
 
     def after_return_of(self, names: Collection[str]) -> Limit:
@@ -82,8 +88,8 @@ class Limit:
         if name in self.claimed:
             return ""
         # One that is out of service already costs nothing more.
-        counted = self.claimed - self.quarantined if name in self.unavailable else self.unavailable
-        if len(counted) >= self.most and name not in self.quarantined:
+        counted = self.claimed - self._left_out if name in self.unavailable else self.unavailable
+        if len(counted) >= self.most and name not in self._left_out:
             return f"{self} Bring nodes back into service, or raise ascend_upgrade_max_unavailable."
         return self.obstacle_to_reboot(name)
 

@@ -55,6 +55,12 @@ class Orchestrator(Protocol):
     def resume_daemons(self, seconds: float = 0, only: PauseGroup | None = None) -> None:
         """Let the paused DaemonSets' Pods come back, and wait that long for them."""
 
+    def hold_off_chip_daemons(self) -> None:
+        """Keep the DaemonSets that request a chip off the node, which its cordon does not."""
+
+    def admit_chip_daemons(self) -> None:
+        """End that."""
+
     def await_return(self, host: Host, old_boot: str) -> None:
         """Wait until the node can run workloads again after a reboot."""
 
@@ -104,6 +110,12 @@ class Kubernetes:
 
     def resume_daemons(self, seconds: float = 0, only: PauseGroup | None = None) -> None:
         daemon_pause.resume(self.cluster, self.name, seconds, only)
+
+    def hold_off_chip_daemons(self) -> None:
+        daemon_pause.hold_off_chip_users(self.cluster, self.name)
+
+    def admit_chip_daemons(self) -> None:
+        daemon_pause.resume(self.cluster, self.name, only=PauseGroup.UNPROVED)
 
     def await_return(self, host: Host, old_boot: str) -> None:
         # A staged driver holds the kubelet back until the chips have started.
@@ -158,6 +170,12 @@ class NoCluster:
         return []
 
     def resume_daemons(self, seconds: float = 0, only: PauseGroup | None = None) -> None:
+        pass
+
+    def hold_off_chip_daemons(self) -> None:
+        pass
+
+    def admit_chip_daemons(self) -> None:
         pass
 
     def await_return(self, host: Host, old_boot: str) -> None:

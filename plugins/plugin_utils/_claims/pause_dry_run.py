@@ -11,7 +11,7 @@ from .._kube import nodes as kube_nodes
 from .._kube import resources, taints
 from .._kube.client import DAEMON_SET, POD, ApiError, Cluster, is_ours
 from . import daemon_pause, placeholder
-from .placeholder import PauseGroup
+from .placeholder import GROUPS_OF_A_CLAIM
 
 
 def taint_obstacle(pods: list[Json], node: Json) -> str:
@@ -36,8 +36,8 @@ def taint_obstacle(pods: list[Json], node: Json) -> str:
 def pod_limit_obstacle(pods: list[Json], node: Json) -> str:
     """Return the problem if the node has no room for the placeholder Pods, or the empty string."""
     most = resources.count(dig(node, "status", "allocatable", "pods"))
-    if most and sum(not placeholder.group_of(pod) for pod in pods) + len(PauseGroup) > most:
-        return f"It has nearly all of the {most} Pods that it may, and pausing takes {len(PauseGroup)} more. Move some away."
+    if most and sum(not placeholder.group_of(pod) for pod in pods) + len(GROUPS_OF_A_CLAIM) > most:
+        return f"It has nearly all of the {most} Pods that it may, and pausing takes {len(GROUPS_OF_A_CLAIM)} more. Move some away."
     return ""
 
 

@@ -26,6 +26,11 @@ class PauseGroup(StrEnum):
     HELPERS = "helpers"
     # They request chips, so they come back only with the node.
     WORK = "work"
+    # The same DaemonSets, on a node that is not proved yet. This placeholder outlasts any claim.
+    UNPROVED = "unproved"
+
+
+GROUPS_OF_A_CLAIM = (PauseGroup.HELPERS, PauseGroup.WORK)
 
 
 def group_of(pod: Json) -> str:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import json
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 
-from ...module_utils._base import chip_names, wire
+from ...module_utils._base import chip_names, commands, wire
 from ...module_utils._base.errors import AscendError
 from ...module_utils._base.str_enum import StrEnum
 from .._data import Json, dig
@@ -32,6 +33,7 @@ UNREADABLE_FIX = (
 
 
 class Closed(StrEnum):
+    NEW = "new"
     QUARANTINED = "quarantined"
     RESERVED = "reserved"
     # Never written. It stands for a record that this release cannot read, which nothing changes.
@@ -50,11 +52,38 @@ class Closure:
     playbook: str
     # The id of the run that waits for the node, if the reservation is to end with that run.
     run: str = field(default="", metadata=wire.OMIT_IF_EMPTY)
+    # Only `accept` opens the node, unless the user waives that.
+    needs_acceptance: bool = field(default=False, metadata=wire.OMIT_IF_EMPTY)
+    # The level of `accept` that has rejected the node. A lower one does not open it.
+    rejected_at: str = field(default="", metadata=wire.OMIT_IF_EMPTY)
 
     def __str__(self) -> str:
         if self.state == Closed.UNKNOWN:
             return self.reason
-        return f"{self.state.capitalize()} {age(self.since)} ago: {self.reason.rstrip('.')}."
+        word = "Closed" if self.state == Closed.NEW else self.state.capitalize()
+        return f"{word} {age(self.since)} ago: {self.reason.rstrip('.')}."
+
+    @property
+    def holds_off_daemons(self) -> bool:
+        """Whether the node is unproved, so that not even a DaemonSet may have its chips."""
+        return self.state == Closed.NEW or self.needs_acceptance or bool(self.rejected_at)
+
+    def how_to_open(self, host: str) -> str:
+        """Return the sentence with the command that opens a new or a quarantined node."""
+        if self.needs_acceptance or self.rejected_at:
+            level = {"ascend_accept_level": self.rejected_at} if self.rejected_at == "burn-in" else {}
+            return f"{commands.on(host, 'accept', **level)} tests it and opens it."
+        command = commands.on(host, "site") if self.state == Closed.NEW else commands.open_node(host)
+        return f"{command} verifies it and opens it."
+
+
+def following(earlier: Closure | None, state: Closed, reason: str, playbook: str) -> Closure:
+    """Return a closure that takes the place of an earlier one, and still owes what that owed to `accept`."""
+    closure = Closure(state, reason, int(time.time()), playbook)
+    if earlier is None:
+        return closure
+    since = earlier.since if earlier.state == state else closure.since
+    return replace(closure, since=since, needs_acceptance=earlier.needs_acceptance, rejected_at=earlier.rejected_at)
 
 
 @dataclass(frozen=True)
@@ -111,6 +140,16 @@ def as_annotation(record: ServiceRecord) -> Json:
 
 def is_quarantined(node: Json) -> bool:
     return of(node).state == Closed.QUARANTINED
+
+
+def is_new(node: Json) -> bool:
+    return of(node).state == Closed.NEW
+
+
+def must_not_serve(node: Json) -> bool:
+    """Return whether the node is quarantined, or waits for `accept`."""
+    closed = of(node).closed
+    return bool(closed and (closed.state == Closed.QUARANTINED or closed.needs_acceptance))
 
 
 def is_reserved(node: Json) -> bool:

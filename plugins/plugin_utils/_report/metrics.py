@@ -15,7 +15,7 @@ HELP = {
     "node_check": "A check of the node, with its status.",
     "node_reboot_ready": "Whether the kernel that boots next has the driver.",
     "node_version_info": "The version of a component.",
-    "node_closed_timestamp_seconds": "When the node was quarantined or reserved.",
+    "node_closed_timestamp_seconds": "When the node was closed as new, quarantined or reserved.",
     "case_opened_timestamp_seconds": "When repair found that the card must be replaced.",
     "chip_healthy": "Whether npu-smi calls the chip OK.",
     "chip_info": "The chip's health as npu-smi words it, and what identifies it.",

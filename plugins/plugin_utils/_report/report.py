@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._base import wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, Check, overall
 from ...module_utils._base.errors import AscendError, Code, Problem
+from .._claims import service_record
+from .._claims.claim_store import NodeClaimStore
 from .._core import change_plan
 from .._core.host import Host
 from .._core.store import Slot
 from .._data import Json
 from .._kube.node_list import Nodes
+from .._kube.nodes import name_of
 from .._kube.objects import connect
 from .._report_folder.folder import ReportFolder
 from .._results import outcome
 from .._results.outcome import Outcome
 from .._results.publishing import WITHOUT_CHECK, not_read, not_saved, stamp
-from .._roles.shared import duplicate_hosts
+from .._roles.shared import duplicate_hosts, gate
 from .._roles.shared.cluster_view import ClusterView
+from .._roles.shared.npu_verification import VERIFIED
 from .._roles.shared.registry import every_role
 from . import report_files, service, summary
 from .model import CLUSTER_PLANNED, NODE_PLANNED, ClusterEntry, NodeEntry, Report
@@ -95,6 +100,26 @@ def _faults(checks: list[Check], excused: Sequence[str] = ()) -> list[Check]:
     return [check for check in checks if check.status == FAIL or (check.is_bad and check.id not in excused)]
 
 
+def _open_new_nodes(host: Host, members: Nodes, nodes: dict[str, NodeEntry], cluster_checks: list[Check]) -> None:
+    """Let the gate settle each new node of the batch. A failure to do so becomes a check in its entry."""
+    new = []
+    for name in outcome.in_cluster(host, "verify"):
+        verified = VERIFIED.get(host.store, name)
+        if verified and (node := members.find(verified.machine)) and service_record.is_new(node):
+            new.append((name, verified, node))
+    for name, verified, node in new:
+        entry, store = nodes[name], NodeClaimStore(members.cluster, name_of(node))
+        has_passed = entry.status == PASS and not _faults(cluster_checks)
+        try:
+            gate.after_verification(host, store, service_record.of(node), verified, has_passed)
+        except AscendError as error:
+            checks = [*entry.checks, Check("node.closed", UNKNOWN, f"It stays closed. {error.detail}", error.fix)]
+            nodes[name] = replace(entry, status=overall(checks), checks=checks)
+    if new:
+        with contextlib.suppress(AscendError):
+            members.refresh()
+
+
 def _save(host: Host, report: Report, records: service.Records) -> tuple[Report, list[str], Problem | None]:
     """Return the report with what has changed, the summary's lines about its files, and any error.
 
@@ -134,6 +159,8 @@ def write(host: Host, kubeconfig_optional: bool) -> Json:
     plan = None if plan_entries is None else PlanSummary(plan_entries, outcomes, setup.errors)
     to_change = plan.changed_nodes if plan else set()
     nodes = {name: _node_entry(host, found, name in to_change) for name, found in outcomes.items()}
+    if members:
+        _open_new_nodes(host, members, nodes, checks)
     records = service.known(host, members)
     report = Report(
         **stamp(),

@@ -11,6 +11,7 @@ from .._text.grouping import Message, group_hosts, host_lines
 
 # By host.
 Records = dict[str, ServiceRecord]
+HEADINGS = {Closed.NEW: "CLOSED", Closed.QUARANTINED: "QUARANTINED", Closed.RESERVED: "RESERVED"}
 MOST_SHOWN = 6
 WHERE_MORE = "see the report."
 
@@ -40,10 +41,16 @@ def without_empty(records: Records) -> Records:
 def lines(records: Records) -> list[str]:
     """Return the summary's lines."""
     result = []
-    for state in (Closed.QUARANTINED, Closed.RESERVED):
+    for state, heading in HEADINGS.items():
         closed = [(name, Message(str(record.closed))) for name, record in records.items() if record.state == state]
         if closed:
-            result += [state.upper(), *host_lines(group_hosts(closed), MOST_SHOWN, WHERE_MORE)]
+            result += [heading, *host_lines(group_hosts(closed), MOST_SHOWN, WHERE_MORE)]
     if cases := [(name, Message(str(case))) for name, record in records.items() for case in record.cases]:
         result += ["OPEN CASES", *host_lines(group_hosts(cases), MOST_SHOWN, WHERE_MORE)]
     return result
+
+
+def waiting_for_accept(records: Records) -> list[str]:
+    """Return the hosts that only `accept` keeps closed."""
+    new = {name: record.closed for name, record in records.items() if record.closed and record.state == Closed.NEW}
+    return [name for name, closure in new.items() if closure.needs_acceptance]

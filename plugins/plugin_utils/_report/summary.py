@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from ...module_utils._base import commands
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN
+from .._claims.service_record import Closed, ServiceRecord
 from .._engine import engines
 from .._results.outcome import CHANGE_FAILED, CLUSTER_FAILED, PLAN_REFUSED
 from .._text.grouping import Message, host_lines
@@ -115,4 +116,11 @@ def next_step(report: Report) -> list[str]:
     if has_error or any(check.is_bad for check in report.cluster.checks):
         return ["Next - do what each Fix says, and run the same command again."]
     command = commands.on(names, "verify") if len(names) <= NAMES_IN_A_COMMAND else commands.VERIFY
-    return [f"Next - do what each Fix says, and run {command}."] if names else []
+    if names:
+        if any(report.service.get(name, ServiceRecord()).state == Closed.NEW for name in names):
+            command = commands.on(names, "site") if len(names) <= NAMES_IN_A_COMMAND else commands.SITE
+        return [f"Next - do what each Fix says, and run {command}."]
+    if waiting := service.waiting_for_accept(report.service):
+        command = commands.on(waiting, "accept")
+        return [f"Next - {command} tests the closed nodes and opens them."]
+    return []

@@ -13,7 +13,7 @@ from .._kube.client import NODE, ApiError, Cluster
 from .._kube.node_list import Machine, Nodes
 from .._kube.nodes import CLAIMED
 from .._kube.objects import connect
-from .shared import duplicate_hosts
+from .shared import duplicate_hosts, gate, npu_inspection
 from .shared.registry import every_role
 
 
@@ -37,6 +37,7 @@ def arm(host: Host, is_site: bool) -> None:
     """Make the host's next change run these checks first. Each new plan calls this."""
     STAGE.put(host.store, Stage.PLANNED_BY_SITE if is_site else Stage.PLANNED_BY_ROLE, host.name)
     UNREACHABLE.forget(host.store)
+    gate.forget(host)
 
 
 def _connect(host: Host) -> Cluster:
@@ -83,6 +84,16 @@ def _error_from_cluster(host: Host, machine: Machine, is_site: bool) -> AscendEr
     return None
 
 
+def _close_if_new(host: Host, machine: Machine, is_site: bool) -> None:
+    if npu_inspection.PLANNED_FROM.get(host.store, host.name) is None:
+        return
+    if not host.settings.ascend_kubernetes:
+        gate.close_host_before_change(host)
+    elif not membership.is_skipped(host):
+        with membership.asking_cluster(host, is_site, needs_cluster=is_site and host.runs_tag("cluster")):
+            gate.close_node_before_change(host, _connect(host), machine)
+
+
 def before_change(host: Host) -> None:
     """Raise if the node must not be changed.
 
@@ -103,4 +114,5 @@ def before_change(host: Host) -> None:
         raise error
     for role in every_role():
         role.check_before_change(host)
+    _close_if_new(host, machine, is_site)
     STAGE.put(host.store, Stage.PASSED, host.name)

@@ -12,6 +12,7 @@ from .._chips.health.plugin_view import PluginViews
 from .._claims import closing, pending, service_record
 from .._claims.claim import Claim
 from .._claims.claim_record import Purpose
+from .._claims.service_record import Closed
 from .._core.host import Host
 from .health_check import HealthResult, check_npus, expect_any_versions, failures_of_other_roles
 from .node_errors import NODE_ERRORS, describe
@@ -91,8 +92,9 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
             f"{stays}. The node may still have its own record: run this again when it answers."
         )
     then = f", and then run {uncordon}" if claim.cluster else "."
-    if service_record.is_quarantined(claim.store.read() or {}):
-        then = f", and then run {commands.open_node(host.name)}"
+    closed = service_record.of(claim.store.read() or {}).closed
+    if closed and closed.state in (Closed.NEW, Closed.QUARANTINED):
+        then = f". Then {closed.how_to_open(host.name)}"
     if claim.record.purpose == Purpose.REPAIR and claim.cluster:
         # The node's checks pass a chip at Warning, whatever its code.
         claim.hand_over()

@@ -53,6 +53,10 @@ class ClaimedNode:
     def is_quarantined(self) -> bool:
         return service_record.is_quarantined(self.claim.store.read() or {})
 
+    @property
+    def is_new(self) -> bool:
+        return service_record.is_new(self.claim.store.read() or {})
+
     def _stop_reason(self) -> str:
         """Return why the rollout must not begin to change this node. It may have been waited for since days ago."""
         may_be_skipped = not (self.claim.record.touched or self.settings.ascend_upgrade_quarantined)

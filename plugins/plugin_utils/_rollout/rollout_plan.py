@@ -15,7 +15,7 @@ from ...module_utils._node.standalone import HostState
 from ...module_utils._node.upgrade_record import UpgradeRecord
 from .._chips.health.plugin_view import PluginView, PluginViews
 from .._chips.usage import activity, jobs
-from .._claims import claim_record, claim_store, closing, daemon_pause, occupancy, service_record
+from .._claims import claim_record, claim_store, daemon_pause, occupancy, service_record
 from .._claims.claim_record import Phase, Purpose
 from .._claims.limit import Limit
 from .._claims.pause_dry_run import PauseDryRun
@@ -106,7 +106,7 @@ def refine_state(
     closed = service_record.of(node or {}).closed
     if closed and closed.state == Closed.RESERVED:
         entry.reserved_by, entry.reserved_for_run = closed.playbook, closed.run
-        entry.was_uncordoned = closing.lacks_cordon(node or {})
+        entry.was_uncordoned = claim_record.lacks_cordon(node or {})
     if closed and closed.state == Closed.QUARANTINED and not (entry.abandons or entry.takes_quarantined):
         entry.state, entry.change, entry.detail = NodeState.QUARANTINED, "", str(closed)
         return

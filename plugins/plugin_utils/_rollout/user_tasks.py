@@ -206,9 +206,9 @@ def around(host: Host, claim: Claim, work: Callable[[], tuple[str, str]]) -> tup
     state, detail = work()
     detail = with_cause(host, detail)
     release = claim.postponed_release
-    if release and service_record.is_quarantined(claim.store.read() or {}):
+    if release and service_record.must_not_serve(claim.store.read() or {}):
         claim.release_now(release.phase, release.reason)
-        remark = f"{NOT_RUN} They would give work to a quarantined node."
+        remark = f"{NOT_RUN} They would give work to a node that is quarantined, or waits for accept."
     elif release:
         return _run_after_tasks(host, claim, Ending(state, detail, release))
     elif claim.record.after_tasks:

@@ -8,6 +8,7 @@ from .variables import Variables
 
 
 class Settings(Variables):
+    ascend_accept_required: bool | None
     ascend_after_tasks: str
     ascend_allow_data_loss: bool
     ascend_allow_eviction: bool

@@ -101,6 +101,11 @@ argument_specs:
             description: The taint's effect. By default, any.
             type: str
             choices: [NoSchedule, PreferNoSchedule, NoExecute]
+      ascend_accept_required:
+        description: >-
+          Keep a node that is set up for the first time, or whose card is replaced, closed until accept passes.
+          A node that waits already is opened without that only if this is set to false.
+        type: bool
       ascend_kubernetes:
         description: False says that the host belongs to no cluster. It is never guessed.
         type: bool

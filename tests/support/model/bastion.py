@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import (
     AscendError,
     NodeUnreachable,
@@ -19,6 +20,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import re
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import quarantine, repair, target_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report import report
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results import outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles import all_roles, preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster import tasks as cluster_tasks
@@ -294,9 +296,19 @@ class Run:
         self._converge_nodes(["npu_driver"])
 
     def site(self):
+        self.variables["__ascend_playbook"] = "site"
         self._converge_nodes([])
+        # The playbook rescues each error, and leaves it to the report.
+        stopped, self.errors = self.errors, {}
+        for name, text in stopped.items():
+            with outcome.edited(ModelHost(self, name), name) as found:
+                found.errors = found.errors or [Check("node.run", FAIL, text)]
         if not self.fleet.is_standalone:
             self._once(lambda host: cluster_tasks.apply(host, "labels"))
+        if not self.errors and (self.tags is None or "verify" in self.tags):
+            self.result = self._once(lambda host: report.write(host, kubeconfig_optional=False))
+            self.failed = [name for name in self.hosts if outcome.of(ModelHost(self, name), name).failure]
+        self.errors |= stopped
 
     def _converge_nodes(self, roles):
         def change(step):

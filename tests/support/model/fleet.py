@@ -13,7 +13,9 @@ from .node import RESETTABLE, Job, Node
 PHASE, READY = "npuops.ascend/upgrade", "npuops.ascend/runtime"
 SERVICE = "npuops.ascend/service"
 SERVER = "vllm"
-LIMITED = ("upgrade", "maintain")
+LIMITED = ("upgrade", "maintain", "accept")
+# The closed nodes that do not count against the limit.
+LEFT_OUT = {"new", "quarantined"}
 ROUND_TRIP_SECONDS = 1
 PLUGIN_LABELS = {"name": "ascend-device-plugin"}
 PLUGIN_SPEC = {"containers": [{"name": "plugin", "image": "ascend-device-plugin:7"}]}
@@ -38,6 +40,14 @@ def _claim_of(found):
     return _record_of(found).get("purpose", "unknown")
 
 
+def held_off_by(pod):
+    """The labels of the Pods that this one keeps off its node."""
+    rules = pod["spec"].get("affinity", {}).get("podAntiAffinity", {})
+    return [
+        term["labelSelector"]["matchLabels"] for term in rules.get("requiredDuringSchedulingIgnoredDuringExecution", [])
+    ]
+
+
 def _is_ready(found):
     return found["status"]["conditions"][0]["status"] == "True"
 
@@ -52,7 +62,7 @@ class Fleet:
         self.nodes = {name: Node(name, self) for name in names}
         self.broken_rules = []
         self.cordoned_by_hand, self.opened_by_hand = set(), set()
-        self.told_of_stopped_service = set()
+        self.told_of_stopped_service, self.has_plugin_without_label = set(), set()
         template = {"metadata": {"labels": PLUGIN_LABELS}, "spec": PLUGIN_SPEC}
         spec = {"selector": {"matchLabels": PLUGIN_LABELS}, "template": template}
         metadata = {"name": "ascend-device-plugin", "namespace": "kube-system", "uid": "plugin"}
@@ -99,8 +109,8 @@ class Fleet:
         """Do what the kubelets and the plugin's DaemonSet would."""
         for name, node in self.nodes.items():
             found, pods, plugin = self.member(name), self.api.of("pods"), f"ascend-device-plugin-{name}"
-            is_held = any(pod["metadata"]["labels"].get("npuops.ascend/pause") for pod in self.pods_on(name))
-            if READY not in found["metadata"]["labels"]:
+            is_held = any(PLUGIN_LABELS in held_off_by(pod) for pod in self.pods_on(name))
+            if READY not in found["metadata"]["labels"] and name not in self.has_plugin_without_label:
                 pods.pop(plugin, None)
             elif plugin not in pods and not is_held:
                 owner = {"kind": "DaemonSet", "name": "ascend-device-plugin", "uid": "plugin", "controller": True}
@@ -116,6 +126,11 @@ class Fleet:
                 self.api.put("nodes", found | {"status": status})
 
     # What befalls a node.
+
+    def run_plugin_without_label(self, name):
+        """As someone else's DaemonSet would, which does not wait for our label."""
+        self.has_plugin_without_label.add(name)
+        self.reconcile()
 
     def _takes_pods(self, name):
         found = self.member(name)
@@ -285,7 +300,7 @@ class Fleet:
         return {
             name
             for name, found in self.api.of("nodes").items()
-            if (any(self.standing(name)) or not _is_ready(found)) and self.closed(name) != "quarantined"
+            if (any(self.standing(name)) or not _is_ready(found)) and self.closed(name) not in LEFT_OUT
         }
 
     def answer(self, variables, method, url, body, content_type):
@@ -313,8 +328,8 @@ class Fleet:
             purpose, is_cordoned = self.standing(name)
             closed = self.closed(name)
             is_limited = purpose in LIMITED and not variables.get("ascend_upgrade_abandon")
-            is_limited = (is_limited or closed == "reserved") and "quarantined" not in (closed, was_closed[name])
-            may_open = variables.get("ascend_quarantine_open") or purpose in ("repair", "remove")
+            is_limited = (is_limited or closed == "reserved") and not LEFT_OUT & {closed, was_closed[name]}
+            may_open = variables.get("ascend_quarantine_open") or purpose in ("repair", "remove", "accept")
             most = int(variables.get("ascend_upgrade_max_unavailable", 1))
             stopped = [pod for pod in jobs[name] if pod not in self.jobs_on(name)]
             has_data = any(pod["spec"].get("volumes") for pod in stopped)

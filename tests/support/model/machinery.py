@@ -8,6 +8,7 @@ import os
 import pickle
 import time
 
+from ansible_collections.npuops.ascend.plugins.module_utils._base.check import PASS, Check
 from ansible_collections.npuops.ascend.plugins.module_utils._system import files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import heartbeat
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.store import Lock, Slot
@@ -15,6 +16,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._engine.containerd i
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import credentials, lease
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import Cluster
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import evidence as repair_evidence
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report import page
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder import file_access
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import guard as admission_guard
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.cluster.admission import pod_admission
@@ -87,8 +89,9 @@ def install(monkeypatch, clock):
         # containerd and admission are tested only against the real ones.
         (handler, "dry_run"): lambda *_wanted: None,
         (handler, "converge"): lambda *_wanted: None,
-        (pod_admission, "check"): lambda *_cluster: None,
-        (admission_guard, "check"): lambda *_cluster: None,
+        (pod_admission, "check"): lambda *_cluster: Check("cluster.admission", PASS, ""),
+        (admission_guard, "check"): lambda *_cluster: Check("cluster.guard", PASS, ""),
+        (page, "render"): lambda *_fleet: "",
     }
     for (owner, name), replacement in (replacements | evidence.replacements(clock)).items():
         monkeypatch.setattr(owner, name, replacement)

@@ -79,6 +79,8 @@ def _open(fleet, name, inventory):
         finished(fleet, Command("repair", (name,), RESET | {"ascend_repair_insist": True}), inventory)
     if fleet.closed(name) == "quarantined":
         finished(fleet, Command("quarantine", (name,), OPEN), inventory)
+    if fleet.closed(name) == "new":
+        finished(fleet, Command("site", (name,)), inventory)
     if fleet.closed(name) == "reserved":
         finished(fleet, Command("upgrade", (name,), {"ascend_upgrade_abandon": True}), inventory)
     assert fleet.service(name) == {}

@@ -20,7 +20,18 @@ OPERATOR_LABELS = {
     "npu.openfuyao.com/reboot-required": ("", "false"),
 }
 # In the order in which they are reported.
-KINDS = ("quarantined", "reserved", "upgrade", "not_ready", "plugin_down", "cordon", "taint", "handler", "selector")
+KINDS = (
+    "quarantined",
+    "new",
+    "reserved",
+    "upgrade",
+    "not_ready",
+    "plugin_down",
+    "cordon",
+    "taint",
+    "handler",
+    "selector",
+)
 
 
 @dataclass(frozen=True)
@@ -78,8 +89,16 @@ def _mismatch(pod: Json, node: Json) -> str:
 def maintenance(node: Json, host_of: Callable[[Json], str]) -> Obstacle | None:
     closed = service_record.of(node).closed
     if closed and closed.state == Closed.QUARANTINED:
-        fix = f"When it is fixed, {commands.open_node(host_of(node))} verifies it and opens it."
-        return Obstacle("quarantined", "is closed", fix, str(closed))
+        return Obstacle(
+            "quarantined", "is closed", f"When it is fixed, {closed.how_to_open(host_of(node))}", str(closed)
+        )
+    if (
+        closed
+        and closed.state == Closed.NEW
+        and not claim_record.lacks_cordon(node)
+        and not kube_nodes.is_claimed(node)
+    ):
+        return Obstacle("new", "is closed", closed.how_to_open(host_of(node)), str(closed))
     if kube_nodes.is_claimed(node):
         reason = claim_record.reason_of(node)
         fix = f"Let it finish. If it has stopped: {claim_record.refusal(node, host_of(node)).fix}"

@@ -176,7 +176,7 @@ def _would_take_it(
     obstacle: Obstacle, supplies: dict[str, NodeResource], needs: dict[str, int], is_plugin_down: bool
 ) -> bool:
     """Whether a closed node is worth naming. One that is full of other work is not."""
-    if obstacle.kind in ("quarantined", "reserved", "upgrade", "plugin_down") or (
+    if obstacle.kind in ("quarantined", "new", "reserved", "upgrade", "plugin_down") or (
         is_plugin_down and obstacle.kind == "not_ready"
     ):
         return True

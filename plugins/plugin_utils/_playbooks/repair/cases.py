@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ..._chips.health.chip_faults import ChipFault
 from ..._chips.health.fault_levels import Remedy
-from ..._claims import closing
+from ..._claims import closing, service_record
 from ..._claims.claim_store import ClaimStore
-from ..._claims.service_record import Case, Closed, Closure, ServiceRecord
+from ..._claims.service_record import Case, Closed, ServiceRecord
 from ..._core.host import Host
 from . import open_cases
 from .diagnosis import Diagnosis
@@ -17,6 +17,7 @@ from .diagnosis import Diagnosis
 # The playbook's name in a closure.
 REPAIR = "repair"
 MAX_REASON = 500
+WAITS_FOR_ACCEPT = "It is repaired, and accept has not passed yet"
 
 
 def _with_card(cases: list[Case], fault: ChipFault, reason: str, evidence: str) -> list[Case]:
@@ -38,7 +39,7 @@ def open_new(host: Host, store: ClaimStore, diagnosis: Diagnosis, evidence: str)
         for step in broken:
             cases = _with_card(cases, step.fault, f"{step.fault.symptoms} {step.why}".strip(), evidence)
         if diagnosis.needs_quarantine and record.state != Closed.QUARANTINED:
-            closed = Closure(Closed.QUARANTINED, "A card must be replaced", int(time.time()), REPAIR)
+            closed = service_record.following(closed, Closed.QUARANTINED, "A card must be replaced", REPAIR)
         return ServiceRecord(host.name, closed, cases)
 
     if (broken or diagnosis.needs_quarantine) and closing.update(store, change):
@@ -60,8 +61,15 @@ def is_anything_to_end(diagnosis: Diagnosis) -> bool:
     return bool(diagnosis.ended_cases) or may_end_quarantine(diagnosis, has_new_card=False)
 
 
-def end_after_repair(store: ClaimStore, diagnosis: Diagnosis, ends_quarantine: bool, wrong_versions: str) -> None:
-    """End the cases of a verified node whose cards are replaced. End its quarantine too, unless it has wrong versions."""
+def end_after_repair(
+    host: Host, store: ClaimStore, diagnosis: Diagnosis, ends_quarantine: bool, wrong_versions: str
+) -> None:
+    """End the cases of a verified node whose cards are replaced. End its quarantine too, unless it has wrong versions.
+
+    A node that must pass `accept` stays closed, or is closed now.
+    """
+    required = host.settings.ascend_accept_required
+    has_untested_card = bool(required and (diagnosis.facts.new_cards or diagnosis.ended_cases))
 
     def change(record: ServiceRecord) -> ServiceRecord:
         closed = record.closed
@@ -69,9 +77,12 @@ def end_after_repair(store: ClaimStore, diagnosis: Diagnosis, ends_quarantine: b
         if ends_quarantine and closed and closed == diagnosis.service.closed:
             waits = "It is repaired, and waits for the inventory's versions"
             closed = replace(closed, reason=waits, playbook=REPAIR) if wrong_versions else None
-        return replace(
-            record, closed=closed, cases=[case for case in record.cases if case not in diagnosis.ended_cases]
-        )
+        is_owed = bool(record.closed and record.closed.needs_acceptance) and required is not False
+        if has_untested_card or is_owed:
+            if closed is None or closed.state == Closed.RESERVED:
+                closed = service_record.following(record.closed, Closed.NEW, WAITS_FOR_ACCEPT, REPAIR)
+            closed = replace(closed, needs_acceptance=True)
+        return ServiceRecord(host.name, closed, [case for case in record.cases if case not in diagnosis.ended_cases])
 
-    if diagnosis.service:
+    if diagnosis.service or has_untested_card:
         closing.update(store, change)

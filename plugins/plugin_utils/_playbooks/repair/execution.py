@@ -293,7 +293,7 @@ class NodeRepair(ClaimedNode):
         )
         self.wrong_versions = verify_after_repair.wrong_versions(self.host) if may_open else ""
         self.claim.confirm()
-        cases.end_after_repair(self.claim.store, diagnosis, may_open, self.wrong_versions)
+        cases.end_after_repair(self.host, self.claim.store, diagnosis, may_open, self.wrong_versions)
 
     def _finish(self, is_fit: bool) -> None:
         """Release a fit node, and one whose quarantine keeps work off it. Leave any other cordoned and claimed."""

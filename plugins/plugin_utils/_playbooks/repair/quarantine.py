@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 
 from ....module_utils._base import commands, wire
@@ -12,7 +11,7 @@ from ..._chips.usage import activity
 from ..._claims import claim_record, claim_store, closing, pending, service_record
 from ..._claims.claim_store import ClaimStore
 from ..._claims.occupancy import Occupancy
-from ..._claims.service_record import Closed, Closure, ServiceRecord
+from ..._claims.service_record import Closed, ServiceRecord
 from ..._core.host import Host
 from ..._data import Json
 from ..._report import report_files
@@ -49,14 +48,16 @@ def _quarantined(record: ServiceRecord, host: str, reason: str) -> ServiceRecord
         return replace(record, host=host, closed=closed)
     if not reason:
         raise AscendError("No reason is given for the quarantine.", HOW_TO_GIVE_A_REASON)
-    return replace(record, host=host, closed=Closure(Closed.QUARANTINED, reason, int(time.time()), "quarantine"))
+    return replace(
+        record, host=host, closed=service_record.following(record.closed, Closed.QUARANTINED, reason, "quarantine")
+    )
 
 
 def _close(host: Host, store: ClaimStore, node: Json, reason: str) -> tuple[ServiceRecord, list[str]]:
     before = service_record.of(node)
     record = _quarantined(before, host.name, reason)
     if host.check_mode:
-        host.changed = record != before or closing.lacks_cordon(node)
+        host.changed = record != before or claim_record.lacks_cordon(node)
         if host.changed:
             return before, [f"{store.name} - It would be quarantined.", publishing.WITHOUT_CHECK]
     else:
@@ -69,7 +70,8 @@ def _close(host: Host, store: ClaimStore, node: Json, reason: str) -> tuple[Serv
     elif work := list(filter(activity.is_work, store.orchestrator.pods() or [])):
         drain = commands.kubectl("drain", store.name, "--ignore-daemonsets")
         lines.append(f"It takes no new Pods, and still runs {Occupancy(work).jobs}. {drain} stops that.")
-    return record, [*lines, f"Next - when it is fixed, {commands.open_node(host.name)} verifies it and opens it."]
+    opening = record.closed.how_to_open(host.name) if record.closed else ""
+    return record, [*lines, f"Next - when it is fixed, {opening}"]
 
 
 def _require_fit(host: Host, store: ClaimStore) -> str:
@@ -98,6 +100,9 @@ def _open(host: Host, store: ClaimStore, node: Json) -> tuple[ServiceRecord, lis
     try:
         if claim_record.is_held(node):
             raise claim_record.refusal(node, host.name)
+        if before.closed and before.closed.needs_acceptance and host.settings.ascend_accept_required is not False:
+            fix = f"{before.closed.how_to_open(host.name)} To do without that, add -e ascend_accept_required=false."
+            raise AscendError("It has yet to pass accept.", fix)
         remark = _require_fit(host, store)
     except AscendError as error:
         fix = error.fix or f"{commands.on(host.name, 'verify')} says how to fix that."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._base import chip_names, commands
 from ..._chips.lookup import answer_lines, device_pods
 from ..._chips.lookup.node_query import NodeReply
-from ..._claims import closing
+from ..._claims import closing, service_record
 from ..._core.host import Host
 from ..._data import dig
 from ..._rollout import user_tasks
@@ -88,8 +88,12 @@ def service_status(repair: NodeRepair) -> str:
         status = "cordoned, and claimed" if repair.cluster else "claimed"
         return f"The node stays {status} by repair. {abandon} gives the claim up."
     if repair.wrong_versions:
-        upgrade, open_it = verify_after_repair.catch_up(repair.host), commands.open_node(repair.host.name)
-        return f"The node stays quarantined. {repair.wrong_versions} Run {upgrade}, and then {open_it}"
+        closed = service_record.of(repair.claim.store.read() or {}).closed
+        upgrade, opening = (
+            verify_after_repair.catch_up(repair.host),
+            closed.how_to_open(repair.host.name) if closed else "",
+        )
+        return f"The node stays quarantined. {repair.wrong_versions} Run {upgrade}, and then {opening}"
     if repair.diagnosis.needs_quarantine and repair.is_quarantined:
         return "The node is quarantined until then, and rollouts skip it."
     return closing.service_status(repair.claim.store, repair.host.name)

@@ -11,7 +11,7 @@ from ..._engine import engines
 from ..._kube.node_list import Nodes
 from ..._kube.nodes import BY_DEFAULT, DRIVER_LABEL, FAMILY_LABEL, READY, as_label_value, is_labelled
 from ..._kube.objects import Objects
-from ..shared import npu_verification
+from ..shared import gate, npu_verification
 from ..shared.members import serves_handler
 from ..shared.npu_verification import Verified, mark_changed
 from . import device_plugin
@@ -42,10 +42,11 @@ def _wanted(engine: str, family: str, driver: str) -> dict[str, str | None]:
 
 
 def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
-    """Label these Nodes, and end any cordon that we set for their reboot."""
+    """Label these Nodes, after closing the new ones. End any cordon that we set for their reboot."""
     for entry, node in found:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
+        gate.close_before_label(objects.host, objects.cluster, entry, node)
         nodes.label(objects, node, _wanted(entry.engine, entry.family, entry.driver_version))
         reboot.release_orphaned_claim(objects, node)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ....module_utils._base import versions
@@ -17,7 +19,7 @@ from ..._core.store import Slot
 from ..._data import Json
 from ..._kube.node_list import Machine
 from ..._packages.catalog import Package
-from ..shared import npu_inspection
+from ..shared import gate, npu_inspection
 from ..shared.npu_inspection import planned_from
 from ..shared.npu_verification import mark_changed
 from . import apply, reboot_batch
@@ -85,6 +87,19 @@ def _may_pause(host: Host) -> bool:
     return long_steps.are_forks_short(host, len(host.batch()))
 
 
+@contextlib.contextmanager
+def _opening_after_failure(host: Host) -> Iterator[None]:
+    """Open a node that was closed for the install, if that leaves it with no driver and so with no chips to offer."""
+    try:
+        yield
+    except AscendError:
+        # The install's own error is the one to report.
+        with contextlib.suppress(AscendError):
+            if gate.has_closed_early(host) and not npu_inspection.inspect(host).driver.runs_now_or_after_reboot:
+                gate.open_without_driver(host)
+        raise
+
+
 def install_driver(host: Host) -> None:
     """Install the driver. If that raises Paused, the role's next task calls this again, to collect the result."""
     node, work = _planned(host)
@@ -93,10 +108,12 @@ def install_driver(host: Host) -> None:
         needs_reboot = _is_reboot_certain(node, plan)
         _add_install_to_plan(host, node, plan)
     elif long_steps.is_started(host):
-        needs_reboot = apply.collect_install(host)
+        with _opening_after_failure(host):
+            needs_reboot = apply.collect_install(host)
     else:
         host.may_pause = _may_pause(host)
-        needs_reboot = apply.install_driver(host, node, plan)
+        with _opening_after_failure(host):
+            needs_reboot = apply.install_driver(host, node, plan)
     is_uncertain = host.check_mode and plan.installer is not None and not needs_reboot
     may_need_reboot = is_uncertain and host.settings.ascend_allow_reboot
     WORK.put(host.store, DriverWork(plan, needs_reboot, may_need_reboot=may_need_reboot), host.name)

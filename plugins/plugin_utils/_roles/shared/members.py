@@ -34,6 +34,7 @@ class Member:
     verified: Verification
     just_changed: bool = False
     node: Json | None = None
+    accept_required: bool | None = None
 
     @property
     def has_runtime(self) -> bool:
@@ -44,7 +45,12 @@ class Member:
 def members(host: Host, role: str) -> list[Member]:
     """Return the batch's hosts in a cluster that this role has verified."""
     return [
-        Member(entry.machine, entry.result, npu_verification.has_changed(host, entry.machine.host))
+        Member(
+            entry.machine,
+            entry.result,
+            npu_verification.has_changed(host, entry.machine.host),
+            accept_required=entry.accept_required,
+        )
         for entry in npu_verification.of_batch(host, role)
         if entry.result
     ]

@@ -27,6 +27,8 @@ class Verified:
     inspected_sockets: list[str] | None = None
     # With no result, the version that the node will have. Empty if that is not known.
     planned_driver: str = ""
+    # The host's own ascend_accept_required, which a task for the whole cluster cannot read.
+    accept_required: bool | None = None
 
     @property
     def driver_version(self) -> str:
@@ -97,6 +99,7 @@ def keep(host: Host, answers: Answers) -> Verified:
         verified = Verified(
             Machine.of(host, result.node.identity), result.node.family, handler, result, result.node.engine
         )
+    verified = replace(verified, accept_required=host.settings.ascend_accept_required)
     duplicate_hosts.register(host, verified.machine.identity, ["ascend_nodes"])
     VERIFIED.put(host.store, verified, host.name)
     return verified

@@ -12,7 +12,7 @@ from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.verification import Verification
 from ..._chips.health.plugin_view import PluginViews
 from ..._chips.usage import activity
-from ..._claims import claim_record, closing, service_record
+from ..._claims import claim_record, service_record
 from ..._claims.service_record import Closed
 from ..._core.host import Host
 from ..._data import Json, dig
@@ -64,16 +64,18 @@ def claim_check(node: Json, host: str) -> Check:
     return Check("node.upgrade", UNKNOWN, f"{refusal.detail} {reason}".strip(), refusal.fix)
 
 
-def closure_checks(node: Json, host: str) -> list[Check]:
-    """Return a check if the node's service record cannot be read, or if its quarantine no longer keeps Pods away."""
+def closure_checks(node: Json, host: str, accept_required: bool | None) -> list[Check]:
+    """Return a check if the node's service record cannot be read, or if its closure no longer keeps Pods away."""
     record = service_record.of(node)
     if record.state == Closed.UNKNOWN:
         return [Check("node.closed", UNKNOWN, service_record.UNREADABLE, service_record.UNREADABLE_FIX)]
-    if record.state == Closed.QUARANTINED and closing.lacks_cordon(node):
-        close_again = commands.playbook("quarantine", ascend_node=host)
-        fix = f"{close_again} cordons it again, and {commands.open_node(host)} ends the quarantine."
-        return [Check("node.closed", FAIL, f"{record.closed} Someone has lifted its cordon, so it takes work.", fix)]
-    return []
+    is_waived = record.state == Closed.NEW and accept_required is False
+    if not (record.closed and service_record.must_not_serve(node) and claim_record.lacks_cordon(node)) or is_waived:
+        return []
+    fix = record.closed.how_to_open(host)
+    if record.state == Closed.QUARANTINED:
+        fix = f"{commands.playbook('quarantine', ascend_node=host)} cordons it again, and {fix}"
+    return [Check("node.closed", FAIL, f"{record.closed} Someone has lifted its cordon, so it takes work.", fix)]
 
 
 def _driver_label_checks(member: Member, node: Json) -> list[Check]:
@@ -188,7 +190,7 @@ class NodeChecks:
             checks, node = self.checks[member.machine.host], member.node
             checks.append(_readiness_check(member, self.view.nodes))
             if node and not self.is_claim_holder:
-                checks += closure_checks(node, member.machine.host)
+                checks += closure_checks(node, member.machine.host, member.accept_required)
             if node and not kube_nodes.is_claimed(node):
                 checks += _driver_label_checks(member, node)
             if node and self._is_claimed_by_another_run(node):

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ....module_utils._base import commands, wire
-from ....module_utils._base.check import FAIL, PASS, Check
+from ....module_utils._base.check import FAIL, PASS, Check, overall
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
 from ..._chips.health import cann_support
 from ..._chips.usage.holdings import with_holders
-from ..._claims import claim_record, claim_store
+from ..._claims import claim_record, claim_store, service_record
+from ..._claims.claim_store import HostClaimStore
 from ..._core.calls import Answers, Call, call
 from ..._core.host import Host
 from ..._data import Json
@@ -18,7 +19,7 @@ from ..._results import outcome
 from ..._results.outcome import Part
 from ..cluster import exporter_check
 from ..cluster.admission import guard, pod_admission, stray_chips
-from ..shared import npu_verification
+from ..shared import gate, npu_verification
 from ..shared.cluster_view import ClusterView
 from ..shared.interface import Role
 from ..shared.members import members
@@ -82,8 +83,11 @@ class VerifyRole(Role):
             if not host.settings.ascend_kubernetes:
                 state = answers.of(host_state)
                 claim_store.remember(host, state)
-                part.checks += cluster_checks.closure_checks(claim_store.as_node(host.name, state), host.name)
+                node = claim_store.as_node(host.name, state)
+                part.checks += cluster_checks.closure_checks(node, host.name, verified.accept_required)
                 part.checks += _standalone_checks(host, result, state)
+                has_passed = overall(part.checks) == PASS
+                gate.after_verification(host, HostClaimStore(host), service_record.of(node), verified, has_passed)
         outcome.record(host, self.name, verified.machine, part)
 
     def check_in_cluster(self, host: Host, view: ClusterView) -> list[Check]:

@@ -100,7 +100,8 @@ class NodeUpgrade(ClaimedNode):
         self._retry_on_ssh_loss(self._converge)
         reason = self.claim.record.rollback_reason
         self._finish(Phase.ROLLED_BACK, reason)
-        service = "and stays quarantined" if self.is_quarantined else "and in service again"
+        service = "and stays closed" if self.is_new else "and in service again"
+        service = "and stays quarantined" if self.is_quarantined else service
         in_service = f"It is verified {service} with driver {self.previous.driver}."
         return NodeState.ROLLED_BACK, f"{reason} {in_service} {self.remark}".strip()
 

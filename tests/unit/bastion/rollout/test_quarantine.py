@@ -204,7 +204,7 @@ def test_remove_forgets_the_quarantine_and_leaves_the_cordon_to_the_user(tell):
     [
         "{",
         json.dumps({"format": 2}),
-        json.dumps({"format": 1, "closed": {"state": "new", "reason": "", "since": 1, "playbook": "site"}}),
+        json.dumps({"format": 1, "closed": {"state": "retired", "reason": "", "since": 1, "playbook": "site"}}),
         json.dumps({"format": 1, "closed": {"state": "quarantined", "reason": "", "since": "May", "playbook": ""}}),
     ],
 )

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .....module_utils._base import commands
+from ...._claims.claim_record import Phase
+from ...._claims.service_record import CLOSED_LABEL
 from ...._data import Json, dig
 from ...._kube.client import CONFIG_MAP, OURS, PREFIX, SERVICE, Cluster, Kind
 from ...._kube.daemon_set import NETWORK_POLICY
+from ...._kube.nodes import CLAIM_LABEL, UNCLAIMED_STATES
 from ...._kube.objects import Objects
 from ...._kube.pod_rules import pull_secrets
 from . import certificates, rules
@@ -27,6 +30,11 @@ BYPASS_LABELS = SELECTOR | {SKIP_LABEL: "true"}
 SEE_ITS_PODS = f"See {commands.kubectl('describe', 'pods', '-n', NAMESPACE, '-l', f'app.kubernetes.io/name={NAME}')}."
 CONDITIONS_FROM = (1, 28)
 NO_POLICY = f"{PREFIX}policy-has-no-effect"
+# In a new cluster every node is cordoned until it is verified, and its verification needs the webhook.
+TOLERATED = (
+    *(f"huawei.com/{chip}" for chip in ("Ascend910", "Ascend310", "Ascend310P", "npu")),
+    "node.kubernetes.io/unschedulable",
+)
 SECRET = Kind("v1", "Secret", "secrets")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 CONFIGURATION = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
@@ -125,15 +133,24 @@ def _deployment(image: str, settings: WebhookSettings, revision: str, placement:
         "weight": 100,
         "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": SELECTOR}},
     }
+    is_open = [
+        {"key": CLOSED_LABEL, "operator": "DoesNotExist"},
+        {
+            "key": CLAIM_LABEL,
+            "operator": "NotIn",
+            "values": [phase.value for phase in Phase if phase not in UNCLAIMED_STATES],
+        },
+    ]
+    uncordoned = {"weight": 100, "preference": {"matchExpressions": is_open}}
     pod = {
         "containers": [container],
         "volumes": [{"name": "program", "configMap": {"name": NAME}}, {"name": "tls", "secret": {"secretName": NAME}}],
         "automountServiceAccountToken": False,
-        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}},
-        "tolerations": [
-            {"key": f"huawei.com/{key}", "operator": "Exists"}
-            for key in ("Ascend910", "Ascend310", "Ascend310P", "npu")
-        ],
+        "affinity": {
+            "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]},
+            "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [uncordoned]},
+        },
+        "tolerations": [{"key": key, "operator": "Exists"} for key in TOLERATED],
         **placement,
     }
     template = {"metadata": {"labels": OURS | SELECTOR, "annotations": {f"{PREFIX}revision": revision}}, "spec": pod}

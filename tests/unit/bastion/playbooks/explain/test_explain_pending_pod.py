@@ -26,13 +26,15 @@ def test_a_node_that_was_drained_for_a_failed_card_is_named_with_its_chip(api, e
 
 
 @pytest.mark.parametrize(
-    ("state", "causes"), [("quarantined", ["quarantined", "open_case"]), ("reserved", ["reserved"])]
+    ("state", "causes"), [("quarantined", ["quarantined", "open_case"]), ("reserved", ["reserved"]), ("new", ["new"])]
 )
 def test_a_closed_node_is_named_with_its_reason(api, explain, state, causes):
     closed = {"state": state, "reason": "a fan", "since": int(time.time()) - 3 * 86400, "playbook": "upgrade"}
     case = {"reason": "It is at Critical.", "since": 0, "serial": "SN3", "physical_ids": [3], "evidence": "/e.tar.gz"}
     record = json.dumps({"format": 1, "host": "npu-1", "closed": closed, "cases": [case]})
-    api.put("nodes", node(offers={NPU: 8}, taints=[CORDON], annotations={"npuops.ascend/service": record}))
+    cordoned = node(offers={NPU: 8}, taints=[CORDON], annotations={"npuops.ascend/service": record})
+    cordoned["spec"]["unschedulable"] = True
+    api.put("nodes", cordoned)
     api.put("pods", pending())
     found = explain("train")
     assert list(found) == causes

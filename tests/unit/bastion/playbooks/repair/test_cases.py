@@ -171,3 +171,17 @@ def test_insisting_on_one_chip_does_not_end_anothers_case(play, run):
         assert (fleet.nodes["a"].resets, cards(fleet), fleet.standing("a")) == (1, [("SN1", [1])], CLOSED)
 
     play(story)
+
+
+@pytest.mark.parametrize("is_quarantined", [True, False])
+def test_where_acceptance_is_required_a_swapped_card_keeps_the_node_closed(play, run, is_quarantined):
+    def story(fleet):
+        if is_quarantined:
+            run(fleet, "quarantine", ascend_reason="card swap")
+        swap(fleet.nodes["a"])
+        done = run(fleet, "repair", **RESET, ascend_accept_required=True)
+        assert (done.states, fleet.closed("a"), fleet.standing("a")) == ({"a": "mended"}, "new", CLOSED)
+        assert "npuops.ascend.accept --limit a" in done.said["a"]
+        assert (run(fleet, "repair", **RESET).states, fleet.closed("a")) == ({"a": "nothing to do"}, "new")
+
+    play(story)
