@@ -6,7 +6,8 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import PlaybookAction, documented_options
 from ..plugin_utils._core.host import Host
 from ..plugin_utils._data import Json
-from ..plugin_utils._playbooks.fabric import bandwidth, result, rounds
+from ..plugin_utils._fabric import bandwidth, rounds
+from ..plugin_utils._playbooks.fabric import result
 
 PHASES = {
     "read": rounds.begin,

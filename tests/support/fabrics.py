@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Port
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.analysis import (
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric.analysis import (
     MOST_ROUNDS,
     FabricAnalysis,
 )

@@ -14,13 +14,14 @@ from ....module_utils._vendor.hccn_settings import ADDRESS, ip_of
 from ..._core.host import Host
 from ..._core.problems import Problems
 from ..._data import Json, printable
+from ..._fabric import fleet_ports
+from ..._fabric.analysis import uses_roce
 from ..._report_folder.file_access import Readers
 from ..._report_folder.folder import ReportFolder
 from ..._roles.network import comparison
 from ..._roles.network.node_ports import NodePorts
 from ..._settings.variables import Variables
-from . import fleet_ports, rank_table_checks
-from .analysis import uses_roce
+from . import rank_table_checks
 
 LONGEST_ID = 64
 MOST_SHOWN = 20

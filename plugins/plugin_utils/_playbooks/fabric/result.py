@@ -10,6 +10,8 @@ from ....module_utils._base.check import FAIL, PASS, UNKNOWN
 from ....module_utils._base.errors import Code
 from ..._core.host import Host
 from ..._data import Json
+from ..._fabric import bandwidth, fleet_ports, rounds
+from ..._fabric.analysis import FabricAnalysis, FabricFindings
 from ..._report.fabric_verdict import FabricRun, KnownSuspect
 from ..._report.report_files import record_fabric
 from ..._report_folder.folder import ReportFolder
@@ -18,8 +20,6 @@ from ..._results.publishing import publish
 from ..._roles.network.comparison import Finding, FindingKind
 from ..._text.grouping import group_hosts
 from ..._text.ranges import as_ranges
-from . import bandwidth, fleet_ports, rounds
-from .analysis import FabricAnalysis, FabricFindings
 from .suspects import Suspect, suspects
 
 MOST_SHOWN = 20

@@ -11,7 +11,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import NodeUnreachable
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult, send_pings
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import bandwidth, result, rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import bandwidth, rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import result
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report_files import forget_removed
 from lab.host import CHECKOUT
 from support import fabrics

@@ -4,7 +4,8 @@ import json
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import fleet_ports, rank_table
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import fleet_ports
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import rank_table
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.readings import READING
 from support.fabrics import fleet
 from support.memory_host import MemoryHost

@@ -8,7 +8,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import 
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult, send_pings
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.hccn_tls import Certificate
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import rank_table, result, rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import rank_table, result
 from support.fabrics import fleet
 from support.inspections import IDENTITY, chip
 from support.memory_host import MemoryHost

@@ -2,7 +2,8 @@
 
 import json
 
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import result, rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import result
 
 
 def test_a_ports_warning_is_not_under_the_key_that_ansible_prints(ports):

@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips import checks
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._network import port_change
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import TimedOut
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import fleet_ports, rounds
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import fleet_ports, rounds
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network import checks, comparison, readings
 from support.fabrics import investigate
 

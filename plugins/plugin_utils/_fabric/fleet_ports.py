@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 
-from ....module_utils._base.errors import AscendError, NodeUnusable
-from ..._core.host import Host
-from ..._core.store import Slot
-from ..._roles.network import readings
-from ..._roles.network.node_ports import NodePorts
-from ..._roles.network.readings import READING
-from ..._roles.shared import registry
-from ..._text.grouping import group_hosts
-from ..._text.ranges import as_ranges
+from ...module_utils._base.errors import AscendError, NodeUnusable
+from .._core.host import Host
+from .._core.store import Slot
+from .._roles.network import readings
+from .._roles.network.node_ports import NodePorts
+from .._roles.network.readings import READING
+from .._roles.shared import registry
+from .._text.grouping import group_hosts
+from .._text.ranges import as_ranges
 
 # By host, why it could not be asked. Lasts until the ports are read again.
 NODE_ERROR = Slot("fabric-lost", str)

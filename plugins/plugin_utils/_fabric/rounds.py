@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from ....module_utils._network.traffic import send_pings
-from ..._core.host import Host
-from ..._core.store import Slot
-from ..._data import Json
-from ..._settings.variables import Variables
+from ...module_utils._network.traffic import send_pings
+from .._core.host import Host
+from .._core.store import Slot
+from .._data import Json
+from .._settings.variables import Variables
 from . import fleet_ports, gateways
 from .analysis import MOST_ROUNDS, FabricAnalysis, NodePing
 

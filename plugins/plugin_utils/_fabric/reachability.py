@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ....module_utils._network.traffic import PingResult
+from ...module_utils._network.traffic import PingResult
 
 # Two ports, by their places in the group. The first one sends.
 Pair = tuple[int, int]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ....module_utils._network.ports import Port
-from ....module_utils._network.traffic import SMALL_PACKET, Ping, PingResult, send_pings
-from ....module_utils._vendor.hccn_settings import GATEWAY, NETDETECT
-from ..._core.host import Host
-from ..._roles.network.node_ports import NodePorts
-from ..._roles.network.readings import READING
+from ...module_utils._network.ports import Port
+from ...module_utils._network.traffic import SMALL_PACKET, Ping, PingResult, send_pings
+from ...module_utils._vendor.hccn_settings import GATEWAY, NETDETECT
+from .._core.host import Host
+from .._roles.network.node_ports import NodePorts
+from .._roles.network.readings import READING
 
 
 def _unwatched_gateway(node: NodePorts, port: Port) -> str:

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._network.traffic import PingResult
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric import bandwidth
-from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.fabric.analysis import FabricAnalysis
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric import bandwidth
+from ansible_collections.npuops.ascend.plugins.plugin_utils._fabric.analysis import FabricAnalysis
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.network.port_config import PortConfig
 from support import fabrics
 from support.fabrics import Wiring, fleet, investigate

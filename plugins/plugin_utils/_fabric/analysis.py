@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ....module_utils._base import commands
-from ....module_utils._network.ports import Port
-from ....module_utils._network.traffic import Ping, PingResult
-from ....module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, MTU, ip_of
-from ..._roles.network import comparison
-from ..._roles.network.comparison import WARNING_KINDS, Finding, FindingKind
-from ..._roles.network.node_ports import NodePorts, port_name
+from ...module_utils._base import commands
+from ...module_utils._network.ports import Port
+from ...module_utils._network.traffic import Ping, PingResult
+from ...module_utils._vendor.hccn_settings import ADDRESS, GATEWAY, MTU, ip_of
+from .._roles.network import comparison
+from .._roles.network.comparison import WARNING_KINDS, Finding, FindingKind
+from .._roles.network.node_ports import NodePorts, port_name
 from .reachability import DisjointSets, Endpoint, GroupVerdict, Pair, Reachability, in_ring_order
 
 PortKey = tuple[str, int]

@@ -6,14 +6,14 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ....module_utils._network.traffic import Transfer, run_senders, start_receivers, stop_receivers
-from ..._chips.usage.questions import question
-from ..._core.host import Host
-from ..._core.store import Slot
-from ..._data import Json
-from ..._roles.network import readings
-from ..._roles.network.comparison import Finding, FindingKind
-from ..._roles.network.readings import READING
+from ...module_utils._network.traffic import Transfer, run_senders, start_receivers, stop_receivers
+from .._chips.usage.questions import question
+from .._core.host import Host
+from .._core.store import Slot
+from .._data import Json
+from .._roles.network import readings
+from .._roles.network.comparison import Finding, FindingKind
+from .._roles.network.readings import READING
 from . import fleet_ports, rounds
 from .analysis import FabricAnalysis, PortKey
 from .reachability import Endpoint
