@@ -35,7 +35,17 @@ if TYPE_CHECKING:
         runtime_install,  # noqa: F401
     )
     from .._vendor import chip_start  # noqa: F401
-    from . import device_facts, evidence, inspection, pending_work, samples, standalone, upgrade_record, verification  # noqa: F401
+    from . import (  # noqa: F401
+        acceptance,
+        device_facts,
+        evidence,
+        inspection,
+        pending_work,
+        samples,
+        standalone,
+        upgrade_record,
+        verification,
+    )
 
 
 def _find(name: str) -> Callable[..., Any]:

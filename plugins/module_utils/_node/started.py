@@ -10,7 +10,7 @@ from .._base.operation import reads
 from .._system import lock
 
 
-def _load_all_code() -> None:
+def load_all_code() -> None:
     """Import all of our files that Ansible has sent. It deletes them when the module ends, while the change goes on."""
     root = importlib.import_module(__name__.rsplit(".", 2)[0])
     for found in pkgutil.walk_packages(root.__path__, f"{root.__name__}."):
@@ -18,7 +18,7 @@ def _load_all_code() -> None:
 
 
 def start(change: Callable[[], Any], ticket: str) -> None:
-    _load_all_code()
+    load_all_code()
     lock.start_detached(change, ticket)
 
 
