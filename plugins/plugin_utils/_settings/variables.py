@@ -65,6 +65,13 @@ def _trimmed(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
+def _option_that_is_no_text(spec: Json, given: Any) -> str:
+    """Name an entry's option that should be text and is a list or a mapping. Ansible would take it with its brackets."""
+    texts = [key for key, option in spec.get("options", {}).items() if option["type"] == "str"]
+    entries = [entry for entry in given if isinstance(entry, dict)] if isinstance(given, list) else []
+    return next((key for entry in entries for key in texts if isinstance(entry.get(key), (list, dict))), "")
+
+
 def _validated(name: str, given: Any) -> Any:
     spec, given = SPEC[name], _trimmed(given)
 
@@ -91,6 +98,8 @@ def _validated(name: str, given: Any) -> Any:
     if spec["type"] in ("str", "path", "int") and isinstance(given, (bool, list, dict)):
         needed = f"one of {', '.join(spec['choices'])}" if "choices" in spec else "a single value"
         raise refuse(f"where {needed} is needed")
+    if key := _option_that_is_no_text(spec, given):
+        raise refuse(f"where {key} must be a single text")
     result = ArgumentSpecValidator({name: spec}).validate({} if given in (None, "") else {name: given})
     if result.error_messages:
         raise refuse(f"which is not valid: {result.error_messages[0]}")
