@@ -44,6 +44,7 @@ def furnish(root: Path, spec: NodeSpec, number: int, public_key: str, kubeconfig
         _as_open_euler(root)
     _logins(root, public_key)
     _simulated_hardware(root, spec)
+    write(root / "etc/lab/number", str(number))
     _cables(root, spec, number)
     _kubernetes(root, spec, number, kubeconfig, is_old=int(kubernetes.split(".")[1]) < 24)
 
