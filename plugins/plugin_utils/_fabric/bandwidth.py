@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ...module_utils._network.traffic import Transfer, run_senders, start_receivers, stop_receivers
@@ -70,33 +71,28 @@ def find_busy_chips(host: Host) -> Json:
     return {}
 
 
-def plan(host: Host) -> Json:
-    """Plan the tests for all nodes, between idle ports that the pings have proved."""
-    analysis, lost = rounds.analyze(host, rounds.pings_by_node(host)), fleet_ports.node_errors(host)
-    proved, tests_by_node = analysis.judge().proved, {name: NodeTests() for name in host.play_hosts()}
-    busy = {(name, chip) for name in tests_by_node for chip in IN_USE.get(host.store, name) or []}
-    for group in analysis.groups:
-        if group.over_hccs:
-            continue
-        idle = [
-            end
-            for end in group.ends
-            if (end.node, end.chip) in proved and (end.node, end.chip) not in busy and end.node not in lost
-        ]
-        for in_pass, sender, receiver in ring_of_tests(idle):
-            test = BandwidthTest(
-                in_pass,
-                sender.node,
-                sender.chip,
-                receiver.node,
-                receiver.chip,
-                analysis.address((receiver.node, receiver.chip)),
-            )
-            for name in dict.fromkeys((sender.node, receiver.node)):
-                tests_by_node[name].tests.append(test)
+def assign(host: Host, names: list[str], rings: list[list[Endpoint]], address: Callable[[PortKey], str]) -> Json:
+    """Give these hosts their tests. Each ring has ports that reach each other, in ring order."""
+    tests_by_node = {name: NodeTests() for name in names}
+    for in_pass, sender, receiver in (test for ring in rings for test in ring_of_tests(ring)):
+        to_port = (receiver.node, receiver.chip)
+        test = BandwidthTest(in_pass, sender.node, sender.chip, *to_port, address(to_port))
+        for name in dict.fromkeys((sender.node, receiver.node)):
+            tests_by_node[name].tests.append(test)
     for name, node_tests in tests_by_node.items():
         NODE_TESTS.put(host.store, node_tests, name)
     return {"passes": sorted({test.in_pass for node_tests in tests_by_node.values() for test in node_tests.tests})}
+
+
+def plan(host: Host) -> Json:
+    """Plan the tests for all nodes, between idle ports that the pings have proved."""
+    analysis, lost = rounds.analyze(host, rounds.pings_by_node(host)), fleet_ports.node_errors(host)
+    busy = {(name, chip) for name in host.play_hosts() for chip in IN_USE.get(host.store, name) or []}
+    idle = {key for key in analysis.judge().proved - busy if key[0] not in lost}
+    rings = [
+        [end for end in group.ends if (end.node, end.chip) in idle] for group in analysis.groups if not group.over_hccs
+    ]
+    return assign(host, host.play_hosts(), rings, analysis.address)
 
 
 def receive(host: Host, in_pass: int) -> Json:
@@ -145,9 +141,9 @@ def reset(host: Host) -> Json:
     return {}
 
 
-def measured(host: Host) -> list[tuple[PortKey, PortKey, float]]:
+def measured(host: Host, names: list[str]) -> list[tuple[PortKey, PortKey, float]]:
     """Return each test's sender, receiver and rate."""
-    tests_by_node = {name: NODE_TESTS.require(host.store, name) for name in host.play_hosts()}
+    tests_by_node = {name: NODE_TESTS.require(host.store, name) for name in names}
     return [
         ((name, test.sending_chip), (test.receiver, test.receiving_chip), node_tests.rates[str(test.sending_chip)])
         for name, node_tests in tests_by_node.items()

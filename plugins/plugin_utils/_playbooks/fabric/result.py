@@ -55,7 +55,7 @@ def _warning(finding: Finding) -> Json:
 
 def _add_bandwidth(host: Host, analysis: FabricAnalysis, judged: FabricFindings) -> tuple[list[Json], str]:
     """Add the slow ports to `judged`. Return the rates for fabric.json, and the summary's line."""
-    best, slow = bandwidth.judge(analysis, bandwidth.measured(host))
+    best, slow = bandwidth.judge(analysis, bandwidth.measured(host, host.play_hosts()))
     unmeasured = len(judged.proved - set(best))
     judged.faults += slow
     judged.proved -= {(fault.node, fault.port.physical_id) for fault in slow}

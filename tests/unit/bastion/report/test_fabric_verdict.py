@@ -60,7 +60,7 @@ class Fleet:
     def fabric(self, *numbers, rates=None, check_mode=False):
         """Run the playbook's tasks on these nodes."""
         store, variables = Path(tempfile.mkdtemp(dir=self.scratch)), {"ascend_fabric_bandwidth": rates is not None}
-        self.monkeypatch.setattr(bandwidth, "measured", lambda _host: rates)
+        self.monkeypatch.setattr(bandwidth, "measured", lambda *_hosts: rates)
         hosts = [self._host(store, f"npu-{number}", variables) for number in numbers or ALL]
         for host in hosts:
             host.hosts, host.check_mode = [other.name for other in hosts], check_mode
