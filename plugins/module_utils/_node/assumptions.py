@@ -15,7 +15,8 @@ from .._driver.installer import BUILD_LOGS, INSTALL_LOG
 from .._kae import kae_devices
 from .._runtime import log as runtime_log
 from .._system import files, holders, pci, process, procfs, records, systemd
-from .._vendor import buses, chip_start, driver_tree, reset_trace
+from .._vendor import buses, cann_tree, chip_start, dmi, driver_tree, reset_trace
+from .._vendor.cann_tree import CannPart
 
 
 def _output(*argv: str) -> str:
@@ -61,6 +62,16 @@ def _kae() -> str:
     )
 
 
+def _cann() -> str:
+    lines = [f"{path}: {files.read_text(path).strip()}" for path in cann_tree.PLACES.values()]
+    for part in (CannPart.TOOLKIT, CannPart.TOOLBOX):
+        folder = cann_tree.current(part)
+        lines.append(f"{folder} -> {os.path.realpath(folder)}: {' '.join(files.list_folder(folder))}")
+        for path in sorted(glob.glob(f"{folder}/*install.info") + glob.glob(f"{folder}/*-linux/*install.info")):
+            lines.append(f"{path}:\n{files.read_text(path)[:2000]}")
+    return "\n".join(lines)
+
+
 def runtime_refusals() -> str:
     """Return the runtime's last errors.
 
@@ -85,4 +96,7 @@ def evidence() -> dict[str, str]:
         "UnifiedBus": " ".join(files.list_folder(f"{buses.UNIFIED_BUS}/devices")),
         "runtime log": runtime_refusals(),
         "KAE": _kae(),
+        "CANN": _cann(),
+        "ascend-dmi": dmi.samples(),
+        "PCIe links": "\n".join(f"{function.address} {pci.link(function.address)}" for function in pci.scan()),
     }

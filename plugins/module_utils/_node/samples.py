@@ -54,6 +54,7 @@ def _add_npu_smi(gathered: Gathered) -> None:
         queries.append(f"upgrade -b mcu -i {card}")
         for topic in ("board", "health"):
             queries += [f"info -t {topic} -i {card}", f"info -t {topic} -i {card} -c 0"]
+        queries += [f"info -t {topic} -i {card} -c 0" for topic in ("ecc", "hccs", "pcie-err")]
     for query in queries:
         tool.add(f"npu-smi {query}", [query])
 

@@ -33,6 +33,7 @@ class Server(SimulatedChips):
             (process, "run"): self._dmi,
             (in_use, "require_idle"): self._require_idle,
             (load_tests, "stop_load"): lambda: setattr(self, "stops", self.stops + 1),
+            (dmi, "SAMPLES"): str(folder / "samples"),
             (ascend_dmi, "CALLS"): folder / "calls",
             (ascend_dmi, "_require_libraries"): lambda: None,
             (ascend_dmi, "_is_exporter_running"): lambda: False,
@@ -82,6 +83,12 @@ def test_each_figure_is_read_in_both_forms(server, model, form):
     results = chips.run(chips.of_chip(2))
     assert [result.status for result in results] == ["pass"] * len(OF_A_CHIP)
     assert [result.figure for result in results[:5]] == pytest.approx(list(ascend_dmi.USUAL[model].values()), rel=0.011)
+
+
+def test_the_output_of_each_kind_of_call_is_kept_for_a_bug_report(server):
+    chips = server()
+    chips.run([*chips.of_chip(1), *chips.of_chip(2)])
+    assert (dmi.samples().count("$ ascend-dmi"), "tflops_fp16" in dmi.samples()) == (len(OF_A_CHIP), True)
 
 
 def test_a_chip_is_named_by_its_logic_id_where_that_is_not_its_physical_one(server):
