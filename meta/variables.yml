@@ -160,6 +160,78 @@ maintain:
       description: Do every node, also those that an unfinished rollout of the same job has done.
       type: bool
       default: false
+accept:
+  options:
+    ascend_accept_level:
+      description: How much is tested. Each level has the tests of those before it.
+      type: str
+      choices: [inspect, measure, burn-in]
+      default: measure
+    ascend_accept_tolerance:
+      description: By how many percent a figure may be worse than the median of its peers.
+      type: float
+      default: 5
+    ascend_accept_link_tolerance:
+      description: The same for host_to_chip, chip_to_host and port_bandwidth, which also depend on the host and the switches.
+      type: float
+      default: 20
+    ascend_accept_floors:
+      description: By test, the worst figure that passes, whatever the peers have.
+      type: dict
+      default: {}
+    ascend_accept_skip:
+      description: Tests that are neither run nor judged.
+      type: list
+      elements: str
+      default: []
+    ascend_accept_timeout:
+      description: Seconds after which one call of ascend-dmi counts as hung, besides the time that a stress test is set to.
+      type: int
+      default: 300
+    ascend_accept_burn_in_minutes:
+      description: How long the load of the level burn-in lasts.
+      type: int
+      default: 20
+    ascend_accept_voltage_stress:
+      description: At burn-in, also run the vendor's stress test that shifts voltages. It can drop a chip off the bus until a power cycle.
+      type: bool
+      default: false
+    ascend_accept_tests:
+      description: Your own tests, which run on each node from the level measure on.
+      type: list
+      elements: dict
+      default: []
+      options:
+        name:
+          description: Its name in the results, of lower-case letters, digits and _.
+          type: str
+          required: true
+        image:
+          description: Its image, which needs /bin/sh.
+          type: str
+          required: true
+        command:
+          description: A shell command. If it fails twice, the node is rejected.
+          type: str
+          required: true
+        chips:
+          description: How many chips it gets. By default, all of the node's.
+          type: int
+        figure:
+          description: A regular expression with one group. Its last match in the output is the figure.
+          type: str
+        unit:
+          description: The figure's unit, for messages.
+          type: str
+          default: ""
+        lower_is_better:
+          description: The figure is a time, for example. Its entry in ascend_accept_floors is then a ceiling.
+          type: bool
+          default: false
+        timeout:
+          description: Seconds after which it is stopped, at most 3000.
+          type: int
+          default: 600
 fabric:
   options:
     ascend_fabric_bandwidth:

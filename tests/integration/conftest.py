@@ -23,6 +23,7 @@ SLOWEST_FILES = (
     "upgrade",
     "site",
     "docker",
+    "accept",
     "shipping",
     "repair",
     "full_cluster",

@@ -12,8 +12,13 @@ from support.workloads import KEY_910, pod
 
 OLD, NEW = "24.1.0", "25.2.0"
 MODES = {"npu-1": "os_managed", "npu-2": "precompiled", "npu-3": "preinstalled"}
+NO_ACCEPTANCE = {"npu_cann_version": "", "npu_cann_toolbox_version": "", "ascend_accept_required": False}
 FLEET = tuple(
-    replace(spec, preinstalled=OLD * (mode == "preinstalled"), variables=spec.variables | {"npu_driver_mode": mode})
+    replace(
+        spec,
+        preinstalled=OLD * (mode == "preinstalled"),
+        variables=spec.variables | NO_ACCEPTANCE | {"npu_driver_mode": mode},
+    )
     for spec, mode in zip(TRAINING_FLEET, MODES.values(), strict=False)
 )
 CALLS = "/var/log/lab-hccn-calls"

@@ -18,7 +18,8 @@ NEXT = packages.NEXT_KERNEL
 @pytest.fixture(scope="module")
 def desk(lab, bastion):
     """The folder in which the user works."""
-    bastion.must_play("site", "--limit", "npu-1")
+    for playbook in ("site", "accept"):
+        bastion.must_play(playbook, "--limit", "npu-1")
     (lab.folder / "desk").mkdir()
     return lab.folder / "desk"
 
@@ -42,8 +43,12 @@ def racked(follow):
     return follow("Adding a rack")
 
 
-def test_adding_a_rack(racked):
+def test_adding_a_rack(lab, racked):
     assert "Fabric - pass. 16 of 16 ports are proved" in racked
+    assert ("Accept - 1 accepted" in racked, lab.cluster.get("node", "npu-2")["spec"].get("unschedulable")) == (
+        True,
+        None,
+    )
 
 
 def test_the_nightly_audit(follow, racked):
@@ -104,6 +109,8 @@ def test_a_failed_card(lab, bastion, follow, nodes, racked):
     follow("A failed card", 2)
     nodes["npu-1"].ssh(f"lab-hardware swap {broken}")
     assert "npu-1 - mended" in follow("A failed card", 3)
+    assert lab.cluster.get("node", "npu-1")["spec"].get("unschedulable")
+    assert "Accept - 1 accepted" in follow("A failed card", 4)
     assert not lab.cluster.get("node", "npu-1")["spec"].get("unschedulable")
 
 

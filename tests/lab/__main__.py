@@ -26,12 +26,14 @@ Three nodes are verified. Their Ascend parts are simulated; everything else is r
 
 
 NEXT_STEPS_OF_TRAINING = """
-Four nodes are verified, and real pings have proved their 32 ports. Their Ascend parts are simulated. Try next:
+Four nodes are accepted, and real pings have proved their 32 ports. Their Ascend parts are simulated. Try next:
 
   tests/lab/run ansible-playbook npuops.ascend.rank_table        # see ascend-report/rank_table.json
   tests/lab/run ansible npu-2 -b -a 'lab-hardware fault switch-mtu 5 1500'
   tests/lab/run ansible-playbook npuops.ascend.fabric            # names the port, and its switch
   tests/lab/run ansible npu-2 -b -a 'lab-hardware heal'
+  tests/lab/run ansible npu-3 -b -a 'lab-hardware fault slow-chip 6 90'
+  tests/lab/run ansible-playbook npuops.ascend.accept --limit npu-3    # names the chip; see ascend-report/report.html
   make lab-down
 """
 NEXT_STEPS_OF_DOCKER = """
@@ -49,7 +51,7 @@ SUMMARY_CALLBACK = {"ANSIBLE_STDOUT_CALLBACK": "npuops.ascend.summary"}
 # The playbooks that a fleet's demo runs, and what it says afterwards.
 DEMOS = {
     "": (["site"], NEXT_STEPS),
-    "training": (["site", "fabric"], NEXT_STEPS_OF_TRAINING),
+    "training": (["site", "fabric", "accept"], NEXT_STEPS_OF_TRAINING),
     "docker": (["site"], NEXT_STEPS_OF_DOCKER),
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from . import fabric
+from . import fabric, packages
 from .spec import NodeSpec
 
 DEMO_DRIVER = "24.1.0"
@@ -32,6 +32,10 @@ TRAINING_FLEET = tuple(
             "npu_network_node_index": number,
             "npu_network_mtu": 8192,
             "npu_network_tls": False,
+            "npu_cann_version": packages.CANN,
+            "npu_cann_toolbox_version": packages.TOOLBOX,
+            "npu_cann_accept_eula": True,
+            "ascend_accept_required": True,
         },
     )
     for number in range(1, 5)

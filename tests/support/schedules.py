@@ -162,6 +162,25 @@ def in_rounds(seed):
     )
 
 
+def with_acceptance(seed):
+    """A crowded schedule in which `accept` runs beside the other playbooks, with slow chips and new nodes."""
+    chance, schedule = random.Random(-seed), crowded(seed)
+
+    def accept():
+        limit = chance.choice([(), (), (chance.choice(schedule.nodes),)])
+        more = chance.choice([{}, {}, {"ansible_forks": 1}, {"ascend_accept_floors": {"compute": 999}}])
+        killed = chance.choice([None, None, chance.uniform(0, 3), chance.uniform(0, 12)])
+        return Step(Command("accept", limit, more), chance.uniform(0, 3), killed)
+
+    def mixed(steps):
+        gate = Step(Command("site", (), {"npu_driver_version": "", "ascend_accept_required": True}))
+        return chance.sample([*steps, accept(), chance.choice([gate, accept()])], len(steps) + 2)
+
+    more = [(chance.uniform(0, 8), what, chance.choice(schedule.nodes)) for what in ("chip_slows", "delete_node")]
+    bastions = {name: mixed(steps[:1]) for name, steps in schedule.bastions.items()}
+    return replace(schedule, bastions=bastions, mishaps=schedule.mishaps + more[: chance.randint(0, 2)])
+
+
 def _advised(text, name):
     """The first command that a text advises, or None."""
     if found := re.search(r"npuops\.ascend\.(\w+)(?: --tags (\w+))?|ascend_allow_reboot", text):

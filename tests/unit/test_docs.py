@@ -42,6 +42,8 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "ascend_toolkit_install",
         "ascend_check",
         "ascend_filelist",
+        "ascend_accept_plan",
+        "ascend_accept_result",
         "ascend_found_pods",
         "ascend_explanation",
         "ascend_fabric_result",

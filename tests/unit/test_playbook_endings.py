@@ -18,6 +18,7 @@ REFUSALS = {
     "find_pods": (OURS, "", "ascend_node is not set"),
     "explain": (JSON, "", "No namespace is named"),
     "fabric": (DEFAULT, "ascend_fabric_bandwidth=often", "ascend_fabric_bandwidth is 'often'"),
+    "accept": (OURS, "ascend_accept_tolerance=0.05", "ascend_accept_tolerance is 0.05"),
     "rank_table": (DEFAULT, "ascend_rank_table_master=npu-9", "which is no host of this run"),
     "bundle": (OURS, "ascend_packages_dir=/absent", "/absent"),
 }

@@ -51,7 +51,7 @@ def _of_memory(conditions: list[Condition]) -> Iterator[Flaw]:
         if pages >= TOO_MANY_PAGES:
             yield replace(_flaw("ecc", entry, text, REPLACE), is_broken=True)
         elif waiting:
-            text = f"has {waiting} faulty pages that are not isolated yet"
+            text = f"has faulty pages that are not isolated yet ({waiting})"
             yield _flaw("ecc", entry, text, "They are isolated at the chip's next reset, so reboot the idle node.")
         elif pages >= MANY_PAGES:
             yield replace(_flaw("ecc", entry, text, "It can be used. Watch whether the count grows."), is_unfit=False)

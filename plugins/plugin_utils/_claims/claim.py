@@ -184,9 +184,9 @@ class Claim:
         """Take over a claim for that purpose whose run has ended. A heartbeat shows that it has not."""
         first = None
         while (node := self.store.read()) and kube_nodes.is_claimed(node):
-            record = record_of(node)
-            first = first or record
-            if purpose_of(node) != purpose or record != first:
+            sign_of_life = (record_of(node), dig(node, "status", "heartbeat"))
+            first = first or sign_of_life
+            if purpose_of(node) != purpose or sign_of_life != first:
                 break
             if not self._is_worked_on(node) and self._take(node, ClaimRecord(purpose=purpose), Phase.CORDONED):
                 return

@@ -49,6 +49,8 @@ class Phase(StrEnum):
     FAILED = "failed"
     # The one phase of `remove`.
     REMOVING = "removing"
+    # Of `accept`.
+    TESTING = "testing"
 
 
 class Purpose(StrEnum):
@@ -58,6 +60,7 @@ class Purpose(StrEnum):
     MAINTAIN = "maintain"
     REPAIR = "repair"
     REMOVE = "remove"
+    ACCEPT = "accept"
     # By site.
     REBOOT = "reboot"
     # Never written. It stands for a claim that this release cannot read, which every playbook leaves alone.
@@ -71,6 +74,7 @@ PLAYBOOKS = {
     Purpose.MAINTAIN: "maintain",
     Purpose.REPAIR: "repair",
     Purpose.REMOVE: "remove",
+    Purpose.ACCEPT: "accept",
     Purpose.REBOOT: "site",
 }
 # Each completes the sentence "The Node is ...".
@@ -79,6 +83,7 @@ DESCRIPTIONS = {
     Purpose.MAINTAIN: "in the maintenance's phase {phase}",
     Purpose.REPAIR: "in the repair's phase {phase}",
     Purpose.REMOVE: "being removed",
+    Purpose.ACCEPT: "being tested by accept",
     Purpose.REBOOT: "being rebooted by site",
     Purpose.UNKNOWN: "in the phase {phase} of a claim that a later release wrote, or that is damaged",
 }

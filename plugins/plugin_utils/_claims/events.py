@@ -22,6 +22,7 @@ DOING = {
     Purpose.MAINTAIN: "maintenance",
     Purpose.REPAIR: "the repair of a chip",
     Purpose.REMOVE: "the removal of its NPU set-up",
+    Purpose.ACCEPT: "its acceptance tests",
     Purpose.REBOOT: "a reboot that its driver needs",
 }
 

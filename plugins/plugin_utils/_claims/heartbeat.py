@@ -75,6 +75,19 @@ def start_in_background(
     host.in_background(keep_beating)
 
 
+def start_for_many(host: Host, make_claims: Callable[[], list[Claim] | None], holder: str) -> None:
+    """Beat for many claims from one process, until `holder` ends or `make_claims` returns None."""
+
+    def keep_beating() -> None:
+        while not lease.has_ended(holder) and (claims := make_claims()) is not None:
+            due = time.monotonic() + SECONDS
+            for claim in claims:
+                _beat(claim)
+            time.sleep(max(0, due - time.monotonic()))
+
+    host.in_background(keep_beating)
+
+
 def in_process(host: Host, claim: Claim) -> None:
     """Beat from a process of its own, until this task ends or the claim is gone."""
     holder = lease.own_identity()

@@ -24,6 +24,8 @@ RECONNECT_SECONDS = 120
 Take = Callable[[Claim], None]
 # By host. Lasts from a pause inside its claim until a later task ends that claim.
 KEPT = Slot("claim-kept", bool)
+# By host, the Nodes whose kept claims share one heartbeat process. Lasts until `share_heartbeat` is called again.
+SHARING: Slot[dict[str, str]] = Slot("claim-shared-heartbeat", dict)
 
 
 def without_limit(host: Host, purpose: Purpose, *inherits: Purpose, phase: Phase = Phase.CORDONED) -> Take:
@@ -74,7 +76,27 @@ def _keep(host: Host, claim: Claim) -> None:
 
     claim.pass_to(run)
     KEPT.put(host.store, True, host.name)
-    heartbeat.start_in_background(host, make_claim, run, is_wanted=lambda: is_kept(host))
+    if host.name not in (SHARING.get(host.store) or {}):
+        heartbeat.start_in_background(host, make_claim, run, is_wanted=lambda: is_kept(host))
+
+
+def share_heartbeat(host: Host, nodes: dict[str, str]) -> None:
+    """Let one process beat for the claims that these hosts keep on their Nodes, since a batch may have a thousand.
+
+    That ends the process of the call before. The user's tasks cannot run under such a claim: they need its own heartbeat.
+    """
+    run, cluster = lease.process_identity(host.run_pid), functools.cache(lambda: connect(host))
+
+    def kept_claims() -> list[Claim] | None:
+        if SHARING.get(host.store) != nodes:
+            return None
+        return [
+            Claim(NodeClaimStore(cluster(), node), run) for name, node in nodes.items() if KEPT.get(host.store, name)
+        ]
+
+    SHARING.put(host.store, nodes)
+    if nodes:
+        heartbeat.start_for_many(host, kept_claims, run)
 
 
 def _adopt(host: Host, claim: Claim) -> None:

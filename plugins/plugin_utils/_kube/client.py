@@ -27,6 +27,9 @@ PREFIX = "npuops.ascend/"
 OURS = {"app.kubernetes.io/managed-by": MANAGER}
 OURS_SELECTOR = f"app.kubernetes.io/managed-by={MANAGER}"
 PAGE = 500
+# The one answer that is text, and not JSON.
+LOG_PATH = r".*/pods/[^/]+/log"
+LOG_LINES, LOG_BYTES = 2000, 1 << 20
 RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0)
 RESTART_SECONDS = 60
 # No answer at all, or a proxy's or a load balancer's answer for a server that it cannot reach.
@@ -167,6 +170,8 @@ class Cluster:
                 ) from None
             return 0, {"message": without_backticks(str(error.__cause__ or error))}, 0
         content = clean_json(answer.data)
+        if answer.status == 200 and re.fullmatch(LOG_PATH, urllib.parse.urlsplit(url).path):
+            return answer.status, {"log": content.decode(errors="replace")}, 0
         try:
             data = json.loads(content)
         except ValueError:
@@ -282,6 +287,11 @@ class Cluster:
             seen.update(items)
             if not (token := page["metadata"].get("continue")):
                 return
+
+    def log_of(self, pod: Json) -> str:
+        """Return the last lines that a Pod's one container has printed."""
+        path = POD.path(pod["metadata"]["name"], pod["metadata"]["namespace"]) + "/log"
+        return str(self.request("GET", path, tailLines=str(LOG_LINES), limitBytes=str(LOG_BYTES))["log"])
 
     def serves(self, kind: Kind) -> bool:
         """Return True if the cluster has this kind, in this API version."""

@@ -11,6 +11,7 @@ from .. import _older_formats
 from .._claims.service_record import ServiceRecord
 from .._report_folder.folder import FORMAT, FolderError, ReportFolder
 from . import fabric_verdict, service
+from .charts import Chart
 from .fabric_verdict import FabricVerdict
 from .model import Change, NodeEntry, Report
 
@@ -71,6 +72,8 @@ class Fleet:
     fabric: FabricVerdict | None = None
     # By host, for those that are closed or have an open case.
     service: dict[str, ServiceRecord] = field(default_factory=dict)
+    # Of the figures that accept has stored.
+    charts: list[Chart] = field(default_factory=list)
 
     @property
     def names(self) -> set[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import jinja2
 
@@ -15,6 +16,7 @@ from .._settings.variables import COLLECTION
 from .._text.ranges import as_ranges
 from .._text.times import utc
 from . import summary
+from .charts import LOWEST_PERCENT, Chart
 from .fabric_verdict import FabricVerdict
 from .model import Report
 
@@ -47,7 +49,12 @@ def _serial_numbers(chips: list[Json]) -> list[str]:
     return [f"{chip_names.on_card(numbers, npu_id)}: {serial}" for (npu_id, serial), numbers in cards.items()]
 
 
-def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[str, str] | None = None) -> str:
+def render(
+    report: Report,
+    fabric: FabricVerdict | None = None,
+    checked: dict[str, str] | None = None,
+    figures: Sequence[Chart] = (),
+) -> str:
     """Return the page. `checked` has the time for each node whose results are older than the report."""
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
@@ -64,6 +71,8 @@ def render(report: Report, fabric: FabricVerdict | None = None, checked: dict[st
         spread=summary.nodes_by_version(report),
         changes=summary.changes(report),
         fabric=fabric,
+        charts=figures,
+        lowest_percent=LOWEST_PERCENT,
         utc=utc,
         checked=checked or {},
         mark=lambda chip: MARKS.get(chip["health"], ("unknown", "?")),

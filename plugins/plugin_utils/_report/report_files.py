@@ -16,7 +16,7 @@ from .._report_folder.folder import ReportFolder
 from .._results import outcome, publishing
 from .._roles.network import address_book
 from .._roles.shared.registry import every_role
-from . import changes, chips_csv, fabric_verdict, fleet, fleet_view, metrics, page
+from . import changes, charts, chips_csv, fabric_verdict, figures, fleet, fleet_view, metrics, page
 from .fabric_verdict import FabricRun, FabricVerdict, KnownSuspect
 from .fleet import Fleet
 from .model import Report
@@ -31,8 +31,17 @@ def _write_fleet(folder: ReportFolder, now: Fleet) -> None:
     # fabric may run before any audit, and then there is no node to list.
     if now.time:
         folder.write("chips.csv", chips_csv.render(now))
-        html = page.render(fleet_view.as_report(now), now.fabric, fleet_view.older_results(now))
+        html = page.render(fleet_view.as_report(now), now.fabric, fleet_view.older_results(now), now.charts)
         folder.write("report.html", html.encode(errors="replace"))
+
+
+def _without(folder: ReportFolder, known: Fleet, names: Collection[str]) -> Fleet:
+    """Return the fleet without these hosts, and take them out of the stored figures."""
+    if not (names and folder.has(figures.FILE)):
+        return fleet.without(known, names)
+    left = figures.without(figures.read(folder), names)
+    folder.store(figures.FILE, left, indent=None)
+    return replace(fleet.without(known, names), charts=charts.of(left.figures))
 
 
 def _warn_of_absent_nodes(host: Host, now: Fleet) -> None:
@@ -63,7 +72,7 @@ def _covers_whole_fleet(host: Host, known: Fleet, names: Collection[str]) -> boo
 
 def _update_fleet(host: Host, folder: ReportFolder, report: Report, records: dict[str, ServiceRecord]) -> Report:
     """Merge the report into the fleet's files. Return the report with its changes since the last run."""
-    known = fleet.without(fleet.read(folder), host.settings.ascend_forget_nodes)
+    known = _without(folder, fleet.read(folder), host.settings.ascend_forget_nodes)
     is_whole = _covers_whole_fleet(host, known, report.nodes)
     now = fleet.updated(known, report, _left_out(host, report), int(time.time()), is_whole)
     now = fleet.with_service(now, records)
@@ -86,6 +95,13 @@ def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[Know
         kept = fabric_verdict.unsettled(earlier, run, is_whole=_covers_whole_fleet(host, known, run.pools))
         _write_fleet(folder, replace(known, fabric=fabric_verdict.updated(earlier, run, kept, int(time.time()))))
     return kept
+
+
+def record_acceptance(folder: ReportFolder, records: dict[str, ServiceRecord]) -> None:
+    """Put the stored figures and these hosts' service records in the fleet's files. An error is left in `errors`."""
+    with folder.collecting_errors(), folder.locked():
+        known = fleet.with_service(fleet.read(folder), records)
+        _write_fleet(folder, replace(known, charts=charts.of(figures.read(folder).figures)))
 
 
 def record_service(host: Host, record: ServiceRecord) -> None:
@@ -123,7 +139,7 @@ def forget_removed(host: Host) -> None:
         with folder.locked():
             known = fleet.read(folder)
             if host.name in known.names:
-                _write_fleet(folder, fleet.without(known, [host.name]))
+                _write_fleet(folder, _without(folder, known, [host.name]))
     except AscendError as error:
         host.warn(f"{host.name} is removed, but {folder.path} may still list it. {error}")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...module_utils._base import commands
 from ...module_utils._base.errors import AscendError
-from ...module_utils._node import upgrade_record
+from ...module_utils._node import acceptance, upgrade_record
 from .._chips.health import chip_faults
 from .._chips.health.plugin_view import PluginViews
 from .._claims import closing, pending, service_record
@@ -79,6 +79,8 @@ def abandon(host: Host, claim: Claim) -> tuple[NodeState, str]:
             claim.leave_cordoned(claim.phase, obstacle)
             return NodeState.FAILED, f"The claim is not given up. {obstacle} {stays}."
         _stop_waiting_for_it(host, claim)
+        # Whatever the claim's purpose: that of `accept` is gone if the Node was deleted.
+        host.run(acceptance.stop_tests)
         # The claim then has the cordon, and keeps it on a node that fails.
         closing.end_reservation(claim.store)
         claim.orchestrator.resume_daemons()

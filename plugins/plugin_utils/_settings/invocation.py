@@ -18,7 +18,7 @@ FOR_THE_SAME_HOSTS = ("site", "verify", "upgrade", "maintain")
 NOT_REPEATED = (
     r"ascend_(allow_.*|evict|assume_idle|forget_nodes|node|device|pod|namespace|reason)"
     r"|ascend_(upgrade|maintain|repair|quarantine|evidence|bundle)_.*"
-    r"|.*_(force|replace|prune)_.*|.*_(url|again)"
+    r"|.*_(force|replace|prune)_.*|.*_(url|again|voltage_stress)"
 )
 # A user and a password before a host, as in a URL; anything before the host of a URL; or the lines of a pasted file.
 SECRET = r"[^\s/:@]:[^\s/@]+@(?!sha256:)|://[^/\s]*@|\n"

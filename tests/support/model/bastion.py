@@ -17,6 +17,10 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._core.long_steps imp
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Nodes
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.objects import connect
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import removal
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept import plan as accept_plan
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept import ports, verdict
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept import summary as accept_summary
+from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept import turn as accept_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.maintain import maintain_plan, maintain_turn
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.repair import quarantine, repair, target_node
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan, upgrade_turn
@@ -274,6 +278,34 @@ class Run:
 
     def maintain(self):
         self._roll(maintain_plan, maintain_plan.prepare, maintain_plan.record_and_order, maintain_turn)
+
+    def _accept_batches(self, waves):
+        """The file playbooks/tasks/accept_batch.yml. The model has no ports."""
+        waiting = [name for name in waves.get("hosts", []) if name != "!all"]
+        for size in waves.get("sizes", []) if waiting else []:
+            self.batch, waiting = waiting[:size], waiting[size:]
+            first = self.batch[:1]
+            self._task(first, accept_turn.begin_batch)
+            self._rounds(those_with(self._task(self.batch, accept_turn.start), "goes_on"), accept_turn.advance)
+            self._task(first, verdict.plan_repeats)
+            self._rounds(self.batch, accept_turn.advance)
+            self._task(first, ports.plan_bandwidth)
+            self._task(self.batch, accept_turn.verify)
+            self._task(first, verdict.judge)
+            self._task(self.batch, accept_turn.finish)
+        self.batch = self.hosts
+
+    def accept(self):
+        self._task(self.hosts, accept_plan.survey)
+        if self.errors:
+            return
+        self.planned = self._once(accept_plan.plan)
+        self._accept_batches(self._once(verdict.order))
+        self._accept_batches(self._once(verdict.order_again))
+        self.result = self._once(accept_summary.conclude)
+        for name, entry in self.result.get("nodes", {}).items():
+            self.states[name], self.said[name] = entry["state"], " ".join(self.result["summary"])
+        self.failed = [name for name in self.states if outcome.of(ModelHost(self, name), name).failure]
 
     def remove(self):
         self._task(self.hosts, removal.remove)

@@ -243,6 +243,9 @@ class Fleet:
     def card_dies(self, name):
         self.nodes[name].sick = {1: "Critical 80E18402"}
 
+    def chip_slows(self, name):
+        self.nodes[name].speeds = {1: 0.8}
+
     def smi_hangs(self, name):
         self.nodes[name].smi_hangs = self.nodes[name].driver.loaded
 
@@ -261,6 +264,7 @@ class Fleet:
     def heal(self, name):
         node = self.nodes[name]
         node.sick, node.smi_hangs, node.engine_hangs, node.after_looks = {}, False, False, []
+        node.speeds = {}
         self.end_job(name)
 
     # The rules.
@@ -294,7 +298,7 @@ class Fleet:
                 self.takers[name] = self.clock.current.run
             was_changed = earlier.get("active") and earlier.get("touched") and earlier["purpose"] != "remove"
             if was_changed and not any(self.standing(name)) and node.has_pending_work:
-                self._break(f"{name} was given back while a task ran or a reboot was scheduled")
+                self._break(f"{name} was given back while a task or a test ran, or a reboot was scheduled")
 
     def _unavailable(self):
         return {

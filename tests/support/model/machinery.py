@@ -30,7 +30,7 @@ _check, _check_once = variables.checked, functools.cache(variables.checked)
 
 
 def _checked(name, given):
-    return (_check if isinstance(given, list) else _check_once)(name, given)
+    return (_check if isinstance(given, (list, dict)) else _check_once)(name, given)
 
 
 def install(monkeypatch, clock):

@@ -23,6 +23,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils._vendor.reset_comman
 from support import inspections, sick_chips
 from support.inspections import but
 
+from .chip_tests import ChipTests
+
 INSTALL_SECONDS, BOOT_SECONDS = 2, 2
 RESETTABLE = "Alarm 40F84E00"
 SOUND = inspections.verification()
@@ -40,9 +42,10 @@ class Job:
     computes: bool = True
 
 
-class Node:
+class Node(ChipTests):
     def __init__(self, name, fleet):
         self.name, self.fleet = name, fleet
+        super().__init__()
         self.boots = 1
         self.is_up = True
         self.driver = inspections.DRIVER
@@ -124,6 +127,7 @@ class Node:
 
         for process in filter(None, (self.installer, self.started, self.task, self.scheduled_reboot)):
             self.fleet.clock.kill(process)
+        self.stop_tests()
         self.replies = {}
         self.outside_jobs, self.sick, self.smi_hangs, self.engine_hangs = [], {}, False, False
         if self.is_up:
@@ -151,7 +155,7 @@ class Node:
 
     @property
     def has_pending_work(self):
-        return any(process and process.is_alive for process in (self.task, self.scheduled_reboot))
+        return any(process and process.is_alive for process in (self.task, self.scheduled_reboot, self.tester))
 
     @property
     def _engine(self):

@@ -77,6 +77,8 @@ def _open(fleet, name, inventory):
     """End what still closes a verified node, with the documented command. The model's cards recover, and are not swapped."""
     if fleet.service(name).get("cases"):
         finished(fleet, Command("repair", (name,), RESET | {"ascend_repair_insist": True}), inventory)
+    if (fleet.service(name).get("closed") or {}).keys() & {"needs_acceptance", "rejected_at"}:
+        finished(fleet, Command("accept", (name,)), inventory)
     if fleet.closed(name) == "quarantined":
         finished(fleet, Command("quarantine", (name,), OPEN), inventory)
     if fleet.closed(name) == "new":

@@ -212,7 +212,7 @@ class Probes:
 
         self._create_admitted(target, try_out)
 
-    def _create(self, body: Json) -> Json:
+    def create(self, body: Json) -> Json:
         """Create the Pod, and its PriorityClass if that is missing."""
 
         def attempt() -> Json | None:
@@ -272,7 +272,7 @@ class Probes:
         created: dict[str, str] = {}
         for target in targets:
             try:
-                created[target.node] = self._create_admitted(target, self._create)["metadata"]["uid"]
+                created[target.node] = self._create_admitted(target, self.create)["metadata"]["uid"]
             except ApiError as error:
                 # Someone else's rules say nothing against the node.
                 status, fix = (WARN, NOT_ADMITTED) if error.is_by_admission else (UNKNOWN, error.fix)

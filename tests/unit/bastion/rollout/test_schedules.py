@@ -29,8 +29,8 @@ def test_no_schedule_breaks_a_rule_or_strands_a_node(first, tmp_path):
 
 
 @pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.schedules) for first in (50, 100, 150))])
-@pytest.mark.parametrize("make_schedule", [schedules.full_cluster, schedules.in_rounds])
-def test_nor_does_one_in_a_full_cluster_or_one_whose_turns_pause(make_schedule, first, tmp_path):
+@pytest.mark.parametrize("make_schedule", [schedules.full_cluster, schedules.in_rounds, schedules.with_acceptance])
+def test_nor_does_one_in_a_full_cluster_one_whose_turns_pause_or_one_with_accept(make_schedule, first, tmp_path):
     inventory = inventory_in(tmp_path)
     for seed in range(first, first + 50):
         print(seed, schedule := make_schedule(seed))
