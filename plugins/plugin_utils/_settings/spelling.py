@@ -14,6 +14,8 @@ IF_OWN = "If the variable is your own, list it in ascend_own_variables."
 PREFIXES = ("ascend_", *(f"{role.name}_" for role in COLLECTION.glob("roles/*")))
 # What the playbooks and roles register for the user's later plays.
 RESULTS = (
+    "ascend_accept_plan",
+    "ascend_accept_result",
     "ascend_evidence_result",
     "ascend_explanation",
     "ascend_fabric_result",
