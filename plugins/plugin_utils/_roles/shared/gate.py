@@ -71,7 +71,8 @@ def _is_in_use(store: ClaimStore, usage: Usage) -> bool:
 
 
 def _hold_off_daemons(store: ClaimStore) -> None:
-    closure = service_record.of(store.read() or {}).closed
+    # Reading a host's record would cost a module, and a host has no DaemonSets.
+    closure = service_record.of(store.read() or {}).closed if isinstance(store, NodeClaimStore) else None
     if closure and closure.holds_off_daemons:
         store.orchestrator.hold_off_chip_daemons()
 
