@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from .._report_folder.folder import FORMAT, ReportFolder
-
-FILE = "figures.json"
+FILE, FORMAT = "figures.json", 1
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,6 @@ class Figures:
     figures: list[Figure] = field(default_factory=list)
     # By host.
     hosts: dict[str, HostSettings] = field(default_factory=dict)
-
-
-def read(folder: ReportFolder) -> Figures:
-    return folder.load(FILE, Figures, "The next run starts a new one, and then has no earlier figures.") or Figures()
 
 
 class Baselines:

@@ -25,6 +25,11 @@ from .model import Report
 BEFORE = Slot("fleet-before", Fleet)
 
 
+def stored_figures(folder: ReportFolder) -> figures.Figures:
+    if_lost = "The next run starts a new one, and then has no earlier figures."
+    return folder.load(figures.FILE, figures.Figures, if_lost) or figures.Figures()
+
+
 def _write_fleet(folder: ReportFolder, now: Fleet) -> None:
     folder.store(fleet.FILE, now, indent=None)
     folder.write("metrics.prom", metrics.render(now).encode(errors="replace"), Readers.EVERYONE)
@@ -39,7 +44,7 @@ def _without(folder: ReportFolder, known: Fleet, names: Collection[str]) -> Flee
     """Return the fleet without these hosts, and take them out of the stored figures."""
     if not (names and folder.has(figures.FILE)):
         return fleet.without(known, names)
-    left = figures.without(figures.read(folder), names)
+    left = figures.without(stored_figures(folder), names)
     folder.store(figures.FILE, left, indent=None)
     return replace(fleet.without(known, names), charts=charts.of(left.figures))
 
@@ -101,7 +106,7 @@ def record_acceptance(folder: ReportFolder, records: dict[str, ServiceRecord]) -
     """Put the stored figures and these hosts' service records in the fleet's files. An error is left in `errors`."""
     with folder.collecting_errors(), folder.locked():
         known = fleet.with_service(fleet.read(folder), records)
-        _write_fleet(folder, replace(known, charts=charts.of(figures.read(folder).figures)))
+        _write_fleet(folder, replace(known, charts=charts.of(stored_figures(folder).figures)))
 
 
 def record_service(host: Host, record: ServiceRecord) -> None:

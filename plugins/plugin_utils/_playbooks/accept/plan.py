@@ -20,7 +20,7 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.node_list import Machine, Nodes
 from ..._kube.objects import connect
-from ..._report import figures, report_files
+from ..._report import report_files
 from ..._report_folder.folder import ReportFolder
 from ..._roles.network.settings import NetworkSettings
 from ..._roles.shared import duplicate_hosts, registry
@@ -176,7 +176,7 @@ def plan(host: Host) -> Json:
     if errors := host.settings.problems(["upgrade"]):
         raise errors[0]
     # A damaged file ends the run here, before any node is closed for it.
-    figures.read(ReportFolder.of(host))
+    report_files.stored_figures(ReportFolder.of(host))
     trials = trial.all_of(host, host.play_hosts())
     for name, found in trials.items():
         if duplicate := duplicate_hosts.error_for(host, name):

@@ -13,6 +13,7 @@ from ..._core.store import Slot
 from ..._data import Json
 from ..._report import figures
 from ..._report.figures import Figure, Figures, HostSettings
+from ..._report.report_files import stored_figures
 from ..._report_folder.folder import FolderError, ReportFolder
 from ..._text.times import utc
 from . import chip_tests, plan, ports, trial
@@ -35,7 +36,7 @@ STOP_EXPORTER = "npu-exporter ran meanwhile, which lowers the figures. Stop it, 
 def _stored(host: Host, trials: dict[str, Trial]) -> Figures:
     """Return the stored figures. If they cannot be read now, no node with figures of its own is known to be good."""
     try:
-        return figures.read(ReportFolder.of(host))
+        return stored_figures(ReportFolder.of(host))
     except FolderError as error:
         for found in trials.values():
             found.doubt(Finding(SET_UP, error.detail, error.fix))
@@ -162,7 +163,7 @@ def _save(host: Host, trials: dict[str, Trial]) -> None:
     try:
         with folder.locked():
             folder.store(
-                figures.FILE, figures.updated(figures.read(folder), new, _serials(trials), _settings(trials)), None
+                figures.FILE, figures.updated(stored_figures(folder), new, _serials(trials), _settings(trials)), None
             )
     except FolderError as error:
         for found in trials.values():

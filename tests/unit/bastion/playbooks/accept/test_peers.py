@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept.peers import PassMarks, Peers
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept.settings import AcceptSettings
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.accept.trial import Trial
-from ansible_collections.npuops.ascend.plugins.plugin_utils._report import charts, figures, page
+from ansible_collections.npuops.ascend.plugins.plugin_utils._report import charts, figures, page, report_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.figures import Figure, Figures
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report_folder.folder import ReportFolder
 from support import measured_fleet
@@ -71,7 +71,7 @@ def test_a_slow_decline_is_held_against_the_first_figure():
 def test_the_page_draws_each_test_and_marks_the_outliers(tmp_path):
     host = measured_fleet.ready_to_judge(tmp_path, 20)
     assert measured_fleet.judge(host) == ["npu-7"]
-    drawn = charts.of(figures.read(ReportFolder.of(host)).figures)
+    drawn = charts.of(report_files.stored_figures(ReportFolder.of(host)).figures)
     assert [(sum(chart.bars), [(one.node, one.physical_id) for one in chart.outliers]) for chart in drawn] == [
         (160, [("npu-7", 3)])
     ] * 5
