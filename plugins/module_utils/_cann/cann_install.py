@@ -13,7 +13,7 @@ from .._system import files, kept_packages, process, records
 from .._system.kept_packages import PackageRef
 from .._vendor import cann_tree
 from .._vendor.cann_tree import CannPart
-from .cann_state import RECORD, Install, users_of, users_of_ours
+from .cann_state import RECORD, Install, is_foreign, users_in_the_way, users_of_ours
 
 # All three must fit in the hour for which another run waits for the node's lock.
 TIMEOUT = 1100
@@ -58,7 +58,9 @@ def _require_unused(users: list[str]) -> None:
 def _install_one(wanted: CannPackage, for_all: bool) -> None:
     path, name = kept_packages.keep(wanted.package), wanted.package.name
     try:
-        _require_unused(users_of(cann_tree.current(wanted.part)))
+        _require_unused(users_in_the_way(wanted.part, wanted.version))
+        if is_foreign(wanted.part, wanted.version, RECORD.load()):
+            raise AscendError(f"Someone else has installed version {wanted.version}, and we do not change it.")
         _note(Install(wanted.part, wanted.version))
         # --quiet accepts the licence, which the bastion has made the user do.
         _run(name, ["bash", path, "--install", "--quiet", *["--install-for-all"] * for_all], HALF_DONE)

@@ -45,7 +45,7 @@ class PartState:
     is_whole: bool
     # Someone else has installed the wanted version's folder, so we do not write to it.
     is_foreign: bool
-    # The processes that use the current version, if it must be replaced.
+    # The processes that use the current version or the wanted one, if that must be installed.
     users: list[str] = field(default_factory=list)
 
 
@@ -84,12 +84,21 @@ def users_of(folder: str) -> list[str]:
     return [str(holders.holder(pid, [])) for pid in pids]
 
 
+def users_in_the_way(part: CannPart, wanted: str) -> list[str]:
+    """Name the processes that an install would disturb. A job may still use a version that was current earlier."""
+    return sorted({*users_of(cann_tree.current(part)), *users_of(cann_tree.home(part, wanted))})
+
+
+def is_foreign(part: CannPart, version: str, record: CannRecord) -> bool:
+    owner = CannPart.TOOLKIT if part == CannPart.OPS else part
+    return os.path.isdir(cann_tree.home(part, version)) and record.find(owner, version) is None
+
+
 def _state_of(part: CannPart, wanted: str, record: CannRecord) -> PartState:
     current, own = cann_tree.current_version(part), record.find(part, wanted)
     is_whole = versions.same(current, wanted) and (own is None or own.is_complete)
-    owner = CannPart.TOOLKIT if part == CannPart.OPS else part
-    is_foreign = os.path.isdir(cann_tree.home(part, wanted)) and record.find(owner, wanted) is None
-    return PartState(part, wanted, current, is_whole, is_foreign, [] if is_whole else users_of(cann_tree.current(part)))
+    users = [] if is_whole else users_in_the_way(part, wanted)
+    return PartState(part, wanted, current, is_whole, is_foreign(part, wanted, record), users)
 
 
 @reads()

@@ -130,3 +130,24 @@ def test_someone_elses_version_is_known_as_theirs_and_outlives_remove(node):
     node.converge(NEW)
     cann_install.remove()
     assert [cann_tree.current_version(part) for part in CannPart] == [OLD, "", ""]
+
+
+def test_someone_elses_version_is_known_however_the_inventory_spells_it(node):
+    node.by_hand("toolkit", OLD, "--install", "--quiet")
+    node.converge(NEW)
+    assert [part.is_foreign for part in cann_state.read_cann(OLD.lower(), "").parts] == [True, True]
+    with pytest.raises(AscendError):
+        node.converge(OLD)
+
+
+def test_an_earlier_version_that_a_job_still_uses_is_not_installed_again(node):
+    node.converge(OLD)
+    node.load_library()
+    maps = node.proc.folder / "70/maps"
+    held, _ = maps.read_text(), maps.write_text("")
+    node.converge(NEW)
+    maps.write_text(held)
+    assert [bool(part.users) for part in cann_state.read_cann(OLD, "").parts] == [True, True]
+    with pytest.raises(AscendError):
+        node.converge(OLD)
+    assert cann_tree.current_version(CannPart.TOOLKIT) == NEW
