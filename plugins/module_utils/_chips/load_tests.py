@@ -8,7 +8,7 @@ import signal
 import time
 from concurrent import futures
 from dataclasses import dataclass, field
-from typing import Callable
+from typing import Callable, NoReturn
 
 from .._base.check import FAIL, PASS, UNKNOWN, Status
 from .._base.errors import AscendError, Code
@@ -24,6 +24,7 @@ from .in_use import Question
 FAMILIES_WITH_STRESS_TEST = ("910b", "a3")
 VOLTAGE_STRESS_SECONDS = 1800
 WATCH_SECONDS = 10
+MOST_FAILED_LOOKS = 6
 
 
 class LoadTest(StrEnum):
@@ -110,6 +111,9 @@ class LoadRun:
         """Run the plan's tests in order. Raise if a workload comes."""
         place = None
         for wanted in self.plan.tests:
+            if not wanted.place and any(result.status == FAIL for result in self.found.results):
+                # A stress test must not make a sick chip worse.
+                break
             if not self.hang and (wanted.place != place or not wanted.place):
                 self._look()
                 place = wanted.place
@@ -182,25 +186,32 @@ class LoadRun:
         return Diagnosis(PASS, "")
 
     def _watched(self, load: Callable[[], Diagnosis]) -> Diagnosis:
-        """Run a long load, and note the temperatures meanwhile. Stop it at once if a job starts."""
+        """Run a long load, and note the temperatures meanwhile. Stop it if a job starts, or might do so unseen."""
         with futures.ThreadPoolExecutor(1) as pool:
-            running = pool.submit(load)
+            running, failed_looks = pool.submit(load), 0
             while not futures.wait([running], WATCH_SECONDS).done:
-                job = self._watch()
+                try:
+                    job, failed_looks = self._watch(), 0
+                except AscendError as error:
+                    job, failed_looks = "", failed_looks + 1
+                    if failed_looks == MOST_FAILED_LOOKS:
+                        self._stop(AscendError(f"The load was stopped. {error.detail}", code=error.code))
                 if job:
-                    self.is_stopped = True
-                    stop_load()
-                    raise AscendError(f"The chips are in use by {job}.", code=Code.CHIPS_BUSY)
+                    self._stop(AscendError(f"The chips are in use by {job}.", code=Code.CHIPS_BUSY))
         return running.result()
+
+    def _stop(self, why: AscendError) -> NoReturn:
+        self.is_stopped = True
+        stop_load()
+        raise why
 
     def _watch(self) -> str:
         """Note the temperatures. Return a process on the chips that is not ours, or the empty string."""
-        with contextlib.suppress(AscendError):
-            reading = self.smi.info()
-            for chip in reading.chips:
-                hottest = self.found.hottest.get(place_of(chip), 0)
-                self.found.hottest[place_of(chip)] = max(hottest, chip.temperature_c or 0)
-            for process in reading.processes:
-                if procfs.arguments(process.pid) and not _is_of_a_test(process.pid):
-                    return f"{process.name} (pid {process.pid})"
+        reading = self.smi.info()
+        for chip in reading.chips:
+            hottest = self.found.hottest.get(place_of(chip), 0)
+            self.found.hottest[place_of(chip)] = max(hottest, chip.temperature_c or 0)
+        for process in reading.processes:
+            if procfs.arguments(process.pid) and not _is_of_a_test(process.pid):
+                return f"{process.name} (pid {process.pid})"
         return ""

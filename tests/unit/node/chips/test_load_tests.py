@@ -156,3 +156,22 @@ def test_a_job_that_starts_under_the_load_stops_it(server, monkeypatch):
     with pytest.raises(AscendError) as stopped:
         chips.run([ChipTest(LoadTest.LOAD)])
     assert (stopped.value.code, chips.stops) == (Code.CHIPS_BUSY, 1)
+
+
+def test_a_load_that_can_no_longer_be_watched_is_stopped_and_unknown(server, monkeypatch):
+    def no_answer():
+        raise AscendError("npu-smi gives no answer.")
+
+    chips = server()
+    monkeypatch.setattr(load_tests, "WATCH_SECONDS", 0.01)
+    run = LoadRun(LoadPlan("910b", [ChipTest(LoadTest.LOAD)], 5, 60), Question())
+    monkeypatch.setattr(run, "_look", lambda: run.logic_ids.update({"0:0": 0}))
+    monkeypatch.setattr(run.smi, "info", no_answer)
+    assert ([result.status for result in run.run().results], chips.stops) == (["unknown"], 1)
+
+
+def test_chips_are_not_stressed_once_one_has_failed(server):
+    chips = server()
+    chips.answers = dict.fromkeys((1, 2), "device:\n FAIL")
+    results = chips.run([*chips.of_chip(2, [LoadTest.DIAGNOSIS]), ChipTest(LoadTest.LOAD)])
+    assert ([result.status for result in results], len(chips.calls)) == (["fail"], 2)
