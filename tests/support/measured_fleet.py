@@ -38,6 +38,8 @@ def ready_to_judge(folder, size):
             for test, usual in USUAL.items()
         ]
         chip_tests.add_results(found, name, LoadResults(results), is_repeat=False)
+        repeats = [result for result in results if (name, result.of.place) == ("npu-7", "3:0")]
+        chip_tests.add_results(found, name, LoadResults(repeats), is_repeat=True)
         trial.save(host, {name: found})
     verdict.SURVEYED.put(host.store, verdict.Figures())
     ports.plan_bandwidth(host)

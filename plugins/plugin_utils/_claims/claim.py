@@ -17,6 +17,7 @@ from .._kube.nodes import CLAIM_LABEL, PROBE_ANNOTATION
 from . import service_record
 from .claim_record import (
     ANNOTATION,
+    Acceptance,
     ClaimRecord,
     Owner,
     Phase,
@@ -278,6 +279,9 @@ class Claim:
 
     def set_maintenance(self, maintenance: Maintenance) -> None:
         self._write(self.phase, lambda record: replace(record, maintenance=maintenance))
+
+    def set_acceptance(self, acceptance: Acceptance) -> None:
+        self._write(Phase.TESTING, lambda record: replace(record, acceptance=acceptance))
 
     def set_after_tasks(self, name: str) -> None:
         self._write(self.phase, lambda record: replace(record, after_tasks=name))

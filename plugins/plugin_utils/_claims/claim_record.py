@@ -90,6 +90,15 @@ DESCRIPTIONS = {
 
 
 @dataclass(frozen=True)
+class Acceptance:
+    """What `accept` has begun on a node."""
+
+    level: str
+    # Why the node was closed then, if it was. The tests say nothing of a reason that has come since.
+    closed_for: str
+
+
+@dataclass(frozen=True)
 class ClaimRecord:
     """The annotation npuops.ascend/upgrade: all that the next run needs to resume."""
 
@@ -112,6 +121,7 @@ class ClaimRecord:
     maintenance: Maintenance | None = None
     # The name of the user's file of after tasks, until they have run. It is only shown, and never opened.
     after_tasks: str = field(default="", metadata=wire.OMIT_IF_EMPTY)
+    acceptance: Acceptance | None = field(default=None, metadata=wire.OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.condition import Condition
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.load_tests import ChipResult, LoadResults
-from ansible_collections.npuops.ascend.plugins.module_utils._node.acceptance import ChipInspection, StartedTests
+from ansible_collections.npuops.ascend.plugins.module_utils._node.acceptance import ChipInspection, Start, StartedTests
 from ansible_collections.npuops.ascend.plugins.module_utils._system.pci import PcieLink
 from ansible_collections.npuops.ascend.plugins.module_utils._system.process import CommandResult
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi_counters import Ecc, Hccs
@@ -33,7 +33,7 @@ class ChipTests:
         )
         self.test_seconds, self.noise = TEST_SECONDS, random.Random(self.name)
         # The process that runs the tests, what it has stored, and the time and plan of each start.
-        self.tester = self.tests = None
+        self.tester = self.tests = self.first_tests = None
         self.test_starts = []
         # What the user's containers end with, in turn.
         self.container_results = []
@@ -72,7 +72,7 @@ class ChipTests:
     def are_tests_running(self):
         return bool(self.tester and self.tester.is_alive)
 
-    def start_tests(self, plan, question, may_resume):
+    def start_tests(self, plan, question, start):
         def work():
             self.fleet.clock.sleep(self.test_seconds + plan.load_seconds * (plan.tests[-1].test == "load"))
             if self.jobs():
@@ -81,12 +81,16 @@ class ChipTests:
                 results = LoadResults([self._measure(wanted) for wanted in plan.tests], {}, self.has_exporter)
                 self.tests = StartedTests(plan, self.tests.before, results=results)
 
-        if may_resume and self.tests and self.tests.plan == plan and (self.are_tests_running() or self.tests.results):
+        if self.first_tests:
+            self.stop_tests(keep_results=True)
+        earlier = self.tests
+        if earlier and (self.are_tests_running() or earlier.results) and earlier.stands_for(plan, start):
             return
-        self.stop_tests()
+        self.stop_tests(keep_results=True)
         in_use.require_idle(question)
         self.fleet.disturb(self.name, "a load test")
-        self.tests = StartedTests(plan, self.inspect_chips(0))
+        self.first_tests = earlier if start == Start.REPEAT else None
+        self.tests = StartedTests(plan, earlier.before if earlier and start != Start.FRESH else self.inspect_chips(0))
         self.test_starts.append((self.fleet.clock.now, plan))
         self.tester = self.fleet.clock.spawn(work)
 
@@ -102,10 +106,11 @@ class ChipTests:
             raise self.tests.problem.as_error()
         return self.tests
 
-    def stop_tests(self):
+    def stop_tests(self, keep_results=False):
         if self.tester:
             self.fleet.clock.kill(self.tester)
-        self.tester = self.tests = None
+        self.tests = (self.first_tests or self.tests) if keep_results else None
+        self.tester = self.first_tests = None
 
     def run_container(self, options, image, script, seconds):
         self.fleet.disturb(self.name, "the user's test", is_sent_by_bastion=True)

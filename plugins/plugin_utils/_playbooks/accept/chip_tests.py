@@ -13,7 +13,7 @@ from ....module_utils._chips.load_tests import ChipResult, ChipTest, LoadResults
 from ....module_utils._vendor.dmi_output import NO_REFERENCE
 from ..._report.figures import Figure
 from .inspection import USABLE, about
-from .settings import UNITS, Level
+from .settings import SET_UP, UNITS, Level
 from .trial import Finding, Trial
 
 STRESS_TESTS = (LoadTest.LOAD, LoadTest.VOLTAGE_STRESS)
@@ -48,9 +48,23 @@ def first_tests(found: Trial, with_voltage_stress: bool) -> list[ChipTest]:
             elif not (is_of_both_dies(found, test) and entry.chip.chip_id):
                 tests.append(ChipTest(test, place))
     # A stress test is of all chips, and must not make a sick one worse.
-    if found.level == Level.BURN_IN and len(_usable(found)) == len(found.conditions):
+    is_unfit = any(flaw.is_unfit and found.runs(flaw.test) for flaw in flaws.find(list(found.conditions.values())))
+    if found.level == Level.BURN_IN and len(_usable(found)) == len(found.conditions) and not is_unfit:
         tests += map(ChipTest, STRESS_TESTS if with_voltage_stress else STRESS_TESTS[:1])
     return [wanted for wanted in tests if found.runs(wanted.test)]
+
+
+def add_untested(found: Trial, with_voltage_stress: bool) -> None:
+    """Doubt a node that would pass without a test that its chips need, as when one was sick or missing at the start."""
+    if found.level == Level.INSPECT or found.found.rejections or found.found.unknowns:
+        return
+    made = {(one.test, one.place) for one in found.made}
+    lacking = [one.test for one in first_tests(found, with_voltage_stress) if (one.test, one.place) not in made]
+    if lacking:
+        detail = (
+            f"A chip was sick or missing for a time, so these tests were left out: {', '.join(dict.fromkeys(lacking))}."
+        )
+        found.doubt(Finding(SET_UP, detail, "Run again."))
 
 
 def has_figure(found: Trial, entry: Condition, figure: Figure) -> bool:
@@ -116,6 +130,7 @@ def _add_unknowns(found: Trial, name: str, results: list[ChipResult]) -> None:
 def add_results(found: Trial, name: str, done: LoadResults, is_repeat: bool) -> None:
     found.was_disturbed |= done.was_disturbed
     results = [result for result in done.results if not result.of.place or result.of.place in found.conditions]
+    found.made += [result.of for result in results]
     for result in results:
         if result.figure:
             # A transfer between two chips proves both of them.

@@ -20,6 +20,8 @@ from .trial import Finding, Trial
 USABLE = ("OK", "Warning")
 # By check, the test whose finding it is if it fails. Any other check that fails says that the node is not set up.
 OF_HARDWARE = {"chips.bus": HEALTH, "chips.visible": HEALTH, "firmware.compatibility": FIRMWARE}
+# These reject a node that has been under our load, which may have broken it.
+BROKEN_BY_LOAD = ("driver.loaded", "devices.nodes")
 TESTS = OF_HARDWARE | {"chips.network": PORTS}
 # `add_flaws` makes a finding for each chip of these.
 JUDGED_BY_CHIP = ("chips.ecc", "chips.hccs")
@@ -29,6 +31,12 @@ LINK_ERRORS, TIMES_THE_MEDIAN = 100, 10
 
 def about(entry: Condition, test: str, text: str, fix: str = "") -> Finding:
     return Finding(test, f"{entry.name} {text}", fix, entry.chip.physical_id, entry.serial)
+
+
+def why_untestable(seen: ChipInspection) -> str:
+    if seen.problem:
+        return seen.problem.detail
+    return "" if seen.conditions and all(seen.models.values()) else "npu-smi has not told each chip's model."
 
 
 def add_flaws(found: Trial, name: str) -> None:
@@ -46,6 +54,9 @@ def add_flaws(found: Trial, name: str) -> None:
                 about(entry, test, "gave npu-smi no answer.", f"{commands.on(name, 'collect')} saves what it says.")
             )
     made = flaws.tests_made(conditions)
+    if "hccs" not in made and any(entry.hccs and not entry.hccs.is_healthy for entry in conditions):
+        fix = "If this server has no HCCS, add hccs to ascend_accept_skip. Otherwise have the vendor check its board."
+        found.doubt(Finding("hccs", "The HCCS health is NOK, and no chip has a lane.", fix))
     for test in ("ecc", "pcie", "temperature"):
         if conditions and test not in made and not any(test in entry.unread for entry in conditions):
             found.warn(Finding(test, "The chips or the host do not tell this, so it was not tested."))
@@ -59,6 +70,8 @@ def add_checks(found: Trial, checks: Iterable[Check], name: str) -> None:
             continue
         if check.status == FAIL and check.id in OF_HARDWARE:
             found.reject(Finding(OF_HARDWARE[check.id], check.detail, check.fix))
+        elif check.status == FAIL and check.id in BROKEN_BY_LOAD and found.was_loaded:
+            found.reject(Finding(HEALTH, f"After its tests, {check.id} fails: {check.detail}", check.fix))
         else:
             fix = check.fix or f"{commands.on(name, 'verify')} says more."
             found.doubt(Finding(TESTS.get(check.id, SET_UP), f"{check.id}: {check.detail}", fix))

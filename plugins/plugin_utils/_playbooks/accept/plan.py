@@ -117,7 +117,7 @@ def _settle(name: str, found: Trial, node: Json, in_use: Occupancy, limit: Limit
     """Defer the node, or give it up, if it cannot be tested now."""
     found.node, found.service = kube_nodes.name_of(node), service_record.of(node)
     found.is_in_service = is_in_service(node)
-    found.is_resumed = kube_nodes.is_claimed(node) and claim_record.purpose_of(node) == Purpose.ACCEPT
+    found.resume(node)
     problem = found.inspection.problem if found.inspection else None
     if found.service.state == Closed.UNKNOWN:
         give_up(found, service_record.UNREADABLE, service_record.UNREADABLE_FIX)
@@ -193,15 +193,19 @@ def plan(host: Host) -> Json:
 
 
 def batches(host: Host) -> Json:
-    """Return the `hosts` and the `serial` of the next play. All closed nodes are in its first batch."""
+    """Return the `hosts` and the `serial` of the next play.
+
+    The closed nodes are all in its last batch, so that none is opened before the other nodes' figures are in.
+    """
     due = trial.all_of(host, host.play_hosts(), State.DUE)
-    found = [[name for name, one in due.items() if one.is_resumed or not one.is_in_service]]
+    found = [[name for name, one in due.items() if one.is_resumed]]
     for kind in ("nodes", "hosts"):
-        own = {name: one for name, one in due.items() if kind_of(one) == kind}
-        if waiting := [name for name in own if name not in found[0]]:
+        own = {name: one for name, one in due.items() if kind_of(one) == kind and one.is_in_service}
+        if waiting := [name for name, one in own.items() if not one.is_resumed]:
             size = ROOM.require(host.store, kind).at_once
-            first = max(0, size - sum(one.is_resumed and one.is_in_service for one in own.values()))
+            first = max(0, size - (len(own) - len(waiting)))
             found[0] += waiting[:first]
             found += [waiting[start : start + size] for start in range(first, len(waiting), size)]
+    found[-1] += [name for name, one in due.items() if not (one.is_resumed or one.is_in_service)]
     sizes = [len(batch) for batch in found if batch]
     return {"hosts": [host_patterns.only(name) for batch in found for name in batch] or ["!all"], "sizes": sizes or [1]}

@@ -18,10 +18,14 @@ from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._chips.condition import Condition
 from ....module_utils._chips.flaws import Flaw
 from ....module_utils._chips.load_tests import ChipTest, place_of
-from ....module_utils._node.acceptance import ChipInspection
+from ....module_utils._node.acceptance import ChipInspection, Start
+from ..._claims import claim_record
+from ..._claims.claim_record import Purpose
 from ..._claims.service_record import ServiceRecord
 from ..._core.host import Host
 from ..._core.store import Slot
+from ..._data import Json
+from ..._kube import nodes as kube_nodes
 from ..._kube.node_list import Machine
 from ..._report.figures import Figure
 from .peers import PassMarks, is_worse
@@ -92,11 +96,17 @@ class Trial:
     is_in_service: bool = True
     # An earlier run has left its claim.
     is_resumed: bool = False
+    start: Start = Start.FRESH
     # The latest, and the one from before any load.
     inspection: ChipInspection | None = None
     before_load: ChipInspection | None = None
     found: Findings = field(default_factory=Findings)
     figures: list[Figure] = field(default_factory=list)
+    # The tests that have a result, the figures that were measured twice, and the user's tests that have failed once.
+    made: list[ChipTest] = field(default_factory=list)
+    confirmed: list[str] = field(default_factory=list)
+    failed_once: list[str] = field(default_factory=list)
+    was_loaded: bool = False
     # npu-exporter has run beside the measurements.
     was_disturbed: bool = False
     # The first has been started if `is_job_started`.
@@ -131,8 +141,24 @@ class Trial:
     def add_figure(self, figure: Figure) -> None:
         """Keep the better of a chip's figures, since nothing makes a chip look faster than it is."""
         earlier = next((one for one in self.figures if one.key == figure.key), None)
+        if earlier:
+            self.confirmed.append(" ".join(figure.key))
         if earlier is None or is_worse(earlier, figure.value):
             self.figures = [*(one for one in self.figures if one is not earlier), figure]
+
+    def forget_results(self) -> None:
+        self.found, self.figures, self.made, self.confirmed, self.failed_once = Findings(), [], [], [], []
+        self.before_load, self.was_disturbed, self.was_loaded = None, False, False
+
+    def is_confirmed(self, figure: Figure) -> bool:
+        return " ".join(figure.key) in self.confirmed
+
+    def resume(self, node: Json) -> None:
+        """Note whether an earlier run has left its claim on the node. Its tests are finished at no lower level."""
+        record = claim_record.record_of(node)
+        self.is_resumed = kube_nodes.is_claimed(node) and claim_record.purpose_of(node) == Purpose.ACCEPT
+        if self.is_resumed and record and record.acceptance and self.level.is_below(record.acceptance.level):
+            self.level = Level(record.acceptance.level)
 
     def end(self, state: State, detail: str) -> None:
         self.state, self.detail, self.jobs = state, detail, []

@@ -15,12 +15,12 @@ from ....module_utils._base.errors import AscendError, Code, NodeUnreachable
 from ....module_utils._chips.ids import remember_chips
 from ....module_utils._chips.load_tests import LoadPlan
 from ....module_utils._node import acceptance
-from ....module_utils._node.acceptance import StartedTests
+from ....module_utils._node.acceptance import Start, StartedTests
 from ....module_utils._vendor.dmi import INSTALL_IT
 from ..._chips.usage.questions import question
 from ..._claims import claim_record, claim_store, closing, occupancy, ownership, pending, service_record
 from ..._claims.claim import Claim, ClaimLost, NoRoom
-from ..._claims.claim_record import ClaimRecord, Phase, Purpose
+from ..._claims.claim_record import Acceptance, ClaimRecord, Phase, Purpose
 from ..._claims.drain import Deferred
 from ..._claims.service_record import Closed, ServiceRecord
 from ..._core import long_steps
@@ -29,15 +29,14 @@ from ..._core.long_steps import Paused
 from ..._core.waiting import wait_with_progress
 from ..._data import Json
 from ..._kube import daemon_set
-from ..._kube import nodes as kube_nodes
 from ..._roles.shared import npu_verification
 from ..._roles.verify.probe import Probes
 from ..._rollout.health_check import check_npus, expect_any_versions, failures_of_other_roles
 from ..._rollout.node_errors import NODE_ERRORS, describe
 from . import chip_tests, inspection, ports, trial, user_tests
 from .plan import LimitWithoutReboots, give_up, is_in_service, why_busy
-from .settings import PROBE, SET_UP, AcceptSettings, Level, UserTest
-from .trial import Finding, Findings, Job, State, Trial
+from .settings import HEALTH, PROBE, SET_UP, AcceptSettings, Level, UserTest
+from .trial import Finding, Job, State, Trial
 
 POLL_SECONDS = 60
 Work = Callable[[Claim, Trial], None]
@@ -52,7 +51,7 @@ def begin_batch(host: Host) -> Json:
 def _take(host: Host, found: Trial, claim: Claim) -> None:
     """Claim the node, or raise NoRoom. One that is closed needs no place in the limit."""
     node, fresh = claim.store.read() or {}, ClaimRecord(host.name, purpose=Purpose.ACCEPT)
-    found.is_resumed = kube_nodes.is_claimed(node) and claim_record.purpose_of(node) == Purpose.ACCEPT
+    found.resume(node)
     if found.is_resumed:
         claim.acquire_if_orphaned(Purpose.ACCEPT)
         if not claim.is_taken:
@@ -130,6 +129,9 @@ def _first_jobs(host: Host, found: Trial) -> list[Job]:
     settings, jobs = AcceptSettings(host.variable), []
     if found.level == Level.INSPECT or not found.inspection:
         return []
+    if problem := inspection.why_untestable(found.inspection):
+        found.doubt(Finding(SET_UP, f"Its tests could not be started. {problem}", "Run again."))
+        return []
     tests = chip_tests.first_tests(found, settings.ascend_accept_voltage_stress)
     if tests and found.inspection.why_no_dmi:
         for test in dict.fromkeys(wanted.test for wanted in tests):
@@ -139,15 +141,27 @@ def _first_jobs(host: Host, found: Trial) -> list[Job]:
     return jobs + [Job(user_test=test.name) for test in settings.user_tests if found.runs(test.name)]
 
 
+def _record_start(host: Host, claim: Claim, found: Trial) -> None:
+    """Choose what an earlier run's tests count for. A kill after this must not make them count for more."""
+    closed, earlier = found.service.closed if found.service else None, claim.record.acceptance
+    reason = closed.reason if closed else ""
+    if found.is_resumed and earlier:
+        found.start = Start.RESUME if reason in ("", earlier.closed_for) else Start.AGAIN
+    else:
+        found.start = Start.FRESH
+        host.run(acceptance.stop_tests)
+    claim.set_acceptance(Acceptance(found.level, earlier.closed_for if found.is_resumed and earlier else reason))
+
+
 def _begin(host: Host, claim: Claim, found: Trial) -> None:
-    found.found, found.figures, found.before_load, found.was_disturbed = Findings(), [], None, False
-    claim.enter(Phase.TESTING)
+    _record_start(host, claim, found)
     if obstacle := pending.obstacle(host, claim):
         raise Deferred(obstacle)
     if claim.cluster:
         Probes(claim.cluster, host.settings).clean_up([claim.name])
     is_under_load = found.is_resumed and host.run(acceptance.are_tests_running)
     daemons = [] if is_under_load else _require_idle(host, claim).daemons
+    found.forget_results()
     found.inspection = host.run(acceptance.inspect_chips, host.settings.npu_verify_timeout)
     found.jobs, found.is_job_started, host.changed = _first_jobs(host, found), False, True
     if found.jobs:
@@ -167,13 +181,13 @@ def _start_job(host: Host, claim: Claim, found: Trial, job: Job) -> None:
     if job.user_test:
         _require_idle(host, claim)
         # Under Docker, the start raises Paused.
-        found.is_job_started = True
-        user_tests.start(host, claim, found, _user_test(host, job), job)
+        found.is_job_started = found.was_loaded = True
+        user_tests.start(host, claim, found, _user_test(host, job))
         return
     settings, family = AcceptSettings(host.variable), found.inspection.family if found.inspection else ""
     plan = LoadPlan(family, job.chip_tests, settings.ascend_accept_timeout, 60 * settings.ascend_accept_burn_in_minutes)
-    host.run(acceptance.start_tests, plan, question(host), may_resume=found.is_resumed and not job.is_repeat)
-    found.is_job_started = True
+    host.run(acceptance.start_tests, plan, question(host), Start.REPEAT if job.is_repeat else found.start)
+    found.is_job_started = found.was_loaded = True
 
 
 def _await_tests(host: Host) -> StartedTests:
@@ -202,7 +216,7 @@ def _await_tests(host: Host) -> StartedTests:
 def _collect_job(host: Host, claim: Claim, found: Trial, job: Job) -> None:
     if job.user_test:
         test = _user_test(host, job)
-        user_tests.add_result(found, host.name, test, job, user_tests.await_end(host, claim, test))
+        user_tests.add_result(found, host.name, test, user_tests.await_end(host, claim, test))
         return
     done = _await_tests(host)
     found.before_load = found.before_load or done.before
@@ -238,7 +252,7 @@ def _advance(host: Host, claim: Claim, found: Trial) -> None:
 
 def _verify(host: Host, claim: Claim, found: Trial) -> None:
     """Inspect the node after its tests, and run the checks of `verify` with the probe."""
-    host.run(acceptance.stop_tests)
+    host.run(acceptance.stop_tests, keep_results=True)
     claim.orchestrator.resume_daemons()
     found.inspection = host.run(acceptance.inspect_chips, host.settings.npu_verify_timeout)
     inspection.add_flaws(found, host.name)
@@ -257,8 +271,12 @@ def _verify(host: Host, claim: Claim, found: Trial) -> None:
         found.warn(Finding(PROBE, health.remark))
     if not found.found.rejections and (failures := failures_of_other_roles(host, claim.cluster, claim.name)):
         found.doubt(Finding(SET_UP, failures, f"{commands.on(host.name, 'verify')} says how to fix that."))
-    if found.inspection.problem and not health.failures:
-        found.doubt(Finding(SET_UP, found.inspection.problem.detail, found.inspection.problem.fix))
+    if problem := found.inspection.problem:
+        if found.was_loaded:
+            found.reject(Finding(HEALTH, f"npu-smi has stopped answering under load. {problem.detail}", problem.fix))
+        elif not health.failures:
+            found.doubt(Finding(SET_UP, problem.detail, problem.fix))
+    chip_tests.add_untested(found, AcceptSettings(host.variable).ascend_accept_voltage_stress)
 
 
 def _after_verdict(host: Host, found: Trial, record: ServiceRecord) -> ServiceRecord:

@@ -68,7 +68,7 @@ def _start_pod(host: Host, cluster: Cluster, claim: Claim, test: UserTest, chips
     probes.create(pod)
 
 
-def _start_container(host: Host, found: Trial, test: UserTest, chips: int, job: Job) -> None:
+def _start_container(host: Host, found: Trial, test: UserTest, chips: int) -> None:
     """Start the container, and raise Paused."""
     run_container = next(filter(None, (manager.container_runner() for manager in engines.MANAGERS)))
     numbers = [str(entry.chip.physical_id) for entry in found.conditions.values()][:chips]
@@ -77,16 +77,16 @@ def _start_container(host: Host, found: Trial, test: UserTest, chips: int, job: 
         f"--env=ASCEND_VISIBLE_DEVICES={','.join(numbers)}",
         f"--tmpfs={SHARED_MEMORY}:exec",
     ]
-    name = f"the {'repeated ' * job.is_repeat}test {test.name}"
+    long_steps.forget(host)
     host.may_pause = True
-    long_steps.run(host, name, run_container, options, test.image, test.command, test.timeout)
+    long_steps.run(host, f"the test {test.name}", run_container, options, test.image, test.command, test.timeout)
 
 
-def start(host: Host, claim: Claim, found: Trial, test: UserTest, job: Job) -> None:
+def start(host: Host, claim: Claim, found: Trial, test: UserTest) -> None:
     if claim.cluster:
         _start_pod(host, claim.cluster, claim, test, _count(found, test))
     else:
-        _start_container(host, found, test, _count(found, test), job)
+        _start_container(host, found, test, _count(found, test))
 
 
 def _why_stuck(pod: Json, seconds: float) -> str:
@@ -142,12 +142,13 @@ def figure_in(output: str, pattern: str) -> float | None:
     return number if 0 <= number < 10**11 else None
 
 
-def add_result(found: Trial, name: str, test: UserTest, job: Job, ended: Ended) -> None:
+def add_result(found: Trial, name: str, test: UserTest, ended: Ended) -> None:
     """Add the test's figure or its failure. One that has failed for the first time gets another job."""
     said = " ".join(process.tail(ended.output, 3).split()) or "nothing"
     if ended.status in NOT_STARTED:
         raise AscendError(f"It could not be started, and said: {said}")
-    if ended.status and not job.is_repeat:
+    if ended.status and test.name not in found.failed_once:
+        found.failed_once.append(test.name)
         found.jobs.append(Job(user_test=test.name, is_repeat=True))
     elif ended.status:
         found.reject(Finding(test.name, f"It has failed twice, the last time with status {ended.status}: {said}"))

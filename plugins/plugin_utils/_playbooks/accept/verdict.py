@@ -111,6 +111,8 @@ def _add_comparison(found: Trial, compared: Comparison, is_tie: bool) -> None:
         found.doubt(_finding(found, compared, text, fix))
     elif compared.is_outlier and found.was_disturbed and one.test != PORT_BANDWIDTH:
         found.doubt(_finding(found, compared, _against(compared), STOP_EXPORTER))
+    elif compared.is_outlier and one.test != PORT_BANDWIDTH and not found.is_confirmed(one):
+        found.doubt(_finding(found, compared, f"{_against(compared)} It was measured only once.", "Run again."))
     elif compared.is_outlier:
         found.reject(_finding(found, compared, _against(compared), fix))
     elif earlier := compared.declined_from:
@@ -216,7 +218,11 @@ def order_again(host: Host) -> Json:
     accepted = trial.all_of(host, host.play_hosts(), State.ACCEPTED)
     peers = _peers(_stored(host, {}), accepted)
     for found in accepted.values():
-        if any(peers.compare(one, found.marks).is_outlier for one in found.figures):
+        outliers = [one for one in (peers.compare(one, found.marks) for one in found.figures) if one.is_outlier]
+        for one in outliers:
+            # It stays in the results if the node has become busy meanwhile.
+            found.doubt(_finding(found, one, f"{_against(one)} It was measured only once.", "Run again."))
+        if outliers:
             found.state, found.is_resumed = State.DUE, False
             found.is_in_service = not (found.service and found.service.closed)
     trial.save(host, accepted)

@@ -326,6 +326,7 @@ OWN = {"name": "model", "image": "model:1", "command": "train", "figure": r"step
         ([(0, "step: 120 ms"), (0, "step: 121 ms")], "rejected"),
         ([(1, "lost"), (0, "step: 100 ms")], "accepted"),
         ([(1, "lost"), (1, "lost")], "rejected"),
+        ([(0, "step: 120 ms"), (1, "lost"), (0, "step: 100 ms")], "accepted"),
         ([(125, "Unable to find image")], "unknown"),
         ([(0, "step: nan ms")], "unknown"),
         ([(0, "done")], "unknown"),
@@ -338,6 +339,16 @@ def test_a_users_own_test(tell, results, state):
         run = operator.run("accept", ascend_accept_tests=[OWN], ascend_upgrade_max_unavailable=3)
         assert (run.states, fleet.nodes["c"].container_results) == ({"a": "accepted", "b": "accepted", "c": state}, [])
         assert named(run) == [("c", None, "model")] * (state == "rejected")
+
+    tell(story, ("a", "b", "c"), is_standalone=True)
+
+
+def test_a_users_test_is_really_run_again_on_a_node_that_stands_out_only_at_the_end(tell):
+    def story(fleet, operator):
+        for node in fleet.nodes.values():
+            node.container_results = [(0, "step: 150 ms")] * (node.name == "a") + [(0, "step: 100 ms")]
+        assert set(operator.run("accept", ascend_accept_tests=[OWN]).states.values()) == {"accepted"}
+        assert fleet.nodes["a"].container_results == []
 
     tell(story, ("a", "b", "c"), is_standalone=True)
 
