@@ -42,6 +42,29 @@ found = fabrics.investigate(nodes, fabrics.Wiring(dead, {("npu-90", 6)}, {"leaf-
 assert len(found.suspects) == 5
 print(time.process_time() - start)
 """
+TIME_JUDGING = """
+import pathlib, sys, tempfile, time
+import conftest
+from support import measured_fleet
+host = measured_fleet.ready_to_judge(pathlib.Path(tempfile.mkdtemp()), int(sys.argv[1]))
+start = time.process_time()
+assert measured_fleet.judge(host) == ["npu-7"]
+print(time.process_time() - start)
+"""
+# It runs on a node. The first call pays for the imports.
+TIME_CONDITION = """
+import statistics, sys, time
+sys.path.insert(0, "/root")
+from module_utils._chips import condition
+from module_utils._node.verification import Expected, verify
+expected, real = Expected("ascend", "auto", None, None, None, None, None, 60, True), condition.read
+def seconds(read):
+    condition.read, start = read, time.monotonic()
+    verify(expected)
+    return time.monotonic() - start
+pairs = [(seconds(real), seconds(lambda *_: [])) for _round in range(10)][1:]
+print(*map(statistics.median, zip(*pairs)))
+"""
 KAE = {"kae_engines": [{"name": "hisi_hpre", "vfs": 2, "vf_qos": 300}]}
 
 
@@ -240,7 +263,31 @@ def _fabric(_lab: Lab) -> Iterator[Row]:
     )
 
 
-PARTS = {"toml": _long_array, "fabric": _fabric, "demo": _demo_fleet, "builds": _long_builds, "large": _large_fleet}
+def _accept(lab: Lab) -> Iterator[Row]:
+    seconds = float(run(sys.executable, "-B", "-c", TIME_JUDGING, "1000", cwd=CHECKOUT / "tests"))
+    yield "Judging and storing the figures of 8,000 chips in `accept`", f"{seconds:.1f} s", "30 s", seconds < 30
+    lab.up(DEMO_FLEET[:1])
+    Bench(lab, []).run("site")
+    node = lab.nodes["npu-1"]
+    packed = run("sh", "-c", "tar -c --exclude=__pycache__ module_utils | base64", cwd=CHECKOUT / "plugins")
+    node.ssh("base64 -d | tar -x -C /root", stdin=packed)
+    with_them, without = map(float, node.ssh("python3 -B -", stdin=TIME_CONDITION).split())
+    yield (
+        "The checks of memory, links and temperature, in the time that `verify` works on a node of 8 chips",
+        f"{with_them / without:.2f} x ({with_them:.2f} s, {without:.2f} s without them)",
+        "2 x",
+        with_them / without <= 2,
+    )
+
+
+PARTS = {
+    "toml": _long_array,
+    "fabric": _fabric,
+    "accept": _accept,
+    "demo": _demo_fleet,
+    "builds": _long_builds,
+    "large": _large_fleet,
+}
 
 
 def main() -> int:
