@@ -54,7 +54,7 @@ def of(figures: list[Figure]) -> list[Chart]:
     for (test, peers), members in groups.items():
         usual = median([one.value for one in members], members[-1].is_lower_better)
         counts = Counter(_bar(one.value, usual) for one in members)
-        bars = [counts[bar] for bar in range(HIGHEST_PERCENT - LOWEST_PERCENT + 1)]
+        bars = [counts[place] for place in range(HIGHEST_PERCENT - LOWEST_PERCENT + 1)]
         outliers = [Outlier(one.node, one.physical_id, one.serial, one.value) for one in members if one.is_outlier]
         charts.append(Chart(test, peers, members[-1].unit, usual, bars, outliers, max(one.time for one in members)))
     return charts
