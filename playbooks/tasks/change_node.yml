@@ -35,6 +35,15 @@
   when: __ascend_plan.network is defined
   tags: network
 
+- name: Set up the chips' sharing
+  ansible.builtin.import_role:
+    name: npuops.ascend.npu_sharing
+    tasks_from: apply
+  vars:
+    __npu_sharing_todo: "{{ __ascend_plan.sharing }}"
+  when: __ascend_plan.sharing is defined
+  tags: sharing
+
 - name: Set up the KAE engines
   ansible.builtin.import_role:
     name: npuops.ascend.kae

@@ -42,6 +42,7 @@ ansible_facts:
         - C(family) (such as V(910b)) and C(chip_count) come from the bus, and need no driver.
         - C(chips) has the keys that M(npuops.ascend.npu_info) returns. It is empty if npu-smi gave no answer, and C(smi_error) then says why.
         - Each chip also has C(serial), the serial number of its card. Its C(physical_id) is filled in for every family.
+        - Each chip has C(vnpus), with the C(id), C(template), C(group) and C(in_use) of each slice, and C(device_share). Each is null if it is not known.
         - The rest are C(driver_mode), C(driver_version), C(driver_loaded), C(firmware_version), C(runtime_version) and C(containerd_version).
       type: dict
 """

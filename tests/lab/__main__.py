@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 
+from . import slice_pods
 from .demo_fleets import FLEETS
 from .fleet import Lab
 from .host import LabError, say
@@ -36,6 +37,14 @@ Four nodes are accepted, and real pings have proved their 32 ports. Their Ascend
   tests/lab/run ansible-playbook npuops.ascend.accept --limit npu-3    # names the chip; see ascend-report/report.html
   make lab-down
 """
+NEXT_STEPS_OF_INFERENCE = """
+npu-1's chips 2 and 3 are split, and npu-2's can be shared. Their Ascend parts are simulated. Try next:
+
+  tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_node=npu-1          # names each Pod's slice
+  tests/lab/run ansible-playbook npuops.ascend.site --limit npu-1 -e @tests/lab/halves.yml      # deferred
+  tests/lab/run ansible-playbook npuops.ascend.maintain --limit npu-1 -e @tests/lab/halves.yml -e ascend_upgrade_evict=true -e ascend_allow_data_loss=true
+  make lab-down
+"""
 NEXT_STEPS_OF_DOCKER = """
 One host with Docker and no cluster is verified. Its Ascend parts are simulated; everything else is real. Try next:
 
@@ -52,6 +61,7 @@ SUMMARY_CALLBACK = {"ANSIBLE_STDOUT_CALLBACK": "npuops.ascend.summary"}
 DEMOS = {
     "": (["site"], NEXT_STEPS),
     "training": (["site", "fabric", "accept"], NEXT_STEPS_OF_TRAINING),
+    "inference": (["site"], NEXT_STEPS_OF_INFERENCE),
     "docker": (["site"], NEXT_STEPS_OF_DOCKER),
 }
 
@@ -83,6 +93,9 @@ def main() -> int:
             command = lab.on_bastion("ansible-playbook", f"npuops.ascend.{playbook}")
             if status := subprocess.call(command, env=SUMMARY_CALLBACK | lab.environment()):
                 return status
+        if arguments.fleet == "inference":
+            for name, devices in slice_pods.start_two_on_one_chip(lab).items():
+                say(f"the Pod {name} sees {devices}")
         print(next_steps)
     return 0
 

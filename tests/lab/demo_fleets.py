@@ -48,4 +48,11 @@ DOCKER_FLEET = (
         variables={"ascend_kubernetes": False, "npu_driver_mode": "os_managed", "npu_driver_version": DEMO_DRIVER},
     ),
 )
-FLEETS = {"": DEMO_FLEET, "training": TRAINING_FLEET, "docker": DOCKER_FLEET}
+INFERENCE_FLEET = tuple(
+    NodeSpec(name, "310p", variables={"npu_driver_mode": "os_managed", "npu_driver_version": DEMO_DRIVER, **sharing})
+    for name, sharing in (
+        ("npu-1", {"npu_sharing_vnpus": [{"templates": ["vir02", "vir02", "vir02"], "chips": [2, 3]}]}),
+        ("npu-2", {"npu_sharing_device_share": True}),
+    )
+)
+FLEETS = {"": DEMO_FLEET, "training": TRAINING_FLEET, "inference": INFERENCE_FLEET, "docker": DOCKER_FLEET}

@@ -61,7 +61,9 @@ class Fleet:
                 found.machine, found.parts["cluster"] = machine(name), outcome.Part()
             handler = host.settings.ascend_runtime_class
             result = self.verified.get(name) or verification()
-            VERIFIED.put(host.store, Verified(machine(name), "910b", handler, result, engine=result.node.engine), name)
+            is_hami = self.inventory[name].get("npu_sharing_hami", False)
+            verified = Verified(machine(name), "910b", handler, result, engine=result.node.engine, is_hami=is_hami)
+            VERIFIED.put(host.store, verified, name)
         return host
 
     def site(self, **options):

@@ -7,5 +7,6 @@ from lab.host import CHECKOUT
 
 
 def roles(name):
-    blocks = re.findall(r"(?s)```yaml\n(apiVersion: rbac.*?)```", (CHECKOUT / "docs/cluster.md").read_text())
+    pages = "".join((CHECKOUT / f"docs/{page}.md").read_text() for page in ("cluster", "volcano"))
+    blocks = re.findall(r"(?s)```yaml\n(apiVersion: rbac.*?)```", pages)
     return [role for block in blocks for role in yaml.safe_load_all(block) if role["metadata"]["name"] == name]

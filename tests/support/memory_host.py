@@ -5,6 +5,12 @@ import json
 from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import Reply, invoke
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.held_sharing import (
+    PutBack,
+    hold_sharing,
+    put_sharing_back,
+)
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.sharing import SharingState, read_sharing
 from ansible_collections.npuops.ascend.plugins.module_utils._network.ports import Network, read_network
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.chip_start import is_booting
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.host import Host
@@ -13,6 +19,8 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings i
 
 from support.inspections import NODE
 
+NOT_SHARED = {read_sharing: SharingState(NODE.identity), hold_sharing: [], put_sharing_back: PutBack()}
+
 
 class MemoryHost(Host):
     """`node` has each operation's answer: a value, an error, or a function of its arguments. All travel as JSON."""
@@ -20,7 +28,9 @@ class MemoryHost(Host):
     def __init__(self, folder, node=None, name="npu-1", groups=("ascend_nodes",), tags=None, **variables):
         self.name = self.target = name
         # Unless a test says otherwise, its chips are up and have no addresses.
-        self.node = {is_booting: False, read_network: Network(NODE.identity, NODE.family, [])} | (node or {})
+        self.node = (
+            {is_booting: False, read_network: Network(NODE.identity, NODE.family, [])} | NOT_SHARED | (node or {})
+        )
         self.groups = groups
         self.tags = tags
         self.variables = variables

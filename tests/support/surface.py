@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-CHECK_IDS = r'(?:Check\(\s*|Difference\()"([a-z]+\.[a-z_]+)"|"(kae\.[a-z]+)":'
+CHECK_IDS = r'(?:Check\(\s*|Difference\(|_CHECK = )"([a-z]+\.[a-z_]+)"|"(kae\.[a-z]+)":'
 
 
 def code_of(root):

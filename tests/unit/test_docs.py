@@ -33,7 +33,9 @@ def test_every_check_id_has_its_line_in_troubleshooting():
 def test_a_page_names_only_files_and_variables_that_exist(page):
     text = page.read_text()
     assert [link for link in re.findall(r"\]\(([^):#]+)[#)]", text) if not (page.parent / link).exists()] == []
-    variables = set(re.findall(r"\b(?:npu_(?:driver|runtime|cann|network|cluster|verify)|ascend|kae)_[a-z_]+\b", text))
+    variables = set(
+        re.findall(r"\b(?:npu_(?:driver|runtime|cann|network|sharing|cluster|verify)|ascend|kae)_[a-z_]+\b", text)
+    )
     others = {
         "ascend_nodes",
         "kae_nodes",
@@ -90,6 +92,8 @@ def test_the_changelog_has_this_version_and_its_public_modules():
         path.stem
         for path in CHECKOUT.glob("plugins/modules/*.py")
         if "short_description: Internal" not in path.read_text()
+        # The changelog's tool announces the others when their version is released.
+        and re.search(r"version_added: (\S+)", path.read_text())[1] in releases
     }
     assert public - announced == set()
 

@@ -15,6 +15,7 @@ from .._vendor.reset_command import ResetScope
 from .._vendor.reset_trace import ResetTrace
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_table import Chip
+from . import held_sharing
 from .ids import all_chips, confirmed_chips
 from .in_use import Question, require_idle
 
@@ -149,7 +150,12 @@ def _try_until_taken(
 
 
 def carry_out(planned: ResetPlan, chip: Chip, seconds: int, question: Question) -> ResetDone:
-    """Reset the chip, wait for all that went down, and restore their network. Raise unless the reset is confirmed."""
+    """Reset the chip, wait for all that went down, and restore their network and sharing. Raise unless the reset is confirmed."""
+    with held_sharing.slices_off(replace(question, chips=planned.chips)):
+        return _reset_whole_chips(planned, chip, seconds, question)
+
+
+def _reset_whole_chips(planned: ResetPlan, chip: Chip, seconds: int, question: Question) -> ResetDone:
     smi = NpuSmi()
     answering = [other for other in all_chips(smi.read())[0] if other.health != "Missing"]
     try:

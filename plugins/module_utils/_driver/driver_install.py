@@ -11,6 +11,7 @@ from typing import Callable
 from .._base import versions
 from .._base.errors import AscendError, Impact
 from .._base.operation import changes, reads
+from .._chips.held_sharing import take_slices_off
 from .._chips.in_use import Question, require_idle
 from .._system import accounts, boot, files, kept_packages, os_packages, procfs, records, systemd
 from .._system.accounts import Account
@@ -87,6 +88,9 @@ def install(wanted: DriverRequest, package: PackageRef, os_files: list[PackageRe
     if "--upgrade" not in flags:
         accounts.ensure(account)
     require_idle(question)
+    if wanted.replace or wanted.again:
+        # The installer resets the chips, which the driver refuses while they are split.
+        take_slices_off(question)
 
     before, earlier_lists = driver_state.RECORD.find(), driver_state.RECORD.load().revocations
     addresses = hccn.read_config()

@@ -7,6 +7,7 @@ import time
 from .._base import versions
 from .._base.errors import AscendError, Code, Impact
 from .._base.operation import changes
+from .._chips.held_sharing import take_slices_off
 from .._chips.in_use import Question, require_idle
 from .._system import kept_packages
 from .._system.kept_packages import PackageRef
@@ -55,6 +56,8 @@ def flash(card: int, package: PackageRef, version: str, quiet_seconds: int, ques
         return
     _await_earlier_flash(card)
     require_idle(question)
+    # They stay off until the node is verified, since the next card may have the same MCU.
+    take_slices_off(question)
     _record_flash(card, ended=None)
     try:
         mcu_command.transfer(smi, card, path)

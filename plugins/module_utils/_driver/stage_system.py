@@ -10,11 +10,11 @@ import shutil
 from .._system import files, process
 from .._vendor import driver_tree, hccn_recovery
 from .._vendor.driver_tree import INSTALL_INFO, SEVERITY_TABLE
+from .._vendor.smi_sharing import CONFIG as VNPU_CONFIG
 from .driver_state import DriverRecord
 
 # The kernel runs it whenever a chip has booted. It gives the chip its owner and its address.
 BOOT_HOOK = "/usr/bin/device_boot_init.sh"
-VNPU_CONFIG = "/etc/vnpu.cfg"
 NO_VNPUS = "vnpu_config_recover:enable\n[vnpu-config start]\n[vnpu-config end]\n"
 DEVICE_NODE = r"davinci\w+|devmm_svm|hisi_hdc|dvpp_cmdlist|lqdcmi_pcidev"
 CHIP_NODE = r"/dev/davinci(\d+)"

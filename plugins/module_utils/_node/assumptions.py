@@ -17,6 +17,7 @@ from .._runtime import log as runtime_log
 from .._system import files, holders, pci, process, procfs, records, systemd
 from .._vendor import buses, cann_tree, chip_start, dmi, driver_tree, reset_trace
 from .._vendor.cann_tree import CannPart
+from .._vendor.smi import NpuSmi
 
 
 def _output(*argv: str) -> str:
@@ -72,6 +73,19 @@ def _cann() -> str:
     return "\n".join(lines)
 
 
+def _sharing() -> str:
+    """Return what npu-smi says of the first chip's slices and of its switch."""
+    try:
+        smi = NpuSmi(timeout=10)
+        chip = smi.info().chips[0]
+        card = ["-i", str(chip.npu_id)]
+        queries = [["vnpu-mode"], ["template-info", *card]]
+        queries += [[topic, *card, "-c", str(chip.chip_id)] for topic in ("info-vnpu", "device-share")]
+        return "\n".join(f"$ {' '.join(query)}\n{smi.run('info', '-t', *query).output}" for query in queries)
+    except AscendError as error:
+        return error.detail
+
+
 def runtime_refusals() -> str:
     """Return the runtime's last errors.
 
@@ -97,6 +111,7 @@ def evidence() -> dict[str, str]:
         "runtime log": runtime_refusals(),
         "KAE": _kae(),
         "CANN": _cann(),
+        "sharing": _sharing(),
         "ascend-dmi": dmi.samples(),
         "PCIe links": "\n".join(f"{function.address} {pci.link(function.address)}" for function in pci.scan()),
     }

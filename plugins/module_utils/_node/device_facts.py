@@ -9,6 +9,7 @@ from .._base.operation import reads, require_root
 from .._chips import cann
 from .._chips.cann import CannUser
 from .._chips.ids import QUICK_SECONDS
+from .._chips.sharing_state import Slice, current_slices
 from .._chips.usage import Usage, survey
 from .._engine.choice import EnginePreference
 from .._kae import kae_devices
@@ -45,6 +46,7 @@ class DeviceFacts:
     # The installed driver, and the CANN of the containers that use it.
     driver_version: str = ""
     cann: list[CannUser] = field(default_factory=list)
+    slices: list[Slice] = field(default_factory=list)
 
 
 def _from_smi(timeout: int) -> tuple[Usage, list[Fault], dict[str, str]]:
@@ -98,4 +100,5 @@ def device_facts(timeout: int = QUICK_SECONDS, boot_seconds: int = chip_start.DE
         recorded_serials=recorded,
         driver_version=driver_tree.version_in(driver_tree.find()),
         cann=cann.users(found),
+        slices=[] if smi_error else current_slices(timeout),
     )

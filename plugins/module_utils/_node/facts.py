@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
 
 from .._base.errors import AscendError
 from .._base.operation import require_root
 from .._chips.ids import with_certain_ids
+from .._chips.sharing_state import read_chip
 from .._driver import driver_state
 from .._driver.driver_state import Mode
 from .._engine.choice import EnginePreference
 from .._system import lock
 from .._vendor import buses
 from .._vendor.smi import NpuSmi
+from .._vendor.smi_sharing import Vnpu
 from .._vendor.smi_table import Chip
 from . import observed
 from .inspection import with_running_firmware
@@ -22,6 +25,9 @@ from .inspection import with_running_firmware
 class ChipFacts(Chip):
     # The serial number of the chip's card.
     serial: str | None = None
+    # Each is None if npu-smi does not tell it.
+    vnpus: list[Vnpu] | None = None
+    device_share: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,16 @@ def read_chips(smi: NpuSmi) -> list[ChipFacts]:
     """Return the chips that npu-smi lists, each with its card's serial number and, if that is certain, its physical id."""
     chips = with_certain_ids(smi.read(), smi)
     serials = smi.serials(chips)
-    return [ChipFacts(**asdict(chip), serial=serials[str(chip.npu_id)] or None) for chip in chips]
+
+    def of_chip(chip: Chip) -> ChipFacts:
+        found = ChipFacts(**asdict(chip), serial=serials[str(chip.npu_id)] or None)
+        if chip.physical_id is None:
+            return found
+        sharing = read_chip(smi, chip, chip.physical_id, with_totals=False, with_switch=True)
+        return found if sharing.problem else replace(found, vnpus=sharing.vnpus, device_share=sharing.is_shared)
+
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(of_chip, chips))
 
 
 @lock.querying()

@@ -14,7 +14,7 @@ from .._system import lock
 # Ansible sends a node only the files that it finds imported. Each is loaded when it is needed, which keeps a run short.
 if TYPE_CHECKING:
     from .._cann import cann_install, cann_state  # noqa: F401
-    from .._chips import ids, repairs, reset, usage  # noqa: F401
+    from .._chips import held_sharing, ids, repairs, reset, sharing, usage  # noqa: F401
     from .._driver import (
         dkms,  # noqa: F401
         driver_install,  # noqa: F401

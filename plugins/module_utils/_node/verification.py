@@ -11,10 +11,11 @@ from .._base import commands
 from .._base.check import FAIL, UNKNOWN, WARN, Check, Status, overall
 from .._base.errors import AscendError
 from .._base.operation import reads, require_root
-from .._chips import cann, condition, flaws
+from .._chips import cann, condition, flaws, sharing_state
 from .._chips import checks as chip_checks
 from .._chips.cann import CannUser
 from .._chips.ids import with_certain_ids
+from .._chips.sharing_state import Slice
 from .._chips.usage import Usage, survey
 from .._driver import driver_checks, mounted_files
 from .._driver.copies import Copies
@@ -77,6 +78,8 @@ class NodeFacts:
     # The sockets of the containerd that runs the Pods, also under Docker, and of the kubelet's CRI. Empty if not known.
     socket: str = ""
     cri_socket: str = ""
+    # Work of ours has recorded the chips' sharing, and has not ended yet.
+    has_held_sharing: bool = False
 
     @property
     def has_engine(self) -> bool:
@@ -118,6 +121,7 @@ class Verification:
     versions: Versions
     cards: list[Card] = field(default_factory=list)
     cann: list[CannUser] = field(default_factory=list)
+    slices: list[Slice] = field(default_factory=list)
 
 
 def _cards(boards: dict[int, dict[str, str]]) -> list[Card]:
@@ -307,6 +311,7 @@ def verify(expected: Expected) -> Verification:
             device_owner=_device_owner(),
             socket=socket,
             cri_socket=cri_socket,
+            has_held_sharing=bool(sharing_state.RECORD.load().held),
         ),
         Versions(
             driver.version,
@@ -318,4 +323,5 @@ def verify(expected: Expected) -> Verification:
         ),
         cards,
         cann.users(usage),
+        sharing_state.current_slices(expected.timeout) if reading else [],
     )

@@ -90,9 +90,14 @@ def chips_of(numbers: list[int]) -> list[int]:
     return sorted({number if number < FIRST_VNPU else (number - FIRST_VNPU) // VNPUS_PER_CHIP for number in numbers})
 
 
+def vnpu_nodes() -> dict[int, str]:
+    """Return the path of each vNPU's device node, by its number."""
+    return {number: path for number, path in _host_nodes().items() if number >= FIRST_VNPU}
+
+
 def split_chips() -> list[int]:
     """Return the chips that have vNPUs."""
-    return chips_of([number for number in _host_nodes() if number >= FIRST_VNPU])
+    return chips_of(list(vnpu_nodes()))
 
 
 def _numbers_given(pid: int) -> list[int]:

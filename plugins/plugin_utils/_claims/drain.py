@@ -12,7 +12,7 @@ from .._core import long_steps
 from .._core.host import Host
 from .._core.waiting import wait_with_progress
 from .._kube import eviction, nodes
-from . import daemon_pause, occupancy
+from . import daemon_pause, held_sharing, occupancy
 from .claim import Claim
 from .occupancy import Occupancy
 
@@ -139,6 +139,7 @@ class Drainer:
             self.host.may_pause = False
         if self.host.may_pause:
             long_steps.prepare_pause(self.host)
+        held_sharing.hold(self.host)
         for _attempt in range(3):
             self.require_drained(questions.question(self.host, reboot=True))
             looked = time.time()

@@ -17,7 +17,7 @@ from .._kube.cordon import lift_reboot_cordon
 from .._kube.node_list import Machine
 from .._kube.nodes import is_control_plane
 from .._kube.objects import Objects, connect
-from . import membership, occupancy
+from . import held_sharing, membership, occupancy
 from .claim import NoRoom
 from .claim_record import Phase, Purpose, purpose_of
 from .claim_store import ClaimStore, HostClaimStore, NodeClaimStore
@@ -98,6 +98,8 @@ def _under_claim(host: Host, store: ClaimStore, is_another_needed: Callable[[], 
             except CannotProceed as stop:
                 claim.release(None, f"It is deferred: {stop}")
                 return str(stop)
+            # The next check of the node fails if this does.
+            held_sharing.put_back(host, claim.cluster, claim.name)
             claim.release(None)
     except NoRoom as error:
         return f"{error.detail} {error.fix}"

@@ -14,6 +14,7 @@ ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles")
 BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
+HAMIS_SELECTOR = {"ascend": "on"}
 ACCELERATORS = {
     "310": "Ascend310",
     "310b": "Ascend310",
@@ -67,6 +68,24 @@ def is_plugin(found: Json) -> bool:
     if is_named(found, r"(ascend|npu\b).*device-?plugin"):
         return True
     return is_named(found, r"device-?plugin") and mounts_driver(_pod_of(found))
+
+
+def flag(found: Json, name: str, default: bool) -> bool:
+    """Return a switch of a plugin's command line, as Go reads it. The vendor's manifests have it inside a shell's command."""
+    containers = _pod_of(found)["spec"]["containers"]
+    words = " ".join(word for entry in containers for key in ("command", "args") for word in entry.get(key) or [])
+    values = re.findall(rf"(?<![\w-])--?{name}\b(?:=[\"']?(\w+))?", words)
+    return values[-1].lower() in ("", "true", "t", "1") if values else default
+
+
+def runs_for_volcano(found: Json) -> bool:
+    return flag(found, "volcanoType", default=False)
+
+
+def is_hamis(found: Json) -> bool:
+    """Whether a device plugin's DaemonSet or Pod is HAMi's. Its image's own name does not tell."""
+    images = (container["image"] for container in _pod_of(found)["spec"]["containers"])
+    return any(re.search(r"(?i)(project|\b)hami\b", name) for name in (found["metadata"]["name"], *images))
 
 
 def mounts_driver(pod: Json) -> bool:

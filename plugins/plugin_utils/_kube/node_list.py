@@ -109,6 +109,8 @@ class Nodes:
             )
         objects.host.show_change(f"labels of Node {name_of(node)}", text(labels(node)), text(changes))
         object_plan.add_labels(objects.host, name_of(node), labels(node), changes)
+        notes = dig(node, "metadata", "annotations", default={}) | (annotations_too or {})
+        node["metadata"]["annotations"] = {key: text for key, text in notes.items() if text is not None}
         node["metadata"]["labels"] = {
             key: value for key, value in (labels(node) | changes).items() if value is not None
         }

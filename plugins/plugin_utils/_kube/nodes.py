@@ -13,6 +13,8 @@ READY_LABEL = f"{PREFIX}runtime"
 FAMILY_LABEL = f"{PREFIX}family"
 DRIVER_LABEL = f"{PREFIX}driver-version"
 CLAIM_LABEL = f"{PREFIX}upgrade"
+# On a Node whose chips are served by HAMi's device plugin, and not by ours.
+PLUGIN_LABEL, HAMI = f"{PREFIX}plugin", "hami"
 READY = {READY_LABEL: "ready"}
 # On Docker the runtime is the default, and a Pod that names a RuntimeClass would fail. Our class does not select this.
 BY_DEFAULT = {READY_LABEL: "default"}
@@ -45,6 +47,17 @@ def is_labelled(node: Json) -> bool:
 def takes_class(node: Json) -> bool:
     """Return True if the Node's NPU Pods need our RuntimeClass, as they do unless it runs Docker."""
     return labels(node).get(READY_LABEL) == READY[READY_LABEL]
+
+
+def is_hamis(node: Json) -> bool:
+    return labels(node).get(PLUGIN_LABEL) == HAMI
+
+
+def has_hamis_devices(node: Json) -> bool:
+    """Return True if HAMi's device plugin has registered chips on the Node."""
+    return any(
+        key.startswith("hami.io/node-register-Ascend") for key in dig(node, "metadata", "annotations", default={})
+    )
 
 
 def mixed_engines() -> AscendError:

@@ -11,7 +11,8 @@ from .._data import Json, dig
 
 ASCEND_KEY = r"^huawei[.]com/([Aa]scend.*|npu|npu-core)$"
 # Slices of a chip, and the measures by which HAMi shares one.
-PART_OF_A_CHIP = r".*-([0-9]+c(\..*)?|memory|core)"
+SLICE = r".*-[0-9]+c(\..*)?"
+PART_OF_A_CHIP = rf"{SLICE}|.*-(memory|core)"
 KAE_QOS = "qos.kae"
 FINISHED = ("Succeeded", "Failed")
 REVISION = "controller-revision-hash"
@@ -48,6 +49,18 @@ def offered(node: Json, which: str = "allocatable") -> dict[str, int]:
 def whole_chips(amounts: dict[str, int]) -> dict[str, int]:
     """Leave out the keys that stand for part of a chip."""
     return {key: number for key, number in amounts.items() if not re.fullmatch(PART_OF_A_CHIP, key)}
+
+
+def slice_kind(template: str) -> str:
+    """Return how the device plugin's key for a vNPU template ends, such as 4c.3cpu for vir04_3c."""
+    cores, *others = template.removeprefix("vir").split("_")
+    words = {"nm": "ndvpp", "m": "dvpp"}
+    return ".".join([f"{cores.lstrip('0')}c", *(words.get(word, re.sub("c$", "cpu", word)) for word in others)])
+
+
+def slices(amounts: dict[str, int]) -> dict[str, int]:
+    """Keep only the keys that stand for static vNPUs."""
+    return {key: number for key, number in amounts.items() if re.fullmatch(SLICE, key)}
 
 
 def requested(pod: Json, prefix: str = "") -> dict[str, int]:
@@ -95,6 +108,11 @@ def is_finished(pod: Json) -> bool:
     return dig(pod, "status", "phase") in FINISHED
 
 
+def started_at(pod: Json) -> str:
+    """Return when the Pod's first container last started, by its node's clock. Empty unless it runs."""
+    return str(dig((dig(pod, "status", "containerStatuses") or [{}])[0], "state", "running", "startedAt", default=""))
+
+
 def title(pod: Json) -> str:
     """Return NAMESPACE/NAME."""
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
@@ -123,9 +141,11 @@ def slim(pod: Json) -> Json:
     spec = {key: pod["spec"].get(key) for key in ("nodeName", "schedulerName", "runtimeClassName", "resourceClaims")}
     spec |= {key: pod["spec"].get(key) for key in ("tolerations", "restartPolicy")}
     spec["volumes"] = [volume for volume in pod["spec"].get("volumes") or [] if volume.keys() & KEPT_VOLUMES]
+    is_daemon = any(owner["kind"] == "DaemonSet" for owner in metadata.get("ownerReferences") or [])
+    kept = ("name", "image", "resources", "restartPolicy", *(("command", "args") if is_daemon else ()))
     for kind in ("containers", "initContainers"):
-        spec[kind] = [
-            {key: entry.get(key) for key in ("name", "image", "resources", "restartPolicy")}
-            for entry in pod["spec"].get(kind, [])
-        ]
-    return {"metadata": metadata, "spec": spec, "status": {key: dig(pod, "status", key) for key in KEPT_STATUS}}
+        spec[kind] = [{key: entry.get(key) for key in kept} for entry in pod["spec"].get(kind, [])]
+    status = {key: dig(pod, "status", key) for key in KEPT_STATUS}
+    if since := started_at(pod):
+        status["containerStatuses"] = [{"state": {"running": {"startedAt": since}}}]
+    return {"metadata": metadata, "spec": spec, "status": status}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._base import commands
+from ...module_utils._base import commands, wire
 from ...module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status, overall
 from .. import _older_formats
 from .._claims.service_record import ServiceRecord
@@ -26,6 +26,12 @@ OVER_ALL_NODES = ("cluster.exporter", "network.pool", "network.addresses")
 
 
 @dataclass(frozen=True)
+class KnownVnpu:
+    id: int
+    template: str
+
+
+@dataclass(frozen=True)
 class KnownChip:
     npu_id: int
     chip_id: int
@@ -37,6 +43,7 @@ class KnownChip:
     # Whether a health of UNKNOWN is npu-smi's own answer, and not the lack of one.
     is_answer: bool = False
     holders: list[str] = field(default_factory=list)
+    vnpus: list[KnownVnpu] = field(default_factory=list, metadata=wire.OMIT_IF_EMPTY)
 
     @property
     def is_healthy(self) -> bool | None:
@@ -117,6 +124,7 @@ def _chips(entry: NodeEntry, earlier: list[KnownChip]) -> list[KnownChip]:
             chip["health"],
             is_answer,
             chip["holders"],
+            [KnownVnpu(**vnpu) for vnpu in chip.get("vnpus", [])],
         )
         for chip in entry.chips
     ]

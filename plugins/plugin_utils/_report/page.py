@@ -49,6 +49,15 @@ def _serial_numbers(chips: list[Json]) -> list[str]:
     return [f"{chip_names.on_card(numbers, npu_id)}: {serial}" for (npu_id, serial), numbers in cards.items()]
 
 
+def _slices(chips: list[Json]) -> list[str]:
+    """Return the templates of each kind of split after its chips, as in "chips 2-3: vir02, vir02"."""
+    splits: dict[str, list[int]] = defaultdict(list)
+    for chip in chips:
+        if chip.get("vnpus"):
+            splits[", ".join(vnpu["template"] or "not known" for vnpu in chip["vnpus"])].append(chip["physical_id"])
+    return [f"{chip_names.several(numbers)}: {templates}" for templates, numbers in splits.items()]
+
+
 def render(
     report: Report,
     fabric: FabricVerdict | None = None,
@@ -78,6 +87,7 @@ def render(
         mark=lambda chip: MARKS.get(chip["health"], ("unknown", "?")),
         holders=_holders,
         serial_numbers=_serial_numbers,
+        slices=_slices,
         as_ranges=as_ranges,
         script=script,
         # The browser runs no other script.

@@ -13,7 +13,7 @@ from ...module_utils._node.upgrade_record import UpgradeRecord
 from ...module_utils._node.verification import Expected
 from .._chips.usage import activity
 from .._chips.usage.questions import boot_id_of, question
-from .._claims import closing, pending, service_record
+from .._claims import closing, held_sharing, pending, service_record
 from .._claims.claim import Claim, ClaimLost
 from .._claims.claim_record import Phase, advice
 from .._claims.drain import Blocked, CannotProceed, Deferred, Drainer
@@ -120,6 +120,7 @@ class ClaimedNode:
             closing.end_reservation(self.claim.store, lambda closure: closure.playbook == self.claim.record.purpose)
         self._record_on_node()
         self.host.changed = True
+        held_sharing.hold(self.host)
 
     def _inspect(self) -> Inspection:
         """Inspect the node. If an earlier attempt has rebooted it, first wait until it is back."""
@@ -167,6 +168,8 @@ class ClaimedNode:
     def _require_healthy_npus(self, expected: Expected) -> HealthResult:
         """Bring the device plugin back, and raise unless the NPUs pass."""
         chip_wait.await_chips(self.host)
+        # Before the plugin is back, which spares it a restart. `check_npus` fails if this does.
+        held_sharing.put_back(self.host, self.cluster, self.name)
         self.orchestrator.resume_daemons(self.settings.npu_verify_plugin_wait, only=PauseGroup.HELPERS)
         health = check_npus(self.host, self.cluster, self.name, expected)
         pods = self.orchestrator.pods() if health.only_resources_fail else None

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 
 from ...module_utils._base.check import FAIL, PASS, Check
 from ...module_utils._node.verification import Expected, Verification, verify
+from .._chips.health.slice_offers import Split, restart_plugin
+from .._claims import held_sharing
 from .._core.host import Host
 from .._kube import nodes as kube_nodes
 from .._kube.client import NODE, Cluster
@@ -20,6 +22,7 @@ from .._roles.shared.members import Member
 from .._roles.verify import container_probe
 from .._roles.verify.cluster_checks import NodeChecks
 from .._roles.verify.probe import RetryReason
+from .._roles.verify.volcano_checks import HOLDS_CHECK
 
 PROBE_ATTEMPTS = 3
 PROBES = {"probe.pod": "Pod", "probe.container": "container"}
@@ -69,12 +72,18 @@ def expect_any_versions(host: Host) -> Expected:
 def _attempt(
     host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str]
 ) -> HealthResult:
-    verified = host.run(verify, expected)
-    on_node = HealthResult(verified, [check for check in verified.checks if check.id not in (*NOT_JUDGED, *excused)])
+    verified, lost = host.run(verify, expected), []
+    if verified.node.has_held_sharing and verified.chips:
+        problem = held_sharing.put_back(host, cluster, name)
+        verified, lost = host.run(verify, expected), [Check("sharing.kept", FAIL, problem)] * bool(problem)
+    checks = [check for check in (*verified.checks, *lost) if check.id not in (*NOT_JUDGED, *excused)]
+    on_node = HealthResult(verified, checks)
     if on_node.failures:
         return on_node
     if cluster is None:
         return HealthResult(verified, [*on_node.checks, container_probe.check_host(host, verified, None)])
+    if verified.slices:
+        restart_plugin(host, cluster, name, Split.of(len(verified.chips), verified.slices))
     machine, nodes = Machine(host.name, verified.node.identity, name), Nodes(cluster, only=name)
     if verified.node.has_engine and (node := nodes.find(machine)):
         labels.restore(Objects(host, cluster), nodes, node, verified)
@@ -86,9 +95,12 @@ def _attempt(
 
 
 def check_npus(
-    host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str] = ()
+    host: Host, cluster: Cluster | None, name: str, expected: Expected, excused: Collection[str] = (HOLDS_CHECK,)
 ) -> HealthResult:
-    """Run the node's checks, and then a probe Pod or container. `excused` has the ids of checks that are known to fail."""
+    """Run the node's checks, and then a probe Pod or container. `excused` has the ids of checks that are known to fail.
+
+    What ClusterD and NodeD withhold is kept from jobs already, and no rollout can cure it.
+    """
     # A Node can go on offering chips for a while after its plugin has gone, and the kubelet then rejects the probe.
     for attempt in range(PROBE_ATTEMPTS):
         time.sleep(3 * attempt)

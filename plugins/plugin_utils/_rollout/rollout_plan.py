@@ -132,9 +132,9 @@ def refine_state(
     elif entry.needs_label and not kube_nodes.is_labelled(node):
         entry.block(f"It has not been through site, or its Node has joined again. {RESTORE_LABELS}")
     elif (
-        entry.chips
+        entry.split
         and entry.needs_label
-        and (offer := offers.resource_check(entry.chips, node, has_plugin, view)).status == FAIL
+        and (offer := offers.resource_check(entry.split, node, has_plugin, view)).status == FAIL
     ):
         entry.block(f"{offer.id} fails already: {offer.detail} {offer.fix}")
     else:

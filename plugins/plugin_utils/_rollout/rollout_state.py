@@ -8,6 +8,7 @@ from ...module_utils._base.str_enum import StrEnum
 from ...module_utils._chips.cann import CannUser
 from ...module_utils._chips.in_use import Question
 from ...module_utils._node.upgrade_record import Maintenance, PreviousVersions, TargetVersions
+from .._chips.health.slice_offers import Split
 from .._chips.usage.jobs import Workload
 from .._chips.usage.questions import question
 from .._claims.claim_record import Owner, Purpose
@@ -57,7 +58,7 @@ class Entry:
     pauses_daemons: bool = False
     runs_installer: bool = False
     has_npus: bool = True
-    chips: int = 0
+    split: Split | None = None
     # Whether the run is to give up the node's claim, by ascend_upgrade_abandon.
     abandons: bool = False
     # Whether the run works on the node also if that is quarantined.

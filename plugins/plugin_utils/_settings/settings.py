@@ -89,6 +89,7 @@ class Settings(Variables):
     npu_cluster_device_plugin_image: str
     npu_cluster_device_plugin_version: str
     npu_cluster_device_plugin_volcano: bool
+    npu_sharing_hami: bool
     npu_cluster_exporter_allow_open: bool
     npu_cluster_exporter_image: str
     npu_cluster_exporter_scrapers: list[str]

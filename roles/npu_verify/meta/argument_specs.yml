@@ -16,7 +16,7 @@ argument_specs:
         type: str
         default: kube-system
       npu_verify_probe_scheduler:
-        description: The probe's scheduler; volcano if the device plugin runs for Volcano.
+        description: The probe's scheduler. Where the device plugin runs for Huawei's Volcano, the default gives way to that.
         type: str
         default: default-scheduler
       npu_verify_probe_timeout:

@@ -4,7 +4,7 @@
   block:
     - name: Check the chips, their ports, the driver, the runtime and the handler
       npuops.ascend._node_check:
-        roles: [npu_network, npu_verify]
+        roles: [npu_network, npu_sharing, npu_verify]
       ignore_unreachable: true
   rescue:
     - name: Record the node's error for the report

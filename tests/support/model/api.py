@@ -48,6 +48,9 @@ class Api:
         path, _, query = url.partition("?")
         query = dict(urllib.parse.parse_qsl(query))
         parts = path.split("/")[4 if path.startswith("/apis/") else 3 :]
+        if not parts:
+            # It has no group of another program, such as Volcano's.
+            return 404, {}
         plural, name, *rest = [*(parts[2:] if parts[0] == "namespaces" else parts), ""]
         body = json.loads(json.dumps(body))
         is_trial = "dryRun" in query or "dryRun" in (body or {})

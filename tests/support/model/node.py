@@ -7,7 +7,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.check import F
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError, Code
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import Reply
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.held_sharing import PutBack
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.reset import ResetDone, ResetPlan
+from ansible_collections.npuops.ascend.plugins.module_utils._chips.sharing import SharingState
 from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_checks
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.dkms import DkmsNeeds
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.driver_install import ChipWait
@@ -342,6 +344,18 @@ class Node(ChipTests):
         self.mcu[str(card)] = version
         self.mcu_flashes.append((card, version, self.driver.version))
         self.fleet.clock.sleep(quiet_seconds)
+
+    def read_sharing(self, **_wanted):
+        return SharingState(self.identity)
+
+    def hold_sharing(self):
+        return []
+
+    def take_slices_off(self, question):
+        return False
+
+    def put_sharing_back(self, question):
+        return PutBack()
 
     def forget_chips(self):
         pass

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ..._data import Json, dig
 from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import CONFIG_MAP, ApiError, Cluster
 from ..usage import device_ids
+from ..usage.device_ids import parsed
 from .fault_levels import normalize
+from .scheduler_holds import Holds, SchedulerHolds
 
 # The plugin writes here, in whichever namespace it runs.
 NAMESPACE = "kube-system"
@@ -50,6 +51,8 @@ class PluginView:
     is_resetting: bool = False
     # The free chips whose port is down. They are offered, but Volcano gives none to a job of several Pods.
     without_network: list[str] = field(default_factory=list)
+    # What is withheld above the plugin, in Volcano.
+    holds: Holds = field(default_factory=Holds)
 
     @property
     def isolated(self) -> list[PluginChip]:
@@ -68,31 +71,25 @@ def config_map_of(node: str) -> str:
     return f"{PREFIX}{node}"
 
 
-def _parsed(text: Any, kind: type) -> Any:
-    """Return JSON of this kind, or an empty one: people edit these ConfigMaps."""
-    found = device_ids.as_json(text) if isinstance(text, str) else text
-    return found if isinstance(found, kind) else kind()
-
-
 def names_in(text: object) -> list[str]:
     return [name.strip() for name in str(text or "").split(",") if name.strip()]
 
 
 def _levels(fault: Json) -> dict[str, str]:
-    by_code = _parsed(fault.get("fault_time_and_level_map"), dict)
+    by_code = parsed(fault.get("fault_time_and_level_map"), dict)
     codes = names_in(fault.get("fault_code"))
     # Older plugins give only the chip's worst level.
     alone = fault.get("fault_level", "") if len(codes) == 1 else ""
-    return {normalize(code): str(_parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
+    return {normalize(code): str(parsed(by_code.get(code), dict).get("fault_level", alone)) for code in codes}
 
 
 def _lists(data: Json) -> Json:
-    info = _parsed(_parsed(data.get("DeviceInfoCfg"), dict).get("DeviceInfo"), dict)
-    return dict(_parsed(info.get("DeviceList"), dict))
+    info = parsed(parsed(data.get("DeviceInfoCfg"), dict).get("DeviceInfo"), dict)
+    return dict(parsed(info.get("DeviceList"), dict))
 
 
 def _isolated_for(data: Json, name: str) -> list[str]:
-    reasons = [_parsed(reason, dict) for reason in _parsed(_parsed(data.get(REASONS), dict).get(name), list)]
+    reasons = [parsed(reason, dict) for reason in parsed(parsed(data.get(REASONS), dict).get(name), list)]
     return [normalize(str(reason.get("fault_code"))) for reason in reasons if reason.get("fault_level") == ISOLATED]
 
 
@@ -102,7 +99,7 @@ def chips_in(data: Json) -> list[PluginChip]:
     withheld = {name for key, text in lists.items() if key.endswith("-Unhealthy") for name in names_in(text)}
     isolated = set(names_in(data.get(ISOLATED)))
     levels: dict[str, dict[str, str]] = {name: {} for name in withheld | isolated}
-    for fault in (entry for key, text in lists.items() if key.endswith("-Fault") for entry in _parsed(text, list)):
+    for fault in (entry for key, text in lists.items() if key.endswith("-Fault") for entry in parsed(text, list)):
         if isinstance(fault, dict):
             levels.setdefault(str(fault.get("npu_name")), {}).update(_levels(fault))
     chips = [
@@ -127,9 +124,9 @@ def _free_without_network(data: Json) -> list[str]:
 
 def given_up(node: Json) -> list[object]:
     """Return the physical ids of the chips that the plugin has tried to reset itself, in vain."""
-    info = _parsed(dig(node, "metadata", "annotations", "ResetInfo"), dict)
-    lists = [_parsed(info.get(key), list) for key in ("ThirdPartyResetDevs", "ManualResetDevs")]
-    return [_parsed(entry, dict).get("PhyID", "") for entries in lists for entry in entries]
+    info = parsed(dig(node, "metadata", "annotations", "ResetInfo"), dict)
+    lists = [parsed(info.get(key), list) for key in ("ThirdPartyResetDevs", "ManualResetDevs")]
+    return [parsed(entry, dict).get("PhyID", "") for entries in lists for entry in entries]
 
 
 def view_of(node: Json, data: Json | None, table: dict[str, str]) -> PluginView:
@@ -156,6 +153,7 @@ class PluginViews:
         self.cluster = cluster
         self.is_for_fleet = is_for_fleet
         self.is_forbidden = False
+        self.holds = SchedulerHolds(cluster)
 
     @functools.cached_property
     def _listed(self) -> dict[str, Json] | None:
@@ -179,14 +177,17 @@ class PluginViews:
 
     @functools.cached_property
     def _table(self) -> dict[str, str]:
-        lists = _parsed((self._data(TABLE) or {}).get("faultCode.json"), dict)
+        lists = parsed((self._data(TABLE) or {}).get("faultCode.json"), dict)
         return {
             normalize(str(code)): name.removesuffix("Codes")
             for name, codes in lists.items()
-            for code in _parsed(codes, list)
+            for code in parsed(codes, list)
         }
 
     def of(self, node: Json) -> PluginView:
+        return replace(self._of_plugin(node), holds=self.holds.of(kube_nodes.name_of(node)))
+
+    def _of_plugin(self, node: Json) -> PluginView:
         try:
             if not self.is_forbidden:
                 return view_of(node, self._data(config_map_of(kube_nodes.name_of(node))), self._table)

@@ -6,6 +6,7 @@ from ....module_utils._base import chip_names
 from ....module_utils._base.errors import short_list
 from ..._data import Json
 from ..health.chip_faults import ChipFault
+from ..health.scheduler_holds import Hold
 from ..usage import device_ids
 from .device_pods import DeviceUsers, HolderPod
 
@@ -30,6 +31,10 @@ def of_fault(found: DeviceUsers, fault: ChipFault) -> list[str]:
     return [*about(found, fault), f"  Fix - {fault.suggested_fix(found.node)}"]
 
 
+def of_holds(node: str, holds: list[Hold]) -> list[str]:
+    return [line for hold in holds for line in (f"{node} - {hold.detail}", f"  Fix - {hold.fix}")]
+
+
 def _heading(found: DeviceUsers) -> str:
     if found.query and not (found.query.devices or found.query.kae_function):
         return f"{found.node} - {'npu-smi finds no chip unhealthy' if found.notes else 'every chip is healthy'}"
@@ -51,6 +56,7 @@ def _chip_name(chip: Json, ids_certain: bool) -> str:
 
 def _chip_line(found: DeviceUsers, chip: Json) -> str:
     details = [chip["bus_id"], chip["health"], *(f"{key} {chip[key]}" for key in ("error", "serial") if chip.get(key))]
+    details += [f"vNPU {vnpu['id']} {vnpu['template']}".strip() for vnpu in chip.get("vnpus", [])]
     if chip["holders"]:
         use = f"held by {short_list(chip['holders'])}"
     elif found.unidentified:
@@ -66,11 +72,12 @@ def of_node(found: DeviceUsers) -> list[str]:
     lines = [_heading(found)]
     for pod in found.pods:
         source = pod.source if pod.sure else f"{pod.source}, NOT SURE"
-        lines.append(f"  {_title(pod)} holds {device_ids.describe(pod.devices)} (from {source})")
+        part = f"vNPU {', '.join(map(str, pod.vnpus))} of " if pod.vnpus else ""
+        lines.append(f"  {_title(pod)} holds {part}{device_ids.describe(pod.devices)} (from {source})")
     for entry in found.containers:
         privileged = " (privileged)" if entry.privileged else ""
         lines.append(f"  the container {entry.name} holds {device_ids.describe(entry.devices)}{privileged}")
     lines += [_chip_line(found, chip) for chip in found.chips]
     for fault in found.faults:
         lines += of_fault(found, fault)
-    return lines + [f"Note - {note}" for note in found.notes]
+    return lines + of_holds(found.node, found.holds) + [f"Note - {note}" for note in found.notes]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ....module_utils._base import chip_names, wire
 from ....module_utils._base.errors import AscendError, Code, short_list
@@ -17,6 +17,7 @@ from ..._kube.objects import connect
 from ..health import chip_faults
 from ..health.chip_faults import ChipFault
 from ..health.plugin_view import PluginView, PluginViews, shortfall
+from ..health.scheduler_holds import Hold
 from ..usage import activity, device_ids, holdings
 from ..usage.device_ids import GPU, Device
 from ..usage.holdings import Holding
@@ -66,6 +67,7 @@ class HolderPod:
     source: str
     devices: list[str]
     sure: bool
+    vnpus: list[int] = field(default_factory=list, metadata=wire.OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ class DeviceUsers:
     containers: list[HolderContainer] = field(default_factory=list)
     # False if the physical ids in `chips` were only inferred.
     ids_certain: bool = False
+    # What ClusterD and NodeD have against those chips, or against the node.
+    holds: list[Hold] = field(default_factory=list)
 
     def containers_on(self, fault: ChipFault) -> list[str]:
         return [entry.name for entry in self.containers if f"davinci{fault.number}" in entry.devices]
@@ -113,7 +117,10 @@ class DeviceUsers:
             for entry in self.faults
         ]
         keys = ("node", "device", "pods", "containers", "chips", "notes", "unidentified")
-        return {key: wire.dump(getattr(self, key)) for key in keys} | {"bad_chips": bad_chips}
+        return {key: wire.dump(getattr(self, key)) for key in keys} | {
+            "bad_chips": bad_chips,
+            "scheduler_holds": wire.dump(self.holds),
+        }
 
 
 def _find_node(cluster: Cluster, name: str, aliases: Callable[[], list[str]]) -> Json:
@@ -169,9 +176,9 @@ def _chips(facts: DeviceFacts, cluster_facts: ClusterFacts) -> list[Json]:
         (fault.npu_id, fault.chip_id): {"error": fault.error, "serial": facts.serials.get(str(fault.npu_id), "")}
         for fault in facts.faults
     }
+    chips = holdings.with_holders(facts.usage, cluster_facts.pods, cluster_facts.node)
     return [
-        chip | faults.get((chip["npu_id"], chip["chip_id"]), {})
-        for chip in holdings.with_holders(facts.usage, cluster_facts.pods, cluster_facts.node)
+        chip | faults.get((chip["npu_id"], chip["chip_id"]), {}) for chip in holdings.with_slices(chips, facts.slices)
     ]
 
 
@@ -234,13 +241,14 @@ def _selected(devices: Iterable[Device], query: Query | None) -> list[Device]:
     return [device for device in devices if query is None or any(map(device.is_same, query.devices))]
 
 
-def _holder_pods(found: list[Holding], query: Query | None) -> tuple[list[HolderPod], list[str]]:
+def _holder_pods(found: list[Holding], usage: Usage, query: Query | None) -> tuple[list[HolderPod], list[str]]:
     """Return the Pods that hold one of the query's devices, and notes on those that are not sure."""
     pods, notes = [], []
     for entry in found:
         if devices := _selected(entry.devices, query):
             is_sure = all(map(entry.is_sure_of, devices)) and not (query and query.doubt)
-            pods.append(_holder_pod(entry.pod, entry.source_of(devices[0]), list(map(str, devices)), is_sure))
+            pod = _holder_pod(entry.pod, entry.source_of(devices[0]), list(map(str, devices)), is_sure)
+            pods.append(replace(pod, vnpus=holdings.slices_of(entry.pod, usage)))
             notes += _doubts(entry, devices)
     return pods, notes
 
@@ -263,7 +271,7 @@ def answer(cluster_facts: ClusterFacts, reply: NodeReply, device: str) -> Device
     withheld = [
         fault.number for fault in faults if fault.number is not None and (fault.is_withheld or fault.is_isolated)
     ]
-    query = device_query.resolve(device, facts, withheld) if device else None
+    query = device_query.resolve(device, facts, [*withheld, *view.holds.chips]) if device else None
     if query and query.kae_function:
         return DeviceUsers(name, device, query, _kae_holders(cluster_facts, usage, query.kae_function), [], notes, [])
     found = holdings.holdings(cluster_facts.pods, usage, node)
@@ -271,7 +279,7 @@ def answer(cluster_facts: ClusterFacts, reply: NodeReply, device: str) -> Device
     if device.isdigit() and not usage.chips and kinds_held == {GPU}:
         query = Query([Device(int(device), GPU)])
 
-    pods, doubts = _holder_pods(found, query)
+    pods, doubts = _holder_pods(found, usage, query)
     notes += doubts
     if unidentified := [resources.title(entry.pod) for entry in found if entry.has_unidentified]:
         notes.append(f"{short_list(unidentified)} holds a chip that cannot be identified.")
@@ -287,6 +295,10 @@ def answer(cluster_facts: ClusterFacts, reply: NodeReply, device: str) -> Device
         containers = _holder_containers(usage, query)
     if node and view.doubt and (faults or shortfall(node)):
         notes.append(chip_faults.describe_withheld(view))
+    notes += filter(None, [view.holds.doubt])
+    holds = [
+        hold for hold in view.holds.entries if hold.physical_id is None or _selected([Device(hold.physical_id)], query)
+    ]
     return DeviceUsers(
-        name, device, query, pods, chips, notes + misnamed, unidentified, faults, containers, usage.ids_certain
+        name, device, query, pods, chips, notes + misnamed, unidentified, faults, containers, usage.ids_certain, holds
     )

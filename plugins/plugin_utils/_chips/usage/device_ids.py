@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from ....module_utils._base import chip_names
 from ..._data import Json
@@ -65,6 +66,11 @@ def mentioned(text: str) -> set[Device]:
     return {_device(match) for match in _ID.finditer(text)}
 
 
+def vnpus_in(text: str) -> list[int]:
+    """Return the numbers of the vNPUs whose ids stand in the text."""
+    return sorted({int(match["vnpu"].rpartition("-")[2]) for match in _ID.finditer(text) if match["vnpu"]})
+
+
 def is_list_of_ids(text: str) -> bool:
     return all(parse(word) for word in re.split(r"[,;\s]+", text.strip()))
 
@@ -75,6 +81,12 @@ def as_json(text: str) -> Json | list[object] | None:
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, (dict, list)) else None
+
+
+def parsed(text: Any, kind: type) -> Any:
+    """Return JSON of this kind, or an empty one: people edit the vendor's ConfigMaps."""
+    found = as_json(text) if isinstance(text, str) else text
+    return found if isinstance(found, kind) else kind()
 
 
 def in_rank_table(text: str) -> set[Device]:

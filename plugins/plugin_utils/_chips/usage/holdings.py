@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ....module_utils._base import wire
+from ....module_utils._chips.sharing_state import Slice
 from ....module_utils._chips.usage import Usage
 from ....module_utils._engine.cri import Sandbox
 from ....module_utils._engine.workloads import Container
@@ -225,3 +227,19 @@ def with_holders(usage: Usage, pods: list[Json] | None, node: Json | None = None
         {**wire.dump(chip), "holders": [] if chip.physical_id is None else in_use.get(chip.physical_id, [])}
         for chip in usage.chips
     ]
+
+
+def with_slices(chips: list[Json], slices: list[Slice]) -> list[Json]:
+    """Add its `vnpus` to each of these chips that is split."""
+    by_chip = defaultdict(list)
+    for one in slices:
+        by_chip[one.physical_id].append({"id": one.id, "template": one.template})
+    return [
+        chip | {"vnpus": by_chip[chip["physical_id"]]} if chip["physical_id"] in by_chip else chip for chip in chips
+    ]
+
+
+def slices_of(pod: Json, usage: Usage) -> list[int]:
+    """Return the ids of the vNPUs that the kubelet has given the Pod or, if the node was not asked, that the plugin has noted."""
+    granted = [name for grant in usage.checkpoint if grant.uid == pod["metadata"]["uid"] for name in grant.ids]
+    return device_ids.vnpus_in(" ".join(granted) or dig(pod, "metadata", "annotations", REAL, default=""))

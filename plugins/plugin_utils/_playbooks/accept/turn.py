@@ -12,13 +12,14 @@ from dataclasses import replace
 
 from ....module_utils._base import commands
 from ....module_utils._base.errors import AscendError, Code, NodeUnreachable
+from ....module_utils._chips.held_sharing import take_slices_off
 from ....module_utils._chips.ids import remember_chips
 from ....module_utils._chips.load_tests import LoadPlan
 from ....module_utils._node import acceptance
 from ....module_utils._node.acceptance import Start, StartedTests
 from ....module_utils._vendor.dmi import INSTALL_IT
 from ..._chips.usage.questions import question
-from ..._claims import claim_record, claim_store, closing, occupancy, ownership, pending, service_record
+from ..._claims import claim_record, claim_store, closing, held_sharing, occupancy, ownership, pending, service_record
 from ..._claims.claim import Claim, ClaimLost, NoRoom
 from ..._claims.claim_record import Acceptance, ClaimRecord, Phase, Purpose
 from ..._claims.drain import Deferred
@@ -79,6 +80,9 @@ def _give_back(host: Host, claim: Claim, reason: str) -> None:
     host.run(acceptance.stop_tests)
     if claim.cluster:
         Probes(claim.cluster, host.settings).clean_up([claim.name])
+    # If npu-smi does not answer, the sharing stays on record, and `verify` says so.
+    with contextlib.suppress(AscendError):
+        held_sharing.put_back(host, claim.cluster, claim.name)
     claim.orchestrator.resume_daemons()
     claim.release(None, reason)
 
@@ -141,6 +145,18 @@ def _first_jobs(host: Host, found: Trial) -> list[Job]:
     return jobs + [Job(user_test=test.name) for test in settings.user_tests if found.runs(test.name)]
 
 
+def _take_slices_off(host: Host, claim: Claim, found: Trial, idle: occupancy.Occupancy) -> None:
+    """The tests need whole chips. The device plugin must know of that only if a Pod is to get them."""
+    try:
+        had_slices = host.run(take_slices_off, idle.question)
+    except AscendError as error:
+        if error.code == Code.CHIPS_BUSY:
+            raise Deferred(error.detail) from error
+        raise
+    if (had_slices or found.is_resumed) and any(job.user_test for job in found.jobs):
+        held_sharing.tell_plugin(host, claim.cluster, claim.name)
+
+
 def _record_start(host: Host, claim: Claim, found: Trial) -> None:
     """Choose what an earlier run's tests count for. A kill after this must not make them count for more."""
     closed, earlier = found.service.closed if found.service else None, claim.record.acceptance
@@ -160,14 +176,16 @@ def _begin(host: Host, claim: Claim, found: Trial) -> None:
     if claim.cluster:
         Probes(claim.cluster, host.settings).clean_up([claim.name])
     is_under_load = found.is_resumed and host.run(acceptance.are_tests_running)
-    daemons = [] if is_under_load else _require_idle(host, claim).daemons
+    idle = None if is_under_load else _require_idle(host, claim)
     found.forget_results()
     found.inspection = host.run(acceptance.inspect_chips, host.settings.npu_verify_timeout)
     found.jobs, found.is_job_started, host.changed = _first_jobs(host, found), False, True
     if found.jobs:
         # From now on an error leaves the node cordoned, since load may be running on it.
         claim.mark_touched()
-        _pause_exporter(host, claim, daemons)
+        _pause_exporter(host, claim, idle.daemons if idle else [])
+    if found.jobs and idle:
+        _take_slices_off(host, claim, found, idle)
     if is_under_load and not (found.jobs and found.jobs[0].chip_tests):
         host.run(acceptance.stop_tests)
     _advance(host, claim, found)

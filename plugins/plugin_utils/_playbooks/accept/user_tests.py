@@ -21,7 +21,7 @@ from ..._kube import nodes as kube_nodes
 from ..._kube import resources
 from ..._kube.client import POD, Cluster
 from ..._report.figures import Figure
-from ..._roles.verify import probe
+from ..._roles.verify import probe, volcano_probe
 from ..._roles.verify.probe import Probes, ProbeTarget
 from .settings import UserTest
 from .trial import Finding, Job, Trial
@@ -51,7 +51,8 @@ def _start_pod(host: Host, cluster: Cluster, claim: Claim, test: UserTest, chips
     key = next((key for key, count in resources.whole_chips(resources.offered(node)).items() if count >= chips), "")
     if not key:
         raise AscendError(f"The Node does not offer {chips} whole chips.")
-    pod = probe.manifest(ProbeTarget(claim.name, key, chips, takes_class=kube_nodes.takes_class(node)), host.settings)
+    target = ProbeTarget(claim.name, key, chips, takes_class=kube_nodes.takes_class(node))
+    pod = probe.manifest(volcano_probe.as_needed(cluster, target, node, host.settings), host.settings)
     pod["spec"]["containers"][0] |= {
         "image": test.image,
         # Kubernetes takes $$ for one $.
@@ -98,7 +99,7 @@ def _why_stuck(pod: Json, seconds: float) -> str:
     if status.get("phase") == "Failed" and status.get("reason"):
         return f"The kubelet has ended its Pod: {status['reason']}. {status.get('message', '')}".strip()
     refusal = next((entry for entry in status.get("conditions", []) if entry.get("reason") == "Unschedulable"), None)
-    if refusal and seconds > probe.PATIENCE_SECONDS:
+    if refusal and seconds > probe.patience(pod):
         return f"Its Pod cannot be scheduled: {refusal.get('message', '')}"
     return ""
 

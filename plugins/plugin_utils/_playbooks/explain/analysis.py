@@ -145,10 +145,11 @@ class PodAnalysis:
         if group and queues.is_waiting(group) and (in_queue := self._queue_finding(group)).id == "queue":
             return [in_queue]
         if found := placement.diagnose(pod, self.fleet):
-            return found
+            return found + gangs.own_reason(group)
         if group_name:
             gang = gangs.gang_of(pod, self.members[group_name], group)
-            if found := gangs.diagnose(pod, gang, self.fleet):
+            causes = gangs.diagnose(pod, gang, self.fleet) + gangs.withheld_above_plugin(pod, gang, self.fleet)
+            if found := causes + gangs.own_reason(group):
                 return found
         conditions = dig(pod, "status", "conditions", default=[])
         messages = [entry.get("message", "") for entry in conditions if entry["type"] == "PodScheduled"]

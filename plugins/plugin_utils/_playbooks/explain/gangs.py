@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from ....module_utils._base import commands
@@ -13,6 +14,15 @@ from ..._kube import resources
 from . import placement, resource_keys
 from .finding import Finding
 from .placement import Candidate, Fleet
+
+MOST_NODES = 5
+# By a sign in what Huawei's Volcano says, what to do.
+VOLCANOS_REFUSALS = {
+    r"accelerator-type|JobValidateFailed": "Name the job's rules as docs/volcano.md shows, and request a number of chips that they allow.",
+    r"clusterd info is not enable|not has\(or not same\)": f"Volcano has no word of the node's chips. {commands.VERIFY} says why.",
+    r"not stable|not same node idle": "The device plugin and the kubelet disagree about the free chips. If that lasts, restart the plugin on that node.",
+    r"schedulable topology|not meet task req": "Enough chips are free, but not ones that are linked as the job needs. Wait, or move small jobs.",
+}
 
 
 @dataclass(frozen=True)
@@ -89,3 +99,29 @@ def diagnose(pod: Json, gang: Gang, fleet: Fleet) -> list[Finding]:
         f"Its job needs room for {gang.waiting} such Pods at once, and the nodes that it may use have room for {room}."
     )
     return [*causes, Finding("gang", cause, "" if causes else "Wait for other jobs to end, or make the job smaller.")]
+
+
+def withheld_above_plugin(pod: Json, gang: Gang, fleet: Fleet) -> list[Finding]:
+    """Name what ClusterD and NodeD keep from the job, if it would fit otherwise."""
+    needs = resource_keys.counted(pod, fleet.nodes)
+    room, found = 0, []
+    for candidate in placement.open_nodes(pod, fleet, needs) if resources.wants_chips(pod) else []:
+        holds = fleet.view_of(candidate.node).holds
+        left = 0 if holds.closes_node else _room(candidate, needs, len(holds.chips))
+        room += left
+        if left < _room(candidate, needs):
+            cause = f"On {kube_nodes.name_of(candidate.node)}: {' '.join(hold.detail for hold in holds.withheld[:4])}"
+            found.append(Finding("scheduler_hold", cause, holds.withheld[0].fix))
+    return found[:MOST_NODES] if room < gang.waiting else []
+
+
+def own_reason(group: Json | None) -> list[Finding]:
+    """Quote why the PodGroup says that it is unschedulable."""
+    conditions = [
+        entry for entry in dig(group, "status", "conditions", default=[]) if entry.get("type") == "Unschedulable"
+    ]
+    if not conditions or conditions[-1].get("status") != "True" or not conditions[-1].get("message"):
+        return []
+    reason, message = conditions[-1].get("reason", "no reason"), " ".join(conditions[-1]["message"].split())[:600]
+    fix = next((fix for sign, fix in VOLCANOS_REFUSALS.items() if re.search(sign, f"{reason} {message}")), "")
+    return [Finding("pod_group", f"Its PodGroup says {reason}: {message.rstrip('.')}.", fix)]

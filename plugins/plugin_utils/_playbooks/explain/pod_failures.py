@@ -31,6 +31,7 @@ RUNTIME_FIXES = {
     r"dcmi|valid manager|failed to get /dev": f"The driver is not in order: run {commands.VERIFY}.",
     r"whiteList|subset|\.list|configuration directory": f"Run {commands.SITE}, which checks the mount list.",
 }
+ONE_SLICE = "Request 1, of a larger kind if it needs more."
 RAISE_QUOTA = "Let a job of this namespace end, or raise the quota."
 
 
@@ -104,6 +105,10 @@ def not_starting(pod: Json, events: list[Json], reply: NodeReply, runtime_class:
     node, status = pod["spec"]["nodeName"], pod["status"]
     if status.get("reason") == "UnexpectedAdmissionError" and NO_VOLCANO_POD in status.get("message", ""):
         return _not_from_volcano(pod)
+    if status.get("reason") == "UnexpectedAdmissionError" and "more than 1 virtual device" in status.get("message", ""):
+        return Finding(
+            "slices", "It requests several slices, and the device plugin gives a container only one.", ONE_SLICE
+        )
     if status.get("reason", "").startswith(("UnexpectedAdmissionError", "OutOf")):
         return Finding(
             "kubelet_rejected",

@@ -69,6 +69,13 @@ def unreported(key: str, nodes: list[Json]) -> Finding:
             f"It requests {key}, which only HAMi's scheduler reads, and it has the default scheduler.",
             "Give it HAMi's schedulerName, or take that key out.",
         )
+    alike = dict.fromkeys((other for other in real if _family(key) and _family(other) == _family(key)), 1)
+    kinds = list(resources.slices(alike))
+    if kinds and (resources.slices({key: 1}) or len(kinds) == len(alike)):
+        cause = f"It requests {key}, which no node reports. Chips of that kind are split into {short_list(kinds)}."
+        return Finding(
+            "resource_key", cause, f"Request 1 of one of those, or change npu_sharing_vnpus and run {commands.SITE}."
+        )
     offered = f"; nodes offer {short_list(real)}" if real else ", nor any other device"
     if meant := _probably_meant(key, real):
         fix = f"Request {meant}."

@@ -54,7 +54,7 @@ def _from_cluster(host: Host, by_host: dict[str, NodeReply]) -> list[tuple[Clust
         for _name, node, reply in members
         if node and (shortfall(node) or _has_unhealthy_chip(reply))
     }
-    suspect |= {name for name, view in view_by_name.items() if view.isolated}
+    suspect |= {name for name, view in view_by_name.items() if view.isolated or view.holds.entries}
     pods = activity.pods_by_node(cluster, suspect, keep=lambda _pod: True)
 
     def facts_of(name: str, node: Json | None) -> ClusterFacts:
@@ -100,12 +100,17 @@ def answer(host: Host) -> Json:
             notes.append(
                 f"{cluster_facts.name} offers {shortfall(cluster_facts.node)} fewer than it has. {cluster_facts.view.doubt}"
             )
-    bad = [found for found in answers if found.faults]
-    count = sum(len(found.faults) for found in bad)
+    bad = [found for found in answers if found.faults or found.holds]
+    held = [
+        {hold.physical_id for hold in found.holds} - {None, *(fault.number for fault in found.faults)} for found in bad
+    ]
+    count = sum(len(found.faults) for found in bad) + sum(map(len, held))
     lines = [
         f"{count or 'No'} bad {'chips' if count > 1 else 'chip'} found. npu-smi answered on {len(members) - len(silent)} of {len(members)} nodes."
     ]
     lines += [line for found in bad for fault in found.faults for line in answer_lines.of_fault(found, fault)]
+    lines += [line for found in bad for line in answer_lines.of_holds(found.node, found.holds)]
+    notes += {facts.view.holds.doubt for facts, _reply in members} - {""}
     by_cause = defaultdict(list)
     for name, cause in silent.items():
         by_cause[cause].append(name)
@@ -113,7 +118,7 @@ def answer(host: Host) -> Json:
     data = [found.data() for found in bad]
     merged: Json = {
         key: [item | {"node": entry["node"]} for entry in data for item in entry[key]]
-        for key in ("pods", "containers", "chips", "bad_chips")
+        for key in ("pods", "containers", "chips", "bad_chips", "scheduler_holds")
     }
     merged |= {
         "node": "",

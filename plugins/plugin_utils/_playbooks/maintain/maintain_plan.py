@@ -15,6 +15,7 @@ from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.inspection import Inspection
 from ....module_utils._node.upgrade_record import DUE, Job, Maintenance
 from ....module_utils._node.verification import verify
+from ..._chips.health.slice_offers import Split
 from ..._claims.claim_record import Phase, Purpose
 from ..._claims.drain import Blocked
 from ..._core.host import Host
@@ -45,7 +46,7 @@ def _failing_checks(host: Host, node: Inspection, entry: Entry) -> list[Check]:
     if entry.has_npus and (node.driver.loaded or not node.driver.mode.is_ours):
         verified = host.run(verify, expect_any_versions(host))
         checks += [check for check in verified.checks if check.id not in NOT_JUDGED]
-        entry.chips = len(verified.chips)
+        entry.split = Split.of(len(verified.chips), verified.slices) if verified.chips else None
         node_usage.save_usage(host, entry, verified.usage)
     else:
         node_usage.save_usage(host, entry)

@@ -16,6 +16,7 @@ from ..._chips.health import chip_faults
 from ..._chips.health.chip_faults import ChipFault
 from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginView, PluginViews, given_up, shortfall
+from ..._chips.health.scheduler_holds import Hold
 from ..._chips.lookup import device_query, node_query
 from ..._chips.lookup.device_pods import ClusterFacts
 from ..._chips.usage import activity
@@ -70,6 +71,8 @@ class Diagnosis:
     is_standalone: bool
     # Those of the node's cases that neither a new card nor ascend_repair_insist ends.
     open_cases: list[Case] = field(default_factory=list)
+    # What ClusterD and NodeD have against the node, and against the chips that this run works on.
+    holds: list[Hold] = field(default_factory=list)
 
     @property
     def cluster_facts(self) -> ClusterFacts:
@@ -243,6 +246,7 @@ def diagnose(host: Host, store: ClaimStore) -> Diagnosis:
     in_run = named or [None, *(chip.physical_id for chip in facts.usage.chips)]
     cases = open_cases.still_open(cases, facts, all_steps, in_run if settings.ascend_repair_insist else [])
     pods = store.orchestrator.pods() or []
+    holds = [hold for hold in view.holds.entries if named is None or hold.physical_id in (None, *named)]
     return Diagnosis(
-        name, node, pods, view, facts, attempts, faults, all_steps, steps, question(host), cluster is None, cases
+        name, node, pods, view, facts, attempts, faults, all_steps, steps, question(host), cluster is None, cases, holds
     )

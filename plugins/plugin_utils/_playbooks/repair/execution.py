@@ -18,7 +18,7 @@ from ..._chips.health.fault_levels import Remedy
 from ..._chips.health.plugin_view import PluginViews, given_up
 from ..._chips.lookup.node_query import NodeReply
 from ..._chips.usage.questions import boot_id_of, question
-from ..._claims import pending
+from ..._claims import held_sharing, pending
 from ..._claims.claim import Claim, ClaimLost
 from ..._claims.claim_record import Phase
 from ..._claims.drain import Blocked, CannotProceed, Deferred, Drainer, DrainPolicy
@@ -243,6 +243,9 @@ class NodeRepair(ClaimedNode):
         """Wait for the chips to start. One that does not is no error here: the next diagnosis names it."""
         self.host.say("waiting for the chips to start")
         self.host.run(await_chips, self.settings.npu_driver_chip_wait, False)
+        # The device plugin cannot agree with npu-smi before this. If npu-smi is still stuck, the diagnosis says so.
+        with contextlib.suppress(AscendError):
+            held_sharing.put_back(self.host, self.cluster, self.name)
 
     def _lift_isolation(self, cluster: Cluster, step: Step) -> None:
         isolation.lift(cluster, self.name, step.fault.device)

@@ -25,6 +25,7 @@ from ....module_utils._base import commands, wire
 from ....module_utils._base.errors import AscendError, Code, NodeUnreachable
 from ....module_utils._base.str_enum import StrEnum
 from ....module_utils._driver.driver_install import await_chips
+from ..._chips.health.scheduler_holds import Hold
 from ..._chips.lookup import node_query
 from ..._chips.lookup.node_query import NodeReply
 from ..._claims import claim_record, claim_store, ownership, service_record
@@ -78,6 +79,7 @@ class Account:
     done: list[str] = field(default_factory=list)
     # What was done or is planned.
     lines: list[str] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
 
 
 # Lasts until the next repair.
@@ -104,13 +106,20 @@ def _begin_account(host: Host, diagnosis: Diagnosis) -> Account:
         lines += evidence.summary_lines(archive)
     found = [fault.data(diagnosis.name) for fault in diagnosis.faults]
     cards = wire.dump(new_cards.find(diagnosis.facts))
-    return Account(diagnosis.name, lines, found, cards, bool(diagnosis.unexplained_shortfall), archive, bad_chips=found)
+    is_short = bool(diagnosis.unexplained_shortfall)
+    return Account(diagnosis.name, lines, found, cards, is_short, archive, bad_chips=found, holds=diagnosis.holds)
 
 
 def _publish(host: Host, store: ClaimStore, state: RepairState, account: Account) -> Json:
     if state == RepairState.NOTHING_TO_DO and account.has_unexplained_shortfall:
         state = RepairState.NOT_MENDED
+    if state in (RepairState.NOTHING_TO_DO, RepairState.MENDED) and (
+        held := [one for one in account.holds if one.withheld]
+    ):
+        # The user is the one to lift it.
+        state, account.lines = RepairState.NOT_MENDED, [*account.lines, *(f"Still - {one.detail}" for one in held)]
     data = {
+        "scheduler_holds": wire.dump(account.holds),
         "node": account.node,
         "state": state.value,
         "found": account.found,
@@ -196,7 +205,7 @@ def _repair(host: Host, store: ClaimStore, account: Account, latest: Callable[[]
         finally:
             account.archive = repair.archive
         account.bad_chips = [fault.data(account.node) for fault in repair.diagnosis.faults]
-        account.lines = repair_summary.result_lines(repair)
+        account.lines, account.holds = repair_summary.result_lines(repair), repair.diagnosis.holds
         return _state_of_repair(repair), repair_summary.service_status(repair)
 
     try:

@@ -28,6 +28,9 @@ def diagnosis_lines(host: Host, diagnosis: Diagnosis) -> list[str]:
         lines.append(f"Left alone, since ascend_device names another chip - {', '.join(others)}")
     if diagnosis.unexplained_shortfall:
         lines.append(f"Note - {diagnosis.unexplained_shortfall}")
+    lines += answer_lines.of_holds(diagnosis.name, diagnosis.holds)
+    if diagnosis.view.holds.doubt:
+        lines.append(f"Note - {diagnosis.view.holds.doubt}")
     if not lines:
         subject = "that chip is not" if host.settings.ascend_device else "no chip is"
         lines.append(f"{diagnosis.name} - {subject} unhealthy or withheld.")

@@ -15,8 +15,9 @@ from ..._kube import resources
 from ..._kube.client import NODE, Cluster
 from ..._kube.nodes import is_labelled, takes_class
 from ..._roles.shared import npu_verification
-from ..._roles.verify import container_probe
+from ..._roles.verify import container_probe, volcano_probe
 from ..._roles.verify.probe import Probes, ProbeTarget
+from ..._roles.verify.volcano_checks import HOLDS_CHECK
 from ..._rollout.health_check import check_npus, expect_any_versions, failures_of_other_roles
 from .diagnosis import Diagnosis
 
@@ -28,7 +29,7 @@ def _explained_by_bad_chips(diagnosis: Diagnosis) -> list[str]:
     excused = ["chips.health", "chips.ecc", "chips.hccs", "node.resources"] if diagnosis.faults else []
     if diagnosis.has_missing_chip:
         excused += ["chips.bus", "chips.visible", "devices.nodes"]
-    return excused
+    return [*excused, HOLDS_CHECK]
 
 
 def _with_pod(host: Host, cluster: Cluster, diagnosis: Diagnosis, repaired: list[int], owner: tuple[int, ...]) -> str:
@@ -37,6 +38,8 @@ def _with_pod(host: Host, cluster: Cluster, diagnosis: Diagnosis, repaired: list
     used = sum((Counter(resources.requested(pod)) for pod in activity.pods_on(cluster, name)), Counter[str]())
     node = cluster.get(NODE, name) or {}
     offered = resources.whole_chips(resources.offered(node)) if is_labelled(node) else {}
+    if {one.physical_id for one in diagnosis.facts.slices} >= set(repaired):
+        return f"{unproved} in particular, since a Pod cannot choose its slice."
     targets = [
         ProbeTarget(name, key, number - used[key], takes_class=takes_class(node), owner=owner)
         for key, number in offered.items()
@@ -44,7 +47,8 @@ def _with_pod(host: Host, cluster: Cluster, diagnosis: Diagnosis, repaired: list
     ]
     if not targets:
         return f"{unproved}: the Node offers our probe no free chip."
-    result = Probes(cluster, host.settings).run_until_admitted(targets[:1], {name})[name]
+    target = volcano_probe.as_needed(cluster, targets[0], node, host.settings)
+    result = Probes(cluster, host.settings).run_until_admitted([target], {name})[name]
     # Volcano places only certain numbers of chips, which says nothing against them.
     if result.check.status == FAIL and not result.is_unschedulable:
         raise AscendError(f"probe.pod: {result.check.detail}", impact=Impact.UNKNOWN)

@@ -6,6 +6,7 @@ The packages are then staged, and each node takes its turn in upgrade_turn.py.
 from __future__ import annotations
 
 from ....module_utils._node import upgrade_record
+from ..._chips.health.slice_offers import Split
 from ..._claims.claim_record import Phase, Purpose
 from ..._core.host import Host
 from ..._core.problems import Problems
@@ -43,7 +44,7 @@ def _examine(host: Host, entry: Entry) -> None:
     elif not changes:
         entry.state = NodeState.CURRENT
     else:
-        entry.chips = len(verified.chips)
+        entry.split = Split.of(len(verified.chips), verified.slices) if verified.chips else None
         entry.pauses_daemons, entry.runs_installer = changes.disturbs_chips, changes.runs_installer
         node_usage.save_usage(host, entry, verified.usage)
 

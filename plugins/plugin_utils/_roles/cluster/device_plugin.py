@@ -14,10 +14,12 @@ from ..._kube.client import DAEMON_SET, OURS, is_ours
 from ..._kube.daemon_set import (
     ACCELERATORS,
     ACCOUNT,
+    HAMIS_SELECTOR,
     NAMESPACE,
     existing,
     grant,
     host_paths,
+    is_hamis,
     tolerations,
     version_in_tag,
 )
@@ -38,6 +40,7 @@ ASKS_KUBELET_FROM = "7.0"
 # From this version a kubelet accepts nodes/pods for its list of Pods.
 FINE_GRAINED_FROM = (1, 33)
 WORKER = {"workerselector": "dls-worker-node"}
+SELECTING_LABELS = [*WORKER, "accelerator"]
 HEALTH_PORT = 11251
 SPLIT_MODULES = (
     "A Pod on an A3 node needs both dies of a module, and the default scheduler may give it dies of different ones. "
@@ -94,7 +97,9 @@ def _paths(settings: Settings) -> dict[str, str]:
     return paths
 
 
-def _manifest(name: str, selector: dict[str, str], settings: Settings, is_single_manifest: bool) -> Json:
+def _manifest(
+    name: str, selector: dict[str, str], settings: Settings, is_single_manifest: bool, is_beside_hami: bool
+) -> Json:
     volumes, mounts = host_paths(_paths(settings))
     flags = [f"-logFile={LOGS}/devicePlugin.log", "-logLevel=0"]
     if is_single_manifest:
@@ -135,14 +140,19 @@ def _manifest(name: str, selector: dict[str, str], settings: Settings, is_single
         "containers": [container],
         "volumes": volumes,
     }
+    if is_beside_hami:
+        # Only then, since a change of the template restarts the plugin on every node.
+        rule = {"key": kube_nodes.PLUGIN_LABEL, "operator": "NotIn", "values": [kube_nodes.HAMI]}
+        terms = {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}
+        pod["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
     identity = {"app.kubernetes.io/name": name}
     template = {"metadata": {"labels": {**OURS, **identity, "name": "ascend-device-plugin-ds"}}, "spec": pod}
     return DAEMON_SET.new(name, NAMESPACE, spec={"selector": {"matchLabels": identity}, "template": template})
 
 
 def _chip_of(node: Json) -> str:
-    """Return the vendor's name for the Node's chips, such as Ascend910. It is empty for a Node without our label."""
-    if not kube_nodes.is_labelled(node):
+    """Return the vendor's name for the Node's chips, such as Ascend910. It is empty for a Node that our plugin does not serve."""
+    if not kube_nodes.is_labelled(node) or kube_nodes.is_hamis(node):
         return ""
     return ACCELERATORS.get(kube_nodes.labels(node).get(FAMILY_LABEL, ""), "")
 
@@ -163,7 +173,7 @@ def _daemon_set_for(node: Json, is_single_manifest: bool) -> tuple[str, dict[str
 def _label_for_deployed(objects: Objects, nodes: Nodes, own: list[Json]) -> None:
     """Label these Nodes for the plugin that we have deployed, if any."""
     deployed = {found["metadata"]["name"] for found in existing(objects.cluster) if is_ours(found)}
-    for node in own:
+    for node in filter(_chip_of, own):
         name, selector = _daemon_set_for(node, is_single_manifest=any(map(_is_for_all_chips, deployed)))
         if name in deployed:
             vendor_labels.put(objects, nodes, node, selector)
@@ -186,10 +196,15 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
     if not settings.npu_cluster_device_plugin_image:
         return False
     is_single_manifest = versions.at_least(version(settings), ONE_MANIFEST_FROM)
-    found = existing(objects.cluster)
+    others = [node for node in nodes.by_name.values() if not kube_nodes.is_hamis(node)]
+    is_beside_hami = len(others) < len(nodes.by_name)
+    is_hami_apart = is_beside_hami and not any(
+        kube_nodes.labels(node).items() >= HAMIS_SELECTOR.items() for node in others
+    )
+    found = [entry for entry in existing(objects.cluster) if not (is_hami_apart and is_hamis(entry))]
     foreign = [resources.title(entry) for entry in found if not is_ours(entry)]
     has_account = objects.cluster.get(ACCOUNT, NAME, NAMESPACE) is not None
-    offers_chips = any(any(resources.offered(node).values()) for node in nodes.by_name.values())
+    offers_chips = any(any(resources.offered(node).values()) for node in others)
     # Chips on offer before we have deployed anything come from a plugin that is no DaemonSet.
     if foreign or (offers_chips and not has_account):
         objects.host.warn(
@@ -220,7 +235,7 @@ def converge(objects: Objects, nodes: Nodes, own: list[Json]) -> bool:
     for entry in outdated:
         objects.delete(DAEMON_SET, entry)
     changed = [
-        objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_single_manifest))
+        objects.ensure(DAEMON_SET, _manifest(name, selector, settings, is_single_manifest, is_beside_hami))
         for name, selector in selectors.items()
     ]
     has_a3 = any(kube_nodes.labels(node).get(FAMILY_LABEL) == "a3" for node in nodes.by_name.values())

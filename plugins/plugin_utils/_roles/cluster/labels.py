@@ -8,13 +8,24 @@ from ..._claims import reboot
 from ..._core.host import Host
 from ..._data import Json
 from ..._engine import engines
+from ..._kube.daemon_set import HAMIS_SELECTOR
 from ..._kube.node_list import Nodes
-from ..._kube.nodes import BY_DEFAULT, DRIVER_LABEL, FAMILY_LABEL, READY, as_label_value, is_labelled
+from ..._kube.nodes import (
+    BY_DEFAULT,
+    DRIVER_LABEL,
+    FAMILY_LABEL,
+    HAMI,
+    PLUGIN_LABEL,
+    READY,
+    as_label_value,
+    is_hamis,
+    is_labelled,
+)
 from ..._kube.objects import Objects
 from ..shared import gate, npu_verification
 from ..shared.members import serves_handler
 from ..shared.npu_verification import Verified, mark_changed
-from . import device_plugin
+from . import device_plugin, vendor_labels
 from .role import ROLE
 
 # Hosts that serve the handler, each with its Node.
@@ -36,9 +47,20 @@ def serving(host: Host, nodes: Nodes) -> ServingNodes:
     return found
 
 
-def _wanted(engine: str, family: str, driver: str) -> dict[str, str | None]:
+def _wanted(engine: str, family: str, driver: str, is_hami: bool) -> dict[str, str | None]:
     runtime = READY if engines.BY_NAME[engine].uses_runtime_class else BY_DEFAULT
-    return {**runtime, FAMILY_LABEL: family, DRIVER_LABEL: as_label_value(driver) or None}
+    plugin = {PLUGIN_LABEL: HAMI if is_hami else None}
+    return {**runtime, **plugin, FAMILY_LABEL: family, DRIVER_LABEL: as_label_value(driver) or None}
+
+
+def _label(objects: Objects, nodes: Nodes, node: Json, wanted: dict[str, str | None]) -> None:
+    """Set our labels. A Node that changes sides first loses the label that has brought the other side's plugin."""
+    is_hami = bool(wanted[PLUGIN_LABEL])
+    if is_hami != is_hamis(node):
+        vendor_labels.take_back(objects, nodes, node, device_plugin.SELECTING_LABELS if is_hami else [*HAMIS_SELECTOR])
+    nodes.label(objects, node, wanted)
+    if is_hami:
+        vendor_labels.put(objects, nodes, node, HAMIS_SELECTOR)
 
 
 def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
@@ -47,18 +69,22 @@ def converge(objects: Objects, nodes: Nodes, found: ServingNodes) -> None:
         if not is_labelled(node) and not objects.host.check_mode:
             mark_changed(objects.host, entry.machine.host)
         gate.close_before_label(objects.host, objects.cluster, entry, node)
-        nodes.label(objects, node, _wanted(entry.engine, entry.family, entry.driver_version))
+        _label(objects, nodes, node, _wanted(entry.engine, entry.family, entry.driver_version, entry.is_hami))
         reboot.release_orphaned_claim(objects, node)
 
 
 def restore(objects: Objects, nodes: Nodes, node: Json, verified: Verification) -> None:
     """Label a Node after a rollout's turn. Its driver may be new, and one that was deleted and has rejoined has no labels."""
-    nodes.label(objects, node, _wanted(verified.node.engine, verified.node.family, verified.versions.driver))
+    is_hami = objects.host.settings.npu_sharing_hami
+    _label(objects, nodes, node, _wanted(verified.node.engine, verified.node.family, verified.versions.driver, is_hami))
     device_plugin.label_node(objects, nodes, node)
 
 
 def apply_in_memory(found: ServingNodes) -> None:
     """Set the labels on our copies of the Nodes only, so that in check mode the later parts see them."""
     for entry, node in found:
-        wanted = _wanted(entry.engine, entry.family, entry.driver_version)
-        node["metadata"].setdefault("labels", {}).update({key: value for key, value in wanted.items() if value})
+        wanted = _wanted(entry.engine, entry.family, entry.driver_version, entry.is_hami)
+        merged = node["metadata"].get("labels", {}) | {
+            key: value for key, value in wanted.items() if value or key == PLUGIN_LABEL
+        }
+        node["metadata"]["labels"] = {key: value for key, value in merged.items() if value is not None}

@@ -95,6 +95,10 @@ def _write(objects: Objects, namespace: str, found: Json | None, hard: dict[str,
         objects.delete(QUOTA, found)
 
 
+def _is_slice_of(key: str, whole: str) -> bool:
+    return bool(resources.slices({key: 1})) and key.rpartition("-")[0] == whole
+
+
 def _warnings(quota: Quota, existing: list[Json], real_keys: set[str]) -> list[str]:
     """Return a warning for each key that no node reports, and each lower limit of another quota."""
     warnings = []
@@ -104,6 +108,10 @@ def _warnings(quota: Quota, existing: list[Json], real_keys: set[str]) -> list[s
             warnings.append(
                 f"No node reports {key}, so its quota in {quota.namespace} limits nothing yet."
                 + (f" The nearest real key is {near}." if near else "")
+            )
+        if unlimited := sorted(other for other in real_keys - quota.requests.keys() if _is_slice_of(other, key)):
+            warnings.append(
+                f"The quota for {key} in {quota.namespace} does not count slices. Give {short_list(unlimited)} a limit too."
             )
         for other in existing:
             limit = dig(other, "spec", "hard", f"requests.{key}")

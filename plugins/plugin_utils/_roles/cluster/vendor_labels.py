@@ -26,6 +26,13 @@ def put(objects: Objects, nodes: Nodes, node: Json, wanted: dict[str, str]) -> N
     nodes.label(objects, node, dict(wanted), kube_nodes.annotation_patch(ANNOTATION, {"labels": recorded}))
 
 
+def take_back(objects: Objects, nodes: Nodes, node: Json, keys: list[str]) -> None:
+    """Give these labels their earlier values, as far as we have set them."""
+    if earlier := {key: value for key, value in to_restore(node).items() if key in keys}:
+        recorded = {key: entry for key, entry in _recorded(node).items() if key not in keys}
+        nodes.label(objects, node, earlier, kube_nodes.annotation_patch(ANNOTATION, {"labels": recorded}))
+
+
 def to_restore(node: Json) -> dict[str, str | None]:
     """Return the earlier value of each label that we set, unless someone has changed it since."""
     return {

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from ....module_utils._base.check import PASS
 from ....module_utils._node.verification import Verification
+from ..._chips.health.slice_offers import Split, is_outdated
 from ..._core.host import Host
 from ..._core.waiting import wait_with_progress
 from ..._data import Json, dig
 from ..._engine import engines
 from ..._kube import daemon_set, resources
 from ..._kube.node_list import Machine, Nodes
-from ..._kube.nodes import is_ready
+from ..._kube.nodes import has_hamis_devices, is_hamis, is_ready
 from . import npu_verification
 
 # What must hold on the node before NPU Pods may be sent to it.
@@ -35,6 +36,10 @@ class Member:
     just_changed: bool = False
     node: Json | None = None
     accept_required: bool | None = None
+
+    @property
+    def split(self) -> Split:
+        return Split.of(len(self.verified.chips), self.verified.slices)
 
     @property
     def has_runtime(self) -> bool:
@@ -62,7 +67,10 @@ def _has_yet_to_offer_its_chips(member: Member) -> bool:
         return False
     healthy = sum(chip.health in ("OK", "Warning") for chip in member.verified.chips)
     is_of_this_boot = dig(node, "status", "nodeInfo", "bootID") == member.verified.node.boot_id
-    return sum(resources.offered(node).values()) < healthy or not is_of_this_boot or not is_ready(node)
+    if is_hamis(node) and not has_hamis_devices(node):
+        return not is_of_this_boot or not is_ready(node)
+    is_short = sum(resources.offered(node).values()) < healthy or is_outdated(node, member.split)
+    return is_short or not is_of_this_boot or not is_ready(node)
 
 
 def await_offers(host: Host, nodes: Nodes, found: list[Member]) -> None:

@@ -29,6 +29,8 @@ class Verified:
     planned_driver: str = ""
     # The host's own ascend_accept_required, which a task for the whole cluster cannot read.
     accept_required: bool | None = None
+    # The same for npu_sharing_hami.
+    is_hami: bool = False
 
     @property
     def driver_version(self) -> str:
@@ -99,7 +101,9 @@ def keep(host: Host, answers: Answers) -> Verified:
         verified = Verified(
             Machine.of(host, result.node.identity), result.node.family, handler, result, result.node.engine
         )
-    verified = replace(verified, accept_required=host.settings.ascend_accept_required)
+    verified = replace(
+        verified, accept_required=host.settings.ascend_accept_required, is_hami=host.settings.npu_sharing_hami
+    )
     duplicate_hosts.register(host, verified.machine.identity, ["ascend_nodes"])
     VERIFIED.put(host.store, verified, host.name)
     return verified

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -11,22 +12,24 @@ from ....module_utils._base.commands import RUN_SITE
 from ....module_utils._base.errors import AscendError, short_list
 from ....module_utils._node.verification import Verification
 from ..._chips.health.plugin_view import PluginViews
+from ..._chips.health.scheduler_holds import Holds
 from ..._chips.usage import activity
 from ..._claims import claim_record, service_record
 from ..._claims.service_record import Closed
 from ..._core.host import Host
 from ..._data import Json, dig
-from ..._kube import daemon_set, resources
+from ..._kube import daemon_set, resources, volcano
 from ..._kube import nodes as kube_nodes
 from ..._kube.client import NODE, RUNTIME_CLASS, Cluster, is_ours
 from ..._kube.node_list import Nodes
 from ..._kube.nodes import PROBE_ANNOTATION
+from ..._kube.volcano import Volcano
 from ..._settings.settings import Settings
 from ..._text.times import utc
 from ..cluster import runtime_class
 from ..shared.cluster_view import ClusterView
 from ..shared.members import Member, await_offers, serves_handler
-from . import offers
+from . import offers, volcano_checks, volcano_probe
 from .probe import ProbeResult, Probes, ProbeTarget, RetryReason, probe_result, target_on
 
 
@@ -106,14 +109,38 @@ def _fingerprint(verified: Verification, pods: list[Json]) -> Json:
     }
 
 
-def probe_or_result(
-    member: Member, node: Json, pods: list[Json], settings: Settings, has_class: bool, check_mode: bool
+def _for_scheduler(
+    target: ProbeTarget, node: Json, pods: list[Json], free: int, holds: Holds | None
 ) -> ProbeTarget | ProbeResult:
-    """Return the probe to run or, if none is needed or can run, its result."""
+    if holds and (holds.closes_node or (len(holds.chips) >= free and not resources.slices({target.key: 1}))):
+        return probe_result(SKIPPED, "Volcano would give the probe Pod no chip, because of ClusterD or NodeD.")
+    if holds:
+        return volcano_probe.for_part_of_node(target, node, free - len(holds.chips))
+    if not volcano_probe.has_plugin_for_volcano(pods) or resources.slices({target.key: 1}):
+        return target
+    # With no Volcano, such a plugin serves only a request for all its devices.
+    if free < sum(resources.offered(node, "capacity").values()):
+        return probe_result(SKIPPED, "The device plugin runs for Huawei's Volcano, which the cluster does not have.")
+    return replace(target, chips=free, is_one_die=False)
+
+
+def probe_or_result(
+    member: Member,
+    node: Json,
+    pods: list[Json],
+    settings: Settings,
+    has_class: bool,
+    check_mode: bool,
+    holds: Holds | None = None,
+) -> ProbeTarget | ProbeResult:
+    """Return the probe to run or, if none is needed or can run, its result. `holds` is None unless Volcano places it."""
     verified, offered = member.verified, resources.offered(node)
     remembered = kube_nodes.annotation(node, PROBE_ANNOTATION)
     used = sum((Counter(resources.requested(pod)) for pod in pods), Counter[str]())
-    free = [key for key, number in (resources.whole_chips(offered) or offered).items() if number > used[key]]
+    kinds = sorted(key for key, number in resources.slices(offered).items() if number)
+    others = resources.whole_chips(offered) or {key: offered[key] for key in offered.keys() - resources.slices(offered)}
+    free = [key for key, number in sorted(others.items()) if number > used[key]][:1]
+    free += [key for key in kinds if offered[key] > used[key]]
     if not (
         serves_handler(verified)
         and (has_class or not kube_nodes.takes_class(node))
@@ -124,6 +151,7 @@ def probe_or_result(
     if not any(offered.values()):
         return probe_result(SKIPPED, "No device plugin offers this node's chips.")
     has_passed = _fingerprint(verified, pods).items() <= remembered.items()
+    has_passed &= set(kinds) <= set(remembered.get("slices", [])) and (not holds or remembered.get("volcano", False))
     if has_passed and not (settings.npu_verify_probe_again and free and not check_mode):
         return probe_result(
             PASS, f"A Pod passed at {remembered.get('at')}, and nothing that it proved has changed since."
@@ -145,7 +173,10 @@ def probe_or_result(
     target = target_on(
         kube_nodes.name_of(node), key, verified.node.family, offered[key] - used[key], len(verified.chips)
     )
-    return replace(target, takes_class=kube_nodes.takes_class(node), owner=tuple(verified.node.device_owner))
+    owner = tuple(verified.node.device_owner)
+    target = replace(target, takes_class=kube_nodes.takes_class(node), owner=owner, further_keys=tuple(free[1:]))
+    is_own_scheduler = settings.npu_verify_probe_scheduler not in ("default-scheduler", volcano.SCHEDULER)
+    return target if is_own_scheduler else _for_scheduler(target, node, pods, offered[key] - used[key], holds)
 
 
 class NodeChecks:
@@ -164,14 +195,30 @@ class NodeChecks:
     def _is_claimed_by_another_run(self, node: Json) -> bool:
         return kube_nodes.is_claimed(node) and not self.is_claim_holder
 
+    @functools.cached_property
+    def volcano(self) -> Volcano | None:
+        return volcano.installed(self.view.cluster)
+
+    def _is_under_volcano(self, node: Json) -> bool:
+        return volcano_probe.is_under_volcano(self.volcano, self.view.pods_on(node), self.host.settings)
+
+    def of_volcano(self) -> list[Check]:
+        """Return the checks of the cluster's Volcano."""
+        pods = [pod for member in self.members if member.node for pod in self.view.pods_on(member.node)]
+        return volcano_checks.of_cluster(self.view.cluster, self.volcano, volcano_probe.has_plugin_for_volcano(pods))
+
     def _add_probe(self, member: Member, result: ProbeResult) -> None:
         self.checks[member.machine.host].append(result.check)
         self.retry_reasons[member.machine.host] = result.retry_reason
 
-    def _remember(self, name: str, member: Member, has_passed: bool) -> None:
+    def _remember(self, name: str, member: Member, result: ProbeResult) -> None:
         """Store a pass in the Node's annotation, or delete the stored one after a failure."""
         passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": utc()}
-        annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if has_passed else None)
+        if self._is_under_volcano(member.node or {}):
+            passed["volcano"] = True
+        if result.slices:
+            passed["slices"] = list(result.slices)
+        annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if result.check.status == PASS else None)
         self.view.cluster.merge(NODE, name, {"metadata": {"annotations": annotations}})
 
     def run(self, has_class: bool) -> None:
@@ -197,12 +244,14 @@ class NodeChecks:
                 checks.append(claim_check(node, member.machine.host))
             elif node and not member.has_runtime:
                 if resources.offered(node):
-                    checks += offers.checks(len(member.verified.chips), node, True, plugin_views.of(node))
+                    checks += offers.checks(member.split, node, True, plugin_views.of(node))
             elif node:
-                checks += offers.checks(len(member.verified.chips), node, has_plugin, plugin_views.of(node))
-                probe = probe_or_result(
-                    member, node, self.view.pods_on(node), host.settings, has_class, host.check_mode
-                )
+                plugin_view, pods = plugin_views.of(node), self.view.pods_on(node)
+                holds = plugin_view.holds if self._is_under_volcano(node) else None
+                checks += offers.checks(member.split, node, has_plugin, plugin_view)
+                checks += volcano_checks.of_node(self.volcano, node, member.verified.node.family, plugin_view.holds)
+                checks += volcano_checks.of_holds(plugin_view.holds, is_expected=holds is not None)
+                probe = probe_or_result(member, node, pods, host.settings, has_class, host.check_mode, holds)
                 if isinstance(probe, ProbeTarget):
                     targets.append(probe)
                 else:
@@ -211,10 +260,10 @@ class NodeChecks:
             return
         # The holder of a claim repeats the whole check, and so needs no second try here.
         changed = {name for name, member in by_node.items() if member.just_changed and not self.is_claim_holder}
-        for name, result in probes.run_until_admitted(targets, changed).items():
+        for name, result in probes.run_on_each_key(targets, changed).items():
             self._add_probe(by_node[name], result)
             if result.check.status in (PASS, FAIL):
-                self._remember(name, by_node[name], result.check.status == PASS)
+                self._remember(name, by_node[name], result)
 
 
 def refuse_other_cluster(members: list[Member], nodes: Nodes) -> None:

@@ -7,14 +7,17 @@ import hashlib
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from ....module_utils._base import commands
+from ....module_utils._base import chip_names, commands
 from ....module_utils._base.check import FAIL, PASS, SKIPPED, UNKNOWN, WARN, Check, Status
 from ....module_utils._base.errors import AscendError
 from ....module_utils._base.str_enum import StrEnum
+from ....module_utils._system.holders import chips_of
+from ..._chips.usage import device_ids
 from ..._core.waiting import wait_until
 from ..._data import Json, dig
+from ..._kube import resources, volcano
 from ..._kube.client import EVENT, OURS, POD, PREFIX, ApiError, Cluster, Kind
 from ..._kube.pod_rules import hardened, pull_secrets
 from ..._settings.settings import Settings
@@ -23,11 +26,20 @@ from . import probe_script
 LABEL = f"{PREFIX}probe"
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses")
 PRIORITY = "npuops-ascend-probe"
+HANDSHAKE = "handshake"
+# The device plugin writes it over Volcano's time when it has served the Pod.
+SERVED = str(2**64 - 1)
 AT_ONCE = 50
 # How long the scheduler and the kubelet get to correct themselves before their refusal is believed.
 PATIENCE_SECONDS = 10
+# Volcano refuses a new Pod until its PodGroup is admitted, and until ClusterD has heard that a chip is free again.
+VOLCANO_PATIENCE_SECONDS = 30
+NO_ROOM = (
+    r"Insufficient|Too many pods|node idle is|schedulable topology|not meet task req|not stable|not same node idle"
+)
 IMAGE_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 EXPLAIN = "See docs/troubleshooting.md, and /var/log/ascend-docker-runtime/runtime-run.log on the node."
+SEE_VOLCANO = "See the checks cluster.volcano and node.volcano, and docs/volcano.md."
 NOT_ADMITTED = "Name a namespace that admits it in npu_verify_probe_namespace, or an image that is allowed."
 IN_POD = Check("probe.pod", PASS, "Pod", EXPLAIN)
 
@@ -43,6 +55,14 @@ class ProbeTarget:
     takes_class: bool = True
     # The uid and gid that may open the chips, for a cluster that admits no Pod as root.
     owner: tuple[int, ...] = ()
+    # The kinds of slices that one more Pod each is to prove.
+    further_keys: tuple[str, ...] = ()
+    # For Volcano. With no scheduler, it has that of the inventory.
+    scheduler: str = ""
+    annotations: dict[str, str] = field(default_factory=dict)
+    selector: dict[str, str] = field(default_factory=dict)
+    # The device plugin must give it the chips that Volcano has chosen.
+    proves_handshake: bool = False
 
 
 class RetryReason(StrEnum):
@@ -60,6 +80,8 @@ class ProbeResult:
     # The physical ids of the chips that the Pod had. None if it did not run.
     chips: list[int] | None = None
     is_unschedulable: bool = False
+    # The keys of the kinds of slices that a Pod has proved.
+    slices: tuple[str, ...] = ()
 
 
 def probe_result(status: Status, detail: str, fix: str = "", retry_reason: RetryReason | None = None) -> ProbeResult:
@@ -71,7 +93,7 @@ def target_on(node: str, key: str, family: str, free: int, present: int) -> Prob
 
     The kubelet may give an A3 Pod dies of different modules, so only asking for all makes sure of whole ones.
     """
-    if family != "a3":
+    if family != "a3" or resources.slices({key: 1}):
         return ProbeTarget(node, key)
     return ProbeTarget(node, key, chips=free) if free == present else ProbeTarget(node, key, is_one_die=True)
 
@@ -98,7 +120,8 @@ def manifest(target: ProbeTarget, settings: Settings, is_hardened: bool = False)
         "containers": [hardened(container, *target.owner) if is_hardened else container],
         **pull_secrets(settings),
         **({"runtimeClassName": settings.ascend_runtime_class} if target.takes_class else {}),
-        "schedulerName": settings.npu_verify_probe_scheduler,
+        "schedulerName": target.scheduler or settings.npu_verify_probe_scheduler,
+        **({"nodeSelector": target.selector} if target.selector else {}),
         "priorityClassName": PRIORITY,
         # Through the scheduler and not by nodeName, which could take a chip just promised to someone's Pod.
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [here]}}},
@@ -112,14 +135,35 @@ def manifest(target: ProbeTarget, settings: Settings, is_hardened: bool = False)
     metadata = {
         "name": pod_name(target.node),
         "namespace": settings.npu_verify_probe_namespace,
-        "labels": {**OURS, LABEL: "pod"},
+        "labels": {**OURS, LABEL: HANDSHAKE if target.proves_handshake else "pod"},
+        **({"annotations": target.annotations} if target.annotations else {}),
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def patience(pod: Json) -> int:
+    return VOLCANO_PATIENCE_SECONDS if pod["spec"].get("schedulerName") == volcano.SCHEDULER else PATIENCE_SECONDS
 
 
 def _state(pod: Json) -> Json:
     state: Json = (dig(pod, "status", "containerStatuses") or [{}])[0].get("state", {})
     return state
+
+
+def _with_handshake(pod: Json, result: ProbeResult) -> ProbeResult:
+    """Judge whether the Pod has run on the chips that Volcano chose."""
+    if dig(pod, "metadata", "labels", LABEL) != HANDSHAKE or result.check.status != PASS:
+        return result
+    notes, key = dig(pod, "metadata", "annotations", default={}), next(iter(resources.requested(pod)))
+    chosen = sorted(device.number for device in device_ids.mentioned(notes.get(key, "")))
+    # For a 950, Volcano writes other numbers than the physical ids.
+    if notes.get("predicate-time") == SERVED and (chosen == result.chips or key == "huawei.com/npu"):
+        return replace(
+            result, check=replace(result.check, detail=f"{result.check.detail} Volcano had chosen its chips.")
+        )
+    choice = chip_names.several(chosen) if chosen else "no chip"
+    detail = f"Volcano chose {choice}, and the device plugin gave the Pod {chip_names.several(result.chips or [])} without taking that choice."
+    return replace(result, check=Check("probe.pod", FAIL, detail, SEE_VOLCANO))
 
 
 def judge(pod: Json, age: float) -> ProbeResult | None:
@@ -130,9 +174,8 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
         output = ended.get("message", "").strip()
         seen = re.findall(r"/dev/davinci([0-9]+)", output.rpartition("\n")[2])
         output = output or f"it ended with {ended['exitCode']} ({ended.get('reason')})"
-        return ProbeResult(
-            probe_script.judge(IN_POD, output, ended["exitCode"], is_one_die), chips=sorted(map(int, seen))
-        )
+        check = probe_script.judge(IN_POD, output, ended["exitCode"], is_one_die)
+        return _with_handshake(pod, ProbeResult(check, chips=chips_of(list(map(int, seen)))))
     if dig(state, "waiting", "reason") in IMAGE_ERRORS:
         image = pod["spec"]["containers"][0]["image"]
         return probe_result(
@@ -151,15 +194,14 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
             RetryReason.KUBELET_REJECTED,
         )
     refusal = next((entry for entry in status.get("conditions", []) if entry.get("reason") == "Unschedulable"), None)
-    if refusal and age > PATIENCE_SECONDS:
+    if refusal and age > patience(pod):
         message = refusal.get("message", "")
-        if "Insufficient" in message or "Too many pods" in message:
+        if re.search(NO_ROOM, message):
             return probe_result(
                 SKIPPED, f"No chip is free: {message.partition('. ')[0]}", retry_reason=RetryReason.NO_FREE_CHIP
             )
-        return replace(
-            probe_result(FAIL, f"The Pod cannot be scheduled: {message}", commands.RUN_SITE), is_unschedulable=True
-        )
+        fix = SEE_VOLCANO if pod["spec"].get("schedulerName") == volcano.SCHEDULER else commands.RUN_SITE
+        return replace(probe_result(FAIL, f"The Pod cannot be scheduled: {message}", fix), is_unschedulable=True)
     return None
 
 
@@ -255,6 +297,39 @@ class Probes:
             return not targets
 
         wait_until(are_admitted, self.settings.npu_verify_plugin_wait)
+        return results
+
+    def run_on_each_key(self, targets: list[ProbeTarget], changed: set[str]) -> dict[str, ProbeResult]:
+        """Run each node's Pods in turn, one for each of its keys, until one does not pass."""
+        results: dict[str, ProbeResult] = {}
+        while targets:
+            latest, further = self.run_until_admitted(targets, changed), []
+            for target in targets:
+                result, earlier = latest[target.node], results.get(target.node)
+                proved = earlier.slices if earlier else ()
+                if resources.slices({target.key: 1}):
+                    has_passed, check = result.check.status == PASS, result.check
+                    proved += (target.key,) * has_passed
+                    detail = (
+                        f"A Pod ran on a slice of each of {', '.join(proved)}."
+                        if has_passed
+                        else f"For {target.key}: {check.detail}"
+                    )
+                    result = replace(result, check=replace(check, detail=detail), slices=proved)
+                results[target.node] = result
+                if result.check.status == PASS and target.further_keys:
+                    key, *later = target.further_keys
+                    further.append(
+                        replace(
+                            target,
+                            key=key,
+                            chips=1,
+                            is_one_die=False,
+                            proves_handshake=False,
+                            further_keys=tuple(later),
+                        )
+                    )
+            targets = further
         return results
 
     def run(self, targets: list[ProbeTarget]) -> dict[str, ProbeResult]:

@@ -9,7 +9,7 @@ from ....module_utils._base.check import FAIL, PASS, Check, overall
 from ....module_utils._node.standalone import HostState, host_state
 from ....module_utils._node.verification import Verification
 from ..._chips.health import cann_support
-from ..._chips.usage.holdings import with_holders
+from ..._chips.usage.holdings import with_holders, with_slices
 from ..._claims import claim_record, claim_store, service_record
 from ..._claims.claim_store import HostClaimStore
 from ..._core.calls import Answers, Call, call
@@ -47,7 +47,8 @@ def _with_repair_fix(host: Host, check: Check) -> Check:
 
 def _chips(verified: Verification, pods: list[Json] | None = None, node: Json | None = None) -> list[Json]:
     serials = {card.npu_id: card.serial for card in verified.cards}
-    return [chip | {"serial": serials.get(chip["npu_id"], "")} for chip in with_holders(verified.usage, pods, node)]
+    chips = [chip | {"serial": serials.get(chip["npu_id"], "")} for chip in with_holders(verified.usage, pods, node)]
+    return with_slices(chips, verified.slices)
 
 
 def _versions(verified: Verification) -> dict[str, str]:
@@ -116,6 +117,7 @@ class VerifyRole(Role):
             of_class,
             pod_admission.check(host, view.cluster, view.nodes),
             guard.check(host, view.cluster, view.nodes),
+            *node_checks.of_volcano(),
         ]
         if host.settings.npu_cluster_exporter_image:
             checks.append(exporter_check.check(view.cluster, host.settings, found))

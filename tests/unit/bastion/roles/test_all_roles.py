@@ -42,7 +42,7 @@ def test_a_converged_host_is_planned_and_checked_in_one_round_trip(make_host, ch
     host = make_host(answers(), groups=BOTH_GROUPS)
     host.check_mode = check_mode
     assert plan(host, []) == {"changes": False}
-    assert [sorted(trip) for trip in host.trips] == [["inspect", "inspect", "read_network", "verify"]]
+    assert [sorted(trip) for trip in host.trips] == [["inspect", "inspect", "read_network", "read_sharing", "verify"]]
     assert checked_roles(host) == {"verify", "kae"}
     assert (host.changed, host.warnings, errors(host)) == (False, [], [])
 

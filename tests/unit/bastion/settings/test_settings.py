@@ -77,7 +77,7 @@ def test_a_bad_quota_is_refused(requests, cause):
 def test_each_variables_annotation_is_the_type_of_its_spec(kind):
     def annotation(spec):
         if spec["type"] == "list":
-            return f"list[{spec['elements']}]".replace("dict", "Json")
+            return f"list[{spec['elements']}]".replace("dict", "Json") + ("" if "default" in spec else " | None")
         if spec["type"] in ("int", "bool") and "default" not in spec:
             return f"{spec['type']} | None"
         return spec["type"].replace("path", "str").replace("dict", "Json")

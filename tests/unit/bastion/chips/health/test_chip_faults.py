@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import chip_faults
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.fault_levels import SOURCE_PHRASES
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginViews, view_of
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.slice_offers import Split
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup import answer_lines, device_pods
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.lookup.node_query import NodeReply
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.client import ApiError
@@ -90,26 +91,29 @@ def test_an_isolated_chip_that_npu_smi_calls_well_is_named_with_its_pod_and_the_
 
 def test_verify_names_the_withheld_chip_and_why():
     view = view_of(SHORT, plugin_data(withheld=[1], levels={1: {"80E18005": "RestartNPU"}}), {})
-    (check,) = offers.checks(2, SHORT, True, view)
+    (check,) = offers.checks(Split([], 2), SHORT, True, view)
     assert check.status == "fail"
     assert "withholds chip 1. Chip 1 has code 80E18005" in check.detail
     assert check.fix.startswith("It needs a reset.")
 
 
-def test_a_withheld_chip_is_named_where_slices_hide_the_count():
-    member = node(offers={NPU: 2, f"{NPU}-4c": 2})
+def test_a_withheld_chip_is_named_where_shares_hide_the_count():
+    member = node(offers={NPU: 2, f"{NPU}-memory": 2})
     member["status"]["allocatable"][NPU] = "1"
-    found = offers.checks(3, member, True, view_of(member, plugin_data(withheld=[1]), {}))
+    found = offers.checks(Split([], 3), member, True, view_of(member, plugin_data(withheld=[1]), {}))
     assert [(check.id, check.status) for check in found] == [("node.resources", "pass"), ("node.withheld", "warn")]
 
 
 class Forbidding:
+    def serves(self, _kind):
+        return False
+
     def get(self, *_what):
         raise ApiError(403, {}, "", "")
 
 
 @pytest.mark.parametrize(("member", "statuses"), [(SHORT, ["fail", "warn"]), (node(), ["pass", "warn"])])
 def test_without_the_right_to_read_the_config_map_it_is_not_known(member, statuses):
-    found = offers.checks(2, member, True, PluginViews(Forbidding()).of(member))
+    found = offers.checks(Split([], 2), member, True, PluginViews(Forbidding()).of(member))
     assert [check.status for check in found] == statuses
     assert all("is not known" in check.detail for check in found if check.status != "pass")

@@ -1,6 +1,7 @@
 """What explain says of Volcano's jobs."""
 
 import pytest
+from lab.vendor import volcano
 from support.kube_objects import NPU, event, node, plugin_lists, pod
 
 ALL_CHIPS = ",".join(f"Ascend910-{number}" for number in range(8))
@@ -139,3 +140,33 @@ def test_jobs_that_cannot_be_listed_are_not_taken_for_no_jobs(api, explain, stat
     api.has_volcano = has_volcano
     api.refusals["list", "podgroups"] = status
     assert list(explain()) == expected
+
+
+@pytest.mark.parametrize(
+    ("hold", "chips", "expected"),
+    [
+        (volcano.separated("npu-1", "Ascend910-3"), 8, ["scheduler_hold"]),
+        (volcano.separated("npu-1", "Ascend910-3"), 4, ["unknown"]),
+        (volcano.separated("npu-2", "Ascend910-3"), 8, ["unknown"]),
+        (volcano.node_fault("npu-1", "UnHealthy", "SeparateFault"), 1, ["scheduler_hold"]),
+        (volcano.node_fault("npu-1", "Healthy", "NotHandleFault"), 8, ["unknown"]),
+    ],
+)
+def test_what_clusterd_or_noded_withholds_is_blamed_only_where_it_is_in_the_way(api, explain, hold, chips, expected):
+    put_group(api, 1)
+    put_workers(api, 1, chips)
+    api.put("configmaps", hold)
+    assert list(explain("train-worker-0")) == expected
+
+
+@pytest.mark.parametrize("status", ["True", "False"])
+def test_the_pod_groups_own_reason_is_quoted_while_it_holds(api, explain, status):
+    message = "check Node npu-1 label [accelerator-type] Failed, value is module-910b-8"
+    put_group(
+        api,
+        1,
+        conditions=[{"type": "Unschedulable", "status": status, "reason": "NodePredicateFailed", "message": message}],
+    )
+    put_workers(api, 1)
+    found = explain("train-worker-0")
+    assert [message in one["cause"] and bool(one["fix"]) for one in found.values()] == [status == "True"]

@@ -19,6 +19,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node.upgrade_record
 )
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginView
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.slice_offers import Split
 from ansible_collections.npuops.ascend.plugins.plugin_utils._claims import pause_dry_run
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube import resources
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks.upgrade import upgrade_plan
@@ -130,7 +131,7 @@ def test_what_the_node_itself_tells(make_host, found, version, statuses, state):
     ],
 )
 def test_what_the_cluster_adds(fields, found, pods, state, sign):
-    entry = Entry(chips=2, **{name: value for name, value in fields.items() if name != "holders"})
+    entry = Entry(split=Split([], 2), **{name: value for name, value in fields.items() if name != "holders"})
     asked = Question(reboot=entry.reboot, unloads_driver=entry.pauses_daemons)
     seen = NodeUsage(Usage(holders=fields.get("holders", [])), asked)
     refine_state(

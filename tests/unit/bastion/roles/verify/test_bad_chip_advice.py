@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import verify
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import view_of
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.slice_offers import Split
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.all_roles import check
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify import offers
@@ -28,5 +29,5 @@ def test_the_health_check_leads_to_repair(tmp_path):
 def test_the_check_of_the_nodes_offer_leads_to_repair(level):
     member = node(withheld=1)
     view = view_of(member, plugin_data(withheld=[1], levels={1: {"80E18005": level}}), {})
-    (found,) = offers.checks(2, member, True, view)
+    (found,) = offers.checks(Split([], 2), member, True, view)
     assert re.search(REPAIR, found.fix)

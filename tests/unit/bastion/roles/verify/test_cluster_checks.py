@@ -5,6 +5,7 @@ import json
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, PASS, SKIPPED, WARN
 from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.plugin_view import PluginView
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.slice_offers import Split
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.node_list import Machine
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.members import Member
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.verify.cluster_checks import probe_or_result
@@ -57,13 +58,13 @@ def decide(found=None, used=0, statuses=None, family="910b", has_class=True, che
         ({NPU: 7}, True, FAIL),
         ({NPU: 7, "nvidia.com/gpu": 1}, True, FAIL),
         ({NPU: 0}, False, FAIL),
-        ({NPU: 7, SLICE: 2}, True, PASS),
+        ({NPU: 7, SLICE: 2}, True, FAIL),
         ({}, True, FAIL),
         ({}, False, WARN),
     ],
 )
-def test_a_node_must_offer_all_its_8_chips_unless_some_are_sliced(offers, has_plugin, status):
-    assert resource_check(8, node(offers=offers), has_plugin, PluginView()).status == status
+def test_a_node_must_offer_all_its_8_whole_chips(offers, has_plugin, status):
+    assert resource_check(Split([], 8), node(offers=offers), has_plugin, PluginView()).status == status
 
 
 @pytest.mark.parametrize(

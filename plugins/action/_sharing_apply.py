@@ -1,0 +1,15 @@
+# Copyright: the npuops.ascend contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..plugin_utils._ansible.action import NodeAction
+from ..plugin_utils._core.host import Host
+from ..plugin_utils._data import Json
+from ..plugin_utils._roles.sharing import tasks
+from ..plugin_utils._roles.sharing.settings import SharingSettings
+
+
+class ActionModule(NodeAction):
+    def perform(self, host: Host, options: Json) -> None:
+        tasks.converge(host, SharingSettings(host.variable).config())

@@ -1,0 +1,23 @@
+"""Give the chips their slices and their switch again. A node runs this at each boot, before the kubelet and Docker start."""
+
+from __future__ import annotations
+
+import sys
+
+from .._base.errors import AscendError, as_ascend_error
+from .._vendor import chip_start, driver_tree
+from . import held_sharing
+from .sharing_state import RECORD
+
+
+def main() -> str | None:
+    """Wait for the chips for up to the seconds in the first argument. Return the error message for the exit status, or None."""
+    # An operator's driver needs the kubelet to load.
+    if driver_tree.find() in ("", *driver_tree.OPERATOR_TREES):
+        return None
+    try:
+        chip_start.wait(int(sys.argv[1]))
+        _left, done = held_sharing.restore(RECORD.load().kept, None)
+    except (AscendError, OSError) as error:
+        return as_ascend_error(error).detail
+    return " ".join(done.problems) or None
