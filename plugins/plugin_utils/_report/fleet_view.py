@@ -38,5 +38,5 @@ def as_report(fleet: Fleet) -> Report:
 
 
 def older_results(fleet: Fleet) -> dict[str, str]:
-    """Return when each node was last checked, for those that the last run has not reached."""
-    return {name: utc(node.seen) for name, node in fleet.nodes.items() if 0 < node.seen < fleet.time}
+    """Return when each node was last checked, for those that the last run has not reached. It is empty for never."""
+    return {name: utc(node.seen) if node.seen else "" for name, node in fleet.nodes.items() if node.seen != fleet.time}

@@ -79,7 +79,7 @@ def test_a_run_that_is_refused_has_not_seen_the_node(tmp_path, folder):
 def on_page(folder):
     """Each node's status."""
     page = (folder / "report.html").read_text()
-    return dict(re.findall(r'class="node"><b>(.*?)</b> <span><span class="tag (\w+)"', page))
+    return dict(re.findall(r'(?s)class="node" id="(.*?)".*?class="tag (\w+)"', page))
 
 
 def test_the_page_shows_the_fleet_and_report_json_the_run(tmp_path, folder, audit_in_cluster):
@@ -92,7 +92,7 @@ def test_the_page_shows_the_fleet_and_report_json_the_run(tmp_path, folder, audi
     assert list(json.loads((folder / "report.json").read_text())["nodes"]) == ["npu-2"]
     forget_removed(new_run(tmp_path, folder))
     assert on_page(folder) == {"npu-2": "pass"}
-    assert "driver.loaded" not in (folder / "report.html").read_text()
+    assert "driver.loaded fails" not in (folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("hours", "status"), [(49, "pass"), (51, "unknown")])
