@@ -96,4 +96,5 @@ def test_a_new_split_under_a_pod_is_deferred_and_then_made_by_maintain(lab, bast
     bastion.must_play("maintain", "--limit=npu-1", ascend_upgrade_evict=True, ascend_allow_data_loss=True, **wanted)
     assert (offers(lab, "npu-1"), plugin_on(workloads, "npu-2")) == ({"": 2, "-4c": 2, "-4c.3cpu": 2}, other)
     workloads.run(pod("half", {f"{KEY_310P}-4c.3cpu": 1}, runtimeClassName="ascend"))
-    assert "310Pvir04_3c" in workloads.execute("half", "npu-smi info")
+    libraries = "LD_LIBRARY_PATH=$(echo /usr/local/Ascend/driver/lib64/* | tr ' ' :)"
+    assert "310Pvir04_3c" in workloads.execute("half", f"{libraries} npu-smi info")

@@ -7,6 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import 
 from ansible_collections.npuops.ascend.plugins.module_utils._base.operation import Reply, invoke
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.held_sharing import (
     PutBack,
+    drop_unused_hold,
     hold_sharing,
     put_sharing_back,
 )
@@ -19,7 +20,12 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings i
 
 from support.inspections import NODE
 
-NOT_SHARED = {read_sharing: SharingState(NODE.identity), hold_sharing: [], put_sharing_back: PutBack()}
+NOT_SHARED = {
+    read_sharing: SharingState(NODE.identity),
+    hold_sharing: [],
+    drop_unused_hold: None,
+    put_sharing_back: PutBack(),
+}
 
 
 class MemoryHost(Host):

@@ -8,6 +8,7 @@ import threading
 
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import held_sharing, in_use, sharing, sharing_boot
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.usage import Usage, current_usage
+from ansible_collections.npuops.ascend.plugins.module_utils._node.standalone import HostState, host_state
 from ansible_collections.npuops.ascend.plugins.module_utils._system import holders, process, procfs, systemd
 from ansible_collections.npuops.ascend.plugins.module_utils._system.holders import Holder
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import chip_start, driver_tree, smi_sharing
@@ -21,6 +22,7 @@ from support.simulated_chips import SimulatedChips
 OPERATIONS = (
     *(sharing.read_sharing, sharing.set_sharing, sharing.set_container_mode, sharing.forget_held),
     *(sharing.install_boot_unit, sharing.remove_boot_unit, held_sharing.hold_sharing, held_sharing.put_sharing_back),
+    held_sharing.drop_unused_hold,
 )
 
 
@@ -91,6 +93,7 @@ class SharingNode(SimulatedChips):
 
     def host(self, **variables):
         operations = {operation: operation for operation in OPERATIONS} | {current_usage: self._usage}
+        operations[host_state] = HostState(None)
         return MemoryHost(self.folder, operations, **{"ascend_kubernetes": False} | variables)
 
     def lose_all(self):

@@ -105,7 +105,7 @@ def restore(settings: list[Setting], question: Question | None) -> tuple[list[Se
             sharing_change.add_missing(smi, found, setting)
         except AscendError as error:
             left.append(setting)
-            if found and found.chip.health in ("OK", "Warning"):
+            if found and found.is_sound:
                 problems.append(f"The sharing of {chip_names.one(setting.physical_id)} is not put back. {error.detail}")
     return left, PutBack(has_changed, problems)
 
@@ -117,6 +117,14 @@ def put_sharing_back(question: Question) -> PutBack:
     if record.held:
         save(replace(record, held=left, held_in=""))
     return done
+
+
+@changes()
+def drop_unused_hold() -> None:
+    """Forget a record that was made for a reboot which has not come. A later boot would bring back what it says."""
+    record = RECORD.load()
+    if record.held and not record.owed:
+        save(replace(record, held=[], held_in=""))
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from .._vendor import buses, smi_sharing
 from .._vendor.smi import NpuSmi
 from . import held_sharing, in_use, sharing_change
 from .in_use import Question
-from .sharing_state import RECORD, ChipSharing, Setting, Slice, read_chips, slices
+from .sharing_state import RECORD, ChipSharing, Setting, Slice, is_driver_an_operators, read_chips, slices
 
 UNIT_NAME = "npuops-ascend-sharing.service"
 PROGRAM = f"{records.FOLDER}/restore_sharing"
@@ -58,6 +58,9 @@ class SharingState:
     is_for_virtual_machines: bool = False
     kept: list[Setting] = field(default_factory=list)
     owed: list[Setting] = field(default_factory=list)
+    # The sharing is on record for a reboot that has not come.
+    has_unused_hold: bool = False
+    is_driver_an_operators: bool = False
     # The checksum of the program that the next boot would run. Empty if it would run none, or a damaged one.
     boot_program: str = ""
     is_unit_current: bool = False
@@ -94,7 +97,14 @@ def read_sharing(with_vnpus: bool, with_switch: bool, chip_wait: int, timeout: i
     require_root("Reading the chips' sharing")
     record = RECORD.load()
     is_whole = systemd.is_installed(UNIT_NAME) and files.digest_of(files.read_bytes(PROGRAM)) == record.program
-    state = SharingState(identity(), kept=record.kept, owed=record.owed, boot_program=record.program * is_whole)
+    state = SharingState(
+        identity(),
+        kept=record.kept,
+        owed=record.owed,
+        has_unused_hold=bool(record.held and not record.owed),
+        is_driver_an_operators=is_driver_an_operators(),
+        boot_program=record.program * is_whole,
+    )
     if not (with_vnpus or with_switch or record.owed):
         return state
     family = next((function.family for function in buses.scan()), "")
@@ -108,9 +118,11 @@ def read_sharing(with_vnpus: bool, with_switch: bool, chip_wait: int, timeout: i
                 _with_templates(state, smi), is_for_virtual_machines=smi_sharing.is_for_virtual_machines(smi)
             )
         with_totals = bool(state.templates) and not state.is_for_virtual_machines
-        chips = read_chips(smi, with_totals, with_switch or bool(record.owed))
+        chips = read_chips(smi, with_totals, with_switch or any(own.is_shared for own in record.kept + record.owed))
     except AscendError as error:
         return replace(state, problem=error.detail)
+    if with_switch:
+        chips = [replace(chip, problem=chip.problem or chip.switch_problem) for chip in chips]
     return replace(state, chips=chips, slices=slices(chips))
 
 
@@ -127,7 +139,10 @@ def _keep(setting: Setting) -> None:
     is_shared = earlier.is_shared if setting.is_shared is None else setting.is_shared
     kept = [own for own in record.kept if own.physical_id != setting.physical_id]
     kept += [Setting(setting.physical_id, vnpus or None, is_shared or None)] if vnpus or is_shared else []
-    held_sharing.save(replace(record, kept=sorted(kept, key=lambda own: own.physical_id)))
+    # The new setting replaces what was to be put back.
+    held = [own.without(setting) if own.physical_id == setting.physical_id else own for own in record.held]
+    held = [own for own in held if own.vnpus or own.is_shared]
+    held_sharing.save(replace(record, kept=sorted(kept, key=lambda own: own.physical_id), held=held))
 
 
 @changes()
@@ -137,7 +152,7 @@ def set_sharing(settings: list[Setting], question: Question) -> None:
     chips = {chip.physical_id: chip for chip in read_chips(smi)}
     for setting in settings:
         found = chips.get(setting.physical_id)
-        if found is None or found.problem:
+        if found is None or found.problem or (found.switch_problem and setting.is_shared is not None):
             raise AscendError(f"Chip {setting.physical_id} has stopped answering.", "Run again.")
         if found.differs(setting):
             in_use.require_idle(replace(question, chips=[setting.physical_id]))

@@ -7,13 +7,12 @@ import sys
 from .._base.errors import AscendError, as_ascend_error
 from .._vendor import chip_start, driver_tree
 from . import held_sharing
-from .sharing_state import RECORD
+from .sharing_state import RECORD, is_driver_an_operators
 
 
 def main() -> str | None:
     """Wait for the chips for up to the seconds in the first argument. Return the error message for the exit status, or None."""
-    # An operator's driver needs the kubelet to load.
-    if driver_tree.find() in ("", *driver_tree.OPERATOR_TREES):
+    if not driver_tree.find() or is_driver_an_operators():
         return None
     try:
         chip_start.wait(int(sys.argv[1]))

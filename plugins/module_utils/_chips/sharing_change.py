@@ -39,7 +39,9 @@ def _create(smi: NpuSmi, found: ChipSharing, vnpus: list[Vnpu]) -> None:
 
 def _not_as_set(now: ChipSharing) -> AscendError:
     name = chip_names.one(now.physical_id)
-    detail = f"npu-smi has reported success, but {name} is not as it was set. {now.problem}".strip()
+    detail = (
+        f"npu-smi has reported success, but {name} is not as it was set. {now.problem or now.switch_problem}".strip()
+    )
     return AscendError(detail, "See /var/log/nputools_LOG_ERR.log.", Impact.UNKNOWN)
 
 
@@ -71,7 +73,7 @@ def set_exactly(smi: NpuSmi, found: ChipSharing, setting: Setting) -> ChipSharin
     if setting.is_shared and not found.is_shared:
         smi_sharing.set_shared(smi, found.chip, True)
     now = _again(smi, found, setting)
-    if now.problem or now.differs(setting):
+    if now.problem or now.switch_problem or now.differs(setting):
         raise _not_as_set(now)
     return now
 

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from .._base.errors import AscendError
-from .._system import holders, procfs
+from .._system import holders, procfs, systemd
 from .._system.records import Record
-from .._vendor import smi_sharing
+from .._vendor import driver_tree, smi_sharing
 from .._vendor.smi import NpuSmi
 from .._vendor.smi_sharing import Vnpu
 from .._vendor.smi_table import Chip
@@ -25,6 +25,11 @@ class Setting:
     physical_id: int
     vnpus: list[Vnpu] | None = None
     is_shared: bool | None = None
+
+    def without(self, other: Setting) -> Setting:
+        """Return those parts of this setting that the other one does not name."""
+        vnpus = self.vnpus if other.vnpus is None else None
+        return Setting(self.physical_id, vnpus, self.is_shared if other.is_shared is None else None)
 
 
 @dataclass
@@ -55,8 +60,13 @@ class ChipSharing:
     totals: dict[str, int] = field(default_factory=dict)
     # None if the chip has no such switch, or was not asked.
     is_shared: bool | None = None
-    # Why it could not be read.
+    # Why its slices could not be read, and why its switch could not.
     problem: str = ""
+    switch_problem: str = ""
+
+    @property
+    def is_sound(self) -> bool:
+        return self.chip.health in ("OK", "Warning")
 
     def lacks(self, wanted: list[Vnpu]) -> list[Vnpu]:
         """Return the wanted slices that are not there. One with no id is any of its template."""
@@ -93,6 +103,11 @@ class Slice:
     created: int = 0
 
 
+def is_driver_an_operators() -> bool:
+    """Such a driver needs the kubelet to load. Our precompiled driver is in the same folder, and is staged by a unit."""
+    return driver_tree.find() in driver_tree.OPERATOR_TREES and not systemd.is_installed(systemd.STAGE_UNIT)
+
+
 def read_chip(smi: NpuSmi, chip: Chip, physical_id: int, with_totals: bool, with_switch: bool) -> ChipSharing:
     """A chip with no device node of a vNPU has none, so it is asked only for its totals."""
     found = ChipSharing(chip, physical_id)
@@ -100,9 +115,12 @@ def read_chip(smi: NpuSmi, chip: Chip, physical_id: int, with_totals: bool, with
         if with_totals or physical_id in holders.split_chips():
             table = smi_sharing.vnpus(smi, chip)
             found = replace(found, vnpus=table.vnpus, totals=table.totals)
-        return replace(found, is_shared=smi_sharing.is_shared(smi, chip)) if with_switch else found
     except AscendError as error:
         return replace(found, problem=error.detail)
+    try:
+        return replace(found, is_shared=smi_sharing.is_shared(smi, chip)) if with_switch else found
+    except AscendError as error:
+        return replace(found, switch_problem=error.detail)
 
 
 def read_chips(smi: NpuSmi, with_totals: bool = False, with_switch: bool = True) -> list[ChipSharing]:

@@ -140,6 +140,13 @@ class Drainer:
         if self.host.may_pause:
             long_steps.prepare_pause(self.host)
         held_sharing.hold(self.host)
+        try:
+            self._reboot_if_drained(old_boot)
+        except Deferred:
+            held_sharing.drop_unused_hold(self.host)
+            raise
+
+    def _reboot_if_drained(self, old_boot: str) -> None:
         for _attempt in range(3):
             self.require_drained(questions.question(self.host, reboot=True))
             looked = time.time()

@@ -16,6 +16,11 @@ def hold(host: Host) -> None:
         host.warn(f"{host.name}: the slices of {chip_names.several(unread)} cannot be read, so a reboot may lose them.")
 
 
+def drop_unused_hold(host: Host) -> None:
+    if host.is_in("ascend_nodes"):
+        host.run(held_sharing.drop_unused_hold)
+
+
 def tell_plugin(host: Host, cluster: Cluster | None, name: str) -> None:
     """Restart the device plugin, since slices have been made or destroyed."""
     if cluster:

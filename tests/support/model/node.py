@@ -348,6 +348,9 @@ class Node(ChipTests):
     def read_sharing(self, **_wanted):
         return SharingState(self.identity)
 
+    def drop_unused_hold(self):
+        return None
+
     def hold_sharing(self):
         return []
 

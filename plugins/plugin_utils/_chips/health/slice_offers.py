@@ -46,10 +46,14 @@ class Split:
         )
 
 
-def is_split_on_demand(node: Json) -> bool:
+def is_split_on_demand(node: Json, split: Split) -> bool:
     """Return whether the node's vNPUs are made for each Pod, by HAMi or by Huawei's Volcano."""
-    keys = resources.offered(node, "capacity")
-    return kube_nodes.is_hamis(node) or DYNAMIC_KEY in keys or kube_nodes.has_hamis_devices(node)
+    capacity = resources.offered(node, "capacity")
+    # HAMi's annotation and the dynamic key stay on the Node after their plugin has gone. HAMi offers each chip several times.
+    chips = split.whole + len({one.physical_id for one in split.slices})
+    has_shares = sum(capacity.values()) - sum(resources.slices(capacity).values()) > chips
+    is_hamis = kube_nodes.is_hamis(node) or (kube_nodes.has_hamis_devices(node) and has_shares)
+    return is_hamis or bool(capacity.get(DYNAMIC_KEY))
 
 
 def _by_kind(amounts: dict[str, int]) -> Counter[str]:
@@ -58,7 +62,7 @@ def _by_kind(amounts: dict[str, int]) -> Counter[str]:
 
 def is_outdated(node: Json, split: Split) -> bool:
     """Return whether the Node offers other slices than it has, or offers a split chip whole."""
-    if is_split_on_demand(node) or not all(one.template for one in split.slices):
+    if is_split_on_demand(node, split) or not all(one.template for one in split.slices):
         return False
     offered, capacity = resources.offered(node), _by_kind(resources.offered(node, "capacity"))
     # The kubelet keeps a key that is no longer served in the capacity for some minutes.
@@ -74,7 +78,7 @@ def _plugins(pods: list[Json]) -> list[Json]:
 def needs_restart(node: Json, pods: list[Json], split: Split) -> bool:
     newest = utc(max((one.created for one in split.slices), default=1) or 1)
     is_older = any(resources.started_at(pod) < newest for pod in _plugins(pods))
-    return bool(_plugins(pods)) and not is_split_on_demand(node) and (is_older or is_outdated(node, split))
+    return bool(_plugins(pods)) and not is_split_on_demand(node, split) and (is_older or is_outdated(node, split))
 
 
 def _obstacle(cluster: Cluster, node: Json, pods: list[Json]) -> str:
@@ -85,6 +89,12 @@ def _obstacle(cluster: Cluster, node: Json, pods: list[Json]) -> str:
     if isolated := PluginViews(cluster).of(node).isolated:
         return f"it would offer {chip_names.several(chip.number for chip in isolated)} again, which it has isolated"
     return ""
+
+
+def obstacle_to_restart(cluster: Cluster, node: Json) -> str:
+    """Return why this Node's device plugin could not be told of new slices now, or the empty string."""
+    pods = activity.pods_on(cluster, kube_nodes.name_of(node))
+    return _obstacle(cluster, node, pods) if _plugins(pods) else ""
 
 
 def restart_plugin(host: Host, cluster: Cluster, name: str, split: Split, is_changed: bool = False) -> None:
@@ -100,7 +110,7 @@ def restart_plugin(host: Host, cluster: Cluster, name: str, split: Split, is_cha
     if not is_changed and wait_until(lambda: not needs_restart(*read(), split), STATUS_SECONDS):
         return
     node, pods = read()
-    if not _plugins(pods) or is_split_on_demand(node):
+    if not _plugins(pods) or is_split_on_demand(node, split):
         return
     if obstacle := _obstacle(cluster, node, pods):
         host.warn(f"The device plugin on {name} is not restarted yet, since {obstacle}.")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ....module_utils._base import chip_names, commands
 from ....module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
 from ....module_utils._base.errors import AscendError
@@ -30,7 +32,7 @@ def _settings(host: Host, config: SharingConfig, state: SharingState) -> list[Ch
     except AscendError as error:
         return [Check(SETTINGS_CHECK, FAIL, error.detail, error.fix)]
     differing = sharing_plan.differing(settings, state)
-    deferred = tasks.find_deferrals(host, state, differing)
+    deferred = tasks.deferrals_of(host, state, settings)
     # A chip that is missing is for chips.visible to report.
     unread = [chip for chip in state.chips if chip.problem and chip.chip.health != "Missing"]
     if wrong := [chip.physical_id for chip in differing if chip.physical_id not in deferred.users]:
@@ -45,7 +47,17 @@ def _settings(host: Host, config: SharingConfig, state: SharingState) -> list[Ch
     if sharing_plan.unrecorded(settings, state) or (state.kept and not state.boot_program):
         detail = f"The next boot would not restore the sharing: {UNIT_NAME} or its record is missing or outdated."
         return [found, Check("sharing.boot", WARN, detail, commands.RUN_SITE)]
+    if state.kept and state.is_driver_an_operators:
+        detail = "The next boot would not restore the sharing: an operator loads the driver, after the kubelet."
+        return [found, Check("sharing.boot", WARN, detail, f"Run {commands.SITE} after each boot.")]
     return [found]
+
+
+def _why_owed_is_unread(state: SharingState) -> str:
+    """A chip that is sick is for chips.health to report."""
+    owed = {setting.physical_id for setting in state.owed}
+    problems = [state.problem, *(chip.problem for chip in state.chips if chip.is_sound and chip.physical_id in owed)]
+    return next(filter(None, problems), "") if owed else ""
 
 
 def of_node(host: Host, config: SharingConfig, state: SharingState) -> list[Check]:
@@ -55,4 +67,15 @@ def of_node(host: Host, config: SharingConfig, state: SharingState) -> list[Chec
             f"The slices or the switch of {chip_names.several(chips)} were off for work of ours, and are not back yet."
         )
         found.append(Check(KEPT_CHECK, FAIL, detail, f"Let that work end. If it has stopped: {commands.RUN_SITE}"))
+    elif problem := _why_owed_is_unread(state):
+        found.append(
+            Check(KEPT_CHECK, UNKNOWN, f"Whether the sharing is back after work of ours is not known. {problem}")
+        )
     return found
+
+
+def for_service(found: list[Check], state: SharingState) -> list[Check]:
+    """A change that the inventory wants and that is not made yet keeps no node out of service."""
+    if not sharing_plan.is_as_kept(state):
+        return found
+    return [replace(one, status=WARN) if one.id == SETTINGS_CHECK and one.is_bad else one for one in found]

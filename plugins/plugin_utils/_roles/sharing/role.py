@@ -82,13 +82,14 @@ class SharingRole(Role):
 
     def plan(self, host: Host, planning: Planning) -> SharingTodo | None:
         config, state = _config(host), planning.answers.of(read_sharing)
-        if not (config.is_set or state.owed):
+        if not (config.is_set or state.owed or state.has_unused_hold):
             return None
         duplicate_hosts.register(host, state.identity, [self.group])
         if state.problem:
             # The checks report a node whose driver does not come to work.
             return SharingTodo() if "driver" in planning.todo else None
-        return SharingTodo() if (config.is_set and _is_due(config, state)) or tasks.lost(state) else None
+        is_due = (config.is_set and _is_due(config, state)) or tasks.lost(state) or state.has_unused_hold
+        return SharingTodo() if is_due else None
 
     def check_reads(self, host: Host) -> list[Call]:
         return [] if host.check_mode and npu_verification.has_changed(host, host.name) else self.plan_reads(host)
@@ -142,7 +143,7 @@ class SharingRole(Role):
         state = tasks.read(host, config)
         found = _checks(host, state)
         # The node's own checks judge a driver that does not run, which `maintain` may be about to fix.
-        return [] if state.problem else found
+        return [] if state.problem else checks.for_service(found, state)
 
     def deferred_change(self, host: Host) -> DeferredChange | None:
         config, found = _config(host), READING.get(host.store, host.name)
@@ -156,7 +157,7 @@ class SharingRole(Role):
 
     def make_deferred_change(self, host: Host) -> str:
         config = _config(host)
-        deferred = tasks.converge(host, config) if config.is_set else tasks.Deferrals()
+        deferred = tasks.converge(host, config, is_claim_holder=True) if config.is_set else tasks.Deferrals()
         return f"The sharing stays as it is, since {deferred}." if deferred.users else ""
 
     def prove(self, objects: Objects, node_name: str) -> list[Check]:

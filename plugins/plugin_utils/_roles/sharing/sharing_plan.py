@@ -119,13 +119,23 @@ def _require_like_halves(settings: dict[int, Setting], state: SharingState) -> N
             )
 
 
+def _kept(chip: ChipSharing, state: SharingState) -> Setting:
+    return next((own for own in state.kept if own.physical_id == chip.physical_id), Setting(chip.physical_id))
+
+
+def _switch_of(chip: ChipSharing, config: SharingConfig, state: SharingState) -> bool | None:
+    """A node that is to be split loses the switch that we have set."""
+    return False if config.splits and _kept(chip, state).is_shared else config.device_share
+
+
 def _slices_of(chip: ChipSharing, config: SharingConfig, state: SharingState) -> list[Vnpu] | None:
     """A chip that no entry names keeps its slices, unless we have made them."""
-    if config.templates is None:
+    if config.templates is None and not config.device_share:
         return None
-    names = config.templates.get(chip.physical_id, config.templates.get(None))
+    templates = config.templates or {}
+    names = templates.get(chip.physical_id, templates.get(None))
     if names is None:
-        return [] if any(own.physical_id == chip.physical_id and own.vnpus for own in state.kept) else None
+        return [] if _kept(chip, state).vnpus else None
     if names and not chip.problem:
         _require_fit(names, chip, state)
     return list(map(Vnpu, names))
@@ -147,7 +157,7 @@ def settings_for(config: SharingConfig, state: SharingState) -> dict[int, Settin
             "The node's chips have no device-share switch.", "Set npu_sharing_device_share: false for it."
         )
     settings = {
-        chip.physical_id: Setting(chip.physical_id, _slices_of(chip, config, state), config.device_share)
+        chip.physical_id: Setting(chip.physical_id, _slices_of(chip, config, state), _switch_of(chip, config, state))
         for chip in state.chips
     }
     _require_like_halves(settings, state)
@@ -159,14 +169,24 @@ def differing(settings: dict[int, Setting], state: SharingState) -> list[ChipSha
 
 
 def unrecorded(settings: dict[int, Setting], state: SharingState) -> list[ChipSharing]:
-    """Return the chips that are as they should be, and that the next boot would make otherwise."""
-    kept, found = {own.physical_id: own for own in state.kept}, []
+    """Return the chips that are as they should be, and that the next boot or the next run would make otherwise."""
+    found = []
     for chip in state.chips:
-        wanted, own = settings[chip.physical_id], kept.get(chip.physical_id, Setting(chip.physical_id))
+        wanted, own = settings[chip.physical_id], _kept(chip, state)
         has_other_slices = wanted.vnpus is not None and (own.vnpus or []) != [
             replace(vnpu, in_use=False) for vnpu in chip.vnpus
         ]
         has_other_switch = wanted.is_shared not in (None, bool(own.is_shared))
-        if not chip.problem and not chip.differs(wanted) and (has_other_slices or has_other_switch):
+        is_overruled = any(
+            chip.lacks_any(owed) and not chip.lacks_any(owed.without(wanted))
+            for owed in state.owed
+            if owed.physical_id == chip.physical_id
+        )
+        if not chip.problem and not chip.differs(wanted) and (has_other_slices or has_other_switch or is_overruled):
             found.append(chip)
     return found
+
+
+def is_as_kept(state: SharingState) -> bool:
+    """Return whether each sound chip is known to have what we have last set."""
+    return not any(chip.problem or chip.lacks_any(_kept(chip, state)) for chip in state.chips if chip.is_sound)

@@ -11,10 +11,11 @@ from ....module_utils._chips import held_sharing, sharing
 from ....module_utils._chips.in_use import Question
 from ....module_utils._chips.sharing import UNIT_NAME, SharingState, read_sharing
 from ....module_utils._chips.sharing_state import ChipSharing, Setting
-from ..._chips.health.slice_offers import Split, restart_plugin
+from ..._chips.health.slice_offers import Split, obstacle_to_restart, restart_plugin
 from ..._chips.usage import activity
 from ..._chips.usage.questions import question, usage_of
-from ..._claims import membership, occupancy
+from ..._claims import claim_record, membership, occupancy
+from ..._claims.claim_store import HostClaimStore
 from ..._core import change_plan
 from ..._core.calls import Call, call
 from ..._core.change_plan import Service
@@ -41,8 +42,12 @@ class Deferrals:
     users: dict[int, str] = field(default_factory=dict)
     # What the node asks again just before it changes one of the others.
     question: Question = field(default_factory=Question)
+    # Why the device plugin may not restart. No chip is changed then, since the Node would go on offering the old slices.
+    obstacle: str = ""
 
     def __str__(self) -> str:
+        if self.obstacle:
+            return f"the device plugin may not restart: {self.obstacle}"
         by_users = defaultdict(list)
         for chip, users in self.users.items():
             by_users[users].append(chip)
@@ -94,6 +99,17 @@ def find_deferrals(host: Host, state: SharingState, due: list[ChipSharing]) -> D
             users |= {chip.physical_id: found.jobs or "a container" for chip in own if chip in due}
         asked = found.question
     return Deferrals(dict(sorted(users.items())), asked)
+
+
+def deferrals_of(host: Host, state: SharingState, settings: dict[int, Setting]) -> Deferrals:
+    """Find the chips that differ from their settings, and may not be changed now."""
+    due = sharing_plan.differing(settings, state)
+    deferred = find_deferrals(host, state, due)
+    free = [chip for chip in due if chip.physical_id not in deferred.users]
+    node = _node(host, state) if any(chip.has_other_slices(settings[chip.physical_id]) for chip in free) else None
+    if node and (obstacle := obstacle_to_restart(connect(host), node)):
+        return replace(deferred, users={chip.physical_id: "" for chip in due}, obstacle=obstacle)
+    return deferred
 
 
 def _text(chip: ChipSharing, setting: Setting, is_after: bool) -> str:
@@ -168,15 +184,17 @@ def _tell_plugin(host: Host, config: SharingConfig, before: SharingState) -> Non
         restart_plugin(host, connect(host), kube_nodes.name_of(node), split, is_changed=True)
 
 
-def converge(host: Host, config: SharingConfig) -> Deferrals:
+def converge(host: Host, config: SharingConfig, is_claim_holder: bool = False) -> Deferrals:
     """Read the chips again, since the driver may have come only after the plan, and set those that differ."""
     first = read(host, config)
+    if first.has_unused_hold and not (is_claim_holder or host.check_mode):
+        host.run(held_sharing.drop_unused_hold)
     state = _readable(host, config, _put_back(host, config, first)) if config.is_set or first.owed else None
     deferred, has_new_slices = Deferrals(), bool(lost(first))
     if state and config.is_set:
         settings = sharing_plan.settings_for(config, state)
         differing = sharing_plan.differing(settings, state)
-        deferred = find_deferrals(host, state, differing)
+        deferred = deferrals_of(host, state, settings)
         due = [chip for chip in differing if chip.physical_id not in deferred.users]
         to_set = [settings[chip.physical_id] for chip in (*due, *sharing_plan.unrecorded(settings, state))]
         _show(host, due, settings)
@@ -199,10 +217,14 @@ def converge(host: Host, config: SharingConfig) -> Deferrals:
     return deferred
 
 
+def _with_known_slices(state: SharingState) -> list[ChipSharing]:
+    return [chip for chip in state.chips if chip.problem in ("", chip.switch_problem)]
+
+
 def undoing(host: Host) -> tuple[list[Setting], Question]:
     """Return the settings that take our sharing off, and what the node must ask first. Raise if one of their chips is in use."""
     state = read(host, SharingConfig({}, False))
-    chips = {chip.physical_id: chip for chip in state.chips if not chip.problem}
+    chips = {chip.physical_id: chip for chip in _with_known_slices(state)}
     settings = [
         replace(own, vnpus=[] if own.vnpus else None, is_shared=False if own.is_shared else None)
         for own in state.kept
@@ -222,17 +244,29 @@ def undo(host: Host) -> None:
             host.run(sharing.set_sharing, settings, asked)
         host.run(sharing.remove_boot_unit)
         host.run(sharing.forget_held)
+        if any(setting.vnpus is not None for setting in settings):
+            _tell_plugin(host, SharingConfig({}), read(host, SharingConfig()))
     host.show_change("the chips' sharing", "our slices and switches", "")
+
+
+def _refuse_claimed(host: Host) -> None:
+    """Raise if another run works on the node. It may have taken the slices off for a flash or a load test."""
+    if host.settings.ascend_kubernetes:
+        claimed = _node(host, read(host, SharingConfig()))
+    else:
+        claimed = HostClaimStore(host).read()
+    if claimed and claim_record.is_held(claimed):
+        raise claim_record.refusal(claimed, host.name)
 
 
 def as_module(host: Host, options: Json) -> Json:
     """Run the npu_sharing module."""
     config = SharingConfig.of(options["vnpus"], options["device_share"])
+    _refuse_claimed(host)
     deferred = converge(host, config)
     state = read(host, replace(config, device_share=False))
     chips = [
         {"physical_id": chip.physical_id, "vnpus": wire.dump(chip.vnpus), "device_share": chip.is_shared}
-        for chip in state.chips
-        if not chip.problem
+        for chip in _with_known_slices(state)
     ]
     return {"chips": chips, "deferred": list(deferred.users)}

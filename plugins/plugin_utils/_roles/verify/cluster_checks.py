@@ -151,7 +151,9 @@ def probe_or_result(
     if not any(offered.values()):
         return probe_result(SKIPPED, "No device plugin offers this node's chips.")
     has_passed = _fingerprint(verified, pods).items() <= remembered.items()
-    has_passed &= set(kinds) <= set(remembered.get("slices", [])) and (not holds or remembered.get("volcano", False))
+    # A new probe could not prove a kind that is all in use.
+    provable = set(kinds) & set(free) if free else set(kinds)
+    has_passed &= provable <= set(remembered.get("slices", [])) and (not holds or remembered.get("volcano", False))
     if has_passed and not (settings.npu_verify_probe_again and free and not check_mode):
         return probe_result(
             PASS, f"A Pod passed at {remembered.get('at')}, and nothing that it proved has changed since."
@@ -213,11 +215,13 @@ class NodeChecks:
 
     def _remember(self, name: str, member: Member, result: ProbeResult) -> None:
         """Store a pass in the Node's annotation, or delete the stored one after a failure."""
-        passed = _fingerprint(member.verified, self.view.pods_on(member.node or {})) | {"at": utc()}
+        fingerprint = _fingerprint(member.verified, self.view.pods_on(member.node or {}))
+        passed, earlier = fingerprint | {"at": utc()}, kube_nodes.annotation(member.node or {}, PROBE_ANNOTATION)
         if self._is_under_volcano(member.node or {}):
             passed["volcano"] = True
-        if result.slices:
-            passed["slices"] = list(result.slices)
+        proved = earlier.get("slices", []) if fingerprint.items() <= earlier.items() else []
+        if proved or result.slices:
+            passed["slices"] = sorted({*proved, *result.slices})
         annotations = kube_nodes.annotation_patch(PROBE_ANNOTATION, passed if result.check.status == PASS else None)
         self.view.cluster.merge(NODE, name, {"metadata": {"annotations": annotations}})
 

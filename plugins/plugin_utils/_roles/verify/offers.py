@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._base import commands
-from ....module_utils._base.check import FAIL, PASS, WARN, Check
+from ....module_utils._base.check import FAIL, PASS, UNKNOWN, WARN, Check
 from ..._chips.health import chip_faults
 from ..._chips.health.plugin_view import GRANT, PluginView, shortfall
 from ..._chips.health.slice_offers import Split, is_outdated, is_split_on_demand
@@ -36,7 +36,7 @@ def resource_check(split: Split, node: Json, has_plugin: bool, view: PluginView)
     if is_outdated(node, split):
         fix = f"The device plugin reads the slices only when it starts. {commands.SITE} restarts it where npu_sharing_vnpus is set; elsewhere delete its Pod."
         return Check("node.resources", FAIL, f"The node has {split}, and the Node offers {listing}.", fix)
-    is_counted = not is_split_on_demand(node) and len(offered) == len(whole) + len(resources.slices(offered))
+    is_counted = not is_split_on_demand(node, split) and len(offered) == len(whole) + len(resources.slices(offered))
     is_short = sum(whole.values()) < split.whole or sum(resources.slices(offered).values()) < len(split.slices)
     if not any(offered.values()) or (is_counted and is_short):
         detail = f"{split if split.slices else f'{split.whole} chips'} are present, and the Node offers {listing}. {chip_faults.describe_withheld(view)}"
@@ -44,6 +44,9 @@ def resource_check(split: Split, node: Json, has_plugin: bool, view: PluginView)
     if exposed := [entry for entry in chip_faults.find(None, view) if entry.is_isolated and entry.is_withheld is False]:
         detail = " ".join(f"{entry.symptoms} {entry.plugin_status}" for entry in exposed[:4])
         return Check("node.resources", FAIL, detail, chip_faults.suggested_fix(view, kube_nodes.name_of(node)))
+    if is_counted and (unread := [one.id for one in split.slices if not one.template]):
+        detail = f"The Node offers {listing}, and npu-smi does not tell the template of vNPU {unread[0]}."
+        return Check("node.resources", UNKNOWN, detail, "Look at the chips' health.")
     return Check("node.resources", PASS, listing)
 
 

@@ -34,9 +34,8 @@ AT_ONCE = 50
 PATIENCE_SECONDS = 10
 # Volcano refuses a new Pod until its PodGroup is admitted, and until ClusterD has heard that a chip is free again.
 VOLCANO_PATIENCE_SECONDS = 30
-NO_ROOM = (
-    r"Insufficient|Too many pods|node idle is|schedulable topology|not meet task req|not stable|not same node idle"
-)
+NO_ROOM = r"Insufficient|Too many pods|node idle is|schedulable topology|not meet task req"
+OUT_OF_STEP = r"not stable|not same node idle"
 IMAGE_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 EXPLAIN = "See docs/troubleshooting.md, and /var/log/ascend-docker-runtime/runtime-run.log on the node."
 SEE_VOLCANO = "See the checks cluster.volcano and node.volcano, and docs/volcano.md."
@@ -70,6 +69,7 @@ class RetryReason(StrEnum):
 
     NO_FREE_CHIP = "no_free_chip"
     KUBELET_REJECTED = "kubelet_rejected"
+    OUT_OF_STEP = "out_of_step"
     DELETED = "deleted"
 
 
@@ -196,6 +196,11 @@ def judge(pod: Json, age: float) -> ProbeResult | None:
     refusal = next((entry for entry in status.get("conditions", []) if entry.get("reason") == "Unschedulable"), None)
     if refusal and age > patience(pod):
         message = refusal.get("message", "")
+        if re.search(OUT_OF_STEP, message):
+            detail = (
+                f"Volcano places no Pod here, since the device plugin and the kubelet count other free chips: {message}"
+            )
+            return probe_result(FAIL, detail, SEE_VOLCANO, RetryReason.OUT_OF_STEP)
         if re.search(NO_ROOM, message):
             return probe_result(
                 SKIPPED, f"No chip is free: {message.partition('. ')[0]}", retry_reason=RetryReason.NO_FREE_CHIP

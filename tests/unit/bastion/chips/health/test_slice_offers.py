@@ -38,10 +38,22 @@ def test_each_template_has_the_plugins_key():
         ({NPU: 6, HALF: 2}, 0, "fail"),
         ({NPU: 7, HALF: 2}, 1, "fail"),
         ({"huawei.com/npu-core": 160}, 0, "pass"),
+        ({NPU: 8, "huawei.com/npu-core": 0}, 0, "fail"),
     ],
 )
 def test_a_node_must_offer_just_its_slices_and_its_whole_chips(offers, withheld, status):
     assert resource_check(SPLIT, node(offers=offers, withheld=withheld), True, PluginView()).status == status
+
+
+@pytest.mark.parametrize(("offers", "status"), [({NPU: 8}, "fail"), ({NPU: 5}, "fail"), ({f"{NPU}B3": 32}, "pass")])
+def test_hamis_annotation_counts_only_while_shares_are_on_offer(offers, status):
+    found = node(offers=offers, annotations={"hami.io/node-register-Ascend910B3": "[]"})
+    assert resource_check(SPLIT, found, True, PluginView()).status == status
+
+
+def test_an_offer_of_slices_that_cannot_be_read_is_unknown():
+    unread = Split.of(8, [Slice(0, 100, "", MADE)])
+    assert resource_check(unread, node(offers={NPU: 7, HALF: 1}), True, PluginView()).status == "unknown"
 
 
 @pytest.fixture

@@ -8,14 +8,17 @@ from ansible_collections.npuops.ascend.plugins.module_utils._chips import held_s
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.sharing_state import RECORD, Setting, current_slices
 from ansible_collections.npuops.ascend.plugins.module_utils._node import facts
-from ansible_collections.npuops.ascend.plugins.module_utils._vendor import smi_sharing
+from ansible_collections.npuops.ascend.plugins.module_utils._system import process, systemd
+from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, smi_sharing
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
+from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.nodes import CLAIM_LABEL
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Planning
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.sharing import checks, sharing_plan, tasks
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.sharing.role import ROLE
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.sharing.settings import SharingSettings
 from lab.vendor import sharing as simulator
+from support import kube_objects
 from support.simulated_sharing import SharingNode
 
 # The 310P's physical ids are 2 to 5, on two Duo cards.
@@ -291,3 +294,93 @@ def test_the_module_and_the_facts_return_each_chips_sharing(node):
 def test_output_with_no_table_is_never_taken_for_a_whole_chip(output):
     with pytest.raises(AscendError):
         smi_sharing.parse_vnpus(output)
+
+
+@pytest.mark.parametrize(("is_ours", "boot", "after"), [(True, {}, TWO), (False, {"sharing.boot": "warn"}, {})])
+def test_a_boot_restores_the_slices_of_our_staged_driver_and_is_known_not_to_for_an_operators(
+    node, monkeypatch, is_ours, boot, after
+):
+    monkeypatch.setattr(driver_tree, "find", lambda: driver_tree.STAGED)
+    node.units |= {systemd.STAGE_UNIT: ""} if is_ours else {}
+    site(node, **split("vir02", "vir02"))
+    assert statuses(node, **split("vir02", "vir02")) == {"sharing.settings": "pass"} | boot
+    assert (node.reboot(), node.slices) == (None, after)
+
+
+def test_a_new_split_replaces_what_was_on_record_for_a_reboot(node):
+    site(node, **split("vir02", "vir02", "vir02"))
+    held_sharing.hold_sharing()
+    new = split("vir04", "vir04_3c")
+    tasks.converge(node.host(**new), SharingSettings(node.host(**new).variable).config(), is_claim_holder=True)
+    node.reboot()
+    assert (site(node, **new).changed, statuses(node, **new)) == (False, {"sharing.settings": "pass"})
+
+
+def test_site_forgets_the_record_for_a_reboot_that_never_came(node):
+    node.by_hand("device-share -i 32896 -d 1")
+    held_sharing.hold_sharing()
+    node.by_hand("device-share -i 32896 -d 0")
+    assert not site(node).changed
+    node.reboot()
+    assert (site(node).changed, node.shared) == (False, [])
+
+
+def test_the_inventory_overrules_slices_that_can_no_longer_be_put_back(node):
+    for _slice in range(3):
+        node.by_hand("create-vnpu -i 2944 -c 0 -f vir02")
+    held_sharing.take_slices_off(Question())
+    for chip, template in itertools.product((0, 1), ("vir04", "vir04_3c")):
+        node.by_hand(f"create-vnpu -i 2944 -c {chip} -f {template}")
+    new = split("vir04", "vir04_3c")
+    site(node, **new)
+    assert (site(node, **new).changed, statuses(node, **new)) == (False, {"sharing.settings": "pass"})
+
+
+def test_slices_come_back_though_the_switch_cannot_be_read(node):
+    node.by_hand("create-vnpu -i 2944 -c 0 -f vir04")
+    real, refusal = node.npu_smi, process.CommandResult(215, "Error parameter of -t", "")
+    node.npu_smi = lambda *words, answers="": refusal if "device-share" in words else real(*words, answers=answers)
+    with held_sharing.slices_off(Question(chips=FIRST_CARD)):
+        assert node.slices == {}
+    assert node.slices == {132: "vir04"}
+    assert statuses(node, npu_sharing_device_share=False) == {"sharing.settings": "unknown"}
+
+
+def test_a_split_that_is_not_made_yet_keeps_no_node_out_of_service_and_a_lost_one_does(node):
+    site(node, **split("vir02", "vir02"))
+    assert [check.status for check in ROLE.check_before_maintenance(node.host(**split("vir04")))] == ["warn"]
+    node.lose_all()
+    assert [check.status for check in ROLE.check_before_maintenance(node.host(**split("vir04")))] == ["fail"]
+
+
+def test_slices_that_are_owed_and_cannot_be_read_are_unknown(node):
+    node.by_hand("create-vnpu -i 2944 -c 0 -f vir04")
+    held_sharing.take_slices_off(Question())
+    node.hangs = True
+    assert statuses(node) == {"sharing.kept": "unknown"}
+
+
+def test_a_node_that_moves_between_slices_and_hami_has_only_one_of_them(node):
+    site(node, **split("vir02", "vir02"))
+    site(node, npu_sharing_hami=True)
+    assert (node.reboot(), node.slices, node.shared) == (None, {}, [2, 3, 4, 5])
+    site(node, **split("vir02", "vir02"))
+    assert (node.reboot(), node.slices, node.shared) == (None, TWO, [])
+
+
+def test_no_slice_is_changed_while_the_device_plugin_may_not_restart(node, monkeypatch):
+    site(node, **split("vir02", "vir02"))
+    monkeypatch.setattr(tasks, "find_deferrals", lambda *_args: tasks.Deferrals())
+    monkeypatch.setattr(tasks, "_node", lambda *_args: {"metadata": {"name": "npu-1"}})
+    monkeypatch.setattr(tasks, "connect", lambda _host: None)
+    monkeypatch.setattr(tasks, "obstacle_to_restart", lambda *_args: "it has isolated chip 5")
+    site(node, **split("vir04"))
+    assert (node.slices, statuses(node, **split("vir04"))) == (TWO, {"sharing.settings": "warn"})
+
+
+def test_the_module_refuses_a_node_that_another_run_has_claimed(node, monkeypatch):
+    claimed = kube_objects.node(labels={CLAIM_LABEL: "upgrading"})
+    monkeypatch.setattr(tasks, "_node", lambda *_args: claimed)
+    with pytest.raises(AscendError):
+        tasks.as_module(node.host(ascend_kubernetes=True), {"vnpus": None, "device_share": True})
+    assert node.shared == []

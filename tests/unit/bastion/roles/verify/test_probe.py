@@ -105,3 +105,11 @@ def test_a_probe_that_the_kubelet_rejects_is_tried_again_where_this_run_changed_
     targets = [ProbeTarget(name, "key") for name in answers]
     results = Scripted(None, Settings({}.get)).run_until_admitted(targets, changed)
     assert (results["a"].check.status, asked.count("a"), asked.count("b")) == (status, tries, 1)
+
+
+@pytest.mark.parametrize(
+    "message", ["not stable:device-info is <7> but k8s is <8>", "node annotations(7) not same node idle(8)"]
+)
+def test_a_plugin_and_a_kubelet_that_disagree_are_not_a_full_node(message):
+    result = judge(probe(unschedulable(message)), LATE)
+    assert (result.check.status, result.retry_reason) == ("fail", "out_of_step")
