@@ -95,6 +95,17 @@ repair:
     ascend_evidence_max_mb: *max_mb
     ascend_evidence_vendor_logs: *vendor_logs
     ascend_evidence_vendor_max_mb: *vendor_max_mb
+history:
+  options:
+    ascend_node:
+      description: The node, by its name in the inventory. With neither this nor ascend_serial, the replaced cards are listed.
+      type: str
+    ascend_serial:
+      description: The serial number of a card.
+      type: str
+    ascend_history_since:
+      description: Leave out the events before this year or date, such as 2027 or 2027-03-31.
+      type: str
 quarantine:
   options:
     ascend_node:

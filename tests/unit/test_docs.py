@@ -49,6 +49,7 @@ def test_a_page_names_only_files_and_variables_that_exist(page):
         "ascend_found_pods",
         "ascend_explanation",
         "ascend_fabric_result",
+        "ascend_history_result",
         "ascend_maintain_plan",
         "ascend_maintain_result",
         "ascend_quarantine_result",

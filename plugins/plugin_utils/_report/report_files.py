@@ -11,6 +11,7 @@ from ...module_utils._base.errors import AscendError, short_list
 from .._claims.service_record import ServiceRecord
 from .._core.host import Host
 from .._core.store import Slot
+from .._report_folder import event_log
 from .._report_folder.file_access import Readers
 from .._report_folder.folder import ReportFolder
 from .._results import outcome, publishing
@@ -142,9 +143,13 @@ def forget_removed(host: Host) -> None:
         if not folder.has(fleet.FILE):
             return
         with folder.locked():
+            with folder.collecting_errors():
+                event_log.record_removal(folder, host.name, "The playbook remove has taken our changes off it.")
             known = fleet.read(folder)
             if host.name in known.names:
                 _write_fleet(folder, _without(folder, known, [host.name]))
+        if folder.errors:
+            raise folder.errors[0]
     except AscendError as error:
         host.warn(f"{host.name} is removed, but {folder.path} may still list it. {error}")
 
@@ -155,6 +160,11 @@ def save(host: Host, folder: ReportFolder, report: Report, records: dict[str, Se
     `records` are the service records that the run has read, also the empty ones. An error is left in the folder's `errors`.
     """
     with folder.collecting_errors(), folder.locked():
+        with folder.collecting_errors():
+            event_log.begin(folder)
+            for name in host.settings.ascend_forget_nodes:
+                if name not in report.nodes:
+                    event_log.record_removal(folder, name, "It was forgotten with ascend_forget_nodes.")
         # A run whose inventory could not be read has audited nothing, so the audit's time stays.
         if host.group("all"):
             with folder.collecting_errors():

@@ -123,8 +123,8 @@ class ReportFolder:
     def _damaged(self, name: str, then: str) -> FolderError:
         return FolderError(f"{self.path_of(name)} is damaged.", f"Move it away. {then}")
 
-    def read_json(self, name: str, kind: Any, then: str, convert: Callable[[Any], Any] | None = None) -> Any:
-        """Return a file's JSON, which has that type, or None if there is no file. `then` says how to get a new one."""
+    def read_any_json(self, name: str, then: str = "") -> Any:
+        """Return a file's JSON, or None if there is no file. `then` says how to get a new one."""
         with self._as_folder_error("read", self.path_of(name)):
             try:
                 with open(self.path_of(name), "rb") as source:
@@ -138,6 +138,13 @@ class ReportFolder:
                 f"{self.path_of(name)} has format {str(data['format'])[:20]}; this release reads {FORMAT}.",
                 "Use the release that wrote it, or move it away.",
             )
+        return data
+
+    def read_json(self, name: str, kind: Any, then: str, convert: Callable[[Any], Any] | None = None) -> Any:
+        """Return a file's JSON, which has that type, or None if there is no file."""
+        data = self.read_any_json(name, then)
+        if data is None and not os.path.exists(self.path_of(name)):
+            return None
         if convert:
             try:
                 data = convert(data)

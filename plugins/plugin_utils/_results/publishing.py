@@ -6,7 +6,7 @@ import json
 
 from .._core.host import Host
 from .._data import Json, printable
-from .._report_folder import history
+from .._report_folder import event_log, history
 from .._report_folder.folder import FolderError, ReportFolder
 from .._text.screen import wrapped
 from .._text.times import utc
@@ -24,6 +24,9 @@ def save(host: Host, folder: ReportFolder, name: str, data: Json) -> None:
     """Write a run's answer as NAME.json and into the history. An error is left in the folder's `errors`."""
     content = json.dumps(data, indent=1).encode()
     with folder.collecting_errors(), folder.locked():
+        with folder.collecting_errors():
+            # An answer about one node has its Node's name, and the log goes by the inventory's.
+            event_log.record(folder, name, data | {"node": host.name})
         with folder.collecting_errors():
             folder.write(f"{name}.json", content)
         history.keep(host, folder, name, content)

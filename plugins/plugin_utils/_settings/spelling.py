@@ -20,6 +20,7 @@ RESULTS = (
     "ascend_explanation",
     "ascend_fabric_result",
     "ascend_found_pods",
+    "ascend_history_result",
     "ascend_maintain_plan",
     "ascend_maintain_result",
     "ascend_quarantine_result",
