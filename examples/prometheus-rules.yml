@@ -1,6 +1,7 @@
 ---
-# Alerts on metrics.prom, for an audit that runs each night. Put your own address for the manual before each runbook.
+# Put your own address for the manual before each runbook.
 groups:
+  # Alerts on metrics.prom, for an audit that runs each night.
   - name: ascend
     rules:
       - alert: AscendAuditStopped
@@ -64,3 +65,111 @@ groups:
         annotations:
           summary: Not every port of the fabric is proved.
           runbook_url: docs/network.md
+      - alert: AscendCheckKeepsWarning
+        expr: >-
+          ascend_node_check{status="warn"} or ascend_cluster_check{status="warn"}
+        for: 7d
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.check }} has warned for a week{{ if $labels.node }} on {{ $labels.node }}{{ end }}.
+          runbook_url: docs/troubleshooting.md
+  # Alerts on npu-exporter, scraped as in docs/monitoring.md. Its series change their labels with each Pod, so each rule drops those.
+  - name: ascend-live
+    rules:
+      - alert: AscendLiveChipUnhealthy
+        expr: >-
+          min by (node, id, pcie_bus_info) (npu_chip_info_health_status) != 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) is not healthy.
+          runbook_url: docs/alerts.md#a-chip-has-a-fault
+      - alert: AscendLiveFaultCode
+        expr: >-
+          max by (node, id, pcie_bus_info) (npu_chip_info_error_code) > 0
+          unless min by (node, id, pcie_bus_info) (npu_chip_info_health_status) != 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) has a fault code.
+          runbook_url: docs/alerts.md#a-chip-has-a-fault
+      - alert: AscendLiveChipGone
+        expr: >-
+          (max by (node, id, pcie_bus_info) (max_over_time(npu_chip_info_health_status[1d]))
+          unless max by (node, id, pcie_bus_info) (npu_chip_info_health_status))
+          and on (node) up{job="npu-exporter"} == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) is no longer reported.
+          runbook_url: docs/alerts.md#a-chip-has-a-fault
+      - alert: AscendLiveMemoryErrors
+        expr: >-
+          max by (node, id, pcie_bus_info) (npu_chip_info_hbm_ecc_double_bit_error_cnt)
+          > min by (node, id, pcie_bus_info) (min_over_time(npu_chip_info_hbm_ecc_double_bit_error_cnt[1h]))
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) has had an uncorrectable memory error in the last hour.
+          runbook_url: docs/alerts.md#memory-errors
+      - alert: AscendLiveMemoryWornOut
+        expr: >-
+          max by (node, id, pcie_bus_info) (npu_chip_info_hbm_ecc_double_bit_isolated_pages_cnt) >= 64
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) has isolated {{ $value }} pages of its memory.
+          runbook_url: docs/alerts.md#memory-errors
+      - alert: AscendLiveChipHot
+        expr: >-
+          max by (node, id, pcie_bus_info) (npu_chip_info_temperature) >= 90
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) is at {{ $value }} degrees Celsius.
+          runbook_url: docs/alerts.md#a-chip-is-hot
+      - alert: AscendLiveLinkDown
+        # A port that has not been up for a week is taken to have no cable.
+        expr: >-
+          min by (node, id, pcie_bus_info) (npu_chip_info_link_status) != 1
+          and max by (node, id, pcie_bus_info) (max_over_time(npu_chip_info_link_status[7d])) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) has lost its link.
+          runbook_url: docs/alerts.md#a-link-is-down-or-flaps
+      - alert: AscendLiveLinkFlaps
+        expr: >-
+          max by (node, id, pcie_bus_info) (npu_chip_link_up_num)
+          - min by (node, id, pcie_bus_info) (min_over_time(npu_chip_link_up_num[1h])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Chip {{ $labels.id }} of {{ $labels.node }} (PCI address {{ $labels.pcie_bus_info }}) has lost and found its link {{ $value }} times in an hour.
+          runbook_url: docs/alerts.md#a-link-is-down-or-flaps
+      - alert: AscendExporterDown
+        expr: >-
+          max by (node) (up{job="npu-exporter"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The exporter on {{ $labels.node }} does not answer, so its chips are not watched.
+          runbook_url: docs/alerts.md#an-exporter-has-stopped
+      - alert: AscendExporterGone
+        # An upgrade takes the exporter off its node for a while.
+        expr: >-
+          max by (node) (max_over_time(up{job="npu-exporter"}[1d]))
+          unless max by (node) (up{job="npu-exporter"})
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.node }} has no exporter, so its chips are not watched.
+          runbook_url: docs/alerts.md#an-exporter-has-stopped

@@ -36,7 +36,7 @@ tests:
       - {series: 'ascend_cluster_check{check="cluster.admission", status="fail"}', values: "1"}
       - {series: ascend_fabric_passing, values: "0"}
     promql_expr_test:
-      - expr: count by (alertname, node) (ALERTS)
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
         eval_time: 0m
         exp_samples:
           - {labels: '{alertname="AscendNodeNotSeen", node="lost"}', value: 1}
@@ -66,3 +66,70 @@ tests:
             exp_annotations:
               summary: npu-smi's NPU 2:1 of old reports a warning (serial number not known, PCI address not known).
               runbook_url: docs/repair.md
+  - name: each live fault has one alert, and a sound chip none
+    interval: 5m
+    input_series:
+      - {series: 'npu_chip_info_health_status{node="sound"}', values: 1x40}
+      - {series: 'npu_chip_info_link_status{node="sound"}', values: 1x40}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_error_cnt{node="sound"}', values: 2x40}
+      - {series: 'npu_chip_link_up_num{node="sound"}', values: 7x3 8x36}
+      - {series: 'npu_chip_info_temperature{node="sound"}', values: 89x40}
+      - {series: 'npu_chip_info_error_code{node="sound"}', values: 0x40}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_isolated_pages_cnt{node="sound"}', values: 63x40}
+      - {series: 'up{node="sound", job="npu-exporter"}', values: 1x40}
+      - {series: 'npu_chip_info_link_status{node="no-cable"}', values: 0x40}
+      - {series: 'npu_chip_info_health_status{node="blip"}', values: 1 1 1 1 1 1 0 1x33}
+      - {series: 'npu_chip_info_health_status{node="sick"}', values: 1 0x39}
+      - {series: 'npu_chip_info_error_code{node="sick"}', values: _ 2162169857x39}
+      - {series: 'npu_chip_info_health_status{node="unread"}', values: 1 -1x39}
+      - {series: 'npu_chip_info_health_status{node="code"}', values: 1x40}
+      - {series: 'npu_chip_info_error_code{node="code"}', values: _ 2162169857x39}
+      - {series: 'npu_chip_info_health_status{node="gone"}', values: 1 stale}
+      - {series: 'up{node="gone", job="npu-exporter"}', values: 1x40}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_error_cnt{node="ecc", pod_name="a"}', values: 0 0 stale}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_error_cnt{node="ecc", pod_name="b"}', values: _ _ 1x38}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_isolated_pages_cnt{node="worn"}', values: 64x40}
+      - {series: 'npu_chip_info_temperature{node="hot"}', values: 90x40}
+      - {series: 'npu_chip_info_link_status{node="down"}', values: 1 0x39}
+      - {series: 'npu_chip_link_up_num{node="flaps"}', values: 1 2 3 4x37}
+      - {series: 'up{node="dead", job="npu-exporter"}', values: 1 0x39}
+      - {series: 'npu_chip_info_health_status{node="dead"}', values: 1 stale}
+      - {series: 'up{node="paused", job="npu-exporter"}', values: 1 stale}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing", alertname!="AscendAuditStopped"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="AscendLiveChipUnhealthy", node="sick"}', value: 1}
+          - {labels: '{alertname="AscendLiveChipUnhealthy", node="unread"}', value: 1}
+          - {labels: '{alertname="AscendLiveFaultCode", node="code"}', value: 1}
+          - {labels: '{alertname="AscendLiveChipGone", node="gone"}', value: 1}
+          - {labels: '{alertname="AscendLiveMemoryErrors", node="ecc"}', value: 1}
+          - {labels: '{alertname="AscendLiveMemoryWornOut", node="worn"}', value: 1}
+          - {labels: '{alertname="AscendLiveChipHot", node="hot"}', value: 1}
+          - {labels: '{alertname="AscendLiveLinkDown", node="down"}', value: 1}
+          - {labels: '{alertname="AscendLiveLinkFlaps", node="flaps"}', value: 1}
+          - {labels: '{alertname="AscendExporterDown", node="dead"}', value: 1}
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing", alertname!="AscendAuditStopped"})
+        eval_time: 150m
+        exp_samples:
+          - {labels: '{alertname="AscendLiveChipUnhealthy", node="sick"}', value: 1}
+          - {labels: '{alertname="AscendLiveChipUnhealthy", node="unread"}', value: 1}
+          - {labels: '{alertname="AscendLiveFaultCode", node="code"}', value: 1}
+          - {labels: '{alertname="AscendLiveChipGone", node="gone"}', value: 1}
+          - {labels: '{alertname="AscendLiveMemoryWornOut", node="worn"}', value: 1}
+          - {labels: '{alertname="AscendLiveChipHot", node="hot"}', value: 1}
+          - {labels: '{alertname="AscendLiveLinkDown", node="down"}', value: 1}
+          - {labels: '{alertname="AscendExporterDown", node="dead"}', value: 1}
+          - {labels: '{alertname="AscendExporterGone", node="paused"}', value: 1}
+  - name: a warning is an alert after a week
+    interval: 5m
+    input_series:
+      - {series: 'ascend_node_check{node="a", check="driver.files", status="warn"}', values: 1x2100}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing", alertname!="AscendAuditStopped"})
+        eval_time: 6d
+        exp_samples: []
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing", alertname!="AscendAuditStopped"})
+        eval_time: 170h
+        exp_samples:
+          - {labels: '{alertname="AscendCheckKeepsWarning", node="a"}', value: 1}
