@@ -106,6 +106,9 @@ def record_fabric(host: Host, folder: ReportFolder, run: FabricRun) -> list[Know
 def record_acceptance(folder: ReportFolder, records: dict[str, ServiceRecord]) -> None:
     """Put the stored figures and these hosts' service records in the fleet's files. An error is left in `errors`."""
     with folder.collecting_errors(), folder.locked():
+        with folder.collecting_errors():
+            for name, record in records.items():
+                event_log.record_service(folder, name, wire.dump(record))
         known = fleet.with_service(fleet.read(folder), records)
         _write_fleet(folder, replace(known, charts=charts.of(stored_figures(folder).figures)))
 
@@ -120,6 +123,7 @@ def record_service(host: Host, record: ServiceRecord) -> None:
             known = fleet.read(folder)
             if (now := fleet.with_service(known, {host.name: record})) != known:
                 _write_fleet(folder, now)
+                event_log.record_service(folder, host.name, wire.dump(record))
     except AscendError as error:
         host.warn(f"The report and the metrics do not show this until the next verify. {error.detail} {error.fix}")
 

@@ -55,7 +55,7 @@ def _from_earlier_answers(folder: ReportFolder) -> EventLog:
             answers += [] if is_copy else [(str(time), named[1], path)]
     with contextlib.suppress(*BAD_SHAPE):
         answers += _of_fleet(_read_answer(folder, "fleet.json"))
-    log = EventLog()
+    log = EventLog([], {})
     for _time, name, answer in sorted(answers, key=lambda entry: entry[0]):
         with contextlib.suppress(*BAD_SHAPE):
             events.add(log, name, _read_answer(folder, answer) if isinstance(answer, str) else answer)
@@ -84,6 +84,11 @@ def record(folder: ReportFolder, name: str, answer: Json) -> None:
         events.add(log, name, answer)
         if (len(log.events), log.nodes) != (count, before):
             folder.store(FILE, log, indent=None)
+
+
+def record_service(folder: ReportFolder, node: str, service: Json) -> None:
+    """Add the node's quarantine and its open cases, whichever playbook has changed them."""
+    record(folder, "quarantine", {"time": utc(), "node": node, **service})
 
 
 def record_removal(folder: ReportFolder, node: str, detail: str) -> None:

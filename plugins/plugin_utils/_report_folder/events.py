@@ -10,7 +10,10 @@ from ...module_utils._base.str_enum import StrEnum
 from .._data import Json
 
 MAX_DETAIL = 400
-SOUND, NOT_KNOWN = ("OK", "Warning"), "UNKNOWN"
+SOUND, NOT_KNOWN, STUCK = ("OK", "Warning"), "UNKNOWN", "Stuck"
+# In place of a chip's name, when npu-smi hangs.
+NPU_SMI = "npu-smi"
+OFFER_CHECK_IDS = ("node.resources", "node.withheld")
 # The chips' own events say more than this check.
 HEALTH_CHECK_ID = "chips.health"
 
@@ -65,6 +68,8 @@ class NodeState:
     failing_checks: list[str] = field(default_factory=list)
     # By name, the serial number of each chip that has failed.
     failed_chips: dict[str, str] = field(default_factory=dict)
+    # Those of them that the device plugin keeps from Pods, though npu-smi finds them sound.
+    withheld: list[str] = field(default_factory=list)
     quarantine: str = ""
     cases: list[str] = field(default_factory=list)
     # How the last rollout failed, if it did.
@@ -73,8 +78,8 @@ class NodeState:
 
 @dataclass
 class EventLog:
-    events: list[Event] = field(default_factory=list)
-    nodes: dict[str, NodeState] = field(default_factory=dict)
+    events: list[Event]
+    nodes: dict[str, NodeState]
 
 
 def _slot(chip: Json) -> str:
@@ -114,7 +119,16 @@ class _NodeEvents:
             self.state.failed_chips[name] = serial or ""
             self.add(Kind.FAILED, f"{chip_names.capitalized(name)} is {symptom}.", serial)
 
-    def chips(self, chips: list[Json]) -> None:
+    def chip_is_well(self, name: str, kind: Kind, detail: str) -> None:
+        if name in self.state.failed_chips:
+            self.add(kind, detail, self.state.failed_chips.pop(name))
+        self.state.withheld = [other for other in self.state.withheld if other != name]
+
+    def chips(self, chips: list[Json], checks: list[Json]) -> None:
+        statuses = {check["id"]: check["status"] for check in checks}
+        is_all_offered = {statuses[key] for key in OFFER_CHECK_IDS if key in statuses} == {PASS}
+        if statuses.get(HEALTH_CHECK_ID) in (PASS, WARN) or any(chip["health"] in SOUND for chip in chips):
+            self.chip_is_well(NPU_SMI, Kind.RECOVERED, "npu-smi answers again.")
         cards: dict[int, list[Json]] = {}
         for chip in chips:
             cards.setdefault(chip["npu_id"], []).append(chip)
@@ -125,9 +139,11 @@ class _NodeEvents:
             )
             for chip in own:
                 name, serial = _chip_name(chip), self.state.cards.get(slot)
-                if chip["health"] in SOUND and self.state.failed_chips.pop(name, None) is not None:
-                    self.add(Kind.RECOVERED, f"{chip_names.capitalized(name)} is {chip['health']} again.", serial)
-                elif chip["health"] not in (*SOUND, NOT_KNOWN):
+                if chip["health"] == "OK" and (is_all_offered or name not in self.state.withheld):
+                    self.chip_is_well(name, Kind.RECOVERED, f"{chip_names.capitalized(name)} is OK again.")
+                elif chip["health"] not in SOUND and (
+                    chip["health"] != NOT_KNOWN or statuses.get(HEALTH_CHECK_ID) == FAIL
+                ):
                     self.chip_failed(name, serial, chip["health"])
 
     def checks(self, checks: list[Json], has_passed: bool) -> None:
@@ -135,13 +151,17 @@ class _NodeEvents:
         failing = {check["id"]: check["detail"] for check in checks if check["status"] == FAIL}
         failing.pop(HEALTH_CHECK_ID, None)
         sound = {check["id"] for check in checks if check["status"] in (PASS, WARN)}
-        recovered = [one for one in self.state.failing_checks if one not in failing and (has_passed or one in sound)]
+        listed = {check["id"] for check in checks}
+        # Some checks are listed only while they fail. Whether such a one was made is told by the others of its area.
+        areas = {"node", *(check_id.partition(".")[0] for check_id in sound)}
+        ended = [one for one in self.state.failing_checks if one in sound or (has_passed and one not in listed)]
+        recovered = [one for one in ended if one.partition(".")[0] in areas]
         for check_id in recovered:
             self.add(Kind.RECOVERED, f"{check_id} passes again.")
         new = [check_id for check_id in failing if check_id not in self.state.failing_checks]
         for check_id in new:
             self.add(Kind.FAILED, f"{check_id}: {failing[check_id]}")
-        self.state.failing_checks = [one for one in self.state.failing_checks if one not in recovered] + new
+        self.state.failing_checks = [one for one in self.state.failing_checks if one not in ended] + new
 
     def versions(self, versions: dict[str, str]) -> None:
         known = {part: version for part, version in versions.items() if version}
@@ -157,7 +177,10 @@ class _NodeEvents:
 
     def service(self, record: Json) -> None:
         closed = record.get("closed") or {}
-        reason = closed["reason"] if closed.get("state") == "quarantined" else ""
+        if closed.get("state") == "unknown":
+            return
+        # A node that goes from quarantine to waiting for `accept` is not open yet.
+        reason = closed["reason"] if closed.get("state") == "quarantined" else self.state.quarantine if closed else ""
         if reason != self.state.quarantine:
             self.add(Kind.QUARANTINED if reason else Kind.OPENED, reason)
         cases = {f"{case['serial']} {case['physical_ids']}": case for case in record.get("cases", [])}
@@ -172,7 +195,7 @@ def _of_report(log: EventLog, time: str, answer: Json) -> None:
         # A host that has never been reached may be only a slip in the inventory.
         if name in log.nodes or any(check["id"] != "node.reachable" for check in entry["checks"]):
             node = _NodeEvents(log, time, name)
-            node.chips(entry["chips"])
+            node.chips(entry["chips"], entry["checks"])
             node.versions(entry["versions"])
             node.checks(entry["checks"], entry["status"] == PASS)
             if "service" in answer:
@@ -203,20 +226,41 @@ def _of_acceptance(log: EventLog, time: str, answer: Json) -> None:
         )
 
 
+def _faulty_part(chip: Json) -> str:
+    if chip["health"] == STUCK:
+        return NPU_SMI
+    return chip["device"] if chip["physical_id"] is None else chip_names.one(chip["physical_id"])
+
+
+def _symptom(chip: Json) -> str:
+    withheld = "isolated" if chip.get("isolated") else "withheld" if chip.get("withheld") else ""
+    health = (withheld if chip["health"] in (*SOUND, None) else "") or chip["health"] or "at fault"
+    codes = ", ".join(fault["code"] for fault in chip["faults"])
+    return f"{health}, with {codes}" if codes else health
+
+
+def _host_of_repair(log: EventLog, answer: Json) -> str:
+    """A saved answer has the Node's name, which may not be the inventory's. Then its cards tell the host."""
+    serials = {chip["serial"] for chip in answer["found"]}
+    owners = (name for name, state in log.nodes.items() if serials & set(state.cards.values()))
+    return str(answer["node"] if answer["node"] in log.nodes else next(owners, answer["node"]))
+
+
 def _of_repair(log: EventLog, time: str, answer: Json) -> None:
-    node, still_bad = _NodeEvents(log, time, answer["node"]), [chip["device"] for chip in answer["bad_chips"]]
+    node, still_bad = _NodeEvents(log, time, _host_of_repair(log, answer)), set(map(_faulty_part, answer["bad_chips"]))
     for card in answer.get("new_cards", []):
         node.card(
             _slot(card), card["serial"], chip_names.card_of(card["physical_ids"], card["npu_id"]), card["old_serial"]
         )
-    for chip in answer["found"]:
-        name = chip["device"] if chip["physical_id"] is None else chip_names.one(chip["physical_id"])
-        codes = ", ".join(fault["code"] for fault in chip["faults"])
-        symptom = f"{chip['health'] or 'withheld'}{f', with {codes}' if codes else ''}"
+    for chip in (*answer["found"], *answer["bad_chips"]):
+        name = _faulty_part(chip)
         if chip["remedy"] != "nothing":
-            node.chip_failed(name, chip["serial"], symptom)
-        if chip["device"] not in still_bad and node.state.failed_chips.pop(name, None) is not None:
-            node.add(Kind.REPAIRED, f"{chip_names.capitalized(name)} was {symptom}.", chip["serial"])
+            node.chip_failed(name, chip["serial"], _symptom(chip))
+            if chip["health"] in SOUND and (chip.get("isolated") or chip.get("withheld")):
+                node.state.withheld = sorted({*node.state.withheld, name})
+        # While npu-smi hangs, nothing is known of any chip.
+        if not still_bad & {name, NPU_SMI}:
+            node.chip_is_well(name, Kind.REPAIRED, f"{chip_names.capitalized(name)} was {_symptom(chip)}.")
 
 
 def _of_quarantine(log: EventLog, time: str, answer: Json) -> None:

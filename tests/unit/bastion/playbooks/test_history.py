@@ -5,9 +5,12 @@ import shutil
 import time
 
 import pytest
+from ansible_collections.npuops.ascend.plugins.module_utils._base import wire
 from ansible_collections.npuops.ascend.plugins.module_utils._base.check import FAIL, UNKNOWN
 from ansible_collections.npuops.ascend.plugins.module_utils._base.errors import AscendError
 from ansible_collections.npuops.ascend.plugins.module_utils._node.verification import Card, verify
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health import chip_faults
+from ansible_collections.npuops.ascend.plugins.plugin_utils._claims.service_record import ServiceRecord
 from ansible_collections.npuops.ascend.plugins.plugin_utils._playbooks import history
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report import report_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils._report.report import write
@@ -176,3 +179,81 @@ def test_a_damaged_earlier_file_costs_only_its_own_events(bastion):
     for path in bastion.folder.rglob("accept*.json"):
         path.write_text("{")
     assert bastion.kinds(ascend_node="npu-1") == [kind for kind in LIFE[:-1] if kind != "accepted"]
+
+
+def report(bastion, chips=(), **statuses):
+    checks = [{"id": key.replace("_", "."), "status": status, "detail": ""} for key, status in statuses.items()]
+    entry = {"status": FAIL if FAIL in statuses.values() else "pass", "checks": checks, "versions": {}}
+    bastion.answer("report", nodes={"npu-1": entry | {"chips": wire.dump(list(chips))}})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "has_recovered"),
+    [
+        ({"probe_pod": FAIL}, {"probe_pod": "skipped"}, False),
+        ({"kae_devices": FAIL}, {"chips_health": "pass"}, False),
+        ({"sharing_kept": FAIL}, {"sharing_settings": "pass"}, True),
+        ({"node_preflight": FAIL}, {"chips_health": "pass"}, True),
+    ],
+)
+def test_only_a_check_that_was_made_recovers(bastion, before, after, has_recovered):
+    report(bastion, **before)
+    report(bastion, **after)
+    assert bastion.kinds(ascend_node="npu-1") == ["first seen", "failed"] + ["recovered"] * has_recovered
+
+
+STUCK = chip_faults.of_stuck_smi(True).data("npu-1")
+
+
+@pytest.mark.parametrize("afterwards", [STUCK, BAD | {"device": "davinci0"}])
+def test_a_chip_that_is_still_bad_or_cannot_be_read_is_not_repaired(bastion, afterwards):
+    bastion.answer("repair", node="npu-1", found=[BAD], bad_chips=[afterwards])
+    assert "repaired" not in bastion.kinds(ascend_node="npu-1")
+
+
+def test_each_hang_of_npu_smi_is_an_event(bastion):
+    for _time in range(2):
+        bastion.answer("repair", node="npu-1", found=[STUCK], bad_chips=[STUCK])
+        report(bastion, chips_health="pass")
+    assert bastion.kinds(ascend_node="npu-1")[1:] == ["failed", "recovered"] * 2
+
+
+def test_a_chip_whose_health_cannot_be_read_has_failed(bastion):
+    bastion.verify(health="UNKNOWN", statuses={"chips.health": FAIL})
+    assert bastion.kinds(ascend_serial="A") == ["first seen", "failed"]
+
+
+def test_an_isolated_chip_recovers_only_when_it_is_offered(bastion):
+    isolated = BAD | {"health": "OK", "isolated": True}
+    for _time in range(2):
+        bastion.answer("repair", node="npu-1", found=[isolated], bad_chips=[isolated])
+        report(bastion, [chip(0)], node_resources="warn")
+    assert bastion.kinds(ascend_node="npu-1")[1:] == ["failed"]
+    report(bastion, [chip(0)], node_resources="pass")
+    assert bastion.kinds(ascend_node="npu-1")[1:] == ["failed", "recovered"]
+
+
+def test_a_quarantine_is_logged_at_once_and_ends_only_when_the_node_is_open(bastion):
+    bastion.verify()
+    for state in ("quarantined", "unknown", "new"):
+        report_files.record_service(
+            bastion.host(),
+            wire.load(ServiceRecord, {"closed": {"state": state, "reason": "a fan", "since": 1, "playbook": "repair"}}),
+        )
+    assert bastion.kinds(ascend_node="npu-1")[2:] == ["quarantined"]
+    report_files.record_service(bastion.host(), ServiceRecord())
+    assert bastion.kinds(ascend_node="npu-1")[2:] == ["quarantined", "opened"]
+
+
+def test_a_new_log_finds_the_host_of_a_repair_whose_node_has_another_name(bastion):
+    bastion.verify()
+    bastion.answer("repair", node="node-1.example", found=[BAD], bad_chips=[])
+    (bastion.folder / "events.json").unlink()
+    assert bastion.kinds(ascend_node="npu-1")[2:] == ["failed", "repaired"]
+
+
+def test_a_log_that_lacks_its_events_is_not_replaced(bastion):
+    bastion.verify()
+    (bastion.folder / "events.json").write_text(damaged := '{"format": 1, "Events": []}')
+    bastion.verify()
+    assert (bastion.folder / "events.json").read_text() == damaged
