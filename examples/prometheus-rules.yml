@@ -75,6 +75,7 @@ groups:
             {{ $labels.check }} has warned for a week{{ if $labels.node }} on {{ $labels.node }}{{ end }}.
           runbook_url: docs/troubleshooting.md
   # Alerts on npu-exporter, scraped as in docs/monitoring.md. Its series change their labels with each Pod, so each rule drops those.
+  # The series with the old labels stays for 5 minutes, so a rule on a counter takes the lower of the two.
   - name: ascend-live
     rules:
       - alert: AscendLiveChipUnhealthy
@@ -99,7 +100,7 @@ groups:
       - alert: AscendLiveChipGone
         expr: >-
           (max by (node, id, pcie_bus_info) (max_over_time(npu_chip_info_health_status[1d]))
-          unless max by (node, id, pcie_bus_info) (npu_chip_info_health_status))
+          unless on (node, id) npu_chip_info_health_status)
           and on (node) up{job="npu-exporter"} == 1
         for: 10m
         labels: {severity: critical}
@@ -109,7 +110,7 @@ groups:
           runbook_url: docs/alerts.md#a-chip-has-a-fault
       - alert: AscendLiveMemoryErrors
         expr: >-
-          max by (node, id, pcie_bus_info) (npu_chip_info_hbm_ecc_double_bit_error_cnt)
+          min by (node, id, pcie_bus_info) (npu_chip_info_hbm_ecc_double_bit_error_cnt)
           > min by (node, id, pcie_bus_info) (min_over_time(npu_chip_info_hbm_ecc_double_bit_error_cnt[1h]))
         labels: {severity: critical}
         annotations:
@@ -146,7 +147,7 @@ groups:
           runbook_url: docs/alerts.md#a-link-is-down-or-flaps
       - alert: AscendLiveLinkFlaps
         expr: >-
-          max by (node, id, pcie_bus_info) (npu_chip_link_up_num)
+          min by (node, id, pcie_bus_info) (npu_chip_link_up_num)
           - min by (node, id, pcie_bus_info) (min_over_time(npu_chip_link_up_num[1h])) >= 3
         labels: {severity: warning}
         annotations:

@@ -133,3 +133,15 @@ tests:
         eval_time: 170h
         exp_samples:
           - {labels: '{alertname="AscendCheckKeepsWarning", node="a"}', value: 1}
+  - name: a PCI address that was not read once, and counters that a reset has cleared, raise no alert
+    interval: 1m
+    input_series:
+      - {series: 'npu_chip_info_health_status{node="a", id="0", pcie_bus_info="0000:C1:00.0"}', values: 1x10 _ 1x40}
+      - {series: 'npu_chip_info_health_status{node="a", id="0"}', values: _x11 1}
+      - {series: 'up{node="a", job="npu-exporter"}', values: 1x50}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_error_cnt{node="b", id="0", pod_name="job"}', values: 2x38}
+      - {series: 'npu_chip_info_hbm_ecc_double_bit_error_cnt{node="b", id="0"}', values: _x39 0x10}
+      - {series: 'npu_chip_link_up_num{node="b", id="0", pod_name="job"}', values: 7x38}
+      - {series: 'npu_chip_link_up_num{node="b", id="0"}', values: _x39 1x10}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname=~"AscendLive.*"}', eval_time: 41m, exp_samples: []}
