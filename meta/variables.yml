@@ -121,7 +121,9 @@ quarantine:
 upgrade:
   options:
     ascend_upgrade_max_unavailable:
-      description: The most NPU Nodes that may be cordoned, not Ready or in mid-upgrade at once; a number or a percentage.
+      description: >-
+        The most NPU Nodes that may be cordoned, reserved, not Ready or in mid-upgrade at once; a number or a percentage.
+        Quarantined Nodes, and new Nodes that are still closed, are not counted.
       type: str
       default: "1"
     ascend_upgrade_reserve:

@@ -11,6 +11,7 @@ version_added: 0.3.0
 description:
   - It changes only what differs, reads it back, and has each boot restore it. An option that is left out changes nothing.
   - It refuses a plan that does not fit before it changes any chip. A card that is in use is not changed.
+  - It refuses a node that a playbook has claimed, also in that playbook's before and after tasks. Use the role's variables there.
   - If the node is in a cluster and the bastion has a kubeconfig, it restarts the node's device plugin after a change of the slices.
 author: npuops.ascend contributors (@npuops)
 extends_documentation_fragment: npuops.ascend.attributes
