@@ -105,6 +105,8 @@ class Claim:
         self.name = store.name
         self.phase = ""
         self.record = ClaimRecord()
+        # Another run has taken it over, or it was edited.
+        self.is_lost = False
         # What `release` has been asked for, while the user's after tasks have yet to run.
         self.postponed_release: Release | None = None
         self._me = me or lease.own_identity()
@@ -221,6 +223,7 @@ class Claim:
         """Return the stored phase and record. Raise ClaimLost unless the claim is still ours."""
         record = record_of(node) if node else None
         if not (node and record and (record.run, record.active) == (self._me, True)):
+            self.is_lost |= self.is_taken
             raise _lost()
         return phase_of(node), record
 

@@ -13,6 +13,7 @@ from .._core.long_steps import Paused
 from .._core.store import Slot
 from .._core.waiting import wait_with_progress
 from .._kube import lease
+from .._kube import nodes as kube_nodes
 from .._kube.objects import connect
 from . import heartbeat
 from .claim import Claim
@@ -123,6 +124,13 @@ def _take_or_adopt(host: Host, store: ClaimStore, take: Take) -> Claim:
     return claim
 
 
+def _end_late_pause(store: ClaimStore) -> None:
+    """A run that has stood still may create its placeholder after another has finished the node. No other run would delete it."""
+    with contextlib.suppress(AscendError):
+        if store.cluster and not kube_nodes.is_claimed(store.read() or {}):
+            store.orchestrator.resume_daemons()
+
+
 @contextlib.contextmanager
 def claimed(host: Host, store: ClaimStore, take: Take) -> Iterator[Claim]:
     """Hold a node's claim for the block, which releases it when the work is done. An error withdraws it.
@@ -149,5 +157,7 @@ def claimed(host: Host, store: ClaimStore, take: Take) -> Iterator[Claim]:
         raise
     finally:
         host.confirm_claim = host.keep_claim = None
+        if claim and claim.is_lost:
+            _end_late_pause(store)
         if not is_paused:
             stop_keeping(host, host.name)

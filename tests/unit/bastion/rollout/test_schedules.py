@@ -1,6 +1,7 @@
 """1,400 schedules of two bastions and their mishaps. support/model/fleet.py has the rules, and play.py the ending."""
 
 import copy
+import dataclasses
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips import in_use, usage
@@ -80,3 +81,14 @@ def test_the_schedules_notice_a_safeguard_that_is_taken_out(
 
     with pytest.raises(AssertionError, match=complaint):
         play_until_noticed()
+
+
+def test_a_bastion_that_sleeps_just_before_it_pauses_the_daemon_sets_leaves_no_placeholder(tmp_path):
+    """Another run finishes the node meanwhile. The times cover the first node's drain."""
+    inventory, schedule = inventory_in(tmp_path), schedules.crowded(154)
+    others = [mishap for mishap in schedule.mishaps if mishap[1] != "first_bastion_sleeps"]
+    for step in range(20):
+        play(
+            dataclasses.replace(schedule, mishaps=[*others, (1.601 + step / 50, "first_bastion_sleeps", "a")]),
+            inventory,
+        )
