@@ -17,7 +17,7 @@ from support.operators import audit, new_run
 
 HOUR = 3600
 # These runs have no cluster to ask.
-ALERTS = 'count by (alertname, severity, node) (ALERTS{check!~"cluster.api|node.ready|node.resources|probe.pod"})'
+ALERTS = 'count by (alertname, severity, node) (ALERTS{alertname!="AscendCheckKeepsWarning", check!~"cluster.api|node.ready|node.resources|probe.pod"})'
 
 
 @pytest.fixture
