@@ -28,11 +28,14 @@ def desk(lab, bastion):
 def follow(bastion, desk):
     page = (CHECKOUT / "docs/runbooks.md").read_text()
 
-    def run(title, step=0, fails=False):
+    def run(title, step=0, fails=False, is_as_shown=True):
         section = page.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
-        commands = re.findall(r"(?s)```sh\n(.*?)```", section)[step]
+        commands, shown = re.findall(r"(?s)```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", section)[step]
         done = bastion.command("env", f"--chdir={desk}", "sh", "-ec", commands)
         assert bool(done.status) == fails
+        if is_as_shown:
+            parts = [" ".join(part.split()) for part in re.split(r"\n|\.\.\.", shown)]
+            assert [part for part in parts if part not in done.text] == []
         return done.text
 
     return run
@@ -105,7 +108,7 @@ def test_a_failed_card(lab, bastion, follow, nodes, racked):
     assert nodes["npu-1"].read("/etc/lab/resets") == resets
 
     fail(f"{broken} Critical 80E18402")
-    assert "npu-1 - not mended" in follow("A failed card", fails=True)
+    assert "npu-1 - not mended" in follow("A failed card", fails=True, is_as_shown=False)
     follow("A failed card", 2)
     nodes["npu-1"].ssh(f"lab-hardware swap {broken}")
     assert "npu-1 - mended" in follow("A failed card", 3)
