@@ -148,7 +148,7 @@ def test_a_duos_reset_leaves_the_other_cards_pods_running(lab, nodes, operator, 
     lives = {on[chip]: work.life(on[chip]) for chip in (2, 3)}
     fail(5, RESETTABLE, name="duo")
     (bad,) = operator.play("find_pods", ascend_device="unhealthy").data("find_pods")["bad_chips"]
-    assert (bad["node"], bad["device"], bad["serial"], bad["withheld"]) == ("duo", "Ascend310P-5", "102350032896", True)
+    assert (bad["node"], bad["device"], bad["serial"], bad["withheld"]) == ("duo", "Ascend310P-5", "102350132896", True)
     assert ([entry["name"] for entry in bad["pods"]], bad["faults"][0]["source"]) == ([on[5]], "the device plugin")
     held = operator.bastion.module("duo", "npu_reset", device="5")
     assert held["failed"]
