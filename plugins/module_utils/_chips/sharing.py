@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from .._base import chip_names
 from .._base.errors import AscendError, Code
 from .._base.operation import changes, reads, require_root
-from .._system import files, records, systemd
+from .._system import boot_unit, files, records, systemd
 from .._system.identity import Identity, identity
 from .._vendor import buses, smi_sharing
 from .._vendor.smi import NpuSmi
@@ -22,24 +21,6 @@ UNIT_NAME = "npuops-ascend-sharing.service"
 PROGRAM = f"{records.FOLDER}/restore_sharing"
 # For npu-smi's commands, after the chips have started.
 WORK_SECONDS = 600
-UNIT = """\
-# Written by npuops.ascend. It only sets the order, so the others also start when this fails or times out.
-[Unit]
-Description=Split and share the Ascend chips again
-RequiresMountsFor={folder}
-After={staging}
-Before=docker.service {kubelets}
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart="{python}" -I {program} {seconds}
-TimeoutStartSec={limit}
-TimeoutStopSec=5
-
-[Install]
-WantedBy=multi-user.target
-"""
 
 
 @dataclass(frozen=True)
@@ -67,11 +48,10 @@ class SharingState:
 
 
 def _unit(seconds: int) -> str:
-    return UNIT.format(
-        folder=records.FOLDER,
-        staging=systemd.STAGE_UNIT,
-        kubelets=systemd.KUBELETS,
-        python=sys.executable,
+    return boot_unit.text(
+        comment="It only sets the order, so the others also start when this fails or times out.",
+        description="Split and share the Ascend chips again",
+        before=f"docker.service {systemd.KUBELETS}",
         program=PROGRAM,
         seconds=seconds,
         limit=seconds + WORK_SECONDS,

@@ -7,35 +7,16 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from dataclasses import dataclass
 
 from .._base.operation import changes
 from .._engine.choice import ENGINES
-from .._system import files, records, systemd
+from .._system import boot_unit, files, records, systemd
 from .._system.records import Record
 
 PROGRAM = f"{records.FOLDER}/chip_wait"
 # For the program's last look at the chips, whose tools may hang.
 GRACE_SECONDS = 60
-UNIT = """\
-# Written by npuops.ascend. It only sets the order, so Docker also starts when this fails or times out.
-[Unit]
-Description=Hold Docker back until the Ascend chips have started
-RequiresMountsFor={folder}
-After={staging}
-Before={dockers}
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart="{python}" -I {program} {seconds}
-TimeoutStartSec={limit}
-TimeoutStopSec=5
-
-[Install]
-WantedBy=multi-user.target
-"""
 
 
 @dataclass(frozen=True)
@@ -87,11 +68,10 @@ def install(program: bytes, seconds: int) -> None:
     """Write and enable the unit. It first runs at the next boot, so nothing is started or reloaded."""
     RECORD.save(ChipWaitRecord(files.digest_of(program)))
     files.write(PROGRAM, program)
-    text = UNIT.format(
-        folder=records.FOLDER,
-        staging=systemd.STAGE_UNIT,
-        dockers=" ".join(_engine_units()),
-        python=sys.executable,
+    text = boot_unit.text(
+        comment="It only sets the order, so Docker also starts when this fails or times out.",
+        description="Hold Docker back until the Ascend chips have started",
+        before=" ".join(_engine_units()),
         program=PROGRAM,
         seconds=seconds,
         limit=seconds + GRACE_SECONDS,
