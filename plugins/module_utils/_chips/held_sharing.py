@@ -105,7 +105,7 @@ def restore(settings: list[Setting], question: Question | None) -> tuple[list[Se
             sharing_change.add_missing(smi, found, setting)
         except AscendError as error:
             left.append(setting)
-            if found and found.is_sound:
+            if found and found.chip.is_sound:
                 problems.append(f"The sharing of {chip_names.one(setting.physical_id)} is not put back. {error.detail}")
     return left, PutBack(has_changed, problems)
 

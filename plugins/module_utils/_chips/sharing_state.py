@@ -64,10 +64,6 @@ class ChipSharing:
     problem: str = ""
     switch_problem: str = ""
 
-    @property
-    def is_sound(self) -> bool:
-        return self.chip.health in ("OK", "Warning")
-
     def lacks(self, wanted: list[Vnpu]) -> list[Vnpu]:
         """Return the wanted slices that are not there. One with no id is any of its template."""
         spare, missing = list(self.vnpus), []

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from ...module_utils._base import chip_names, wire
 from ...module_utils._base.check import FAIL, PASS, WARN
 from ...module_utils._base.str_enum import StrEnum
+from ...module_utils._vendor.smi_table import SOUND
 from .._data import Json
 
 MAX_DETAIL = 400
-SOUND, NOT_KNOWN, STUCK = ("OK", "Warning"), "UNKNOWN", "Stuck"
+NOT_KNOWN, STUCK = "UNKNOWN", "Stuck"
 # In place of a chip's name, when npu-smi hangs.
 NPU_SMI = "npu-smi"
 OFFER_CHECK_IDS = ("node.resources", "node.withheld")

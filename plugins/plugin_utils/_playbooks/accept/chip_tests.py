@@ -12,7 +12,7 @@ from ....module_utils._chips.condition import Condition
 from ....module_utils._chips.load_tests import ChipResult, ChipTest, LoadResults, LoadTest, place_of
 from ....module_utils._vendor.dmi_output import NO_REFERENCE
 from ..._report.figures import Figure
-from .inspection import USABLE, about
+from .inspection import about
 from .settings import SET_UP, UNITS, Level
 from .trial import Finding, Trial
 
@@ -22,7 +22,7 @@ TO_THE_VENDOR = "Send the vendor the node's /var/log/ascend-dmi."
 
 
 def _usable(found: Trial) -> dict[str, Condition]:
-    return {place: entry for place, entry in found.conditions.items() if entry.chip.health in USABLE}
+    return {place: entry for place, entry in found.conditions.items() if entry.chip.is_sound}
 
 
 def is_of_both_dies(found: Trial, test: str) -> bool:

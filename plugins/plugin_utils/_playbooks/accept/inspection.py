@@ -17,7 +17,6 @@ from ..._report.figures import HostSettings
 from .settings import CASE, FIRMWARE, HEALTH, HOST, PORTS, SET_UP
 from .trial import Finding, Trial
 
-USABLE = ("OK", "Warning")
 # By check, the test whose finding it is if it fails. Any other check that fails says that the node is not set up.
 OF_HARDWARE = {"chips.bus": HEALTH, "chips.visible": HEALTH, "firmware.compatibility": FIRMWARE}
 # These reject a node that has been under our load, which may have broken it.
@@ -47,7 +46,7 @@ def add_flaws(found: Trial, name: str) -> None:
     repair = f"{commands.playbook('repair', ascend_node=name)} says what cures it."
     for entry in conditions:
         if entry.chip.health != "OK":
-            add = found.warn if entry.chip.health in USABLE else found.reject
+            add = found.warn if entry.chip.is_sound else found.reject
             add(about(entry, HEALTH, f"is {entry.chip.health}.", repair))
         for test in entry.unread:
             found.doubt(

@@ -65,7 +65,7 @@ def _has_yet_to_offer_its_chips(member: Member) -> bool:
     node = member.node
     if not (node and member.just_changed and serves_handler(member.verified)):
         return False
-    healthy = sum(chip.health in ("OK", "Warning") for chip in member.verified.chips)
+    healthy = sum(chip.is_sound for chip in member.verified.chips)
     is_of_this_boot = dig(node, "status", "nodeInfo", "bootID") == member.verified.node.boot_id
     if is_hamis(node) and not has_hamis_devices(node):
         return not is_of_this_boot or not is_ready(node)

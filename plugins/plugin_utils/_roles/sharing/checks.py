@@ -56,7 +56,10 @@ def _settings(host: Host, config: SharingConfig, state: SharingState) -> list[Ch
 def _why_owed_is_unread(state: SharingState) -> str:
     """A chip that is sick is for chips.health to report."""
     owed = {setting.physical_id for setting in state.owed}
-    problems = [state.problem, *(chip.problem for chip in state.chips if chip.is_sound and chip.physical_id in owed)]
+    problems = [
+        state.problem,
+        *(chip.problem for chip in state.chips if chip.chip.is_sound and chip.physical_id in owed),
+    ]
     return next(filter(None, problems), "") if owed else ""
 
 

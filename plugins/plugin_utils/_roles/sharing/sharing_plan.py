@@ -189,4 +189,4 @@ def unrecorded(settings: dict[int, Setting], state: SharingState) -> list[ChipSh
 
 def is_as_kept(state: SharingState) -> bool:
     """Return whether each sound chip is known to have what we have last set."""
-    return not any(chip.problem or chip.lacks_any(_kept(chip, state)) for chip in state.chips if chip.is_sound)
+    return not any(chip.problem or chip.lacks_any(_kept(chip, state)) for chip in state.chips if chip.chip.is_sound)

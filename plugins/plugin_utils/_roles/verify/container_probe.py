@@ -46,11 +46,7 @@ def _free_chips(host: Host, verified: Verification, wanted: list[int]) -> tuple[
     """Return the chips to probe, and whether they are a lone die of an A3."""
     numbers = [chip.physical_id for chip in verified.usage.chips if chip.physical_id is not None]
     in_use = users_by_chip(verified.usage, question(host), numbers)
-    free = [
-        chip
-        for chip in verified.usage.chips
-        if chip.physical_id not in (None, *in_use) and chip.health in ("OK", "Warning")
-    ]
+    free = [chip for chip in verified.usage.chips if chip.physical_id not in (None, *in_use) and chip.is_sound]
     chosen = [chip for chip in free if chip.physical_id in wanted] if wanted else free[:1]
     if verified.node.family == "a3":
         # Prefer a module whose dies are both free, and take each free die of the chosen modules.
