@@ -130,7 +130,7 @@ def _save(host: Host, report: Report, records: service.Records) -> tuple[Report,
     lines = not_read(target)
     if target.errors:
         error = target.errors[0]
-        failure = outcome.failure(error.code, f"The report is not saved. {error.detail}", error.fix)
+        failure = outcome.failure(error.code, f"A file of the report folder is not saved. {error.detail}", error.fix)
         return report, lines + not_saved(target), failure
     if not host.group("all"):
         return report, [*lines, f"Report: {target.path_of('report.json')}"], None

@@ -78,6 +78,16 @@ def test_check_mode_writes_no_report(checked_host):
     assert not Path(host.settings.ascend_report_dir).exists()
 
 
+def test_a_damaged_event_log_is_not_called_an_unsaved_report(checked_host):
+    host = checked_host()
+    folder = Path(host.settings.ascend_report_dir)
+    folder.mkdir(exist_ok=True)
+    (folder / "events.json").write_text("{")
+    write(host, kubeconfig_optional=True)
+    assert (folder / "report.json").exists()
+    assert verdict(host)["msg"].startswith(f"A file of the report folder is not saved. {folder}/events.json")
+
+
 def test_one_roles_checks_survive_another_role(checked_host):
     host = checked_host({"chips.health": FAIL})
     write(host, kubeconfig_optional=True)
