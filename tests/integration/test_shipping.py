@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 from lab import cache
@@ -18,6 +19,7 @@ FLEET = (
     NodeSpec("old-staged", "310p", python="3.7", variables=DRIVER),
     NodeSpec("new", variables=DRIVER),
     NodeSpec("new-staged", "310p", variables=DRIVER),
+    NodeSpec("tarball", variables=DRIVER),
 )
 PINS = [
     line
@@ -145,3 +147,15 @@ def test_a_git_url_runs_the_main_job_on_the_newest_core_which_names_missing_libr
     assert (site.status, site.statuses) == (0, {"new": "pass", "new-staged": "pass"})
     assert site.said("new", "probe.pod").startswith("pass")
     check_an_upgrade_between_the_users_tasks(play, nodes["new"], tmp_path)
+
+
+@pytest.mark.extended
+def test_the_tarball_runs_the_main_job(bastion, nodes, tmp_path):
+    programs = Path(sys.executable).parent
+    run(programs / "ansible-galaxy", "collection", "build", "--output-path", tmp_path, CHECKOUT)
+    (tarball,) = tmp_path.glob("npuops-ascend-*.tar.gz")
+    run(programs / "ansible-galaxy", "collection", "install", "--force", "-p", tmp_path / "collections", tarball)
+
+    site = player(bastion, programs, tmp_path / "collections")("site", "--limit", "tarball")
+    assert (site.status, site.statuses) == (0, {"tarball": "pass"})
+    assert site.said("tarball", "probe.pod").startswith("pass")
