@@ -1,7 +1,7 @@
 ---
 namespace: npuops
 name: ascend
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 description: Provision and verify Kubernetes nodes with Huawei Ascend NPUs and Kunpeng KAE engines. Not affiliated with Huawei.
 authors:

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: summary
 type: stdout
 short_description: Show one line for each step, and the summary
-version_added: 0.2.0
+version_added: 0.3.0
 description:
   - Each step gets one line, with the counts of its hosts. Steps that every host skips get none.
   - It also shows what a wait is for, each warning once, C(debug) tasks, the output of C(--diff), and the playbook's summary.

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _cluster_apply
 short_description: Internal; apply one part of the cluster's set-up
-version_added: 0.2.0
+version_added: 0.3.0
 description:
   - Private to the collection. Its options and results change without notice.
   - It reads the variables of the C(npu_cluster) role.

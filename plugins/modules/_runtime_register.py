@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _runtime_register
 short_description: Internal; register the handler in the container engine
-version_added: 0.2.0
+version_added: 0.3.0
 description:
   - Private to the collection. Its options and results change without notice.
   - It reads the plan that C(_node_plan) stored, and the variables of the C(npu_runtime) role.

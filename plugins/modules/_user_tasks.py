@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _user_tasks
 short_description: Internal; find the user's task files, confirm that they may start, or record that one has failed
-version_added: 0.2.0
+version_added: 0.3.0
 description:
   - Private to the collection. Its options and results change without notice.
 author: npuops.ascend contributors (@npuops)

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _verify_result
 short_description: Internal; return a host's entry of the report
-version_added: 0.2.0
+version_added: 0.3.0
 description:
   - Private to the collection. Its options and results change without notice.
   - It reads what the earlier tasks stored.

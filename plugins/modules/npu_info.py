@@ -81,6 +81,7 @@ lists_processes:
   description: False if npu-smi prints no table of processes, as on a 310B. An empty RV(processes) then does not mean that the chips are idle.
   type: bool
   returned: success
+  version_added: 0.3.0
 processes:
   description:
     - Each has C(npu_id), C(chip_id), C(pid), C(name) and C(memory_mb).

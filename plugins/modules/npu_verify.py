@@ -36,6 +36,7 @@ options:
   mcu_version:
     description: The firmware that every card's MCU should run.
     type: str
+    version_added: 0.3.0
   runtime_version:
     description: The version that ascend-docker-runtime should have.
     type: str
@@ -108,6 +109,7 @@ cann:
   type: list
   elements: dict
   returned: success
+  version_added: 0.3.0
 node:
   description: What ties the host to its Node object and to a remembered probe, such as C(boot_id).
   type: dict
