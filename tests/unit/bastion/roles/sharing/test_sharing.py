@@ -11,6 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils._node import facts
 from ansible_collections.npuops.ascend.plugins.module_utils._system import process, systemd
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor import driver_tree, smi_sharing
 from ansible_collections.npuops.ascend.plugins.module_utils._vendor.smi import NpuSmi
+from ansible_collections.npuops.ascend.plugins.plugin_utils._chips.health.slice_offers import Split
 from ansible_collections.npuops.ascend.plugins.plugin_utils._core.problems import Problems
 from ansible_collections.npuops.ascend.plugins.plugin_utils._kube.nodes import CLAIM_LABEL
 from ansible_collections.npuops.ascend.plugins.plugin_utils._roles.shared.interface import Planning
@@ -276,6 +277,17 @@ def test_remove_takes_off_only_our_sharing_and_none_that_is_in_use(node):
     node.held_slices = []
     tasks.undo(node.host())
     assert (node.slices, node.units, list(node.folder.glob("records/*"))) == ({164: "vir04"}, {}, [])
+
+
+def test_remove_restarts_the_device_plugin_so_that_it_offers_whole_chips(node, monkeypatch):
+    site(node, **split("vir02", "vir02"))
+    told = []
+    monkeypatch.setattr(tasks, "find_deferrals", lambda *_args: tasks.Deferrals())
+    monkeypatch.setattr(tasks, "_node", lambda *_args: {"metadata": {"name": "npu-1"}})
+    monkeypatch.setattr(tasks, "connect", lambda _host: None)
+    monkeypatch.setattr(tasks, "restart_plugin", lambda _host, _cluster, name, offer, **_: told.append((name, offer)))
+    tasks.undo(node.host())
+    assert told == [("npu-1", Split([], whole=4))]
 
 
 def test_the_module_and_the_facts_return_each_chips_sharing(node):

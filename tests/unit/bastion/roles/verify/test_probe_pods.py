@@ -14,7 +14,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._settings.settings i
 from lab.vendor.hardware import MODELS
 from lab.vendor.tables import Layout
 from support.inspections import IDENTITY, verification
-from support.kube_objects import NPU, VERIFIED, event, node
+from support.kube_objects import NPU, VERIFIED, event, node, pod
 from support.memory_cluster import MemoryCluster
 
 SETTINGS = Settings({"npu_verify_probe_image": "probe:1"}.get)
@@ -121,6 +121,18 @@ def verify(cluster, make_host):
         return {check.id: check.status for check in checks.checks["npu-1"]}
 
     return run
+
+
+def test_a_kind_of_slice_stays_proved_while_it_is_in_use_and_another_is_probed(cluster, verify):
+    small, large = f"{NPU}-4c", f"{NPU}-8c"
+    cluster.put("nodes", node(offers={small: 1, large: 1}))
+    cluster.status = ended(0, TABLE + "saw /dev/davinci0")
+    probes = []
+    for job in (pod("job", 1, large), pod("job", 1, small), pod("job")):
+        cluster.put("pods", job)
+        assert verify()["probe.pod"] == "pass"
+        probes.append(len(cluster.created))
+    assert probes == [1, 2, 2]
 
 
 def test_a_pass_is_remembered_until_a_probe_fails(cluster, verify):
