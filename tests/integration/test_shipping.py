@@ -92,6 +92,21 @@ for path in pathlib.Path("plugins/modules").glob("*.py"):
     assert len(imported) == len(list(CHECKOUT.glob("plugins/module_utils/**/*.py"))) - 1
 
 
+def test_python_3_7_has_each_name_of_the_standard_library_that_code_on_nodes_uses():
+    program = """
+import ast, importlib, pathlib
+for path in [*pathlib.Path("plugins/module_utils").rglob("*.py"), *pathlib.Path().glob("roles/*/files/*.py")]:
+    parts = list(ast.walk(ast.parse(path.read_text())))
+    imported = {alias.name for part in parts if isinstance(part, ast.Import) for alias in part.names}
+    for part in parts:
+        if isinstance(part, ast.Attribute) and getattr(part.value, "id", None) in imported:
+            print(hasattr(importlib.import_module(part.value.id), part.attr), f"{part.value.id}.{part.attr}")
+"""
+    found = run(cache.python("3.7") / "bin/python", "-B", "-S", "-c", program, cwd=CHECKOUT).splitlines()
+    assert "True os.open" in found
+    assert [line for line in found if line.startswith("False")] == []
+
+
 @pytest.mark.extended
 def test_the_offline_kit_runs_the_main_job_on_the_oldest_core_and_python(bastion, nodes, tmp_path, pins):
     archive = run(CHECKOUT / "tools/make-kit", tmp_path, f"ansible-core=={OLDEST}", "--constraint", pins).strip()

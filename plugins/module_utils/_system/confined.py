@@ -7,6 +7,8 @@ import os
 import stat
 
 MOST_LINKS = 40
+# Linux's value on x86-64 and Arm. A Python that was built for an old glibc, such as conda's 3.7, lacks os.O_PATH.
+O_PATH = 0o10000000
 
 
 def _open_below(root: int, path: str, opened: contextlib.ExitStack) -> int | None:
@@ -17,7 +19,7 @@ def _open_below(root: int, path: str, opened: contextlib.ExitStack) -> int | Non
         if name == "..":
             trail = trail[:-1] or [root]
         elif name not in ("", "."):
-            found = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=trail[-1])
+            found = os.open(name, O_PATH | os.O_NOFOLLOW, dir_fd=trail[-1])
             opened.callback(os.close, found)
             if not stat.S_ISLNK(os.fstat(found).st_mode):
                 trail.append(found)
@@ -33,7 +35,7 @@ def _open_below(root: int, path: str, opened: contextlib.ExitStack) -> int | Non
 def read_text(root: str, path: str, most: int) -> str:
     """Return the first `most` characters of a regular file below `root`, or the empty string."""
     with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
-        top = os.open(root, os.O_PATH)
+        top = os.open(root, O_PATH)
         opened.callback(os.close, top)
         found = _open_below(top, path, opened)
         if found is not None and stat.S_ISREG(os.fstat(found).st_mode):
