@@ -17,7 +17,9 @@ def started_at(pid: int) -> str | None:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
         return None
-    return None if fields[0] == "Z" else fields[19]
+    state, threads, start = fields[0], int(fields[17]), fields[19]
+    # The first thread may end before the others, which keep the process's ports open.
+    return None if state == "Z" and threads <= 1 else start
 
 
 def identity(pid: int) -> str:
