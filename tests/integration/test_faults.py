@@ -55,7 +55,9 @@ def test_site_is_finished_after_its_bastion_was_killed_three_times(fleet, bastio
         started.await_text(*TASKS[TASKS.index(task) :])
         time.sleep(chance.uniform(0, 2))
         started.kill()
-    work.run(*(pod(f"after-{node.name}", node=node.name) for node in nodes))
+    # A new node may be closed until site passes.
+    on_a_closed_node = [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}]
+    work.run(*(pod(f"after-{node.name}", node=node.name, tolerations=on_a_closed_node) for node in nodes))
     assert len(work.all("--field-selector=metadata.namespace=default,status.phase=Running")) == 4
 
 
