@@ -104,7 +104,7 @@ argument_specs:
       ascend_accept_required:
         description: >-
           Keep a node that is set up for the first time, or whose card is replaced, closed until accept passes.
-          A node that waits already is opened without that only if this is set to false.
+          To open a waiting node without accept, set this to false.
         type: bool
       ascend_kubernetes:
         description: False says that the host belongs to no cluster. It is never guessed.

@@ -68,12 +68,12 @@ argument_specs:
         type: path
         default: ascend-report
       ascend_forget_nodes:
-        description: Hosts that site and verify delete from the fleet's files there, because they are gone for good.
+        description: Hosts that site and verify delete from the report folder's files, because they are gone permanently.
         type: list
         elements: str
         default: []
       ascend_history_runs:
-        description: How many runs of each playbook are kept in history/ there. With 0 none is added, and none deleted.
+        description: How many runs of each playbook are kept in the report folder's history/. With 0 none is added, and none deleted.
         type: int
         default: 100
       ascend_kubernetes:
