@@ -186,7 +186,7 @@ def _find_pods(full: Lab) -> Row:
     finally:
         empty.down()
     low, high = map(statistics.median, zip(*samples, strict=True))
-    measured = f"{high / low:.2f} x its time among none ({high:.1f} s, {low:.1f} s)"
+    measured = f"{high / low:.2f} x its time in an empty cluster ({high:.1f} s, {low:.1f} s)"
     return f"`find_pods` among {NODES:,} Nodes and {PODS:,} Pods", measured, "1.5 x", high <= 1.5 * low
 
 
@@ -210,7 +210,7 @@ def _large_fleet(lab: Lab) -> Iterator[Row]:
     ):
         growth = high / MANY / (low / FEW)
         yield (
-            f"Converged `site`, {FEW} to {MANY} hosts, default settings: {what} for each",
+            f"Converged `site`, default settings: {what} per host at {MANY} hosts, compared with {FEW}",
             f"{growth:.2f} x ({low:.0f} {unit}, {high:.0f} {unit} in all)",
             "1.3 x",
             growth < 1.3,
@@ -224,7 +224,7 @@ def _large_fleet(lab: Lab) -> Iterator[Row]:
     pages = (NODES + PODS) // 500
     for playbook, arguments in playbooks.items():
         found = many.run(playbook, *arguments, with_memory=True)
-        work = f"`{' '.join([playbook, *arguments[:1]])}` of {MANY} hosts there"
+        work = f"`{' '.join([playbook, *arguments[:1]])}` of {MANY} hosts in that cluster"
         yield (
             f"{work}: API requests",
             f"{found.requests} ({before[playbook]} for {FEW} hosts and no Pods)",
@@ -242,7 +242,7 @@ def _long_array(_lab: Lab) -> Iterator[Row]:
     short, long = seconds(2000), seconds(20000)
     growth = long / short / 10
     yield (
-        "Reading a TOML array of 2,000 to 20,000 lines: time for each",
+        "Reading a TOML array: time per line at 20,000 lines, compared with 2,000",
         f"{growth:.2f} x ({short:.2f} s, {long:.2f} s in all)",
         "1.3 x",
         growth < 1.3,
@@ -256,7 +256,7 @@ def _fabric(_lab: Lab) -> Iterator[Row]:
     few, many = seconds(100), seconds(1000)
     growth = many / few / 10
     yield (
-        "Planning and judging `fabric`, 800 to 8,000 ports: time for each",
+        "Planning and judging `fabric`: time per port at 8,000 ports, compared with 800",
         f"{growth:.2f} x ({few:.2f} s, {many:.1f} s in all)",
         "1.5 x",
         growth < 1.5,
@@ -273,7 +273,7 @@ def _accept(lab: Lab) -> Iterator[Row]:
     node.ssh("base64 -d | tar -x -C /root", stdin=packed)
     with_them, without = map(float, node.ssh("python3 -B -", stdin=TIME_CONDITION).split())
     yield (
-        "The checks of memory, links and temperature, in the time that `verify` works on a node of 8 chips",
+        "`verify` on a node of 8 chips, with and without the checks of memory, links and temperature",
         f"{with_them / without:.2f} x ({with_them:.2f} s, {without:.2f} s without them)",
         "2 x",
         with_them / without <= 2,
