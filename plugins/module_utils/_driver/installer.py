@@ -59,7 +59,7 @@ def _failure(what: str, done: process.CommandResult, impact: str, since: float) 
     errors = re.findall(r"\[ERROR\](.*)", done.output)
     message = " ".join(error.strip() for error in errors[-3:]) or process.tail(done.output)
     detail = f"{what} exited with {done.status}: {message}"
-    fix = f"See {INSTALL_LOG}."
+    advice, log = next((advice for sign, advice in ADVICE.items() if sign in message), ""), INSTALL_LOG
     if BUSY in message:
         detail += f" (held by {short_list([str(holder) for holder in holders.find()]) or 'an unknown process'})"
     elif re.search(r"(?i)dkms|ko_install", message):
@@ -68,9 +68,10 @@ def _failure(what: str, done: process.CommandResult, impact: str, since: float) 
         log = next(written, INSTALL_LOG)
         text = files.read_text(log)
         detail += f"\nFrom {log}:\n{build_log.relevant_lines(text, since)}\n"
-        fix = build_log.advice(text, since) or f"See {log}."
+        # The installer says the same for a missing compiler and for a compile error. Its log has the real cause.
+        advice = build_log.advice(text, since) or advice
     kind = RevocationCheckFailed if revocations.REJECTED in message else AscendError
-    return kind(detail, next((advice for sign, advice in ADVICE.items() if sign in message), fix), impact)
+    return kind(detail, advice or f"See {log}.", impact)
 
 
 def check_intact(path: str) -> None:

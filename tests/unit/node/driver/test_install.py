@@ -1,9 +1,10 @@
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils._chips.in_use import Question
-from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_install, driver_state
-from ansible_collections.npuops.ascend.plugins.module_utils._driver.build_log import relevant_lines
+from ansible_collections.npuops.ascend.plugins.module_utils._driver import driver_install, driver_state, installer
+from ansible_collections.npuops.ascend.plugins.module_utils._driver.build_log import OTHER_DRIVER, relevant_lines
 from ansible_collections.npuops.ascend.plugins.module_utils._driver.request import DriverRequest
 from ansible_collections.npuops.ascend.plugins.module_utils._system.kept_packages import PackageRef
 from support.inspections import DRIVER, but
@@ -37,3 +38,15 @@ def test_a_run_that_finds_the_driver_installed_by_another_leaves_no_upload(monke
 )
 def test_a_log_is_cut_to_this_runs_telling_lines(log, told):
     assert relevant_lines(log, datetime(2026, 1, 1, 10).timestamp()) == told
+
+
+@pytest.mark.parametrize(
+    ("log", "fix"),
+    [("a.c:412:9: error: implicit declaration", OTHER_DRIVER), ("", installer.ADVICE["Drv_dkms_env_check failed"])],
+    ids=["a compile error", "no cause"],
+)
+def test_the_cause_in_the_build_log_comes_before_the_installers_general_message(monkeypatch, tmp_path, log, fix):
+    (tmp_path / "build.log").write_text(log)
+    monkeypatch.setattr(installer, "BUILD_LOGS", [str(tmp_path / "build.log")])
+    done = SimpleNamespace(status=1, output="[ERROR]Drv_dkms_env_check failed, details in : install.log")
+    assert installer._failure("driver.run", done, "", since=1000).fix == fix
