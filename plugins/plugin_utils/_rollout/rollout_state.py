@@ -19,6 +19,7 @@ from .._kube.node_list import Machine
 
 BUSY_FIX = "Let it end, or set ascend_upgrade_reserve, ascend_upgrade_wait or ascend_upgrade_evict."
 BUSY_FIX_WITH_WAIT = "Run again when it has ended, raise ascend_upgrade_wait, or set ascend_upgrade_evict."
+BUSY_FIX_WITH_RESERVE = "This run could not reserve it. Run again later, or set ascend_upgrade_evict."
 
 
 class NodeState(StrEnum):
@@ -194,7 +195,10 @@ def stages_busy_nodes(host: Host) -> bool:
 
 def drain_policy(host: Host) -> DrainPolicy:
     settings = host.settings
-    fix = BUSY_FIX_WITH_WAIT if settings.ascend_upgrade_wait else BUSY_FIX
+    if settings.ascend_upgrade_wait:
+        fix = BUSY_FIX_WITH_WAIT
+    else:
+        fix = BUSY_FIX_WITH_RESERVE if settings.ascend_upgrade_reserve else BUSY_FIX
     return DrainPolicy(
         settings.ascend_upgrade_evict, settings.ascend_upgrade_wait, fix, settings.ascend_allow_data_loss
     )

@@ -22,6 +22,18 @@ from support.model.operator import Operator
 from support.model.play import inventory_in, on_model
 
 
+def test_a_node_that_could_not_be_reserved_is_not_told_to_reserve(tell):
+    def story(fleet, operator):
+        fleet.start_job("a")
+        fleet.start_job("b")
+        run = operator.run("upgrade", ascend_upgrade_reserve=True)
+        assert run.states == {"a": "reserved", "b": "deferred"}
+        return run.said["b"]
+
+    detail = tell(story, ("a", "b"))
+    assert ("ascend_upgrade_reserve" in detail, "ascend_upgrade_evict" in detail) == (False, True)
+
+
 def test_a_wait_that_ran_out_is_named_and_not_advised(tell):
     def story(fleet, operator):
         fleet.start_job("a")
