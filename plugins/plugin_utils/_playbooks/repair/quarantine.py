@@ -70,6 +70,8 @@ def _close(host: Host, store: ClaimStore, node: Json, reason: str) -> tuple[Serv
     elif work := list(filter(activity.is_work, store.orchestrator.pods() or [])):
         drain = commands.kubectl("drain", store.name, "--ignore-daemonsets")
         lines.append(f"It takes no new Pods, and still runs {Occupancy(work).jobs}. {drain} stops that.")
+    if record.cases:
+        return record, [*lines, f"Next - after the swap, {opt_ins.after_swap(store.name)} verifies the new card."]
     opening = record.closed.how_to_open(host.name) if record.closed else ""
     return record, [*lines, f"Next - when it is fixed, {opening}"]
 

@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils._report.fleet import
 from ansible_collections.npuops.ascend.plugins.plugin_utils._results.publishing import WITHOUT_CHECK
 from support.inspections import but
 from support.model.fleet import SERVICE
-from support.schedules import NEW, OLD
+from support.schedules import NEW, OLD, RESET
 
 CLOSE, OPEN = {"ascend_reason": "waits for a fan"}, {"ascend_quarantine_open": True}
 AS_IT_IS = {"npu_driver_version": OLD}
@@ -41,6 +41,15 @@ def test_closing_keeps_the_job_and_takes_no_new_one(tell):
         )
 
     tell(story)
+
+
+def test_with_a_card_to_replace_the_next_step_is_repair(tell):
+    def story(fleet, operator):
+        fleet.card_dies("a")
+        operator.run("repair", "a", **RESET)
+        return operator.run("quarantine", "a", **CLOSE).said["a"].partition("Next - ")[2]
+
+    assert "npuops.ascend.repair" in tell(story)
 
 
 def test_closing_again_changes_only_the_reason(tell):
