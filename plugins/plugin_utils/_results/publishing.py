@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 
 from .._core.host import Host
 from .._data import Json, printable
@@ -55,11 +56,23 @@ def with_summary(answer: Json, lines: list[str]) -> Json:
     return answer | {"summary": [printable(line).replace("\n", " ") for line in lines]}
 
 
-def publish(host: Host, name: str, answer: Json, lines: list[str], folder: ReportFolder | None = None) -> Json:
-    """Save a playbook's answer, and return it with its summary. The summary also lists the earlier errors of `folder`."""
+def publish(
+    host: Host,
+    name: str,
+    answer: Json,
+    lines: list[str],
+    folder: ReportFolder | None = None,
+    save_more: Callable[[], None] | None = None,
+) -> Json:
+    """Save a playbook's answer, and return it with its summary.
+
+    `save_more` is called after the answer is saved. The summary also lists its errors, and the earlier ones of `folder`.
+    """
     if host.check_mode:
         return with_summary(answer, lines)
     folder = folder or ReportFolder.of(host)
     save(host, folder, name, stamp() | host.add_cli_options(answer))
+    if save_more:
+        save_more()
     where = not_saved(folder) or [f"As data: {folder.path_of(f'{name}.json')}"]
     return with_summary(answer, lines + not_read(folder) + where)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
@@ -149,16 +150,16 @@ def conclude(host: Host) -> Json:
         outcome.set_verdict(host, name, reason)
     # Only these have been read under the claim. Any other may have changed since the plan.
     judged = {name: found for name, found in trials.items() if found.state == found.verdict and found.detail}
-    report_files.record_acceptance(
-        folder, {name: found.service for name, found in judged.items() if found.service is not None}
-    )
+    records = {name: found.service for name, found in judged.items() if found.service is not None}
     answer = {
         "nodes": {name: _node_data(found) for name, found in trials.items()},
         "findings": _listed(trials, lambda found: found.rejections),
         "unknown": _listed(trials, lambda found: found.unknowns),
         "warnings": _listed(trials, lambda found: found.warnings),
     }
-    result = publishing.publish(host, "accept", wire.dump(answer), _lines(trials), folder)
+    # In this order, the history has each verdict before the quarantine or the opening that it has caused.
+    record = functools.partial(report_files.record_acceptance, folder, records)
+    result = publishing.publish(host, "accept", wire.dump(answer), _lines(trials), folder, save_more=record)
     result["summary"] += _next_step(trials)
     # Ansible would print each entry of `warnings` as a warning of the task.
     result["node_warnings"] = result.pop("warnings")

@@ -1,6 +1,7 @@
 """What `accept` does with nodes, on the model of a fleet."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support.schedules import NEW, RESET
@@ -63,6 +64,17 @@ def test_a_slow_chip_is_measured_again_and_named_and_its_node_is_quarantined(tel
         assert (operator.run("accept", "b").states, fleet.service("b")) == ({"b": "accepted"}, {})
 
     tell(story, is_standalone=is_standalone)
+
+
+def test_the_history_has_each_verdict_before_what_it_has_caused(tell):
+    def story(fleet, operator):
+        for speeds in ({1: 0.9}, {}):
+            fleet.nodes["b"].speeds = speeds
+            operator.run("accept", **BOTH)
+        log = json.loads(Path(operator.inventory["ascend_report_dir"], "events.json").read_text())
+        return [event["kind"] for event in log["events"] if event["node"] == "b"]
+
+    assert tell(story) == ["first seen", "rejected", "quarantined", "accepted", "opened"]
 
 
 @pytest.mark.parametrize(("second", "state"), [(1, "accepted"), (None, "unknown")])
