@@ -102,7 +102,9 @@ class _NodeEvents:
         self.state = log.nodes.setdefault(node, NodeState())
 
     def add(self, kind: Kind, detail: str = "", serial: str | None = "", old_serial: str = "") -> None:
-        self.log.events.append(Event(self.time, self.node, kind, detail[:MAX_DETAIL], serial or "", old_serial))
+        if len(detail) > MAX_DETAIL:
+            detail = f"{detail[: MAX_DETAIL - 3]}..."
+        self.log.events.append(Event(self.time, self.node, kind, detail, serial or "", old_serial))
 
     def card(self, slot: str, serial: str, name: str, old_serial: str = "") -> None:
         old_serial = self.state.cards.get(slot, old_serial)

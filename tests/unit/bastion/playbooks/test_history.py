@@ -257,3 +257,9 @@ def test_a_log_that_lacks_its_events_is_not_replaced(bastion):
     (bastion.folder / "events.json").write_text(damaged := '{"format": 1, "Events": []}')
     bastion.verify()
     assert (bastion.folder / "events.json").read_text() == damaged
+
+
+def test_a_detail_that_is_cut_says_so(bastion):
+    bastion.answer("upgrade", nodes={"npu-1": {"state": "rolled-back", "change": "driver", "detail": "word " * 200}})
+    detail = bastion.ask(ascend_node="npu-1")[-1]["detail"]
+    assert (len(detail), detail[-3:]) == (400, "...")
