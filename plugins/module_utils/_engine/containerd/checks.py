@@ -33,7 +33,12 @@ def handler(containerd: ContainerdState, name: str, binary: str) -> list[Check]:
     else:
         fix = f"{RUN_SITE} If kubespray or the like rewrites the file, add the handler there: see docs/containerd.md."
         checks.append(
-            Check("containerd.config", FAIL, f"{containerd.config} lacks the handler, so a restart would drop it.", fix)
+            Check(
+                "containerd.config",
+                FAIL,
+                f"{containerd.config} lacks the handler, so containerd will not have it after a restart.",
+                fix,
+            )
         )
     if containerd.taken_over:
         checks.append(

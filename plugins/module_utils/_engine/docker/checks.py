@@ -34,7 +34,7 @@ def runtime(docker: DockerState, name: str, binary: str, has_cluster: bool) -> l
         stored = Check(
             "docker.config",
             FAIL,
-            f"{docker.config} lacks the runtime's settings, so a restart would drop them.",
+            f"{docker.config} lacks the runtime's settings, so Docker will not have them after a restart.",
             RUN_SITE,
         )
     else:

@@ -24,7 +24,7 @@ def resource_check(split: Split, node: Json, has_plugin: bool, view: PluginView)
             "node.resources",
             WARN,
             "No device plugin runs, so Pods cannot request these chips.",
-            "Set npu_cluster_device_plugin_image.",
+            f"Set npu_cluster_device_plugin_image if it is not set, and run {commands.SITE}.",
         )
     if not any(offered.values()) and (view.doubt or not shortfall(node)):
         return Check(
