@@ -17,6 +17,7 @@ build_ignore:
   - "*/__pycache__"
   - Makefile
   - ascend-report
+  - demo-report
   - dist
   - extensions
   - pyproject.toml

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
+import shutil
 import subprocess
 import sys
 
 from . import slice_pods
 from .demo_fleets import FLEETS
 from .fleet import Lab
-from .host import LabError, say
+from .host import CHECKOUT, LabError, say, write
 
 NEXT_STEPS = """
 Three nodes are verified. Their Ascend parts are simulated; everything else is real. Try next:
 
   tests/lab/run ansible-playbook npuops.ascend.site              # changes nothing this time
   tests/lab/run ansible npu-1 -b -a 'lab-hardware fault health 5 Critical 40F84E00'
-  tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip; see ascend-report/report.html
+  tests/lab/run ansible-playbook npuops.ascend.verify            # names the chip; see demo-report/report.html
   tests/lab/run ansible-playbook npuops.ascend.find_pods -e ascend_device=unhealthy
   tests/lab/run ansible-playbook npuops.ascend.repair -e ascend_node=npu-1 -e ascend_allow_reset=true
   tests/lab/run ansible-playbook npuops.ascend.upgrade -e @tests/lab/upgrade.yml
@@ -29,12 +31,12 @@ Three nodes are verified. Their Ascend parts are simulated; everything else is r
 NEXT_STEPS_OF_TRAINING = """
 Four nodes are accepted, and real pings have proved their 32 ports. Their Ascend parts are simulated. Try next:
 
-  tests/lab/run ansible-playbook npuops.ascend.rank_table        # see ascend-report/rank_table.json
+  tests/lab/run ansible-playbook npuops.ascend.rank_table        # see demo-report/rank_table.json
   tests/lab/run ansible npu-2 -b -a 'lab-hardware fault switch-mtu 5 1500'
   tests/lab/run ansible-playbook npuops.ascend.fabric            # names the port, and its switch
   tests/lab/run ansible npu-2 -b -a 'lab-hardware heal'
   tests/lab/run ansible npu-3 -b -a 'lab-hardware fault slow-chip 6 90'
-  tests/lab/run ansible-playbook npuops.ascend.accept --limit npu-3    # names the chip; see ascend-report/report.html
+  tests/lab/run ansible-playbook npuops.ascend.accept --limit npu-3    # names the chip; see demo-report/report.html
   make lab-down
 """
 NEXT_STEPS_OF_INFERENCE = """
@@ -66,6 +68,16 @@ DEMOS = {
 }
 
 
+def _start_report_folder(lab: Lab) -> None:
+    """Give the lab an empty folder of its own, so that its results never mix with an earlier lab's or a real fleet's."""
+    folder = CHECKOUT / "demo-report" if lab.name == "demo" else lab.folder / "report"
+    if folder.exists():
+        shutil.rmtree(folder)
+    write(lab.folder / "group_vars/all.json", json.dumps({"ascend_report_dir": str(folder)}))
+    # The runbooks look for it here.
+    (lab.folder / "ascend-report").symlink_to(folder)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="lab")
     parser.add_argument("--fleet", default="", choices=FLEETS)
@@ -76,7 +88,7 @@ def main() -> int:
     lab = Lab()
     if arguments.action == "down":
         lab.down()
-        say("nothing is running")
+        say("the lab is down")
     elif arguments.action == "run":
         if not arguments.command:
             raise LabError("usage: tests/lab/run COMMAND [ARGUMENT...]")
@@ -86,6 +98,7 @@ def main() -> int:
     else:
         fleet = FLEETS[arguments.fleet]
         lab.up(fleet, cluster=any(spec.kubelet for spec in fleet))
+        _start_report_folder(lab)
         say("the bare nodes are up; converge them with `tests/lab/run ansible-playbook npuops.ascend.site`")
     if arguments.action == "demo":
         playbooks, next_steps = DEMOS[arguments.fleet]
