@@ -641,6 +641,8 @@ releases:
       - The alerts ``AscendChipUnhealthy`` and ``AscendChipWarning`` name the chip
         by its physical id, with its card's serial number. Copy ``examples/prometheus-rules.yml``
         again to get this.
+      - The example ``ansible.cfg`` makes a run fail if its inventory cannot be read.
+        Copy its section ``[inventory]`` to your own file.
       - The example alert rules now also watch npu-exporter's series, and checks that
         have warned for a week. There is an example Grafana dashboard. See docs/alerts.md.
       - The file ``requirements.txt`` now keeps the Python library ``kubernetes``
