@@ -46,6 +46,14 @@ def racked(follow):
     return follow("Adding a rack")
 
 
+def change_driver(lab, nodes):
+    """Name the driver that the nodes do not run in the inventory, and return it."""
+    (running,) = {node.ssh("npu-smi -v").split()[-1] for node in nodes.values()}
+    (other,) = {DEMO_DRIVER, "25.2.0"} - {running}
+    lab.inventory.write_text(lab.inventory.read_text().replace(running, other))
+    return other
+
+
 def test_adding_a_rack(lab, racked):
     assert "Fabric - pass. 16 of 16 ports are proved" in racked
     assert ("Accept - 1 accepted" in racked, lab.cluster.get("node", "npu-2")["spec"].get("unschedulable")) == (
@@ -63,6 +71,15 @@ def test_a_driver_upgrade(lab, follow, racked):
     assert "Upgrade - 2 upgraded" in follow("A driver upgrade")
 
 
+def test_an_upgrade_on_a_full_cluster(lab, follow, nodes, work, racked):
+    change_driver(lab, nodes)
+    work.create(yaml.safe_load((CHECKOUT / "tests/lab/job.yml").read_text()))
+    work.running_of("pretrain", 2)
+    follow("An upgrade on a full cluster")
+    lab.cluster.kubectl("delete", "job", "pretrain", "--cascade=foreground")
+    assert "UPGRADED npu-1, npu-2" in follow("An upgrade on a full cluster", is_as_shown=False)
+
+
 def test_a_kernel_update(follow, desk, nodes, racked):
     shutil.copy(CHECKOUT / "tests/lab/kernel.yml", desk)
     assert "Maintain - 2 maintained" in follow("A kernel update")
@@ -71,9 +88,7 @@ def test_a_kernel_update(follow, desk, nodes, racked):
 
 def test_a_kernel_and_a_driver_in_one_outage(lab, follow, desk, nodes, racked):
     shutil.copy(CHECKOUT / "tests/lab/kernel.yml", desk)
-    (running,) = {node.ssh("npu-smi -v").split()[-1] for node in nodes.values()}
-    (other,) = {DEMO_DRIVER, "25.2.0"} - {running}
-    lab.inventory.write_text(lab.inventory.read_text().replace(running, other))
+    other = change_driver(lab, nodes)
     assert "Maintain - 2 maintained" in follow("A kernel and a driver in one outage")
     assert {tuple(node.ssh("npu-smi -v; cat /proc/sys/kernel/osrelease").split()[-2:]) for node in nodes.values()} == {
         (other, NEXT)
