@@ -38,7 +38,9 @@ def query(lab, nodes, programs, nightly, tmp_path):
     """Return the labels of a query's series, from a Prometheus that scrapes the audit's folder and the node's exporter."""
     scrape = {"job_name": "bastion", "static_configs": [{"targets": ["127.0.0.1:9100"]}]}
     target = {"targets": [f"{nodes['npu'].address}:8082"], "labels": {"node": "npu"}}
-    live = {"job_name": "npu-exporter", "static_configs": [target]}
+    (tmp_path / "exporters.json").write_text(json.dumps([target]))
+    discovery = {"files": [f"{tmp_path}/exporters.json"], "refresh_interval": "1s"}
+    live = {"job_name": "npu-exporter", "file_sd_configs": [discovery]}
     settings = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config = {"global": settings, "rule_files": [str(RULES)], "scrape_configs": [scrape, live]}
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
@@ -95,7 +97,9 @@ def test_a_fault_reaches_prometheus_and_the_next_summary(bastion, nodes, program
     wait_for("the alerts", lambda: named() == [("AscendChipUnhealthy", "5"), ("AscendFabricNotProved", None)], 40)
 
 
-def test_live_faults_raise_their_alerts_and_each_query_of_the_dashboard_has_data(bastion, nodes, query, nightly):
+def test_live_faults_raise_their_alerts_and_each_query_of_the_dashboard_has_data(
+    bastion, nodes, query, nightly, tmp_path
+):
     """An alert counts from when it is pending. The rules' own tests prove how long each waits."""
     node = nodes["npu"]
     node.ssh("lab-hardware heal")
@@ -109,8 +113,9 @@ def test_live_faults_raise_their_alerts_and_each_query_of_the_dashboard_has_data
 
     wait_for("sound chips", lambda: len(query("npu_chip_info_health_status == 1")) == 8 and not live(), 60)
     faults = ("health 0 Critical 80E01801", "hot 1 95", "link-down 2", "flaps 3 5", "ecc-pages 4 64", "off-bus 6")
+    faults += ("health 7 OK 40F84E00",)
     node.ssh("; ".join(f"lab-hardware fault {fault}" for fault in faults))
-    expected = {"ChipGone": 6, "ChipHot": 1, "ChipUnhealthy": 0, "LinkDown": 2, "LinkFlaps": 3}
+    expected = {"ChipGone": 6, "ChipHot": 1, "ChipUnhealthy": 0, "FaultCode": 7, "LinkDown": 2, "LinkFlaps": 3}
     expected |= {"MemoryErrors": 0, "MemoryWornOut": 4}
     wait_for("the alerts", lambda: live() == [(f"AscendLive{name}", str(chip)) for name, chip in expected.items()], 30)
 
@@ -125,3 +130,6 @@ def test_live_faults_raise_their_alerts_and_each_query_of_the_dashboard_has_data
 
     node.ssh("systemctl stop exporter")
     wait_for("the exporter's alert", lambda: live() == [("AscendExporterDown", None)], 30)
+    # As when its Pod is deleted.
+    (tmp_path / "exporters.json").write_text("[]")
+    wait_for("the missing exporter's alert", lambda: live() == [("AscendExporterGone", None)], 60)
