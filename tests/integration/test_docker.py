@@ -9,6 +9,7 @@ from lab import images, packages
 from lab.demo_fleets import DOCKER_FLEET
 from lab.host import CHECKOUT, wait_for
 from lab.spec import NodeSpec
+from support import runbooks
 
 KUBERNETES = ""
 FLEET = DOCKER_FLEET
@@ -195,15 +196,12 @@ def test_verify_warns_of_a_running_containers_cann_that_is_too_new_for_the_drive
     )
 
 
-def inference_runbook():
-    page = (CHECKOUT / "docs/runbooks.md").read_text()
-    return page.partition("## An upgrade of inference hosts")[2].partition("\n## ")[0]
-
-
 @pytest.fixture
 def inference(tmp_path, host, converged):
     """A server on a chip, and the variables for the runbook's own before and after tasks."""
-    for text, name in re.findall(r"(?s)```yaml\n(# (\w+\.yml)\n.*?)```", inference_runbook()):
+    for text, name in re.findall(
+        r"(?s)```yaml\n(# (\w+\.yml)\n.*?)```", runbooks.section("An upgrade of inference hosts")
+    ):
         (tmp_path / name).write_text(text)
     run(host, "vllm", "--restart=always", "--stop-timeout=0", "--runtime=ascend", "--env=ASCEND_VISIBLE_DEVICES=4,5")
     yield {f"ascend_{when}_tasks": str(tmp_path / f"{when}.yml") for when in ("before", "after")}
@@ -223,7 +221,7 @@ def test_an_inference_server_serves_again_after_an_upgrade_a_failed_one_and_a_ki
         return state, served_with(host)
 
     first = play("upgrade", "--limit", "npu-1", npu_driver_version=NEW, **inference)
-    shown = re.search(r"(?s)```text\n(.*?)```", inference_runbook())[1]
+    shown = re.search(r"(?s)```text\n(.*?)```", runbooks.section("An upgrade of inference hosts"))[1]
     assert (" ".join(shown.split()) in first.text, served_with(host)) == (True, NEW)
     host.ssh(f"lab-hardware fault build {OLD}")
     assert upgrade(OLD, **inference) == ("rolled-back", NEW)

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from lab.host import CHECKOUT
 from lab.spec import NodeSpec
+from support import runbooks
 from support.cluster_story import least_kubeconfig
 from support.workloads import KEY_910, controller, pod
 
@@ -38,7 +38,7 @@ def states(run):
 
 
 def runbook_variables():
-    section = (CHECKOUT / "docs/runbooks.md").read_text().partition("## An upgrade on a full cluster")[2]
+    section = runbooks.section("An upgrade on a full cluster")
     return dict(re.findall(r"-e (\w+)=(\w+)", section.partition("\nkubectl")[0]))
 
 

@@ -8,6 +8,7 @@ import yaml
 from lab import images, packages
 from lab.demo_fleets import DEMO_DRIVER, TRAINING_FLEET
 from lab.host import CHECKOUT, wait_for
+from support import runbooks
 from support.workloads import KEY_910, pod
 
 pytestmark = pytest.mark.extended
@@ -26,10 +27,8 @@ def desk(lab, bastion):
 
 @pytest.fixture(scope="module")
 def follow(bastion, desk):
-    page = (CHECKOUT / "docs/runbooks.md").read_text()
-
     def run(title, step=0, fails=False, is_as_shown=True):
-        section = page.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+        section = runbooks.section(title)
         commands, shown = re.findall(r"(?s)```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", section)[step]
         done = bastion.command("env", f"--chdir={desk}", "sh", "-ec", commands)
         assert bool(done.status) == fails
